@@ -1,0 +1,1 @@
+add_component(base Threads::Threads ${IBERTY_LIBRARY})

@@ -1,0 +1,80 @@
+#include "base/buffer.h"
+
+#include "base/util.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SMALLEST_CAPACITY = 256,
+};
+
+char *buffer_reserve(struct buffer *buffer, size_t count)
+{
+    if (buffer->failed)
+        return NULL;
+    if (buffer->data && count <= buffer->capacity - buffer->size)
+        return buffer->data + buffer->size;
+
+    size_t capacity = max_u64(2 * buffer->capacity, buffer->size + count + SMALLEST_CAPACITY);
+    char *data = count < SIZE_MAX / 2 ? realloc(buffer->data, capacity) : NULL;
+    if (!data) {
+        buffer->failed = true;
+        return NULL;
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return data + buffer->size;
+}
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t count)
+{
+    char *end = buffer_reserve(buffer, count);
+    if (end && count > 0) {
+        memcpy(end, bytes, count);
+        buffer->size += count;
+    }
+}
+
+void buffer_puts(struct buffer *buffer, const char *text)
+{
+    buffer_append(buffer, text, strlen(text));
+}
+
+void buffer_putc(struct buffer *buffer, char character)
+{
+    buffer_append(buffer, &character, 1);
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+
+    char *end = buffer_reserve(buffer, length + 1);
+    if (!end)
+        return;
+    va_start(args, format);
+    vsnprintf(end, length + 1, format, args);
+    va_end(args);
+    buffer->size += length;
+}
+
+const char *buffer_string(struct buffer *buffer)
+{
+    char *end = buffer_reserve(buffer, 1);
+    if (!end)
+        return "";
+    *end = '\0';
+    return buffer->data;
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}

@@ -1,0 +1,97 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_STEP = 1 << 20,
+};
+
+static bool read_to_end(int fd, size_t limit, struct buffer *content, struct error *err)
+{
+    struct stat status;
+    size_t start = content->size;
+    bool too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > limit;
+    while (!too_large) {
+        char *end = buffer_reserve(content, READ_STEP);
+        if (!end)
+            return fail_memory(err);
+        ssize_t count = TEMP_FAILURE_RETRY(read(fd, end, READ_STEP));
+        if (count < 0)
+            return fail(err, "%s", strerror(errno));
+        if (count == 0)
+            return true;
+        content->size += (size_t)count;
+        too_large = content->size - start > limit;
+    }
+    return fail(err, "larger than the limit of %zu bytes", limit);
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *content, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail(err, "%s: %s", path, strerror(errno));
+    bool ok = read_to_end(fd, limit, content, err);
+    close(fd);
+    return ok || fail_at(err, "%s", path);
+}
+
+bool file_write_all(int fd, const void *bytes, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, count - done));
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+static bool write_file(const char *path, const void *bytes, size_t count)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return false;
+    bool written = file_write_all(fd, bytes, count);
+    return close(fd) == 0 && written;
+}
+
+bool file_replace(const char *path, const void *bytes, size_t count, struct error *err)
+{
+    /* Renaming onto a device or a pipe would replace it instead of writing to it. */
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return write_file(path, bytes, count) || fail(err, "%s: %s", path, strerror(errno));
+
+    char draft[PATH_MAX + 32];
+    snprintf(draft, sizeof draft, "%s.%d.part", path, gettid());
+    if (write_file(draft, bytes, count) && rename(draft, path) == 0)
+        return true;
+    error_set(err, "%s: %s", path, strerror(errno));
+    unlink(draft);
+    return false;
+}
+
+bool file_make_folders(const char *path, struct error *err)
+{
+    char prefix[PATH_MAX];
+    size_t length = strlen(path);
+    if (length >= sizeof prefix)
+        return fail(err, "%.64s...: %s", path, strerror(ENAMETOOLONG));
+
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && path[end] != '/')
+            continue;
+        memcpy(prefix, path, end);
+        prefix[end] = '\0';
+        if (mkdir(prefix, 0777) != 0 && errno != EEXIST)
+            return fail(err, "%s: %s", prefix, strerror(errno));
+    }
+    return true;
+}

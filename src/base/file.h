@@ -1,0 +1,16 @@
+/* Whole-file operations. They use no stdio, so a forked child has nothing of ours to flush. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends the file to `content`, refusing one of more than `limit` bytes. */
+bool file_read(const char *path, size_t limit, struct buffer *content, struct error *err);
+
+/* Readers see the old file or the whole new one, never a part. */
+bool file_replace(const char *path, const void *bytes, size_t count, struct error *err);
+
+/* Like write(2), but writes everything. Leaves the cause of a failure in errno. */
+bool file_write_all(int fd, const void *bytes, size_t count);
+
+/* Creates the folder and any missing parents. */
+bool file_make_folders(const char *path, struct error *err);

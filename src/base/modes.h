@@ -1,0 +1,49 @@
+/* What can be recorded. Each mode yields records of the type with the same name. */
+#pragma once
+
+#include <stdint.h>
+
+#define MODES(X)                                                                                   \
+    X(MODE_OPCODE, "opcode_only")                                                                  \
+    X(MODE_REG, "reg_trace")                                                                       \
+    X(MODE_MEM_ADDR, "mem_addr_trace")                                                             \
+    X(MODE_MEM_VALUE, "mem_value_trace")                                                           \
+    X(MODE_TMA, "tma_trace")                                                                       \
+    X(MODE_DELAY, "random_delay")
+
+#define CATEGORIES(X)                                                                              \
+    X(CATEGORY_MMA, "mma")                                                                         \
+    X(CATEGORY_TMA, "tma")                                                                         \
+    X(CATEGORY_SYNC, "sync")
+
+/* The first four have the numbers that CUTRACER_TRACE_FORMAT accepts. */
+#define TRACE_FORMATS(X)                                                                           \
+    X(FORMAT_TEXT, "text")                                                                         \
+    X(FORMAT_ZSTD, "zstd")                                                                         \
+    X(FORMAT_NDJSON, "ndjson")                                                                     \
+    X(FORMAT_CLP, "clp")                                                                           \
+    X(FORMAT_NATIVE, "native")                                                                     \
+    X(FORMAT_NONE, "none")
+
+#define AS_ENUMERATOR(enumerator, name) enumerator,
+#define AS_NAME(enumerator, name) name,
+
+enum mode {
+    MODES(AS_ENUMERATOR) MODE_COUNT
+};
+
+enum category {
+    CATEGORIES(AS_ENUMERATOR) CATEGORY_COUNT
+};
+
+enum trace_format {
+    TRACE_FORMATS(AS_ENUMERATOR) FORMAT_COUNT
+};
+
+/* Each list ends with NULL. */
+extern const char *const mode_names[];
+extern const char *const category_names[];
+extern const char *const trace_format_names[];
+
+/* Sets of modes or categories hold one bit for each member. */
+#define BIT(member) (UINT32_C(1) << (member))

@@ -1,0 +1,83 @@
+/* One execution of one instruction by one warp, or by one divergent part of it. */
+#pragma once
+
+#include "base/modes.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    WARP_LANES = 32,
+    RECORD_MAX_REGISTERS = 16,
+    RECORD_MAX_VALUE_WORDS = 4,
+    TMA_DESCRIPTOR_WORDS = 16,
+    TMA_MAX_RANK = 5,
+};
+
+#define RECORD_NO_RANK UINT32_MAX
+
+/* Inactive lanes hold 0 in every array of lanes. */
+struct record_registers {
+    uint8_t count;
+    uint8_t uniform_count;
+    uint8_t numbers[RECORD_MAX_REGISTERS];
+    uint8_t uniform_numbers[RECORD_MAX_REGISTERS];
+    uint32_t uniform_values[RECORD_MAX_REGISTERS];
+    uint32_t values[RECORD_MAX_REGISTERS][WARP_LANES];
+};
+
+enum cluster_attribution {
+    CLUSTER_NOT_STATED, /* older traces */
+    CLUSTER_SUPPORTED,
+    CLUSTER_UNSUPPORTED_ARCH,
+    CLUSTER_UNAVAILABLE,
+};
+
+struct record_memory {
+    uint64_t addresses[WARP_LANES];
+    bool after;    /* taken after the instruction ran */
+    uint8_t space; /* as printed: `static_memory_space` or `mem_space` */
+
+    /* mem_addr_trace */
+    enum cluster_attribution attribution;
+    uint32_t cluster_shared_mask;
+    uint32_t issuer_rank;
+    uint32_t target_ranks[WARP_LANES];
+
+    /* mem_value_trace */
+    bool is_load;
+    uint8_t access_size;
+    uint32_t values[WARP_LANES][RECORD_MAX_VALUE_WORDS];
+};
+
+/* What the instruction was given; `tma_transfer_info` is derived from it. */
+struct record_tma {
+    uint64_t descriptor_address;
+    uint64_t descriptor[TMA_DESCRIPTOR_WORDS];
+    bool is_load;
+    bool is_im2col;
+    bool is_multicast;
+    uint8_t rank;
+    uint16_t multicast_mask;
+    uint32_t shared_address;
+    uint32_t barrier_address; /* loads only */
+    int32_t coordinates[TMA_MAX_RANK];
+};
+
+struct record {
+    enum mode type;
+    uint32_t warp; /* counted over the whole grid */
+    uint32_t cta[3];
+    uint32_t opcode_id;
+    uint32_t pc;
+    uint32_t active_mask;
+    uint64_t context;
+    uint64_t launch_id;
+    uint64_t trace_index;
+    uint64_t timestamp; /* host nanoseconds since the epoch, on receipt */
+    union {
+        struct record_registers registers; /* MODE_REG */
+        struct record_memory memory;       /* MODE_MEM_ADDR, MODE_MEM_VALUE */
+        struct record_tma tma;             /* MODE_TMA */
+    };
+};
