@@ -1,0 +1,171 @@
+"""Extracts the Hopper cubins of the CUDA toolkit's libraries, for tests to read.
+
+    python tests/corpus.py [--sample N] [--library NAME]... [--output FOLDER]
+
+prints the path of each cubin. Nothing is printed where the libraries are absent.
+"""
+
+import argparse
+import hashlib
+import mmap
+import os
+import struct
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import zstandard
+
+DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "build" / "corpus"
+DEFAULT_LIBRARIES = ("cublas", "cublasLt", "cudnn")
+HOPPER = 90
+
+# Samples leave out the few huge cubins, each of which takes nvdisasm half a minute.
+SAMPLE_SIZE_LIMIT = 1 << 20
+
+FATBIN_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
+FATBIN_HEADER = struct.Struct("<8xQ")
+FATBIN_ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
+ENTRY_IS_ELF = 2
+ENTRY_IS_ZSTD = 0x8000
+ZSTD_START = b"\x28\xb5\x2f\xfd"
+ELF_HEADER_SIZE = 64
+ELF_MACHINE_CUDA = 190
+
+
+@dataclass(frozen=True)
+class Image:
+    """Where in a library one cubin lies."""
+
+    library: Path
+    offset: int
+    size: int  # once decompressed
+    compressed: bool
+
+    def path_in(self, folder: Path) -> Path:
+        # The library's size keeps the cubins of different releases apart.
+        release = f"{self.library.stat().st_size:x}"
+        stem = self.library.name.removeprefix("lib").partition(".")[0]
+        return folder / f"{stem}-{release}" / f"{self.offset:08x}.cubin"
+
+    def read(self, size: int) -> bytes:
+        with self.library.open("rb") as file:
+            file.seek(self.offset)
+            if not self.compressed:
+                return file.read(size)
+            return zstandard.ZstdDecompressor().stream_reader(file).read(size)
+
+
+def find_libraries(names: Sequence[str]) -> list[Path]:
+    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    patterns = [pattern for name in names for pattern in (f"lib{name}.so*", f"lib{name}_*.so*")]
+    paths = (path for pattern in patterns for path in (toolkit / "lib64").glob(pattern))
+    return sorted({path.resolve() for path in paths})
+
+
+def occurrences(content: mmap.mmap, text: bytes, start: int, end: int) -> Iterator[int]:
+    while (start := content.find(text, start, end)) >= 0:
+        yield start
+        start += len(text)
+
+
+def is_hopper_cubin(header: bytes) -> bool:
+    if len(header) < ELF_HEADER_SIZE or not header.startswith(b"\x7fELF"):
+        return False
+    abi, machine, flags = struct.unpack_from("<8xB9xH28xI", header)
+    sm = (flags if abi == 7 else flags >> 8) & 0xFF
+    return bool(machine == ELF_MACHINE_CUDA and sm == HOPPER)
+
+
+def fatbin_images(library: Path, content: mmap.mmap, at: int, end: int) -> Iterator[Image]:
+    while at + FATBIN_ENTRY.size <= end:
+        kind, header, padded, _, sm, flags, size = FATBIN_ENTRY.unpack_from(content, at)
+        if header == 0:
+            return
+        if kind == ENTRY_IS_ELF and sm == HOPPER:
+            yield Image(library, at + header, size or padded, bool(flags & ENTRY_IS_ZSTD))
+        at += header + padded
+
+
+def bare_images(library: Path, content: mmap.mmap, start: int, end: int) -> Iterator[Image]:
+    """cuBLASLt keeps its older kernels as Zstandard frames outside any fatbin."""
+    for at in occurrences(content, ZSTD_START, start, end):
+        try:
+            image = Image(library, at, zstandard.frame_content_size(content[at : at + 18]), True)
+            if image.size > 0 and is_hopper_cubin(image.read(ELF_HEADER_SIZE)):
+                yield image
+        except zstandard.ZstdError:
+            continue  # The four bytes were there by chance.
+
+
+def library_images(library: Path) -> Iterator[Image]:
+    with (
+        library.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        done = 0
+        while (at := content.find(FATBIN_START, done)) >= 0:
+            yield from bare_images(library, content, done, at)
+            entries = at + FATBIN_HEADER.size
+            end = entries + FATBIN_HEADER.unpack_from(content, at)[0]
+            done = end if end <= len(content) else entries
+            yield from fatbin_images(library, content, entries, done)
+        yield from bare_images(library, content, done, len(content))
+
+
+def choose(images: list[Image], count: int) -> list[Image]:
+    """The same choice on every run, and a larger sample holds every smaller one."""
+
+    def rank(image: Image) -> bytes:
+        return hashlib.sha256(image.path_in(Path()).as_posix().encode()).digest()
+
+    return sorted((image for image in images if image.size <= SAMPLE_SIZE_LIMIT), key=rank)[:count]
+
+
+def extract(image: Image, folder: Path) -> Path | None:
+    path = image.path_in(folder)
+    if not path.exists():
+        cubin = image.read(image.size)
+        if not is_hopper_cubin(cubin):
+            return None
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(cubin)
+        partial.replace(path)
+    return path
+
+
+def cubins(
+    sample: int | None = None,
+    libraries: Sequence[str] = DEFAULT_LIBRARIES,
+    folder: Path = DEFAULT_FOLDER,
+) -> list[Path]:
+    """The libraries' cubins, or `sample` of them. Empty if the libraries are absent."""
+    images = [image for library in find_libraries(libraries) for image in library_images(library)]
+    if sample is not None:
+        images = choose(images, sample)
+    return [path for image in images if (path := extract(image, folder))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Extract the toolkit libraries' Hopper cubins.")
+    parser.add_argument("--sample", type=int, metavar="N", help="only N, the same on every run")
+    parser.add_argument(
+        "--library",
+        action="append",
+        metavar="NAME",
+        help=f"such as cufft; repeatable (default: {', '.join(DEFAULT_LIBRARIES)})",
+    )
+    parser.add_argument("--output", type=Path, default=DEFAULT_FOLDER, metavar="FOLDER")
+    options = parser.parse_args()
+
+    paths = cubins(options.sample, options.library or DEFAULT_LIBRARIES, options.output)
+    if not paths:
+        print("No libraries found; set CUDA_HOME to a toolkit that has them.", file=sys.stderr)
+    for path in paths:
+        print(path)
+
+
+if __name__ == "__main__":
+    main()
