@@ -1,7 +1,84 @@
-#include <stdio.h>
+#include "cli/help.h"
 
-int main(void)
+#include <errno.h>
+#include <string.h>
+
+/* In the order that help lists them. Each `name` stands for `name_command`. */
+#define COMMANDS(X)                                                                                \
+    X(completion)                                                                                  \
+    X(man)
+
+#define DECLARE_COMMAND(name) extern const struct command name##_command;
+#define LIST_COMMAND(name) &name##_command,
+
+COMMANDS(DECLARE_COMMAND)
+
+const struct command root_command = {
+    .name = "cutracer",
+    .summary = "Trace GPU kernels instruction by instruction, and read the traces",
+    .flags = (const struct flag[]){{.name = "version", .help = "Show the version"}, {0}},
+    .subcommands = (const struct command *const[]){COMMANDS(LIST_COMMAND) NULL},
+};
+
+static int dispatch(const struct command *command, struct buffer *path, char **words);
+
+static int run_subcommand(const struct command *command, struct buffer *path,
+                          const struct arguments *args, struct error *err)
 {
-    printf("cutracer, version %s\n", CUTRACER_VERSION);
-    return 0;
+    if (command == &root_command && argument_given(args, "version")) {
+        printf("cutracer, version %s\n", CUTRACER_VERSION);
+        return EXIT_OK;
+    }
+    if (args->operand_count == 0) {
+        help_print(stderr, command, buffer_string(path));
+        return EXIT_USAGE;
+    }
+    for (const struct command *const *child = command->subcommands; *child; child++) {
+        if (strcmp((*child)->name, args->operands[0]) == 0) {
+            buffer_printf(path, " %s", (*child)->name);
+            return dispatch(*child, path, args->operands + 1);
+        }
+    }
+    return fail_usage(err, "no such command: %s", args->operands[0]);
+}
+
+static int dispatch(const struct command *command, struct buffer *path, char **words)
+{
+    struct error err = {0};
+    struct arguments args;
+    int status = EXIT_OK;
+    if (!arguments_parse(command, words, &args, &err))
+        status = EXIT_USAGE;
+    else if (args.wants_help)
+        help_print(stdout, command, buffer_string(path));
+    else if (command->subcommands)
+        status = run_subcommand(command, path, &args, &err);
+    else
+        status = command->run(&args, &err);
+    arguments_free(&args);
+
+    if (status == EXIT_OK || err.message[0] == '\0')
+        return status;
+    fflush(stdout);
+    if (status == EXIT_USAGE) {
+        help_print_usage(stderr, command, buffer_string(path));
+        fprintf(stderr, "Try '%s --help' for help.\n\n", buffer_string(path));
+    }
+    fprintf(stderr, "Error: %s\n", err.message);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct buffer path = {0};
+    buffer_puts(&path, root_command.name);
+    int status = dispatch(&root_command, &path, argv + (argc > 0));
+    buffer_free(&path);
+
+    /* A reader that left early, as `head` does, is no error. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status == EXIT_OK) {
+        fprintf(stderr, "Error: standard output: %s\n", strerror(errno));
+        return EXIT_ERROR;
+    }
+    return status;
 }
