@@ -94,6 +94,10 @@ struct wire_run {
     uint32_t event_words;
 };
 
+enum {
+    WIRE_RUN_WORDS = sizeof(struct wire_run) / sizeof(uint32_t),
+};
+
 /* Runs, back to back, that were received together. */
 struct wire_batch {
     const uint32_t *words;

@@ -1,0 +1,22 @@
+/* An analysis takes one launch's records and makes a report, live or from a trace file. */
+#pragma once
+
+#include "base/buffer.h"
+#include "trace/launch.h"
+
+struct analysis {
+    const char *file_suffix; /* follows the launch's base name */
+    const char *log_message; /* precedes the report's path in the main log */
+
+    /* `launch` must outlive the state. NULL if memory runs out. */
+    void *(*start)(const struct trace_launch *launch);
+
+    /* Each warp's records come in execution order. */
+    void (*add)(void *state, const struct record *record);
+
+    /* Appends the report, if there is anything to report, and frees the state. */
+    bool (*finish)(void *state, struct buffer *report, struct error *err);
+};
+
+/* Counts each warp's instructions between alternate clock reads. Needs `opcode_only` records. */
+extern const struct analysis histogram_analysis;

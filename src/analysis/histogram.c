@@ -1,0 +1,225 @@
+#include "analysis/analysis.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct mnemonic {
+    const char *text;
+    size_t length;
+    uint32_t opcode_id; /* of one instruction that has it */
+};
+
+struct instruction {
+    uint32_t mnemonic; /* index among the sorted, distinct ones */
+    bool is_known;
+    bool reads_clock;
+};
+
+struct row {
+    uint32_t warp;
+    uint32_t region;
+    uint32_t mnemonic;
+    uint64_t count;
+};
+
+struct warp {
+    uint32_t region;
+    uint64_t *counts; /* by mnemonic, while a region is open */
+};
+
+struct histogram {
+    struct instruction *instructions;
+    size_t instruction_count;
+    struct mnemonic *mnemonics;
+    uint32_t mnemonic_count;
+    struct buffer warps; /* struct warp, by number, up to the last that read the clock */
+    struct buffer rows;  /* struct row, in the order that regions closed */
+    bool out_of_memory;
+};
+
+static struct mnemonic mnemonic_of(const char *sass, uint32_t opcode_id)
+{
+    if (sass[0] == '@') {
+        sass += strcspn(sass, " ");
+        sass += strspn(sass, " ");
+    }
+    return (struct mnemonic){sass, strcspn(sass, " ;"), opcode_id};
+}
+
+static int compare_mnemonics(const void *left, const void *right)
+{
+    const struct mnemonic *a = left;
+    const struct mnemonic *b = right;
+    int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
+    return order ? order : (a->length > b->length) - (a->length < b->length);
+}
+
+/* Goes by the text because older traces do not hold the encodings. */
+static void index_instructions(struct histogram *histogram, const struct trace_kernel *kernel)
+{
+    struct mnemonic *mnemonics = histogram->mnemonics;
+    size_t count = 0;
+    for (uint32_t id = 0; id < kernel->instruction_count; id++) {
+        if (kernel->instructions[id].sass)
+            mnemonics[count++] = mnemonic_of(kernel->instructions[id].sass, id);
+    }
+    qsort(mnemonics, count, sizeof *mnemonics, compare_mnemonics);
+
+    uint32_t distinct = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct mnemonic mnemonic = mnemonics[i];
+        if (distinct == 0 || compare_mnemonics(&mnemonics[distinct - 1], &mnemonic) != 0)
+            mnemonics[distinct++] = mnemonic;
+        histogram->instructions[mnemonic.opcode_id] = (struct instruction){
+            .mnemonic = distinct - 1,
+            .is_known = true,
+            .reads_clock = strstr(mnemonic.text, "SR_CLOCKLO") != NULL,
+        };
+    }
+    histogram->mnemonic_count = distinct;
+}
+
+static void histogram_free(struct histogram *histogram)
+{
+    free(histogram->instructions);
+    free(histogram->mnemonics);
+    buffer_free(&histogram->warps);
+    buffer_free(&histogram->rows);
+    free(histogram);
+}
+
+static void *histogram_start(const struct trace_launch *launch)
+{
+    struct histogram *histogram = calloc(1, sizeof *histogram);
+    if (!histogram)
+        return NULL;
+    size_t count = launch->kernel->instruction_count;
+    histogram->instruction_count = count;
+    histogram->instructions = calloc(count + 1, sizeof *histogram->instructions);
+    histogram->mnemonics = calloc(count + 1, sizeof *histogram->mnemonics);
+    if (!histogram->instructions || !histogram->mnemonics) {
+        histogram_free(histogram);
+        return NULL;
+    }
+    index_instructions(histogram, launch->kernel);
+    return histogram;
+}
+
+static size_t warp_count(const struct histogram *histogram)
+{
+    return histogram->warps.size / sizeof(struct warp);
+}
+
+static struct warp *warp_at(const struct histogram *histogram, uint32_t number)
+{
+    return (struct warp *)histogram->warps.data + number;
+}
+
+static bool open_region(struct histogram *histogram, uint32_t number)
+{
+    if (number >= warp_count(histogram)) {
+        size_t bytes = (number + 1UL - warp_count(histogram)) * sizeof(struct warp);
+        char *added = buffer_reserve(&histogram->warps, bytes);
+        if (!added)
+            return false;
+        memset(added, 0, bytes);
+        histogram->warps.size += bytes;
+    }
+    struct warp *warp = warp_at(histogram, number);
+    warp->counts = calloc(histogram->mnemonic_count, sizeof *warp->counts);
+    return warp->counts != NULL;
+}
+
+static void close_region(struct histogram *histogram, uint32_t number)
+{
+    struct warp *warp = warp_at(histogram, number);
+    for (uint32_t mnemonic = 0; mnemonic < histogram->mnemonic_count; mnemonic++) {
+        struct row row = {number, warp->region, mnemonic, warp->counts[mnemonic]};
+        if (row.count > 0)
+            buffer_append(&histogram->rows, &row, sizeof row);
+    }
+    free(warp->counts);
+    warp->counts = NULL;
+    warp->region++;
+}
+
+static void histogram_add(void *state, const struct record *record)
+{
+    struct histogram *histogram = state;
+    if (record->type != MODE_OPCODE || record->opcode_id >= histogram->instruction_count)
+        return;
+    const struct instruction *instruction = &histogram->instructions[record->opcode_id];
+    bool is_open = record->warp < warp_count(histogram) && warp_at(histogram, record->warp)->counts;
+
+    /* The read that opens a region is counted; the one that closes it is not. */
+    if (instruction->reads_clock && is_open) {
+        close_region(histogram, record->warp);
+        return;
+    }
+    if (instruction->reads_clock) {
+        is_open = open_region(histogram, record->warp);
+        histogram->out_of_memory |= !is_open;
+    }
+    if (is_open && instruction->is_known)
+        warp_at(histogram, record->warp)->counts[instruction->mnemonic]++;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    if (a->warp != b->warp)
+        return a->warp < b->warp ? -1 : 1;
+    if (a->region != b->region)
+        return a->region < b->region ? -1 : 1;
+    return (a->mnemonic > b->mnemonic) - (a->mnemonic < b->mnemonic);
+}
+
+static void append_quoted(struct buffer *csv, const struct mnemonic *mnemonic)
+{
+    buffer_putc(csv, '"');
+    for (size_t i = 0; i < mnemonic->length; i++) {
+        if (mnemonic->text[i] == '"')
+            buffer_putc(csv, '"');
+        buffer_putc(csv, mnemonic->text[i]);
+    }
+    buffer_putc(csv, '"');
+}
+
+static void write_csv(const struct histogram *histogram, struct buffer *csv)
+{
+    struct row *rows = (struct row *)histogram->rows.data;
+    size_t count = histogram->rows.size / sizeof *rows;
+    if (count == 0)
+        return;
+    qsort(rows, count, sizeof *rows, compare_rows);
+
+    buffer_puts(csv, "warp_id,region_id,instruction,count\n");
+    for (size_t i = 0; i < count; i++) {
+        buffer_printf(csv, "%u,%u,", rows[i].warp, rows[i].region);
+        append_quoted(csv, &histogram->mnemonics[rows[i].mnemonic]);
+        buffer_printf(csv, ",%" PRIu64 "\n", rows[i].count);
+    }
+}
+
+static bool histogram_finish(void *state, struct buffer *report, struct error *err)
+{
+    struct histogram *histogram = state;
+    for (uint32_t number = 0; number < warp_count(histogram); number++) {
+        if (warp_at(histogram, number)->counts)
+            close_region(histogram, number);
+    }
+    write_csv(histogram, report);
+    bool failed = histogram->out_of_memory || histogram->rows.failed || report->failed;
+    histogram_free(histogram);
+    return failed ? fail_memory(err) : true;
+}
+
+const struct analysis histogram_analysis = {
+    .file_suffix = "_hist.csv",
+    .log_message = "Histogram data dumped to",
+    .start = histogram_start,
+    .add = histogram_add,
+    .finish = histogram_finish,
+};
