@@ -1,0 +1,96 @@
+"""Fixtures that find the build under test and NVIDIA's tools.
+
+BUILD_UNDER_TEST names a build tree with its own bin/ and lib/, such as build/sanitize. Without it
+the tests use what `make` builds. Only pytest is needed to import this file.
+"""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+CHOSEN_BUILD = os.environ.get("BUILD_UNDER_TEST")
+BUILD_TREE = ROOT / (CHOSEN_BUILD or "build/release")
+OUTPUT_ROOT = BUILD_TREE if CHOSEN_BUILD else ROOT
+
+# A sanitizer's report must not pass for one of the program's own exit codes.
+os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
+os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+
+
+def built(path):
+    if not path.exists():
+        pytest.fail(f"{path} is not built: run `make test`", pytrace=False)
+    return path
+
+
+def nvidia_tool(name):
+    folders = [
+        ROOT / "build/cuda/bin",
+        *ROOT.glob("build/venv/lib/python3*/site-packages/nvidia/cu13/bin"),
+        os.environ.get("PATH", ""),
+        "/usr/local/cuda/bin",
+    ]
+    found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
+    if not found:
+        pytest.fail(f"{name} is not installed: run `make test`", pytrace=False)
+    return Path(found).resolve()
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def data():
+    return ROOT / "tests/data"
+
+
+@pytest.fixture(scope="session")
+def sanitized():
+    """Whether the build under test has the sanitizers."""
+    cache = BUILD_TREE / "CMakeCache.txt"
+    return cache.exists() and "CUTRACER_SANITIZE:BOOL=ON" in cache.read_text()
+
+
+@pytest.fixture(scope="session")
+def cutracer():
+    return built(OUTPUT_ROOT / "bin/cutracer")
+
+
+@pytest.fixture(scope="session")
+def library():
+    return built(OUTPUT_ROOT / "lib/cutracer.so")
+
+
+@pytest.fixture(scope="session")
+def tools():
+    """The folder of the programs built from tests/tools/*.c."""
+    return built(BUILD_TREE / "tests")
+
+
+@pytest.fixture(scope="session")
+def nvdisasm():
+    return nvidia_tool("nvdisasm")
+
+
+@pytest.fixture(scope="session")
+def cuobjdump():
+    return nvidia_tool("cuobjdump")
+
+
+@pytest.fixture(scope="session")
+def nvcc():
+    return nvidia_tool("nvcc")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Reference material that is kept beside the repository, not in it."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("the reference material is not beside this checkout")
+    return folder
