@@ -114,8 +114,9 @@ static void expand_data(const uint32_t *event, const struct wire_step *step,
     struct record_memory *memory = &record->memory;
     const struct wire_value *data = &values[WIRE_ADDRESS_VALUES];
     unsigned word_count = step->value_count - WIRE_ADDRESS_VALUES;
-    /* The rest of a register that holds one or two bytes was not loaded or stored. */
-    uint32_t kept = step->access_size < 4 ? BIT(8 * step->access_size) - 1 : UINT32_MAX;
+    /* A narrow load extends its value; a narrow store ignores the rest of the register. */
+    bool is_narrow_store = step->access_size < 4 && !(step->flags & WIRE_LOAD);
+    uint32_t kept = is_narrow_store ? BIT(8 * step->access_size) - 1 : UINT32_MAX;
 
     memory->is_load = step->flags & WIRE_LOAD;
     memory->access_size = step->access_size;

@@ -1,0 +1,73 @@
+/* The tracer's settings, checked and resolved. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/modes.h"
+
+#define ANALYSES(X) X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")
+
+enum analysis_kind {
+    ANALYSES(AS_ENUMERATOR) ANALYSIS_COUNT
+};
+
+enum callstack_mode {
+    CALLSTACK_OFF,
+    CALLSTACK_AUTO,
+    CALLSTACK_AUTO_GIL,
+    CALLSTACK_PYTORCH,
+    CALLSTACK_BACKTRACE,
+};
+
+enum kernel_events_mode {
+    EVENTS_OFF,
+    EVENTS_DEDUP,
+    EVENTS_FULL,
+    EVENTS_NOSTACK,
+};
+
+/* Both ends are included. The default is everything: 0 to UINT64_MAX. */
+struct range {
+    uint64_t first;
+    uint64_t last;
+};
+
+static inline bool range_has(struct range range, uint64_t value)
+{
+    return value >= range.first && value <= range.last;
+}
+
+struct config {
+    uint32_t modes;       /* BIT(enum mode), those that analyses imply included */
+    uint32_t after_modes; /* the modes whose values are taken after the instruction */
+    uint32_t analyses;    /* BIT(enum analysis_kind) */
+    uint32_t categories;  /* BIT(enum category); 0 for no filter */
+    const char *kernel_filters;
+    uint32_t instr_begin;
+    uint32_t instr_end;
+    struct range launches;   /* by launch id */
+    struct range iterations; /* by a kernel's own launches, counted from 0 */
+    struct range ctas;       /* by x + gx * (y + gy * z) */
+    struct range warps;      /* within a CTA */
+    bool binary_compat;
+
+    const char *output_dir; /* as given; NULL for the working directory */
+    enum trace_format format;
+    int zstd_level;
+    bool dump_cubin;
+    uint64_t size_limit;      /* bytes; 0 for none */
+    uint64_t channel_records; /* 0 for the default */
+    enum callstack_mode callstack;
+    enum kernel_events_mode kernel_events;
+    int verbose;
+};
+
+/* Reads the environment. Appends the log's opening lines to `summary`, and a line for each
+   warning to `warnings`. False for a fatal setting. */
+bool config_load(struct config *config, struct buffer *summary, struct buffer *warnings,
+                 struct error *err);
+
+void config_defaults(struct config *config);
+bool config_parse_modes(const char *list, uint32_t *modes, struct error *err);
+
+/* Whether a comma-separated list of substrings selects the kernel. An empty list selects all. */
+bool filters_select(const char *filters, const char *mangled, const char *demangled);
