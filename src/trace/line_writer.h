@@ -18,8 +18,8 @@ struct line_writer *line_writer_open(const char *path, const struct trace_writer
 
 /* Adds a newline if `line` ends without one. `facts` is NULL for the metadata, and for any other
    line of which they are not known; readers never skip such a line. */
-bool line_writer_put(struct line_writer *writer, const char *line, size_t length,
+bool line_writer_put(struct line_writer *self, const char *line, size_t length,
                      const struct line_facts *facts, struct error *err);
 
 /* Finishes the file and frees the writer. `incomplete` says why records are missing, or is NULL. */
-bool line_writer_close(struct line_writer *writer, const char *incomplete, struct error *err);
+bool line_writer_close(struct line_writer *self, const char *incomplete, struct error *err);

@@ -1,0 +1,91 @@
+#include "trace/line_writer.h"
+
+#include "base/util.h"
+#include "trace/format.h"
+
+#include <stdlib.h>
+
+struct line_writer {
+    struct trace_writer *writer;
+    struct trace_piece *piece;
+    struct buffer lines; /* not yet written */
+    struct native_span span;
+    bool has_started;
+};
+
+static const struct native_span empty_span = {.first_index = UINT64_MAX, .first_warp = UINT32_MAX};
+
+struct line_writer *line_writer_open(const char *path, const struct trace_writer_options *options,
+                                     struct error *err)
+{
+    struct line_writer *self = calloc(1, sizeof *self);
+    struct trace_piece *piece = trace_piece_new();
+    if (self && piece)
+        self->writer = trace_writer_open(path, options, NULL, NULL, err);
+    else
+        (void)fail_memory(err);
+    if (!self || !self->writer) {
+        trace_piece_free(piece);
+        free(self);
+        return NULL;
+    }
+    self->piece = piece;
+    self->span = empty_span;
+    return self;
+}
+
+static bool flush(struct line_writer *self, struct error *err)
+{
+    struct trace_writer *writer = self->writer;
+    if (self->lines.failed)
+        return fail_memory(err);
+    if (self->lines.size == 0)
+        return true;
+    piece_clear(self->piece);
+    if (!writer->format->pack_lines(writer, &self->lines, &self->span, self->piece, err))
+        return fail_at(err, "%s", writer->path);
+    self->lines.size = 0;
+    self->span = empty_span;
+    return trace_writer_append(writer, self->piece, err) == APPEND_DONE;
+}
+
+static void widen(struct native_span *span, const struct line_facts *facts)
+{
+    span->record_count++;
+    span->types |= facts ? BIT(facts->type) : NATIVE_OTHER_LINES;
+    span->first_index = facts ? min_u64(span->first_index, facts->trace_index) : 0;
+    span->last_index = facts ? max_u64(span->last_index, facts->trace_index) : UINT64_MAX;
+    span->first_warp = facts ? (uint32_t)min_u64(span->first_warp, facts->warp) : 0;
+    span->last_warp = facts ? (uint32_t)max_u64(span->last_warp, facts->warp) : UINT32_MAX;
+}
+
+bool line_writer_put(struct line_writer *self, const char *line, size_t length,
+                     const struct line_facts *facts, struct error *err)
+{
+    buffer_append(&self->lines, line, length);
+    if (length == 0 || line[length - 1] != '\n')
+        buffer_putc(&self->lines, '\n');
+    widen(&self->span, facts);
+
+    /* The metadata goes by itself, so that the first records can be skipped like any others. */
+    bool is_metadata = !self->has_started && !facts;
+    self->has_started = true;
+    if (is_metadata || self->lines.failed || self->lines.size >= PACKED_PART_BYTES)
+        return flush(self, err);
+    return true;
+}
+
+bool line_writer_close(struct line_writer *self, const char *incomplete, struct error *err)
+{
+    if (!self)
+        return true;
+    struct error later;
+    bool ok = flush(self, err);
+    if (!ok && !incomplete)
+        incomplete = err->message;
+    ok = trace_writer_close(self->writer, incomplete, ok ? err : &later) && ok;
+    trace_piece_free(self->piece);
+    buffer_free(&self->lines);
+    free(self);
+    return ok;
+}

@@ -1,0 +1,181 @@
+/* The `kernel_metadata` line. json-c keeps keys in the order given, which here is byte order. */
+#include "trace/ndjson_encoder.h"
+
+#include "trace/digits.h"
+
+#include <inttypes.h>
+#include <json-c/json.h>
+#include <stdio.h>
+
+static const char *const cluster_source_names[] = {
+    [CLUSTER_SOURCE_UNKNOWN] = "unknown",
+    [CLUSTER_SOURCE_LAUNCH] = "launch_attribute",
+    [CLUSTER_SOURCE_FUNCTION] = "required_function_attribute",
+};
+
+/* Each of these sets `*failed` when memory runs out, and takes NULL as a sign of the same. */
+static void add(json_object *object, const char *key, json_object *value, bool *failed)
+{
+    if (object && value && json_object_object_add(object, key, value) == 0)
+        return;
+    json_object_put(value);
+    *failed = true;
+}
+
+static void push(json_object *array, json_object *value, bool *failed)
+{
+    if (array && value && json_object_array_add(array, value) == 0)
+        return;
+    json_object_put(value);
+    *failed = true;
+}
+
+static json_object *new_triple(const uint32_t values[3], bool *failed)
+{
+    json_object *array = json_object_new_array_ext(3);
+    for (size_t i = 0; i < 3; i++)
+        push(array, json_object_new_int64(values[i]), failed);
+    return array;
+}
+
+static json_object *new_register_list(const uint8_t *numbers, int count, bool *failed)
+{
+    json_object *array = json_object_new_array_ext(count);
+    for (int i = 0; i < count; i++)
+        push(array, json_object_new_int(numbers[i]), failed);
+    return array;
+}
+
+static json_object *new_name_list(const char *const *names, uint32_t members, bool *failed)
+{
+    json_object *array = json_object_new_array();
+    for (size_t i = 0; names[i]; i++) {
+        if (members & BIT(i))
+            push(array, json_object_new_string(names[i]), failed);
+    }
+    return array;
+}
+
+static json_object *new_hex(const char *prefix, uint64_t value)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%s%" PRIx64, prefix, value);
+    return json_object_new_string(text);
+}
+
+static json_object *new_binary(const uint8_t bytes[INSTRUCTION_BYTES])
+{
+    char text[2 * INSTRUCTION_BYTES];
+    for (size_t i = 0; i < INSTRUCTION_BYTES; i++) {
+        text[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+        text[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+    }
+    return json_object_new_string_len(text, sizeof text);
+}
+
+static json_object *new_instruction(const struct trace_instruction *from, bool *failed)
+{
+    json_object *object = json_object_new_object();
+    add(object, "binary", new_binary(from->binary), failed);
+    if (from->register_count > 0)
+        add(object, "regs", new_register_list(from->registers, from->register_count, failed),
+            failed);
+    add(object, "sass", json_object_new_string(from->sass), failed);
+    if (from->uniform_count > 0)
+        add(object, "uregs", new_register_list(from->uniforms, from->uniform_count, failed),
+            failed);
+    return object;
+}
+
+/* Counts through the numbers below `count` as their text sorts: 0, 1, 10, 11, 2. Ends with 0. */
+static size_t next_in_byte_order(size_t id, size_t count)
+{
+    if (id > 0 && id * 10 < count)
+        return id * 10;
+    while (id > 0 && (id % 10 == 9 || id + 1 >= count)) {
+        id /= 10;
+        if (id == 0)
+            return 0;
+    }
+    return id + 1 < count ? id + 1 : 0;
+}
+
+static json_object *new_instructions(const struct trace_kernel *kernel, bool *failed)
+{
+    json_object *object = json_object_new_object();
+    size_t id = 0;
+    for (size_t done = 0; done < kernel->instruction_count; done++) {
+        if (kernel->instructions[id].sass) {
+            char key[24 + DIGITS_SLACK];
+            *put_u64(key, id) = '\0';
+            add(object, key, new_instruction(&kernel->instructions[id], failed), failed);
+        }
+        id = next_in_byte_order(id, kernel->instruction_count);
+    }
+    return object;
+}
+
+static void add_cluster(json_object *line, const struct trace_launch *launch, bool *failed)
+{
+    const uint32_t *size = launch->cluster;
+    const char *source = cluster_source_names[launch->cluster_source];
+    add(line, "cluster_dim", new_triple(size, failed), failed);
+    add(line, "cluster_dim_source", json_object_new_string(source), failed);
+    add(line, "cluster_size", json_object_new_uint64((uint64_t)size[0] * size[1] * size[2]),
+        failed);
+}
+
+static void add_callstack(json_object *line, const struct trace_callstack *stack, bool *failed)
+{
+    if (stack->count == 0)
+        return;
+    json_object *frames = json_object_new_array();
+    for (size_t i = 0; i < stack->count; i++)
+        push(frames, json_object_new_string(stack->frames[i]), failed);
+    add(line, "cpu_callstack", frames, failed);
+    add(line, "cpu_callstack_source", json_object_new_string(stack->source), failed);
+}
+
+static void add_categories(json_object *line, uint32_t categories, bool *failed)
+{
+    if (categories)
+        add(line, "instr_categories", new_name_list(category_names, categories, failed), failed);
+    else if (!line || json_object_object_add(line, "instr_categories", NULL) != 0)
+        *failed = true;
+}
+
+static json_object *new_metadata(const struct trace_launch *launch, bool *failed)
+{
+    const struct trace_kernel *kernel = launch->kernel;
+    json_object *line = json_object_new_object();
+    add(line, "block", new_triple(launch->block, failed), failed);
+    add_cluster(line, launch, failed);
+    add_callstack(line, &launch->callstack, failed);
+    if (kernel->cubin_path)
+        add(line, "cubin_path", json_object_new_string(kernel->cubin_path), failed);
+    add(line, "func_addr", new_hex("0x", kernel->address), failed);
+    add(line, "grid", new_triple(launch->grid, failed), failed);
+    add_categories(line, kernel->categories, failed);
+    add(line, "instructions", new_instructions(kernel, failed), failed);
+    add(line, "instrument_modes", new_name_list(mode_names, kernel->modes, failed), failed);
+    add(line, "kernel_checksum", new_hex("", kernel->checksum), failed);
+    add(line, "mangled_name", json_object_new_string(kernel->mangled_name), failed);
+    add(line, "nregs", json_object_new_int64(kernel->registers), failed);
+    add(line, "shmem_dynamic", json_object_new_int64(launch->shared_dynamic), failed);
+    add(line, "shmem_static", json_object_new_int64(kernel->shared_static), failed);
+    add(line, "sm_family", json_object_new_int64(kernel->sm_family), failed);
+    add(line, "type", json_object_new_string("kernel_metadata"), failed);
+    add(line, "unmangled_name", json_object_new_string(kernel->unmangled_name), failed);
+    return line;
+}
+
+void ndjson_append_metadata(const struct trace_launch *launch, struct buffer *out)
+{
+    json_object *line = new_metadata(launch, &out->failed);
+    const char *text = json_object_to_json_string_ext(line, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (text)
+        buffer_printf(out, "%s\n", text);
+    else
+        out->failed = true;
+    json_object_put(line);
+}

@@ -1,0 +1,226 @@
+#include "trace/format.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const struct format *const formats[FORMAT_COUNT] = {
+    [FORMAT_TEXT] = &format_text,
+    [FORMAT_ZSTD] = &format_zstd,
+    [FORMAT_NDJSON] = &format_ndjson,
+    [FORMAT_NATIVE] = &format_native,
+};
+
+const char *trace_format_suffix(enum trace_format format)
+{
+    return formats[format] ? formats[format]->suffix : "";
+}
+
+/* A closed pipe or a limit on file size raises a signal that would end the traced program.
+   Returns how much was written; if that is short, errno says why. */
+static size_t write_without_signals(int fd, const char *bytes, size_t count)
+{
+    sigset_t fatal;
+    sigset_t previous;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
+
+    size_t done = 0;
+    ssize_t written = 0;
+    while (done < count && written >= 0) {
+        written = TEMP_FAILURE_RETRY(write(fd, bytes + done, count - done));
+        done += written > 0 ? (size_t)written : 0;
+    }
+    int cause = errno;
+    if (written < 0 && (cause == EPIPE || cause == EFBIG))
+        sigtimedwait(&fatal, NULL, &(struct timespec){0});
+
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = cause;
+    return done;
+}
+
+static const struct piece_part *parts_of(const struct trace_piece *piece)
+{
+    return (const struct piece_part *)piece->parts.data;
+}
+
+static size_t part_count(const struct trace_piece *piece)
+{
+    return piece->parts.size / sizeof(struct piece_part);
+}
+
+static size_t size_of_parts(const struct trace_piece *piece, size_t count)
+{
+    return count > 0 ? parts_of(piece)[count - 1].end : 0;
+}
+
+/* Writes the first `*count` parts, and lowers `*count` to those that the file then holds. */
+static bool write_parts(struct trace_writer *writer, const struct trace_piece *piece, size_t *count,
+                        struct error *err)
+{
+    size_t wanted = size_of_parts(piece, *count);
+    size_t written = write_without_signals(writer->fd, piece->bytes.data, wanted);
+    if (written == wanted) {
+        writer->size += written;
+        return true;
+    }
+
+    error_set(err, "%s: %s", writer->file_path, strerror(errno));
+    while (size_of_parts(piece, *count) > written)
+        --*count;
+    writer->size += size_of_parts(piece, *count);
+    if (ftruncate(writer->fd, (off_t)writer->size) == 0)
+        lseek(writer->fd, (off_t)writer->size, SEEK_SET);
+    return false;
+}
+
+bool writer_put_parts(struct trace_writer *writer, const struct trace_piece *piece,
+                      struct error *err)
+{
+    size_t count = part_count(piece);
+    return write_parts(writer, piece, &count, err);
+}
+
+static void free_writer(struct trace_writer *writer)
+{
+    buffer_free(&writer->index);
+    free(writer->site_types);
+    free(writer->path);
+    free(writer->file_path);
+    free(writer);
+}
+
+static bool create_file(struct trace_writer *writer, const char *path, struct error *err)
+{
+    const struct format *format = writer->format;
+    writer->path = strdup(path);
+    if (writer->path)
+        writer->file_path = format->draft_path ? format->draft_path(writer) : strdup(path);
+    if (!writer->file_path)
+        return fail_memory(err);
+    writer->fd = open(writer->file_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return writer->fd >= 0 || fail(err, "%s: %s", writer->file_path, strerror(errno));
+}
+
+static bool write_beginning(struct trace_writer *writer, struct error *err)
+{
+    if (!writer->format->begin)
+        return true;
+    struct trace_piece *piece = trace_piece_new();
+    if (!piece)
+        return fail_memory(err);
+    bool ok = writer->format->begin(writer, piece, err) && writer_put_parts(writer, piece, err);
+    trace_piece_free(piece);
+    return ok;
+}
+
+struct trace_writer *trace_writer_open(const char *path, const struct trace_writer_options *options,
+                                       const struct trace_launch *launch,
+                                       const struct wire_plan *plan, struct error *err)
+{
+    if (!formats[options->format]) {
+        error_set(err, "%s: the format '%s' has no file", path,
+                  trace_format_names[options->format]);
+        return NULL;
+    }
+    struct trace_writer *writer = malloc(sizeof *writer);
+    if (!writer) {
+        (void)fail_memory(err);
+        return NULL;
+    }
+    *writer = (struct trace_writer){
+        .format = formats[options->format],
+        .options = *options,
+        .launch = launch,
+        .plan = plan,
+        .fd = -1,
+    };
+    if (create_file(writer, path, err) && write_beginning(writer, err))
+        return writer;
+    if (writer->fd >= 0)
+        close(writer->fd);
+    free_writer(writer);
+    return NULL;
+}
+
+bool trace_writer_encode(const struct trace_writer *writer, const struct wire_batch *batch,
+                         struct trace_piece *piece, struct error *err)
+{
+    piece_clear(piece);
+    if (batch->word_count == 0 || writer->format->encode(writer, batch, piece, err))
+        return true;
+    piece_clear(piece);
+    return fail_at(err, "%s", writer->path);
+}
+
+static size_t parts_within_limit(const struct trace_writer *writer, const struct trace_piece *piece)
+{
+    size_t count = part_count(piece);
+    if (writer->options.size_limit == 0)
+        return count;
+    uint64_t used = writer->size;
+    if (writer->format->trailer_bound)
+        used += writer->format->trailer_bound(writer, count);
+    while (count > 0 && used + size_of_parts(piece, count) > writer->options.size_limit)
+        count--;
+    return count;
+}
+
+static void append_parts(struct trace_writer *writer, const struct trace_piece *piece)
+{
+    uint64_t start = writer->size;
+    size_t count = parts_within_limit(writer, piece);
+    if (!write_parts(writer, piece, &count, &writer->stop_cause)) {
+        writer->state = APPEND_FAILED;
+    } else if (count < part_count(piece)) {
+        writer->state = APPEND_OVER_LIMIT;
+        error_set(&writer->stop_cause, "%s: reached the size limit of %" PRIu64 " bytes",
+                  writer->file_path, writer->options.size_limit);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct native_span *span = &parts_of(piece)[i].span;
+        writer->records += span->record_count;
+        if (writer->format->note_part)
+            writer->format->note_part(writer, start + size_of_parts(piece, i), span);
+    }
+}
+
+enum trace_append_result trace_writer_append(struct trace_writer *writer,
+                                             const struct trace_piece *piece, struct error *err)
+{
+    if (writer->state == APPEND_DONE)
+        append_parts(writer, piece);
+    if (writer->state != APPEND_DONE)
+        *err = writer->stop_cause;
+    return writer->state;
+}
+
+uint64_t trace_writer_size(const struct trace_writer *writer)
+{
+    return writer->size;
+}
+
+uint64_t trace_writer_records(const struct trace_writer *writer)
+{
+    return writer->records;
+}
+
+bool trace_writer_close(struct trace_writer *writer, const char *incomplete, struct error *err)
+{
+    if (!writer)
+        return true;
+    if (!incomplete && writer->state != APPEND_DONE)
+        incomplete = writer->stop_cause.message;
+    bool ok = !writer->format->finish || writer->format->finish(writer, incomplete, err);
+    if (writer->fd >= 0 && close(writer->fd) != 0 && ok)
+        ok = fail(err, "%s: %s", writer->file_path, strerror(errno));
+    free_writer(writer);
+    return ok;
+}
