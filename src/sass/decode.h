@@ -8,6 +8,9 @@
 /* The tables of one GPU generation. */
 struct sass_arch;
 
+/* The row of those tables that describes an instruction. */
+struct sass_form;
+
 /* `sm` is 90 for Hopper. NULL if there are no tables for it. */
 const struct sass_arch *sass_arch_find(unsigned sm);
 
@@ -66,13 +69,27 @@ enum sass_operand_kind {
     OPERAND_OTHER,      /* special registers, barriers, branch targets */
 };
 
+/* What an OPERAND_OTHER is. Its `value` is the number, mask or offset. */
+enum sass_other {
+    OTHER_SPECIAL_REGISTER,
+    OTHER_BARRIER, /* a convergence barrier */
+    OTHER_SCOREBOARD,
+    OTHER_TARGET,
+    OTHER_PREDICATES, /* PR or UPR, as `reg` says */
+};
+
 struct sass_operand {
     uint8_t kind;
     uint8_t width; /* consecutive registers from `reg` */
     uint8_t bank;
     bool written;
     bool negated;
+    bool is_data; /* its width follows the instruction's data size */
+    uint8_t other;
     sass_reg reg;
+    /* Of an address or constant. REG_END where the form has none, as opposed to URZ. */
+    sass_reg uniform;
+    sass_reg descriptor;
     int32_t value;
 };
 
@@ -83,6 +100,8 @@ enum {
 
 struct sass_insn {
     struct sass_word word;
+    const struct sass_arch *arch;
+    const struct sass_form *form;
     struct regset uses; /* the guard included */
     struct regset defs;
     int64_t offset; /* bytes from the next instruction */
@@ -142,6 +161,8 @@ struct sass_memory {
     int32_t offset;
 };
 
-/* Fills `memory` in operand order and returns how many there are. */
+/* Fills `memory` in operand order and returns how many there are. Constant banks, textures,
+   surfaces, TMA and addresses that are only named (CCTL, QSPC) give none. An mbarrier operation
+   gives 8 bytes and no `data`; LDSM and STSM give the bytes in a lane's registers. */
 unsigned sass_memory_operands(const struct sass_insn *insn,
                               struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS]);

@@ -1,0 +1,63 @@
+/* Says where an instruction's addresses point and what moves through them. */
+#include "sass/decode.h"
+#include "sass/tables/form.h"
+
+static sass_reg or_zero(sass_reg uniform)
+{
+    return uniform == REG_END ? REG_URZ : uniform;
+}
+
+/* Of a compare-and-swap's two sources, the last is the one stored. */
+static sass_reg last_data(const struct sass_insn *insn, bool written)
+{
+    sass_reg found = REG_RZ;
+    for (unsigned i = 0; i < insn->operand_count; i++) {
+        const struct sass_operand *operand = &insn->operands[i];
+        if (operand->is_data && operand->written == written && reg_is_general(operand->reg))
+            found = operand->reg;
+    }
+    return found;
+}
+
+static struct sass_memory describe(const struct sass_insn *insn,
+                                   const struct sass_operand_form *form,
+                                   const struct sass_operand *operand)
+{
+    static const uint8_t scales[] = {1, 4, 8, 16};
+    /* Elsewhere a pair's second register is no part of the address. */
+    bool is_pointer = form->space == SPACE_GLOBAL || form->space == SPACE_GENERIC;
+    bool uniform_is_pair = sass_property(insn->word, form->address->uniform_is_pair);
+
+    return (struct sass_memory){
+        .space = form->space,
+        .base = operand->reg,
+        .uniform = or_zero(operand->uniform),
+        .descriptor = or_zero(operand->descriptor),
+        .data = last_data(insn, form->access == ACCESS_LOAD),
+        .result = form->access == ACCESS_ATOMIC ? last_data(insn, true) : REG_RZ,
+        .base_is_pair = is_pointer && operand->width == 2,
+        .uniform_is_pair = is_pointer && operand->uniform != REG_END && uniform_is_pair,
+        .loads = form->access & ACCESS_LOAD,
+        .stores = form->access & ACCESS_STORE,
+        .scale = scales[sass_get_optional(insn->word, form->address->scale)],
+        .size = (uint8_t)insn->form->size(insn->word),
+        .offset = operand->value,
+    };
+}
+
+unsigned sass_memory_operands(const struct sass_insn *insn,
+                              struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS])
+{
+    const struct sass_operand_form *form = insn->form->operands;
+    unsigned count = 0;
+    for (unsigned i = 0; i < insn->operand_count; i++) {
+        if (insn->operands[i].kind != OPERAND_ADDRESS)
+            continue;
+        while (form->slot != SLOT_ADDRESS)
+            form++;
+        if (form->access != ACCESS_NONE)
+            memory[count++] = describe(insn, form, &insn->operands[i]);
+        form++;
+    }
+    return count;
+}

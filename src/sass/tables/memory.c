@@ -1,0 +1,232 @@
+/* Loads, stores, atomics, mbarriers, asynchronous copies and fences. */
+#include "sass/tables/shorthand.h"
+
+static unsigned transfer_size(struct sass_word word)
+{
+    static const uint8_t sizes[] = {1, 1, 2, 2, 4, 8, 16};
+    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(73, 3)));
+}
+
+static unsigned integer_atomic_size(struct sass_word word)
+{
+    static const uint8_t sizes[] = {4, 4, 8, 8, 16};
+    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(73, 3)));
+}
+
+/* Vectors of F16, of BF16, a gap, vectors of F32 with and without flushing to zero, and F64. */
+static unsigned float_atomic_size(struct sass_word word)
+{
+    static const uint8_t sizes[] = {4, 8, 16, 4, 8, 16, 0, 0, 0, 4, 8, 16, 4, 8, 16, 8};
+    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(73, 4)));
+}
+
+static unsigned matrices_size(struct sass_word word)
+{
+    static const uint8_t sizes[] = {4, 8, 16};
+    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(72, 2)));
+}
+
+static unsigned tensor_rank(struct sass_word word)
+{
+    static const uint8_t ranks[] = {1, 2, 3, 4, 5};
+    return LOOK_UP(ranks, sass_get(word, SASS_FIELD(79, 3)));
+}
+
+/* The shared address comes before the coordinates. */
+static unsigned tensor_store_width(struct sass_word word)
+{
+    return tensor_rank(word) ? 1 + tensor_rank(word) : 0;
+}
+
+/* The shared address and an mbarrier come before the coordinates. */
+static unsigned tensor_load_width(struct sass_word word)
+{
+    return tensor_rank(word) ? 2 + tensor_rank(word) : 0;
+}
+
+static unsigned bulk_source_width(struct sass_word word)
+{
+    return sass_bit(word, 74) ? 1 : 2; /* shared or global */
+}
+
+/* clang-format off */
+#define ADDRESS_FORM(name, ...) static const struct sass_address_form name = {__VA_ARGS__}
+#define USUAL .base = 24, .offset = {40, 24}
+#define WIDE_UNIFORM(at) .uniform = (at), .uniform_is_pair = ALWAYS
+
+/* 64-bit addresses: [R], or else [R.64+UR], [R.U32+UR] and desc[UR][R.64]. */
+ADDRESS_FORM(pointer, USUAL, .base_is_pair = 72);
+ADDRESS_FORM(far_pointer, .base = 24, .offset = {32, 32}, .base_is_pair = 72);
+ADDRESS_FORM(load_pointer, USUAL, WIDE_UNIFORM(32), .base_is_pair = 90, .uniform_is_descriptor = 76);
+ADDRESS_FORM(store_pointer, USUAL, WIDE_UNIFORM(64), .base_is_pair = 90, .uniform_is_descriptor = 76);
+ADDRESS_FORM(reduce_pointer, USUAL, WIDE_UNIFORM(64), .base_is_pair = 90, .uniform_is_descriptor = 71);
+ADDRESS_FORM(atomic_pointer, USUAL, .uniform = 64, .uniform_is_pair = 72, .base_is_pair = 70,
+             .uniform_is_descriptor = 71);
+ADDRESS_FORM(query_pointer, USUAL, .uniform = 32, .uniform_is_pair = 72, .base_is_pair = 90);
+ADDRESS_FORM(cache_pointer, USUAL, .uniform = 32, .uniform_is_pair = 72, .base_is_pair = 72);
+ADDRESS_FORM(uniform_pointer, WIDE_UNIFORM(24), .offset = {38, 32});
+
+/* 32-bit offsets in the shared or local window. */
+ADDRESS_FORM(window, USUAL);
+ADDRESS_FORM(load_window, USUAL, .uniform = 32);
+ADDRESS_FORM(store_window, USUAL, .uniform = 64);
+ADDRESS_FORM(uniform_window, .uniform = 24, .offset = {40, 24});
+ADDRESS_FORM(scaled, USUAL, .scale = {78, 2});
+ADDRESS_FORM(load_scaled, USUAL, .uniform = 32, .scale = {78, 2});
+ADDRESS_FORM(store_scaled, USUAL, .uniform = 64, .scale = {78, 2});
+ADDRESS_FORM(load_local, USUAL, .uniform = 32, .base_is_pair = 76, .uniform_is_descriptor = 76);
+ADDRESS_FORM(store_local, USUAL, .uniform = 64, .base_is_pair = 76, .uniform_is_descriptor = 76);
+
+/* Pairs of an address in another block's shared memory and an mbarrier there. */
+ADDRESS_FORM(remote_store, USUAL, WIDE_UNIFORM(64), .base_is_pair = 90);
+ADDRESS_FORM(remote_reduce, USUAL, WIDE_UNIFORM(64), .base_is_pair = 72);
+
+/* LDGSTS has one uniform register, which serves either its source or its destination. */
+ADDRESS_FORM(copy_to, .base = 16, .offset = {44, 20});
+ADDRESS_FORM(copy_from_uniform, .base = 24, .offset = {32, 12}, WIDE_UNIFORM(64), .base_is_pair = 70,
+             .uniform_is_descriptor = 76);
+ADDRESS_FORM(copy_to_uniform, .base = 16, .offset = {44, 20}, .uniform = 64);
+ADDRESS_FORM(copy_from, .base = 24, .offset = {32, 12}, .uniform = 64, .base_is_pair = 70,
+             .descriptor_follows = 76);
+
+ADDRESS_FORM(bank, .bank = {54, 5}, .offset = {38, 16});
+ADDRESS_FORM(indexed_bank, .bank = {54, 5}, .offset = {38, 16}, .base = 24);
+ADDRESS_FORM(bindless, WIDE_UNIFORM(24), .offset = {38, 16});
+ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64);
+
+#define TRANSFER ASYNC, .size = transfer_size
+#define INTEGER_ATOMIC ASYNC, .size = integer_atomic_size
+#define FLOAT_ATOMIC ASYNC, .size = float_atomic_size
+#define MBARRIER ASYNC, .size = sass_eight_bytes
+
+#define RESULT D_(DATA)
+#define VALUE R(32, DATA)
+#define NEW_VALUE R(64, DATA)
+#define LOAD_GATE P(64, .negate = 67, .inverted = true, .gates_write = true, OPTIONAL)
+#define ZERO_FILL P_IN_(OPTIONAL)
+#define ATOMIC(form, space) {P_OUT, RESULT, UPDATES(form, space), VALUE}
+#define SWAP(space) {P_OUT, RESULT, UPDATES(pointer, space), VALUE, NEW_VALUE}
+#define TENSOR_MAP GROUP(24, PAIR)
+#define CACHE_HINT GROUP(40, PAIR, .when = SET(76))
+#define TMA ASYNC, .categories = BIT(CATEGORY_TMA)
+#define BULK_COPY {GROUP(32, PAIR), GROUP(24, .width_of = bulk_source_width), R(64), CACHE_HINT}
+/* clang-format on */
+
+static const struct sass_form forms[] = {
+    {FORM(LDG, 0x381), TRANSFER,
+     .operands = {P_OUT_OPTIONAL, RESULT, LOADS(pointer, GLOBAL), LOAD_GATE}},
+    {FORM(LDG, 0x1981), TRANSFER,
+     .operands = {P_OUT_OPTIONAL, RESULT, LOADS(load_pointer, GLOBAL), LOAD_GATE}},
+    {FORM(STG, 0x386), TRANSFER, .operands = {STORES(pointer, GLOBAL), VALUE}},
+    {FORM(STG, 0x1986), TRANSFER, .operands = {STORES(store_pointer, GLOBAL), VALUE}},
+    {FORM(LD, 0x980), TRANSFER, .operands = {RESULT, LOADS(far_pointer, GENERIC), LOAD_GATE}},
+    {FORM(LD, 0x1980), TRANSFER, .operands = {RESULT, LOADS(load_pointer, GENERIC), LOAD_GATE}},
+    {FORM(ST, 0x385), TRANSFER, .operands = {STORES(far_pointer, GENERIC), NEW_VALUE}},
+    {FORM(ST, 0x1985), TRANSFER, .operands = {STORES(store_pointer, GENERIC), VALUE}},
+    {FORM(LDL, 0x983), TRANSFER, .operands = {RESULT, LOADS(window, LOCAL)}},
+    {FORM(LDL, 0x1983), TRANSFER, .operands = {RESULT, LOADS(load_local, LOCAL)}},
+    {FORM(STL, 0x387), TRANSFER, .operands = {STORES(window, LOCAL), VALUE}},
+    {FORM(STL, 0x1987), TRANSFER, .operands = {STORES(store_local, LOCAL), VALUE}},
+    {FORM(LDS, 0x984), TRANSFER, .operands = {RESULT, LOADS(scaled, SHARED)}},
+    {FORM(LDS, 0x1984), TRANSFER, .operands = {RESULT, LOADS(load_scaled, SHARED)}},
+    {FORM(STS, 0x388), TRANSFER, .operands = {STORES(scaled, SHARED), VALUE}},
+    {FORM(STS, 0x1988), TRANSFER, .operands = {STORES(store_scaled, SHARED), VALUE}},
+    {FORM(LDSM, 0x83b), ASYNC, .size = matrices_size, .operands = {RESULT, LOADS(window, SHARED)}},
+    {FORM(LDSM, 0x183b), ASYNC, .size = matrices_size,
+     .operands = {RESULT, LOADS(load_window, SHARED)}},
+    {FORM(STSM, 0x844), ASYNC, .size = matrices_size, .operands = {STORES(window, SHARED), VALUE}},
+    {FORM(STSM, 0x1844), ASYNC, .size = matrices_size,
+     .operands = {STORES(store_window, SHARED), VALUE}},
+    {FORM(STAS, 0x1dbd), TRANSFER, .operands = {STORES(remote_store, DISTRIBUTED_SHARED), VALUE}},
+
+    {FORM(LDC, 0xb82), TRANSFER, .operands = {RESULT, CONSTANT(indexed_bank)}},
+    {FORM(LDC, 0x1582), TRANSFER, .operands = {RESULT, CONSTANT(indexed_bindless)}},
+    {UNIFORM(ULDC, 0xab9), .size = transfer_size, .operands = {RESULT, CONSTANT(bank)}},
+    {UNIFORM(ULDC, 0x1abb), .size = transfer_size, .operands = {RESULT, CONSTANT(indexed_bank)}},
+    {UNIFORM(ULDC, 0x1ab9), .size = transfer_size, .operands = {RESULT, CONSTANT(bindless)}},
+    {UNIFORM(ULDC, 0x18b8), .size = transfer_size,
+     .operands = {RESULT, ADDRESS(uniform_pointer), P_IN_(.gates_write = true, OPTIONAL)}},
+
+    {FORM(ATOMG, 0x3a8), INTEGER_ATOMIC, .operands = ATOMIC(pointer, GLOBAL)},
+    {FORM(ATOMG, 0x19a8), INTEGER_ATOMIC, .operands = ATOMIC(atomic_pointer, GLOBAL)},
+    {FORM(ATOMG, 0x3a3), FLOAT_ATOMIC, .operands = ATOMIC(pointer, GLOBAL)},
+    {FORM(ATOMG, 0x19a3), FLOAT_ATOMIC, .operands = ATOMIC(atomic_pointer, GLOBAL)},
+    {FORM(ATOMG, 0x3a9), INTEGER_ATOMIC, .operands = SWAP(GLOBAL)},
+    {FORM(REDG, 0x98e), INTEGER_ATOMIC, .operands = {UPDATES(pointer, GLOBAL), VALUE}},
+    {FORM(REDG, 0x198e), INTEGER_ATOMIC, .operands = {UPDATES(reduce_pointer, GLOBAL), VALUE}},
+    {FORM(REDG, 0x9a6), FLOAT_ATOMIC, .operands = {UPDATES(pointer, GLOBAL), VALUE}},
+    {FORM(REDG, 0x19a6), FLOAT_ATOMIC, .operands = {UPDATES(reduce_pointer, GLOBAL), VALUE}},
+    {FORM(LDGMC, 0x19a4), INTEGER_ATOMIC, .operands = {RESULT, LOADS(atomic_pointer, GLOBAL)}},
+    {FORM(LDGMC, 0x19a5), FLOAT_ATOMIC, .operands = {RESULT, LOADS(atomic_pointer, GLOBAL)}},
+    {FORM(ATOMS, 0x38c), INTEGER_ATOMIC, .operands = {RESULT, UPDATES(scaled, SHARED), VALUE}},
+    {FORM(ATOMS, 0x198c), INTEGER_ATOMIC,
+     .operands = {RESULT, UPDATES(store_scaled, SHARED), VALUE}},
+    {FORM(ATOMS, 0x1f8c), .when = {SET(87)}, INTEGER_ATOMIC, /* .POPC.INC */
+     .operands = {RESULT, UPDATES(store_scaled, SHARED)}},
+    {FORM(ATOMS, 0x38d), INTEGER_ATOMIC,
+     .operands = {RESULT, UPDATES(scaled, SHARED), VALUE, NEW_VALUE}},
+    {FORM(REDAS, 0x1dbe), INTEGER_ATOMIC,
+     .operands = {UPDATES(remote_reduce, DISTRIBUTED_SHARED), VALUE}},
+
+/* A generic atomic does nothing, and says so in its predicate, where the space lacks it. */
+#define MAY_FAIL(measure) .flags = INSN_ASYNC | INSN_PARTIAL_WRITE, .size = (measure)
+    {FORM(ATOM, 0x38a), MAY_FAIL(integer_atomic_size), .operands = ATOMIC(pointer, GENERIC)},
+    {FORM(ATOM, 0x198a), MAY_FAIL(integer_atomic_size),
+     .operands = ATOMIC(atomic_pointer, GENERIC)},
+    {FORM(ATOM, 0x3a2), MAY_FAIL(float_atomic_size), .operands = ATOMIC(pointer, GENERIC)},
+    {FORM(ATOM, 0x19a2), MAY_FAIL(float_atomic_size), .operands = ATOMIC(atomic_pointer, GENERIC)},
+    {FORM(ATOM, 0x38b), MAY_FAIL(integer_atomic_size), .operands = SWAP(GENERIC)},
+    {FORM(ATOM, 0x1f8a), .when = {SET(87)}, MAY_FAIL(integer_atomic_size),
+     .operands = {P_OUT, RESULT, UPDATES(atomic_pointer, GENERIC)}},
+
+    /* A wait with a time limit may give way to another path of the warp. */
+    {FORM(SYNCS, 0x15a7), .flags = INSN_ASYNC | INSN_YIELDS, .size = sass_eight_bytes,
+     .operands = {P_OUT, LOADS(store_window, SHARED), R(32)}},
+    {FORM(SYNCS, 0x19a7), MBARRIER, .operands = {D_(PAIR), UPDATES(store_window, SHARED), R(32)}},
+    {FORM(SYNCS, 0x15b1), MBARRIER, .operands = {RESULT, LOADS(store_window, SHARED)}},
+    {FORM(SYNCS, 0x19b1), ASYNC, .operands = {ADDRESS(store_window)}},
+    {FORM(SYNCS, 0x9b1), ASYNC},
+    {UNIFORM(SYNCS, 0x15b2), MBARRIER,
+     .operands = {RESULT, UPDATES(uniform_window, SHARED), VALUE}},
+    {UNIFORM(SYNCS, 0x19b2), MBARRIER, .operands = {RESULT, LOADS(uniform_window, SHARED)}},
+    {FORM(ARRIVES, 0x19b0), MBARRIER, .operands = {UPDATES(store_window, SHARED)}},
+
+    {FORM(LDGSTS, 0x1fae), TRANSFER,
+     .operands = {STORES(copy_to, SHARED), LOADS(copy_from_uniform, GLOBAL), ZERO_FILL}},
+    {FORM(LDGSTS, 0x1dae), TRANSFER,
+     .operands = {STORES(copy_to_uniform, SHARED), LOADS(copy_from, GLOBAL), ZERO_FILL}},
+    {FORM(LDGDEPBAR, 0x9af), ASYNC},
+
+    {UNIFORM(UTMALDG, 0x15b4), TMA,
+     .operands = {GROUP(32, .width_of = tensor_load_width), TENSOR_MAP, CACHE_HINT}},
+    {UNIFORM(UTMALDG, 0x13b4), TMA,
+     .operands = {GROUP(32, .width_of = tensor_load_width), TENSOR_MAP, R(64), CACHE_HINT}},
+    {UNIFORM(UTMASTG, 0x13b5), TMA,
+     .operands = {GROUP(32, .width_of = tensor_store_width), TENSOR_MAP, CACHE_HINT}},
+    {UNIFORM(UTMAREDG, 0x13b6), TMA,
+     .operands = {GROUP(32, .width_of = tensor_store_width), TENSOR_MAP, CACHE_HINT}},
+    {UNIFORM(UTMAPF, 0x15b8), ASYNC,
+     .operands = {GROUP(32, .width_of = tensor_rank), TENSOR_MAP, CACHE_HINT}},
+    {UNIFORM(UTMAPF, 0x13b8), ASYNC,
+     .operands = {GROUP(32, .width_of = tensor_rank), TENSOR_MAP, R(64), CACHE_HINT}},
+    {UNIFORM(UTMACCTL, 0x9b9), ASYNC},
+    {UNIFORM(UTMACCTL, 0x19b9), ASYNC, .operands = {TENSOR_MAP}},
+    {UNIFORM(UTMACMDFLUSH, 0x9b7), ASYNC},
+    {UNIFORM(UBLKCP, 0x13ba), ASYNC, .operands = BULK_COPY},
+    {UNIFORM(UBLKRED, 0x13bb), ASYNC, .operands = BULK_COPY},
+    {UNIFORM(UBLKPF, 0x13bc), ASYNC, .operands = {GROUP(24, PAIR), R(64), CACHE_HINT}},
+
+    {FORM(QSPC, 0x3aa), ASYNC, .operands = {P_OUT, D, ADDRESS(pointer)}},
+    {FORM(QSPC, 0x19aa), ASYNC, .operands = {P_OUT, D, ADDRESS(query_pointer)}},
+    {FORM(CCTL, 0x98f), ASYNC, .operands = {ADDRESS(far_pointer, OPTIONAL)}},
+    {FORM(CCTL, 0x1d8f), ASYNC, .operands = {ADDRESS(cache_pointer)}},
+    {FORM(CCTLL, 0x990), ASYNC, .operands = {ADDRESS(window, OPTIONAL)}},
+    {FORM(CCTLL, 0x1d90), ASYNC, .operands = {ADDRESS(load_window)}},
+    {FORM(GETLMEMBASE, 0x3c0), ASYNC, .operands = {D_(PAIR)}},
+    {FORM(MEMBAR, 0x992), ASYNC},
+    {FORM(FENCE, 0x3c6), ASYNC},
+    {FORM(ERRBAR, 0x9ab), ASYNC},
+    {FORM(CGAERRBAR, 0x5ab), ASYNC},
+};
+
+const struct sass_table sass_memory_forms = {forms, COUNT_OF(forms)};

@@ -1,0 +1,134 @@
+/* Matrix multiplies of a warp and of a warpgroup. */
+#include "sass/tables/shorthand.h"
+
+static unsigned half_or_float_accumulators(struct sass_word word)
+{
+    return sass_bit(word, 76) ? 4 : 2;
+}
+
+static unsigned moved_matrix_width(struct sass_word word)
+{
+    return sass_get(word, SASS_FIELD(78, 2)) ? 2 : 1;
+}
+
+/* A warpgroup's 128 threads share 64 x N results, of 32 bits or 16. N steps by 8. */
+static unsigned float_tile(struct sass_word word)
+{
+    unsigned columns = 8 * ((unsigned)sass_get(word, SASS_FIELD(53, 5)) + 1);
+    return sass_bit(word, 75) ? columns / 2 : columns / 4;
+}
+
+static unsigned integer_tile_of(uint64_t shape)
+{
+    static const uint16_t columns[] = {8,   16,  24,  32,  48,  64,  80,  96,  112,
+                                       128, 144, 160, 176, 192, 208, 224, 240, 256};
+    return LOOK_UP(columns, shape) / 2;
+}
+
+/* Three values of K go with each N. */
+static unsigned integer_tile(struct sass_word word)
+{
+    return integer_tile_of(sass_get(word, SASS_FIELD(53, 6)) / 3);
+}
+
+static unsigned binary_tile(struct sass_word word)
+{
+    return integer_tile_of(sass_get(word, SASS_FIELD(53, 6)));
+}
+
+/* clang-format off */
+#define MMA .pipe = PIPE_MMA
+#define GATE UP(87, .negate = 90, .inverted = true, .gates_write = true, OPTIONAL)
+#define SPARSITY(bit) R(40, .when = SET(bit))
+
+/* Each gives the registers that a lane holds of A and B, and of C and D where they are fixed. */
+#define HALF_SHAPE(sparse, shape, tf32, a, b) \
+    MMA, .when = {IS(73, 1, sparse), IS(75, 1, (shape) & 1), IS(78, 1, (shape) >> 1), IS(83, 1, tf32)}, \
+    .operands = {D_(.width_of = half_or_float_accumulators), A_(SIGN_A, .width = (a)), \
+                 R(32, .negate = 63, .width = (b)), \
+                 R(64, .width_of = half_or_float_accumulators), GATE, SPARSITY(73)}
+#define INTEGER_SHAPE(sparse, shape, a, b, d) \
+    MMA, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1)}, \
+    .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
+                 GATE, SPARSITY(72)}
+#define BINARY_SHAPE(shape, a, b, d) \
+    MMA, .when = {IS(75, 2, shape)}, \
+    .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), GATE}
+#define DOUBLE_SHAPE(shape, a, b, d) \
+    ASYNC, .when = {IS(76, 2, shape)}, \
+    .operands = {D_(.width = (d)), A_(SIGN_A, .width = (a)), R(32, .negate = 63, .width = (b)), \
+                 R(64, SIGN, .width = (d)), GATE}
+
+/* A warpgroup's predicate says whether C is added; D is written either way. */
+#define ACCUMULATE UP(87, .negate = 90, .inverted = true, OPTIONAL)
+#define FROM_SHARED(tile) \
+    .flags = INSN_WGMMA, \
+    .operands = {D_(.width_of = (tile)), GROUP(24, .width = 4), R(64, .width_of = (tile)), \
+                 ACCUMULATE, SPARSITY(73)}
+#define FROM_REGISTERS(tile, sign) \
+    .flags = INSN_WGMMA, \
+    .operands = {D_(.width_of = (tile)), A_(.width = 4, .negate = (sign)), GROUP(32, .width = 4), \
+                 R(64, .width_of = (tile)), ACCUMULATE, SPARSITY(73)}
+/* clang-format on */
+
+enum {
+    DENSE = 0,
+    SPARSE = 1,
+    HALF = 0,
+    TF32 = 1,
+};
+
+enum half_shape {
+    HALF_16X8X8,
+    HALF_16X8X16,
+    HALF_16X8X4,
+    HALF_16X8X32,
+};
+
+enum integer_shape {
+    INTEGER_8X8X16 = 0,
+    INTEGER_8X8X32 = 2,
+    INTEGER_16X8X16 = 4,
+    INTEGER_16X8X32 = 5,
+    INTEGER_16X8X64 = 6,
+};
+
+static const struct sass_form forms[] = {
+    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, HALF, 2, 1)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X16, HALF, 4, 2)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X4, TF32, 2, 1)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, TF32, 4, 2)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, HALF, 2, 2)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X32, HALF, 4, 4)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X8, TF32, 2, 2)},
+    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, TF32, 4, 4)},
+    {FORM(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_8X8X16, 1, 1, 2)},
+    {FORM(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X16, 2, 1, 4)},
+    {FORM(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X32, 4, 2, 4)},
+    {FORM(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_8X8X32, 1, 2, 2)},
+    {FORM(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X32, 2, 2, 4)},
+    {FORM(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X64, 4, 4, 4)},
+    {FORM(BMMA, 0x23d), BINARY_SHAPE(0, 1, 1, 2)},  /* 8x8x128 */
+    {FORM(BMMA, 0x23d), BINARY_SHAPE(1, 2, 1, 4)},  /* 16x8x128 */
+    {FORM(BMMA, 0x23d), BINARY_SHAPE(2, 4, 2, 4)},  /* 16x8x256 */
+    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(0, 2, 2, 4)},  /* 8x8x4 */
+    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(1, 4, 2, 8)},  /* 16x8x4 */
+    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(2, 8, 4, 8)},  /* 16x8x8 */
+    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(3, 16, 8, 8)}, /* 16x8x16 */
+    {FORM(MOVM, 0x23a), ASYNC, .operands = {D_(.width_of = moved_matrix_width), A}},
+
+    /* CUTracer's `mma` category has HGMMA alone of Hopper's instructions. */
+    {FORM(HGMMA, 0x19f0), .categories = BIT(CATEGORY_MMA), FROM_SHARED(float_tile)},
+    {FORM(HGMMA, 0x1df0), .categories = BIT(CATEGORY_MMA), FROM_REGISTERS(float_tile, 72)},
+    {FORM(QGMMA, 0x19f3), FROM_SHARED(float_tile)},
+    {FORM(QGMMA, 0x1df3), FROM_REGISTERS(float_tile, 72)},
+    {FORM(IGMMA, 0x19f1), FROM_SHARED(integer_tile)},
+    {FORM(IGMMA, 0x1df1), FROM_REGISTERS(integer_tile, NEVER)},
+    {FORM(BGMMA, 0x19f2), .when = {CLEAR(73)}, FROM_SHARED(binary_tile)},
+    {FORM(BGMMA, 0x1df2), .when = {CLEAR(73)}, FROM_REGISTERS(binary_tile, NEVER)},
+    {FORM(WARPGROUP, 0x9c5), .when = {CLEAR(80)}, .flags = INSN_YIELDS}, /* .ARRIVE, .WAIT */
+    {FORM(WARPGROUP, 0x9c5), .when = {IS(79, 2, 2)}, .flags = INSN_WGMMA_WAIT,
+     .categories = BIT(CATEGORY_SYNC), .operands = {NUMBER(SLOT_WAIT_COUNT, 72, 3)}},
+};
+
+const struct sass_table sass_mma_forms = {forms, COUNT_OF(forms)};
