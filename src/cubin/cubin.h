@@ -6,6 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Larger images are refused. The largest in NVIDIA's libraries have about 16 MB. */
+#define CUBIN_SIZE_LIMIT ((size_t)1 << 30)
+
+#define CUBIN_UNBOUNDED_STACK UINT32_MAX
+
 struct cubin;
 
 struct cubin_offsets {
@@ -34,17 +39,18 @@ struct cubin_function {
     const uint8_t *code;
     uint32_t code_size;
     bool is_kernel;
+    bool has_bound_resources; /* texture or surface references, which the driver binds by module */
     uint32_t registers;
-    uint32_t stack_size;      /* UINT32_MAX if it has no static bound */
-    uint32_t shared_size;     /* static shared memory */
+    uint32_t stack_size;      /* CUBIN_UNBOUNDED_STACK if the toolchain says it has no bound */
+    uint32_t shared_size;     /* static shared memory, without the part that the system reserves */
     uint32_t max_threads;     /* in a block; 0 if it is not declared */
     uint32_t parameter_count; /* these three are for kernels */
     uint32_t parameter_base;  /* offset in constant bank 0 */
     uint32_t parameter_size;
-    struct cubin_offsets local_functions; /* where the callees inside this section start */
+    struct cubin_offsets local_functions; /* where its local callees start, ascending */
     const struct cubin_jump_table *jump_tables;
     size_t jump_table_count;
-    const struct cubin_code_relocation *relocations;
+    const struct cubin_code_relocation *relocations; /* by offset */
     size_t relocation_count;
 };
 
