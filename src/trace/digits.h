@@ -7,6 +7,9 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Only when inlined do the lengths of literal keys become constants. */
+#define INLINED inline __attribute__((always_inline))
+
 #define EIGHT_DIGITS UINT32_C(100000000)
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -14,14 +17,14 @@ enum {
     DIGITS_SLACK = 8,
 };
 
-static inline char *put_bytes(char *at, const void *bytes, size_t count)
+static INLINED char *put_bytes(char *at, const void *bytes, size_t count)
 {
     memcpy(at, bytes, count);
     return at + count;
 }
 
 /* With a literal, this compiles to a few stores. */
-static inline char *put_text(char *at, const char *text)
+static INLINED char *put_text(char *at, const char *text)
 {
     return put_bytes(at, text, strlen(text));
 }
@@ -48,19 +51,19 @@ static inline uint64_t spread_hex(uint32_t value)
     return __builtin_bswap64(digits + letters * ('a' - '0' - 10));
 }
 
-static inline char *put_padded(char *at, uint64_t digits)
+static INLINED char *put_padded(char *at, uint64_t digits)
 {
     digits += EACH_BYTE('0');
     return put_bytes(at, &digits, sizeof digits);
 }
 
-static inline char *put_unpadded(char *at, uint64_t digits)
+static INLINED char *put_unpadded(char *at, uint64_t digits)
 {
     unsigned zeros = (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
     return put_padded(at, digits >> zeros * 8) - zeros;
 }
 
-static inline char *put_below_100(char *at, uint32_t value)
+static INLINED char *put_below_100(char *at, uint32_t value)
 {
     uint32_t tens = value / 10;
     *at = (char)('0' + tens);
@@ -69,7 +72,7 @@ static inline char *put_below_100(char *at, uint32_t value)
     return at + 1;
 }
 
-static inline char *put_u32(char *at, uint32_t value)
+static INLINED char *put_u32(char *at, uint32_t value)
 {
     if (value < 100)
         return put_below_100(at, value);
@@ -79,7 +82,7 @@ static inline char *put_u32(char *at, uint32_t value)
     return put_padded(at, spread_decimal(value % EIGHT_DIGITS));
 }
 
-static inline char *put_u64(char *at, uint64_t value)
+static INLINED char *put_u64(char *at, uint64_t value)
 {
     if (value < EIGHT_DIGITS)
         return put_unpadded(at, spread_decimal((uint32_t)value));
@@ -94,7 +97,7 @@ static inline char *put_u64(char *at, uint64_t value)
 }
 
 /* "0x%x", "0x%08x" and "0x%016lx". */
-static inline char *put_hex(char *at, uint64_t value)
+static INLINED char *put_hex(char *at, uint64_t value)
 {
     at = put_text(at, "0x");
     if (value <= UINT32_MAX)
@@ -103,18 +106,18 @@ static inline char *put_hex(char *at, uint64_t value)
     return put_padded(at, spread_hex((uint32_t)value));
 }
 
-static inline char *put_hex8(char *at, uint32_t value)
+static INLINED char *put_hex8(char *at, uint32_t value)
 {
     return put_padded(put_text(at, "0x"), spread_hex(value));
 }
 
-static inline char *put_hex16(char *at, uint64_t value)
+static INLINED char *put_hex16(char *at, uint64_t value)
 {
     return put_padded(put_hex8(at, (uint32_t)(value >> 32)), spread_hex((uint32_t)value));
 }
 
 /* "x,y,z". */
-static inline char *put_triple(char *at, const uint32_t values[3])
+static INLINED char *put_triple(char *at, const uint32_t values[3])
 {
     at = put_text(put_u32(at, values[0]), ",");
     at = put_text(put_u32(at, values[1]), ",");

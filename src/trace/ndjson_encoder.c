@@ -16,18 +16,18 @@ static const char *const attribution_names[] = {
     [CLUSTER_UNAVAILABLE] = "unavailable",
 };
 
-static inline char *put_number_field(char *at, const char *key, uint64_t value)
+static INLINED char *put_number_field(char *at, const char *key, uint64_t value)
 {
     return put_text(put_u64(put_text(at, key), value), ",");
 }
 
-static inline char *put_hex_field(char *at, const char *key, uint64_t value)
+static INLINED char *put_hex_field(char *at, const char *key, uint64_t value)
 {
     at = put_text(put_text(at, key), "\"");
     return put_text(put_hex(at, value), "\",");
 }
 
-static inline char *put_fragment(char *at, const struct ndjson_fragment *fragment)
+static INLINED char *put_fragment(char *at, const struct ndjson_fragment *fragment)
 {
     memcpy(at, fragment, sizeof *fragment);
     return at + fragment->size;
@@ -88,12 +88,12 @@ static void refresh_fragments(struct ndjson_encoder *encoder, const struct recor
 }
 
 /* Turns the comma after an array's last item into its bracket. */
-static inline char *end_array(char *at)
+static INLINED char *end_array(char *at)
 {
     return put_text(at - 1, "],");
 }
 
-static inline char *put_words(char *at, const uint32_t *words, size_t count)
+static INLINED char *put_words(char *at, const uint32_t *words, size_t count)
 {
     at = put_text(at, "[");
     for (size_t i = 0; i < count; i++)
@@ -126,29 +126,42 @@ static char *put_register_numbers(char *at, const uint8_t *numbers, size_t count
     return end_array(at);
 }
 
+/* The addresses of a warp mostly differ in their last eight digits alone. */
 static char *put_addresses(char *at, const uint64_t addresses[WARP_LANES])
 {
+    uint64_t base = addresses[0] - addresses[0] % EIGHT_DIGITS;
+    char leading[24] = {0};
+    size_t size = (size_t)(put_u64(leading, base / EIGHT_DIGITS) - leading);
+
     at = put_text(at, "\"addrs\":[");
-    for (size_t lane = 0; lane < WARP_LANES; lane++)
-        at = put_text(put_u64(at, addresses[lane]), ",");
+    for (size_t lane = 0; lane < WARP_LANES; lane++) {
+        uint64_t address = addresses[lane];
+        if (base > 0 && address >= base && address - base < EIGHT_DIGITS) {
+            memcpy(at, leading, 16);
+            at = put_padded(at + size, spread_decimal((uint32_t)(address - base)));
+        } else {
+            at = put_u64(at, address);
+        }
+        at = put_text(at, ",");
+    }
     return end_array(at);
 }
 
-static inline char *put_origin(char *at, const struct ndjson_encoder *encoder)
+static INLINED char *put_origin(char *at, const struct ndjson_encoder *encoder)
 {
     at = put_fragment(at, &encoder->cta_text);
     at = put_fragment(at, &encoder->context_text);
     return put_fragment(at, &encoder->launch_text);
 }
 
-static inline char *put_instruction(char *at, const struct record *record)
+static INLINED char *put_instruction(char *at, const struct record *record)
 {
     at = put_number_field(at, "\"opcode_id\":", record->opcode_id);
     return put_hex_field(at, "\"pc\":", record->pc);
 }
 
-static inline char *put_order(char *at, const struct ndjson_encoder *encoder,
-                              const struct record *record)
+static INLINED char *put_order(char *at, const struct ndjson_encoder *encoder,
+                               const struct record *record)
 {
     at = put_fragment(at, &encoder->timestamp_text);
     return put_number_field(at, "\"trace_index\":", record->trace_index);

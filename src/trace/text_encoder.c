@@ -31,8 +31,8 @@ static char *put_lane_label(char *at, unsigned lane)
 }
 
 /* "Reg1_T07: 0x0000002a ". */
-static inline char *put_cell(char *at, const char *name, unsigned row, unsigned lane,
-                             uint32_t value)
+static INLINED char *put_cell(char *at, const char *name, unsigned row, unsigned lane,
+                              uint32_t value)
 {
     at = put_text(put_u32(put_text(at, name), row), "_");
     return put_text(put_hex8(put_lane_label(at, lane), value), " ");
