@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Larger images are refused. The largest in NVIDIA's libraries have about 16 MB. */
+/* Larger images are refused. The largest in NVIDIA's libraries have about 20 MB. */
 #define CUBIN_SIZE_LIMIT ((size_t)1 << 30)
 
 #define CUBIN_UNBOUNDED_STACK UINT32_MAX

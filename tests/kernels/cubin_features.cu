@@ -9,6 +9,12 @@ __managed__ int managed;
 __constant__ int factors[4] = {2, 3, 5, 7};
 __constant__ int *to_counter = &counter;
 
+// Each byte of this pointer gets a relocation of its own.
+__device__ struct __attribute__((packed)) {
+    char tag;
+    int *pointer;
+} packed = {1, &table[1]};
+
 __device__ __noinline__ int twice(int x)
 {
     return 2 * x + table[x & 7];
@@ -29,7 +35,7 @@ __device__ int (*operations[2])(int) = {twice, thrice};
 extern "C" __global__ void variables(int *out, int i)
 {
     hidden[i & 3] += counter + *into_table + factors[i & 3] + *to_counter + managed;
-    *out = hidden[0] + table[5];
+    *out = hidden[0] + table[5] + *packed.pointer;
     if (i < 0)
         printf("negative %d\n", i);
 }
@@ -72,10 +78,10 @@ extern "C" __global__ void __launch_bounds__(128) shuffles(int *out)
 
 extern "C" __global__ void stack(int *out, int i)
 {
-    volatile int local[16];
-    for (int k = 0; k < 16; k++)
+    int local[64];
+    for (int k = 0; k < i; k++)
         local[k] = out[k];
-    *out = local[i & 15];
+    *out = local[*out & 63];
 }
 
 extern "C" __global__ void __maxnreg__(24) capped(int *out)
