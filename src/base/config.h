@@ -37,11 +37,11 @@ static inline bool range_has(struct range range, uint64_t value)
 }
 
 struct config {
-    uint32_t modes;       /* BIT(enum mode), those that analyses imply included */
-    uint32_t after_modes; /* the modes whose values are taken after the instruction */
-    uint32_t analyses;    /* BIT(enum analysis_kind) */
-    uint32_t categories;  /* BIT(enum category); 0 for no filter */
-    const char *kernel_filters;
+    uint32_t modes;             /* BIT(enum mode), those that analyses imply included */
+    uint32_t after_modes;       /* the modes whose values are taken after the instruction */
+    uint32_t analyses;          /* BIT(enum analysis_kind) */
+    uint32_t categories;        /* BIT(enum category); 0 for no filter */
+    const char *kernel_filters; /* NULL for none */
     uint32_t instr_begin;
     uint32_t instr_end;
     struct range launches;   /* by launch id */
@@ -62,12 +62,18 @@ struct config {
 };
 
 /* Reads the environment. Appends the log's opening lines to `summary`, and a line for each
-   warning to `warnings`. False for a fatal setting. */
+   warning to `warnings`. False for a fatal setting. Touches no file. */
 bool config_load(struct config *config, struct buffer *summary, struct buffer *warnings,
                  struct error *err);
 
+/* Frees the copies that config_load made of the variables, whether or not it succeeded. */
+void config_free(struct config *config);
+
+/* What an empty environment gives. There is nothing to free. */
 void config_defaults(struct config *config);
+
 bool config_parse_modes(const char *list, uint32_t *modes, struct error *err);
 
-/* Whether a comma-separated list of substrings selects the kernel. An empty list selects all. */
+/* Whether a comma-separated list of substrings selects the kernel. An empty list, or
+   NULL, selects all. */
 bool filters_select(const char *filters, const char *mangled, const char *demangled);

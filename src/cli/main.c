@@ -5,6 +5,7 @@
 
 /* In the order that help lists them. Each `name` stands for `name_command`. */
 #define COMMANDS(X)                                                                                \
+    X(trace)                                                                                       \
     X(completion)                                                                                  \
     X(man)
 
