@@ -1,1 +1,1 @@
-add_component(base Threads::Threads ${IBERTY_LIBRARY})
+add_component(base Threads::Threads ${CMAKE_DL_LIBS} ${IBERTY_LIBRARY})

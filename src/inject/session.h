@@ -10,6 +10,9 @@ bool session_start(struct error *err);
 
 const struct config *session_config(void);
 
+/* True in a child forked after session_start. Nothing here writes anything there. */
+bool session_is_forked(void);
+
 /* Where this process writes the file called `name`. */
 struct output_path {
     char *open;  /* absolute, so that the program may change its working directory */
@@ -24,3 +27,9 @@ void output_path_free(struct output_path *path);
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
+
+/* Always reaches stderr too, but is no warning. */
+void log_notice(const char *format, ...) PRINTF_LIKE(1);
+
+/* Writes to stderr alone, with nothing added. A closed pipe raises no signal. */
+void log_to_stderr(const char *text, size_t size);

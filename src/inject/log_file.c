@@ -1,0 +1,79 @@
+#include "inject/log_file.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <json-c/json.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+bool log_file_open(struct log_file *file, const char *name, struct error *err)
+{
+    if (!session_path(name, &file->path, err))
+        return false;
+    struct rlimit limit;
+    file->size_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+    file->fd = open(file->path.open, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return file->fd >= 0 || fail(err, "cannot create %s: %s", file->path.open, strerror(errno));
+}
+
+/* Returns 0, or the cause of a failure. */
+static int append(struct log_file *file, const struct buffer *lines)
+{
+    if (lines->size > file->size_limit - file->size)
+        return EFBIG;
+    if (file_write_all(file->fd, lines->data, lines->size)) {
+        file->size += lines->size;
+        return 0;
+    }
+    int cause = errno;
+    TEMP_FAILURE_RETRY(ftruncate(file->fd, (off_t)file->size)); /* drops half a line */
+    return cause;
+}
+
+void log_file_write(struct log_file *file, const struct buffer *lines)
+{
+    /* A child may have inherited the mutex locked. */
+    if (session_is_forked() || lines->failed)
+        return;
+
+    pthread_mutex_lock(&file->mutex);
+    int cause = file->fd >= 0 ? append(file, lines) : 0;
+    if (cause) {
+        close(file->fd);
+        file->fd = -1;
+    }
+    pthread_mutex_unlock(&file->mutex);
+
+    if (cause)
+        log_warning("cannot write %s: %s; it ends here, and the program goes on", file->path.shown,
+                    strerror(cause));
+}
+
+void put_json_string(struct buffer *out, const char *text)
+{
+    json_object *value = text ? json_object_new_string(text) : NULL;
+    const char *json = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (json)
+        buffer_puts(out, json);
+    else
+        out->failed = true;
+    json_object_put(value);
+}
+
+void put_json_strings(struct buffer *out, const char *const *texts, size_t count)
+{
+    buffer_putc(out, '[');
+    for (size_t i = 0; i < count; i++) {
+        buffer_puts(out, i > 0 ? "," : "");
+        put_json_string(out, texts[i]);
+    }
+    buffer_putc(out, ']');
+}
+
+void put_json_triple(struct buffer *out, const uint32_t values[3])
+{
+    buffer_printf(out, "[%u,%u,%u]", values[0], values[1], values[2]);
+}

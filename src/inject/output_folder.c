@@ -1,0 +1,126 @@
+/* The claim is a lock on the folder itself, so it leaves no file and ends with the process. */
+#include "inject/output_folder.h"
+
+#include "base/file.h"
+#include "base/settings.h"
+#include "base/util.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int number_in(const char *variable)
+{
+    const char *text = setting_getenv(variable);
+    uint64_t number;
+    bool is_number = text && span_number(span_of(text), 10, &number) && number <= INT_MAX;
+    return is_number ? (int)number : NO_RANK;
+}
+
+static int launcher_rank(void)
+{
+    /* Inner launchers first: Slurm may start one torchrun on each node. */
+    static const char *const variables[] = {
+        "RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
+    };
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        int rank = number_in(variables[i]);
+        if (rank != NO_RANK)
+            return rank;
+    }
+    /* Slurm numbers even the one task of an ordinary job. */
+    return number_in("SLURM_NTASKS") == 1 ? NO_RANK : number_in("SLURM_PROCID");
+}
+
+static void descend(struct output_folder *folder, const char *name)
+{
+    const char *slash = span_ends_with(span_of(name), "/") ? "" : "/";
+    buffer_printf(&folder->absolute, "%s%s", name, slash);
+    buffer_printf(&folder->shown, "%s%s", name, slash);
+}
+
+static bool enter_given(struct output_folder *folder, const char *given, struct error *err)
+{
+    if (!given || given[0] != '/') {
+        char working[PATH_MAX];
+        if (!getcwd(working, sizeof working))
+            return fail(err, "the working directory: %s", strerror(errno));
+        buffer_printf(&folder->absolute, "%s/", working);
+    }
+    if (!given)
+        return true;
+
+    descend(folder, given);
+    struct stat status;
+    if (stat(given, &status) == 0) {
+        errno = ENOTDIR;
+        return S_ISDIR(status.st_mode) || fail(err, "%s is not a directory", given);
+    }
+    folder->was_created = true;
+    return file_make_folders(given, err);
+}
+
+static bool enter_rank(struct output_folder *folder, struct error *err)
+{
+    if (folder->rank == NO_RANK)
+        return true;
+    char name[32];
+    snprintf(name, sizeof name, "rank%d", folder->rank);
+    descend(folder, name);
+    return file_make_folders(buffer_string(&folder->absolute), err);
+}
+
+static bool take_lock(struct output_folder *folder)
+{
+    folder->lock = open(buffer_string(&folder->absolute), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock >= 0 && flock(folder->lock, LOCK_EX | LOCK_NB) != 0)
+        output_folder_release(folder);
+    return folder->lock >= 0;
+}
+
+/* Containers and hosts repeat each other's process ids, so only a new folder will do. */
+static bool enter_private(struct output_folder *folder, struct error *err)
+{
+    const char *parent = buffer_string(&folder->absolute);
+    char name[32];
+    snprintf(name, sizeof name, "pid%d", getpid());
+    for (int attempt = 2;; attempt++) {
+        char path[PATH_MAX + sizeof name];
+        snprintf(path, sizeof path, "%s%s", parent, name);
+        if (mkdir(path, 0777) == 0)
+            break;
+        if (errno != EEXIST)
+            return fail(err, "%s: %s", path, strerror(errno));
+        snprintf(name, sizeof name, "pid%d_%d", getpid(), attempt);
+    }
+    descend(folder, name);
+    folder->was_taken = true;
+    take_lock(folder);
+    return true;
+}
+
+bool output_folder_claim(struct output_folder *folder, const char *given, struct error *err)
+{
+    *folder = (struct output_folder){.lock = -1, .rank = launcher_rank()};
+    if (!enter_given(folder, given, err) || !enter_rank(folder, err))
+        return false;
+    if (!take_lock(folder) && !enter_private(folder, err))
+        return false;
+
+    /* Terminated now, so that threads can read both without writing. */
+    buffer_string(&folder->absolute);
+    buffer_string(&folder->shown);
+    return !(folder->absolute.failed || folder->shown.failed) || fail_memory(err);
+}
+
+void output_folder_release(struct output_folder *folder)
+{
+    /* Not LOCK_UN, which would unlock for the parent too. */
+    if (folder->lock >= 0)
+        close(folder->lock);
+    folder->lock = -1;
+}

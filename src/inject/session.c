@@ -1,0 +1,121 @@
+#include "inject/session.h"
+
+#include "base/span.h"
+#include "inject/output_folder.h"
+#include "inject/session_parts.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Constant after session_start, except in a forked child, which has one thread. */
+static struct config config;
+static struct output_folder folder = {.lock = -1};
+static bool has_folder;
+static bool is_forked;
+static char start_time[sizeof "YYYYMMDD_HHMMSS"];
+
+const struct config *session_config(void)
+{
+    return &config;
+}
+
+bool session_is_forked(void)
+{
+    return is_forked;
+}
+
+const char *session_time(void)
+{
+    return start_time;
+}
+
+int session_rank(void)
+{
+    return folder.rank;
+}
+
+static char *join(const struct buffer *prefix, const char *name)
+{
+    char *path;
+    return asprintf(&path, "%s%s", prefix->data, name) >= 0 ? path : NULL;
+}
+
+bool session_path(const char *name, struct output_path *path, struct error *err)
+{
+    *path = (struct output_path){0};
+    if (!has_folder)
+        return fail(err, "%s: this process has no output folder", name);
+    *path = (struct output_path){join(&folder.absolute, name), join(&folder.shown, name)};
+    if (path->open && path->shown)
+        return true;
+    output_path_free(path);
+    return fail_memory(err);
+}
+
+void output_path_free(struct output_path *path)
+{
+    free(path->open);
+    free(path->shown);
+    *path = (struct output_path){0};
+}
+
+static void leave_to_parent(void)
+{
+    is_forked = true;
+    has_folder = false;
+    output_folder_release(&folder);
+}
+
+static void note_start_time(void)
+{
+    time_t now = time(NULL);
+    struct tm local;
+    strftime(start_time, sizeof start_time, "%Y%m%d_%H%M%S", localtime_r(&now, &local));
+}
+
+/* A folder that cannot be used is a mistake in the settings, but a full disk is not. */
+static bool open_output(struct error *err)
+{
+    has_folder = output_folder_claim(&folder, config.output_dir, err);
+    if (has_folder && log_open(err))
+        return true;
+    if (errno != ENOSPC && errno != EDQUOT)
+        return fail_at(err, "CUTRACER_OUTPUT_DIR");
+    log_warning("%s; the program goes on", err->message);
+    return true;
+}
+
+static void write_opening_lines(const struct buffer *summary, struct buffer *warnings)
+{
+    log_lines(summary);
+    struct span rest = span_of(buffer_string(warnings));
+    for (struct span line; span_take_item(&rest, '\n', &line) && line.size > 0;)
+        log_warning("%.*s", SPAN_ARGS(line));
+
+    if (has_folder && folder.was_created)
+        log_info("INFO: Created the output directory %s", config.output_dir);
+    if (has_folder && folder.was_taken)
+        log_notice("another process may be using the output folder; this one writes to %s",
+                   folder.shown.data);
+}
+
+bool session_start(struct error *err)
+{
+    note_start_time();
+    pthread_atfork(NULL, NULL, leave_to_parent);
+
+    struct buffer summary = {0};
+    struct buffer warnings = {0};
+    bool ok = config_load(&config, &summary, &warnings, err) && open_output(err);
+    if (ok) {
+        write_opening_lines(&summary, &warnings);
+        kernel_events_open();
+        callstack_prepare();
+    }
+    buffer_free(&summary);
+    buffer_free(&warnings);
+    return ok;
+}
