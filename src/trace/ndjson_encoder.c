@@ -29,8 +29,12 @@ static INLINED char *put_hex_field(char *at, const char *key, uint64_t value)
 
 static INLINED char *put_fragment(char *at, const struct ndjson_fragment *fragment)
 {
-    memcpy(at, fragment, sizeof *fragment);
-    return at + fragment->size;
+    size_t size = fragment->size;
+    if (size <= sizeof *fragment / 2)
+        memcpy(at, fragment, sizeof *fragment / 2);
+    else
+        memcpy(at, fragment, sizeof *fragment);
+    return at + size;
 }
 
 static void end_fragment(struct ndjson_fragment *fragment, const char *end)

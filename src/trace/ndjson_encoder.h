@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "trace/launch.h"
 
-/* Text that is copied whole, which is quicker than copying `size` bytes. */
+/* Text that is copied in halves, which is quicker than copying `size` bytes. */
 struct ndjson_fragment {
     char text[63];
     uint8_t size;
