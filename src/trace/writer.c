@@ -9,9 +9,8 @@
 #include <unistd.h>
 
 static const struct format *const formats[FORMAT_COUNT] = {
-    [FORMAT_TEXT] = &format_text,
-    [FORMAT_ZSTD] = &format_zstd,
-    [FORMAT_NDJSON] = &format_ndjson,
+    [FORMAT_TEXT] = &format_text,     [FORMAT_ZSTD] = &format_zstd,
+    [FORMAT_NDJSON] = &format_ndjson, [FORMAT_CLP] = &format_clp,
     [FORMAT_NATIVE] = &format_native,
 };
 

@@ -24,7 +24,8 @@ void trace_piece_free(struct trace_piece *piece);
 const char *trace_format_suffix(enum trace_format format);
 
 /* Creates `path` and writes the metadata. `launch` and `plan` must outlive the writer; `plan` may
-   be NULL if no batch will be encoded. Not for FORMAT_NONE. */
+   be NULL if no batch will be encoded. Not for FORMAT_NONE. For NAME.clp, this creates
+   NAME.ndjson, which closing turns into the archive. */
 struct trace_writer *trace_writer_open(const char *path, const struct trace_writer_options *options,
                                        const struct trace_launch *launch,
                                        const struct wire_plan *plan, struct error *err);
@@ -48,5 +49,6 @@ enum trace_append_result trace_writer_append(struct trace_writer *writer,
 uint64_t trace_writer_size(const struct trace_writer *writer);
 uint64_t trace_writer_records(const struct trace_writer *writer);
 
-/* Finishes the file and frees the writer. `incomplete` says why records are missing, or is NULL. */
+/* Finishes the file and frees the writer. `incomplete` says why records are missing, or is NULL;
+   a failed append counts as a reason by itself. For CLP, this waits for `clp-s`. */
 bool trace_writer_close(struct trace_writer *writer, const char *incomplete, struct error *err);
