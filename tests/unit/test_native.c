@@ -340,15 +340,18 @@ static void lines_come_back_as_they_were(void **state)
     close(file.fd);
 }
 
-/* Never write these files again: they stand for the ones that users have. */
+/* Never write the native files again: they stand for the ones that users have. */
 static void version_1_files_still_open(void **state)
 {
-    free_pair(state);
-    assert_true(file_read(TEST_DATA "/formats/version1.ndjson", FILE_LIMIT, &ndjson, &err));
-    const char *paths[] = {TEST_DATA "/formats/version1.cutrace",
-                           TEST_DATA "/formats/version1_lines.cutrace"};
-    for (size_t i = 0; i < COUNT_OF(paths); i++) {
-        assert_true(read_all(native_reader_open(paths[i], &err)));
+    static const char *const samples[][2] = {
+        {TEST_DATA "/formats/version1.cutrace", TEST_DATA "/formats/version1.ndjson"},
+        {TEST_DATA "/formats/version1_lines.cutrace",
+         TEST_DATA "/formats/reference_records.ndjson"},
+    };
+    for (size_t i = 0; i < COUNT_OF(samples); i++) {
+        free_pair(state);
+        assert_true(read_all(native_reader_open(samples[i][0], &err)));
+        assert_true(file_read(samples[i][1], FILE_LIMIT, &ndjson, &err));
         assert_string_equal(buffer_string(&reading.lines), buffer_string(&ndjson));
         assert_string_equal(reading.incomplete, "");
     }
