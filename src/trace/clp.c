@@ -174,8 +174,8 @@ static int unpack(const char *archive, const char *folder, struct error *err)
     struct buffer list = {0};
     bool ok = run_clp(command, archive, folder, err) && open_segments(folder, &list, err);
     struct segment *segments = (struct segment *)list.data;
-    size_t count = list.size / sizeof *segments;
-    if (ok && (!segments || count == 0))
+    size_t count = segments ? list.size / sizeof *segments : 0;
+    if (ok && count == 0)
         ok = fail(err, "the archive is empty");
     ok = ok && join_segments(segments, count, err);
 

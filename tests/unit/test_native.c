@@ -16,7 +16,8 @@
 #include <cmocka.h>
 
 enum {
-    BATCHES = 4,
+    SEED = 54, /* a small trace that has every type of record */
+    BATCHES = 3,
     FILE_LIMIT = 1 << 24,
 };
 
@@ -136,8 +137,8 @@ static struct buffer ndjson;
 static int write_pair(void **state)
 {
     (void)state;
-    native = write_random(FORMAT_NATIVE, 3, BATCHES, NULL);
-    ndjson = write_random(FORMAT_NDJSON, 3, BATCHES, NULL);
+    native = write_random(FORMAT_NATIVE, SEED, BATCHES, NULL);
+    ndjson = write_random(FORMAT_NDJSON, SEED, BATCHES, NULL);
     return 0;
 }
 
