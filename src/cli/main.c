@@ -6,6 +6,7 @@
 /* In the order that help lists them. Each `name` stands for `name_command`. */
 #define COMMANDS(X)                                                                                \
     X(trace)                                                                                       \
+    X(rewrite) \
     X(completion)                                                                                  \
     X(man)
 

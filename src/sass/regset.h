@@ -8,6 +8,7 @@ typedef uint16_t sass_reg;
 
 enum {
     REG_R0 = 0,
+    REG_STACK_POINTER = 1,
     REG_RZ = 255,
     REG_UR0 = 256,
     REG_URZ = 351, /* whatever number the architecture encodes it as */

@@ -1,0 +1,151 @@
+#include "rewrite/rewrite.h"
+#include "base/demangle.h"
+#include "base/file.h"
+#include "cli/command.h"
+
+#include <json-c/json.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct job {
+    struct config config;
+    const struct cubin *cubin;
+    struct cubin_edit *edit;
+    struct json_object *kernels; /* the report, or NULL to print text */
+    unsigned rewritten;
+    unsigned declined;
+};
+
+static void report_json(struct job *job, const char *name, const char *reason,
+                        uint32_t instructions, uint32_t probes)
+{
+    struct json_object *row = json_object_new_object();
+    json_object_object_add(row, "name", json_object_new_string(name));
+    json_object_object_add(row, "status",
+                           json_object_new_string(reason ? "declined" : "rewritten"));
+    json_object_object_add(row, "reason", reason ? json_object_new_string(reason) : NULL);
+    json_object_object_add(row, "instructions", json_object_new_int64(instructions));
+    json_object_object_add(row, "probes", json_object_new_int64(probes));
+    json_object_array_add(job->kernels, row);
+}
+
+static void rewrite_one(struct job *job, const struct cubin_function *kernel)
+{
+    struct error reason;
+    struct twin_code twin;
+    bool ok = rewrite_kernel(job->cubin, kernel, &job->config, job->edit, &twin, &reason);
+    uint32_t instructions = ok ? twin.instruction_count : kernel->code_size / INSTRUCTION_BYTES;
+    job->rewritten += ok;
+    job->declined += !ok;
+    if (job->kernels)
+        report_json(job, kernel->name, ok ? NULL : reason.message, instructions, twin.probe_count);
+    else if (ok)
+        printf("rewritten  %s: %u instructions, %u probes\n", kernel->name, instructions,
+               twin.probe_count);
+    else
+        printf("declined   %s: %s\n", kernel->name, reason.message);
+    twin_code_free(&twin);
+}
+
+static bool is_selected(const char *filters, const char *name)
+{
+    if (!filters)
+        return true;
+    char *demangled = demangle(name);
+    bool selected = filters_select(filters, name, demangled ? demangled : name);
+    free(demangled);
+    return selected;
+}
+
+static void rewrite_all(struct job *job, const char *filters, bool as_json)
+{
+    job->kernels = as_json ? json_object_new_array() : NULL;
+    for (size_t i = 0; i < cubin_function_count(job->cubin); i++) {
+        const struct cubin_function *function = cubin_function_at(job->cubin, i);
+        if (function->is_kernel && is_selected(filters, function->name))
+            rewrite_one(job, function);
+    }
+    if (!as_json) {
+        printf("%u rewritten, %u declined\n", job->rewritten, job->declined);
+        return;
+    }
+    struct json_object *report = json_object_new_object();
+    json_object_object_add(report, "kernels", job->kernels);
+    puts(json_object_to_json_string_ext(report, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                    JSON_C_TO_STRING_NOSLASHESCAPE));
+    json_object_put(report);
+}
+
+static bool write_result(const struct cubin_edit *edit, const char *path, struct error *err)
+{
+    struct buffer image = {0};
+    bool ok =
+        cubin_edit_write(edit, &image, err) && file_replace(path, image.data, image.size, err);
+    buffer_free(&image);
+    return ok;
+}
+
+static bool rewrite_image(struct job *job, const struct buffer *image, const struct arguments *args,
+                          struct error *err)
+{
+    struct cubin *cubin = cubin_parse(image->data, image->size, err);
+    if (!cubin)
+        return fail_at(err, "%s", args->operands[0]);
+    job->cubin = cubin;
+    job->edit = cubin_edit_new(cubin);
+
+    const char *output = argument_text(args, "output");
+    bool ok = job->edit ? true : fail_memory(err);
+    if (ok)
+        rewrite_all(job, argument_text(args, "kernel-filters"), argument_given(args, "json"));
+    ok = ok && (!output || write_result(job->edit, output, err));
+    cubin_edit_free(job->edit);
+    cubin_free(cubin);
+    return ok;
+}
+
+static int run(const struct arguments *args, struct error *err)
+{
+    struct job job = {0};
+    config_defaults(&job.config);
+    if (!config_parse_modes(argument_text(args, "instrument"), &job.config.modes, err))
+        return EXIT_USAGE;
+    if (job.config.modes == 0)
+        return fail_usage(err, "--instrument names no mode");
+
+    struct buffer image = {0};
+    bool ok = file_read(args->operands[0], CUBIN_SIZE_LIMIT, &image, err) &&
+              rewrite_image(&job, &image, args, err);
+    buffer_free(&image);
+    return ok ? EXIT_OK : EXIT_ERROR;
+}
+
+const struct command rewrite_command = {
+    .name = "rewrite",
+    .summary = "Add probes to a cubin's kernels and verify them, without a GPU",
+    .description = "Does to each kernel what the tracer does at its first launch, and says which "
+                   "kernels would be declined and why. The output is for reading with nvdisasm: "
+                   "only the tracer can launch its kernels.",
+    .examples =
+        (const struct example[]){
+            {"See whether every kernel can be traced", "cutracer rewrite app.cubin -i reg_trace"},
+            {"Look at one kernel's probes",
+             "cutracer rewrite app.cubin -i opcode_only -k softmax -o probed.cubin"},
+            {0},
+        },
+    .flags =
+        (const struct flag[]){
+            {"instrument", 'i', .value = "MODES", .required = true,
+             .help = "The modes to add probes for, separated by commas"},
+            {"kernel-filters", 'k', .value = "LIST",
+             .help = "Only kernels whose name contains one of these"},
+            {"output", 'o', .value = "FILE", .help = "Write the rewritten cubin"},
+            {"json", .help = "Report as JSON"},
+            {0},
+        },
+    .operands = "CUBIN",
+    .min_operands = 1,
+    .max_operands = 1,
+    .operands_are_inputs = true,
+    .run = run,
+};

@@ -1,0 +1,163 @@
+#include "rewrite/function.h"
+
+#include "base/buffer.h"
+#include "sass/encode.h"
+#include "sass/liveness.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    USER_CONSTANT_BANK = 3,
+    MAX_INSTRUCTIONS = 1 << 21,
+};
+
+static const struct sass_operand *constant_operand(const struct sass_insn *insn)
+{
+    for (unsigned i = 0; i < insn->operand_count; i++) {
+        if (insn->operands[i].kind == OPERAND_CONSTANT)
+            return &insn->operands[i];
+    }
+    return NULL;
+}
+
+static bool loads_stack_pointer(const struct sass_insn *insn)
+{
+    const struct sass_operand *constant = constant_operand(insn);
+    return constant && constant->bank == 0 && constant->value == BANK0_STACK_POINTER;
+}
+
+/* Compilers reserve R1. Code that was assembled by hand need not, and then it has no stack. */
+static bool keeps_stack_pointer(const struct function *function)
+{
+    const struct cubin_function *source = function->source;
+    if (!source->is_kernel)
+        return true;
+    bool is_loaded = false;
+    for (uint32_t i = 0; i < function->count; i++) {
+        const struct sass_insn *insn = &function->insns[i];
+        if (!regset_has(&insn->defs, REG_STACK_POINTER))
+            continue;
+        if (loads_stack_pointer(insn))
+            is_loaded = true;
+        else if (!is_loaded ||
+                 (source->stack_size == 0 && !regset_has(&insn->uses, REG_STACK_POINTER)))
+            return false;
+    }
+    return true;
+}
+
+static void note_instruction(struct function *function, const struct sass_insn *insn)
+{
+    const struct sass_operand *constant = constant_operand(insn);
+    regset_add(&function->named, &insn->uses);
+    regset_add(&function->named, &insn->defs);
+    if (insn->depbar_scoreboard < SASS_SCOREBOARDS)
+        function->counted_scoreboards |= 1U << insn->depbar_scoreboard;
+    if (insn->flags & (INSN_REGISTERS_ACQUIRE | INSN_REGISTERS_RELEASE))
+        function->changes_register_count = true;
+    function->reads_constants |= constant && constant->bank == USER_CONSTANT_BANK;
+    function->exits |= insn->flow == FLOW_EXIT;
+}
+
+bool function_decode(struct function *function, const struct sass_arch *arch,
+                     const struct cubin_function *source, struct error *err)
+{
+    *function = (struct function){
+        .source = source,
+        .arch = arch,
+        .count = source->code_size / SASS_WORD_BYTES,
+    };
+    if (function->count > MAX_INSTRUCTIONS)
+        return fail(err, "it has more than %d instructions", MAX_INSTRUCTIONS);
+    function->insns = malloc((function->count + 1UL) * sizeof *function->insns);
+    if (!function->insns)
+        return fail_memory(err);
+
+    for (uint32_t i = 0; i < function->count; i++) {
+        struct sass_word word;
+        memcpy(&word, source->code + (size_t)i * sizeof word, sizeof word);
+        if (!sass_decode(arch, word, &function->insns[i]))
+            return fail(err, "0x%x: unknown instruction %016" PRIx64 "%016" PRIx64,
+                        i * SASS_WORD_BYTES, word.high, word.low);
+        note_instruction(function, &function->insns[i]);
+    }
+    function->has_stack = keeps_stack_pointer(function);
+    return true;
+}
+
+static void add_edges(struct buffer *edges, uint32_t from, struct cubin_offsets targets)
+{
+    for (size_t i = 0; i < targets.count; i++) {
+        struct sass_indirect_edge edge = {from, targets.offsets[i] / SASS_WORD_BYTES};
+        buffer_append(edges, &edge, sizeof edge);
+    }
+}
+
+static bool build_graph(struct function *function, struct error *err)
+{
+    const struct cubin_function *source = function->source;
+    struct buffer edges = {0};
+    add_edges(&edges, SASS_ANY_CALL, source->local_functions);
+    for (size_t i = 0; i < source->jump_table_count; i++) {
+        const struct cubin_jump_table *table = &source->jump_tables[i];
+        add_edges(&edges, table->branch / SASS_WORD_BYTES, table->targets);
+    }
+    bool ok = edges.failed ? fail_memory(err)
+                           : sass_cfg_build(&function->cfg, function->insns, function->count,
+                                            (const struct sass_indirect_edge *)edges.data,
+                                            edges.size / sizeof(struct sass_indirect_edge), err);
+    buffer_free(&edges);
+    return ok;
+}
+
+uint32_t function_group_end(const struct function *function, uint32_t index)
+{
+    uint32_t end = index;
+    if (function->insns[index].flags & INSN_COLLECTIVE_BEGIN) {
+        while (end + 1 < function->count && !(function->insns[end].flags & INSN_COLLECTIVE_END))
+            end++;
+    }
+    return end;
+}
+
+static bool check_collective_regions(const struct function *function, struct error *err)
+{
+    for (uint32_t i = 0; i < function->count; i++) {
+        if (!(function->insns[i].flags & INSN_COLLECTIVE_BEGIN))
+            continue;
+        uint32_t end = function_group_end(function, i);
+        if (!(function->insns[end].flags & INSN_COLLECTIVE_END) ||
+            function->cfg.block_of[end] != function->cfg.block_of[i])
+            return fail(err, "0x%x: a collective region with a branch in it", i * SASS_WORD_BYTES);
+    }
+    return true;
+}
+
+bool function_analyse(struct function *function, uint32_t program_registers,
+                      uint32_t twin_registers, struct error *err)
+{
+    if (!build_graph(function, err) || !check_collective_regions(function, err))
+        return false;
+
+    struct regset seen_outside = {0};
+    for (uint32_t reg = REG_R0; reg + SASS_HIDDEN_REGISTERS < program_registers; reg++)
+        regset_insert(&seen_outside, (sass_reg)reg);
+    for (sass_reg reg = REG_P0; reg < REG_PT; reg++)
+        regset_insert(&seen_outside, reg);
+
+    function->live = sass_liveness(&function->cfg, &seen_outside);
+    function->hazards =
+        sass_hazards_solve(&function->cfg, (uint16_t)(twin_registers - SASS_HIDDEN_REGISTERS));
+    return function->live && function->hazards ? true : fail_memory(err);
+}
+
+void function_free(struct function *function)
+{
+    free(function->insns);
+    free(function->live);
+    free(function->hazards);
+    sass_cfg_free(&function->cfg);
+    *function = (struct function){0};
+}

@@ -1,0 +1,36 @@
+/* One code section, decoded and analysed. */
+#pragma once
+
+#include "cubin/cubin.h"
+#include "sass/hazards.h"
+
+struct function {
+    const struct cubin_function *source;
+    const struct sass_arch *arch;
+    struct sass_insn *insns;
+    uint32_t count;
+    uint32_t first_opcode_id;
+    struct regset named;         /* by any instruction */
+    uint8_t counted_scoreboards; /* a DEPBAR counts on these: waiting would empty a pipeline */
+    bool has_stack;              /* R1 is the stack pointer throughout */
+    bool changes_register_count;
+    bool reads_constants;
+    bool exits;
+
+    struct sass_cfg cfg;
+    struct regset *live;          /* before each instruction */
+    struct sass_hazards *hazards; /* at the start of each block */
+};
+
+bool function_decode(struct function *function, const struct sass_arch *arch,
+                     const struct cubin_function *source, struct error *err);
+
+/* Code in other sections may use the first `program_registers`; the twin has `twin_registers`. */
+bool function_analyse(struct function *function, uint32_t program_registers,
+                      uint32_t twin_registers, struct error *err);
+
+/* The last instruction of the collective region that starts at `index`; else `index` itself.
+   Nothing may be inserted in such a region, so it counts as one instruction. */
+uint32_t function_group_end(const struct function *function, uint32_t index);
+
+void function_free(struct function *function);

@@ -1,0 +1,173 @@
+#include "rewrite/plan.h"
+
+#include "base/util.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/steps.h"
+#include "trace/channel_layout.h"
+
+#include <string.h>
+
+enum {
+    /* A probe borrows a predicate that it does not capture, so it cannot capture all seven. */
+    MAX_GUARDS = 5,
+    WORD_BYTES = 4,
+};
+
+bool plan_wants(const struct planner *planner, const struct function *function, uint32_t index)
+{
+    uint32_t modes = 0;
+    for (uint32_t i = index, last = function_group_end(function, index); i <= last; i++)
+        modes |= steps_modes(planner->config, function, i);
+    return modes != 0;
+}
+
+static unsigned guard_count(const struct site *site)
+{
+    unsigned count = 0;
+    for (sass_reg reg = REG_P0; reg < REG_PT; reg++)
+        count += regset_has(&site->sources, reg);
+    return count;
+}
+
+/* `unsettled` is what the instructions of the site so far, or earlier ones, have yet to write. */
+static bool sees_guard(const struct site *site, const struct sass_insn *insn,
+                       const struct regset *unsettled)
+{
+    sass_reg guard = insn->guard.reg;
+    if (reg_is_constant(guard))
+        return true;
+    return !regset_has(unsettled, guard) &&
+           (regset_has(&site->sources, guard) || guard_count(site) < MAX_GUARDS);
+}
+
+/* The instruction that the probe stands before, or its whole collective region. */
+static bool add_first_group(struct planner *planner, const struct function *function,
+                            struct site *site, struct regset *written, struct error *err)
+{
+    for (uint32_t last = function_group_end(function, site->first); site->end <= last;) {
+        uint32_t index = site->end++;
+        const struct sass_insn *insn = &function->insns[index];
+        uint32_t modes = steps_modes(planner->config, function, index);
+        if (modes && !sees_guard(site, insn, written))
+            return fail(err, "0x%x: a guard is computed inside a collective region",
+                        index * SASS_WORD_BYTES);
+        if (modes)
+            steps_add(planner, function, index, modes, site);
+        if (modes & ~BIT(MODE_OPCODE) || (modes && !sass_always_runs(insn)))
+            site->waits |= (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
+        regset_add(written, &insn->defs);
+    }
+    return true;
+}
+
+static void add_following(struct planner *planner, const struct function *function,
+                          struct site *site, struct regset *unsettled)
+{
+    uint32_t block_end = function->cfg.blocks[function->cfg.block_of[site->first]].end;
+    for (; site->end < block_end; site->end++) {
+        const struct sass_insn *insn = &function->insns[site->end];
+        uint32_t modes = steps_modes(planner->config, function, site->end);
+        if (insn[-1].flags & (INSN_YIELDS | INSN_COLLECTIVE_END) ||
+            insn->flags & INSN_COLLECTIVE_BEGIN || modes & ~BIT(MODE_OPCODE) ||
+            (modes && !sees_guard(site, insn, unsettled)))
+            return;
+        if (modes)
+            steps_add(planner, function, site->end, modes, site);
+        regset_add(unsettled, &insn->defs);
+    }
+}
+
+static bool is_single_word(const struct capture *capture)
+{
+    return capture->kind < CAPTURE_DESCRIPTOR;
+}
+
+/* Single words are stored in pairs, and whole lanes on sector boundaries. */
+static void lay_out_event(struct site *site, uint32_t alignment)
+{
+    uint64_t word = 0;
+    for (int after = 0; after <= 1; after++) {
+        for (unsigned i = 0; i < site->capture_count; i++) {
+            if (is_single_word(&site->captures[i]) && site->captures[i].after == after)
+                site->captures[i].word = (uint16_t)word++;
+        }
+        word = round_up(word, CHANNEL_EVENT_ALIGNMENT / WORD_BYTES);
+    }
+    word = round_up(word, alignment / WORD_BYTES);
+    for (unsigned i = 0; i < site->capture_count; i++) {
+        if (!is_single_word(&site->captures[i])) {
+            site->captures[i].word = (uint16_t)word;
+            word += WARP_LANES;
+        }
+    }
+    site->event_bytes = (uint32_t)word * WORD_BYTES;
+}
+
+/* Turns the capture numbers in the site's steps into positions in the event. */
+static void resolve_words(struct planner *planner, const struct wire_site *wire,
+                          const struct site *site)
+{
+    for (uint32_t i = 0; i < wire->step_count; i++) {
+        struct wire_step *step = (struct wire_step *)planner->steps.data + wire->first_step + i;
+        step->mask_word = (uint8_t)site->captures[step->mask_word].word;
+        for (unsigned v = 0; v < step->value_count; v++) {
+            struct wire_value *value =
+                (struct wire_value *)planner->values.data + step->first_value + v;
+            value->word = site->captures[value->word].word;
+        }
+    }
+}
+
+static uint32_t step_count(const struct planner *planner)
+{
+    return (uint32_t)(planner->steps.size / sizeof(struct wire_step));
+}
+
+bool plan_site(struct planner *planner, const struct function *function, uint32_t index,
+               const struct sass_hazards *hazards, struct site *site, struct error *err)
+{
+    memset(site, 0, offsetof(struct site, captures));
+    site->number = (uint32_t)(planner->sites.size / sizeof(struct wire_site));
+    site->first = site->end = index;
+    site_capture(site, (struct capture){.kind = CAPTURE_SITE});
+
+    struct wire_site wire = {.first_step = step_count(planner)};
+    struct regset unsettled = {0};
+    if (!add_first_group(planner, function, site, &unsettled, err))
+        return false;
+    regset_add(&unsettled, &hazards->untracked_writes);
+    add_following(planner, function, site, &unsettled);
+    if (planner->steps.failed || planner->values.failed)
+        return fail_memory(err);
+    if (site->capture_count > SITE_MAX_CAPTURES)
+        return fail(err, "0x%x: too many values for one probe", index * SASS_WORD_BYTES);
+
+    uint32_t modes = planner->config->modes;
+    lay_out_event(site, modes & ~BIT(MODE_OPCODE) ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
+    if (site->event_bytes + sizeof(struct chunk_header) >= rewrite_chunk_size(modes))
+        return fail(err, "0x%x: an event is larger than a chunk", index * SASS_WORD_BYTES);
+    for (unsigned i = 0; i < site->capture_count; i++) {
+        if (site->captures[i].kind == CAPTURE_MASK)
+            site->waits |= sass_hazards_waits(hazards, site->captures[i].reg);
+    }
+
+    wire.step_count = step_count(planner) - wire.first_step;
+    wire.event_words = site->event_bytes / WORD_BYTES;
+    resolve_words(planner, &wire, site);
+    buffer_append(&planner->sites, &wire, sizeof wire);
+    return planner->sites.failed ? fail_memory(err) : true;
+}
+
+struct wire_plan plan_finish(struct planner *planner)
+{
+    struct wire_plan plan = {
+        .sites = (const struct wire_site *)planner->sites.data,
+        .steps = (const struct wire_step *)planner->steps.data,
+        .values = (const struct wire_value *)planner->values.data,
+        .site_count = (uint32_t)(planner->sites.size / sizeof *plan.sites),
+        .step_count = step_count(planner),
+        .value_count = (uint32_t)(planner->values.size / sizeof *plan.values),
+    };
+    *planner = (struct planner){.config = planner->config};
+    return plan;
+}

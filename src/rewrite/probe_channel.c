@@ -1,0 +1,250 @@
+#include "rewrite/probe_channel.h"
+
+#include "sass/encode.h"
+#include "trace/channel_layout.h"
+#include "trace/record.h"
+
+#include <stddef.h>
+
+#define PARAMETER(channel, member)                                                                 \
+    ((channel)->parameter + (uint32_t)offsetof(struct channel_parameter, member))
+
+enum {
+    LANE_BITS = 5,
+    SLOT_BYTES = 4,
+    LAST_SCOREBOARD = SASS_SCOREBOARDS - 1,
+};
+
+struct refill {
+    struct scratch scratch;
+    struct label label;
+};
+
+static void emit_branch_if(struct emitter *e, struct sass_predicate condition, struct label target)
+{
+    emit_if(e, condition);
+    emit(e, encode_branch());
+    emit_fixup(e, FIXUP_OFFSET, target);
+}
+
+static void emit_and(struct emitter *e, sass_reg to, sass_reg from, uint32_t mask)
+{
+    emit(e, encode_logic(REG_PT, to, from, from_number(mask), REG_RZ, LUT_A & LUT_B));
+}
+
+void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg to,
+                     struct sass_predicate predicate)
+{
+    if (reg_is_uniform_predicate(predicate.reg)) {
+        emit(e, encode_copy_uniform_predicate(scratch->predicate, predicate));
+        predicate = when(scratch->predicate);
+    }
+    emit(e, encode_vote(to, REG_PT, predicate));
+}
+
+/* Elects a lane. It gets a ticket in `data`, and in `address` that ticket's slot of the first
+   ring. */
+static void emit_draw_ticket(struct probe_channel *channel, const struct scratch *s, int counter,
+                             sass_reg lap)
+{
+    struct emitter *e = channel->e;
+    emit(e, encode_load_bank0(s->address, ACCESS_64, PARAMETER(channel, tickets)));
+    emit(e, encode_elect(s->predicate));
+    emit(e, encode_mov(s->data, from_number(1)));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_atomic_add(s->data, s->address, counter, s->data));
+    emit(e, encode_load_bank0(s->address, ACCESS_64, PARAMETER(channel, host_block)));
+    if (lap != REG_RZ)
+        emit(e, encode_shift_right(lap, s->data, CHANNEL_RING_BITS));
+    emit_and(e, s->data, s->data, CHANNEL_RING_SLOTS - 1);
+    emit(e, encode_multiply_add(s->address, s->data, from_number(SLOT_BYTES), s->address));
+}
+
+/* Leaves the low half of a free chunk's address in the elected lane's second data register. */
+static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
+{
+    struct emitter *e = channel->e;
+    sass_reg slot = s->data;
+    sass_reg lap = s->data + 1;
+    emit_draw_ticket(channel, s, CHANNEL_FREE_TICKETS, lap);
+
+    struct label poll = emit_label(e);
+    emit_bind(e, poll);
+    emit(e, encode_elect(s->predicate));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_load(slot, ACCESS_32, at_pair(s->address, CHANNEL_FREE_RING)));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_logic(s->predicate, REG_RZ, slot, from_number(CHANNEL_LAP_MASK), lap,
+                         (LUT_A ^ LUT_C) & LUT_B));
+    emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
+    emit_branch_if(e, when(s->predicate), poll);
+    emit_and(e, s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK);
+}
+
+/* Hands the current chunk to the host. Spares the second data register. */
+static void emit_publish(struct probe_channel *channel, const struct scratch *s, uint32_t flags)
+{
+    struct emitter *e = channel->e;
+    /* Pairs with the host's acquiring read of the slot. */
+    emit_drain(e);
+    for (unsigned i = 0; i < FENCE_WORDS; i++)
+        emit_verbatim(e, encoded_fence[i]);
+
+    emit_draw_ticket(channel, s, CHANNEL_FULL_TICKETS, REG_RZ);
+    emit(e, encode_mov(s->data, from_number(flags)));
+    emit(e, encode_add(s->data, s->data, from_reg(channel->state + STATE_CURSOR)));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_store(at_pair(s->address, CHANNEL_FULL_RING), ACCESS_32, s->data));
+}
+
+/* Makes the acquired chunk the current one. */
+static void emit_install(struct probe_channel *channel, const struct scratch *s)
+{
+    struct emitter *e = channel->e;
+    sass_reg cursor = channel->state + STATE_CURSOR;
+    emit(e, encode_elect(s->predicate));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_to_uniform(cursor, s->data + 1));
+    emit(e, encode_load_bank0(s->data, ACCESS_32, PARAMETER(channel, route)));
+    emit(e, encode_mov(s->data + 1, from_reg(channel->state + STATE_WARP)));
+    emit(e, encode_store(at_uniform(cursor, REG_RZ, 0), ACCESS_64, s->data));
+    emit(e, encode_uniform_add(cursor, cursor, sizeof(struct chunk_header)));
+}
+
+/* Leaves x + size.x * (y + size.y * z) in `index`, and the three sizes from `size` on. */
+static void emit_linear_index(struct emitter *e, sass_reg index, unsigned special_x, sass_reg size,
+                              uint32_t bank_offset)
+{
+    for (unsigned axis = 0; axis < 3; axis++) {
+        emit(e, encode_read_special(index + axis, special_x + axis));
+        emit(e, encode_load_bank0(size + axis, ACCESS_32, bank_offset + 4 * axis));
+    }
+    emit(e, encode_multiply_add(index + 1, index + 2, from_reg(size + 1), index + 1));
+    emit(e, encode_multiply_add(index, index + 1, from_reg(size), index));
+}
+
+/* Sets `rejected` if the selector at `offset` does not take `number`. */
+static void emit_select(struct emitter *e, const struct scratch *s, sass_reg number,
+                        uint32_t offset, struct sass_predicate already_rejected)
+{
+    emit(e, encode_load_bank0(s->address, ACCESS_64, offset));
+    emit(e, encode_add(s->address, number, from_reg(s->address)));
+    emit(e, encode_compare(s->predicate, COMPARE_GT, s->address, from_reg(s->address + 1),
+                           already_rejected));
+}
+
+void channel_emit_prologue(struct probe_channel *channel)
+{
+    enum {
+        CTA = 2,
+        WARP = 5,
+        SIZE = 8,
+    };
+    struct emitter *e = channel->e;
+    const struct scratch s = {.address = 10, .data = 12, .predicate = REG_P0};
+    struct label done = emit_label(e);
+
+    emit_begin(e, LAST_SCOREBOARD, 0, 0);
+    emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, BANK0_STACK_POINTER));
+    emit_linear_index(e, CTA, SPECIAL_CTA_X, SIZE, BANK0_GRID_SIZE);
+    emit_linear_index(e, WARP, SPECIAL_THREAD_X, SIZE, BANK0_BLOCK_SIZE);
+    emit(e, encode_shift_right(WARP, WARP, LANE_BITS));
+    emit(e, encode_multiply_add(SIZE, SIZE, from_reg(SIZE + 1), REG_RZ));
+    emit(e, encode_multiply_add(SIZE, SIZE, from_reg(SIZE + 2), REG_RZ));
+    emit(e, encode_add(SIZE, SIZE, from_number(WARP_LANES - 1)));
+    emit(e, encode_shift_right(SIZE, SIZE, LANE_BITS));
+    emit(e, encode_multiply_add(s.data, CTA, from_reg(SIZE), WARP));
+    emit(e, encode_to_uniform(channel->state + STATE_WARP, s.data));
+
+    struct sass_predicate traced = when(REG_PT);
+    if (channel->selects_warps) {
+        emit_select(e, &s, CTA, PARAMETER(channel, ctas), unless(REG_PT));
+        emit_select(e, &s, WARP, PARAMETER(channel, warps), when(s.predicate));
+        traced = unless(s.predicate);
+    }
+    probe_emit_mask(e, &s, s.data, traced);
+    emit(e, encode_to_uniform(channel->state + STATE_LANES, s.data));
+    channel_emit_selection(channel, &s, done);
+
+    emit(e, encode_load_bank0(channel->state + STATE_CURSOR + 1, ACCESS_32,
+                              PARAMETER(channel, host_block) + sizeof(uint32_t)));
+    emit_acquire(channel, &s);
+    emit_install(channel, &s);
+    emit_bind(e, done);
+}
+
+void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
+                            struct label skip)
+{
+    if (!channel->selects_warps)
+        return;
+    emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
+                                    from_reg(channel->state + STATE_LANES), unless(REG_PT)));
+    emit_branch_if(channel->e, when(scratch->predicate), skip);
+}
+
+static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
+{
+    const struct refill *refills = (const struct refill *)channel->refills.data;
+    for (size_t i = channel->refills.size / sizeof *refills; i-- > 0;) {
+        const struct scratch *known = &refills[i].scratch;
+        if (known->address == scratch->address && known->data == scratch->data &&
+            known->link == scratch->link && known->predicate == scratch->predicate)
+            return refills[i].label;
+    }
+    struct refill refill = {*scratch, emit_label(channel->e)};
+    buffer_append(&channel->refills, &refill, sizeof refill);
+    return refill.label;
+}
+
+void channel_emit_reserve(struct probe_channel *channel, const struct scratch *s, uint32_t bytes)
+{
+    struct emitter *e = channel->e;
+    struct label retry = emit_label(e);
+    emit_bind(e, retry);
+    emit(e, encode_mov(s->data, from_reg(channel->state + STATE_CURSOR)));
+    emit(e, encode_mov(s->link, from_number(0)));
+    emit_fixup(e, FIXUP_ADDRESS, retry);
+    emit_and(e, s->data, s->data, channel->chunk_size - 1);
+    emit(e, encode_compare(s->predicate, COMPARE_GE, s->data,
+                           from_number(channel->chunk_size - bytes), unless(REG_PT)));
+    emit_branch_if(e, when(s->predicate), refill_for(channel, s));
+}
+
+void channel_emit_refills(struct probe_channel *channel)
+{
+    struct emitter *e = channel->e;
+    const struct refill *refills = (const struct refill *)channel->refills.data;
+    for (size_t i = 0; i < channel->refills.size / sizeof *refills; i++) {
+        const struct scratch *s = &refills[i].scratch;
+        emit_bind(e, refills[i].label);
+        e->scoreboard = LAST_SCOREBOARD;
+        emit_acquire(channel, s);
+        emit_publish(channel, s, CHANNEL_PUBLISHED);
+        emit_install(channel, s);
+        emit(e, encode_mov(s->address, from_reg(s->link)));
+        emit(e, encode_mov(s->address + 1, from_reg(REG_RZ)));
+        emit(e, encode_return(s->address));
+        emit_retarget(e, 0);
+    }
+}
+
+void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
+                         const struct sass_insn *exit)
+{
+    struct emitter *e = channel->e;
+    sass_reg lanes = channel->state + STATE_LANES;
+    struct label done = emit_label(e);
+
+    scratch_borrow(e, s, (unsigned)sass_get(exit->word, SASS_WAIT_MASK));
+    channel_emit_selection(channel, s, done);
+    probe_emit_mask(e, s, s->data, exit->guard);
+    probe_emit_mask(e, s, s->data + 1, exit->condition);
+    emit(e, encode_logic(s->predicate, s->data, s->data, from_reg(lanes), s->data + 1,
+                         LUT_B & ~(LUT_A & LUT_C)));
+    emit(e, encode_to_uniform(lanes, s->data));
+    emit_branch_if(e, when(s->predicate), done);
+    emit_publish(channel, s, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
+    emit_bind(e, done);
+    scratch_return(e, s);
+}

@@ -1,0 +1,46 @@
+/* The device's side of the channel (see trace/channel_layout.h).
+ *
+ * Divergent paths of a warp share its state. They take turns only at instructions that yield, and
+ * probes have none. Even so, the one loop here keeps nothing in that state while it waits. */
+#pragma once
+
+#include "rewrite/scratch.h"
+
+/* The warp's state, in four uniform registers that the kernel does not name. */
+enum warp_state {
+    STATE_CURSOR,    /* a pair: where the next event goes */
+    STATE_LANES = 2, /* those that have not exited; 0 in a warp that is not traced */
+    STATE_WARP,
+    STATE_REGISTERS,
+};
+
+struct probe_channel {
+    struct emitter *e;
+    sass_reg state;
+    uint32_t parameter; /* where the channel_parameter lies in bank 0 */
+    uint32_t chunk_size;
+    bool selects_warps;
+    struct buffer refills; /* the routines that are called for so far */
+};
+
+/* At the kernel's entry, where every register is free. */
+void channel_emit_prologue(struct probe_channel *channel);
+
+/* Branches to `skip` in a warp that is not traced. */
+void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
+                            struct label skip);
+
+/* Makes sure that `bytes` fit at the cursor. */
+void channel_emit_reserve(struct probe_channel *channel, const struct scratch *scratch,
+                          uint32_t bytes);
+
+/* A whole probe, ahead of an EXIT: the last lanes to leave hand the chunk back. */
+void channel_emit_retire(struct probe_channel *channel, const struct scratch *scratch,
+                         const struct sass_insn *exit);
+
+/* After the last instruction: the routines that channel_emit_reserve calls. */
+void channel_emit_refills(struct probe_channel *channel);
+
+/* Puts in `to` the active lanes where `predicate` holds. A uniform one costs scratch's own. */
+void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg to,
+                     struct sass_predicate predicate);

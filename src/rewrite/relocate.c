@@ -1,0 +1,190 @@
+#include "rewrite/relocate.h"
+
+#include "base/util.h"
+#include "rewrite/probe_event.h"
+#include "sass/encode.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Code is padded to whole 128-byte lines, with one to spare for the prefetcher. */
+    LINE_WORDS = 8,
+};
+
+struct relocator {
+    const struct function *function;
+    struct planner *planner;
+    struct probe_channel channel;
+    struct emitter e;
+    struct relocated *result;
+    struct sass_hazards hazards;
+    struct site site; /* the latest */
+};
+
+/* Labels are numbered from 0, and the first are made one for each instruction. */
+static struct label entry_of(uint32_t index)
+{
+    return (struct label){index};
+}
+
+static void emit_landing_pads(struct relocator *r)
+{
+    struct emitter *e = &r->e;
+    for (uint32_t i = 0; i < r->function->count; i++)
+        emit_label(e);
+    struct label prologue = emit_label(e);
+    bool is_kernel = r->function->source->is_kernel;
+
+    struct sass_word pad = encode_branch();
+    sass_set(&pad, SASS_STALL, SASS_BRANCH_STALL);
+    for (uint32_t i = 0; i < r->function->count; i++) {
+        emit_verbatim(e, pad);
+        emit_fixup(e, FIXUP_OFFSET, i == 0 && is_kernel ? prologue : entry_of(i));
+    }
+    emit_bind(e, prologue);
+    if (is_kernel)
+        channel_emit_prologue(&r->channel);
+    r->result->first_copy = emit_position(e);
+}
+
+static struct sass_word *copy_of(struct relocator *r, uint32_t index)
+{
+    return emitted_word(&r->e, r->result->moved_to[index]);
+}
+
+/* Readies the place before instruction `index` for a probe. */
+static bool open_probe(struct relocator *r, uint32_t index, const struct regset *keep,
+                       struct scratch *scratch, struct error *err)
+{
+    struct point point = {index, &r->function->live[index], &r->hazards};
+    if (r->e.words.failed)
+        return fail_memory(err);
+    if (!scratch_find(r->function, point, keep, scratch, err))
+        return false;
+
+    /* An operand that is cached for the next instruction does not survive a probe. */
+    if (index > 0 && sass_get(*copy_of(r, index - 1), SASS_KEEP_ISSUING))
+        sass_set(copy_of(r, index - 1), SASS_REUSE, 0);
+    if (scratch->spilled)
+        r->result->extra_stack = SCRATCH_STACK_BYTES;
+    return true;
+}
+
+static bool probe_before(struct relocator *r, uint32_t index, struct error *err)
+{
+    struct scratch scratch;
+    if (!plan_site(r->planner, r->function, index, &r->hazards, &r->site, err) ||
+        !open_probe(r, index, &r->site.sources, &scratch, err))
+        return false;
+    event_emit_before(&r->channel, &scratch, &r->site);
+    r->result->probe_count++;
+    return true;
+}
+
+static bool probe_after(struct relocator *r, uint32_t index, struct error *err)
+{
+    const struct sass_insn *insn = &r->function->insns[index];
+    struct scratch scratch;
+    if (index + 1 == r->function->count)
+        return fail(err, "0x%x: the code runs off its end", index * SASS_WORD_BYTES);
+    if (!open_probe(r, index + 1, &insn->defs, &scratch, err))
+        return false;
+
+    /* In a run of loads, often only the last has a scoreboard. */
+    uint64_t scoreboard = sass_get(insn->word, SASS_WRITE_SCOREBOARD);
+    if (scoreboard == SASS_NO_SCOREBOARD && insn->flags & INSN_ASYNC) {
+        scoreboard = scratch.scoreboard;
+        sass_set(copy_of(r, index), SASS_WRITE_SCOREBOARD, scoreboard);
+    }
+    event_emit_after(&r->channel, &scratch, &r->site,
+                     scoreboard < SASS_SCOREBOARDS ? BIT(scoreboard) : 0);
+    return true;
+}
+
+static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
+{
+    const struct sass_insn *insn = &r->function->insns[index];
+    struct scratch scratch;
+    if (!open_probe(r, index, &insn->uses, &scratch, err))
+        return false;
+    channel_emit_retire(&r->channel, &scratch, insn);
+    return true;
+}
+
+static void copy_instruction(struct relocator *r, uint32_t index)
+{
+    const struct sass_insn *insn = &r->function->insns[index];
+    r->result->moved_to[index] = emit_position(&r->e);
+    emit_verbatim(&r->e, insn->word);
+    if (insn->offset_kind == OFFSET_TARGET)
+        emit_fixup(&r->e, FIXUP_OFFSET, entry_of(sass_target(insn, index)));
+    else if (insn->offset_kind == OFFSET_BASE)
+        emit_retarget(&r->e, sass_offset_address(insn, index));
+}
+
+static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *err)
+{
+    const struct sass_insn *insn = &r->function->insns[index];
+    bool starts_site = index >= r->site.end && plan_wants(r->planner, r->function, index);
+    if (starts_site && !probe_before(r, index, err))
+        return false;
+    if (insn->flow == FLOW_EXIT && !probe_exit(r, index, err))
+        return false;
+    copy_instruction(r, index);
+    sass_hazards_step(&r->hazards, insn);
+    return !(starts_site && r->site.has_after) || probe_after(r, index, err);
+}
+
+static bool copy_blocks(struct relocator *r, struct error *err)
+{
+    const struct sass_cfg *cfg = &r->function->cfg;
+    for (uint32_t b = 0; b < cfg->block_count; b++) {
+        const struct sass_block *block = &cfg->blocks[b];
+        r->hazards = r->function->hazards[b];
+        for (uint32_t i = block->first; i < block->end; i++) {
+            emit_bind(&r->e, entry_of(i));
+            if (!block->reachable)
+                copy_instruction(r, i);
+            else if (!copy_with_probes(r, i, err))
+                return false;
+        }
+    }
+    return true;
+}
+
+bool relocate(const struct function *function, struct planner *planner,
+              struct probe_channel channel, struct relocated *result, struct error *err)
+{
+    *result = (struct relocated){.state = channel.state};
+    result->moved_to = malloc(function->count * sizeof *result->moved_to);
+    if (!result->moved_to)
+        return fail_memory(err);
+
+    struct relocator r = {function, planner, channel, .result = result};
+    r.channel.e = &r.e;
+    emitter_init(&r.e, function->arch);
+    emit_landing_pads(&r);
+    bool ok = copy_blocks(&r, err);
+    if (ok) {
+        result->first_routine = emit_position(&r.e);
+        channel_emit_refills(&r.channel);
+        uint64_t padded = round_up(emit_position(&r.e), LINE_WORDS) + LINE_WORDS;
+        for (uint64_t i = emit_position(&r.e); i < padded; i++)
+            emit_verbatim(&r.e, encode_nop());
+        ok = emit_finish(&r.e, err);
+    }
+
+    result->count = emit_position(&r.e);
+    result->words = emitted_word(&r.e, 0);
+    r.e.words = (struct buffer){0};
+    emitter_free(&r.e);
+    buffer_free(&r.channel.refills);
+    return ok;
+}
+
+void relocated_free(struct relocated *result)
+{
+    free(result->words);
+    free(result->moved_to);
+    *result = (struct relocated){0};
+}

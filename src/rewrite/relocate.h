@@ -1,0 +1,29 @@
+/* Lays out a function's new code:
+ *
+ *   landing pads   one branch for each original instruction, to its copy, so that jump tables,
+ *                  return addresses and function pointers all stay valid
+ *   prologue       in a kernel
+ *   the copy       with probes inline
+ *   routines       that the probes call
+ */
+#pragma once
+
+#include "rewrite/plan.h"
+#include "rewrite/probe_channel.h"
+
+struct relocated {
+    struct sass_word *words;
+    uint32_t count;
+    uint32_t *moved_to;  /* for each original instruction, the index of its copy */
+    uint32_t first_copy; /* where the prologue ends */
+    uint32_t first_routine;
+    uint32_t probe_count;
+    uint32_t registers;
+    uint32_t extra_stack;
+    sass_reg state; /* the first uniform register that the probes own */
+};
+
+/* `channel` gives the settings; its emitter and routines are made here. */
+bool relocate(const struct function *function, struct planner *planner,
+              struct probe_channel channel, struct relocated *result, struct error *err);
+void relocated_free(struct relocated *result);

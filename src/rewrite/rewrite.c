@@ -1,0 +1,165 @@
+#include "rewrite/rewrite.h"
+
+#include "rewrite/callees.h"
+#include "rewrite/verify.h"
+#include "trace/channel_layout.h"
+
+#include <stdlib.h>
+
+enum {
+    MASK_CHUNK_BYTES = 2048,
+    VALUE_CHUNK_BYTES = 8192,
+    UNIFORM_REGISTERS = 63,
+    /* Instructions hold offsets into a constant bank as signed 16-bit numbers. */
+    BANK_OFFSET_LIMIT = 1 << 15,
+    MAX_REGISTERS = 255,
+};
+
+uint32_t rewrite_chunk_size(uint32_t modes)
+{
+    return modes & ~BIT(MODE_OPCODE) ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
+}
+
+/* ptxas never uses the first four, so these also outlive calls of printf and malloc. */
+static bool find_state_registers(const struct call_tree *tree, sass_reg *state, struct error *err)
+{
+    struct regset named = {0};
+    for (size_t i = 0; i < tree->count; i++)
+        regset_add(&named, &tree->functions[i].named);
+    for (unsigned first = 0; first + STATE_REGISTERS <= UNIFORM_REGISTERS; first += 2) {
+        *state = (sass_reg)(REG_UR0 + first);
+        if (regset_next(&named, *state) >= *state + STATE_REGISTERS)
+            return true;
+    }
+    return fail(err, "it leaves no four uniform registers unused");
+}
+
+/* A setmaxnreg kernel's warps share a pool that the original count has already spent. */
+static uint32_t twin_registers(const struct call_tree *tree)
+{
+    uint32_t registers = tree->functions[0].source->registers;
+    for (size_t i = 0; i < tree->count; i++) {
+        if (tree->functions[i].changes_register_count)
+            return registers;
+    }
+    return scratch_register_count(registers);
+}
+
+static bool is_everything(struct range range)
+{
+    return range.first == 0 && range.last == UINT64_MAX;
+}
+
+static bool rewrite_functions(struct call_tree *tree, struct planner *planner, uint32_t parameter,
+                              struct relocated *results, struct error *err)
+{
+    const struct config *config = planner->config;
+    const struct cubin_function *kernel = tree->functions[0].source;
+    struct probe_channel channel = {
+        .parameter = parameter,
+        .chunk_size = rewrite_chunk_size(config->modes),
+        .selects_warps = !is_everything(config->ctas) || !is_everything(config->warps),
+    };
+    if (!find_state_registers(tree, &channel.state, err))
+        return false;
+
+    uint32_t registers = twin_registers(tree);
+    if (tree->count > 1 && tree->functions[0].changes_register_count)
+        return fail(err, "it changes its register count and calls separately compiled code");
+    for (size_t i = 0; i < tree->count; i++) {
+        struct function *function = &tree->functions[i];
+        if (!function_analyse(function, kernel->registers, registers, err) ||
+            !relocate(function, planner, channel, &results[i], err))
+            return i == 0 ? false : fail_at(err, "its callee %s", function->source->name);
+        results[i].registers = registers;
+        if (!verify(function, &results[i], err))
+            return fail_at(err, "the rewritten code failed verification");
+        /* A callee's spills lie below the deepest frame, which the kernel's stack ends with. */
+        results[0].extra_stack |= results[i].extra_stack;
+    }
+    return true;
+}
+
+static bool apply(const struct call_tree *tree, const struct relocated *results,
+                  struct cubin_edit *edit, struct error *err)
+{
+    if (!cubin_edit_add_parameter(edit, tree->functions[0].source, sizeof(struct channel_parameter),
+                                  err))
+        return false;
+    for (size_t i = 0; i < tree->count; i++) {
+        struct cubin_new_code code = {
+            .code = results[i].words,
+            .code_size = results[i].count * SASS_WORD_BYTES,
+            .moved_to = results[i].moved_to,
+            .registers = results[i].registers,
+            .extra_stack = results[i].extra_stack,
+        };
+        if (!cubin_edit_replace_code(edit, tree->functions[i].source, &code, err))
+            return false;
+    }
+    return true;
+}
+
+static bool describe(const struct call_tree *tree, const struct relocated *results,
+                     struct twin_code *twin, struct error *err)
+{
+    twin->functions = calloc(tree->count, sizeof(const struct cubin_function *));
+    if (!twin->functions)
+        return fail_memory(err);
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct function *function = &tree->functions[i];
+        twin->functions[twin->function_count++] = function->source;
+        twin->instruction_count += function->count;
+        twin->probe_count += results[i].probe_count;
+        twin->reads_constants |= function->reads_constants;
+    }
+    twin->has_untraced_calls = tree->calls_through_pointers;
+    return true;
+}
+
+static bool rewrite_tree(struct call_tree *tree, const struct config *config,
+                         struct cubin_edit *edit, struct twin_code *twin, struct error *err)
+{
+    const struct cubin_function *kernel = tree->functions[0].source;
+    twin->parameter_offset = cubin_next_parameter_offset(kernel);
+    uint32_t parameter = kernel->parameter_base + twin->parameter_offset;
+    if (parameter + sizeof(struct channel_parameter) > BANK_OFFSET_LIMIT)
+        return fail(err, "its parameters leave no room for the channel's");
+    if (kernel->registers <= SASS_HIDDEN_REGISTERS || kernel->registers > MAX_REGISTERS)
+        return fail(err, "it declares %u registers", kernel->registers);
+
+    struct relocated *results = calloc(tree->count, sizeof *results);
+    if (!results)
+        return fail_memory(err);
+    struct planner planner = {.config = config};
+    bool ok = rewrite_functions(tree, &planner, parameter, results, err) &&
+              describe(tree, results, twin, err) && apply(tree, results, edit, err);
+    twin->plan = plan_finish(&planner);
+    for (size_t i = 0; i < tree->count; i++)
+        relocated_free(&results[i]);
+    free(results);
+    return ok;
+}
+
+bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kernel,
+                    const struct config *config, struct cubin_edit *edit, struct twin_code *twin,
+                    struct error *err)
+{
+    *twin = (struct twin_code){0};
+    struct call_tree tree;
+    bool ok =
+        call_tree_decode(&tree, cubin, kernel, err) && rewrite_tree(&tree, config, edit, twin, err);
+    call_tree_free(&tree);
+    if (!ok)
+        twin_code_free(twin);
+    return ok;
+}
+
+void twin_code_free(struct twin_code *twin)
+{
+    free((void *)twin->plan.sites);
+    free((void *)twin->plan.steps);
+    free((void *)twin->plan.values);
+    free(twin->functions);
+    *twin = (struct twin_code){0};
+}

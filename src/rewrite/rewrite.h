@@ -1,0 +1,29 @@
+/* Makes a kernel's *twin*: the same code with probes inline. */
+#pragma once
+
+#include "base/config.h"
+#include "cubin/edit.h"
+#include "trace/wire.h"
+
+struct twin_code {
+    struct wire_plan plan;
+    /* The kernel, then its separately compiled callees. Their instructions are numbered through. */
+    const struct cubin_function **functions;
+    size_t function_count;
+    uint32_t instruction_count;
+    uint32_t probe_count;
+    uint32_t parameter_offset; /* of the channel_parameter, from the first parameter */
+    bool reads_constants;      /* from bank 3, which the twin has its own copy of */
+    bool has_untraced_calls;   /* through pointers into separately compiled code */
+};
+
+/* The size of the channel's chunks for these modes. */
+uint32_t rewrite_chunk_size(uint32_t modes);
+
+/* Rewrites and verifies the kernel, and adds the result to `edit`. On failure the kernel is
+   declined, and `err` gives the reason. */
+bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kernel,
+                    const struct config *config, struct cubin_edit *edit, struct twin_code *twin,
+                    struct error *err);
+
+void twin_code_free(struct twin_code *twin);

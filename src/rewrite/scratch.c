@@ -1,0 +1,157 @@
+#include "rewrite/scratch.h"
+
+#include "base/modes.h"
+#include "base/util.h"
+#include "sass/encode.h"
+
+enum {
+    MAX_REGISTERS = 255,
+    REGISTER_GRANULE = 8,
+    /* Each quarter of an SM has this many registers for each lane, and room for this many warps. */
+    QUARTER_REGISTERS = 512,
+    QUARTER_WARPS = 16,
+    SMALLEST_TWIN = 16, /* what the prologue needs */
+    PAIR_BYTES = 8,
+};
+
+#define EVEN_BITS UINT64_C(0x5555555555555555)
+
+uint32_t scratch_register_count(uint32_t registers)
+{
+    uint64_t allocated = round_up(max_u64(registers, 1), REGISTER_GRANULE);
+    uint64_t warps = min_u64(QUARTER_REGISTERS / allocated, QUARTER_WARPS);
+    uint64_t ceiling = QUARTER_REGISTERS / warps / REGISTER_GRANULE * REGISTER_GRANULE;
+    uint64_t wanted = max_u64(round_up(registers, 2) + 2UL * SCRATCH_PAIRS, SMALLEST_TWIN);
+    return (uint32_t)min_u64(wanted, min_u64(ceiling, MAX_REGISTERS));
+}
+
+/* The highest, because that is where spare registers are, and probes with the same scratch share
+   one refill routine. RZ if there is none. */
+static sass_reg highest_pair(const struct regset *avoid, unsigned limit)
+{
+    for (unsigned i = (unsigned)divide_up(limit, 64); i-- > 0;) {
+        uint64_t usable = ~avoid->words[i];
+        if (limit < 64 * (i + 1))
+            usable &= (UINT64_C(1) << (limit % 64)) - 1;
+        uint64_t pairs = usable & usable >> 1 & EVEN_BITS;
+        if (pairs)
+            return (sass_reg)(64 * i + 63 - (unsigned)__builtin_clzll(pairs));
+    }
+    return REG_RZ;
+}
+
+static sass_reg highest_predicate(const struct regset *avoid)
+{
+    for (sass_reg reg = REG_PT; reg-- > REG_P0;) {
+        if (!regset_has(avoid, reg))
+            return reg;
+    }
+    return REG_PT;
+}
+
+/* What to avoid, from the cheapest choice to the dearest. */
+enum preference {
+    DEAD_AND_IDLE,
+    DEAD,
+    IDLE,
+    ANY,
+    PREFERENCES,
+};
+
+static void list_preferences(const struct function *function, struct point point,
+                             const struct regset *keep, struct regset avoid[PREFERENCES])
+{
+    struct regset busy = {0};
+    for (unsigned i = 0; i < SASS_SCOREBOARDS; i++)
+        regset_add(&busy, &point.hazards->scoreboarded[i]);
+
+    avoid[ANY] = sass_hazards_untouchable(point.hazards);
+    regset_add(&avoid[ANY], keep);
+    if (function->has_stack)
+        regset_insert(&avoid[ANY], REG_STACK_POINTER);
+    avoid[IDLE] = avoid[DEAD] = avoid[ANY];
+    regset_add(&avoid[IDLE], &busy);
+    regset_add(&avoid[DEAD], point.live);
+    avoid[DEAD_AND_IDLE] = avoid[DEAD];
+    regset_add(&avoid[DEAD_AND_IDLE], &busy);
+}
+
+static sass_reg take_pair(struct regset avoid[PREFERENCES], unsigned limit, bool can_spill)
+{
+    sass_reg pair = REG_RZ;
+    for (unsigned i = 0; i <= (can_spill ? ANY : DEAD) && pair == REG_RZ; i++)
+        pair = highest_pair(&avoid[i], limit);
+    for (unsigned i = 0; i < PREFERENCES; i++)
+        regset_insert(&avoid[i], pair);
+    return pair;
+}
+
+/* Sharing a scoreboard is safe, but the probe then waits for the program's operations too. */
+static uint8_t quietest_scoreboard(const struct function *function, struct point point)
+{
+    unsigned all = BIT(SASS_SCOREBOARDS) - 1;
+    unsigned uncounted = all & ~function->counted_scoreboards;
+    unsigned idle = all & ~point.hazards->busy_scoreboards;
+    unsigned choices = idle ? idle : uncounted ? uncounted : all;
+    return (uint8_t)(31 - __builtin_clz(choices));
+}
+
+bool scratch_find(const struct function *function, struct point point, const struct regset *keep,
+                  struct scratch *scratch, struct error *err)
+{
+    struct regset avoid[PREFERENCES];
+    list_preferences(function, point, keep, avoid);
+    *scratch = (struct scratch){
+        .predicate = REG_PT,
+        .scoreboard = quietest_scoreboard(function, point),
+        .settle_cycles = point.hazards->settle_cycles,
+    };
+
+    sass_reg *pairs[SCRATCH_PAIRS] = {&scratch->address, &scratch->data, &scratch->link};
+    for (unsigned i = 0; i < SCRATCH_PAIRS; i++) {
+        sass_reg pair = take_pair(avoid, point.hazards->register_limit, function->has_stack);
+        if (pair == REG_RZ)
+            return fail(err, "0x%x: no registers can be borrowed", point.index * SASS_WORD_BYTES);
+        *pairs[i] = pair;
+        scratch->waits |= sass_hazards_waits(point.hazards, pair);
+        scratch->waits |= sass_hazards_waits(point.hazards, pair + 1);
+        if (regset_has(point.live, pair) || regset_has(point.live, pair + 1))
+            scratch->spilled |= BIT(i);
+    }
+    if (scratch->spilled)
+        scratch->waits |= sass_hazards_waits(point.hazards, REG_STACK_POINTER);
+
+    for (unsigned i = 0; i < PREFERENCES && scratch->predicate == REG_PT; i++)
+        scratch->predicate = highest_predicate(&avoid[i]);
+    if (scratch->predicate == REG_PT)
+        return fail(err, "0x%x: no predicate can be borrowed", point.index * SASS_WORD_BYTES);
+    scratch->waits |= sass_hazards_waits(point.hazards, scratch->predicate);
+    scratch->saves_predicate = regset_has(point.live, scratch->predicate);
+    return true;
+}
+
+static void emit_spills(struct emitter *e, const struct scratch *scratch,
+                        struct sass_word (*encode)(sass_reg pair, int32_t stack_offset))
+{
+    const sass_reg pairs[SCRATCH_PAIRS] = {scratch->address, scratch->data, scratch->link};
+    for (int i = 0; i < SCRATCH_PAIRS; i++) {
+        if (scratch->spilled & BIT(i))
+            emit(e, encode(pairs[i], -PAIR_BYTES * (i + 1)));
+    }
+}
+
+void scratch_borrow(struct emitter *e, const struct scratch *scratch, unsigned waits)
+{
+    emit_begin(e, scratch->scoreboard, scratch->settle_cycles, scratch->waits | waits);
+    emit_spills(e, scratch, encode_spill);
+    if (scratch->saves_predicate)
+        emit(e, encode_save_predicate(scratch->link + 1, scratch->predicate));
+}
+
+void scratch_return(struct emitter *e, const struct scratch *scratch)
+{
+    if (scratch->saves_predicate)
+        emit(e, encode_restore_predicate(scratch->predicate, scratch->link + 1));
+    emit_spills(e, scratch, encode_reload);
+    emit_drain(e);
+}

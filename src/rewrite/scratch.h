@@ -1,0 +1,42 @@
+/* Finds the registers that a probe works in, and gives them back as they were. */
+#pragma once
+
+#include "rewrite/function.h"
+#include "sass/emit.h"
+
+enum {
+    SCRATCH_PAIRS = 3,
+    /* Spills lie below the stack pointer, which is 8-byte aligned. */
+    SCRATCH_STACK_BYTES = 32,
+};
+
+/* A place between two instructions. */
+struct point {
+    uint32_t index; /* of the instruction that follows */
+    const struct regset *live;
+    const struct sass_hazards *hazards;
+};
+
+struct scratch {
+    sass_reg address; /* aligned pairs */
+    sass_reg data;
+    sass_reg link; /* a return address, then the borrowed predicate's value */
+    sass_reg predicate;
+    uint8_t scoreboard;
+    uint8_t waits;
+    uint8_t settle_cycles;
+    uint8_t spilled; /* a bit for each pair, in the order above */
+    bool saves_predicate;
+};
+
+/* Takes dead registers if there are any, else spills. It leaves `keep` alone. */
+bool scratch_find(const struct function *function, struct point point, const struct regset *keep,
+                  struct scratch *scratch, struct error *err);
+
+/* These bracket a probe. `waits` names further scoreboards to wait on first. */
+void scratch_borrow(struct emitter *e, const struct scratch *scratch, unsigned waits);
+void scratch_return(struct emitter *e, const struct scratch *scratch);
+
+/* A register count with room for scratch, if as many warps still fit an SM with it. So every
+   launch, cooperative grid and cluster that fitted before still does. */
+uint32_t scratch_register_count(uint32_t registers);

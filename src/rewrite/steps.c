@@ -1,0 +1,262 @@
+#include "rewrite/steps.h"
+
+#include "sass/encode.h"
+#include "sass/tma.h"
+#include "sass/traced_registers.h"
+
+/* What CUTracer's manual prints as `mem_space`, where it differs from `static_memory_space`. */
+enum {
+    MANUAL_SPACE_GLOBAL = 1,
+    MANUAL_SPACE_LOCAL = 5,
+};
+
+enum {
+    HOPPER_URZ_NUMBER = 63,
+};
+
+struct step_builder {
+    struct planner *planner;
+    struct site *site;
+    const struct sass_insn *insn;
+    struct wire_step common;
+    uint32_t after_modes;
+    uint32_t register_count;
+};
+
+unsigned site_capture(struct site *site, struct capture capture)
+{
+    for (unsigned i = 0; i < site->capture_count && i < SITE_MAX_CAPTURES; i++) {
+        const struct capture *known = &site->captures[i];
+        if (known->kind == capture.kind && known->reg == capture.reg &&
+            known->after == capture.after && known->negated == capture.negated)
+            return i;
+    }
+    if (site->capture_count < SITE_MAX_CAPTURES)
+        site->captures[site->capture_count] = capture;
+    if (capture.kind != CAPTURE_SITE && capture.kind != CAPTURE_SPECIAL)
+        regset_insert(&site->sources, capture.reg);
+    site->has_after |= capture.after;
+    return site->capture_count++;
+}
+
+/* A fixed place in a constant bank is an operand like any other, not a memory access. */
+static unsigned traced_accesses(const struct sass_insn *insn, struct sass_memory *memory)
+{
+    unsigned count = sass_memory_operands(insn, memory);
+    bool is_fixed_constant = count == 1 && memory->space == SPACE_CONSTANT &&
+                             memory->base == REG_RZ && memory->uniform == REG_URZ;
+    return is_fixed_constant ? 0 : count;
+}
+
+uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    if (index < config->instr_begin || index >= config->instr_end || sass_never_runs(insn) ||
+        (config->categories && !(config->categories & insn->categories)))
+        return 0;
+
+    uint32_t memory_modes = BIT(MODE_MEM_ADDR) | BIT(MODE_MEM_VALUE);
+    uint32_t modes = BIT(MODE_OPCODE) | BIT(MODE_REG);
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    struct sass_tma tma;
+    if (config->modes & memory_modes && traced_accesses(insn, memory) > 0)
+        modes |= memory_modes;
+    if (config->modes & BIT(MODE_TMA) && sass_tma_operands(insn, &tma))
+        modes |= BIT(MODE_TMA);
+    return modes & config->modes;
+}
+
+static uint32_t value_count(const struct planner *planner)
+{
+    return (uint32_t)(planner->values.size / sizeof(struct wire_value));
+}
+
+static struct wire_step start_step(const struct step_builder *builder, enum mode type)
+{
+    struct wire_step step = builder->common;
+    step.type = (uint8_t)type;
+    step.first_value = value_count(builder->planner);
+    step.flags = builder->after_modes & BIT(type) ? WIRE_AFTER : 0;
+    return step;
+}
+
+static void finish_step(struct step_builder *builder, struct wire_step *step)
+{
+    step->value_count = (uint8_t)(value_count(builder->planner) - step->first_value);
+    buffer_append(&builder->planner->steps, step, sizeof *step);
+}
+
+static void add_captured(struct step_builder *builder, struct capture capture, uint8_t number)
+{
+    struct wire_value value = {
+        .word = (uint16_t)site_capture(builder->site, capture),
+        .source = capture.kind == CAPTURE_LANES ? WIRE_LANES : WIRE_UNIFORM,
+        .number = number,
+    };
+    buffer_append(&builder->planner->values, &value, sizeof value);
+}
+
+static void add_register(struct step_builder *builder, sass_reg reg, bool after)
+{
+    bool is_uniform = reg_is_uniform(reg);
+    uint8_t number = (uint8_t)(reg == REG_URZ ? HOPPER_URZ_NUMBER : reg % REG_UR0);
+    bool exists = is_uniform || reg + (uint32_t)SASS_HIDDEN_REGISTERS < builder->register_count;
+    if (reg_is_constant(reg) || !exists) {
+        struct wire_value zero = {.source = WIRE_ZERO, .number = number};
+        buffer_append(&builder->planner->values, &zero, sizeof zero);
+        return;
+    }
+    /* What the instruction does not write is the same before it, and is sent once. */
+    struct capture capture = {
+        .kind = is_uniform ? CAPTURE_UNIFORM : CAPTURE_LANES,
+        .reg = reg,
+        .after = after && regset_has(&builder->insn->defs, reg),
+    };
+    add_captured(builder, capture, number);
+}
+
+/* Register `offset` of a group that starts at `first`. */
+static sass_reg member(sass_reg first, unsigned offset)
+{
+    return reg_is_constant(first) ? first : (sass_reg)(first + offset);
+}
+
+static void add_register_step(struct step_builder *builder)
+{
+    struct sass_traced_registers traced;
+    sass_trace_registers(builder->insn, &traced);
+
+    struct wire_step step = start_step(builder, MODE_REG);
+    for (unsigned i = 0; i < traced.count; i++)
+        add_register(builder, traced.registers[i], step.flags & WIRE_AFTER);
+    for (unsigned i = 0; i < traced.uniform_count; i++)
+        add_register(builder, traced.uniforms[i], step.flags & WIRE_AFTER);
+    step.uniform_count = traced.uniform_count;
+    finish_step(builder, &step);
+}
+
+/* The address is always taken first, because a load may overwrite it. */
+static struct wire_step start_memory_step(struct step_builder *builder, enum mode type,
+                                          const struct sass_memory *memory, enum sass_space space)
+{
+    struct wire_step step = start_step(builder, type);
+    step.space = (uint8_t)space;
+    step.address_offset = memory->offset;
+    step.address_scale = memory->scale;
+    if (memory->base_is_pair || memory->uniform_is_pair)
+        step.flags |= WIRE_WIDE_ADDRESS;
+    add_register(builder, memory->base, false);
+    add_register(builder, memory->base_is_pair ? member(memory->base, 1) : REG_RZ, false);
+    add_register(builder, memory->uniform, false);
+    add_register(builder, memory->uniform_is_pair ? member(memory->uniform, 1) : REG_URZ, false);
+    return step;
+}
+
+static void add_address_step(struct step_builder *builder, const struct sass_memory *memory,
+                             enum sass_space space)
+{
+    struct wire_step step = start_memory_step(builder, MODE_MEM_ADDR, memory, space);
+    if (space == SPACE_GENERIC || space == SPACE_DISTRIBUTED_SHARED) {
+        step.flags |= space == SPACE_GENERIC ? WIRE_GENERIC_ADDRESS : WIRE_CLUSTER_ADDRESS;
+        add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = SPECIAL_SHARED_WINDOW}, 0);
+        add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = SPECIAL_CLUSTER_RANK}, 0);
+    } else {
+        add_register(builder, REG_URZ, false);
+        add_register(builder, REG_URZ, false);
+    }
+    finish_step(builder, &step);
+}
+
+static void add_value_step(struct step_builder *builder, const struct sass_memory *memory,
+                           enum sass_space space)
+{
+    struct wire_step step = start_memory_step(builder, MODE_MEM_VALUE, memory, space);
+    if (!builder->planner->config->binary_compat && space == SPACE_GLOBAL)
+        step.space = MANUAL_SPACE_GLOBAL;
+    if (!builder->planner->config->binary_compat && space == SPACE_LOCAL)
+        step.space = MANUAL_SPACE_LOCAL;
+
+    /* An atomic counts as a load of the old value, unless it returns none. */
+    bool returns = memory->result != REG_RZ;
+    bool is_load = returns || !memory->stores;
+    sass_reg data = returns ? memory->result : memory->data;
+    step.flags |= is_load ? WIRE_LOAD : 0;
+    step.access_size = memory->size;
+    for (unsigned word = 0; 4 * word < memory->size; word++)
+        add_register(builder, member(data, word), is_load && step.flags & WIRE_AFTER);
+    finish_step(builder, &step);
+}
+
+static void add_memory_steps(struct step_builder *builder, enum mode type)
+{
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    unsigned count = traced_accesses(builder->insn, memory);
+    bool is_copy = builder->insn->op == OP_LDGSTS;
+    for (unsigned i = 0; i < count; i++) {
+        enum sass_space space = is_copy ? SPACE_GLOBAL_TO_SHARED : memory[i].space;
+        if (type == MODE_MEM_ADDR)
+            add_address_step(builder, &memory[i], space);
+        else
+            add_value_step(builder, &memory[i], space);
+    }
+}
+
+static void add_tma_step(struct step_builder *builder)
+{
+    struct sass_tma tma;
+    sass_tma_operands(builder->insn, &tma);
+
+    struct wire_step step = start_step(builder, MODE_TMA);
+    step.flags = (tma.is_load ? WIRE_LOAD : 0) | (tma.is_im2col ? WIRE_IM2COL : 0) |
+                 (tma.is_multicast ? WIRE_MULTICAST : 0);
+    add_captured(builder, (struct capture){CAPTURE_DESCRIPTOR, .reg = tma.descriptor}, 0);
+    add_register(builder, tma.descriptor, false);
+    add_register(builder, member(tma.descriptor, 1), false);
+    add_register(builder, tma.shared, false);
+    add_register(builder, tma.barrier, false);
+    add_register(builder, tma.multicast, false);
+    for (unsigned i = 0; i < tma.rank; i++)
+        add_register(builder, member(tma.coordinates, i), false);
+    finish_step(builder, &step);
+}
+
+static void add_steps_of(struct step_builder *builder, uint32_t modes)
+{
+    if (modes & BIT(MODE_OPCODE)) {
+        struct wire_step step = start_step(builder, MODE_OPCODE);
+        finish_step(builder, &step);
+    }
+    if (modes & BIT(MODE_REG))
+        add_register_step(builder);
+    if (modes & BIT(MODE_MEM_ADDR))
+        add_memory_steps(builder, MODE_MEM_ADDR);
+    if (modes & BIT(MODE_MEM_VALUE))
+        add_memory_steps(builder, MODE_MEM_VALUE);
+    if (modes & BIT(MODE_TMA))
+        add_tma_step(builder);
+}
+
+void steps_add(struct planner *planner, const struct function *function, uint32_t index,
+               uint32_t modes, struct site *site)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    struct capture mask = {CAPTURE_MASK, .reg = insn->guard.reg, .negated = insn->guard.negated};
+    if (reg_is_constant(mask.reg))
+        mask.reg = REG_PT;
+
+    /* The second half of a probe needs the same lanes, and the chunk, that the first half had. */
+    bool can_follow =
+        index == site->first && insn->flow == FLOW_NEXT && !(insn->flags & INSN_YIELDS);
+    struct step_builder builder = {
+        .planner = planner,
+        .site = site,
+        .insn = insn,
+        .common.opcode_id = function->first_opcode_id + index,
+        .common.pc = index * SASS_WORD_BYTES,
+        .common.mask_word = (uint8_t)site_capture(site, mask),
+        .after_modes = can_follow ? planner->config->after_modes : 0,
+        .register_count = function->source->registers,
+    };
+    add_steps_of(&builder, modes & ~builder.after_modes);
+    add_steps_of(&builder, modes & builder.after_modes);
+}

@@ -1,0 +1,230 @@
+/* Every template is what ptxas 13.0 emits for sm_90, with the operands cleared. */
+#include "sass/encode.h"
+
+#define DESTINATION SASS_FIELD(16, 8)
+#define SOURCE_A SASS_FIELD(24, 8)
+#define SOURCE_B SASS_FIELD(32, 8)
+#define SOURCE_C SASS_FIELD(64, 8)
+#define OPERAND_FORM SASS_FIELD(9, 3)
+#define HAS_UNIFORM SASS_FIELD(91, 1)
+#define PREDICATE_OUT SASS_FIELD(81, 3)
+#define PREDICATE_IN SASS_FIELD(87, 4)
+#define TRUTH_TABLE SASS_FIELD(72, 8)
+#define SPECIAL_NUMBER SASS_FIELD(72, 8)
+#define COMPARISON SASS_FIELD(76, 3)
+#define THIRD_PREDICATE SASS_FIELD(68, 4)
+#define SIZE_CODE SASS_FIELD(73, 3)
+#define MEMORY_OFFSET SASS_FIELD(40, 24)
+#define BANK_OFFSET SASS_FIELD(38, 16)
+
+enum operand_form {
+    FORM_REGISTER = 1,
+    FORM_NUMBER = 4,
+    FORM_UNIFORM = 6,
+};
+
+enum {
+    URZ_NUMBER = 63,
+};
+
+static unsigned number_of(sass_reg reg)
+{
+    if (reg >= REG_P0)
+        return (reg - REG_P0) % 8U;
+    if (reg_is_uniform(reg))
+        return reg == REG_URZ ? URZ_NUMBER : reg - (unsigned)REG_UR0;
+    return reg;
+}
+
+static struct sass_word with(struct sass_word word, struct sass_field field, uint64_t value)
+{
+    sass_set(&word, field, value);
+    return word;
+}
+
+static struct sass_word with_reg(struct sass_word word, struct sass_field field, sass_reg reg)
+{
+    return with(word, field, number_of(reg));
+}
+
+static struct sass_word with_predicate(struct sass_word word, struct sass_field field,
+                                       struct sass_predicate predicate)
+{
+    return with(word, field, number_of(predicate.reg) | (unsigned)predicate.negated << 3);
+}
+
+static struct sass_word with_source(struct sass_word word, struct source source)
+{
+    if (source.is_number)
+        return with(with(word, OPERAND_FORM, FORM_NUMBER), SASS_IMMEDIATE, source.value);
+    bool is_uniform = reg_is_uniform((sass_reg)source.value);
+    word = with(word, OPERAND_FORM, is_uniform ? FORM_UNIFORM : FORM_REGISTER);
+    return with_reg(with(word, HAS_UNIFORM, is_uniform), SOURCE_B, (sass_reg)source.value);
+}
+
+static struct sass_word base(unsigned opcode, uint64_t high)
+{
+    struct sass_word word = encode_guarded((struct sass_word){opcode, high}, when(REG_PT));
+    word = with(word, SASS_WRITE_SCOREBOARD, SASS_NO_SCOREBOARD);
+    return with(word, SASS_READ_SCOREBOARD, SASS_NO_SCOREBOARD);
+}
+
+static struct sass_word unary(unsigned opcode, uint64_t high, sass_reg to, sass_reg a)
+{
+    return with_reg(with_reg(base(opcode, high), DESTINATION, to), SOURCE_A, a);
+}
+
+struct sass_word encode_guarded(struct sass_word word, struct sass_predicate guard)
+{
+    return with_predicate(word, SASS_GUARD, guard);
+}
+
+struct sass_word encode_nop(void)
+{
+    return base(0x918, 0);
+}
+
+struct sass_word encode_mov(sass_reg to, struct source from)
+{
+    return with_source(with_reg(base(0x002, 0xf00), DESTINATION, to), from);
+}
+
+struct sass_word encode_add(sass_reg to, sass_reg a, struct source b)
+{
+    return with_source(unary(0x010, 0x7ffe0ff, to, a), b); /* IADD3 */
+}
+
+struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, sass_reg c)
+{
+    return with_reg(with_source(unary(0x024, 0x78e0200, to, a), b), SOURCE_C, c); /* IMAD */
+}
+
+struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits)
+{
+    struct sass_word word = unary(0x019, 0x11600, to, REG_RZ); /* SHF.R.U32.HI */
+    return with_reg(with_source(word, from_number(bits)), SOURCE_C, a);
+}
+
+struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,
+                              sass_reg c, unsigned table)
+{
+    struct sass_word word = with_source(unary(0x012, 0x7800000, to, a), b);
+    word = with_reg(with_reg(word, SOURCE_C, c), PREDICATE_OUT, nonzero);
+    return with(word, TRUTH_TABLE, table);
+}
+
+struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,
+                                struct sass_predicate or_else)
+{
+    struct sass_word word = with_reg(base(0x00c, 0x700470), SOURCE_A, a); /* ISETP.U32.OR */
+    word = with(with_source(word, b), COMPARISON, how);
+    return with_predicate(with_reg(word, PREDICATE_OUT, to), PREDICATE_IN, or_else);
+}
+
+struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of)
+{
+    struct sass_word word = with_reg(base(0x806, 0x100), DESTINATION, mask); /* VOTE.ANY */
+    return with_predicate(with_reg(word, PREDICATE_OUT, any), PREDICATE_IN, of);
+}
+
+struct sass_word encode_elect(sass_reg predicate)
+{
+    struct sass_word word = with_reg(base(0x82f, 0x3800000), DESTINATION, REG_URZ);
+    return with_reg(word, PREDICATE_OUT, predicate);
+}
+
+struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from)
+{
+    struct sass_word word = base(0x81c, 0x3f0f008); /* PLOP3.LUT to, PT, PT, PT, from, 0x80 */
+    return with_predicate(with_reg(word, PREDICATE_OUT, to), THIRD_PREDICATE, from);
+}
+
+struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate)
+{
+    return with(unary(0x803, 0, to, REG_RZ), SASS_IMMEDIATE, 1U << number_of(predicate)); /* P2R */
+}
+
+struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
+{
+    struct sass_word word = with_reg(base(0x804, 0), SOURCE_A, from); /* R2P */
+    return with(word, SASS_IMMEDIATE, 1U << number_of(predicate));
+}
+
+struct sass_word encode_to_uniform(sass_reg to, sass_reg from)
+{
+    return unary(0x2ca, 0xe0000, to, from); /* R2UR */
+}
+
+struct sass_word encode_uniform_add(sass_reg to, sass_reg a, uint32_t number)
+{
+    return with(unary(0x890, 0xfffe03f, to, a), SASS_IMMEDIATE, number); /* UIADD3 */
+}
+
+struct sass_word encode_read_special(sass_reg to, unsigned special)
+{
+    return with(with_reg(base(0x919, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* S2R */
+}
+
+struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset)
+{
+    struct sass_word word = reg_is_uniform(to)
+                                ? with_reg(base(0xab9, 0), DESTINATION, to) /* ULDC */
+                                : unary(0xb82, 0, to, REG_RZ);              /* LDC */
+    return with(with(word, SIZE_CODE, size), BANK_OFFSET, offset);
+}
+
+struct sass_word encode_spill(sass_reg pair, int32_t stack_offset)
+{
+    struct sass_word word = with(base(0x387, 0x100a00), SOURCE_A, REG_STACK_POINTER); /* STL.64 */
+    return with(with_reg(word, SOURCE_B, pair), MEMORY_OFFSET, (uint64_t)stack_offset);
+}
+
+struct sass_word encode_reload(sass_reg pair, int32_t stack_offset)
+{
+    struct sass_word word = unary(0x983, 0x100a00, pair, REG_STACK_POINTER); /* LDL.64 */
+    return with(word, MEMORY_OFFSET, (uint64_t)stack_offset);
+}
+
+/* These forms need no memory descriptor, so they borrow no uniform registers. */
+static struct sass_word access(unsigned opcode, uint64_t high, enum access_size size,
+                               struct address address, struct sass_field uniform_field)
+{
+    struct sass_word word = with_reg(base(opcode, high), SOURCE_A, address.general);
+    if (address.uniform != REG_URZ) {
+        word = with(with(word, OPERAND_FORM, FORM_NUMBER), HAS_UNIFORM, 1);
+        word = with_reg(word, uniform_field, address.uniform);
+    }
+    return with(with(word, SIZE_CODE, size), MEMORY_OFFSET, (uint64_t)address.offset);
+}
+
+struct sass_word encode_load(sass_reg to, enum access_size size, struct address from)
+{
+    return with_reg(access(0x381, 0x1f4100, size, from, SOURCE_B), DESTINATION, to); /* LDG.E */
+}
+
+struct sass_word encode_store(struct address to, enum access_size size, sass_reg from)
+{
+    return with_reg(access(0x386, 0x114100, size, to, SOURCE_C), SOURCE_B, from); /* STG.E */
+}
+
+struct sass_word encode_atomic_add(sass_reg old, sass_reg pair, int32_t offset, sass_reg amount)
+{
+    struct sass_word word = unary(0x3a8, 0x1ee100, old, pair); /* ATOMG.E.ADD.STRONG.GPU */
+    return with(with_reg(word, SOURCE_B, amount), MEMORY_OFFSET, (uint64_t)offset);
+}
+
+const struct sass_word encoded_fence[FENCE_WORDS] = {
+    {0x7992, 0x000fec000000b000}, /* MEMBAR.ALL.SYS */
+    {0x79ab, 0x000fc00000000000}, /* ERRBAR */
+    {0x75ab, 0x000fec0000000000}, /* CGAERRBAR */
+};
+
+struct sass_word encode_branch(void)
+{
+    return base(0x947, 0x3800000);
+}
+
+struct sass_word encode_return(sass_reg pair)
+{
+    return with_reg(base(0x950, 0x3c00000), SOURCE_A, pair); /* RET.REL.NODEC */
+}

@@ -1,0 +1,130 @@
+/* The sm_90 instructions that probes are made of, unscheduled and unguarded. */
+#pragma once
+
+#include "sass/decode.h"
+
+#define SASS_IMMEDIATE SASS_FIELD(32, 32)
+
+/* Where the driver puts a launch's facts in constant bank 0. */
+enum {
+    BANK0_BLOCK_SIZE = 0x0, /* x, y and z */
+    BANK0_GRID_SIZE = 0xc,
+    BANK0_STACK_POINTER = 0x28,
+};
+
+enum special_register {
+    SPECIAL_LANE = 0x00,
+    SPECIAL_THREAD_X = 0x21, /* y and z follow */
+    SPECIAL_CTA_X = 0x25,
+    SPECIAL_SHARED_WINDOW = 0x2f,
+    SPECIAL_CLUSTER_RANK = 0x88,
+};
+
+/* The second source of an arithmetic instruction: a general or uniform register, or a number. */
+struct source {
+    bool is_number;
+    uint32_t value;
+};
+
+static inline struct source from_reg(sass_reg reg)
+{
+    return (struct source){false, reg};
+}
+
+static inline struct source from_number(uint32_t value)
+{
+    return (struct source){true, value};
+}
+
+static inline struct sass_predicate when(sass_reg predicate)
+{
+    return (struct sass_predicate){predicate, false};
+}
+
+static inline struct sass_predicate unless(sass_reg predicate)
+{
+    return (struct sass_predicate){predicate, true};
+}
+
+/* Truth tables of LOP3's three sources, to be combined with C's operators. */
+enum {
+    LUT_A = 0xf0,
+    LUT_B = 0xcc,
+    LUT_C = 0xaa,
+};
+
+enum comparison {
+    COMPARE_EQ = 2,
+    COMPARE_GT = 4,
+    COMPARE_GE = 6,
+};
+
+/* A global address: a general pair, or a uniform pair plus an unsigned general register. */
+struct address {
+    sass_reg general;
+    sass_reg uniform;
+    int32_t offset;
+};
+
+static inline struct address at_pair(sass_reg pair, int32_t offset)
+{
+    return (struct address){pair, REG_URZ, offset};
+}
+
+static inline struct address at_uniform(sass_reg pair, sass_reg index, int32_t offset)
+{
+    return (struct address){index, pair, offset};
+}
+
+/* The values are the instructions' size codes. */
+enum access_size {
+    ACCESS_32 = 4,
+    ACCESS_64 = 5,
+};
+
+struct sass_word encode_guarded(struct sass_word word, struct sass_predicate guard);
+
+struct sass_word encode_nop(void);
+struct sass_word encode_mov(sass_reg to, struct source from);
+struct sass_word encode_add(sass_reg to, sass_reg a, struct source b);
+struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, sass_reg c);
+struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits);
+
+/* LOP3. `nonzero` is the predicate that says whether the result is, or PT. */
+struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,
+                              sass_reg c, unsigned table);
+
+/* to = (a compared with b, unsigned) || or_else */
+struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,
+                                struct sass_predicate or_else);
+
+/* `mask` gets the active lanes in which `of` holds, and `any` whether there are some. */
+struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of);
+struct sass_word encode_elect(sass_reg predicate);
+struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from);
+struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate);
+struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
+
+struct sass_word encode_to_uniform(sass_reg to, sass_reg from);
+struct sass_word encode_uniform_add(sass_reg to, sass_reg a, uint32_t number);
+struct sass_word encode_read_special(sass_reg to, unsigned special);
+struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset);
+
+struct sass_word encode_spill(sass_reg pair, int32_t stack_offset);
+struct sass_word encode_reload(sass_reg pair, int32_t stack_offset);
+
+/* These are strong at system scope, so that no cache stands between the GPU and the host. */
+struct sass_word encode_load(sass_reg to, enum access_size size, struct address from);
+struct sass_word encode_store(struct address to, enum access_size size, sass_reg from);
+
+struct sass_word encode_atomic_add(sass_reg old, sass_reg pair, int32_t offset, sass_reg amount);
+
+/* A release fence at system scope, scheduled as ptxas does it. */
+enum {
+    FENCE_WORDS = 3,
+};
+extern const struct sass_word encoded_fence[FENCE_WORDS];
+
+/* Their offsets are set later. */
+struct sass_word encode_branch(void);
+struct sass_word encode_return(sass_reg pair);

@@ -1,0 +1,56 @@
+#include "sass/liveness.h"
+
+#include <stdlib.h>
+
+static void step_back(struct regset *live, const struct sass_insn *insn,
+                      const struct regset *seen_outside)
+{
+    /* A guarded or partial write may leave the old value. */
+    if (sass_always_runs(insn) && !(insn->flags & INSN_PARTIAL_WRITE))
+        regset_remove(live, &insn->defs);
+    regset_add(live, &insn->uses);
+    if (insn->flow == FLOW_CALL_ABSOLUTE || insn->flow == FLOW_RETURN_ABSOLUTE)
+        regset_add(live, seen_outside);
+}
+
+struct block_state {
+    struct regset at_start;
+    struct regset at_end;
+    bool visited;
+};
+
+struct regset *sass_liveness(const struct sass_cfg *cfg, const struct regset *seen_outside)
+{
+    struct regset *before = calloc(cfg->insn_count, sizeof *before);
+    struct block_state *states = calloc(cfg->block_count, sizeof *states);
+    if (!before || !states) {
+        free(before);
+        free(states);
+        return NULL;
+    }
+
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (uint32_t b = cfg->block_count; b-- > 0;) {
+            const struct sass_block *block = &cfg->blocks[b];
+            struct block_state *state = &states[b];
+            bool stale = !state->visited;
+            for (uint32_t i = 0; i < block->successor_count; i++) {
+                uint32_t successor = cfg->successors[block->first_successor + i];
+                stale |= regset_add(&state->at_end, &states[successor].at_start);
+            }
+            if (!stale)
+                continue;
+
+            struct regset live = state->at_end;
+            for (uint32_t i = block->end; i-- > block->first;) {
+                step_back(&live, &cfg->insns[i], seen_outside);
+                before[i] = live;
+            }
+            state->visited = true;
+            changed |= regset_add(&state->at_start, &live);
+        }
+    }
+    free(states);
+    return before;
+}
