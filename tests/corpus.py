@@ -28,6 +28,7 @@ FATBIN_START = struct.pack("<IHH", 0xBA55ED50, 1, 16)
 FATBIN_HEADER = struct.Struct("<8xQ")
 FATBIN_ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
 ENTRY_IS_ELF = 2
+ENTRY_IS_LZ4 = 0x2000  # cuFFT alone uses it, and is not read
 ENTRY_IS_ZSTD = 0x8000
 ZSTD_START = b"\x28\xb5\x2f\xfd"
 ELF_HEADER_SIZE = 64
@@ -83,7 +84,7 @@ def fatbin_images(library: Path, content: mmap.mmap, at: int, end: int) -> Itera
         kind, header, padded, _, sm, flags, size = FATBIN_ENTRY.unpack_from(content, at)
         if header == 0:
             return
-        if kind == ENTRY_IS_ELF and sm == HOPPER:
+        if kind == ENTRY_IS_ELF and sm == HOPPER and not flags & ENTRY_IS_LZ4:
             yield Image(library, at + header, size or padded, bool(flags & ENTRY_IS_ZSTD))
         at += header + padded
 
@@ -155,7 +156,7 @@ def main() -> None:
         "--library",
         action="append",
         metavar="NAME",
-        help=f"such as cufft; repeatable (default: {', '.join(DEFAULT_LIBRARIES)})",
+        help=f"such as cusparse; repeatable (default: {', '.join(DEFAULT_LIBRARIES)})",
     )
     parser.add_argument("--output", type=Path, default=DEFAULT_FOLDER, metavar="FOLDER")
     options = parser.parse_args()

@@ -51,9 +51,18 @@ static const struct source_layout {
     [SOURCES_ALL_UNIFORM_IMMEDIATE_C] = {SOURCE_IMMEDIATE, true},
 };
 
-static const struct sass_address_form constant_source = {.bank = {54, 5}, .offset = {38, 16}};
+static const struct sass_address_form constant_source = {
+    .bank = {54, 5},
+    .offset = {40, 14},
+    .offset_shift = 2,
+};
 static const struct sass_address_form bindless_source = {
-    .uniform = WIDE_SOURCE_AT, .uniform_is_pair = ALWAYS, .offset = {38, 16}};
+    .uniform = WIDE_SOURCE_AT,
+    .uniform_is_pair = ALWAYS,
+    .offset = {40, 14},
+    .offset_shift = 2,
+    .offset_is_unsigned = true,
+};
 
 /* One instruction on its way. */
 struct decoder {
@@ -130,11 +139,12 @@ static void read_uniform_part(const struct decoder *decoder, const struct sass_a
     bool pair = is_descriptor || descriptor_follows || sass_property(word, form->uniform_is_pair);
     sass_reg reg = use_registers(decoder, FILE_UNIFORM, form->uniform, pair);
 
+    bool is_omitted = form->uniform_is_optional && reg == REG_URZ;
     if (is_descriptor)
         operand->descriptor = reg;
     else if (descriptor_follows)
         operand->descriptor = reg == REG_URZ ? reg : (sass_reg)(reg + 1);
-    else if (form->descriptor_follows == NEVER)
+    else if (form->descriptor_follows == NEVER && !is_omitted)
         operand->uniform = reg;
 }
 
@@ -144,7 +154,9 @@ static void read_address(const struct decoder *decoder, const struct sass_addres
     bool pair = sass_property(decoder->word, form->base_is_pair);
     operand->width = pair ? 2 : 1;
     operand->reg = form->base ? use_registers(decoder, FILE_GENERAL, form->base, pair) : REG_RZ;
-    operand->value = (int32_t)sass_get_signed(decoder->word, form->offset);
+    int64_t offset = form->offset_is_unsigned ? (int64_t)sass_get(decoder->word, form->offset)
+                                              : sass_get_signed(decoder->word, form->offset);
+    operand->value = (int32_t)(offset * (1 << form->offset_shift));
     operand->bank = (uint8_t)sass_get_optional(decoder->word, form->bank);
     if (form->uniform)
         read_uniform_part(decoder, form, operand);

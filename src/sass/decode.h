@@ -53,6 +53,10 @@ enum sass_flag {
     /* USETMAXREG, to `register_count` */
     INSN_REGISTERS_RELEASE = 1 << 9,
     INSN_REGISTERS_ACQUIRE = 1 << 10,
+    /* RPCMOV. For a few instructions the compiler keeps a value in the hidden registers where a
+       lane's resume address goes when it waits, so nothing may diverge or yield in between. */
+    INSN_STOWS = 1 << 11,
+    INSN_RETRIEVES = 1 << 12,
 };
 
 struct sass_predicate {

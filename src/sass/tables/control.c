@@ -11,7 +11,8 @@ static unsigned matched_width(struct sass_word word)
     return sass_bit(word, 73) ? 2 : 1;
 }
 
-static const struct sass_address_form bank = {.bank = {54, 5}, .offset = {38, 16}};
+static const struct sass_address_form bank = {
+    .bank = {54, 5}, .offset = {40, 14}, .offset_shift = 2};
 
 /* clang-format off */
 #define CONDITION {.slot = SLOT_CONDITION, .file = FILE_PREDICATE, .at = 87, .negate = 90, OPTIONAL}
@@ -82,7 +83,8 @@ static const struct sass_form forms[] = {
     {FORM(ENDCOLLECTIVE, 0x91b), .flags = INSN_YIELDS | INSN_COLLECTIVE_END,
      .operands = {CONDITION}},
     {FORM(YIELD, 0x946), YIELDS, .operands = {CONDITION}},
-    {ALU(NANOSLEEP, 0x15d, ANY_B), YIELDS, .operands = {CONDITION, B_(.when = CLEAR(83))}},
+    {FORM(NANOSLEEP, 0x95d), .when = {SET(83)}, YIELDS, .operands = {CONDITION}}, /* .CLEAR */
+    {ALU(NANOSLEEP, 0x15d, ANY_B), YIELDS, .operands = {CONDITION, B}},
     {FORM(BPT, 0x95c), YIELDS, .operands = {IMMEDIATE(34, 3, OPTIONAL)}},
     {FORM(PMTRIG, 0x801), .operands = {CONDITION, IMMEDIATE(32, 16)}},
     /* Besides the barriers, BMOV reaches the masks of active and sleeping lanes. */
@@ -90,6 +92,10 @@ static const struct sass_form forms[] = {
     {ALU(BMOV, 0x156, ANY_B), ASYNC_YIELDS, .operands = {STATE, B}},
     {FORM(BMOV, 0xf55), ASYNC_YIELDS, .operands = {BARRIER(16), STATE}},
     {FORM(BMOV, 0xf56), ASYNC_YIELDS, .operands = {STATE, BARRIER(16)}},
+
+    {ALU(RPCMOV, 0x152, ANY_B), .flags = INSN_STOWS, .pipe = PIPE_SPECIAL_REGISTER,
+     .operands = {B}},
+    {FORM(RPCMOV, 0x353), .flags = INSN_RETRIEVES, .pipe = PIPE_SPECIAL_REGISTER, .operands = {D}},
 
     {FORM(BAR, 0xb1d), ASYNC_YIELDS, .operands = {BARRIER_ID, THREAD_COUNT, REDUCED}},
     {FORM(BAR, 0x91d), ASYNC_YIELDS, .operands = {BARRIER_ID, R(32), REDUCED}},

@@ -17,6 +17,7 @@ static unsigned unconverted_width(struct sass_word word)
 
 /* clang-format off */
 #define FP64 .pipe = PIPE_FP64
+#define CHOSE_A(at) P(at, OUT, .when = SET(65))
 #define DOUBLE_A A_(SIGN_A, PAIR)
 #define HALF_FMA {D, SIGNED_A, B_(.negate = 84), C_(.negate = 84), \
                   P_IN_(.when = SET(79), OPTIONAL)}
@@ -28,9 +29,9 @@ static unsigned unconverted_width(struct sass_word word)
 enum packing {
     PACK_AB = 0,
     MERGE_C = 1,
-    UNPACK_B_MERGE_C = 2,
+    UNPACK_B = 2,
     PACK_B = 3,
-    UNPACK_B = 4,
+    UNPACK_B_MERGE_C = 4,
     PACK_AB_MERGE_C = 5,
 };
 
@@ -39,10 +40,10 @@ static const struct sass_form forms[] = {
     {ALU(FMUL, 0x020, ANY_B), .operands = {D, SIGNED_A, SIGNED_B}},
     {ALU(FFMA, 0x023, ANY_B_OR_C), .operands = {D, SIGNED_A, SIGNED_B, SIGNED_C}},
     {ALU(FSEL, 0x008, ANY_B), .operands = {D, SIGNED_A, SIGNED_B, P_IN}},
-    {ALU(FMNMX, 0x009, ANY_B), .operands = {D, SIGNED_A, SIGNED_B, P_IN}},
+    {ALU(FMNMX, 0x009, ANY_B), .operands = {D, CHOSE_A(66), SIGNED_A, SIGNED_B, P_IN}},
     {ALU(FSET, 0x00a, ANY_B), .operands = {D, SIGNED_A, SIGNED_B, P_IN}},
     {ALU(FSETP, 0x00b, ANY_B), .operands = {P_OUT, Q_OUT, SIGNED_A, SIGNED_B, P_IN}},
-    {FORM(FSWZADD, 0x822), .operands = {D, A, R(64), IMMEDIATE(32, 8)}},
+    {FORM(FSWZADD, 0x822), .operands = {D, A, R(64)}},
     {ALU(FCHK, 0x102, ANY_B), ASYNC, .operands = {P_OUT, SIGNED_A, SIGNED_B}},
     {ALU(MUFU, 0x108, ANY_B), ASYNC, .operands = {D, SIGNED_B}},
 
@@ -59,7 +60,8 @@ static const struct sass_form forms[] = {
     {ALU(HFMA2, 0x035, ANY_B_OR_C), FP64, .operands = HALF_FMA}, /* .MMA */
     {ALU(HSET2, 0x033, ANY_C), .operands = {D, SIGNED_A, SIGNED_LAST, P_IN}},
     {ALU(HSETP2, 0x034, ANY_C), .operands = {P_OUT, Q_OUT, SIGNED_A, SIGNED_LAST, P_IN}},
-    {ALU(HMNMX2, 0x040, ANY_B), .operands = {D, SIGNED_A, SIGNED_B, P_IN}},
+    {ALU(HMNMX2, 0x040, ANY_B),
+     .operands = {D, CHOSE_A(66), CHOSE_A(69), SIGNED_A, SIGNED_B, P_IN}},
     {ALU(VHMNMX, 0x047, ANY_B), .operands = {D, SIGNED_A, SIGNED_B, C_(.negate = 84), P_IN}},
 
     {ALU(F2FP, 0x03e, ANY_B), PACKING(PACK_AB), .operands = {D, A, B}},

@@ -83,6 +83,9 @@ struct sass_address_form {
     uint8_t uniform_is_pair;
     uint8_t uniform_is_descriptor; /* and so is not added */
     uint8_t descriptor_follows;    /* the descriptor is in the register after `uniform` */
+    bool uniform_is_optional;      /* URZ counts as none */
+    bool offset_is_unsigned;
+    uint8_t offset_shift;
     struct sass_field offset;
     struct sass_field scale; /* 1, 4, 8 or 16 */
     struct sass_field bank;  /* constants only; empty if `uniform` points to the bank */

@@ -24,7 +24,7 @@ enum {
 /* LEA.HI takes the high half from C, unless .SX32 makes it from A's sign. */
 #define HAS_HIGH_HALF .when = {SET(80), CLEAR(73)}
 #define SHIFT_ADD {D, P_OUT_OPTIONAL, SIGNED_A, SIGNED_B, IMMEDIATE(75, 5), CARRY_IN}
-#define SHIFT_ADD_HIGH {D, P_OUT_OPTIONAL, SIGNED_A, SIGNED_B, C, IMMEDIATE(75, 5), CARRY_IN}
+#define SHIFT_ADD_HIGH(b) {D, P_OUT_OPTIONAL, SIGNED_A, b, C, IMMEDIATE(75, 5), CARRY_IN}
 
 #define THIRD_PREDICATE(file) file(68, .negate = 71)
 #define PREDICATE_LOGIC(third) {P_OUT, Q_OUT, P_IN, P(77, .negate = 80), third, \
@@ -55,7 +55,8 @@ static const struct sass_form forms[] = {
     {ALU(ISETP, 0x00c, ANY_B), .operands = COMPARE},
     {UNIFORM_ALU(UISETP, 0x08c, UNIFORM_B), .operands = COMPARE},
     {ALU(IMNMX, 0x017, ANY_B), .operands = {D, A, B, P_IN}},
-    {ALU(VIMNMX, 0x048, ANY_B), .operands = {D, P_OUT_OPTIONAL, Q_OUT_OPTIONAL, A, B, P_IN}},
+    {ALU(VIMNMX, 0x048, ANY_B), .when = {IS(81, 3, 7)}, .operands = {D, A, B, P_IN}},
+    {ALU(VIMNMX, 0x048, ANY_B), .operands = {D, P_OUT, Q_OUT, A, B, P_IN}},
     {ALU(VIMNMX3, 0x00f, ANY_B), .operands = {D, A, B, C, P_IN}},
     {ALU(VIADDMNMX, 0x046, ANY_B_OR_C), .operands = {D, A, SIGNED_B, C, P_IN}},
 
@@ -66,12 +67,16 @@ static const struct sass_form forms[] = {
     {ALU(IABS, 0x013, ANY_B), .operands = {D, B}},
     {ALU(VABSDIFF, 0x014, ANY_B_OR_C), .operands = {D, P_OUT_OPTIONAL, A, B, C}},
     {ALU(VABSDIFF4, 0x015, ANY_B_OR_C), .operands = {D, P_OUT_OPTIONAL, A, B, C}},
-    {ALU(LEA, 0x011, ANY_B | BIT(SOURCES_IMMEDIATE_C)), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH},
+    {ALU(LEA, 0x011, BIT(SOURCES_IMMEDIATE_C)), .operands = SHIFT_ADD_HIGH(B)},
+    {ALU(LEA, 0x011, ANY_B), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH(SIGNED_B)},
     {ALU(LEA, 0x011, ANY_B), .operands = SHIFT_ADD},
-    {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B_OR_C), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH},
+    {UNIFORM_ALU(ULEA, 0x091, BIT(SOURCES_ALL_UNIFORM_IMMEDIATE_C)), .operands = SHIFT_ADD_HIGH(B)},
+    {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH(SIGNED_B)},
     {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B), .operands = SHIFT_ADD},
-    {UNIFORM_ALU(UCLEA, 0x0bc, MOVE_B),
-     .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), B, IMMEDIATE(73, 4)}},
+    {UNIFORM(UCLEA, 0x18bc),
+     .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), IMMEDIATE(32, 16), IMMEDIATE(73, 4)}},
+    {UNIFORM(UCLEA, 0x1cbc),
+     .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), R(32), IMMEDIATE(73, 4)}},
 
     {ALU(IMAD, 0x024, ANY_B_OR_C), .operands = MULTIPLY},
     {UNIFORM_ALU(UIMAD, 0x0a4, UNIFORM_B_OR_C), .operands = MULTIPLY},

@@ -52,24 +52,27 @@ static unsigned bulk_source_width(struct sass_word word)
 /* clang-format off */
 #define ADDRESS_FORM(name, ...) static const struct sass_address_form name = {__VA_ARGS__}
 #define USUAL .base = 24, .offset = {40, 24}
+#define POINTER(at, pair) USUAL, .uniform = (at), .uniform_is_pair = 72, .base_is_pair = (pair)
+#define NO_URZ .uniform_is_optional = true
 #define WIDE_UNIFORM(at) .uniform = (at), .uniform_is_pair = ALWAYS
 
 /* 64-bit addresses: [R], or else [R.64+UR], [R.U32+UR] and desc[UR][R.64]. */
 ADDRESS_FORM(pointer, USUAL, .base_is_pair = 72);
 ADDRESS_FORM(far_pointer, .base = 24, .offset = {32, 32}, .base_is_pair = 72);
-ADDRESS_FORM(load_pointer, USUAL, WIDE_UNIFORM(32), .base_is_pair = 90, .uniform_is_descriptor = 76);
-ADDRESS_FORM(store_pointer, USUAL, WIDE_UNIFORM(64), .base_is_pair = 90, .uniform_is_descriptor = 76);
-ADDRESS_FORM(reduce_pointer, USUAL, WIDE_UNIFORM(64), .base_is_pair = 90, .uniform_is_descriptor = 71);
-ADDRESS_FORM(atomic_pointer, USUAL, .uniform = 64, .uniform_is_pair = 72, .base_is_pair = 70,
-             .uniform_is_descriptor = 71);
-ADDRESS_FORM(query_pointer, USUAL, .uniform = 32, .uniform_is_pair = 72, .base_is_pair = 90);
-ADDRESS_FORM(cache_pointer, USUAL, .uniform = 32, .uniform_is_pair = 72, .base_is_pair = 72);
+ADDRESS_FORM(load_pointer, POINTER(32, 90), .uniform_is_descriptor = 76);
+ADDRESS_FORM(store_pointer, POINTER(64, 90), .uniform_is_descriptor = 76);
+ADDRESS_FORM(reduce_pointer, POINTER(64, 90), .uniform_is_descriptor = 71);
+ADDRESS_FORM(atomic_pointer, POINTER(64, 70), .uniform_is_descriptor = 71);
+ADDRESS_FORM(query_pointer, POINTER(32, 90));
+ADDRESS_FORM(counter_pointer, POINTER(64, 70));
+ADDRESS_FORM(cache_pointer, .base = 24, .uniform = 32, .base_is_pair = 72, .uniform_is_pair = 72);
 ADDRESS_FORM(uniform_pointer, WIDE_UNIFORM(24), .offset = {38, 32});
 
 /* 32-bit offsets in the shared or local window. */
 ADDRESS_FORM(window, USUAL);
 ADDRESS_FORM(load_window, USUAL, .uniform = 32);
 ADDRESS_FORM(store_window, USUAL, .uniform = 64);
+ADDRESS_FORM(cache_window, .base = 24, .uniform = 32);
 ADDRESS_FORM(uniform_window, .uniform = 24, .offset = {40, 24});
 ADDRESS_FORM(scaled, USUAL, .scale = {78, 2});
 ADDRESS_FORM(load_scaled, USUAL, .uniform = 32, .scale = {78, 2});
@@ -78,26 +81,29 @@ ADDRESS_FORM(load_local, USUAL, .uniform = 32, .base_is_pair = 76, .uniform_is_d
 ADDRESS_FORM(store_local, USUAL, .uniform = 64, .base_is_pair = 76, .uniform_is_descriptor = 76);
 
 /* Pairs of an address in another block's shared memory and an mbarrier there. */
-ADDRESS_FORM(remote_store, USUAL, WIDE_UNIFORM(64), .base_is_pair = 90);
-ADDRESS_FORM(remote_reduce, USUAL, WIDE_UNIFORM(64), .base_is_pair = 72);
+ADDRESS_FORM(remote_store, USUAL, NO_URZ, WIDE_UNIFORM(64), .base_is_pair = 90);
+ADDRESS_FORM(remote_reduce, USUAL, NO_URZ, WIDE_UNIFORM(64), .base_is_pair = 72);
 
 /* LDGSTS has one uniform register, which serves either its source or its destination. */
 ADDRESS_FORM(copy_to, .base = 16, .offset = {44, 20});
-ADDRESS_FORM(copy_from_uniform, .base = 24, .offset = {32, 12}, WIDE_UNIFORM(64), .base_is_pair = 70,
-             .uniform_is_descriptor = 76);
+ADDRESS_FORM(copy_from_uniform, .base = 24, .offset = {32, 12}, WIDE_UNIFORM(64), NO_URZ,
+             .base_is_pair = 70, .uniform_is_descriptor = 76);
 ADDRESS_FORM(copy_to_uniform, .base = 16, .offset = {44, 20}, .uniform = 64);
 ADDRESS_FORM(copy_from, .base = 24, .offset = {32, 12}, .uniform = 64, .base_is_pair = 70,
              .descriptor_follows = 76);
 
 ADDRESS_FORM(bank, .bank = {54, 5}, .offset = {38, 16});
 ADDRESS_FORM(indexed_bank, .bank = {54, 5}, .offset = {38, 16}, .base = 24);
-ADDRESS_FORM(bindless, WIDE_UNIFORM(24), .offset = {38, 16});
+ADDRESS_FORM(bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .offset_is_unsigned = true);
 ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64);
 
 #define TRANSFER ASYNC, .size = transfer_size
 #define INTEGER_ATOMIC ASYNC, .size = integer_atomic_size
 #define FLOAT_ATOMIC ASYNC, .size = float_atomic_size
 #define MBARRIER ASYNC, .size = sass_eight_bytes
+
+/* A generic atomic does nothing, and says so in its predicate, where the space lacks it. */
+#define MAY_FAIL(measure) .flags = (INSN_ASYNC | INSN_PARTIAL_WRITE), .size = (measure)
 
 #define RESULT D_(DATA)
 #define VALUE R(32, DATA)
@@ -168,8 +174,6 @@ static const struct sass_form forms[] = {
     {FORM(REDAS, 0x1dbe), INTEGER_ATOMIC,
      .operands = {UPDATES(remote_reduce, DISTRIBUTED_SHARED), VALUE}},
 
-/* A generic atomic does nothing, and says so in its predicate, where the space lacks it. */
-#define MAY_FAIL(measure) .flags = INSN_ASYNC | INSN_PARTIAL_WRITE, .size = (measure)
     {FORM(ATOM, 0x38a), MAY_FAIL(integer_atomic_size), .operands = ATOMIC(pointer, GENERIC)},
     {FORM(ATOM, 0x198a), MAY_FAIL(integer_atomic_size),
      .operands = ATOMIC(atomic_pointer, GENERIC)},
@@ -177,7 +181,7 @@ static const struct sass_form forms[] = {
     {FORM(ATOM, 0x19a2), MAY_FAIL(float_atomic_size), .operands = ATOMIC(atomic_pointer, GENERIC)},
     {FORM(ATOM, 0x38b), MAY_FAIL(integer_atomic_size), .operands = SWAP(GENERIC)},
     {FORM(ATOM, 0x1f8a), .when = {SET(87)}, MAY_FAIL(integer_atomic_size),
-     .operands = {P_OUT, RESULT, UPDATES(atomic_pointer, GENERIC)}},
+     .operands = {P_OUT, RESULT, UPDATES(counter_pointer, GENERIC)}},
 
     /* A wait with a time limit may give way to another path of the warp. */
     {FORM(SYNCS, 0x15a7), .flags = INSN_ASYNC | INSN_YIELDS, .size = sass_eight_bytes,
@@ -218,10 +222,11 @@ static const struct sass_form forms[] = {
 
     {FORM(QSPC, 0x3aa), ASYNC, .operands = {P_OUT, D, ADDRESS(pointer)}},
     {FORM(QSPC, 0x19aa), ASYNC, .operands = {P_OUT, D, ADDRESS(query_pointer)}},
-    {FORM(CCTL, 0x98f), ASYNC, .operands = {ADDRESS(far_pointer, OPTIONAL)}},
+    {FORM(CCTL, 0x98f), .when = {IS(87, 4, 4)}, ASYNC}, /* .IVALL */
+    {FORM(CCTL, 0x98f), ASYNC, .operands = {ADDRESS(far_pointer)}},
     {FORM(CCTL, 0x1d8f), ASYNC, .operands = {ADDRESS(cache_pointer)}},
-    {FORM(CCTLL, 0x990), ASYNC, .operands = {ADDRESS(window, OPTIONAL)}},
-    {FORM(CCTLL, 0x1d90), ASYNC, .operands = {ADDRESS(load_window)}},
+    {FORM(CCTLL, 0x990), ASYNC, .operands = {ADDRESS(window)}},
+    {FORM(CCTLL, 0x1d90), ASYNC, .operands = {ADDRESS(cache_window)}},
     {FORM(GETLMEMBASE, 0x3c0), ASYNC, .operands = {D_(PAIR)}},
     {FORM(MEMBAR, 0x992), ASYNC},
     {FORM(FENCE, 0x3c6), ASYNC},

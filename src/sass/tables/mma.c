@@ -18,6 +18,13 @@ static unsigned float_tile(struct sass_word word)
     return sass_bit(word, 75) ? columns / 2 : columns / 4;
 }
 
+/* The shapes with the shorter K are for TF32, which has no 16-bit results. */
+static unsigned half_tile(struct sass_word word)
+{
+    bool is_tf32_shape = sass_bit(word, 73) ? !sass_bit(word, 59) : sass_bit(word, 58);
+    return is_tf32_shape && !sass_bit(word, 75) ? 0 : float_tile(word);
+}
+
 static unsigned integer_tile_of(uint64_t shape)
 {
     static const uint16_t columns[] = {8,   16,  24,  32,  48,  64,  80,  96,  112,
@@ -61,14 +68,14 @@ static unsigned binary_tile(struct sass_word word)
 
 /* A warpgroup's predicate says whether C is added; D is written either way. */
 #define ACCUMULATE UP(87, .negate = 90, .inverted = true, OPTIONAL)
-#define FROM_SHARED(tile) \
+#define FROM_SHARED(tile, ...) \
     .flags = INSN_WGMMA, \
     .operands = {D_(.width_of = (tile)), GROUP(24, .width = 4), R(64, .width_of = (tile)), \
-                 ACCUMULATE, SPARSITY(73)}
-#define FROM_REGISTERS(tile, sign) \
+                 ACCUMULATE, __VA_ARGS__}
+#define FROM_REGISTERS(tile, sign, ...) \
     .flags = INSN_WGMMA, \
     .operands = {D_(.width_of = (tile)), A_(.width = 4, .negate = (sign)), GROUP(32, .width = 4), \
-                 R(64, .width_of = (tile)), ACCUMULATE, SPARSITY(73)}
+                 R(64, .width_of = (tile)), ACCUMULATE, __VA_ARGS__}
 /* clang-format on */
 
 enum {
@@ -118,14 +125,15 @@ static const struct sass_form forms[] = {
     {FORM(MOVM, 0x23a), ASYNC, .operands = {D_(.width_of = moved_matrix_width), A}},
 
     /* CUTracer's `mma` category has HGMMA alone of Hopper's instructions. */
-    {FORM(HGMMA, 0x19f0), .categories = BIT(CATEGORY_MMA), FROM_SHARED(float_tile)},
-    {FORM(HGMMA, 0x1df0), .categories = BIT(CATEGORY_MMA), FROM_REGISTERS(float_tile, 72)},
-    {FORM(QGMMA, 0x19f3), FROM_SHARED(float_tile)},
-    {FORM(QGMMA, 0x1df3), FROM_REGISTERS(float_tile, 72)},
-    {FORM(IGMMA, 0x19f1), FROM_SHARED(integer_tile)},
-    {FORM(IGMMA, 0x1df1), FROM_REGISTERS(integer_tile, NEVER)},
-    {FORM(BGMMA, 0x19f2), .when = {CLEAR(73)}, FROM_SHARED(binary_tile)},
-    {FORM(BGMMA, 0x1df2), .when = {CLEAR(73)}, FROM_REGISTERS(binary_tile, NEVER)},
+    {FORM(HGMMA, 0x19f0), .categories = BIT(CATEGORY_MMA), FROM_SHARED(half_tile, SPARSITY(73))},
+    {FORM(HGMMA, 0x1df0), .categories = BIT(CATEGORY_MMA),
+     FROM_REGISTERS(half_tile, 72, SPARSITY(73))},
+    {FORM(QGMMA, 0x19f3), FROM_SHARED(float_tile, SPARSITY(73))},
+    {FORM(QGMMA, 0x1df3), FROM_REGISTERS(float_tile, 72, SPARSITY(73))},
+    {FORM(IGMMA, 0x19f1), FROM_SHARED(integer_tile, SPARSITY(73))},
+    {FORM(IGMMA, 0x1df1), FROM_REGISTERS(integer_tile, NEVER, SPARSITY(73))},
+    {FORM(BGMMA, 0x19f2), FROM_SHARED(binary_tile)},
+    {FORM(BGMMA, 0x1df2), FROM_REGISTERS(binary_tile, NEVER)},
     {FORM(WARPGROUP, 0x9c5), .when = {CLEAR(80)}, .flags = INSN_YIELDS}, /* .ARRIVE, .WAIT */
     {FORM(WARPGROUP, 0x9c5), .when = {IS(79, 2, 2)}, .flags = INSN_WGMMA_WAIT,
      .categories = BIT(CATEGORY_SYNC), .operands = {NUMBER(SLOT_WAIT_COUNT, 72, 3)}},

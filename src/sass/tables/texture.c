@@ -9,6 +9,7 @@ enum {
     BIT_OFFSET = 76,
     BIT_PER_TEXEL_OFFSETS = 77,
     BIT_DEPTH_OR_SAMPLE = 78,
+    BIT_CLAMP = 89,
 };
 
 static unsigned at_least_one(unsigned count)
@@ -79,7 +80,9 @@ static unsigned levels(struct sass_word word)
 /* With .SCR, up to four arguments are shared evenly between A and B. */
 static unsigned share_of_a(struct sass_word word, unsigned a, unsigned b)
 {
-    return sass_bit(word, BIT_SCALAR) && a + b <= 4 ? (a + b + 1) / 2 : a;
+    if (!sass_bit(word, BIT_SCALAR))
+        return a;
+    return a + b <= 4 ? (a + b + 1) / 2 : 0;
 }
 
 static unsigned share_of_b(struct sass_word word, unsigned a, unsigned b)
@@ -87,14 +90,20 @@ static unsigned share_of_b(struct sass_word word, unsigned a, unsigned b)
     return at_least_one(a + b - share_of_a(word, a, b));
 }
 
+/* A clamp on the level shares the layer's register, if there is one. */
+static unsigned clamped_coordinates(struct sass_word word)
+{
+    return dimensions(word) + (sass_bit(word, BIT_ARRAY) || sass_bit(word, BIT_CLAMP));
+}
+
 static unsigned fetch_a(struct sass_word word)
 {
-    return share_of_a(word, coordinates(word), options(word) + levels(word));
+    return share_of_a(word, clamped_coordinates(word), options(word) + levels(word));
 }
 
 static unsigned fetch_b(struct sass_word word)
 {
-    return share_of_b(word, coordinates(word), options(word) + levels(word));
+    return share_of_b(word, clamped_coordinates(word), options(word) + levels(word));
 }
 
 static unsigned gather_options(struct sass_word word)
