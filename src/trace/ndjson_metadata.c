@@ -7,11 +7,20 @@
 #include <json-c/json.h>
 #include <stdio.h>
 
+enum {
+    LONGEST_INSTRUCTION = 512, /* less its SASS */
+};
+
 static const char *const cluster_source_names[] = {
     [CLUSTER_SOURCE_UNKNOWN] = "unknown",
     [CLUSTER_SOURCE_LAUNCH] = "launch_attribute",
     [CLUSTER_SOURCE_FUNCTION] = "required_function_attribute",
 };
+
+static const char *serialize(json_object *value)
+{
+    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+}
 
 /* Each of these sets `*failed` when memory runs out, and takes NULL as a sign of the same. */
 static void add(json_object *object, const char *key, json_object *value, bool *failed)
@@ -38,14 +47,6 @@ static json_object *new_triple(const uint32_t values[3], bool *failed)
     return array;
 }
 
-static json_object *new_register_list(const uint8_t *numbers, int count, bool *failed)
-{
-    json_object *array = json_object_new_array_ext(count);
-    for (int i = 0; i < count; i++)
-        push(array, json_object_new_int(numbers[i]), failed);
-    return array;
-}
-
 static json_object *new_name_list(const char *const *names, uint32_t members, bool *failed)
 {
     json_object *array = json_object_new_array();
@@ -63,28 +64,41 @@ static json_object *new_hex(const char *prefix, uint64_t value)
     return json_object_new_string(text);
 }
 
-static json_object *new_binary(const uint8_t bytes[INSTRUCTION_BYTES])
+static char *put_register_list(char *at, const char *key, const uint8_t *numbers, size_t count)
 {
-    char text[2 * INSTRUCTION_BYTES];
-    for (size_t i = 0; i < INSTRUCTION_BYTES; i++) {
-        text[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
-        text[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
-    }
-    return json_object_new_string_len(text, sizeof text);
+    if (count == 0)
+        return at;
+    at = put_text(at, key);
+    for (size_t i = 0; i < count; i++)
+        at = put_u32(put_text(at, i == 0 ? "[" : ","), numbers[i]);
+    return put_text(at, "]");
 }
 
-static json_object *new_instruction(const struct trace_instruction *from, bool *failed)
+static char *put_binary(char *at, const uint8_t bytes[INSTRUCTION_BYTES])
 {
-    json_object *object = json_object_new_object();
-    add(object, "binary", new_binary(from->binary), failed);
-    if (from->register_count > 0)
-        add(object, "regs", new_register_list(from->registers, from->register_count, failed),
-            failed);
-    add(object, "sass", json_object_new_string(from->sass), failed);
-    if (from->uniform_count > 0)
-        add(object, "uregs", new_register_list(from->uniforms, from->uniform_count, failed),
-            failed);
-    return object;
+    for (size_t i = 0; i < INSTRUCTION_BYTES; i++) {
+        *at++ = "0123456789abcdef"[bytes[i] >> 4];
+        *at++ = "0123456789abcdef"[bytes[i] & 15];
+    }
+    return at;
+}
+
+/* `quoter` is a string object through which json-c escapes the text. */
+static void append_instruction(size_t id, const struct trace_instruction *from, json_object *quoter,
+                               struct buffer *out)
+{
+    const char *sass = json_object_set_string(quoter, from->sass) ? serialize(quoter) : NULL;
+    char *at = sass ? buffer_reserve(out, LONGEST_INSTRUCTION + strlen(sass)) : NULL;
+    if (!at) {
+        out->failed = true;
+        return;
+    }
+    at = put_u64(put_text(at, out->size > 1 ? ",\"" : "\""), id);
+    at = put_text(put_binary(put_text(at, "\":{\"binary\":\""), from->binary), "\"");
+    at = put_register_list(at, ",\"regs\":", from->registers, from->register_count);
+    at = put_text(put_text(at, ",\"sass\":"), sass);
+    at = put_register_list(at, ",\"uregs\":", from->uniforms, from->uniform_count);
+    out->size = (size_t)(put_text(at, "}") - out->data);
 }
 
 /* Counts through the numbers below `count` as their text sorts: 0, 1, 10, 11, 2. Ends with 0. */
@@ -100,19 +114,29 @@ static size_t next_in_byte_order(size_t id, size_t count)
     return id + 1 < count ? id + 1 : 0;
 }
 
-static json_object *new_instructions(const struct trace_kernel *kernel, bool *failed)
+/* Every launch writes this table, and a tree of its thousands of objects is slow to build. So it is
+   made as text, which json-c prints in place of an empty object. */
+static json_object *new_instructions(const struct trace_kernel *kernel)
 {
-    json_object *object = json_object_new_object();
+    struct buffer text = {0};
+    json_object *quoter = json_object_new_string("");
+    buffer_putc(&text, '{');
     size_t id = 0;
     for (size_t done = 0; done < kernel->instruction_count; done++) {
-        if (kernel->instructions[id].sass) {
-            char key[24 + DIGITS_SLACK];
-            *put_u64(key, id) = '\0';
-            add(object, key, new_instruction(&kernel->instructions[id], failed), failed);
-        }
+        if (kernel->instructions[id].sass)
+            append_instruction(id, &kernel->instructions[id], quoter, &text);
         id = next_in_byte_order(id, kernel->instruction_count);
     }
-    return object;
+    buffer_append(&text, "}", sizeof "}");
+    json_object_put(quoter);
+
+    json_object *table = text.failed ? NULL : json_object_new_object();
+    if (table)
+        json_object_set_serializer(table, json_object_userdata_to_json_string, text.data,
+                                   json_object_free_userdata);
+    else
+        buffer_free(&text);
+    return table;
 }
 
 static void add_cluster(json_object *line, const struct trace_launch *launch, bool *failed)
@@ -156,7 +180,7 @@ static json_object *new_metadata(const struct trace_launch *launch, bool *failed
     add(line, "func_addr", new_hex("0x", kernel->address), failed);
     add(line, "grid", new_triple(launch->grid, failed), failed);
     add_categories(line, kernel->categories, failed);
-    add(line, "instructions", new_instructions(kernel, failed), failed);
+    add(line, "instructions", new_instructions(kernel), failed);
     add(line, "instrument_modes", new_name_list(mode_names, kernel->modes, failed), failed);
     add(line, "kernel_checksum", new_hex("", kernel->checksum), failed);
     add(line, "mangled_name", json_object_new_string(kernel->mangled_name), failed);
@@ -172,10 +196,9 @@ static json_object *new_metadata(const struct trace_launch *launch, bool *failed
 void ndjson_append_metadata(const struct trace_launch *launch, struct buffer *out)
 {
     json_object *line = new_metadata(launch, &out->failed);
-    const char *text = json_object_to_json_string_ext(line, JSON_C_TO_STRING_NOSLASHESCAPE);
-    if (text)
-        buffer_printf(out, "%s\n", text);
-    else
-        out->failed = true;
+    const char *text = serialize(line);
+    out->failed |= !text;
+    buffer_puts(out, text ? text : "");
+    buffer_putc(out, '\n');
     json_object_put(line);
 }
