@@ -1,0 +1,57 @@
+/* Writes events of the Chrome trace format, which Perfetto reads.
+ *
+ * Each event is one line that ends in ",\n". chrome_file.h makes a JSON document of them. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdint.h>
+
+enum chrome_unit {
+    CHROME_MICROSECONDS,
+    CHROME_NANOSECONDS,
+};
+
+struct chrome_trace {
+    /* Takes whole events, many at a time. After it returns false it is not called again. */
+    bool (*drain)(void *context, const char *bytes, size_t count);
+    void *context;
+    enum chrome_unit unit; /* of every start and duration */
+
+    struct buffer pending; /* holds at least the latest event, until chrome_flush */
+    bool refused;          /* by `drain` */
+};
+
+struct chrome_track {
+    uint64_t process;
+    uint64_t thread;
+};
+
+struct chrome_argument {
+    const char *name;
+    const char *text;
+};
+
+struct chrome_slice {
+    const char *name;
+    const char *category;
+    struct chrome_track track;
+    uint64_t start;
+    uint64_t duration;
+    const struct chrome_argument *arguments;
+    size_t argument_count;
+};
+
+/* All text is UTF-8, and is escaped here. A failure sticks: see chrome_failed. */
+void chrome_name_process(struct chrome_trace *trace, uint64_t process, const char *name);
+void chrome_name_thread(struct chrome_trace *trace, struct chrome_track track, const char *name);
+void chrome_add_slice(struct chrome_trace *trace, const struct chrome_slice *slice);
+
+void chrome_flush(struct chrome_trace *trace);
+
+static inline bool chrome_failed(const struct chrome_trace *trace)
+{
+    return trace->refused || trace->pending.failed;
+}
+
+void chrome_free(struct chrome_trace *trace);

@@ -1,0 +1,62 @@
+#include "timeline/chrome_file.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool drain_to_file(void *context, const char *bytes, size_t count)
+{
+    struct chrome_file *file = context;
+    if (file_write_all(file->fd, bytes, count))
+        return true;
+    file->cause = errno;
+    return false;
+}
+
+bool chrome_file_open(struct chrome_file *file, const char *path, struct error *err)
+{
+    *file = (struct chrome_file){.trace = {.drain = drain_to_file, .context = file}};
+    /* A link stays a link: what it names is replaced. */
+    if (!realpath(path, file->path))
+        snprintf(file->path, sizeof file->path, "%s", path);
+
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
+        snprintf(file->draft, sizeof file->draft, "%s.%d.part", file->path, gettid());
+    file->fd = open(file->draft[0] ? file->draft : path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+                    0666);
+    if (file->fd < 0)
+        return fail(err, "%s: %s", path, strerror(errno));
+    buffer_puts(&file->trace.pending, "[\n");
+    return true;
+}
+
+static void close_array(struct chrome_trace *trace)
+{
+    struct buffer *pending = &trace->pending;
+    if (!pending->failed && pending->data[pending->size - 2] == ',')
+        pending->size -= strlen(",\n");
+    buffer_puts(pending, "\n]\n");
+    chrome_flush(trace);
+}
+
+bool chrome_file_close(struct chrome_file *file, struct error *err)
+{
+    close_array(&file->trace);
+    int cause = file->trace.pending.failed ? ENOMEM : file->cause;
+    chrome_free(&file->trace);
+
+    if (close(file->fd) != 0 && cause == 0)
+        cause = errno;
+    if (file->draft[0] && cause == 0 && rename(file->draft, file->path) != 0)
+        cause = errno;
+    if (file->draft[0] && cause != 0)
+        unlink(file->draft);
+    return cause == 0 || fail(err, "%s: %s", file->path, strerror(cause));
+}

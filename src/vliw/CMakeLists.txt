@@ -1,0 +1,1 @@
+add_component(vliw timeline ${JSON_C_LIBRARY})
