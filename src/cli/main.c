@@ -7,6 +7,8 @@
 #define COMMANDS(X)                                                                                \
     X(trace)                                                                                       \
     X(rewrite) \
+    X(vliw)                                                                                        \
+    X(watch)                                                                                       \
     X(completion)                                                                                  \
     X(man)
 

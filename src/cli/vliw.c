@@ -185,15 +185,18 @@ static int run(const struct arguments *args, struct error *err)
 static const struct command run_command = {
     .name = "run",
     .summary = "Run a program, and report how busy each engine was",
-    .description = "Paused cores are resumed until all have stopped. After a fault, the cycle limit "
-                   "or Ctrl-C, the trace and the state are still written, and the exit status is 1.",
+    .description =
+        "Paused cores are resumed until all have stopped. After a fault, the cycle limit "
+        "or Ctrl-C, the trace and the state are still written, and the exit status is 1.",
     .examples = (const struct example[]){{"Write a timeline for `cutracer watch`",
                                           "cutracer vliw run program.json --trace trace.json"},
                                          {0}},
     .flags =
         (const struct flag[]){
             {.name = "trace", .value = "FILE", .help = "Write a timeline for Perfetto"},
-            {.name = "state", .value = "FILE", .help = "Write the final memory and scratch as JSON"},
+            {.name = "state",
+             .value = "FILE",
+             .help = "Write the final memory and scratch as JSON"},
             {.name = "max-cycles", .value = "N", .help = "Give up after this many cycles"},
             {.name = "time", .help = "Show how long loading and running took"},
             {0},

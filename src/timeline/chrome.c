@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    DRAIN_SIZE = 1 << 18,  /* small enough to stay in the cache */
+    DRAIN_SIZE = 1 << 18,   /* small enough to stay in the cache */
     EVENT_FRAME_SIZE = 256, /* an event's keys, punctuation and numbers */
     LONGEST_ESCAPE = 6,
 };

@@ -29,8 +29,8 @@ bool chrome_file_open(struct chrome_file *file, const char *path, struct error *
     struct stat status;
     if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
         snprintf(file->draft, sizeof file->draft, "%s.%d.part", file->path, gettid());
-    file->fd = open(file->draft[0] ? file->draft : path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
-                    0666);
+    file->fd =
+        open(file->draft[0] ? file->draft : path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file->fd < 0)
         return fail(err, "%s: %s", path, strerror(errno));
     buffer_puts(&file->trace.pending, "[\n");

@@ -75,10 +75,9 @@ static const char *header(struct MHD_Connection *connection, const char *name)
 static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http_reply *reply)
 {
     struct MHD_Response *response =
-        reply->body.failed
-            ? NULL
-            : mhd.create_response_from_buffer(reply->body.size, reply->body.data,
-                                              MHD_RESPMEM_MUST_FREE);
+        reply->body.failed ? NULL
+                           : mhd.create_response_from_buffer(reply->body.size, reply->body.data,
+                                                             MHD_RESPMEM_MUST_FREE);
     if (!response) {
         buffer_free(&reply->body);
         return MHD_NO;

@@ -353,8 +353,8 @@ bool vliw_step(struct vliw_machine *machine, struct vliw_core *core, size_t inde
         commit(write);
 
     if (machine->observe)
-        machine->observe(machine->observer,
-                         &(struct vliw_executed){core, machine->cycle, slots, (size_t)(slot - slots),
-                                                 writes, (size_t)(step.next_write - writes)});
+        machine->observe(machine->observer, &(struct vliw_executed){
+                                                core, machine->cycle, slots, (size_t)(slot - slots),
+                                                writes, (size_t)(step.next_write - writes)});
     return !faulted;
 }

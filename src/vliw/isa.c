@@ -4,9 +4,9 @@
 #include <string.h>
 
 const struct vliw_engine_info vliw_engines[] = {
-    [VLIW_ALU] = {"alu", 0, 12},     [VLIW_VALU] = {"valu", 12, 6},
-    [VLIW_LOAD] = {"load", 18, 2},   [VLIW_STORE] = {"store", 20, 2},
-    [VLIW_FLOW] = {"flow", 22, 1},   [VLIW_DEBUG] = {"debug", VLIW_PORTS, 0},
+    [VLIW_ALU] = {"alu", 0, 12},   [VLIW_VALU] = {"valu", 12, 6},
+    [VLIW_LOAD] = {"load", 18, 2}, [VLIW_STORE] = {"store", 20, 2},
+    [VLIW_FLOW] = {"flow", 22, 1}, [VLIW_DEBUG] = {"debug", VLIW_PORTS, 0},
 };
 
 #define OPCODE_ROW(id, name, engine, operands)                                                     \

@@ -1,6 +1,5 @@
 #include "vliw/json_bundles.h"
 
-#include "base/modes.h"
 #include "vliw/program_file.h"
 #include "vliw/spelling.h"
 
@@ -10,14 +9,14 @@ struct bundle_reader {
     struct json_stream *stream;
     struct vliw_program *program;
     struct vliw_builder builder;
-    uint32_t engines_seen;
     struct buffer text;
 };
 
 bool vliw_spell_key(struct buffer *out, struct json_object *key, struct error *err)
 {
     if (json_object_is_type(key, json_type_string)) {
-        vliw_spell_string(out, json_object_get_string(key), (size_t)json_object_get_string_len(key));
+        vliw_spell_string(out, json_object_get_string(key),
+                          (size_t)json_object_get_string_len(key));
         return true;
     }
     if (!json_object_is_type(key, json_type_array)) {
@@ -112,9 +111,6 @@ static bool read_engine(void *context, const char *name)
     if (!vliw_build_engine(&reader->builder, name))
         return json_stream_value(reader->stream, ignore_value, NULL);
 
-    if (reader->engines_seen & BIT(reader->builder.engine))
-        return fail(reader->stream->err, "\"%s\" is there twice", name);
-    reader->engines_seen |= BIT(reader->builder.engine);
     if (!json_stream_array(reader->stream, read_slot, reader))
         return false;
     reader->builder.position = VLIW_WHOLE_BUNDLE;
@@ -131,7 +127,6 @@ static bool read_bundle(void *context, size_t index)
         return fail_memory(err);
 
     reader->builder = vliw_build_begin(reader->program, index);
-    reader->engines_seen = 0;
     if (json_stream_object(reader->stream, read_engine, reader))
         return vliw_build_finish(&reader->builder) || fail_memory(err);
 

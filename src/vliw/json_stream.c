@@ -15,7 +15,8 @@ bool json_stream_open(struct json_stream *stream, const char *text, size_t size,
         return fail_memory(err);
     json_tokener_set_flags(stream->tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8 |
                                                 JSON_TOKENER_ALLOW_TRAILING_CHARS);
-    if (size >= sizeof BYTE_ORDER_MARK && memcmp(text, BYTE_ORDER_MARK, sizeof BYTE_ORDER_MARK) == 0)
+    if (size >= sizeof BYTE_ORDER_MARK &&
+        memcmp(text, BYTE_ORDER_MARK, sizeof BYTE_ORDER_MARK) == 0)
         stream->at += sizeof BYTE_ORDER_MARK;
     return true;
 }
@@ -127,7 +128,8 @@ bool json_stream_object(struct json_stream *stream, bool (*visit)(void *context,
     do {
         if (peek(stream) != '"')
             return fail_expecting(stream, "a key in double quotes");
-        if (!json_stream_value(stream, visit_member, &(struct member_visitor){stream, visit, context}))
+        if (!json_stream_value(stream, visit_member,
+                               &(struct member_visitor){stream, visit, context}))
             return false;
     } while (take(stream, ','));
     return take(stream, '}') || fail_expecting(stream, "',' or '}'");

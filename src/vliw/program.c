@@ -66,6 +66,11 @@ bool vliw_build_engine(struct vliw_builder *builder, const char *name)
         return false;
     }
     builder->engine = engine;
+    if (builder->has_engine[engine]) {
+        vliw_build_fault(builder, VLIW_ASSERTION, "\"%s\" is there twice", name);
+        return false;
+    }
+    builder->has_engine[engine] = true;
     return true;
 }
 
@@ -101,7 +106,8 @@ bool vliw_build_opcode(struct vliw_builder *builder, const char *name, size_t op
 
     unsigned wanted = vliw_opcodes[*opcode].operand_count;
     if (operand_count != wanted)
-        vliw_build_fault(builder, builder->engine == VLIW_ALU ? VLIW_WRONG_TYPE : VLIW_UNKNOWN_OPCODE,
+        vliw_build_fault(builder,
+                         builder->engine == VLIW_ALU ? VLIW_WRONG_TYPE : VLIW_UNKNOWN_OPCODE,
                          "\"%s\" takes %u operand%s, not %zu", name, wanted, wanted == 1 ? "" : "s",
                          operand_count);
     return operand_count == wanted;

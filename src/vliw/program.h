@@ -84,13 +84,14 @@ struct vliw_builder {
     size_t index;
     size_t first_slot;
     bool takes_cycle;
+    bool has_engine[VLIW_ENGINE_COUNT];
     enum vliw_engine engine;
     uint32_t position; /* of the slot being read; the reader sets it */
 };
 
 struct vliw_builder vliw_build_begin(struct vliw_program *program, size_t index);
 
-/* False if the engine is unknown, and its slots are to be passed over. Each comes at most once. */
+/* False if the engine is unknown or repeated, and its slots are to be passed over. */
 bool vliw_build_engine(struct vliw_builder *builder, const char *name);
 
 /* False if the slot needs nothing more: it is malformed, or a debug slot that does nothing. */

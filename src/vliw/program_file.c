@@ -65,7 +65,8 @@ static bool use_variable(void *context, struct json_object *pair)
     return json_text(json_object_array_get_idx(pair, 0), &name, reader->err) &&
            json_integer(json_object_array_get_idx(pair, 1), INT64_MIN, INT64_MAX, &length,
                         reader->err) &&
-           vliw_variables_add(&reader->setup->variables, reader->address, name, length, reader->err);
+           vliw_variables_add(&reader->setup->variables, reader->address, name, length,
+                              reader->err);
 }
 
 static bool read_variable(void *context, const char *address)
@@ -249,8 +250,9 @@ bool vliw_setup_load(struct vliw_setup *setup, const char *path, struct error *e
 {
     *setup = (struct vliw_setup){0};
     struct buffer text = {0};
-    bool ok = file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, VLIW_FILE_LIMIT, &text, err) &&
-              (vliw_setup_parse(setup, text.data, text.size, err) || fail_at(err, "%s", path));
+    bool ok =
+        file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, VLIW_FILE_LIMIT, &text, err) &&
+        (vliw_setup_parse(setup, text.data, text.size, err) || fail_at(err, "%s", path));
     buffer_free(&text);
     return ok;
 }

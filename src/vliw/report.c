@@ -33,7 +33,8 @@ static unsigned count_used_ports(const struct vliw_machine *machine,
 {
     unsigned used = 0;
     for (size_t id = 0; id < machine->core_count; id++) {
-        while (used < engine->port_count && machine->cores[id].issued[engine->first_port + used] > 0)
+        while (used < engine->port_count &&
+               machine->cores[id].issued[engine->first_port + used] > 0)
             used++;
     }
     return used;
@@ -44,8 +45,8 @@ static void report_engine(struct buffer *out, const struct vliw_machine *machine
 {
     uint64_t offered = machine->cycle * machine->core_count * engine->port_count;
     buffer_printf(out, "%-6s %12" PRIu64 " %12" PRIu64 " %6.1f%% %14" PRIu64, engine->name,
-                  usage.slots, offered - usage.slots,
-                  100.0 * (double)usage.slots / (double)offered, usage.fewest_cycles);
+                  usage.slots, offered - usage.slots, 100.0 * (double)usage.slots / (double)offered,
+                  usage.fewest_cycles);
 
     unsigned first_unused = count_used_ports(machine, engine);
     if (first_unused < engine->port_count)

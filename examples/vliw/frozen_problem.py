@@ -1,0 +1,3 @@
+"""Scoring scripts import the simulator under this name."""
+
+from problem import *  # noqa: F403
