@@ -32,20 +32,31 @@ struct chrome_argument {
     const char *text;
 };
 
-struct chrome_slice {
+/* What a slice says. */
+struct chrome_label {
     const char *name;
     const char *category;
+    const struct chrome_argument *arguments;
+    size_t argument_count;
+};
+
+/* Where a slice lies. Slices of one track nest by time. */
+struct chrome_span {
     struct chrome_track track;
     uint64_t start;
     uint64_t duration;
-    const struct chrome_argument *arguments;
-    size_t argument_count;
 };
 
 /* All text is UTF-8, and is escaped here. A failure sticks: see chrome_failed. */
 void chrome_name_process(struct chrome_trace *trace, uint64_t process, const char *name);
 void chrome_name_thread(struct chrome_trace *trace, struct chrome_track track, const char *name);
-void chrome_add_slice(struct chrome_trace *trace, const struct chrome_slice *slice);
+void chrome_add_slice(struct chrome_trace *trace, const struct chrome_label *label,
+                      const struct chrome_span *span);
+
+/* The quick way for a label that is used often: encode it once, replacing what `encoded` held. */
+void chrome_encode_label(struct buffer *encoded, const struct chrome_label *label);
+void chrome_add_encoded_slice(struct chrome_trace *trace, const struct buffer *encoded,
+                              const struct chrome_span *span);
 
 void chrome_flush(struct chrome_trace *trace);
 

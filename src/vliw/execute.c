@@ -8,6 +8,10 @@
 #define SPECIALISED static inline __attribute__((always_inline))
 #define RARE static __attribute__((cold, noinline))
 
+enum {
+    PREFETCH_BYTES = 2048, /* an unrolled kernel is far larger than the cache, and runs only once */
+};
+
 struct step {
     struct vliw_machine *machine;
     struct vliw_core *core;
@@ -330,13 +334,15 @@ static inline void commit(const struct vliw_write *write)
         memcpy(write->target, write->words, sizeof write->words);
 }
 
-bool vliw_step(struct vliw_machine *machine, struct vliw_core *core, size_t index)
+SPECIALISED bool execute_bundle(struct vliw_machine *machine, struct vliw_core *core, size_t index,
+                                bool is_observed)
 {
     const struct vliw_bundle *bundle = vliw_bundle_at(machine->program, index);
     const struct vliw_slot *const slots = vliw_slot_at(machine->program, bundle->first_slot);
     const struct vliw_slot *const end = slots + bundle->slot_count;
     struct vliw_write writes[VLIW_PORTS]; /* a slot makes at most one, and only from a port */
     struct step step = {machine, core, writes};
+    __builtin_prefetch((const void *)((uintptr_t)slots + PREFETCH_BYTES));
 
     const struct vliw_slot *slot = slots;
     for (; slot < end && execute_slot(&step, slot); slot++)
@@ -352,9 +358,37 @@ bool vliw_step(struct vliw_machine *machine, struct vliw_core *core, size_t inde
     for (const struct vliw_write *write = writes; write < step.next_write; write++)
         commit(write);
 
-    if (machine->observe)
-        machine->observe(machine->observer, &(struct vliw_executed){
-                                                core, machine->cycle, slots, (size_t)(slot - slots),
-                                                writes, (size_t)(step.next_write - writes)});
+    if (is_observed) {
+        struct vliw_executed executed = {
+            .core = core,
+            .cycle = machine->cycle,
+            .slots = slots,
+            .slot_count = (size_t)(slot - slots),
+            .writes = writes,
+            .write_count = (size_t)(step.next_write - writes),
+        };
+        machine->observe(machine->observer, &executed);
+    }
     return !faulted;
+}
+
+bool vliw_step(struct vliw_machine *machine, struct vliw_core *core, size_t index)
+{
+    return execute_bundle(machine, core, index, machine->observe != NULL);
+}
+
+bool vliw_sprint(struct vliw_machine *machine, uint64_t cycle_limit)
+{
+    const struct vliw_program *program = machine->program;
+    struct vliw_core *core = machine->cores;
+    while (core->state == VLIW_RUNNING && core->pc < program->length &&
+           machine->cycle < cycle_limit) {
+        struct vliw_bundle bundle = *vliw_bundle_at(program, core->pc);
+        if (!bundle.is_built)
+            break;
+        if (!execute_bundle(machine, core, core->pc++, false))
+            return false;
+        machine->cycle += bundle.takes_cycle;
+    }
+    return true;
 }

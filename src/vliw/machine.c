@@ -72,8 +72,11 @@ enum vliw_outcome vliw_run(struct vliw_machine *machine, uint64_t cycle_limit)
 {
     struct vliw_program *program = machine->program;
     struct vliw_core *const end = machine->cores + machine->core_count;
+    bool can_sprint = machine->core_count == 1 && !machine->observe;
     for (bool any_ran = true; any_ran;) {
         enum vliw_outcome reason;
+        if (can_sprint && !vliw_sprint(machine, cycle_limit))
+            return VLIW_FAULTED;
         if (machine->cycle >= cycle_limit && !next_round_is_free(machine, &reason))
             return reason;
 

@@ -95,5 +95,9 @@ enum vliw_outcome vliw_run(struct vliw_machine *machine, uint64_t cycle_limit);
 /* Executes a bundle that is built, without advancing the pc or the cycle. False on a fault. */
 bool vliw_step(struct vliw_machine *machine, struct vliw_core *core, size_t index);
 
+/* The short cut that vliw_run takes with one core and no observer. It returns as soon as anything
+   but executing the next bundle is due. False on a fault. */
+bool vliw_sprint(struct vliw_machine *machine, uint64_t cycle_limit);
+
 /* Appends the fault's place and cause. */
 void vliw_describe_fault(struct buffer *out, const struct vliw_machine *machine);

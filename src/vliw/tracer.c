@@ -10,9 +10,17 @@ enum {
     FIRST_VARIABLE_THREAD = 100000,
     NUMBER_ROOM = sizeof ", -9223372036854775808",
     OPCODE_ROOM = 32, /* the name, with its quotes and the tuple's brackets */
+    LABEL_CACHE_BITS = 12,
 };
 
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
 static const char CATEGORY[] = "op";
+
+struct vliw_slot_label {
+    struct vliw_slot slot;
+    struct buffer encoded;
+};
 
 static struct chrome_track port_track(size_t core, unsigned port)
 {
@@ -52,11 +60,11 @@ void vliw_trace_tracks(struct chrome_trace *trace, size_t core_count,
         name_ports(trace, core, &label);
 
     /* Perfetto hides a track that has no slice, and an idle port is worth seeing. */
+    const struct chrome_label marker = {.name = "init", .category = CATEGORY};
     for (size_t core = 0; core < core_count; core++) {
         for (unsigned port = 0; port < VLIW_PORTS; port++)
-            chrome_add_slice(trace, &(struct chrome_slice){.name = "init",
-                                                           .category = CATEGORY,
-                                                           .track = port_track(core, port)});
+            chrome_add_slice(trace, &marker,
+                             &(struct chrome_span){.track = port_track(core, port)});
     }
 
     for (size_t core = 0; core < core_count; core++) {
@@ -94,8 +102,8 @@ static char *spell_slot(char *out, const struct vliw_slot *slot,
     return stpcpy(out, opcode->operand_count == 0 ? ",)" : ")") + 1;
 }
 
-static void trace_slot(struct vliw_tracer *tracer, const struct vliw_executed *executed,
-                       const struct vliw_slot *slot)
+static void encode_slot(struct vliw_tracer *tracer, const struct vliw_slot *slot,
+                        struct buffer *encoded)
 {
     static const struct vliw_variable *const no_names[VLIW_MAX_OPERANDS];
     const struct vliw_opcode_info *opcode = &vliw_opcodes[slot->opcode];
@@ -107,20 +115,37 @@ static void trace_slot(struct vliw_tracer *tracer, const struct vliw_executed *e
     }
 
     char *plain = buffer_reserve(&tracer->text, room);
-    if (!plain)
+    if (!plain) {
+        encoded->failed = true;
         return;
+    }
     char *named = spell_slot(plain, slot, no_names);
     spell_slot(named, slot, names);
     const struct chrome_argument arguments[] = {{"slot", plain}, {"named", named}};
-    chrome_add_slice(tracer->trace, &(struct chrome_slice){
-                                        .name = opcode->name,
-                                        .category = CATEGORY,
-                                        .track = port_track(executed->core->id, slot->port),
-                                        .start = executed->cycle,
-                                        .duration = 1,
-                                        .arguments = arguments,
-                                        .argument_count = COUNT_OF(arguments),
-                                    });
+    chrome_encode_label(
+        encoded, &(struct chrome_label){opcode->name, CATEGORY, arguments, COUNT_OF(arguments)});
+}
+
+static const struct buffer *label_of(struct vliw_tracer *tracer, const struct vliw_slot *slot)
+{
+    uint64_t hash = slot->opcode;
+    for (unsigned i = 0; i < VLIW_MAX_OPERANDS; i++)
+        hash = (hash + (uint64_t)slot->operands[i]) * GOLDEN_RATIO;
+
+    struct vliw_slot_label *label = &tracer->labels[hash >> (64 - LABEL_CACHE_BITS)];
+    if (label->encoded.size == 0 || label->slot.opcode != slot->opcode ||
+        memcmp(label->slot.operands, slot->operands, sizeof slot->operands) != 0) {
+        label->slot = *slot;
+        encode_slot(tracer, slot, &label->encoded);
+    }
+    return &label->encoded;
+}
+
+static void trace_slot(struct vliw_tracer *tracer, const struct vliw_executed *executed,
+                       const struct vliw_slot *slot)
+{
+    struct chrome_span span = {port_track(executed->core->id, slot->port), executed->cycle, 1};
+    chrome_add_encoded_slice(tracer->trace, label_of(tracer, slot), &span);
 }
 
 static void trace_variable(struct vliw_tracer *tracer, const struct vliw_executed *executed,
@@ -136,14 +161,10 @@ static void trace_variable(struct vliw_tracer *tracer, const struct vliw_execute
     for (size_t i = 0; i < count; i++)
         out = put_u32(i > 0 ? put_text(out, ", ") : out, values[i]);
     *out = '\0';
-    chrome_add_slice(tracer->trace,
-                     &(struct chrome_slice){
-                         .name = words,
-                         .category = CATEGORY,
-                         .track = variable_track(tracer->core_count + core->id, variable),
-                         .start = executed->cycle,
-                         .duration = 1,
-                     });
+    struct chrome_span span = {variable_track(tracer->core_count + core->id, variable),
+                               executed->cycle, 1};
+    chrome_add_slice(tracer->trace, &(struct chrome_label){.name = words, .category = CATEGORY},
+                     &span);
 }
 
 static void trace_writes(struct vliw_tracer *tracer, const struct vliw_executed *executed)
@@ -181,8 +202,9 @@ bool vliw_tracer_attach(struct vliw_tracer *tracer, struct vliw_machine *machine
         .variables = variables,
         .core_count = machine->core_count,
         .written = calloc(variables->count / 64 + 1, sizeof *tracer->written),
+        .labels = calloc(1 << LABEL_CACHE_BITS, sizeof *tracer->labels),
     };
-    if (!tracer->written)
+    if (!tracer->written || !tracer->labels)
         return false;
     machine->observe = trace_bundle;
     machine->observer = tracer;
@@ -191,6 +213,9 @@ bool vliw_tracer_attach(struct vliw_tracer *tracer, struct vliw_machine *machine
 
 void vliw_tracer_free(struct vliw_tracer *tracer)
 {
+    for (size_t i = 0; tracer->labels && i < 1 << LABEL_CACHE_BITS; i++)
+        buffer_free(&tracer->labels[i].encoded);
+    free(tracer->labels);
     free(tracer->written);
     buffer_free(&tracer->text);
 }

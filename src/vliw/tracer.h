@@ -10,7 +10,8 @@ struct vliw_tracer {
     const struct vliw_variables *variables;
     size_t core_count;
 
-    uint64_t *written; /* a bit for each variable; all clear between bundles */
+    uint64_t *written;              /* a bit for each variable; all clear between bundles */
+    struct vliw_slot_label *labels; /* a cache: even an unrolled kernel has few distinct slots */
     struct buffer text;
 };
 
