@@ -47,7 +47,7 @@ format: setup-lint
 	scripts/lint.sh format
 
 clean:
-	rm -rf bin lib build/release build/sanitize build/fuzz
+	rm -rf bin lib python/cutracer/vliw/*.so build/release build/sanitize build/fuzz
 
 configure: setup-build
 	$(CONFIGURE) build/release -DCUTRACER_OUTPUT_ROOT="$(CURDIR)"

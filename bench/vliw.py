@@ -67,7 +67,9 @@ def measure(runs: int) -> None:
     cases: dict[str, Callable[[], Seconds]] = {
         "Command: loading the file": partial(time_command, "Loading"),
         "Command: running": partial(time_command, "Running"),
-        "Command: running, writing the trace": partial(time_command, "Running", "--trace=trace.json"),
+        "Command: running, writing the trace": partial(
+            time_command, "Running", "--trace=trace.json"
+        ),
         "Python: Machine() and run()": partial(time_call, partial(in_python, False)),
         "Python: the same, writing the trace": partial(time_call, partial(in_python, True)),
     }

@@ -169,7 +169,7 @@ def test_a_file_as_editors_save_it(run, read):
     assert read("state.json") == vliw_cases.expected("04_pause_debug")[0]
 
 
-@pytest.mark.parametrize("name", ["<b>\"it's\"</b>", "it's", "a\\b\n\x01", "größe"])
+@pytest.mark.parametrize("name", ['<b>"it\'s"</b>', "it's", "a\\b\n\x01", "größe"])
 def test_names_stay_text(run, read, name):
     run([{"load": [["const", 3, -1]]}], "--trace", "trace.json", scratch_map={3: [name, 1]})
     *_, track, slot, _ = read("trace.json")

@@ -284,7 +284,10 @@ def test_the_workload_has_its_known_result():
     tree = vliw.Tree.generate(10)
     batch = vliw.Input.generate(tree, 256, 16)
     image = vliw.build_mem_image(tree, batch)
-    assert (len(image), image[:9]) == (2566, [16, 2047, 256, 10, 7, 2054, 2310, 112449971, 574832345])
+    assert (len(image), image[:9]) == (
+        2566,
+        [16, 2047, 256, 10, 7, 2054, 2310, 112449971, 574832345],
+    )
 
     trace = {}
     assert len(list(vliw.reference_kernel2(image, trace))) == 2

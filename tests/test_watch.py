@@ -44,7 +44,10 @@ def test_serves_the_page_and_the_trace(port, trace):
     page, answer = request(port, "/"), request(port, "/trace.json")
     assert "Open Perfetto" in page.text
     assert page.getheader("Content-Type").startswith("text/html")
-    assert (answer.text, answer.getheader("Content-Type")) == (trace.read_text(), "application/json")
+    assert (answer.text, answer.getheader("Content-Type")) == (
+        trace.read_text(),
+        "application/json",
+    )
     assert re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", request(port, "/mtime").text)
 
 
@@ -115,7 +118,11 @@ def test_it_listens_on_loopback_only(port):
 
 def refusal(cutracer, *flags, **options):
     result = subprocess.run(
-        [cutracer, "watch", *ANY_PORT, *flags], capture_output=True, text=True, timeout=30, **options
+        [cutracer, "watch", *ANY_PORT, *flags],
+        capture_output=True,
+        text=True,
+        timeout=30,
+        **options,
     )
     assert result.returncode == 1
     return result.stderr

@@ -81,7 +81,9 @@ def open_perfetto(launcher):
 
 
 def wait_for_new_trace(perfetto):
-    perfetto.wait_for_function("window.app?.trace && !app.isLoadingTrace && app.trace !== window.old")
+    perfetto.wait_for_function(
+        "window.app?.trace && !app.isLoadingTrace && app.trace !== window.old"
+    )
     perfetto.evaluate("() => { window.old = app.trace }")
 
 

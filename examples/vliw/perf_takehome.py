@@ -1,7 +1,7 @@
 """A plain kernel for the tree-hash workload: unrolled, scalar, one slot a bundle.
 
-    python perf_takehome.py Tests.test_kernel_cycles     check it, and print its cycles
-    python perf_takehome.py Tests.test_kernel_trace      write trace.json, for watch_trace.py
+python perf_takehome.py Tests.test_kernel_cycles     check it, and print its cycles
+python perf_takehome.py Tests.test_kernel_trace      write trace.json, for watch_trace.py
 """
 
 import random

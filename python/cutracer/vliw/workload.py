@@ -110,7 +110,9 @@ def reference_kernel2(mem: list[int], trace: dict[Any, int] | None = None) -> It
             index = trace[turn, item, "idx"] = mem[indices_at + item]
             value = trace[turn, item, "val"] = mem[values_at + item]
             node = trace[turn, item, "node_val"] = mem[nodes_at + index]
-            hashed = trace[turn, item, "hashed_val"] = myhash_traced(value ^ node, trace, turn, item)
+            hashed = trace[turn, item, "hashed_val"] = myhash_traced(
+                value ^ node, trace, turn, item
+            )
             child = trace[turn, item, "next_idx"] = child_of(index, hashed)
             wrapped = trace[turn, item, "wrapped_idx"] = child if child < node_count else 0
             mem[indices_at + item], mem[values_at + item] = wrapped, hashed
