@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from session_host import Host
+
 ROOT = Path(__file__).resolve().parent.parent
 CHOSEN_BUILD = os.environ.get("BUILD_UNDER_TEST")
 BUILD_TREE = ROOT / (CHOSEN_BUILD or "build/release")
@@ -70,6 +72,12 @@ def library():
 def tools():
     """The folder of the programs built from tests/tools/*.c."""
     return built(BUILD_TREE / "tests")
+
+
+@pytest.fixture
+def host(tools, sanitized, tmp_path):
+    """Runs programs that have the library's logs loaded, without CUDA."""
+    return Host(tools / "session", tmp_path, sanitized)
 
 
 @pytest.fixture(scope="session")

@@ -39,8 +39,10 @@ void kernel_events_open(void)
     char name[64];
     snprintf(name, sizeof name, LONG_PREFIX "kernel_events_%s.ndjson", session_time());
     struct error err;
-    if (!log_file_open(&events, name, &err) || !link_short_name(name, &err))
-        log_warning("%s", err.message);
+    if (!log_file_open(&events, name, &err))
+        log_file_report(&err);
+    else if (!link_short_name(name, &err))
+        log_info("%s", err.message);
 }
 
 static uint64_t stack_id(const struct trace_callstack *stack)

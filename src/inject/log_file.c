@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <json-c/json.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -47,9 +48,20 @@ void log_file_write(struct log_file *file, const struct buffer *lines)
     }
     pthread_mutex_unlock(&file->mutex);
 
-    if (cause)
-        log_warning("cannot write %s: %s; it ends here, and the program goes on", file->path.shown,
-                    strerror(cause));
+    if (cause) {
+        struct error err;
+        error_set(&err, "cannot write %s: %s", file->path.shown, strerror(cause));
+        log_file_report(&err);
+    }
+}
+
+void log_file_report(const struct error *err)
+{
+    static atomic_flag was_said = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&was_said))
+        log_info("WARNING: %s", err->message);
+    else
+        log_warning("%s; the logs are incomplete, and the program goes on", err->message);
 }
 
 void put_json_string(struct buffer *out, const char *text)

@@ -22,8 +22,11 @@ struct log_file {
 /* Creates the file in the session's folder. Leaves the cause of a failure in errno. */
 bool log_file_open(struct log_file *file, const char *name, struct error *err);
 
-/* Adds the lines with one write. The first failure gives a warning and closes the file. */
+/* Adds the lines with one write. The first failure is reported, and closes the file. */
 void log_file_write(struct log_file *file, const struct buffer *lines);
+
+/* Warns of a lost log. A full disk fails them all, so only the first reaches stderr. */
+void log_file_report(const struct error *err);
 
 /* Appends `text` as a JSON string, or null for NULL. */
 void put_json_string(struct buffer *out, const char *text);

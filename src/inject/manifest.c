@@ -68,7 +68,7 @@ static void create_manifest(void)
     if (log_file_open(&manifest, name, &err))
         write_process_line();
     else
-        log_warning("%s", err.message);
+        log_file_report(&err);
 }
 
 void manifest_write(const struct manifest_entry *entry)

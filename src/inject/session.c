@@ -1,6 +1,7 @@
 #include "inject/session.h"
 
 #include "base/span.h"
+#include "inject/log_file.h"
 #include "inject/output_folder.h"
 #include "inject/session_parts.h"
 
@@ -84,7 +85,7 @@ static bool open_output(struct error *err)
         return true;
     if (errno != ENOSPC && errno != EDQUOT)
         return fail_at(err, "CUTRACER_OUTPUT_DIR");
-    log_warning("%s; the program goes on", err->message);
+    log_file_report(err);
     return true;
 }
 
