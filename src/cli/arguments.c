@@ -250,3 +250,11 @@ bool argument_integer(const struct arguments *args, const char *name, int64_t mi
     *number = value;
     return true;
 }
+
+bool argument_top(const struct arguments *args, size_t *top, struct error *err)
+{
+    int64_t number = 0;
+    bool ok = argument_integer(args, "top", 0, INT64_MAX, &number, err);
+    *top = number > 0 ? (size_t)number : SIZE_MAX;
+    return ok;
+}

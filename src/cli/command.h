@@ -101,3 +101,6 @@ int argument_choice(const struct arguments *args, const char *name);
 /* Leaves `*number` alone if there is no value. */
 bool argument_integer(const struct arguments *args, const char *name, int64_t min, int64_t max,
                       int64_t *number, struct error *err);
+
+/* The value of --top, a flag with a fallback, for which 0 means no limit. */
+bool argument_top(const struct arguments *args, size_t *top, struct error *err);

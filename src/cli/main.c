@@ -6,7 +6,13 @@
 /* In the order that help lists them. Each `name` stands for `name_command`. */
 #define COMMANDS(X)                                                                                \
     X(trace)                                                                                       \
-    X(rewrite) \
+    X(rewrite)                                                                                     \
+    X(query)                                                                                       \
+    X(analyze)                                                                                     \
+    X(validate)                                                                                    \
+    X(compare)                                                                                     \
+    X(reduce)                                                                                      \
+    X(convert)                                                                                     \
     X(vliw)                                                                                        \
     X(watch)                                                                                       \
     X(completion)                                                                                  \

@@ -1,0 +1,99 @@
+#include "query/convert.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/terminal.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_ZSTD_LEVEL = 22,
+};
+
+static bool is_same_file(const char *input, const char *output)
+{
+    struct stat from;
+    struct stat to;
+    int found = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &from) : stat(input, &from);
+    return found == 0 && stat(output, &to) == 0 && from.st_dev == to.st_dev &&
+           from.st_ino == to.st_ino;
+}
+
+static bool choose_format(const struct arguments *args, struct trace_writer_options *options,
+                          struct error *err)
+{
+    const char *path = argument_text(args, "output");
+    int64_t level = 0;
+    if (!argument_integer(args, "zstd-level", 1, MAX_ZSTD_LEVEL, &level, err))
+        return false;
+    options->zstd_level = (int)level;
+
+    if (argument_given(args, "format"))
+        options->format = (enum trace_format)argument_choice(args, "format");
+    else
+        options->format = output_is_file(path) ? format_of_name(path) : FORMAT_NDJSON;
+    if (options->format == FORMAT_NONE)
+        return fail(err, "the name '%s' implies no format: add --format", path);
+    if (!output_is_file(path) && options->format != FORMAT_NDJSON && options->format != FORMAT_TEXT)
+        return fail(err, "the %s format needs --output", trace_format_names[options->format]);
+    if (output_is_file(path) && is_same_file(args->operands[0], path))
+        return fail(err, "%s is both the input and the output", path);
+    return true;
+}
+
+static int run(const struct arguments *args, struct error *err)
+{
+    struct trace_writer_options format = {0};
+    if (!choose_format(args, &format, err))
+        return EXIT_USAGE;
+
+    const char *path = argument_text(args, "output");
+    struct trace_reader_options options = terminal_reader_options();
+    if (!output_is_file(path) && isatty(STDOUT_FILENO))
+        options.progress = NULL;
+    struct trace_reader *reader = trace_reader_open(args->operands[0], &options, err);
+    if (!reader)
+        return EXIT_ERROR;
+    if (trace_reader_format(reader) == FORMAT_TEXT && format.format != FORMAT_TEXT)
+        terminal_warn("text holds no timestamp, and for reg_trace no pc, opcode_id or "
+                      "grid_launch_id; these are written as 0");
+
+    uint64_t count;
+    bool ok = output_make_parents(path, err) && convert_trace(reader, path, &format, &count, err);
+    trace_reader_close(reader);
+    if (ok && output_is_file(path))
+        fprintf(stderr, "%" PRIu64 " records written to %s\n", count, path);
+    return ok ? EXIT_OK : EXIT_ERROR;
+}
+
+/* In the order of enum trace_format. */
+static const char *const formats[] = {"text", "zstd", "ndjson", "clp", "native", NULL};
+
+static const struct flag flags[] = {
+    {"output", 'o', .value = "FILE", .fallback = "-", .help = "The trace to write"},
+    {"format", 'f', .value = "FORMAT", .choices = formats,
+     .help = "Its format, if its suffix does not tell"},
+    {"zstd-level", .value = "N", .fallback = "9", .help = "Compression level, from 1 to 22"},
+    {0},
+};
+
+static const struct example examples[] = {
+    {"Expand a native trace", "cutracer convert kernel.cutrace -o kernel.ndjson"},
+    {"Read any trace as text", "cutracer convert kernel.ndjson.zst --format text | less"},
+    {0},
+};
+
+const struct command convert_command = {
+    .name = "convert",
+    .summary = "Write a trace in another format",
+    .description = "The output's suffix chooses the format: .ndjson, .ndjson.zst, .log, .clp or "
+                   ".cutrace. Only text loses anything: the metadata and some fields.",
+    .examples = examples,
+    .flags = flags,
+    .operands = "TRACE",
+    .min_operands = 1,
+    .max_operands = 1,
+    .operands_are_inputs = true,
+    .run = run,
+};

@@ -1,0 +1,399 @@
+#include "query/digest.h"
+
+#include "base/dictionary.h"
+#include "base/util.h"
+#include "query/listing.h"
+#include "query/mnemonic.h"
+#include "query/warp_summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    SECTOR_BYTES = 32,
+    MAX_COLUMNS = 8,
+};
+
+struct traffic {
+    uint64_t requests; /* first, since rows are ranked by their first number */
+    uint64_t lanes;
+    uint64_t sectors;
+    uint64_t bytes; /* known only from mem_value_trace */
+};
+
+struct instruction {
+    uint64_t executions;
+    uint64_t records[MODE_COUNT];
+    struct traffic by_address;
+    struct traffic by_value;
+};
+
+struct digest {
+    size_t top;
+    uint64_t record_count;
+    uint64_t launch_count;
+    uint64_t execution_count;
+    struct buffer launches; /* the rows that are shown */
+
+    /* A key is the kernel's number, then the pc and the SASS as JSON with a comma between. */
+    struct dictionary instructions;
+    struct dictionary kernels; /* by name, as JSON, and checksum */
+    struct buffer key;
+
+    /* The launch being read. */
+    bool has_launch;
+    size_t kernel;
+    uint64_t launch_records;
+    struct buffer launch_row;
+    struct warp_census census;
+};
+
+static void add_access(struct traffic *traffic, const struct record *record)
+{
+    const struct record_memory *memory = &record->memory;
+    uint64_t sectors[WARP_LANES];
+    size_t sector_count = 0;
+    for (int lane = 0; lane < WARP_LANES; lane++) {
+        if (record->active_mask ? !(record->active_mask & BIT(lane)) : !memory->addresses[lane])
+            continue;
+        traffic->lanes++;
+        traffic->bytes += record->type == MODE_MEM_VALUE ? memory->access_size : 0;
+
+        uint64_t sector = memory->addresses[lane] / SECTOR_BYTES;
+        size_t known = 0;
+        while (known < sector_count && sectors[known] != sector)
+            known++;
+        if (known == sector_count)
+            sectors[sector_count++] = sector;
+    }
+    traffic->requests++;
+    traffic->sectors += sector_count;
+}
+
+static void append_value(struct buffer *out, struct span value, const char *otherwise)
+{
+    if (value.text)
+        buffer_append(out, value.text, value.size);
+    else
+        buffer_puts(out, otherwise);
+}
+
+static struct span span_in(const struct buffer *buffer)
+{
+    return (struct span){buffer->data, buffer->size};
+}
+
+static bool end_launch(struct digest *digest, struct error *err)
+{
+    struct warp_summary summary;
+    bool ok = warp_census_summarize(&digest->census, &summary, err);
+    if (digest->has_launch && digest->launch_count++ < digest->top) {
+        buffer_puts(&digest->launches, digest->launches.size > 0 ? "," : "");
+        buffer_printf(&digest->launches, "{\"records\":%" PRIu64 ",\"warps\":%" PRIu64 ",%s}",
+                      digest->launch_records, summary.observed, buffer_string(&digest->launch_row));
+    }
+    warp_summary_free(&summary);
+    warp_census_free(&digest->census);
+    digest->census = (struct warp_census){0};
+    digest->has_launch = false;
+    digest->launch_records = 0;
+    return ok;
+}
+
+/* Without metadata, the file's name stands for the kernel's. */
+static bool start_launch(struct digest *digest, struct trace_reader *reader, struct error *err)
+{
+    if (!end_launch(digest, err))
+        return false;
+    struct fields fields = trace_reader_fields(reader);
+    struct buffer *key = &digest->key;
+    key->size = 0;
+    if (fields_get(fields, "unmangled_name").text)
+        append_value(key, fields_get(fields, "unmangled_name"), "");
+    else
+        value_append_string(span_of(trace_reader_name(reader)), key);
+
+    struct buffer *row = &digest->launch_row;
+    row->size = 0;
+    buffer_puts(row, "\"grid\":");
+    append_value(row, fields_get(fields, "grid"), "null");
+    buffer_puts(row, ",\"block\":");
+    append_value(row, fields_get(fields, "block"), "null");
+    field_append((struct field){span_of("kernel"), span_in(key)}, row);
+
+    buffer_putc(key, ',');
+    append_value(key, fields_get(fields, "kernel_checksum"), "null");
+    size_t *number = dictionary_add(&digest->kernels, span_in(key));
+    if (!number || key->failed || row->failed)
+        return fail_memory(err);
+    digest->kernel = (size_t)(number - (size_t *)dictionary_item(&digest->kernels, 0));
+    digest->has_launch = true;
+    return true;
+}
+
+static bool add_record(struct digest *digest, struct trace_reader *reader, struct error *err)
+{
+    /* Decoding the others would be wasted. It also finds a type that is unknown. */
+    int type = value_choice(trace_reader_field(reader, span_of("type")), mode_names);
+    const struct record *record = NULL;
+    if (type != MODE_OPCODE && type != MODE_REG) {
+        record = trace_reader_record(reader, err);
+        if (!record)
+            return false;
+        type = record->type;
+    }
+
+    struct buffer *key = &digest->key;
+    key->size = 0;
+    buffer_append(key, &digest->kernel, sizeof digest->kernel);
+    append_value(key, trace_reader_field(reader, span_of("pc")), "null");
+    buffer_putc(key, ',');
+    struct span sass = trace_reader_field(reader, span_of("sass"));
+    append_value(key, value_opens_with(sass, '"') ? sass : (struct span){0}, "\"?\"");
+    struct instruction *instruction = dictionary_add(&digest->instructions, span_in(key));
+    if (!instruction || key->failed)
+        return fail_memory(err);
+
+    instruction->records[type]++;
+    if (type == MODE_MEM_ADDR || type == MODE_MEM_VALUE)
+        add_access(type == MODE_MEM_ADDR ? &instruction->by_address : &instruction->by_value,
+                   record);
+    digest->launch_records++;
+    digest->record_count++;
+    return warp_census_add(&digest->census, reader, true, err);
+}
+
+static bool add_entry(struct digest *digest, struct trace_reader *reader, struct error *err)
+{
+    enum entry_kind kind = trace_reader_kind(reader);
+    if (kind == ENTRY_METADATA)
+        return start_launch(digest, reader, err);
+    if (kind != ENTRY_RECORD)
+        return fail(err, "%s: holds kernel events, not a trace", trace_reader_name(reader));
+    return (digest->has_launch || start_launch(digest, reader, err)) &&
+           add_record(digest, reader, err);
+}
+
+static bool add_trace(struct digest *digest, const char *path,
+                      const struct trace_reader_options *options, struct error *err)
+{
+    struct trace_reader *reader = trace_reader_open(path, options, err);
+    if (!reader)
+        return false;
+    enum read_result result;
+    do
+        result = trace_reader_next(reader, err);
+    while (result == READ_ENTRY && add_entry(digest, reader, err));
+    trace_reader_close(reader);
+    return result == READ_END && end_launch(digest, err);
+}
+
+struct identity {
+    struct span kernel;
+    struct span pc;
+    struct span sass;
+};
+
+static struct identity identify(const struct digest *digest, size_t number)
+{
+    struct span key = dictionary_key(&digest->instructions, number);
+    size_t kernel;
+    memcpy(&kernel, key.text, sizeof kernel);
+    key = span_between(key.text + sizeof kernel, span_end(key));
+
+    struct identity identity = {0};
+    struct span names = dictionary_key(&digest->kernels, kernel);
+    value_next_item(&names, &identity.kernel);
+    value_next_item(&key, &identity.pc);
+    identity.sass = key;
+    return identity;
+}
+
+/* Each mode records the same executions over again, and some once for each operand. */
+static uint64_t count_executions(const struct instruction *instruction)
+{
+    for (int type = 0; type < MODE_COUNT; type++) {
+        if (instruction->records[type] > 0)
+            return instruction->records[type];
+    }
+    return 0;
+}
+
+static bool total_by_mnemonic(struct digest *digest, struct dictionary *mix,
+                              struct dictionary *memory)
+{
+    struct buffer text = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < digest->instructions.count; i++) {
+        struct instruction *instruction = dictionary_item(&digest->instructions, i);
+        instruction->executions = count_executions(instruction);
+        digest->execution_count += instruction->executions;
+
+        struct span mnemonic = mnemonic_in(value_text(identify(digest, i).sass, &text));
+        uint64_t *executions = dictionary_add(mix, mnemonic);
+        if (executions)
+            *executions += instruction->executions;
+
+        const struct traffic *own =
+            instruction->by_value.requests ? &instruction->by_value : &instruction->by_address;
+        struct traffic *total = own->requests ? dictionary_add(memory, mnemonic) : NULL;
+        if (total) {
+            total->requests += own->requests;
+            total->lanes += own->lanes;
+            total->sectors += own->sectors;
+            total->bytes += own->bytes;
+        }
+        ok = executions && (total || !own->requests);
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+static int order_by_rank(const struct dictionary *rows, size_t left, size_t right)
+{
+    uint64_t a = *(const uint64_t *)dictionary_item(rows, left);
+    uint64_t b = *(const uint64_t *)dictionary_item(rows, right);
+    if (a != b)
+        return a > b ? -1 : 1;
+    return left < right ? -1 : 1;
+}
+
+static void append_share(const struct digest *digest, const void *item, struct buffer *json)
+{
+    uint64_t executions = *(const uint64_t *)item;
+    buffer_printf(json, "\"executions\":%" PRIu64 ",\"percent\":%.1f", executions,
+                  100.0 * (double)executions / (double)digest->execution_count);
+}
+
+static void append_mix_row(const struct digest *digest, const struct dictionary *rows,
+                           size_t number, struct buffer *json)
+{
+    append_share(digest, dictionary_item(rows, number), json);
+    buffer_puts(json, ",\"instruction\":");
+    value_append_string(dictionary_key(rows, number), json);
+}
+
+static void append_hot_row(const struct digest *digest, const struct dictionary *rows,
+                           size_t number, struct buffer *json)
+{
+    struct identity identity = identify(digest, number);
+    append_share(digest, dictionary_item(rows, number), json);
+    field_append((struct field){span_of("pc"), identity.pc}, json);
+    field_append((struct field){span_of("sass"), identity.sass}, json);
+    field_append((struct field){span_of("kernel"), identity.kernel}, json);
+}
+
+static void append_memory_row(const struct digest *digest, const struct dictionary *rows,
+                              size_t number, struct buffer *json)
+{
+    (void)digest;
+    const struct traffic *traffic = dictionary_item(rows, number);
+    buffer_printf(json, "\"requests\":%" PRIu64 ",\"lanes\":%" PRIu64 ",\"sectors\":%" PRIu64,
+                  traffic->requests, traffic->lanes, traffic->sectors);
+    if (traffic->bytes > 0)
+        buffer_printf(json, ",\"bytes\":%" PRIu64, traffic->bytes);
+    else
+        buffer_puts(json, ",\"bytes\":null");
+    buffer_puts(json, ",\"instruction\":");
+    value_append_string(dictionary_key(rows, number), json);
+}
+
+typedef void row_writer(const struct digest *digest, const struct dictionary *rows, size_t number,
+                        struct buffer *json);
+
+static void append_ranking(const struct digest *digest, const char *name,
+                           const struct dictionary *rows, row_writer *append_row,
+                           struct buffer *json)
+{
+    size_t *order = dictionary_sort(rows, order_by_rank);
+    buffer_printf(json, ",\"%s\":[", name);
+    for (size_t i = 0; order && i < min_u64(rows->count, digest->top); i++) {
+        buffer_puts(json, i > 0 ? ",{" : "{");
+        append_row(digest, rows, order[i], json);
+        buffer_putc(json, '}');
+    }
+    buffer_putc(json, ']');
+    json->failed |= !order;
+    free(order);
+}
+
+static bool append_report(struct digest *digest, struct buffer *json)
+{
+    struct dictionary mix = {.item_size = sizeof(uint64_t)};
+    struct dictionary memory = {.item_size = sizeof(struct traffic)};
+    bool ok = total_by_mnemonic(digest, &mix, &memory);
+    buffer_printf(json,
+                  "{\"totals\":{\"launches\":%" PRIu64 ",\"records\":%" PRIu64
+                  ",\"executions\":%" PRIu64 "},\"launches\":[%s]",
+                  digest->launch_count, digest->record_count, digest->execution_count,
+                  buffer_string(&digest->launches));
+    append_ranking(digest, "instruction_mix", &mix, append_mix_row, json);
+    append_ranking(digest, "hottest_instructions", &digest->instructions, append_hot_row, json);
+    append_ranking(digest, "memory_traffic", &memory, append_memory_row, json);
+    buffer_putc(json, '}');
+    dictionary_free(&mix);
+    dictionary_free(&memory);
+    return ok && !json->failed && !digest->launches.failed;
+}
+
+bool digest_traces(const struct trace_files *files, const struct trace_reader_options *options,
+                   size_t top, struct buffer *json, struct error *err)
+{
+    struct digest digest = {
+        .top = top,
+        .instructions.item_size = sizeof(struct instruction),
+        .kernels.item_size = sizeof(size_t),
+    };
+    bool ok = true;
+    for (size_t i = 0; ok && i < trace_files_count(files); i++)
+        ok = add_trace(&digest, trace_files_at(files, i), options, err);
+    ok = ok && (append_report(&digest, json) || fail_memory(err));
+
+    dictionary_free(&digest.instructions);
+    dictionary_free(&digest.kernels);
+    warp_census_free(&digest.census);
+    buffer_free(&digest.launches);
+    buffer_free(&digest.launch_row);
+    buffer_free(&digest.key);
+    return ok;
+}
+
+static struct fields split_row(struct span object, struct field fields[MAX_COLUMNS])
+{
+    size_t count = 0;
+    struct span rest = value_inside(object);
+    while (count < MAX_COLUMNS && value_next_field(&rest, &fields[count]))
+        count++;
+    return (struct fields){fields, count};
+}
+
+/* `rows` is objects with commas between them. */
+static bool append_table(struct span rows, struct buffer *out, struct error *err)
+{
+    struct listing listing;
+    struct field fields[MAX_COLUMNS];
+    struct span row;
+    bool ok = listing_init(&listing, &(struct listing_style){.is_report = true}, err);
+    for (struct span rest = rows; ok && value_next_item(&rest, &row);)
+        ok = listing_measure(&listing, split_row(row, fields), err);
+    for (struct span rest = rows; ok && value_next_item(&rest, &row);)
+        listing_append_row(&listing, split_row(row, fields), out);
+    listing_append_end(&listing, out);
+    listing_free(&listing);
+    return ok;
+}
+
+bool digest_append_text(const struct buffer *json, struct buffer *out, struct error *err)
+{
+    struct field section;
+    for (struct span rest = value_inside(span_in(json)); value_next_field(&rest, &section);) {
+        buffer_printf(out, "%s%c", out->size > 0 ? "\n" : "", section.name.text[0] - 'a' + 'A');
+        for (size_t i = 1; i < section.name.size; i++)
+            buffer_putc(out, section.name.text[i] == '_' ? ' ' : section.name.text[i]);
+        buffer_putc(out, '\n');
+        bool is_list = value_opens_with(section.value, '[');
+        if (!append_table(is_list ? value_inside(section.value) : section.value, out, err))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Conditions on an entry's fields, compared by value. docs/commands.md gives the language. */
+#pragma once
+
+#include "trace/native_layout.h"
+#include "trace/value.h"
+
+/* Start from all zeros, which matches everything. */
+struct filter {
+    struct buffer clauses;
+    struct buffer scratch;
+};
+
+/* Adds the clauses of one expression. */
+bool filter_add(struct filter *filter, const char *expression, struct error *err);
+void filter_free(struct filter *filter);
+
+/* Gives a field's value, or an absent one. */
+typedef struct span field_getter(void *entry, struct span name);
+
+bool filter_matches(struct filter *filter, field_getter *get, void *entry);
+
+/* False only if no record within these bounds can match. */
+bool filter_may_match(struct filter *filter, const struct native_span *bounds);
+
+size_t filter_clause_count(const struct filter *filter);
+struct span filter_clause_field(const struct filter *filter, size_t number);

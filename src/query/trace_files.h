@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/buffer.h"
+
+/* Start from all zeros. */
+struct trace_files {
+    struct buffer paths; /* char * */
+};
+
+/* `paths` ends with NULL. A folder stands for the traces in and below it, in order of name. */
+bool trace_files_add(struct trace_files *files, char *const *paths, struct error *err);
+
+size_t trace_files_count(const struct trace_files *files);
+const char *trace_files_at(const struct trace_files *files, size_t number);
+void trace_files_free(struct trace_files *files);

@@ -1,0 +1,244 @@
+#include "query/warp_summary.h"
+
+#include "base/util.h"
+#include "query/mnemonic.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    PAGE_WARPS = 64,
+    RULE_WIDTH = 50,
+};
+
+enum warp_state {
+    WARP_SEEN = 1 << 0,
+    WARP_SELECTED = 1 << 1,
+    WARP_EXITED = 1 << 2,
+};
+
+static const struct {
+    const char *key;
+    const char *label;
+} classes[WARP_CLASS_COUNT] = {
+    {"completed", "Completed (EXIT):"},
+    {"in_progress", "In-progress:"},
+    {"missing", "Missing (never seen):"},
+};
+
+static uint8_t *find_state(struct warp_census *census, uint32_t warp)
+{
+    uint32_t number = warp / PAGE_WARPS;
+    if (!census->last_page || number != census->last_page_number) {
+        census->pages.item_size = PAGE_WARPS;
+        census->last_page = dictionary_add(&census->pages, KEY_OF(number));
+        census->last_page_number = number;
+    }
+    return census->last_page ? &census->last_page[warp % PAGE_WARPS] : NULL;
+}
+
+/* Ids have 32 bits, so no more than that many warps are told apart. */
+static uint64_t warps_in_grid(const struct trace_launch *launch)
+{
+    uint64_t count = launch_warps_per_cta(launch);
+    for (size_t i = 0; i < COUNT_OF(launch->grid); i++)
+        count = min_u64(count * launch->grid[i], UINT32_MAX + UINT64_C(1));
+    return count;
+}
+
+static bool is_exit(struct span sass)
+{
+    if (!value_opens_with(sass, '"'))
+        return false;
+    struct span mnemonic = mnemonic_in(value_inside(sass));
+    return span_take(&mnemonic, "EXIT") && (mnemonic.size == 0 || mnemonic.text[0] == '.');
+}
+
+bool warp_census_add(struct warp_census *census, struct trace_reader *reader, bool selected,
+                     struct error *err)
+{
+    if (trace_reader_kind(reader) == ENTRY_METADATA && trace_reader_launch(reader))
+        census->warp_count =
+            max_u64(census->warp_count, warps_in_grid(trace_reader_launch(reader)));
+
+    struct span value = trace_reader_field(reader, span_of("warp"));
+    uint64_t warp;
+    if (!value.text)
+        return true;
+    if (!value_unsigned(value, UINT32_MAX, &warp)) {
+        error_set(err, "the warp %.*s is not a whole number of 32 bits", SPAN_ARGS(value));
+        return trace_reader_blame(reader, err);
+    }
+
+    uint8_t *state = find_state(census, (uint32_t)warp);
+    if (!state)
+        return fail_memory(err);
+    *state = (*state & WARP_SELECTED) | WARP_SEEN | (selected ? WARP_SELECTED : 0) |
+             (is_exit(trace_reader_field(reader, span_of("sass"))) ? WARP_EXITED : 0);
+    census->warp_count = max_u64(census->warp_count, warp + 1);
+    return true;
+}
+
+void warp_census_free(struct warp_census *census)
+{
+    dictionary_free(&census->pages);
+}
+
+static size_t range_count(const struct warp_set *set)
+{
+    return set->ranges.size / sizeof(struct warp_range);
+}
+
+static struct warp_range *ranges_of(const struct warp_set *set)
+{
+    return (struct warp_range *)set->ranges.data;
+}
+
+/* Adds the ids from `first` up to but not including `end`. */
+static void add_ids(struct warp_set *set, uint64_t first, uint64_t end)
+{
+    if (first >= end)
+        return;
+    set->count += end - first;
+    struct warp_range *latest = set->ranges.size ? &ranges_of(set)[range_count(set) - 1] : NULL;
+    if (latest && latest->last + 1 == first)
+        latest->last = end - 1;
+    else
+        buffer_append(&set->ranges, &(struct warp_range){first, end - 1}, sizeof *latest);
+}
+
+static uint64_t first_of_page(const struct dictionary *pages, size_t page)
+{
+    uint32_t number;
+    memcpy(&number, dictionary_key(pages, page).text, sizeof number);
+    return (uint64_t)number * PAGE_WARPS;
+}
+
+static int order_pages(const struct dictionary *pages, size_t left, size_t right)
+{
+    return first_of_page(pages, left) < first_of_page(pages, right) ? -1 : 1;
+}
+
+static void add_observed(struct warp_summary *summary, uint64_t warp, bool has_exited)
+{
+    if (summary->observed++ == 0)
+        summary->ids.first = warp;
+    summary->ids.last = warp;
+    add_ids(&summary->sets[has_exited ? WARPS_COMPLETED : WARPS_IN_PROGRESS], warp, warp + 1);
+}
+
+bool warp_census_summarize(const struct warp_census *census, struct warp_summary *summary,
+                           struct error *err)
+{
+    *summary = (struct warp_summary){0};
+    size_t *order = dictionary_sort(&census->pages, order_pages);
+    if (!order)
+        return fail_memory(err);
+
+    uint64_t next = 0;
+    for (size_t i = 0; i < census->pages.count; i++) {
+        const uint8_t *states = dictionary_item(&census->pages, order[i]);
+        uint64_t warp = first_of_page(&census->pages, order[i]);
+        for (size_t at = 0; at < PAGE_WARPS; at++, warp++) {
+            if (states[at] & WARP_SELECTED)
+                add_observed(summary, warp, states[at] & WARP_EXITED);
+            if (states[at] & WARP_SEEN) {
+                add_ids(&summary->sets[WARPS_MISSING], next, warp);
+                next = warp + 1;
+            }
+        }
+    }
+    add_ids(&summary->sets[WARPS_MISSING], next, census->warp_count);
+    free(order);
+
+    for (int kind = 0; kind < WARP_CLASS_COUNT; kind++) {
+        struct warp_set *set = &summary->sets[kind];
+        uint64_t whole = kind == WARPS_MISSING ? census->warp_count : summary->observed;
+        set->percentage = whole > 0 ? (double)set->count / (double)whole * 100 : 0;
+        if (set->ranges.failed)
+            return fail_memory(err);
+    }
+    return true;
+}
+
+bool warp_summary_read(const char *path, const struct trace_reader_options *options,
+                       struct warp_summary *summary, struct error *err)
+{
+    *summary = (struct warp_summary){0};
+    struct trace_reader *reader = trace_reader_open(path, options, err);
+    if (!reader)
+        return false;
+
+    struct warp_census census = {0};
+    enum read_result result;
+    do
+        result = trace_reader_next(reader, err);
+    while (result == READ_ENTRY && warp_census_add(&census, reader, true, err));
+
+    bool ok = result == READ_END && warp_census_summarize(&census, summary, err);
+    if (ok && summary->observed == 0)
+        ok = fail(err, "%s: no record has a 'warp' field", trace_reader_name(reader));
+    warp_census_free(&census);
+    trace_reader_close(reader);
+    return ok;
+}
+
+void warp_summary_free(struct warp_summary *summary)
+{
+    for (int kind = 0; kind < WARP_CLASS_COUNT; kind++)
+        buffer_free(&summary->sets[kind].ranges);
+}
+
+static void append_rule(struct buffer *out)
+{
+    for (int i = 0; i < RULE_WIDTH; i++)
+        buffer_puts(out, "─");
+    buffer_putc(out, '\n');
+}
+
+static void append_ids(const struct warp_set *set, struct buffer *out)
+{
+    buffer_puts(out, set->count == 0 ? "    IDs: (none)" : "    IDs: ");
+    for (size_t i = 0; i < range_count(set); i++) {
+        struct warp_range range = ranges_of(set)[i];
+        buffer_printf(out, "%s%" PRIu64, i > 0 ? ", " : "", range.first);
+        if (range.last > range.first)
+            buffer_printf(out, "-%" PRIu64, range.last);
+    }
+    buffer_putc(out, '\n');
+}
+
+void warp_summary_append_text(const struct warp_summary *summary, struct buffer *out)
+{
+    buffer_putc(out, '\n');
+    append_rule(out);
+    buffer_puts(out, "Warp Summary\n");
+    append_rule(out);
+    buffer_printf(out, "  Total warps observed:   %" PRIu64 "\n", summary->observed);
+    buffer_printf(out, "  Warp ID range:          %" PRIu64 " - %" PRIu64 "\n", summary->ids.first,
+                  summary->ids.last);
+    for (int kind = 0; kind < WARP_CLASS_COUNT; kind++) {
+        const struct warp_set *set = &summary->sets[kind];
+        buffer_printf(out, "\n  %-24s%6" PRIu64 "  (%.1f%%)\n", classes[kind].label, set->count,
+                      set->percentage);
+        append_ids(set, out);
+    }
+}
+
+void warp_summary_append_json(const struct warp_summary *summary, struct buffer *json)
+{
+    buffer_printf(json, "{\"total_observed\":%" PRIu64, summary->observed);
+    buffer_printf(json, ",\"warp_id_range\":[%" PRIu64 ",%" PRIu64 "]", summary->ids.first,
+                  summary->ids.last);
+    for (int kind = 0; kind < WARP_CLASS_COUNT; kind++) {
+        const struct warp_set *set = &summary->sets[kind];
+        buffer_printf(json, ",\"%s\":{\"count\":%" PRIu64 ",\"percentage\":%.1f,\"ranges\":[",
+                      classes[kind].key, set->count, set->percentage);
+        for (size_t i = 0; i < range_count(set); i++) {
+            buffer_printf(json, "%s[%" PRIu64 ",%" PRIu64 "]", i > 0 ? "," : "",
+                          ranges_of(set)[i].first, ranges_of(set)[i].last);
+        }
+        buffer_puts(json, "]}");
+    }
+    buffer_putc(json, '}');
+}
