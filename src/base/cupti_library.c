@@ -7,6 +7,7 @@
 #include <link.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 struct attempt {
     void *handle;
@@ -36,7 +37,7 @@ static bool try_library(const char *path, void *context)
     struct attempt *attempt = context;
     attempt->handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const char *cause = dlerror();
-    if (!attempt->handle && cause && !strstr(cause, "No such file"))
+    if (cause && access(path, F_OK) == 0)
         error_set(&attempt->refusal, " (%s)", cause);
     return attempt->handle != NULL;
 }

@@ -116,8 +116,13 @@ size_t native_stack_capture(struct buffer *frames)
     int depth = backtrace(addresses, MAX_OWN_FRAMES + MAX_FRAMES);
     forget_if_unloaded();
 
+    /* A library that wraps backtrace, as AddressSanitizer does, adds a frame inside ours. */
+    int first = 0;
+    while (first < depth && addresses[first] != __builtin_return_address(0))
+        first++;
+
     size_t count = 0;
-    for (int i = 0; i < depth && count < MAX_FRAMES; i++) {
+    for (int i = first; i < depth && count < MAX_FRAMES; i++) {
         uintptr_t address = (uintptr_t)addresses[i];
         size_t start = frames->size;
         if (!append_cached(address, frames)) {
