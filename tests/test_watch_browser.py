@@ -120,6 +120,7 @@ def test_perfetto_shows_the_trace_and_reloads_it(cutracer, visit, tmp_path):
         wait_for_new_trace(perfetto)
         assert perfetto.evaluate(QUERY, SLICES) == slices
         expect(perfetto.get_by_text(MARKUP).first).to_be_attached()
+        assert perfetto.get_by_text("something went wrong").count() == 0
 
 
 def test_the_page_sends_whole_traces_to_the_hosted_ui(cutracer, visit, tmp_path):

@@ -10,7 +10,7 @@ const fetchText = async (path) => (await fetch(path)).text();
 const element = (id) => document.getElementById(id);
 
 const uiAddress = new URL(await fetchText("/ui-address"), location.href);
-uiAddress.hash = `!/?startupCommands=${encodeURIComponent(JSON.stringify(EXPAND_TRACKS))}`;
+uiAddress.hash = `!/viewer?startupCommands=${encodeURIComponent(JSON.stringify(EXPAND_TRACKS))}`;
 
 let perfetto = null; // the window opened last
 let listener = null; // the window that answered last
