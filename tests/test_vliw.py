@@ -189,7 +189,8 @@ def test_the_cycle_limit_is_exact(run, read):
 
 
 def test_the_trace_appears_whole_even_after_ctrl_c(cutracer, tmp_path, read):
-    program = [{"flow": [["pause"]]}, *FOREVER]
+    # The free bundles slow the loop down, so that the trace stays small.
+    program = [{"flow": [["pause"]]}, *[{}] * 2000, *FOREVER]
     (tmp_path / "p.json").write_text(json.dumps({"program": program, "mem": []}))
     (tmp_path / "trace.json").write_text("[]")
     command = [cutracer, "vliw", "run", "p.json", "--trace=trace.json", "--max-cycles=5000000"]

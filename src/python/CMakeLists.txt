@@ -1,5 +1,11 @@
 # The C half of cutracer.vliw. It keeps to the stable ABI, so one build serves Python 3.10 onwards.
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python3 3.10 COMPONENTS Interpreter Development.Module)
+if(NOT Python3_FOUND)
+  message(WARNING "Without the headers of Python 3.10 or later, cutracer.vliw is not built")
+  add_custom_target(python_vliw)
+  return()
+endif()
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(python_vliw MODULE ${sources})
 target_compile_definitions(python_vliw PRIVATE Py_LIMITED_API=0x030A0000)
