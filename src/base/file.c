@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -68,6 +69,11 @@ bool file_replace(const char *path, const void *bytes, size_t count, struct erro
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return write_file(path, bytes, count) || fail(err, "%s: %s", path, strerror(errno));
+
+    /* Likewise, a symbolic link stays, and its target is replaced. */
+    char target[PATH_MAX];
+    if (realpath(path, target))
+        path = target;
 
     char draft[PATH_MAX + 32];
     snprintf(draft, sizeof draft, "%s.%d.part", path, gettid());

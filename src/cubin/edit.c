@@ -115,11 +115,16 @@ static bool store_code(struct cubin_edit *edit, const struct function *function,
     return true;
 }
 
+bool cubin_edit_has_new_code(const struct cubin_edit *edit, const struct cubin_function *function)
+{
+    return change_of(edit, (const struct function *)function)->moved_to != NULL;
+}
+
 bool cubin_edit_replace_code(struct cubin_edit *edit, const struct cubin_function *function,
                              const struct cubin_new_code *replacement, struct error *err)
 {
     const struct function *parsed = (const struct function *)function;
-    if (change_of(edit, parsed)->moved_to)
+    if (cubin_edit_has_new_code(edit, function))
         return fail(err, "the code has been replaced already");
     if (!edit->cubin->attributes)
         return fail(err, "the cubin has no .nv.info section to hold the register count");

@@ -24,6 +24,8 @@ void cubin_edit_free(struct cubin_edit *edit);
 bool cubin_edit_replace_code(struct cubin_edit *edit, const struct cubin_function *function,
                              const struct cubin_new_code *replacement, struct error *err);
 
+bool cubin_edit_has_new_code(const struct cubin_edit *edit, const struct cubin_function *function);
+
 /* Where a further, 8-byte aligned parameter lies, counted from the kernel's first. */
 uint32_t cubin_next_parameter_offset(const struct cubin_function *kernel);
 

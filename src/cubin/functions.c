@@ -27,10 +27,23 @@ static bool is_code(const struct section *section)
            section->file_size > 0;
 }
 
+/* The cubins that cuBLAS assembles at run time leave the symbol out of the section's header. */
+static size_t symbol_of_code(const struct container *elf, const struct section *text)
+{
+    size_t index = text->header.sh_info & ((1U << TEXT_REGISTERS_SHIFT) - 1);
+    for (size_t i = 0; index == 0 && i < elf->symbol_count; i++) {
+        const struct symbol *symbol = &elf->symbols[i];
+        if (symbol->section == text && ELF64_ST_TYPE(symbol->entry.st_info) == STT_FUNC &&
+            symbol->entry.st_value == 0)
+            index = i;
+    }
+    return index;
+}
+
 static bool add_function(struct cubin *cubin, const struct section *text, struct error *err)
 {
     const struct container *elf = &cubin->elf;
-    size_t index = text->header.sh_info & ((1U << TEXT_REGISTERS_SHIFT) - 1);
+    size_t index = symbol_of_code(elf, text);
     if (index >= elf->symbol_count || elf->symbols[index].section != text)
         return fail(err, "symbol %zu, which should name its function, is not in it", index);
     if (text->file_size % INSTRUCTION_SIZE != 0)

@@ -1,23 +1,15 @@
-add_component(inject base cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
-foreach(part sass cubin trace rewrite analysis)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
-    target_link_libraries(inject PUBLIC ${part})
-  endif()
-endforeach()
+add_component(inject rewrite analysis trace cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The entry point stays out of the component, so that tests can link all the rest.
-file(GLOB entry CONFIGURE_DEPENDS entry.c)
-if(entry)
-  get_target_property(sources inject SOURCES)
-  list(REMOVE_ITEM sources ${entry})
-  set_target_properties(inject PROPERTIES SOURCES "${sources}")
+get_target_property(sources inject SOURCES)
+list(FILTER sources EXCLUDE REGEX "/entry[.]c$")
+set_target_properties(inject PROPERTIES SOURCES "${sources}")
 
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  add_library(injected_library MODULE ${entry})
-  target_link_libraries(injected_library PRIVATE inject)
-  target_link_options(injected_library PRIVATE
-                      LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs)
-  set_target_properties(injected_library PROPERTIES
-                        PREFIX "" OUTPUT_NAME cutracer LINK_DEPENDS ${exports}
-                        LIBRARY_OUTPUT_DIRECTORY ${CUTRACER_OUTPUT_ROOT}/lib)
-endif()
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(injected_library MODULE entry.c)
+target_link_libraries(injected_library PRIVATE inject)
+target_link_options(injected_library PRIVATE
+                    LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs)
+set_target_properties(injected_library PROPERTIES
+                      PREFIX "" OUTPUT_NAME cutracer LINK_DEPENDS ${exports}
+                      LIBRARY_OUTPUT_DIRECTORY ${CUTRACER_OUTPUT_ROOT}/lib)

@@ -42,6 +42,30 @@ static bool follow_relocations(struct call_tree *tree, size_t index, struct erro
     return true;
 }
 
+/* A pointer leads into the original module, whose code has no probes. Were a warp to exit there,
+   it would never hand back its chunk. */
+static bool check_pointer_targets(struct call_tree *tree, const struct cubin *cubin,
+                                  struct error *err)
+{
+    for (size_t i = 0; i < cubin_function_count(cubin); i++) {
+        const struct cubin_function *target = cubin_function_at(cubin, i);
+        if (target->is_kernel)
+            continue;
+        struct function function;
+        bool ok = function_decode(&function, tree->functions[0].arch, target, err);
+        for (uint32_t at = 0; ok && at < function.count; at++) {
+            if (function.insns[at].flow == FLOW_EXIT)
+                ok = fail(err, "it can end a thread");
+        }
+        regset_add(&tree->named, &function.named);
+        function_free(&function);
+        if (!ok)
+            return fail_at(err, "it may call %s through a pointer", target->name);
+        tree->calls_through_pointers = true;
+    }
+    return true;
+}
+
 bool call_tree_decode(struct call_tree *tree, const struct cubin *cubin,
                       const struct cubin_function *kernel, struct error *err)
 {
@@ -51,11 +75,14 @@ bool call_tree_decode(struct call_tree *tree, const struct cubin *cubin,
         return fail(err, "sm_%u is not supported", cubin_sm(cubin));
     if (!add_function(tree, arch, kernel, err))
         return false;
+    bool uses_pointers = false;
     for (size_t i = 0; i < tree->count; i++) {
+        regset_add(&tree->named, &tree->functions[i].named);
+        uses_pointers |= tree->functions[i].calls_through_pointers;
         if (!follow_relocations(tree, i, err))
             return false;
     }
-    return true;
+    return !uses_pointers || check_pointer_targets(tree, cubin, err);
 }
 
 void call_tree_free(struct call_tree *tree)

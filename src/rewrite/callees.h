@@ -6,6 +6,7 @@
 struct call_tree {
     struct function *functions; /* the kernel first */
     size_t count;
+    struct regset named; /* by any code that the kernel can reach */
     bool calls_through_pointers;
 };
 

@@ -57,8 +57,11 @@ static void note_instruction(struct function *function, const struct sass_insn *
         function->counted_scoreboards |= 1U << insn->depbar_scoreboard;
     if (insn->flags & (INSN_REGISTERS_ACQUIRE | INSN_REGISTERS_RELEASE))
         function->changes_register_count = true;
-    function->reads_constants |= constant && constant->bank == USER_CONSTANT_BANK;
-    function->exits |= insn->flow == FLOW_EXIT;
+    if (constant && (constant->bank == USER_CONSTANT_BANK ||
+                     (constant->bank == 0 && constant->value == BANK0_CONSTANT_WINDOW)))
+        function->reads_constants = true;
+    if (insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0)
+        function->calls_through_pointers = true;
 }
 
 bool function_decode(struct function *function, const struct sass_arch *arch,

@@ -15,7 +15,7 @@ struct function {
     bool has_stack;              /* R1 is the stack pointer throughout */
     bool changes_register_count;
     bool reads_constants;
-    bool exits;
+    bool calls_through_pointers; /* to absolute addresses */
 
     struct sass_cfg cfg;
     struct regset *live;          /* before each instruction */

@@ -23,12 +23,9 @@ uint32_t rewrite_chunk_size(uint32_t modes)
 /* ptxas never uses the first four, so these also outlive calls of printf and malloc. */
 static bool find_state_registers(const struct call_tree *tree, sass_reg *state, struct error *err)
 {
-    struct regset named = {0};
-    for (size_t i = 0; i < tree->count; i++)
-        regset_add(&named, &tree->functions[i].named);
     for (unsigned first = 0; first + STATE_REGISTERS <= UNIFORM_REGISTERS; first += 2) {
         *state = (sass_reg)(REG_UR0 + first);
-        if (regset_next(&named, *state) >= *state + STATE_REGISTERS)
+        if (regset_next(&tree->named, *state) >= *state + STATE_REGISTERS)
             return true;
     }
     return fail(err, "it leaves no four uniform registers unused");
@@ -94,7 +91,9 @@ static bool apply(const struct call_tree *tree, const struct relocated *results,
             .registers = results[i].registers,
             .extra_stack = results[i].extra_stack,
         };
-        if (!cubin_edit_replace_code(edit, tree->functions[i].source, &code, err))
+        const struct cubin_function *source = tree->functions[i].source;
+        if (!cubin_edit_has_new_code(edit, source) &&
+            !cubin_edit_replace_code(edit, source, &code, err))
             return false;
     }
     return true;
@@ -114,6 +113,7 @@ static bool describe(const struct call_tree *tree, const struct relocated *resul
         twin->reads_constants |= function->reads_constants;
     }
     twin->has_untraced_calls = tree->calls_through_pointers;
+    twin->reads_constants |= tree->calls_through_pointers;
     return true;
 }
 

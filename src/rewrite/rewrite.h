@@ -3,6 +3,7 @@
 
 #include "base/config.h"
 #include "cubin/edit.h"
+#include "sass/regset.h"
 #include "trace/wire.h"
 
 struct twin_code {
@@ -21,9 +22,13 @@ struct twin_code {
 uint32_t rewrite_chunk_size(uint32_t modes);
 
 /* Rewrites and verifies the kernel, and adds the result to `edit`. On failure the kernel is
-   declined, and `err` gives the reason. */
+   declined, and `err` gives the reason. An edit can run only one twin: a callee that several
+   kernels share keeps the probes of the first. */
 bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kernel,
                     const struct config *config, struct cubin_edit *edit, struct twin_code *twin,
                     struct error *err);
 
 void twin_code_free(struct twin_code *twin);
+
+/* The number that traces give a general or uniform register. */
+uint8_t rewrite_register_number(sass_reg reg);

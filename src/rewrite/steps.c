@@ -1,5 +1,6 @@
 #include "rewrite/steps.h"
 
+#include "rewrite/rewrite.h"
 #include "sass/encode.h"
 #include "sass/tma.h"
 #include "sass/traced_registers.h"
@@ -22,6 +23,11 @@ struct step_builder {
     uint32_t after_modes;
     uint32_t register_count;
 };
+
+uint8_t rewrite_register_number(sass_reg reg)
+{
+    return (uint8_t)(reg == REG_URZ ? HOPPER_URZ_NUMBER : reg % REG_UR0);
+}
 
 unsigned site_capture(struct site *site, struct capture capture)
 {
@@ -99,7 +105,7 @@ static void add_captured(struct step_builder *builder, struct capture capture, u
 static void add_register(struct step_builder *builder, sass_reg reg, bool after)
 {
     bool is_uniform = reg_is_uniform(reg);
-    uint8_t number = (uint8_t)(reg == REG_URZ ? HOPPER_URZ_NUMBER : reg % REG_UR0);
+    uint8_t number = rewrite_register_number(reg);
     bool exists = is_uniform || reg + (uint32_t)SASS_HIDDEN_REGISTERS < builder->register_count;
     if (reg_is_constant(reg) || !exists) {
         struct wire_value zero = {.source = WIRE_ZERO, .number = number};

@@ -10,6 +10,7 @@ enum {
     BANK0_BLOCK_SIZE = 0x0, /* x, y and z */
     BANK0_GRID_SIZE = 0xc,
     BANK0_STACK_POINTER = 0x28,
+    BANK0_CONSTANT_WINDOW = 0xd0, /* the generic address of bank 3 */
 };
 
 enum special_register {

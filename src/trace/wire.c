@@ -14,10 +14,10 @@ enum {
          rest_ &= rest_ - 1)
 
 size_t wire_measure(const struct wire_plan *plan, const uint32_t *events, size_t word_limit,
-                    uint64_t *record_count)
+                    uint64_t record_limit, uint64_t *record_count)
 {
     size_t length = 0;
-    while (length < word_limit) {
+    while (length < word_limit && *record_count < record_limit) {
         const uint32_t *event = events + length;
         if (event[0] == 0 || event[0] > plan->site_count)
             break;

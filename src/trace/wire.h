@@ -112,10 +112,11 @@ bool wire_plan_check(const struct wire_plan *plan, size_t instruction_count, str
 bool wire_batch_check(const struct wire_plan *plan, const struct wire_batch *batch,
                       struct error *err);
 
-/* Measures the whole events at the start of `events`, stopping at a word that starts none.
+/* Measures the whole events at the start of `events`, stopping at a word that starts none, or
+   once `*record_count` has reached `record_limit`.
    Returns their length in words, and adds their records to `*record_count`. */
 size_t wire_measure(const struct wire_plan *plan, const uint32_t *events, size_t word_limit,
-                    uint64_t *record_count);
+                    uint64_t record_limit, uint64_t *record_count);
 
 /* Walks the records of a batch. */
 struct wire_cursor {

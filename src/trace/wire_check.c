@@ -81,7 +81,8 @@ bool wire_batch_check(const struct wire_plan *plan, const struct wire_batch *bat
         if (run.event_words > batch->word_count - at)
             return fail(err, "word %zu: the run of warp %u is cut off", at, run.warp);
 
-        size_t whole = wire_measure(plan, batch->words + at, run.event_words, &record_count);
+        size_t whole =
+            wire_measure(plan, batch->words + at, run.event_words, UINT64_MAX, &record_count);
         if (whole != run.event_words)
             return fail(err, "word %zu: not a whole event of a known site", at + whole);
         at += whole;

@@ -193,7 +193,7 @@ static inline const struct wire_batch *random_batch(struct random_trace *trace)
         for (uint32_t count = 1 + random_below(trace, left); count > 0; count--, left--)
             run.event_words += random_event(trace, events + run.event_words);
         memcpy(events - WIRE_RUN_WORDS, &run, sizeof run);
-        wire_measure(&trace->plan, events, run.event_words, &batch->record_count);
+        wire_measure(&trace->plan, events, run.event_words, UINT64_MAX, &batch->record_count);
         batch->word_count += WIRE_RUN_WORDS + run.event_words;
     }
     return batch;

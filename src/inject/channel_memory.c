@@ -1,0 +1,116 @@
+#include "inject/channel_memory.h"
+
+#include "base/util.h"
+#include "inject/session.h"
+#include "sass/decode.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum {
+    /* Beyond one for each resident warp, so that some chunks are always free to go round. */
+    FEWEST_SPARE_CHUNKS = 64,
+    DEFAULT_SPARE_CHUNKS = 4096,
+    OPCODE_RECORD_BYTES = 8,
+    VALUE_RECORD_BYTES = 2048,
+};
+
+static pthread_mutex_t retired_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct channel_memory retired;
+
+void channel_memory_retire(const struct channel_memory *memory)
+{
+    pthread_mutex_lock(&retired_lock);
+    if (retired.block)
+        munmap(retired.block, retired.size);
+    retired = *memory;
+    pthread_mutex_unlock(&retired_lock);
+}
+
+static uint32_t device_attribute(CUdevice device, CUdevice_attribute attribute)
+{
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, attribute, device);
+    return (uint32_t)value;
+}
+
+/* Each resident warp may hold a chunk for as long as it likes. */
+static uint32_t chunk_count_for(CUdevice device, uint32_t chunk_size)
+{
+    const struct config *config = session_config();
+    uint64_t warps = (uint64_t)device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+                     device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
+                     WARP_LANES;
+    uint64_t record_bytes =
+        config->modes & ~BIT(MODE_OPCODE) ? VALUE_RECORD_BYTES : OPCODE_RECORD_BYTES;
+    uint64_t asked = min_u64(config->channel_records, UINT32_MAX) * record_bytes / chunk_size;
+    uint64_t count = config->channel_records ? max_u64(asked, warps + FEWEST_SPARE_CHUNKS)
+                                             : warps + DEFAULT_SPARE_CHUNKS;
+    return (uint32_t)min_u64(count, CHANNEL_MAX_CHUNKS);
+}
+
+static bool stays_in_one_window(uint64_t address, size_t size)
+{
+    return address >> 32 == (address + size - 1) >> 32;
+}
+
+/* Of twice the room, one half lies clear of any 4 GiB boundary. */
+static bool map_block(struct channel_memory *memory, struct error *err)
+{
+    size_t huge_page = 2 << 20;
+    size_t size = memory->size = round_up(memory->size, huge_page);
+    size_t room = 2 * size + huge_page;
+    uint8_t *start = mmap(NULL, room, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED)
+        return fail(err, "%zu bytes for the channel: %s", size, strerror(errno));
+
+    size_t skipped = round_up((uintptr_t)start, huge_page) - (uintptr_t)start;
+    if (!stays_in_one_window((uintptr_t)start + skipped, size))
+        skipped += size;
+    memory->block = start + skipped;
+    munmap(start, skipped);
+    munmap(start + skipped + size, room - skipped - size);
+    madvise(memory->block, size, MADV_HUGEPAGE);
+    /* Copy-on-write after a fork would part our pages from the ones that the GPU writes. */
+    madvise(memory->block, size, MADV_DONTFORK);
+    return true;
+}
+
+/* On a stream of our own, which waits for nothing of the program's. */
+static bool create_tickets(struct channel_memory *memory, struct error *err)
+{
+    CUstream stream = NULL;
+    if (!DRIVER_CALL(err, cuMemAlloc_v2, &memory->tickets, CHANNEL_TICKET_BYTES) ||
+        !DRIVER_CALL(err, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+        return false;
+    bool ok = DRIVER_CALL(err, cuMemsetD8Async, memory->tickets, 0, CHANNEL_TICKET_BYTES, stream) &&
+              DRIVER_CALL(err, cuStreamSynchronize, stream);
+    driver.cuStreamDestroy_v2(stream);
+    return ok;
+}
+
+bool channel_memory_create(struct channel_memory *memory, CUdevice device, struct channel *channel,
+                           struct error *err)
+{
+    uint32_t sm = 10 * device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                  device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    if (!sass_arch_find(sm))
+        return fail(err, "this GPU is sm_%u, and only sm_90 (Hopper) is supported", sm);
+
+    uint32_t chunk_size = rewrite_chunk_size(session_config()->modes);
+    uint32_t chunk_count = chunk_count_for(device, chunk_size);
+    memory->size = channel_block_size(chunk_size, chunk_count);
+    if (!map_block(memory, err) || !create_tickets(memory, err) ||
+        !DRIVER_CALL(err, cuMemHostRegister_v2, memory->block, memory->size,
+                     CU_MEMHOSTREGISTER_DEVICEMAP) ||
+        !DRIVER_CALL(err, cuMemHostGetDevicePointer_v2, &memory->device_block, memory->block, 0))
+        return false;
+    if (!stays_in_one_window(memory->device_block, memory->size) ||
+        memory->device_block % chunk_size)
+        return fail(err, "the driver mapped the channel at an address that probes cannot use");
+
+    log_info("Channel buffer: %u chunks of %u bytes", chunk_count, chunk_size);
+    return channel_init(channel, memory->block, memory->device_block, chunk_size, chunk_count, err);
+}

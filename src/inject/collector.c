@@ -1,0 +1,334 @@
+#include "inject/collector.h"
+
+#include "base/id_map.h"
+#include "base/util.h"
+#include "inject/session.h"
+#include "inject/threads.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Events reach the disk within two sweeps, even from a warp that is stuck. */
+#define SWEEP_INTERVAL MILLISECONDS(250)
+#define SHORTEST_NAP (MILLISECONDS(1) / 100)
+#define LONGEST_NAP MILLISECONDS(1)
+#define SLOW_LOAD MILLISECONDS(3000)
+#define SETTLE_SILENCE MILLISECONDS(1000)
+#define SETTLE_LIMIT MILLISECONDS(10000)
+
+/* A launch whose warps have not all ended. */
+struct expected {
+    struct output *output;
+    uint64_t warps_left;
+    struct expected *next; /* on the same route */
+};
+
+struct collector {
+    pthread_t thread;
+    struct channel channel;
+    atomic_uint next_route;
+    _Atomic uint64_t chunks_taken;
+
+    pthread_mutex_t lock; /* never held while an output may block */
+    pthread_cond_t wake;
+    pthread_cond_t round_ended;
+    struct id_map routes; /* to the oldest struct expected */
+    uint64_t rounds;
+    unsigned waiters;
+    const char *abandon_reason;
+    bool abandoned_some;
+    bool stopping;
+    uint64_t load_started;
+    char loading[128];
+
+    /* The thread's own. */
+    struct id_map started; /* launches that have received events, by their address */
+    uint64_t last_sweep;
+};
+
+uint32_t collector_new_route(struct collector *collector)
+{
+    uint32_t route = 0;
+    while (route == 0)
+        route = atomic_fetch_add(&collector->next_route, 1);
+    return route;
+}
+
+bool collector_expect(struct collector *collector, uint32_t route, struct output *output,
+                      uint64_t warp_count)
+{
+    struct expected *launch = malloc(sizeof *launch);
+    if (!launch)
+        return false;
+    *launch = (struct expected){output, warp_count, NULL};
+
+    pthread_mutex_lock(&collector->lock);
+    struct expected *last = id_map_get(&collector->routes, route);
+    while (last && last->next)
+        last = last->next;
+    bool ok = last || id_map_put(&collector->routes, route, launch);
+    if (last)
+        last->next = launch;
+    if (collector->routes.count == 1)
+        pthread_cond_signal(&collector->wake);
+    pthread_mutex_unlock(&collector->lock);
+    if (!ok)
+        free(launch);
+    return ok;
+}
+
+void collector_cancel(struct collector *collector, uint32_t route)
+{
+    pthread_mutex_lock(&collector->lock);
+    struct expected *before = NULL;
+    struct expected *last = id_map_get(&collector->routes, route);
+    for (; last && last->next; last = last->next)
+        before = last;
+    if (before)
+        before->next = NULL;
+    else
+        id_map_remove(&collector->routes, route);
+    pthread_mutex_unlock(&collector->lock);
+
+    if (last)
+        output_discard(last->output);
+    free(last);
+}
+
+static struct expected *current_launch(struct collector *collector, uint32_t route)
+{
+    pthread_mutex_lock(&collector->lock);
+    struct expected *launch = id_map_get(&collector->routes, route);
+    pthread_mutex_unlock(&collector->lock);
+    return launch;
+}
+
+static void end_launch(struct collector *collector, uint32_t route, const char *incomplete)
+{
+    pthread_mutex_lock(&collector->lock);
+    struct expected *launch = id_map_remove(&collector->routes, route);
+    if (launch && launch->next)
+        id_map_put(&collector->routes, route, launch->next);
+    pthread_mutex_unlock(&collector->lock);
+    if (!launch)
+        return;
+
+    id_map_remove(&collector->started, (uintptr_t)launch->output);
+    if (launch->output)
+        output_finish(launch->output, incomplete);
+    free(launch);
+}
+
+static void pass_on(struct collector *collector, struct output *output,
+                    const struct delivery *delivery)
+{
+    if (!output || delivery->word_count == 0)
+        return;
+    if (output_add(output, delivery->warp, delivery->events, delivery->word_count))
+        id_map_put(&collector->started, (uintptr_t)output, output);
+}
+
+/* A round ends with all that had been handed back when it began. */
+static uint32_t drain_round(struct collector *collector)
+{
+    struct channel *channel = &collector->channel;
+    struct delivery delivery;
+    uint32_t count = 0;
+    for (; count < channel->chunk_count && channel_take(channel, &delivery); count++) {
+        struct expected *launch = current_launch(collector, delivery.route);
+        if (launch)
+            pass_on(collector, launch->output, &delivery);
+        channel_recycle(channel, &delivery);
+        if (launch && delivery.warp_ended && --launch->warps_left == 0)
+            end_launch(collector, delivery.route, NULL);
+    }
+    collector->chunks_taken += count;
+    return count;
+}
+
+/* Passes on what the previous sweep saw in the chunks that warps still hold. A round lies between
+   two sweeps, so each warp's earlier chunks have been passed on by then. */
+static void sweep(struct collector *collector)
+{
+    struct channel *channel = &collector->channel;
+    for (uint32_t chunk = 0; chunk < channel->chunk_count; chunk++) {
+        struct delivery delivery;
+        if (!channel_peek(channel, chunk, &delivery))
+            continue;
+        struct expected *launch = current_launch(collector, delivery.route);
+        if (!launch || !launch->output)
+            continue;
+
+        uint32_t *seen = channel_words_seen(channel, chunk);
+        size_t visible = output_measure(launch->output, delivery.events, delivery.word_count);
+        delivery.word_count = min_u64(*seen, visible);
+        pass_on(collector, launch->output, &delivery);
+        channel_consume(channel, chunk, delivery.word_count);
+        *seen = (uint32_t)(visible - delivery.word_count);
+    }
+    for (size_t i = 0; i < collector->started.capacity; i++) {
+        if (collector->started.slots[i].value)
+            output_flush(collector->started.slots[i].value);
+    }
+    id_map_free(&collector->started);
+}
+
+static bool any_route(struct collector *collector, uint32_t *route)
+{
+    pthread_mutex_lock(&collector->lock);
+    const struct id_map *routes = &collector->routes;
+    size_t at = 0;
+    while (at < routes->capacity && !routes->slots[at].value)
+        at++;
+    bool found = at < routes->capacity;
+    *route = found ? (uint32_t)routes->slots[at].key : 0;
+    pthread_mutex_unlock(&collector->lock);
+    return found;
+}
+
+static bool abandon_launches(struct collector *collector, const char *reason)
+{
+    sweep(collector);
+    drain_round(collector);
+    sweep(collector);
+    bool some = false;
+    for (uint32_t route; any_route(collector, &route); some = true)
+        end_launch(collector, route, reason);
+    return some;
+}
+
+static void warn_of_slow_load(struct collector *collector, uint64_t now)
+{
+    if (collector->load_started == 0 || now < collector->load_started + SLOW_LOAD)
+        return;
+    collector->load_started = 0;
+    log_warning("loading the traced copy of %s is waiting for running kernels to end. If they are "
+                "waiting for it, call cudaFuncGetAttributes on it before launching them",
+                collector->loading);
+}
+
+/* With the lock held. Returns whether there is anything to sweep. */
+static bool end_round(struct collector *collector, uint64_t nap)
+{
+    if (collector->abandon_reason) {
+        const char *reason = collector->abandon_reason;
+        pthread_mutex_unlock(&collector->lock);
+        bool some = abandon_launches(collector, reason);
+        pthread_mutex_lock(&collector->lock);
+        collector->abandoned_some |= some;
+        collector->abandon_reason = NULL;
+    }
+    collector->rounds++;
+    pthread_cond_broadcast(&collector->round_ended);
+    warn_of_slow_load(collector, monotonic_now());
+
+    bool is_idle = collector->routes.count == 0 && !collector->abandoned_some;
+    if (is_idle && collector->waiters == 0)
+        nap = SWEEP_INTERVAL;
+    if (nap > 0 && !collector->stopping)
+        condition_wait_for(&collector->wake, &collector->lock, nap);
+    return !is_idle;
+}
+
+static void *collect(void *argument)
+{
+    struct collector *collector = argument;
+    uint64_t nap = 0;
+    for (bool stopping = false; !stopping;) {
+        bool was_empty = drain_round(collector) == 0;
+        nap = was_empty ? min_u64(nap + nap / 4 + SHORTEST_NAP, LONGEST_NAP) : 0;
+        if (monotonic_now() >= collector->last_sweep + SWEEP_INTERVAL) {
+            sweep(collector);
+            collector->last_sweep = monotonic_now();
+        }
+
+        pthread_mutex_lock(&collector->lock);
+        if (!end_round(collector, nap)) {
+            collector->last_sweep = monotonic_now();
+            nap = 0;
+        }
+        stopping = collector->stopping;
+        pthread_mutex_unlock(&collector->lock);
+    }
+    return NULL;
+}
+
+struct collector *collector_start(const struct channel *channel, struct error *err)
+{
+    struct collector *collector = malloc(sizeof *collector);
+    if (!collector) {
+        error_set(err, "out of memory");
+        return NULL;
+    }
+    *collector = (struct collector){
+        .channel = *channel,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .wake = PTHREAD_COND_INITIALIZER,
+        .round_ended = PTHREAD_COND_INITIALIZER,
+    };
+    if (thread_start(&collector->thread, "cutracer-drain", collect, collector, err))
+        return collector;
+    free(collector);
+    return NULL;
+}
+
+void collector_watch_load(struct collector *collector, const char *kernel_name)
+{
+    pthread_mutex_lock(&collector->lock);
+    collector->load_started = kernel_name ? monotonic_now() : 0;
+    snprintf(collector->loading, sizeof collector->loading, "%s", kernel_name ? kernel_name : "");
+    pthread_mutex_unlock(&collector->lock);
+}
+
+/* With the lock held. The round under way may have begun too early, so this sees the next out. */
+static void await_round(struct collector *collector)
+{
+    collector->waiters++;
+    pthread_cond_signal(&collector->wake);
+    for (uint64_t last = collector->rounds + 2; collector->rounds < last;)
+        pthread_cond_wait(&collector->round_ended, &collector->lock);
+    collector->waiters--;
+}
+
+void collector_flush(struct collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+    await_round(collector);
+    pthread_mutex_unlock(&collector->lock);
+}
+
+bool collector_settle(struct collector *collector, const char *reason)
+{
+    pthread_mutex_lock(&collector->lock);
+    uint64_t start = monotonic_now();
+    uint64_t last_heard = start;
+    for (uint64_t now = start; collector->routes.count > 0 && now < start + SETTLE_LIMIT &&
+                               now < last_heard + SETTLE_SILENCE;) {
+        uint64_t taken = collector->chunks_taken;
+        await_round(collector);
+        now = monotonic_now();
+        if (collector->chunks_taken != taken)
+            last_heard = now;
+    }
+    if (collector->routes.count > 0)
+        collector->abandon_reason = reason;
+    await_round(collector);
+    bool all_ended = !collector->abandoned_some;
+    pthread_mutex_unlock(&collector->lock);
+    return all_ended;
+}
+
+void collector_free(struct collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+    collector->stopping = true;
+    pthread_cond_signal(&collector->wake);
+    pthread_mutex_unlock(&collector->lock);
+    pthread_join(collector->thread, NULL);
+
+    channel_free(&collector->channel);
+    id_map_free(&collector->routes);
+    id_map_free(&collector->started);
+    free(collector);
+}

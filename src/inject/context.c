@@ -1,0 +1,274 @@
+#include "inject/context.h"
+
+#include "inject/session.h"
+#include "inject/twin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* A module up to this size has all its twins loaded together; see prepare_siblings. */
+    SMALL_MODULE_KERNELS = 32,
+    SMALL_MODULE_BYTES = 512 << 10,
+};
+
+/* Guards the list, and each context's kernels and unused modules. Never held across a driver
+   call. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct context *contexts;
+
+/* Keeps a context from being freed while another thread waits on its collector. */
+static pthread_mutex_t teardown_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct context *find(CUcontext handle)
+{
+    struct context *context = contexts;
+    while (context && context->handle != handle)
+        context = context->next;
+    return context;
+}
+
+static struct device current_device(void)
+{
+    struct device device = {0};
+    CUuuid uuid = {0};
+    driver.cuCtxGetDevice(&device.ordinal);
+    driver.cuDeviceGetUuid_v2(&uuid, device.ordinal);
+
+    char *end = stpcpy(device.uuid, "GPU");
+    for (size_t i = 0; i < sizeof uuid.bytes; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        end += sprintf(end, "%s%02x", starts_group ? "-" : "", (uint8_t)uuid.bytes[i]);
+    }
+    return device;
+}
+
+struct context *context_get(CUcontext handle)
+{
+    pthread_mutex_lock(&lock);
+    struct context *context = find(handle);
+    pthread_mutex_unlock(&lock);
+    if (context || !handle)
+        return context;
+
+    struct device device = current_device();
+    pthread_mutex_lock(&lock);
+    context = find(handle);
+    if (!context && (context = malloc(sizeof *context))) {
+        *context =
+            (struct context){handle, device, contexts, .build_lock = PTHREAD_MUTEX_INITIALIZER};
+        contexts = context;
+    }
+    pthread_mutex_unlock(&lock);
+    return context;
+}
+
+static struct kernel *look_up(struct context *context, CUfunction handle)
+{
+    pthread_mutex_lock(&lock);
+    struct kernel *kernel = id_map_get(&context->kernels, (uintptr_t)handle);
+    if (kernel)
+        kernel_hold(kernel);
+    pthread_mutex_unlock(&lock);
+    return kernel;
+}
+
+/* Takes over `kernel`, and returns it or the one that another thread has put there first. */
+static struct kernel *remember(struct context *context, CUfunction handle, struct kernel *kernel)
+{
+    if (!kernel)
+        return NULL;
+    pthread_mutex_lock(&lock);
+    struct kernel *first = id_map_get(&context->kernels, (uintptr_t)handle);
+    if (first || id_map_put(&context->kernels, (uintptr_t)handle, kernel))
+        first = kernel_hold(first ? first : kernel);
+    pthread_mutex_unlock(&lock);
+    if (first != kernel)
+        kernel_release(kernel);
+    return first;
+}
+
+static struct kernel *kernel_of_function(struct context *context, CUfunction function)
+{
+    struct kernel *kernel = look_up(context, function);
+    if (kernel)
+        return kernel;
+    return remember(context, function, kernel_new(context->handle, &context->device, function));
+}
+
+struct kernel *context_kernel(struct context *context, CUfunction handle)
+{
+    struct kernel *kernel = handle ? kernel_of_function(context, handle) : NULL;
+    CUfunction function = NULL;
+    if (kernel || !handle || driver.cuKernelGetFunction(&function, (CUkernel)handle))
+        return kernel;
+    return remember(context, handle, kernel_of_function(context, function));
+}
+
+static void unload_unused_modules(struct context *context)
+{
+    pthread_mutex_lock(&lock);
+    struct buffer modules = context->unused_modules;
+    context->unused_modules = (struct buffer){0};
+    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; i < modules.size / sizeof(CUmodule); i++)
+        driver.cuModuleUnload(((CUmodule *)modules.data)[i]);
+    buffer_free(&modules);
+}
+
+static bool open_channel(struct context *context, struct error *err)
+{
+    if (context->failure)
+        return fail(err, "%s", context->failure);
+    if (context->collector)
+        return true;
+    struct channel channel = {0};
+    if (channel_memory_create(&context->memory, context->device.ordinal, &channel, err))
+        context->collector = collector_start(&channel, err);
+    if (context->collector)
+        return true;
+    channel_free(&channel);
+    context->failure = strdup(err->message);
+    return false;
+}
+
+static void prepare(struct context *context, struct kernel *kernel)
+{
+    if (kernel->is_prepared)
+        return;
+    struct error err;
+    if (open_channel(context, &err))
+        kernel->twin = twin_new(kernel, context->collector, &err);
+    if (kernel->twin && kernel->twin->code.has_untraced_calls)
+        log_warning("%.200s: separately compiled functions that it calls through pointers run "
+                    "untraced",
+                    kernel->facts.unmangled_name);
+    if (kernel->twin)
+        log_debug("%s: %u instructions, %u probes", kernel->facts.mangled_name,
+                  kernel->twin->code.instruction_count, kernel->twin->code.probe_count);
+    else
+        kernel->decline_reason = strdup(err.message);
+    kernel->is_prepared = true;
+}
+
+/* Loading a module waits for every running kernel. The program paid that once for the whole
+   module, so a kernel may well be waiting for a sibling that has yet to be launched. */
+static void prepare_siblings(struct context *context, const struct kernel *kernel)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    if (kernel->image->size > SMALL_MODULE_BYTES ||
+        cubin_function_count(cubin) > SMALL_MODULE_KERNELS)
+        return;
+    for (size_t i = 0; i < cubin_function_count(cubin); i++) {
+        const struct cubin_function *source = cubin_function_at(cubin, i);
+        CUfunction function = NULL;
+        if (source == kernel->source || !source->is_kernel ||
+            driver.cuModuleGetFunction(&function, kernel->module, source->name))
+            continue;
+        struct kernel *sibling = kernel_of_function(context, function);
+        if (sibling && sibling->is_selected)
+            prepare(context, sibling);
+        kernel_release(sibling);
+    }
+}
+
+bool context_prepare(struct context *context, struct kernel *kernel)
+{
+    if (kernel->is_prepared)
+        return kernel->twin != NULL;
+
+    /* Another thread may be capturing a graph, which would forbid these calls and be spoilt. */
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    pthread_mutex_lock(&context->build_lock);
+    unload_unused_modules(context);
+    prepare(context, kernel);
+    if (kernel->twin)
+        prepare_siblings(context, kernel);
+    pthread_mutex_unlock(&context->build_lock);
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    return kernel->twin != NULL;
+}
+
+/* The driver reuses handles. A kernel with no known image could be from any module. */
+void context_forget_image(CUcontext handle, const struct image *image)
+{
+    pthread_mutex_lock(&lock);
+    struct context *context = find(handle);
+    for (size_t i = 0; context && i < context->kernels.capacity;) {
+        struct id_map_slot slot = context->kernels.slots[i];
+        struct kernel *kernel = slot.value;
+        if (!kernel || (kernel->image && kernel->image != image)) {
+            i++;
+            continue;
+        }
+        if (kernel->is_prepared && kernel->twin && slot.key == (uintptr_t)kernel->function)
+            buffer_append(&context->unused_modules, &kernel->twin->module, sizeof(CUmodule));
+        kernel_release(id_map_remove(&context->kernels, slot.key));
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static struct context *unlink_context(CUcontext handle)
+{
+    pthread_mutex_lock(&lock);
+    struct context **link = &contexts;
+    while (*link && (*link)->handle != handle)
+        link = &(*link)->next;
+    struct context *context = *link;
+    if (context)
+        *link = context->next;
+    pthread_mutex_unlock(&lock);
+    return context;
+}
+
+void context_destroy(CUcontext handle)
+{
+    pthread_mutex_lock(&teardown_lock);
+    struct context *context = unlink_context(handle);
+    if (context) {
+        /* If a kernel is still running, its channel has to stay and be drained. */
+        if (context->collector &&
+            collector_settle(context->collector, "its context was destroyed before it ended")) {
+            collector_free(context->collector);
+            channel_memory_retire(&context->memory);
+        }
+        for (size_t i = 0; i < context->kernels.capacity; i++)
+            kernel_release(context->kernels.slots[i].value);
+        id_map_free(&context->kernels);
+        buffer_free(&context->unused_modules);
+        free(context->failure);
+        free(context);
+    }
+    pthread_mutex_unlock(&teardown_lock);
+}
+
+/* New contexts go to the front, so the rest of the list is fixed under the teardown lock. */
+static struct context *first_context(void)
+{
+    pthread_mutex_lock(&lock);
+    struct context *context = contexts;
+    pthread_mutex_unlock(&lock);
+    return context;
+}
+
+void contexts_flush(void)
+{
+    pthread_mutex_lock(&teardown_lock);
+    for (struct context *context = first_context(); context; context = context->next) {
+        if (context->collector)
+            collector_flush(context->collector);
+    }
+    pthread_mutex_unlock(&teardown_lock);
+}
+
+void contexts_settle(const char *reason)
+{
+    pthread_mutex_lock(&teardown_lock);
+    for (struct context *context = first_context(); context; context = context->next) {
+        if (context->collector)
+            collector_settle(context->collector, reason);
+    }
+    pthread_mutex_unlock(&teardown_lock);
+}

@@ -1,0 +1,69 @@
+/* The CUDA driver, loaded at run time so that the library links to none. */
+#pragma once
+
+#include "base/error.h"
+
+#define CUDA_ENABLE_DEPRECATED /* the old launch calls are traced too */
+#include <cuda.h>
+
+/* Named as the driver exports them. The newest, cuFuncGetParamInfo, came with CUDA 12.4. */
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuCtxGetDevice)                                                                              \
+    X(cuCtxPopCurrent_v2)                                                                          \
+    X(cuCtxPushCurrent_v2)                                                                         \
+    X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuFuncGetAttribute)                                                                          \
+    X(cuFuncGetModule)                                                                             \
+    X(cuFuncGetName)                                                                               \
+    X(cuFuncGetParamInfo)                                                                          \
+    X(cuFuncSetAttribute)                                                                          \
+    X(cuFuncSetBlockShape)                                                                         \
+    X(cuFuncSetSharedSize)                                                                         \
+    X(cuGetErrorName)                                                                              \
+    X(cuGraphChildGraphNodeGetGraph)                                                               \
+    X(cuGraphGetNodes)                                                                             \
+    X(cuGraphKernelNodeGetAttribute)                                                               \
+    X(cuGraphKernelNodeGetParams_v2)                                                               \
+    X(cuGraphKernelNodeSetParams_v2)                                                               \
+    X(cuGraphMemcpyNodeGetParams)                                                                  \
+    X(cuGraphMemsetNodeGetParams)                                                                  \
+    X(cuGraphNodeGetType)                                                                          \
+    X(cuKernelGetFunction)                                                                         \
+    X(cuLaunchCooperativeKernel)                                                                   \
+    X(cuLaunchGridAsync)                                                                           \
+    X(cuLaunchKernel)                                                                              \
+    X(cuLaunchKernelEx)                                                                            \
+    X(cuLibraryGetModule)                                                                          \
+    X(cuMemAlloc_v2)                                                                               \
+    X(cuMemHostGetDevicePointer_v2)                                                                \
+    X(cuMemHostRegister_v2)                                                                        \
+    X(cuMemcpyDtoDAsync_v2)                                                                        \
+    X(cuMemsetD8Async)                                                                             \
+    X(cuModuleGetFunction)                                                                         \
+    X(cuModuleGetFunctionCount)                                                                    \
+    X(cuModuleGetGlobal_v2)                                                                        \
+    X(cuModuleLoadData)                                                                            \
+    X(cuModuleUnload)                                                                              \
+    X(cuParamSetSize)                                                                              \
+    X(cuParamSetv)                                                                                 \
+    X(cuStreamCreate)                                                                              \
+    X(cuStreamDestroy_v2)                                                                          \
+    X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamSynchronize)                                                                         \
+    X(cuThreadExchangeStreamCaptureMode)
+
+#define AS_DRIVER_POINTER(name) __typeof__(name) *(name);
+
+struct driver {
+    DRIVER_FUNCTIONS(AS_DRIVER_POINTER)
+};
+
+extern struct driver driver;
+
+bool driver_load(struct error *err);
+
+/* True for success; otherwise `err` names the call and the driver's error. */
+bool driver_check(CUresult result, const char *call, struct error *err);
+
+#define DRIVER_CALL(err, name, ...) driver_check(driver.name(__VA_ARGS__), #name, err)

@@ -1,0 +1,48 @@
+/* The driver calls InitializeInjection during cuInit, in the library that CUDA_INJECTION64_PATH
+   names. */
+#include "inject/context.h"
+#include "inject/hooks.h"
+#include "inject/progress.h"
+#include "inject/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+__attribute__((visibility("default"))) int InitializeInjection(void);
+
+/* Makes no CUDA call: the driver may have shut down already. */
+static void finish(void)
+{
+    if (session_is_forked())
+        return;
+    hooks_stop();
+    contexts_settle("the kernel had faulted, or was still running, when the program ended");
+    outputs_wait();
+    progress_end();
+}
+
+static void start(void)
+{
+    struct error err;
+    if (!session_start(&err)) {
+        dprintf(STDERR_FILENO, "FATAL: %s\n", err.message);
+        /* The exit handlers would call into the driver, which is in the middle of cuInit. */
+        fflush(NULL);
+        _exit(1);
+    }
+    if (!driver_load(&err) || !hooks_install(&err)) {
+        log_warning("nothing is traced: %s", err.message);
+        return;
+    }
+    /* A child has our locks but not our threads. */
+    pthread_atfork(NULL, NULL, hooks_stop);
+    atexit(finish);
+}
+
+int InitializeInjection(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return 1;
+}

@@ -1,0 +1,221 @@
+/* Direct launches. The twin goes into the call's parameters, and the original back at its end. */
+#include "inject/hooks.h"
+
+#include "inject/launch.h"
+#include "inject/twin.h"
+
+#include <string.h>
+
+/* Where one launch call keeps what every launch has. */
+struct request {
+    CUfunction *function;
+    void ***pointers; /* NULL for the old calls, which take no arguments */
+    void ***extra;    /* NULL if the call has none */
+    CUstream stream;
+    struct launch_shape shape;
+};
+
+/* Between a call's start and its end. */
+static _Thread_local struct {
+    struct launch launch; /* without a kernel if the call is not a launch of ours */
+    bool is_swapped;
+    bool is_expected;
+    uint32_t route;
+    struct request request;
+    CUfunction function;
+    void **pointers;
+    void **extra;
+    struct twin_arguments arguments;
+} current;
+
+/* The old calls keep a launch's set-up in the function, so the twin needs its own. */
+static bool set_up_legacy_twin(const struct kernel *kernel, const struct channel_parameter *channel,
+                               struct error *err)
+{
+    const struct legacy_setup *setup = &kernel->legacy;
+    CUfunction twin = kernel->twin->function;
+    struct twin_arguments *arguments = &current.arguments;
+    size_t size = setup->parameters.size;
+    void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, setup->parameters.data,
+                      CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
+    return twin_arguments_init(arguments, kernel, NULL, packed, channel, err) &&
+           DRIVER_CALL(err, cuFuncSetBlockShape, twin, (int)setup->block[0], (int)setup->block[1],
+                       (int)setup->block[2]) &&
+           DRIVER_CALL(err, cuFuncSetSharedSize, twin, setup->shared_bytes) &&
+           DRIVER_CALL(err, cuParamSetSize, twin, (unsigned)arguments->size) &&
+           DRIVER_CALL(err, cuParamSetv, twin, 0, arguments->bytes, (unsigned)arguments->size);
+}
+
+static bool swap_in_twin(const struct call *call, struct error *err)
+{
+    const struct request *request = &current.request;
+    struct launch *launch = &current.launch;
+    struct kernel *kernel = launch->kernel;
+    if (!launch_prepare_twin(launch->context, kernel, &request->shape, err))
+        return false;
+
+    struct channel_parameter channel = launch_channel_parameter(launch->context);
+    current.function = *request->function;
+    current.pointers = request->pointers ? *request->pointers : NULL;
+    current.extra = request->extra ? *request->extra : NULL;
+    bool ready = request->pointers
+                     ? twin_arguments_init(&current.arguments, kernel, current.pointers,
+                                           current.extra, &channel, err)
+                     : set_up_legacy_twin(kernel, &channel, err);
+    if (!ready || !twin_copy_constants(kernel, call_stream(call, request->stream), err))
+        return false;
+
+    current.route = channel.route;
+    current.is_expected = launch_expect(launch, channel.route);
+    *request->function = kernel->twin->function;
+    if (request->pointers)
+        *request->pointers = current.arguments.pointers;
+    if (request->extra)
+        *request->extra = NULL;
+    return true;
+}
+
+/* A captured launch only becomes a node, and counts when its graph is launched. */
+static bool is_captured(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void begin(const struct call *call, struct request request)
+{
+    memset(&current, 0, sizeof current);
+    struct context *context = context_get(call->context);
+    if (!context || is_captured(call_stream(call, request.stream)))
+        return;
+    struct kernel *kernel = context_kernel(context, *request.function);
+    if (!kernel)
+        return;
+    if (!request.pointers) {
+        memcpy(request.shape.block, kernel->legacy.block, sizeof request.shape.block);
+        request.shape.shared_bytes = kernel->legacy.shared_bytes;
+    }
+
+    struct error err;
+    current.request = request;
+    launch_begin(&current.launch, context, kernel, &request.shape, (uintptr_t)request.stream,
+                 false);
+    if (current.launch.is_selected && !(current.is_swapped = swap_in_twin(call, &err)))
+        launch_decline(&current.launch, err.message);
+}
+
+static CUresult launch_original(const struct call *call)
+{
+    const struct request *request = &current.request;
+    const uint32_t *grid = request->shape.grid;
+    const uint32_t *block = request->shape.block;
+    uint32_t shared = request->shape.shared_bytes;
+    CUstream stream = call_stream(call, request->stream);
+    if (!request->pointers)
+        return driver.cuLaunchGridAsync(current.function, (int)grid[0], (int)grid[1], stream);
+    if (!request->extra)
+        return driver.cuLaunchCooperativeKernel(current.function, grid[0], grid[1], grid[2],
+                                                block[0], block[1], block[2], shared, stream,
+                                                current.pointers);
+    if (call->id == CALL_ID(cuLaunchKernelEx) || call->id == CALL_ID(cuLaunchKernelEx_ptsz)) {
+        CUlaunchConfig config = *((cuLaunchKernelEx_params *)call->parameters)->config;
+        config.hStream = stream;
+        return driver.cuLaunchKernelEx(&config, current.function, current.pointers, current.extra);
+    }
+    return driver.cuLaunchKernel(current.function, grid[0], grid[1], grid[2], block[0], block[1],
+                                 block[2], shared, stream, current.pointers, current.extra);
+}
+
+/* The program gets the result that the original gives, whatever the twin's was. */
+static void recover(const struct call *call)
+{
+    struct error err;
+    driver_check(*call->result, "the launch of its twin", &err);
+    if (current.is_expected)
+        collector_cancel(current.launch.context->collector, current.route);
+    *call->result = launch_original(call);
+    if (*call->result == CUDA_SUCCESS)
+        launch_decline(&current.launch, err.message);
+}
+
+static void end(const struct call *call)
+{
+    const struct request *request = &current.request;
+    if (!current.launch.kernel)
+        return;
+    if (current.is_swapped) {
+        *request->function = current.function;
+        if (request->pointers)
+            *request->pointers = current.pointers;
+        if (request->extra)
+            *request->extra = current.extra;
+        if (*call->result != CUDA_SUCCESS)
+            recover(call);
+    }
+    twin_arguments_free(&current.arguments);
+    launch_end(&current.launch);
+    kernel_release(current.launch.kernel);
+}
+
+#define SHAPE_OF(p)                                                                                \
+    {                                                                                              \
+        .grid = {(p)->gridDimX, (p)->gridDimY, (p)->gridDimZ},                                     \
+        .block = {(p)->blockDimX, (p)->blockDimY, (p)->blockDimZ},                                 \
+        .shared_bytes = (p)->sharedMemBytes                                                        \
+    }
+
+static void begin_plain(const struct call *call)
+{
+    cuLaunchKernel_params *p = call->parameters;
+    begin(call, (struct request){&p->f, &p->kernelParams, &p->extra, p->hStream, SHAPE_OF(p)});
+}
+
+static void begin_cooperative(const struct call *call)
+{
+    cuLaunchCooperativeKernel_params *p = call->parameters;
+    begin(call, (struct request){&p->f, &p->kernelParams, NULL, p->hStream, SHAPE_OF(p)});
+}
+
+static void begin_extended(const struct call *call)
+{
+    cuLaunchKernelEx_params *p = call->parameters;
+    const CUlaunchConfig *config = p->config;
+    current.launch.kernel = NULL;
+    if (!config)
+        return;
+    struct request request = {&p->f, &p->kernelParams, &p->extra, config->hStream,
+                              SHAPE_OF(config)};
+    for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+            memcpy(request.shape.cluster, &config->attrs[i].value.clusterDim,
+                   sizeof request.shape.cluster);
+    }
+    begin(call, request);
+}
+
+/* The parameters of cuLaunch and cuLaunchGrid are the first of cuLaunchGridAsync's. */
+static void begin_legacy(const struct call *call)
+{
+    cuLaunchGridAsync_params *p = call->parameters;
+    struct request request = {&p->f, .shape.grid = {1, 1, 1}};
+    if (call->id != CALL_ID(cuLaunch)) {
+        request.shape.grid[0] = (uint32_t)p->grid_width;
+        request.shape.grid[1] = (uint32_t)p->grid_height;
+    }
+    if (call->id == CALL_ID(cuLaunchGridAsync))
+        request.stream = p->hStream;
+    begin(call, request);
+}
+
+const struct hook launch_hooks[] = {
+    {CALL_ID(cuLaunchKernel), begin_plain, end},
+    {CALL_ID(cuLaunchKernel_ptsz), begin_plain, end},
+    {CALL_ID(cuLaunchKernelEx), begin_extended, end},
+    {CALL_ID(cuLaunchKernelEx_ptsz), begin_extended, end},
+    {CALL_ID(cuLaunchCooperativeKernel), begin_cooperative, end},
+    {CALL_ID(cuLaunchCooperativeKernel_ptsz), begin_cooperative, end},
+    {CALL_ID(cuLaunch), begin_legacy, end},
+    {CALL_ID(cuLaunchGrid), begin_legacy, end},
+    {CALL_ID(cuLaunchGridAsync), begin_legacy, end},
+    {0},
+};

@@ -1,0 +1,150 @@
+/* Subscribes to CUPTI, and sends each callback to its hook. */
+#include "inject/hooks.h"
+
+#include "base/cupti_library.h"
+#include "inject/context.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+
+/* A call may have a hook in each role. */
+enum role {
+    ROLE_ORIGIN,
+    ROLE_PROGRAM,
+    ROLES,
+};
+
+static const struct hook *hooks[CUPTI_DRIVER_TRACE_CBID_SIZE][ROLES];
+static atomic_bool stopped;
+
+static _Thread_local bool in_hook;
+/* A call whose start was hooked has its end hooked too, whatever happens between. */
+static _Thread_local const struct hook *entered;
+
+static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
+{
+    if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        context_destroy(resource->context);
+        images_remove_context(resource->context);
+        return;
+    }
+    const CUpti_ModuleResourceData *module = resource->resourceDescriptor;
+    if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+        images_add(resource->context, module->moduleId, module->pCubin, module->cubinSize);
+    } else {
+        struct image *image = images_remove(resource->context, module->moduleId);
+        context_forget_image(resource->context, image);
+        image_release(image);
+    }
+}
+
+static void run(const struct hook *hook, const CUpti_CallbackData *data)
+{
+    void (*action)(const struct call *) =
+        data->callbackSite == CUPTI_API_ENTER ? hook->enter : hook->exit;
+    if (!action)
+        return;
+    action(&(struct call){
+        .id = hook->id,
+        .context = data->context,
+        .parameters = (void *)data->functionParams,
+        .result = data->functionReturnValue,
+        .per_thread_stream = data->functionName && strstr(data->functionName, "_ptsz"),
+    });
+}
+
+static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+    const struct hook *hook = hooks[id][ROLE_PROGRAM];
+    bool is_start = data->callbackSite == CUPTI_API_ENTER;
+    if (hooks[id][ROLE_ORIGIN])
+        run(hooks[id][ROLE_ORIGIN], data);
+    if (!hook || in_hook || (is_start ? stopped : entered != hook))
+        return;
+
+    in_hook = true;
+    run(hook, data);
+    in_hook = false;
+    entered = is_start ? hook : NULL;
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)unused;
+    int saved_errno = errno;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CUPTI_DRIVER_TRACE_CBID_SIZE)
+        on_call(id, data);
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !stopped)
+        on_resource(id, data);
+    errno = saved_errno;
+}
+
+struct cupti {
+    __typeof__(cuptiSubscribe) *subscribe;
+    __typeof__(cuptiEnableCallback) *enable;
+    CUpti_SubscriberHandle subscriber;
+};
+
+static bool subscribe(struct cupti *cupti, struct error *err)
+{
+    void *library = cupti_library_open(err);
+    if (!library)
+        return false;
+    *(void **)&cupti->subscribe = dlsym(library, "cuptiSubscribe");
+    *(void **)&cupti->enable = dlsym(library, "cuptiEnableCallback");
+    if (!cupti->subscribe || !cupti->enable)
+        return fail(err, "this CUPTI has no callback interface");
+
+    CUptiResult result = cupti->subscribe(&cupti->subscriber, on_callback, NULL);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        return fail(err, "CUPTI takes one subscriber, and another tool (torch.profiler, Proton's "
+                         "CUPTI backend, Nsight or compute-sanitizer) has subscribed");
+    if (result != CUPTI_SUCCESS)
+        return fail(err,
+                    "cuptiSubscribe failed with error %d; is this CUPTI too old or too new "
+                    "for the driver?",
+                    result);
+    return true;
+}
+
+/* An older CUPTI refuses the calls that it does not know, which no program of its time makes. */
+static void enable_calls(const struct cupti *cupti, const struct hook *table, enum role role)
+{
+    for (const struct hook *hook = table; hook->id; hook++) {
+        hooks[hook->id][role] = hook;
+        cupti->enable(1, cupti->subscriber, CUPTI_CB_DOMAIN_DRIVER_API, hook->id);
+    }
+}
+
+bool hooks_install(struct error *err)
+{
+    static const CUpti_CallbackId resources[] = {
+        CUPTI_CBID_RESOURCE_MODULE_LOADED,
+        CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    };
+    struct cupti cupti;
+    if (!subscribe(&cupti, err))
+        return false;
+    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
+        CUptiResult result =
+            cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
+        if (result != CUPTI_SUCCESS)
+            return fail(err, "cuptiEnableCallback failed with error %d", result);
+    }
+    enable_calls(&cupti, origin_hooks, ROLE_ORIGIN);
+    enable_calls(&cupti, module_hooks, ROLE_PROGRAM);
+    enable_calls(&cupti, launch_hooks, ROLE_PROGRAM);
+    enable_calls(&cupti, legacy_setup_hooks, ROLE_PROGRAM);
+    enable_calls(&cupti, graph_hooks, ROLE_PROGRAM);
+    if (process_may_skip_exit())
+        enable_calls(&cupti, wait_hooks, ROLE_PROGRAM);
+    return true;
+}
+
+void hooks_stop(void)
+{
+    stopped = true;
+}

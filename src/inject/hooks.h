@@ -1,0 +1,47 @@
+/* The driver calls that the tracer watches. Each file of hooks has a table of them. */
+#pragma once
+
+#include "inject/driver.h"
+
+#include <cupti.h>
+
+/* One driver call, at its start or its end. CUPTI lets a hook change the parameters. */
+struct call {
+    CUpti_CallbackId id;
+    CUcontext context;
+    void *parameters;
+    CUresult *result;       /* at the end */
+    bool per_thread_stream; /* a _ptsz form, in which stream 0 is the thread's own */
+};
+
+struct hook {
+    CUpti_CallbackId id;
+    void (*enter)(const struct call *call);
+    void (*exit)(const struct call *call);
+};
+
+#define CALL_ID(name) CUPTI_DRIVER_TRACE_CBID_##name
+
+/* Each ends with a row of zeros. */
+extern const struct hook launch_hooks[];
+extern const struct hook legacy_setup_hooks[];
+extern const struct hook graph_hooks[];
+extern const struct hook module_hooks[];
+
+/* For a process that may end without running exit handlers: whenever it has waited for the GPU,
+   these write out what has arrived. */
+extern const struct hook wait_hooks[];
+bool process_may_skip_exit(void);
+
+/* These see the tracer's own calls too, since those can load modules as well. */
+extern const struct hook origin_hooks[];
+
+bool hooks_install(struct error *err);
+
+/* From now on, launches pass untouched. */
+void hooks_stop(void);
+
+static inline CUstream call_stream(const struct call *call, CUstream stream)
+{
+    return !stream && call->per_thread_stream ? CU_STREAM_PER_THREAD : stream;
+}

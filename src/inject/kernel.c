@@ -1,0 +1,123 @@
+#include "inject/kernel.h"
+
+#include "base/demangle.h"
+#include "base/hash.h"
+#include "base/id_map.h"
+#include "inject/kernel_text.h"
+#include "inject/session.h"
+#include "inject/twin.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    NAME_BYTES_IN_FILES = 150,
+};
+
+static struct kernel_counts *counts_for(uint64_t checksum)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct id_map by_checksum;
+
+    pthread_mutex_lock(&lock);
+    struct kernel_counts *counts = id_map_get(&by_checksum, checksum);
+    if (!counts && (counts = calloc(1, sizeof *counts)) &&
+        !id_map_put(&by_checksum, checksum, counts)) {
+        free(counts);
+        counts = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    return counts;
+}
+
+static uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute)
+{
+    int value = 0;
+    driver.cuFuncGetAttribute(&value, attribute, function);
+    return (uint32_t)value;
+}
+
+static void find_source(struct kernel *kernel, CUcontext context)
+{
+    const char *name = kernel->facts.mangled_name;
+    struct error err;
+    kernel->facts.checksum = fnv1a(FNV_BASIS, name, strlen(name));
+    kernel->image = images_find(context, kernel->module, name, &err);
+    if (!kernel->image) {
+        kernel->decline_reason = strdup(err.message);
+        kernel->is_prepared = true;
+        return;
+    }
+    kernel->source = cubin_find_function(kernel->image->cubin, name);
+    kernel->facts.sm_family = cubin_sm(kernel->image->cubin);
+    kernel->facts.checksum =
+        fnv1a(kernel->facts.checksum, kernel->source->code, kernel->source->code_size);
+}
+
+struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunction function)
+{
+    const struct config *config = session_config();
+    const char *name = NULL;
+    CUmodule module = NULL;
+    if (driver.cuFuncGetModule(&module, function) || driver.cuFuncGetName(&name, function))
+        return NULL;
+    struct kernel *kernel = malloc(sizeof *kernel);
+    if (!kernel)
+        return NULL;
+
+    *kernel = (struct kernel){
+        .holders = 1,
+        .function = function,
+        .module = module,
+        .device = *device,
+        .facts.mangled_name = strdup(name),
+        .facts.unmangled_name = demangle(name),
+        .facts.address = (uintptr_t)function, /* the driver does not disclose the code's */
+        .facts.registers = attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
+        .facts.shared_static = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+        .facts.modes = config->modes,
+        .facts.categories = config->categories,
+        .text_lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    if (kernel->facts.mangled_name && kernel->facts.unmangled_name) {
+        find_source(kernel, context);
+        kernel->counts = counts_for(kernel->facts.checksum);
+        kernel->is_selected = config->modes && filters_select(config->kernel_filters, name,
+                                                              kernel->facts.unmangled_name);
+    }
+    if (kernel->counts)
+        return kernel;
+    kernel_release(kernel);
+    return NULL;
+}
+
+struct kernel *kernel_hold(struct kernel *kernel)
+{
+    kernel->holders++;
+    return kernel;
+}
+
+void kernel_release(struct kernel *kernel)
+{
+    if (!kernel || atomic_fetch_sub(&kernel->holders, 1) > 1)
+        return;
+    kernel_text_free(kernel->text);
+    twin_free(kernel->twin);
+    image_release(kernel->image);
+    buffer_free(&kernel->legacy.parameters);
+    free(kernel->decline_reason);
+    free((char *)kernel->facts.mangled_name);
+    free((char *)kernel->facts.unmangled_name);
+    free(kernel);
+}
+
+void kernel_file_name(const struct kernel *kernel, const char *infix, const char *suffix,
+                      char name[NAME_MAX + 1])
+{
+    snprintf(name, NAME_MAX + 1, "kernel_%" PRIx64 "_%s%.*s%s", kernel->facts.checksum, infix,
+             NAME_BYTES_IN_FILES, kernel->facts.mangled_name, suffix);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '_';
+}

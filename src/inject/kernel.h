@@ -1,0 +1,85 @@
+/* What the tracer knows of one function in one context. */
+#pragma once
+
+#include "inject/images.h"
+#include "rewrite/rewrite.h"
+
+#include <limits.h>
+#include <pthread.h>
+
+struct device {
+    int ordinal;
+    char uuid[48];
+};
+
+/* Shared by every copy of a kernel, in whatever module or context, as its files' names are. */
+struct kernel_counts {
+    _Atomic uint64_t launched;
+    _Atomic uint64_t traced;
+    atomic_bool cubin_dumped;
+};
+
+struct parameter {
+    size_t offset;
+    size_t size;
+};
+
+enum {
+    TWIN_ATTRIBUTES = 7,
+};
+
+/* The loaded, rewritten copy of a kernel. */
+struct twin {
+    struct twin_code code;
+    CUmodule module;
+    CUfunction function;
+    struct parameter *parameters; /* the original's */
+    /* The twin has a constant bank of its own, which is refreshed before each launch. */
+    CUdeviceptr original_constants;
+    CUdeviceptr constants;
+    size_t constant_bytes;
+    atomic_int attributes[TWIN_ATTRIBUTES]; /* as last copied from the original */
+};
+
+/* What cuFuncSetBlockShape and its kin have set, for cuLaunchGrid. */
+struct legacy_setup {
+    uint32_t block[3];
+    uint32_t shared_bytes;
+    struct buffer parameters;
+};
+
+struct kernel {
+    atomic_uint holders;
+    CUfunction function;
+    CUmodule module;
+    struct device device;
+    struct trace_kernel facts; /* without the instructions; see kernel_text.h */
+    struct kernel_counts *counts;
+    bool is_selected; /* by the filters */
+
+    struct image *image; /* NULL, as is `source`, if its cubin is not known */
+    const struct cubin_function *source;
+
+    /* Set once, under the context's build lock; fixed when `is_prepared` shows. */
+    atomic_bool is_prepared;
+    struct twin *twin;
+    char *decline_reason;
+
+    atomic_bool decline_reported;
+    struct legacy_setup legacy;
+    atomic_bool text_requested;
+    pthread_mutex_t text_lock;
+    struct kernel_text *text;
+};
+
+/* The context must be current. NULL if `function` is not one, or memory runs out. */
+struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunction function);
+
+struct kernel *kernel_hold(struct kernel *kernel);
+
+/* Accepts NULL. The last release frees all but the twin's module, which needs a driver call. */
+void kernel_release(struct kernel *kernel);
+
+/* "kernel_<checksum>_<infix><name><suffix>" */
+void kernel_file_name(const struct kernel *kernel, const char *infix, const char *suffix,
+                      char name[NAME_MAX + 1]);

@@ -1,0 +1,135 @@
+#include "inject/launch.h"
+
+#include "base/util.h"
+#include "inject/kernel_text.h"
+#include "inject/launch_log.h"
+#include "inject/session.h"
+#include "inject/twin.h"
+
+#include <string.h>
+
+static _Atomic uint64_t launch_count;
+
+static void find_cluster(struct trace_launch *facts, const struct kernel *kernel,
+                         const struct launch_shape *shape)
+{
+    facts->cluster_source = CLUSTER_SOURCE_LAUNCH;
+    memcpy(facts->cluster, shape->cluster, sizeof facts->cluster);
+    for (int axis = 0; shape->cluster[0] == 0 && axis < 3; axis++) {
+        int required = 0;
+        driver.cuFuncGetAttribute(&required, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis,
+                                  kernel->function);
+        facts->cluster[axis] = required > 0 ? (uint32_t)required : 1;
+        facts->cluster_source = required > 0 ? CLUSTER_SOURCE_FUNCTION : CLUSTER_SOURCE_UNKNOWN;
+    }
+}
+
+void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
+                  const struct launch_shape *shape, uint64_t stream, bool is_graph_node)
+{
+    const struct config *config = session_config();
+    *launch = (struct launch){
+        .context = context,
+        .kernel = kernel,
+        .facts.kernel = &kernel->facts,
+        .facts.context = (uintptr_t)context->handle,
+        .facts.launch_id = atomic_fetch_add(&launch_count, 1),
+        .facts.shared_dynamic = shape->shared_bytes,
+    };
+    memcpy(launch->facts.grid, shape->grid, sizeof shape->grid);
+    memcpy(launch->facts.block, shape->block, sizeof shape->block);
+    uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, 1);
+    launch->is_selected = kernel->is_selected &&
+                          range_has(config->launches, launch->facts.launch_id) &&
+                          range_has(config->iterations, iteration);
+
+    if (launch->is_selected)
+        find_cluster(&launch->facts, kernel, shape);
+    if (launch->is_selected || launch_log_wants_callstack())
+        launch->facts.callstack = callstack_capture();
+    launch_log_write(&launch->facts, stream, is_graph_node);
+}
+
+static double volume(const uint32_t size[3])
+{
+    return (double)size[0] * size[1] * size[2];
+}
+
+bool launch_prepare_twin(struct context *context, struct kernel *kernel,
+                         const struct launch_shape *shape, struct error *err)
+{
+    if (!context_prepare(context, kernel))
+        return fail(err, "%s", kernel->decline_reason ? kernel->decline_reason : "out of memory");
+    uint64_t warps_per_cta = divide_up((uint64_t)volume(shape->block), WARP_LANES);
+    if (volume(shape->grid) * (double)warps_per_cta > UINT32_MAX)
+        return fail(err, "its grid has more warps than a trace can number");
+    return twin_copy_attributes(kernel, err);
+}
+
+static struct channel_selector selector_for(struct range range)
+{
+    uint64_t first = min_u64(range.first, UINT32_MAX);
+    uint64_t last = min_u64(range.last, UINT32_MAX);
+    return (struct channel_selector){(uint32_t)-first, (uint32_t)(last - first)};
+}
+
+struct channel_parameter launch_channel_parameter(struct context *context)
+{
+    return (struct channel_parameter){
+        .tickets = context->memory.tickets,
+        .host_block = context->memory.device_block,
+        .ctas = selector_for(session_config()->ctas),
+        .warps = selector_for(session_config()->warps),
+        .route = collector_new_route(context->collector),
+    };
+}
+
+/* How many of 0 to count - 1 are in the range. */
+static uint64_t count_selected(struct range range, uint64_t count)
+{
+    return range.first < count ? min_u64(range.last, count - 1) - range.first + 1 : 0;
+}
+
+bool launch_expect(struct launch *launch, uint32_t route)
+{
+    const struct config *config = session_config();
+    uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->facts.grid)) *
+                     count_selected(config->warps, launch_warps_per_cta(&launch->facts));
+    struct output *output = NULL;
+    if (launch->is_selected) {
+        kernel_text_prefetch(launch->kernel);
+        output = output_new(launch->kernel, &launch->facts);
+    }
+    if (output)
+        launch->facts.callstack = (struct trace_callstack){0};
+
+    if (warps == 0) {
+        if (output)
+            output_finish(output, NULL);
+        return false;
+    }
+    bool expected = collector_expect(launch->context->collector, route, output, warps);
+    if (!expected)
+        output_discard(output);
+    if (launch->is_selected && !(output && expected))
+        launch_decline(launch, "memory ran out");
+    return expected;
+}
+
+void launch_decline(const struct launch *launch, const char *reason)
+{
+    struct kernel *kernel = launch->kernel;
+    if (!atomic_exchange(&kernel->decline_reported, true))
+        log_warning("%.200s runs untraced: %s", kernel->facts.unmangled_name, reason);
+    manifest_write(&(struct manifest_entry){
+        .launch = &launch->facts,
+        .device = kernel->device.ordinal,
+        .device_uuid = kernel->device.uuid,
+        .declined = reason,
+    });
+}
+
+void launch_end(struct launch *launch)
+{
+    callstack_free(&launch->facts.callstack);
+}

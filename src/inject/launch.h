@@ -1,0 +1,38 @@
+/* What every launch goes through, whether it is direct or a graph's node. */
+#pragma once
+
+#include "inject/context.h"
+
+struct launch_shape {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3]; /* from the launch's attributes; zeros if it has none */
+    uint32_t shared_bytes;
+};
+
+struct launch {
+    struct context *context;
+    struct kernel *kernel;
+    struct trace_launch facts;
+    bool is_selected;
+};
+
+/* Numbers and logs the launch, and decides whether it is selected. */
+void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
+                  const struct launch_shape *shape, uint64_t stream, bool is_graph_node);
+
+/* Gets the kernel's twin ready to run with that shape. */
+bool launch_prepare_twin(struct context *context, struct kernel *kernel,
+                         const struct launch_shape *shape, struct error *err);
+
+/* The twin's last argument, with a new route. */
+struct channel_parameter launch_channel_parameter(struct context *context);
+
+/* Readies the collector for a run of the twin. Its events are dropped unless it is selected.
+   Returns whether there is anything to cancel if the launch is then not made. */
+bool launch_expect(struct launch *launch, uint32_t route);
+
+/* Says why a selected launch runs untraced. */
+void launch_decline(const struct launch *launch, const char *reason);
+
+void launch_end(struct launch *launch);

@@ -1,0 +1,28 @@
+/* One traced launch on its way to disk. The collector's thread gathers its events into batches;
+   workers expand and encode those side by side, and append and analyse them in order. */
+#pragma once
+
+#include "inject/kernel.h"
+
+struct output;
+
+/* Takes over the launch's call stack, and holds the kernel. NULL if memory runs out. */
+struct output *output_new(struct kernel *kernel, const struct trace_launch *launch);
+
+/* For a launch that was not made. Accepts NULL. */
+void output_discard(struct output *output);
+
+/* The length in words of the whole events at the start of `events`. */
+size_t output_measure(const struct output *output, const uint32_t *events, size_t word_limit);
+
+/* Copies a warp's next events. Returns whether they are the first since the last flush. */
+bool output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count);
+
+/* Sends on a batch that is not full. */
+void output_flush(struct output *output);
+
+/* The last call. `incomplete` is a constant that says why records are missing, or NULL. */
+void output_finish(struct output *output, const char *incomplete);
+
+/* Waits until all that was flushed or finished so far is on disk. */
+void outputs_wait(void);

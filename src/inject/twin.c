@@ -1,0 +1,215 @@
+#include "inject/twin.h"
+
+#include "base/util.h"
+#include "inject/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const CUfunction_attribute settable_attributes[TWIN_ATTRIBUTES] = {
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
+    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
+    CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+};
+
+/* The twin works on the original's variables, not on copies of its own. */
+static bool share_variables(const struct kernel *kernel, struct cubin_edit *edit, struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    for (size_t i = 0; i < cubin_variable_count(cubin); i++) {
+        const struct cubin_variable *variable = cubin_variable_at(cubin, i);
+        CUdeviceptr address = 0;
+        if (variable->is_compiler_data)
+            continue;
+        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &address, NULL, kernel->module,
+                         variable->name) ||
+            !cubin_edit_bind_variable(edit, variable, address, err))
+            return fail_at(err, "its module's variable %s cannot be shared", variable->name);
+    }
+    return true;
+}
+
+static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
+                        struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    if (kernel->source->has_bound_resources)
+        return fail(err, "it uses texture or surface references, which a twin cannot share");
+    struct cubin_edit *edit = cubin_edit_new(cubin);
+    if (!edit)
+        return fail_memory(err);
+    bool ok = rewrite_kernel(cubin, kernel->source, session_config(), edit, &twin->code, err) &&
+              share_variables(kernel, edit, err) && cubin_edit_write(edit, image, err);
+    cubin_edit_free(edit);
+    return ok;
+}
+
+static bool load(const struct kernel *kernel, struct twin *twin, const struct buffer *image,
+                 struct collector *collector, struct error *err)
+{
+    collector_watch_load(collector, kernel->facts.unmangled_name);
+    images_ignore(true);
+    bool ok = DRIVER_CALL(err, cuModuleLoadData, &twin->module, image->data) &&
+              DRIVER_CALL(err, cuModuleGetFunction, &twin->function, twin->module,
+                          kernel->facts.mangled_name);
+    images_ignore(false);
+    collector_watch_load(collector, NULL);
+    return ok;
+}
+
+/* Both banks have the same layout, so one copy covers all the variables. */
+static bool find_constants(const struct kernel *kernel, struct twin *twin, struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    CUdeviceptr end = 0;
+    for (size_t i = 0; twin->code.reads_constants && i < cubin_variable_count(cubin); i++) {
+        const struct cubin_variable *variable = cubin_variable_at(cubin, i);
+        CUdeviceptr original = 0;
+        CUdeviceptr own = 0;
+        if (!variable->is_constant || variable->is_compiler_data)
+            continue;
+        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &original, NULL, kernel->module,
+                         variable->name) ||
+            !DRIVER_CALL(err, cuModuleGetGlobal_v2, &own, NULL, twin->module, variable->name))
+            return false;
+        if (end != 0 && own - twin->constants != original - twin->original_constants)
+            return fail(err, "the driver laid out its constants differently in the twin");
+        if (end == 0 || original < twin->original_constants) {
+            twin->original_constants = original;
+            twin->constants = own;
+        }
+        end = max_u64(end, original + variable->size);
+    }
+    twin->constant_bytes = end - twin->original_constants;
+    return true;
+}
+
+static bool read_parameters(const struct kernel *kernel, struct twin *twin, struct error *err)
+{
+    uint32_t count = kernel->source->parameter_count;
+    twin->parameters = calloc(count + 1UL, sizeof *twin->parameters);
+    if (!twin->parameters)
+        return fail_memory(err);
+    for (uint32_t i = 0; i <= count; i++) {
+        struct parameter *parameter = &twin->parameters[i];
+        if (!DRIVER_CALL(err, cuFuncGetParamInfo, twin->function, i, &parameter->offset,
+                         &parameter->size))
+            return false;
+        size_t limit = twin->code.parameter_offset;
+        if (i < count ? parameter->offset + parameter->size > limit : parameter->offset != limit)
+            return fail(err, "the driver laid out its parameters differently in the twin");
+    }
+    return true;
+}
+
+struct twin *twin_new(const struct kernel *kernel, struct collector *collector, struct error *err)
+{
+    struct twin *twin = calloc(1, sizeof *twin);
+    struct buffer image = {0};
+    bool ok = twin ? build_image(kernel, twin, &image, err) : fail_memory(err);
+    ok = ok && load(kernel, twin, &image, collector, err) && find_constants(kernel, twin, err) &&
+         read_parameters(kernel, twin, err);
+    buffer_free(&image);
+    if (!ok) {
+        if (twin && twin->module)
+            driver.cuModuleUnload(twin->module);
+        twin_free(twin);
+        return NULL;
+    }
+    for (size_t i = 0; i < TWIN_ATTRIBUTES; i++) {
+        int value = 0;
+        driver.cuFuncGetAttribute(&value, settable_attributes[i], twin->function);
+        twin->attributes[i] = value;
+    }
+    return twin;
+}
+
+void twin_free(struct twin *twin)
+{
+    if (!twin)
+        return;
+    twin_code_free(&twin->code);
+    free(twin->parameters);
+    free(twin);
+}
+
+bool twin_copy_attributes(const struct kernel *kernel, struct error *err)
+{
+    struct twin *twin = kernel->twin;
+    for (size_t i = 0; i < TWIN_ATTRIBUTES; i++) {
+        int value = 0;
+        if (driver.cuFuncGetAttribute(&value, settable_attributes[i], kernel->function) ||
+            value == twin->attributes[i])
+            continue;
+        if (!DRIVER_CALL(err, cuFuncSetAttribute, twin->function, settable_attributes[i], value))
+            return false;
+        twin->attributes[i] = value;
+    }
+    return true;
+}
+
+bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err)
+{
+    const struct twin *twin = kernel->twin;
+    return twin->constant_bytes == 0 ||
+           DRIVER_CALL(err, cuMemcpyDtoDAsync_v2, twin->constants, twin->original_constants,
+                       twin->constant_bytes, stream);
+}
+
+static bool copy_packed(uint8_t *to, size_t room, void **extra, struct error *err)
+{
+    const void *bytes = NULL;
+    const size_t *size = NULL;
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            bytes = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            size = extra[1];
+        else
+            return fail(err, "its launch has an `extra` option that is not known");
+    }
+    if (room > 0 && !(bytes && size))
+        return fail(err, "its launch has no arguments");
+    if (room > 0)
+        memcpy(to, bytes, min_u64(*size, room));
+    return true;
+}
+
+bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *kernel,
+                         void **pointers, void **extra, const struct channel_parameter *channel,
+                         struct error *err)
+{
+    const struct twin *twin = kernel->twin;
+    uint32_t count = kernel->source->parameter_count;
+    size_t own_offset = twin->code.parameter_offset;
+    *arguments = (struct twin_arguments){
+        .pointers = calloc(count + 1UL, sizeof *arguments->pointers),
+        .bytes = calloc(1, own_offset + sizeof *channel),
+        .size = own_offset + sizeof *channel,
+    };
+    if (!arguments->pointers || !arguments->bytes)
+        return fail_memory(err);
+    if (pointers && extra)
+        return fail(err, "its launch passes its arguments twice");
+
+    for (uint32_t i = 0; i <= count; i++) {
+        arguments->pointers[i] = arguments->bytes + twin->parameters[i].offset;
+        if (pointers && i < count && !pointers[i])
+            return fail(err, "its launch lacks argument %u", i);
+        if (pointers && i < count)
+            memcpy(arguments->pointers[i], pointers[i], twin->parameters[i].size);
+    }
+    memcpy(arguments->bytes + own_offset, channel, sizeof *channel);
+    return pointers || copy_packed(arguments->bytes, kernel->source->parameter_size, extra, err);
+}
+
+void twin_arguments_free(struct twin_arguments *arguments)
+{
+    free(arguments->pointers);
+    free(arguments->bytes);
+    *arguments = (struct twin_arguments){0};
+}

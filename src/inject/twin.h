@@ -1,0 +1,30 @@
+/* Builds, loads and feeds a kernel's twin. Its context must be current. */
+#pragma once
+
+#include "inject/collector.h"
+#include "trace/channel_layout.h"
+
+/* On failure, `err` is the reason for declining the kernel. */
+struct twin *twin_new(const struct kernel *kernel, struct collector *collector, struct error *err);
+
+/* Accepts NULL. Leaves the module loaded. */
+void twin_free(struct twin *twin);
+
+/* Gives the twin the attributes that the program has set on the original. */
+bool twin_copy_attributes(const struct kernel *kernel, struct error *err);
+
+/* Queues a copy of the original's __constant__ variables, if the twin reads any. */
+bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err);
+
+/* A private copy of a launch's arguments, and then the channel's. The original takes them too. */
+struct twin_arguments {
+    void **pointers;
+    uint8_t *bytes;
+    size_t size;
+};
+
+/* `pointers` and `extra` are as cuLaunchKernel takes them. */
+bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *kernel,
+                         void **pointers, void **extra, const struct channel_parameter *channel,
+                         struct error *err);
+void twin_arguments_free(struct twin_arguments *arguments);
