@@ -12,7 +12,7 @@ static void add_general(sass_reg first, unsigned width, struct sass_traced_regis
 static void add_uniform(const struct sass_arch *arch, sass_reg first, unsigned width,
                         struct sass_traced_registers *out)
 {
-    unsigned zero = (1U << arch->register_bits[FILE_UNIFORM]) - 1;
+    unsigned zero = (1U << arch->uniform_register_bits) - 1;
     unsigned number = first == REG_URZ ? zero : (unsigned)first - REG_UR0;
     for (unsigned i = 0; i < width && out->uniform_count < SASS_MAX_TRACED_REGISTERS; i++) {
         out->uniforms[out->uniform_count] = number + i < zero ? (sass_reg)(first + i) : REG_URZ;

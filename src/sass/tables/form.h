@@ -62,6 +62,7 @@ enum sass_slot {
     SLOT_SOURCE_C,
     SLOT_SOURCE_LAST, /* bits 32-63, whether the opcode calls them B or C */
     SLOT_CONDITION,   /* the second predicate of a branch */
+    SLOT_GATE,        /* a predicate without which nothing is written */
     SLOT_DESCRIPTOR,
     SLOT_IMMEDIATE,
     SLOT_CONSTANT,
@@ -73,6 +74,7 @@ enum sass_slot {
     SLOT_WAIT_SCOREBOARD,
     SLOT_WAIT_COUNT,
     SLOT_REGISTER_COUNT,
+    SLOT_COUNT,
 };
 
 /* The registers are given by their first bit, or 0 for none. */
@@ -112,10 +114,9 @@ struct sass_operand_form {
     uint8_t space;
     uint8_t access;
     bool written;
-    bool is_data;     /* as wide as the form's `size` */
-    bool optional;    /* left out if it is RZ, URZ, PT or UPT */
-    bool inverted;    /* the field holds the complement of the number */
-    bool gates_write; /* nothing is written if this predicate is false */
+    bool is_data;  /* as wide as the form's `size` */
+    bool optional; /* left out if it is RZ, URZ, PT, UPT or 0 */
+    bool inverted; /* the field holds the complement of the number */
 };
 
 /* Which of an architecture's latencies applies. */
@@ -174,20 +175,12 @@ struct sass_latency {
     uint8_t predicates;
 };
 
-enum {
-    INDEX_CAPACITY = 1024,
-};
-
-/* The forms of opcode n are those from `first[n]` up to `first[n + 1]`, in table order. */
-struct sass_index {
-    uint16_t first[OPCODE_COUNT + 1];
-    const struct sass_form *forms[INDEX_CAPACITY];
-};
+struct sass_index;
 
 struct sass_arch {
     unsigned sm;
     const char *nvdisasm_name;
-    uint8_t register_bits[FILE_COUNT]; /* the highest number is the zero or true register */
+    uint8_t uniform_register_bits; /* the highest number is URZ */
     uint8_t clock_register;
     struct sass_offset_form offsets[LAYOUT_COUNT];
     struct sass_latency latencies[PIPE_COUNT];
@@ -211,9 +204,4 @@ static inline bool sass_property(struct sass_word word, uint8_t bit)
 static inline uint64_t sass_get_optional(struct sass_word word, struct sass_field field)
 {
     return field.width ? sass_get(word, field) : 0;
-}
-
-static inline bool sass_test_holds(struct sass_word word, struct sass_test test)
-{
-    return sass_get_optional(word, test.field) == test.value;
 }

@@ -66,7 +66,6 @@ ADDRESS_FORM(atomic_pointer, POINTER(64, 70), .uniform_is_descriptor = 71);
 ADDRESS_FORM(query_pointer, POINTER(32, 90));
 ADDRESS_FORM(counter_pointer, POINTER(64, 70));
 ADDRESS_FORM(cache_pointer, .base = 24, .uniform = 32, .base_is_pair = 72, .uniform_is_pair = 72);
-ADDRESS_FORM(uniform_pointer, WIDE_UNIFORM(24), .offset = {38, 32});
 
 /* 32-bit offsets in the shared or local window. */
 ADDRESS_FORM(window, USUAL);
@@ -108,7 +107,7 @@ ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64)
 #define RESULT D_(DATA)
 #define VALUE R(32, DATA)
 #define NEW_VALUE R(64, DATA)
-#define LOAD_GATE P(64, .negate = 67, .inverted = true, .gates_write = true, OPTIONAL)
+#define LOAD_GATE GATE(PREDICATE, 64, .negate = 67, .inverted = true)
 #define ZERO_FILL P_IN_(OPTIONAL)
 #define ATOMIC(form, space) {P_OUT, RESULT, UPDATES(form, space), VALUE}
 #define SWAP(space) {P_OUT, RESULT, UPDATES(pointer, space), VALUE, NEW_VALUE}
@@ -150,8 +149,6 @@ static const struct sass_form forms[] = {
     {UNIFORM(ULDC, 0xab9), .size = transfer_size, .operands = {RESULT, CONSTANT(bank)}},
     {UNIFORM(ULDC, 0x1abb), .size = transfer_size, .operands = {RESULT, CONSTANT(indexed_bank)}},
     {UNIFORM(ULDC, 0x1ab9), .size = transfer_size, .operands = {RESULT, CONSTANT(bindless)}},
-    {UNIFORM(ULDC, 0x18b8), .size = transfer_size,
-     .operands = {RESULT, ADDRESS(uniform_pointer), P_IN_(.gates_write = true, OPTIONAL)}},
 
     {FORM(ATOMG, 0x3a8), INTEGER_ATOMIC, .operands = ATOMIC(pointer, GLOBAL)},
     {FORM(ATOMG, 0x19a8), INTEGER_ATOMIC, .operands = ATOMIC(atomic_pointer, GLOBAL)},

@@ -24,6 +24,7 @@
 #define P(...) {.slot = SLOT_REGISTER, .file = FILE_PREDICATE, .at = __VA_ARGS__}
 #define UP(...) {.slot = SLOT_REGISTER, .file = FILE_UNIFORM_PREDICATE, .at = __VA_ARGS__}
 #define GROUP(...) {.slot = SLOT_DESCRIPTOR, .file = FILE_UNIFORM, .at = __VA_ARGS__}
+#define GATE(kind, ...) {.slot = SLOT_GATE, .file = FILE_##kind, OPTIONAL, .at = __VA_ARGS__}
 #define NUMBER(kind, first, ...) {.slot = (kind), .at = (first), .bits = __VA_ARGS__}
 #define IMMEDIATE(...) NUMBER(SLOT_IMMEDIATE, __VA_ARGS__)
 #define CONSTANT(form) {.slot = SLOT_CONSTANT, .address = &(form)}

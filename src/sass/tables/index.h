@@ -1,0 +1,59 @@
+/* The tables, made ready for decoding: each form becomes one plan for each of its opcodes, with
+   all that the opcode alone settles worked out in advance. */
+#pragma once
+
+#include "sass/tables/form.h"
+
+enum {
+    INDEX_MAX_PLANS = 1024,
+    INDEX_MAX_STEPS = 4096,
+};
+
+struct sass_pattern {
+    struct sass_word mask;
+    struct sass_word value;
+};
+
+struct sass_file_form {
+    sass_reg first;
+    uint8_t highest; /* the number of the zero or true register */
+    uint8_t gap;     /* from `first + highest` to that register's sass_reg */
+};
+
+/* How to read one operand. */
+struct sass_step {
+    struct sass_operand start; /* what it is before the word is looked at */
+    struct sass_file_form file;
+    uint8_t inversion;
+    bool varies; /* modifiers decide its presence or its width */
+    struct sass_word negate;
+    struct sass_operand_form form; /* with a plain slot in place of a source or descriptor */
+    struct sass_pattern when;
+};
+
+struct sass_plan {
+    struct sass_pattern when;
+    const struct sass_plan *next; /* of the same opcode */
+    const struct sass_form *form;
+    const struct sass_step *steps;
+    const struct sass_step *steps_end;
+    struct sass_file_form guard;
+};
+
+struct sass_index {
+    const struct sass_plan *first[OPCODE_COUNT];
+    struct sass_file_form files[FILE_COUNT];
+    struct sass_plan plans[INDEX_MAX_PLANS];
+    struct sass_step steps[INDEX_MAX_STEPS];
+    size_t plan_count;
+    size_t step_count;
+};
+
+/* Fills `arch->index`, which must be all zeros. */
+void sass_index_build(const struct sass_arch *arch);
+
+static inline bool sass_matches(struct sass_word word, const struct sass_pattern *pattern)
+{
+    return (((word.low & pattern->mask.low) ^ pattern->value.low) |
+            ((word.high & pattern->mask.high) ^ pattern->value.high)) == 0;
+}

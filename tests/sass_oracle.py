@@ -1,0 +1,353 @@
+"""Asks nvdisasm and the decoder about the same instruction words, and lists where they differ.
+
+nvdisasm gives text for raw code, but registers read and written (with their widths) only for a
+cubin. So words are also planted in a kernel that is otherwise padding.
+"""
+
+import json
+import re
+import subprocess
+from dataclasses import dataclass
+
+from cubin_reader import Cubin
+
+WORD_BYTES = 16
+EXIT_WORD = 0x000FEA0003800000_000000000000794D
+NO_SCOREBOARD = 7
+
+ASYNC, WGMMA, WGMMA_WAIT, YIELDS, CONDITIONAL, PARTIAL_WRITE = (1 << bit for bit in range(6))
+COLLECTIVE_BEGIN, COLLECTIVE_END, CLOCK_READ, RELEASE, ACQUIRE = (1 << bit for bit in range(6, 11))
+STOWS, RETRIEVES = 1 << 11, 1 << 12
+OFFSET_NONE = 0
+
+# Planted in a kernel, these would send nvdisasm's flow analysis astray.
+CONTROL = {"BRA", "BRX", "BRXU", "CALL", "RET", "JMP", "JMX", "JMXU", "EXIT", "BSSY", "BSYNC"}
+CONTROL |= {"BREAK", "WARPSYNC", "ENDCOLLECTIVE", "BPT", "LEPC", "ULEPC", "KILL"}
+
+# In the order of enum sass_flow, from 1.
+FLOWS = [
+    r"BRA\b",
+    r"BRXU?\b",
+    r"CALL\.REL\S* (!?P\w, )?-?0x",
+    r"CALL\.REL\S* (!?P\w, )?U?R",
+    r"CALL\.ABS",
+    r"RET\.REL",
+    r"RET\.ABS",
+    r"JM[PX]",
+    r"EXIT",
+]
+FLAG_PATTERNS = {
+    WGMMA: r"[HIBQ]GMMA",
+    WGMMA_WAIT: r"WARPGROUP\.DEPBAR",
+    COLLECTIVE_BEGIN: r"WARPSYNC\.COLLECTIVE",
+    COLLECTIVE_END: r"ENDCOLLECTIVE",
+    CLOCK_READ: r".* SR_CLOCKLO",
+    STOWS: r"RPCMOV\S* Rpc",
+    RETRIEVES: r"RPCMOV.*, Rpc",
+    RELEASE: r"USETMAXREG\.DEALLOC",
+    ACQUIRE: r"USETMAXREG\.TRY_ALLOC",
+    CONDITIONAL: r"(BRA|BRXU)\S*\.(U|DIV|CONV)\b|(BR[AX]|CALL|RET|JM[PX]|EXIT)\S* !?P",
+}
+MUST_YIELD = r"BSYNC|BREAK|WARPSYNC|BAR\.|YIELD|NANOSLEEP|SYNCS.*TRYWAIT|UCGABAR_WAIT|ACQBULK|BPT"
+
+LOCAL, GENERIC, GLOBAL, SHARED, DISTRIBUTED = 1, 2, 3, 4, 9
+SPACES = {
+    **dict.fromkeys(["LDL", "STL"], (LOCAL,)),
+    **dict.fromkeys(["LD", "ST", "ATOM"], (GENERIC,)),
+    **dict.fromkeys(["LDG", "STG", "ATOMG", "REDG", "LDGMC"], (GLOBAL,)),
+    **dict.fromkeys(["LDS", "STS", "ATOMS", "LDSM", "STSM", "SYNCS", "ARRIVES"], (SHARED,)),
+    **dict.fromkeys(["STAS", "REDAS"], (DISTRIBUTED,)),
+    "LDGSTS": (SHARED, GLOBAL),
+}
+SIZES = {
+    1: r"[US]8",
+    2: r"[US]16",
+    8: r"S?64|F64|B?F16x4|F32x2|2|TRANS64",
+    16: r"128|B?F16x8|F32x4|4",
+}
+
+REGISTER = re.compile(r"(?<![\w.])([-~!]?)\|?(U?R(?:\d+|Z)|U?P[0-6T]|U?PR)\b")
+NUMBER = re.compile(r"-?0x[0-9a-f]+")
+DECIMAL = re.compile(r", [-+]?(\d[\d.e+-]*|INF|[QS]NAN)[ ,.]")
+ADDRESS = re.compile(r"(?:desc\[(\w+)\])?\[([^]]*)\]")
+LINE = re.compile(r"\s+/\*([0-9a-f]{4,})\*/\s+(.*?;)")
+FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
+
+# nvdisasm's life ranges leave out any operand that starts at one of these.
+UNTRACKED = re.compile(r"UR[0-3]\b")
+
+
+@dataclass
+class Instruction:
+    """What nvdisasm says of a word."""
+
+    word: int
+    address: int
+    text: str
+    defs: set | None = None
+    uses: set | None = None
+
+    @property
+    def body(self):
+        return re.sub(r"^@\S+ ", "", self.text)
+
+    @property
+    def modifiers(self):
+        return re.match(r"[\w.?]+", self.body)[0].split(".")
+
+    @property
+    def op(self):
+        return self.modifiers[0]
+
+
+def pack(words):
+    return b"".join(word.to_bytes(WORD_BYTES, "little") for word in words)
+
+
+def unpack(code):
+    starts = range(0, len(code), WORD_BYTES)
+    return [int.from_bytes(code[at : at + WORD_BYTES], "little") for at in starts]
+
+
+def field(word, first, width):
+    return word >> first & (1 << width) - 1
+
+
+def functions_of(path):
+    """The words of each code section, by the function's name."""
+    cubin = Cubin(path)
+    names = [section.name for section in cubin.sections if section.name.startswith(".text.")]
+    return {name.removeprefix(".text."): unpack(cubin.content(name)) for name in names}
+
+
+def cells(line):
+    return line.partition("// |")[2].split("|")
+
+
+def parse_life_ranges(output):
+    """For each instruction of a `-plr -lrm narrow` listing, the registers written and read."""
+    lines = output.splitlines()
+    title = next(i for i, line in enumerate(lines) if "// |" in line and "GPR" in line)
+    rule = next(i for i in range(title, len(lines)) if "// +" in lines[i])
+    files = [FILES.get(cell.strip()) for cell in cells(lines[title])]
+    digits = [cells(line) for line in lines[title + 1 : rule]]
+
+    for line in filter(LINE.match, lines[rule:]):
+        defs, uses = set(), set()
+        for column, cell in enumerate(cells(line)):
+            for mark in re.finditer("[v^x]", cell):
+                number = int("".join(row[column][mark.start()] for row in digits))
+                for registers, marks in (defs, "^x"), (uses, "vx"):
+                    if mark[0] in marks:
+                        registers.add(f"{files[column]}{number}")
+        yield defs, uses
+
+
+class Oracle:
+    ROOM = 4000
+
+    def __init__(self, nvdisasm, nvcc, tools, folder):
+        self.nvdisasm, self.tools, self.folder = nvdisasm, tools, folder
+        source, cubin = folder / "room.ptx", folder / "room.cubin"
+        padding = "pmevent 1;\n" * (self.ROOM + 1)
+        source.write_text(f".version 8.0\n.target sm_90a\n.entry room() {{\n{padding}}}")
+        subprocess.run([nvcc, "-cubin", "-arch=sm_90a", "-o", cubin, source], check=True)
+        self.room = Cubin(cubin)
+
+    def run_on(self, command, content):
+        path = self.folder / "input"
+        path.write_bytes(content)
+        return subprocess.run([*command, path], capture_output=True, text=True, check=False)
+
+    def decode(self, words):
+        result = self.run_on([self.tools / "sass_facts"], pack(words))
+        assert result.returncode == 0, result.stderr
+        return [json.loads(line) for line in result.stdout.splitlines()]
+
+    def disassemble(self, words):
+        """Leaves out the words that nvdisasm calls illegal."""
+        result = self.run_on([self.nvdisasm, "-b", "SM90a"], pack(words))
+        refused = {int(at, 16) for at in re.findall(r"at address (0x\w+)", result.stderr)}
+        if refused:
+            kept = [word for i, word in enumerate(words) if i * WORD_BYTES not in refused]
+            return self.disassemble(kept)
+        assert result.returncode == 0, result.stderr
+        lines = [(int(at, 16), text) for at, text in LINE.findall(result.stdout)]
+        return [
+            Instruction(words[at // WORD_BYTES], at, " ".join(text.split()))
+            for at, text in lines
+            if not re.search(r"INVALID|\?\?\?", text)
+        ]
+
+    def add_life_ranges(self, instructions):
+        plain = [insn for insn in instructions if insn.op not in CONTROL]
+        image, start = self.room.image, self.room.section(".text.room").offset
+        for first in range(0, len(plain), self.ROOM):
+            batch = plain[first : first + self.ROOM]
+            code = pack([insn.word for insn in batch] + [EXIT_WORD])
+            cubin = image[:start] + code + image[start + len(code) :]
+            result = self.run_on([self.nvdisasm, "-c", "-plr", "-lrm", "narrow"], cubin)
+            assert result.returncode == 0, result.stderr
+            ranges = list(parse_life_ranges(result.stdout))
+            for insn, (defs, uses) in zip(batch, ranges[: len(batch)], strict=True):
+                insn.defs, insn.uses = defs, uses
+
+    def ask(self, words):
+        """Pairs nvdisasm's view with the decoder's, for each legal word."""
+        instructions = self.disassemble(words)
+        self.add_life_ranges(instructions)
+        facts = self.decode([insn.word for insn in instructions])
+        return list(zip(instructions, facts, strict=True))
+
+
+def registers_in(text):
+    """Leaves out what may or may not be printed: true predicates, and RZ as an address."""
+    text = re.sub(r"\[RZ(\.\w+)?", "[", text).replace(".U32+URZ", "")
+    found = [sign.replace("~", "-") + name for sign, name in REGISTER.findall(text)]
+    return [name for name in found if name not in ("PT", "UPT")]
+
+
+def numbers_in(text):
+    return [int(number, 16) % 2**32 for number in NUMBER.findall(text)]
+
+
+def check_operands(insn, facts):
+    yield "mnemonic", insn.op, facts["op"]
+    guard = re.compile(r"(@\S+)?")
+    yield "guard", guard.match(insn.text)[0], guard.match(facts["text"])[0]
+    text = facts["text"].replace("+URZ", "") if ".U32+URZ" in insn.text else facts["text"]
+    yield "registers", registers_in(insn.text), registers_in(text)
+    if facts["offset_kind"] != OFFSET_NONE:
+        printed = int((NUMBER.findall(insn.text) or ["0"])[-1], 16)
+        origin = 0 if insn.op.startswith("BRX") else insn.address + WORD_BYTES
+        yield "offset", printed - origin, facts["offset"]
+    elif not DECIMAL.search(insn.text) and (insn.op != "UR2UP" or NUMBER.search(insn.text)):
+        # nvdisasm prints some numbers that are modifiers to us, so ours need only be among them.
+        printed = iter(numbers_in(insn.text))
+        ours = [number for number in numbers_in(facts["text"]) if number]
+        yield "numbers", ours, [number for number in ours if number in printed]
+
+
+def masked_predicates(insn):
+    """What PR stands for; nvdisasm's life ranges leave it out."""
+    mask = re.search(r", (0x\w+) ?;", insn.text)
+    prefix = "UP" if insn.op.startswith("U") else "P"
+    return {f"{prefix}{i}" for i in range(7) if not mask or int(mask[1], 16) >> i & 1}
+
+
+def named_by_control(insn):
+    """Every register that control flow names is read, but for the pair that LEPC writes."""
+    names = [name.lstrip("-!") for name in registers_in(insn.text)]
+    names = {name for name in names if not name.endswith(("Z", "T"))}
+    if insn.op not in ("BRA", "WARPSYNC"):
+        pairs = (re.fullmatch(r"(U?R)(\d+)", name) for name in names)
+        names |= {f"{pair[1]}{int(pair[2]) + 1}" for pair in pairs if pair} - {"R255", "UR63"}
+    defs = {name for name in names if "R" in name and insn.op.endswith("LEPC")}
+    return defs, names - defs
+
+
+def expected_sets(insn):
+    if insn.op in CONTROL:
+        return named_by_control(insn)
+    defs, uses = set(insn.defs), set(insn.uses)
+    if insn.op in ("P2R", "UP2UR"):
+        uses |= masked_predicates(insn)
+    if insn.op in ("R2P", "UR2UP"):
+        defs |= masked_predicates(insn)
+    if insn.op in ("LD", "LDG", "LDGSTS"):
+        # nvdisasm takes a load's trailing predicate to be written as well as read.
+        leading = re.findall(r"\bP\d", insn.body.partition("[")[0])
+        defs = {name for name in defs if name.startswith("R") or name in leading}
+    if base := re.search(r"LDGSTS.*\[R(\d+)\.U32", insn.text):
+        # It also takes this one register to be a pair.
+        uses -= {f"R{int(base[1]) + 1}"} - set(registers_in(insn.text))
+    return defs, uses
+
+
+def check_sets(insn, facts):
+    if not UNTRACKED.search(insn.text):
+        defs, uses = expected_sets(insn)
+        yield "defs", defs, set(facts["defs"].split())
+        yield "uses", uses, set(facts["uses"].split())
+
+
+def check_behaviour(insn, facts):
+    flow = next((i for i, pattern in enumerate(FLOWS, 1) if re.match(pattern, insn.body)), 0)
+    yield "flow", flow, facts["flow"]
+    for flag, pattern in FLAG_PATTERNS.items():
+        yield pattern, bool(re.match(pattern, insn.body)), bool(facts["flags"] & flag)
+    if re.match(MUST_YIELD, insn.body):
+        yield "yields", True, bool(facts["flags"] & YIELDS)
+    yield "has a latency", not facts["flags"] & (ASYNC | WGMMA), facts["latency"] > 0
+
+
+def parse_address(descriptor, terms):
+    base = re.match(r"R\w+", terms)
+    uniform = re.search(r"UR\w+", terms)
+    scale = re.search(r"\.X(\d+)", terms)
+    offset = NUMBER.search(terms)
+    return {
+        "base": base[0] if base else "RZ",
+        "uniform": uniform[0] if uniform else "URZ",
+        "descriptor": descriptor or "URZ",
+        "scale": int(scale[1]) if scale else 1,
+        "offset": int(offset[0], 16) if offset else 0,
+    }
+
+
+def check_memory(insn, facts):
+    spaces = () if "CCTL" in insn.modifiers else SPACES.get(insn.op, ())
+    yield "spaces", spaces, tuple(memory["space"] for memory in facts["memory"])
+    sizes = (n for n, name in SIZES.items() for m in insn.modifiers if re.fullmatch(name, m))
+    size = next(sizes, 4)
+    for memory, (descriptor, terms) in zip(
+        facts["memory"], ADDRESS.findall(insn.text), strict=False
+    ):
+        address = parse_address(descriptor, terms)
+        yield "address", address, {key: memory[key] for key in address}
+        yield "size", size, memory["size"]
+        is_pointer = memory["space"] in (GLOBAL, GENERIC) and "E" in insn.modifiers
+        if address["base"] != "RZ":
+            yield "64-bit base", is_pointer and ".U32" not in terms, memory["base_is_pair"]
+        if address["uniform"] != "URZ":
+            yield "64-bit uniform", is_pointer, memory["uniform_is_pair"]
+
+    if len(facts["memory"]) == 1 and insn.op not in ("SYNCS", "ARRIVES"):
+        [memory] = facts["memory"]
+        before, after = (
+            re.findall(r"\bR(?:\d+|Z)\b", part) for part in re.split(r"\[.*\]", insn.body)
+        )
+        loads, stores = not insn.op.startswith("ST"), not insn.op.startswith("LD")
+        data = (after if stores else before) or ["RZ"]
+        result = before if loads and stores and before else ["RZ"]
+        yield "direction", (loads, stores), (memory["loads"], memory["stores"])
+        yield "data", (data[-1], result[0]), (memory["data"], memory["result"])
+
+
+def check_tma(insn, facts):
+    yield "is TMA", insn.op in ("UTMALDG", "UTMASTG", "UTMAREDG"), "tma" in facts
+    if "tma" in facts:
+        shared, descriptor, *rest = re.findall(r"UR\w+", insn.body)
+        multicast = "MULTICAST" in insn.modifiers
+        expected = {
+            "is_load": insn.op == "UTMALDG",
+            "is_im2col": "IM2COL" in insn.modifiers,
+            "is_multicast": multicast,
+            "rank": int(insn.modifiers[1][0]),
+            "descriptor": descriptor,
+            "shared": shared,
+            "multicast": rest[0] if multicast else "URZ",
+        }
+        yield "TMA", expected, facts["tma"]
+
+
+def differences(insn, facts):
+    if facts["op"] == "UNKNOWN":
+        return [f"{insn.word:032x} {insn.text} is unknown"]
+    checks = check_operands, check_sets, check_behaviour, check_memory, check_tma
+    return [
+        f"{insn.word:032x} {insn.text} {what}: expected {theirs}, decoded {ours}"
+        for check in checks
+        for what, theirs, ours in check(insn, facts)
+        if theirs != ours
+    ]
