@@ -1,1 +1,4 @@
 add_component(sass base)
+
+# Vectorising moves each word from two registers into one by way of the stack, which stalls.
+set_source_files_properties(decode.c PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -102,4 +102,4 @@ static inline sass_reg regset_next(const struct regset *set, unsigned from)
 }
 
 #define REGSET_FOR_EACH(reg, set)                                                                  \
-    for (sass_reg reg = regset_next(set, 0); (reg) < REG_END; (reg) = regset_next(set, (reg) + 1U))
+    for (sass_reg reg = regset_next(set, 0); (reg) != REG_END; (reg) = regset_next(set, (reg) + 1U))
