@@ -13,8 +13,11 @@
     X(compare)                                                                                     \
     X(reduce)                                                                                      \
     X(convert)                                                                                     \
+    X(ipc)                                                                                         \
+    X(sass)                                                                                        \
     X(vliw)                                                                                        \
     X(watch)                                                                                       \
+    X(doctor)                                                                                      \
     X(completion)                                                                                  \
     X(man)
 

@@ -1,0 +1,166 @@
+#include "base/cupti_library.h"
+#include "base/locate.h"
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "sass/listing.h"
+
+#include <cuda.h>
+#include <dlfcn.h>
+#include <stdarg.h>
+
+enum finding {
+    FINDING_OK,
+    FINDING_OPTIONAL,
+    FINDING_MISSING,
+};
+
+enum {
+    /* Since CUDA 13, CUPTI's version is the release's, as in 130001. Before, it was below 100. */
+    CUPTI_MAJOR_UNIT = 10000,
+    DRIVER_MAJOR_UNIT = 1000,
+};
+
+/* Declares `name_found`, a pointer to the library's function `name`, or NULL. */
+#define LOOK_UP(library, name)                                                                     \
+    __typeof__(name) *name##_found = (__typeof__(name) *)dlsym(library, #name)
+
+/* Returns whether tracing can do with this. */
+PRINTF_LIKE(3) static bool report(enum finding finding, const char *what, const char *format, ...)
+{
+    static const char *const labels[] = {"ok", "absent", "missing"};
+    static const enum colour colours[] = {COLOUR_GREEN, COLOUR_YELLOW, COLOUR_RED};
+    terminal_print(stdout, colours[finding], "%-8s", labels[finding]);
+    printf("%-10s", what);
+    va_list args;
+    va_start(args, format);
+    vprintf(format, args);
+    va_end(args);
+    putchar('\n');
+    return finding != FINDING_MISSING;
+}
+
+static const char *file_of(void *symbol)
+{
+    Dl_info info;
+    return dladdr(symbol, &info) ? info.dli_fname : "?";
+}
+
+/* NULL if there is none. */
+static void *check_driver(int *version)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    LOOK_UP(driver, cuDriverGetVersion);
+    if (driver && cuDriverGetVersion_found && cuDriverGetVersion_found(version) == CUDA_SUCCESS) {
+        report(FINDING_OK, "driver", "CUDA %d.%d, %s", *version / DRIVER_MAJOR_UNIT,
+               *version % DRIVER_MAJOR_UNIT / 10, file_of((void *)cuDriverGetVersion_found));
+        return driver;
+    }
+    report(FINDING_MISSING, "driver",
+           "found no working libcuda.so.1; install NVIDIA's driver, or start the container with "
+           "`--gpus all`");
+    return NULL;
+}
+
+static bool check_gpu(void *driver, int ordinal)
+{
+    LOOK_UP(driver, cuDeviceGet);
+    LOOK_UP(driver, cuDeviceGetName);
+    LOOK_UP(driver, cuDeviceGetAttribute);
+    CUdevice device;
+    char name[256];
+    int major;
+    int minor;
+    if (!cuDeviceGet_found || !cuDeviceGetName_found || !cuDeviceGetAttribute_found ||
+        cuDeviceGet_found(&device, ordinal) || cuDeviceGetName_found(name, sizeof name, device) ||
+        cuDeviceGetAttribute_found(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
+        cuDeviceGetAttribute_found(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
+        return report(FINDING_MISSING, "GPU", "%d does not answer; see nvidia-smi", ordinal);
+
+    unsigned sm = (unsigned)(10 * major + minor);
+    if (sass_arch_find(sm))
+        return report(FINDING_OK, "GPU", "%d: %s, sm_%u", ordinal, name, sm);
+    return report(FINDING_MISSING, "GPU", "%d: %s is sm_%u, whose kernels run untraced", ordinal,
+                  name, sm);
+}
+
+static bool check_gpus(void *driver)
+{
+    if (!driver)
+        return report(FINDING_MISSING, "GPU", "none can be seen without the driver");
+    LOOK_UP(driver, cuInit);
+    LOOK_UP(driver, cuDeviceGetCount);
+    int count = 0;
+    CUresult result = cuInit_found && cuDeviceGetCount_found ? cuInit_found(0) : CUDA_ERROR_UNKNOWN;
+    if (result == CUDA_SUCCESS)
+        result = cuDeviceGetCount_found(&count);
+    if (count == 0)
+        return report(FINDING_MISSING, "GPU",
+                      "the driver finds none (CUDA status %d); see nvidia-smi and "
+                      "CUDA_VISIBLE_DEVICES",
+                      result);
+
+    bool any = false;
+    for (int ordinal = 0; ordinal < count; ordinal++)
+        any |= check_gpu(driver, ordinal);
+    return any;
+}
+
+static bool check_cupti(int driver_version)
+{
+    struct error cause;
+    void *cupti = cupti_library_open(&cause);
+    if (!cupti)
+        return report(FINDING_MISSING, "CUPTI", "%s", cause.message);
+
+    int (*get_version)(uint32_t *) = (int (*)(uint32_t *))dlsym(cupti, "cuptiGetVersion");
+    uint32_t version = 0;
+    if (!get_version || get_version(&version) != 0)
+        return report(FINDING_MISSING, "CUPTI", "the library found does not tell its version");
+
+    const char *path = file_of((void *)get_version);
+    int driver_major = driver_version / DRIVER_MAJOR_UNIT;
+    if (driver_version > 0 && (int)(version / CUPTI_MAJOR_UNIT) > driver_major)
+        return report(FINDING_MISSING, "CUPTI",
+                      "%s is newer than the driver; `pip install nvidia-cuda-cupti-cu%d` and put "
+                      "its folder on LD_LIBRARY_PATH",
+                      path, driver_major);
+    return report(FINDING_OK, "CUPTI", "version %u, %s", version, path);
+}
+
+static void check_programs(void)
+{
+    char path[PATH_MAX];
+    if (sass_find_nvdisasm(path))
+        report(FINDING_OK, "nvdisasm", "%s", path);
+    else
+        report(FINDING_OPTIONAL, "nvdisasm",
+               "traces get plainer SASS text without it; `pip install nvidia-cuda-nvdisasm`");
+
+    if (locate_file("clp-s", LOCATE_PROGRAM, path))
+        report(FINDING_OK, "clp-s", "%s", path);
+    else
+        report(FINDING_OPTIONAL, "clp-s",
+               "only the clp format needs it; `pip install yscope-clp-core`");
+}
+
+static int run(const struct arguments *args, struct error *err)
+{
+    (void)args;
+    (void)err;
+    int driver_version = 0;
+    bool is_ready = check_gpus(check_driver(&driver_version));
+    is_ready &= check_cupti(driver_version);
+    check_programs();
+    puts(is_ready ? "\nReady to trace."
+                  : "\nThis machine cannot trace yet. It can read traces made elsewhere.");
+    return is_ready ? EXIT_OK : EXIT_ERROR;
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .summary = "Check that this machine has what tracing needs",
+    .description = "Looks for the driver, a GPU, CUPTI, nvdisasm and clp-s, and says how to get "
+                   "what is missing. Exits with 1 if kernels cannot be traced here.",
+    .examples = (const struct example[]){{"Before a first trace", "cutracer doctor"}, {0}},
+    .run = run,
+};
