@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from command_line import CommandLine
 from session_host import Host
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -102,3 +103,9 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the reference material is not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def cli(cutracer, tmp_path):
+    """Runs the command line in a folder of the test's own."""
+    return CommandLine(cutracer, tmp_path)

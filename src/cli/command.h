@@ -17,7 +17,6 @@ enum exit_status {
 
 /* For `return fail_usage(err, ...)`, as `fail` is for functions that return bool. */
 #define fail_usage(err, ...) (error_set(err, __VA_ARGS__), EXIT_USAGE)
-#define fail_command(err, ...) (error_set(err, __VA_ARGS__), EXIT_ERROR)
 
 #define ANY_NUMBER INT_MAX
 

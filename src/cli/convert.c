@@ -59,8 +59,14 @@ static int run(const struct arguments *args, struct error *err)
         terminal_warn("text holds no timestamp, and for reg_trace no pc, opcode_id or "
                       "grid_launch_id; these are written as 0");
 
-    uint64_t count;
-    bool ok = output_make_parents(path, err) && convert_trace(reader, path, &format, &count, err);
+    /* A CLP archive is a folder, which its writer replaces in one step. */
+    struct draft draft = {0};
+    bool is_drafted = output_is_file(path) && format.format != FORMAT_CLP;
+    uint64_t count = 0;
+    bool ok =
+        output_make_parents(path, err) &&
+        convert_trace(reader, is_drafted ? draft_begin(&draft, path) : path, &format, &count, err);
+    ok = draft_end(&draft, ok, err);
     trace_reader_close(reader);
     if (ok && output_is_file(path))
         fprintf(stderr, "%" PRIu64 " records written to %s\n", count, path);

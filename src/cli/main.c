@@ -1,7 +1,9 @@
 #include "cli/help.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 /* In the order that help lists them. Each `name` stands for `name_command`. */
 #define COMMANDS(X)                                                                                \
@@ -34,6 +36,13 @@ const struct command root_command = {
 };
 
 static int dispatch(const struct command *command, struct buffer *path, char **words);
+
+/* A reader that left early, as `head` does, is no error, even if SIGPIPE is ignored. */
+static bool reader_has_left(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return ferror(stdout) && poll(&output, 1, 0) == 1 && output.revents & (POLLERR | POLLHUP);
+}
 
 static int run_subcommand(const struct command *command, struct buffer *path,
                           const struct arguments *args, struct error *err)
@@ -72,6 +81,8 @@ static int dispatch(const struct command *command, struct buffer *path, char **w
 
     if (status == EXIT_OK || err.message[0] == '\0')
         return status;
+    if (reader_has_left())
+        return EXIT_OK;
     fflush(stdout);
     if (status == EXIT_USAGE) {
         help_print_usage(stderr, command, buffer_string(path));
@@ -88,8 +99,7 @@ int main(int argc, char **argv)
     int status = dispatch(&root_command, &path, argv + (argc > 0));
     buffer_free(&path);
 
-    /* A reader that left early, as `head` does, is no error. */
-    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE && status == EXIT_OK) {
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == EXIT_OK && !reader_has_left()) {
         fprintf(stderr, "Error: standard output: %s\n", strerror(errno));
         return EXIT_ERROR;
     }

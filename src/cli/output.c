@@ -54,16 +54,27 @@ static int close_packed(void *output)
     return pack(output, NULL, 0, ZSTD_e_end) ? 0 : EOF;
 }
 
-static FILE *open_file(struct output *output)
+const char *draft_begin(struct draft *draft, const char *target)
 {
     /* Renaming onto a device or a pipe would replace it; onto a link, the link. */
     struct stat status;
-    if (stat(output->path, &status) == 0 && !S_ISREG(status.st_mode))
-        return fopen(output->path, "we");
-    if (!realpath(output->path, output->target))
-        snprintf(output->target, sizeof output->target, "%s", output->path);
-    snprintf(output->draft, sizeof output->draft, "%s.%d.part", output->target, getpid());
-    return fopen(output->draft, "we");
+    draft->path[0] = '\0';
+    if (stat(target, &status) == 0 && !S_ISREG(status.st_mode))
+        return target;
+    if (!realpath(target, draft->target))
+        snprintf(draft->target, sizeof draft->target, "%s", target);
+    snprintf(draft->path, sizeof draft->path, "%s.%d.part", draft->target, getpid());
+    return draft->path;
+}
+
+bool draft_end(const struct draft *draft, bool keep, struct error *err)
+{
+    if (draft->path[0] == '\0' || (keep && rename(draft->path, draft->target) == 0))
+        return keep;
+    if (keep)
+        error_set(err, "%s: %s", draft->target, strerror(errno));
+    unlink(draft->path);
+    return false;
 }
 
 bool output_open(struct output *output, const char *path, bool compress, struct error *err)
@@ -73,7 +84,7 @@ bool output_open(struct output *output, const char *path, bool compress, struct 
         if (!output_make_parents(path, err))
             return false;
         output->path = path;
-        output->file = open_file(output);
+        output->file = fopen(draft_begin(&output->draft, path), "we");
         if (!output->file)
             return fail(err, "%s: %s", path, strerror(errno));
     }
@@ -99,13 +110,9 @@ bool output_close(struct output *output, bool keep, struct error *err)
         ok &= !ferror(output->file);
         ok &= fclose(output->file) == 0;
     }
-    if (keep && ok && output->draft[0])
-        ok = rename(output->draft, output->target) == 0;
     if (keep && !ok)
         error_set(err, "%s: %s", output->path, strerror(errno));
-    if (!(keep && ok) && output->draft[0])
-        unlink(output->draft);
-    return keep && ok;
+    return draft_end(&output->draft, keep && ok, err);
 }
 
 bool output_write(const char *path, const struct buffer *content, struct error *err)

@@ -1,10 +1,12 @@
 /* Text traces. A record is a header line and the rows that follow it. */
 #include "trace/read/source.h"
 
+#include "base/dictionary.h"
 #include "base/util.h"
 #include "trace/read/decode.h"
 #include "trace/scan.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -24,6 +26,8 @@ struct text_source {
     struct record record;
     struct buffer sass;
     struct buffer transfer;
+    uint32_t row_count;
+    struct dictionary register_rows; /* SASS to the uint32_t rows of its latest reg_trace */
 };
 
 static bool take_u32(struct span *rest, const char *prefix, uint32_t *number)
@@ -84,7 +88,7 @@ static bool parse_header(struct text_source *text, struct span rest)
     record->type = is_brief ? MODE_REG : has_rows ? MODE_MEM_ADDR : MODE_OPCODE;
     record->opcode_id = record->pc / INSTRUCTION_BYTES;
     record->trace_index = text->record_count;
-    text->listed_lanes = 0;
+    text->listed_lanes = text->row_count = 0;
     return true;
 }
 
@@ -227,11 +231,17 @@ static bool parse_row(struct text_source *text, struct span line, struct error *
             continue;
         if (!text->has_record || text->record.type != kind->type)
             return fail(err, "%s row without its header", kind->name);
+        text->row_count++;
         return kind->parse(text, is_label ? rest : line) ||
                fail(err, "malformed %s row", kind->name);
     }
     return (is_starred && !input_at_open_end(text->input)) ||
            fail(err, "not a record header or a row");
+}
+
+static struct span sass_of(struct text_source *text)
+{
+    return (struct span){buffer_string(&text->sass), text->sass.size};
 }
 
 static enum read_result give_record(struct text_source *text, struct source_entry *entry)
@@ -240,8 +250,28 @@ static enum read_result give_record(struct text_source *text, struct source_entr
     text->record_count++;
     entry->line_number = text->header_line;
     entry->record = &text->record;
-    entry->sass = (struct span){buffer_string(&text->sass), text->sass.size};
+    entry->sass = sass_of(text);
+
+    uint32_t *rows =
+        text->record.type == MODE_REG ? dictionary_add(&text->register_rows, entry->sass) : NULL;
+    if (rows)
+        *rows = text->row_count;
     return READ_ENTRY;
+}
+
+/* Either an editor or a kill may have taken the last blank line. A kill may have taken rows too. */
+static enum read_result give_last_record(struct text_source *text, struct source_entry *entry)
+{
+    bool is_whole = text->ended_with_blank || text->record.type == MODE_OPCODE ||
+                    span_ends_with(sass_of(text), "EXIT ;");
+    const uint32_t *usual_rows =
+        text->record.type == MODE_REG ? dictionary_find(&text->register_rows, sass_of(text)) : NULL;
+    if (is_whole || (usual_rows && *usual_rows == text->row_count))
+        return give_record(text, entry);
+
+    error_set(&text->source.incomplete, "the record in line %" PRIu64 " %s cut off",
+              text->header_line, usual_rows ? "is" : "may be");
+    return usual_rows ? READ_END : give_record(text, entry);
 }
 
 static enum read_result text_next(struct source *source, struct source_entry *entry,
@@ -255,10 +285,8 @@ static enum read_result text_next(struct source *source, struct source_entry *en
         entry->line_number = text->input->line_number;
         if (!was_read)
             return READ_FAILED;
-        if (!line.text && text->has_record && !text->ended_with_blank)
-            error_set(&source->incomplete, "the last record may be cut off: no blank line ends it");
         if (!line.text)
-            return text->has_record ? give_record(text, entry) : READ_END;
+            return text->has_record ? give_last_record(text, entry) : READ_END;
 
         line = span_trim(line);
         bool starts_record = line.size > 0 && line.text[0] == 'C';
@@ -285,6 +313,7 @@ static void text_close(struct source *source)
     struct text_source *text = (struct text_source *)source;
     buffer_free(&text->sass);
     buffer_free(&text->transfer);
+    dictionary_free(&text->register_rows);
     free(text);
 }
 
@@ -295,5 +324,6 @@ struct source *text_source_new(struct input *input)
         return NULL;
     text->source = (struct source){.next = text_next, .close = text_close};
     text->input = input;
+    text->register_rows.item_size = sizeof text->row_count;
     return &text->source;
 }
