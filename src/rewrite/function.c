@@ -1,6 +1,7 @@
 #include "rewrite/function.h"
 
 #include "base/buffer.h"
+#include "sass/emit.h"
 #include "sass/encode.h"
 #include "sass/liveness.h"
 
@@ -90,6 +91,26 @@ bool function_decode(struct function *function, const struct sass_arch *arch,
     return true;
 }
 
+static void add_scoreboard(struct sass_insn *insn, unsigned scoreboard)
+{
+    bool writes = regset_next(&insn->defs, REG_R0) < REG_END;
+    bool reads = regset_next(&insn->uses, REG_R0) < REG_P0;
+    struct sass_field field = writes ? SASS_WRITE_SCOREBOARD : SASS_READ_SCOREBOARD;
+    if (!(insn->flags & INSN_ASYNC) || !(reads || writes) ||
+        sass_get(insn->word, field) != SASS_NO_SCOREBOARD)
+        return;
+    sass_set(&insn->word, field, scoreboard);
+    if (sass_get(insn->word, SASS_STALL) == 1)
+        sass_set(&insn->word, SASS_STALL, SASS_SCOREBOARD_DELAY);
+}
+
+void function_add_scoreboards(struct function *function)
+{
+    unsigned scoreboard = (unsigned)__builtin_ctz(~(unsigned)function->counted_scoreboards);
+    for (uint32_t i = 0; scoreboard < SASS_SCOREBOARDS && i < function->count; i++)
+        add_scoreboard(&function->insns[i], scoreboard);
+}
+
 static void add_edges(struct buffer *edges, uint32_t from, struct cubin_offsets targets)
 {
     for (size_t i = 0; i < targets.count; i++) {
@@ -138,9 +159,19 @@ static bool check_collective_regions(const struct function *function, struct err
     return true;
 }
 
+static void forget_analysis(struct function *function)
+{
+    free(function->live);
+    free(function->hazards);
+    function->live = NULL;
+    function->hazards = NULL;
+    sass_cfg_free(&function->cfg);
+}
+
 bool function_analyse(struct function *function, uint32_t program_registers,
                       uint32_t twin_registers, struct error *err)
 {
+    forget_analysis(function);
     if (!build_graph(function, err) || !check_collective_regions(function, err))
         return false;
 
@@ -158,9 +189,7 @@ bool function_analyse(struct function *function, uint32_t program_registers,
 
 void function_free(struct function *function)
 {
+    forget_analysis(function);
     free(function->insns);
-    free(function->live);
-    free(function->hazards);
-    sass_cfg_free(&function->cfg);
     *function = (struct function){0};
 }

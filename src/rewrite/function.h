@@ -25,6 +25,10 @@ struct function {
 bool function_decode(struct function *function, const struct sass_arch *arch,
                      const struct cubin_function *source, struct error *err);
 
+/* Gives a scoreboard to each asynchronous instruction that lacks one, so that a probe can wait for
+   its registers and then borrow them. The program's own waits only grow stricter. */
+void function_add_scoreboards(struct function *function);
+
 /* Code in other sections may use the first `program_registers`; the twin has `twin_registers`. */
 bool function_analyse(struct function *function, uint32_t program_registers,
                       uint32_t twin_registers, struct error *err);

@@ -158,6 +158,18 @@ bool plan_site(struct planner *planner, const struct function *function, uint32_
     return planner->sites.failed ? fail_memory(err) : true;
 }
 
+struct planner_mark plan_mark(const struct planner *planner)
+{
+    return (struct planner_mark){planner->sites.size, planner->steps.size, planner->values.size};
+}
+
+void plan_rewind(struct planner *planner, struct planner_mark mark)
+{
+    planner->sites.size = mark.sites;
+    planner->steps.size = mark.steps;
+    planner->values.size = mark.values;
+}
+
 struct wire_plan plan_finish(struct planner *planner)
 {
     struct wire_plan plan = {

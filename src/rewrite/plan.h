@@ -58,5 +58,15 @@ bool plan_wants(const struct planner *planner, const struct function *function, 
 bool plan_site(struct planner *planner, const struct function *function, uint32_t index,
                const struct sass_hazards *hazards, struct site *site, struct error *err);
 
+/* How far the plan has come, so that an attempt can be taken back. */
+struct planner_mark {
+    size_t sites;
+    size_t steps;
+    size_t values;
+};
+
+struct planner_mark plan_mark(const struct planner *planner);
+void plan_rewind(struct planner *planner, struct planner_mark mark);
+
 /* Hands the arrays over; free each of them. */
 struct wire_plan plan_finish(struct planner *planner);

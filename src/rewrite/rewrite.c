@@ -47,11 +47,39 @@ static bool is_everything(struct range range)
     return range.first == 0 && range.last == UINT64_MAX;
 }
 
+static bool try_function(struct function *function, struct planner *planner,
+                         const struct probe_channel *channel, const struct call_tree *tree,
+                         struct relocated *result, struct error *err)
+{
+    uint32_t registers = twin_registers(tree);
+    struct planner_mark mark = plan_mark(planner);
+    if (function_analyse(function, tree->functions[0].source->registers, registers, err) &&
+        relocate(function, planner, *channel, result, err)) {
+        result->registers = registers;
+        return true;
+    }
+    plan_rewind(planner, mark);
+    relocated_free(result);
+    return false;
+}
+
+static bool rewrite_function(struct function *function, struct planner *planner,
+                             const struct probe_channel *channel, const struct call_tree *tree,
+                             struct relocated *result, struct error *err)
+{
+    /* The usual cause of a failure is that nearly every register is in flight somewhere. */
+    if (!try_function(function, planner, channel, tree, result, err)) {
+        function_add_scoreboards(function);
+        if (!try_function(function, planner, channel, tree, result, err))
+            return false;
+    }
+    return verify(function, result, err) || fail_at(err, "the rewritten code failed verification");
+}
+
 static bool rewrite_functions(struct call_tree *tree, struct planner *planner, uint32_t parameter,
                               struct relocated *results, struct error *err)
 {
     const struct config *config = planner->config;
-    const struct cubin_function *kernel = tree->functions[0].source;
     struct probe_channel channel = {
         .parameter = parameter,
         .chunk_size = rewrite_chunk_size(config->modes),
@@ -59,18 +87,13 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     };
     if (!find_state_registers(tree, &channel.state, err))
         return false;
-
-    uint32_t registers = twin_registers(tree);
     if (tree->count > 1 && tree->functions[0].changes_register_count)
         return fail(err, "it changes its register count and calls separately compiled code");
+
     for (size_t i = 0; i < tree->count; i++) {
         struct function *function = &tree->functions[i];
-        if (!function_analyse(function, kernel->registers, registers, err) ||
-            !relocate(function, planner, channel, &results[i], err))
+        if (!rewrite_function(function, planner, &channel, tree, &results[i], err))
             return i == 0 ? false : fail_at(err, "its callee %s", function->source->name);
-        results[i].registers = registers;
-        if (!verify(function, &results[i], err))
-            return fail_at(err, "the rewritten code failed verification");
         /* A callee's spills lie below the deepest frame, which the kernel's stack ends with. */
         results[0].extra_stack |= results[i].extra_stack;
     }

@@ -48,10 +48,7 @@ unsigned site_capture(struct site *site, struct capture capture)
 /* A fixed place in a constant bank is an operand like any other, not a memory access. */
 static unsigned traced_accesses(const struct sass_insn *insn, struct sass_memory *memory)
 {
-    unsigned count = sass_memory_operands(insn, memory);
-    bool is_fixed_constant = count == 1 && memory->space == SPACE_CONSTANT &&
-                             memory->base == REG_RZ && memory->uniform == REG_URZ;
-    return is_fixed_constant ? 0 : count;
+    return sass_indexed_constant(insn, memory) ? 1 : sass_memory_operands(insn, memory);
 }
 
 uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index)

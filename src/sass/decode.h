@@ -170,3 +170,6 @@ struct sass_memory {
    gives 8 bytes and no `data`; LDSM and STSM give the bytes in a lane's registers. */
 unsigned sass_memory_operands(const struct sass_insn *insn,
                               struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS]);
+
+/* Describes an LDC or ULDC whose offset in its bank comes from a register. */
+bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *memory);

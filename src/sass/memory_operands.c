@@ -61,3 +61,27 @@ unsigned sass_memory_operands(const struct sass_insn *insn,
     }
     return count;
 }
+
+bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *memory)
+{
+    if (insn->op != OP_LDC && insn->op != OP_ULDC)
+        return false;
+    const struct sass_operand *constant = &insn->operands[insn->operand_count - 1];
+    /* A pair names a bindless bank, not an offset. */
+    if (constant->kind != OPERAND_CONSTANT ||
+        (or_zero(constant->uniform) != REG_URZ && regset_has(&insn->uses, constant->uniform + 1)))
+        return false;
+    *memory = (struct sass_memory){
+        .space = SPACE_CONSTANT,
+        .base = reg_is_general(constant->reg) ? constant->reg : REG_RZ,
+        .uniform = reg_is_uniform(constant->reg) ? constant->reg : or_zero(constant->uniform),
+        .descriptor = REG_URZ,
+        .data = insn->operands[0].reg,
+        .result = REG_RZ,
+        .loads = true,
+        .scale = 1,
+        .size = (uint8_t)insn->form->size(insn->word),
+        .offset = constant->value,
+    };
+    return memory->base != REG_RZ || memory->uniform != REG_URZ;
+}
