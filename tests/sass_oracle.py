@@ -69,6 +69,7 @@ SIZES = {
 REGISTER = re.compile(r"(?<![\w.])([-~!]?)\|?(U?R(?:\d+|Z)|U?P[0-6T]|U?PR)\b")
 NUMBER = re.compile(r"-?0x[0-9a-f]+")
 DECIMAL = re.compile(r", [-+]?(\d[\d.e+-]*|INF|[QS]NAN)[ ,.]")
+FULL_MASK = re.compile(r"PR, [\w.]+ ?;")  # 0xff, which is not printed
 ADDRESS = re.compile(r"(?:desc\[(\w+)\])?\[([^]]*)\]")
 LINE = re.compile(r"\s+/\*([0-9a-f]{4,})\*/\s+(.*?;)")
 FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
@@ -221,7 +222,7 @@ def check_operands(insn, facts):
         printed = int((NUMBER.findall(insn.text) or ["0"])[-1], 16)
         origin = 0 if insn.op.startswith("BRX") else insn.address + WORD_BYTES
         yield "offset", printed - origin, facts["offset"]
-    elif not DECIMAL.search(insn.text) and (insn.op != "UR2UP" or NUMBER.search(insn.text)):
+    elif not DECIMAL.search(insn.text) and not FULL_MASK.search(insn.text):
         # nvdisasm prints some numbers that are modifiers to us, so ours need only be among them.
         printed = iter(numbers_in(insn.text))
         ours = [number for number in numbers_in(facts["text"]) if number]
@@ -284,14 +285,14 @@ def check_behaviour(insn, facts):
 def parse_address(descriptor, terms):
     base = re.match(r"R\w+", terms)
     uniform = re.search(r"UR\w+", terms)
-    scale = re.search(r"\.X(\d+)", terms)
+    scale = re.search(r"R\d+\.X(\d+)", terms)
     offset = NUMBER.search(terms)
     return {
         "base": base[0] if base else "RZ",
         "uniform": uniform[0] if uniform else "URZ",
         "descriptor": descriptor or "URZ",
         "scale": int(scale[1]) if scale else 1,
-        "offset": int(offset[0], 16) if offset else 0,
+        "offset": (int(offset[0], 16) + 2**31) % 2**32 - 2**31 if offset else 0,
     }
 
 

@@ -43,7 +43,7 @@ def one_of_each_shape(paths):
 
 def assert_agreement(pairs):
     found = [difference for insn, facts in pairs for difference in differences(insn, facts)]
-    assert not found, "\n".join(found[:20])
+    assert not found, "\n".join(found[:40])
 
 
 def check_compiled(oracle, paths):
@@ -100,6 +100,8 @@ def test_table_of_encodings(oracle, encodings):
 def mutate(word, generator):
     for _ in range(generator.choice([1, 2, 3, 5])):
         word ^= 1 << generator.choice([generator.randrange(12, 91), generator.randrange(72, 91)])
+    if generator.random() < 0.15:
+        word |= 0xFF << generator.choice([16, 24, 32, 64])  # RZ
     if generator.random() < 0.4:
         # These bits choose between register, immediate, constant and uniform sources.
         word ^= generator.getrandbits(3) << 9 | generator.getrandbits(1) << 91

@@ -73,9 +73,12 @@ static void read_uniform_part(struct sass_insn *insn, const struct sass_address_
         operand->uniform = reg;
 }
 
-static int32_t address_offset(struct sass_word word, const struct sass_address_form *form)
+static int32_t address_offset(struct sass_word word, const struct sass_address_form *form,
+                              sass_reg base)
 {
-    if (form->offset_is_unsigned || form->offset.width == 0)
+    bool is_unsigned =
+        form->offset_is_unsigned || (form->lone_offset_is_unsigned && base == REG_RZ);
+    if (is_unsigned || form->offset.width == 0)
         return (int32_t)(sass_get_optional(word, form->offset) << form->offset_shift);
     return (int32_t)(sass_get_signed(word, form->offset) * (1 << form->offset_shift));
 }
@@ -86,12 +89,12 @@ static void read_address(struct sass_insn *insn, const struct sass_step *step,
     const struct sass_address_form *form = step->form.address;
     bool pair = sass_property(insn->word, form->base_is_pair);
     operand->width = pair ? 2 : 1;
-    operand->value = address_offset(insn->word, form);
     operand->bank = (uint8_t)sass_get_optional(insn->word, form->bank);
     if (form->base)
         operand->reg = use_registers(insn, &step->file, form->base, pair);
     if (form->uniform)
         read_uniform_part(insn, form, operand);
+    operand->value = address_offset(insn->word, form, operand->reg);
 }
 
 /* P2R and R2P move the predicates in their mask, which could be any unless it is an immediate. */

@@ -28,6 +28,8 @@ static struct sass_memory describe(const struct sass_insn *insn,
     bool is_pointer = form->space == SPACE_GLOBAL || form->space == SPACE_GENERIC;
     bool uniform_is_pair = sass_property(insn->word, form->address->uniform_is_pair);
 
+    uint64_t scale = sass_get_optional(insn->word, form->address->scale);
+
     return (struct sass_memory){
         .space = form->space,
         .base = operand->reg,
@@ -39,7 +41,7 @@ static struct sass_memory describe(const struct sass_insn *insn,
         .uniform_is_pair = is_pointer && operand->uniform != REG_END && uniform_is_pair,
         .loads = form->access & ACCESS_LOAD,
         .stores = form->access & ACCESS_STORE,
-        .scale = scales[sass_get_optional(insn->word, form->address->scale)],
+        .scale = operand->reg == REG_RZ ? 1 : scales[scale],
         .size = (uint8_t)insn->form->size(insn->word),
         .offset = operand->value,
     };

@@ -87,6 +87,7 @@ struct sass_address_form {
     uint8_t descriptor_follows;    /* the descriptor is in the register after `uniform` */
     bool uniform_is_optional;      /* URZ counts as none */
     bool offset_is_unsigned;
+    bool lone_offset_is_unsigned; /* when the base is RZ */
     uint8_t offset_shift;
     struct sass_field offset;
     struct sass_field scale; /* 1, 4, 8 or 16 */

@@ -53,11 +53,12 @@ static unsigned bulk_source_width(struct sass_word word)
 #define ADDRESS_FORM(name, ...) static const struct sass_address_form name = {__VA_ARGS__}
 #define USUAL .base = 24, .offset = {40, 24}
 #define POINTER(at, pair) USUAL, .uniform = (at), .uniform_is_pair = 72, .base_is_pair = (pair)
+#define SIMPLE USUAL, .lone_offset_is_unsigned = true
 #define NO_URZ .uniform_is_optional = true
 #define WIDE_UNIFORM(at) .uniform = (at), .uniform_is_pair = ALWAYS
 
 /* 64-bit addresses: [R], or else [R.64+UR], [R.U32+UR] and desc[UR][R.64]. */
-ADDRESS_FORM(pointer, USUAL, .base_is_pair = 72);
+ADDRESS_FORM(pointer, SIMPLE, .base_is_pair = 72);
 ADDRESS_FORM(far_pointer, .base = 24, .offset = {32, 32}, .base_is_pair = 72);
 ADDRESS_FORM(load_pointer, POINTER(32, 90), .uniform_is_descriptor = 76);
 ADDRESS_FORM(store_pointer, POINTER(64, 90), .uniform_is_descriptor = 76);
@@ -68,12 +69,13 @@ ADDRESS_FORM(counter_pointer, POINTER(64, 70));
 ADDRESS_FORM(cache_pointer, .base = 24, .uniform = 32, .base_is_pair = 72, .uniform_is_pair = 72);
 
 /* 32-bit offsets in the shared or local window. */
-ADDRESS_FORM(window, USUAL);
+ADDRESS_FORM(window, SIMPLE);
+ADDRESS_FORM(rows, USUAL);
 ADDRESS_FORM(load_window, USUAL, .uniform = 32);
 ADDRESS_FORM(store_window, USUAL, .uniform = 64);
 ADDRESS_FORM(cache_window, .base = 24, .uniform = 32);
 ADDRESS_FORM(uniform_window, .uniform = 24, .offset = {40, 24});
-ADDRESS_FORM(scaled, USUAL, .scale = {78, 2});
+ADDRESS_FORM(scaled, SIMPLE, .scale = {78, 2});
 ADDRESS_FORM(load_scaled, USUAL, .uniform = 32, .scale = {78, 2});
 ADDRESS_FORM(store_scaled, USUAL, .uniform = 64, .scale = {78, 2});
 ADDRESS_FORM(load_local, USUAL, .uniform = 32, .base_is_pair = 76, .uniform_is_descriptor = 76);
@@ -136,10 +138,10 @@ static const struct sass_form forms[] = {
     {FORM(LDS, 0x1984), TRANSFER, .operands = {RESULT, LOADS(load_scaled, SHARED)}},
     {FORM(STS, 0x388), TRANSFER, .operands = {STORES(scaled, SHARED), VALUE}},
     {FORM(STS, 0x1988), TRANSFER, .operands = {STORES(store_scaled, SHARED), VALUE}},
-    {FORM(LDSM, 0x83b), ASYNC, .size = matrices_size, .operands = {RESULT, LOADS(window, SHARED)}},
+    {FORM(LDSM, 0x83b), ASYNC, .size = matrices_size, .operands = {RESULT, LOADS(rows, SHARED)}},
     {FORM(LDSM, 0x183b), ASYNC, .size = matrices_size,
      .operands = {RESULT, LOADS(load_window, SHARED)}},
-    {FORM(STSM, 0x844), ASYNC, .size = matrices_size, .operands = {STORES(window, SHARED), VALUE}},
+    {FORM(STSM, 0x844), ASYNC, .size = matrices_size, .operands = {STORES(rows, SHARED), VALUE}},
     {FORM(STSM, 0x1844), ASYNC, .size = matrices_size,
      .operands = {STORES(store_window, SHARED), VALUE}},
     {FORM(STAS, 0x1dbd), TRANSFER, .operands = {STORES(remote_store, DISTRIBUTED_SHARED), VALUE}},
@@ -220,6 +222,8 @@ static const struct sass_form forms[] = {
     {FORM(QSPC, 0x3aa), ASYNC, .operands = {P_OUT, D, ADDRESS(pointer)}},
     {FORM(QSPC, 0x19aa), ASYNC, .operands = {P_OUT, D, ADDRESS(query_pointer)}},
     {FORM(CCTL, 0x98f), .when = {IS(87, 4, 4)}, ASYNC}, /* .IVALL */
+    {FORM(CCTL, 0x98f), .when = {IS(88, 3, 3)}, ASYNC}, /* .IVALLP, .WBALL */
+    {FORM(CCTL, 0x98f), .when = {IS(87, 4, 8)}, ASYNC}, /* .WBALLP */
     {FORM(CCTL, 0x98f), ASYNC, .operands = {ADDRESS(far_pointer)}},
     {FORM(CCTL, 0x1d8f), ASYNC, .operands = {ADDRESS(cache_pointer)}},
     {FORM(CCTLL, 0x990), ASYNC, .operands = {ADDRESS(window)}},

@@ -166,9 +166,9 @@ static unsigned swap_width(struct sass_word word)
 /* A texel that is not resident, or lies outside a surface, may leave the result as it was. */
 #define SAMPLES .flags = (INSN_ASYNC | INSN_PARTIAL_WRITE)
 #define TEXTURE_HANDLE UR(40, PAIR, .when = SET(OPCODE_HIGH_BIT))
-#define TEXTURE(a, b) {P_OUT_OPTIONAL, R(64, OUT, .width_of = last_results), \
+#define TEXTURE(a, ...) {P_OUT_OPTIONAL, R(64, OUT, .width_of = last_results), \
                        D_(.width_of = first_results), A_(.width_of = (a)), \
-                       R(32, .width_of = (b), OPTIONAL), TEXTURE_HANDLE}
+                       R(32, .width_of = __VA_ARGS__), TEXTURE_HANDLE}
 
 /* A surface is named by a constant, a uniform register or a register, according to the opcode. */
 #define BOUND UR(40, .when = SET(OPCODE_HIGH_BIT))
@@ -182,9 +182,12 @@ static unsigned swap_width(struct sass_word word)
 /* clang-format on */
 
 static const struct sass_form forms[] = {
-    {FORM(TEX, 0xb60, 0x1f60, 0x361, 0xb62), SAMPLES, .operands = TEXTURE(fetch_a, fetch_b)},
-    {FORM(TLD, 0xb66, 0x1f66, 0x367, 0xb68), SAMPLES, .operands = TEXTURE(fetch_a, fetch_b)},
-    {FORM(TLD4, 0xb63, 0x1f63, 0x364, 0xb65), SAMPLES, .operands = TEXTURE(gather_a, gather_b)},
+    {FORM(TEX, 0xb60, 0x1f60, 0x361, 0xb62), SAMPLES,
+     .operands = TEXTURE(fetch_a, fetch_b, OPTIONAL)},
+    {FORM(TLD, 0xb66, 0x1f66, 0x367, 0xb68), SAMPLES,
+     .operands = TEXTURE(fetch_a, fetch_b, OPTIONAL)},
+    {FORM(TLD4, 0xb63, 0x1f63, 0x364, 0xb65), SAMPLES,
+     .operands = TEXTURE(gather_a, gather_b, OPTIONAL)},
     {FORM(TXD, 0xb6c, 0x1f6c, 0x36d, 0xb6e), SAMPLES, .operands = TEXTURE(gradient_a, gradient_b)},
     {FORM(TXQ, 0xb6f, 0x1f6f, 0x370, 0xb71), SAMPLES,
      .operands = {R(64, OUT, .width_of = last_answers), D_(.width_of = first_answers),
