@@ -33,6 +33,7 @@ static const struct sass_address_form bank = {
 #define SPECIAL NUMBER(SLOT_SPECIAL_REGISTER, 72, 8)
 #define BARRIER_ID IMMEDIATE(54, 4)
 #define THREAD_COUNT IMMEDIATE(42, 12, OPTIONAL)
+#define THREAD_COUNT_IN_REGISTER R(32, .when = SET(77)), R(32, .when = CLEAR(77), OPTIONAL)
 #define REDUCED P_IN_(.when = SET(78))
 #define SHUFFLE(lane, clamp) .flags = (INSN_ASYNC | INSN_PARTIAL_WRITE), \
                              .operands = {P_OUT, D, A, lane, clamp}
@@ -98,7 +99,7 @@ static const struct sass_form forms[] = {
     {FORM(RPCMOV, 0x353), .flags = INSN_RETRIEVES, .pipe = PIPE_SPECIAL_REGISTER, .operands = {D}},
 
     {FORM(BAR, 0xb1d), ASYNC_YIELDS, .operands = {BARRIER_ID, THREAD_COUNT, REDUCED}},
-    {FORM(BAR, 0x91d), ASYNC_YIELDS, .operands = {BARRIER_ID, R(32), REDUCED}},
+    {FORM(BAR, 0x91d), ASYNC_YIELDS, .operands = {BARRIER_ID, THREAD_COUNT_IN_REGISTER, REDUCED}},
     {FORM(BAR, 0x51d), ASYNC_YIELDS, .operands = {R(32), THREAD_COUNT, REDUCED}},
     {FORM(BAR, 0x31d), ASYNC_YIELDS, .operands = {R(32), R(32), REDUCED}},
     {FORM(B2R, 0x31c), ASYNC, .operands = {D, P(81, OUT, OPTIONAL, .when = IS(78, 2, 1))}},
