@@ -1,0 +1,46 @@
+"""Builds the CUDA test programs. Run this file to build them all ahead of time."""
+
+import fcntl
+import hashlib
+import subprocess
+import sys
+from pathlib import Path
+
+SOURCES = Path(__file__).resolve().parent / "programs"
+BUILT = SOURCES.parents[2] / "build/gpu-programs"
+HOPPER = ["-gencode", "arch=compute_90a,code=sm_90a"]
+
+# name: (source, flags)
+PROGRAMS = {
+    "reference": ("reference.cu", ["-arch=sm_90", "-lineinfo"]),
+    "control": ("control.cu", HOPPER),
+    "control_debug": ("control.cu", [*HOPPER, "-G"]),
+    "launches": ("launches.cu", HOPPER),
+    "launches_per_thread": ("launches.cu", [*HOPPER, "--default-stream", "per-thread"]),
+    "launches_ptx": ("launches.cu", ["-gencode", "arch=compute_90,code=compute_90"]),
+    "accesses": ("accesses.cu", HOPPER),
+    "separate": ("separate.cu", [*HOPPER, "-rdc=true"]),
+    "long_kernel": ("long_kernel.cu", HOPPER),
+}
+
+
+def build(name, nvcc):
+    source, flags = PROGRAMS[name]
+    inputs = [SOURCES / source, SOURCES / "cases.cuh", SOURCES / "harness.h"]
+    digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + repr(flags).encode())
+    program = BUILT / f"{name}-{digest.hexdigest()[:8]}"
+    BUILT.mkdir(parents=True, exist_ok=True)
+    with open(BUILT / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            for stale in BUILT.glob(f"{name}-*"):
+                stale.unlink()
+            stubs = Path(nvcc).resolve().parent.parent / "lib64/stubs"
+            command = [nvcc, "-std=c++20", *flags, inputs[0], "-o", program, f"-L{stubs}", "-lcuda"]
+            subprocess.run(command, check=True)
+    return program
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or PROGRAMS:
+        build(name, "/usr/local/cuda/bin/nvcc")

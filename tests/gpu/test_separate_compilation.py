@@ -1,0 +1,28 @@
+"""Calls between the sections of an -rdc program."""
+
+import pytest
+from tracing import EVERY_MODE
+
+# Each device function holds a constant of its own.
+MARKS = {"leaf": 0x1111, "recursive": 0x2222, "in_table": 0x3333, "chosen_in_code": 0x4444}
+MARKS |= {"unrelated": 0x5555, "area": 0x6666}
+
+
+def functions_run(traced, kernel):
+    text = " ".join(record["sass"] for record in traced.records(kernel))
+    return {name for name, mark in MARKS.items() if hex(mark) in text}
+
+
+@pytest.mark.parametrize("modes", ["opcode_only", EVERY_MODE])
+@pytest.mark.parametrize(
+    ("kernel", "callees"),
+    [
+        ("direct_calls", {"recursive", "leaf"}),
+        ("pointer_calls", {"in_table", "leaf", "chosen_in_code", "area"}),
+        ("prepare", {"unrelated"}),
+    ],
+)
+def test_a_kernel_and_its_callees_appear(trace_unchanged, program, kernel, callees, modes):
+    traced = trace_unchanged(program("separate"), "calls", instrument=modes, kernel_filters=kernel)
+    assert [launch["mangled_name"] for launch in traced.launches] == [kernel]
+    assert functions_run(traced, kernel) == callees
