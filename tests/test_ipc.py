@@ -57,9 +57,9 @@ def test_each_region_is_paired_with_its_own_event(cli, inputs):
         "7,1,1,3,1,store,k,10,2500,5,0.5\n"
     )
     assert done.stderr.splitlines() == [
-        "Warning: 1 events of kernels other than k are left out",
-        "Warning: 1 warps are only in the histogram, and have no row",
-        "Warning: 1 warps are only in the Chrome trace, and have no ipc",
+        "Warning: events left out as not of k: 1",
+        "Warning: warps only in the histogram, which get no row: 1",
+        "Warning: warps only in the Chrome trace, which get no ipc: 1",
     ]
 
 

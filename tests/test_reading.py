@@ -217,6 +217,8 @@ def test_nesting_of_64_is_read(cli):
 def test_bad_text_and_bad_zstd_are_named(cli, clean_text):
     trace = cli.write("t.log", clean_text.replace("Reg0_T07: 0x00", "Reg0_T07: 0xzz", 1))
     assert cli.error("query", trace) == "t.log: line 2: malformed register row"
+    trace = cli.write("t.log", clean_text.replace("\n", "\r"))
+    assert cli.error("query", trace) == "t.log: line 1: malformed record header"
     trace = cli.write("t.zst", zstandard.compress(b'{"warp":1}\n') + b"not a frame at all")
     assert cli.error("query", trace).startswith("t.zst: line 2: damaged Zstd data")
 
@@ -233,6 +235,7 @@ def test_threads_keep_order_and_line_numbers_in_little_memory(cli, sanitized):
     trace = cli.write("t.ndjson", lines)
 
     def limit_memory():
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
         resource.setrlimit(resource.RLIMIT_DATA, (32 << 20, 32 << 20))
 
     options = {} if sanitized else {"preexec_fn": limit_memory}

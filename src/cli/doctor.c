@@ -21,8 +21,7 @@ enum {
 };
 
 /* Declares `name_found`, a pointer to the library's function `name`, or NULL. */
-#define LOOK_UP(library, name)                                                                     \
-    __typeof__(name) *name##_found = (__typeof__(name) *)dlsym(library, #name)
+#define LOOK_UP(library, name) __auto_type name##_found = (__typeof__(&(name)))dlsym(library, #name)
 
 /* Returns whether tracing can do with this. */
 PRINTF_LIKE(3) static bool report(enum finding finding, const char *what, const char *format, ...)

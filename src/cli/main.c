@@ -1,8 +1,10 @@
 #include "cli/help.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* In the order that help lists them. Each `name` stands for `name_command`. */
@@ -73,10 +75,10 @@ static int dispatch(const struct command *command, struct buffer *path, char **w
         status = EXIT_USAGE;
     else if (args.wants_help)
         help_print(stdout, command, buffer_string(path));
-    else if (command->subcommands)
-        status = run_subcommand(command, path, &args, &err);
-    else
+    else if (command->run)
         status = command->run(&args, &err);
+    else
+        status = run_subcommand(command, path, &args, &err);
     arguments_free(&args);
 
     if (status == EXIT_OK || err.message[0] == '\0')
@@ -92,8 +94,17 @@ static int dispatch(const struct command *command, struct buffer *path, char **w
     return status;
 }
 
+/* glibc sets 64 MiB of addresses aside for each thread, which would use up a `ulimit -v`. */
+static void spare_address_space(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
+}
+
 int main(int argc, char **argv)
 {
+    spare_address_space();
     struct buffer path = {0};
     buffer_puts(&path, root_command.name);
     int status = dispatch(&root_command, &path, argv + (argc > 0));

@@ -220,11 +220,11 @@ static bool add_clause(struct filter *filter, struct span text, struct error *er
     if (!clause)
         return fail_memory(err);
     clause->source = strndup(text.text, text.size);
-    bool ok = clause->source && buffer_reserve(&filter->clauses, sizeof clause)
+    bool ok = clause->source && buffer_reserve(&filter->clauses, sizeof(struct clause *))
                   ? parse_clause(clause, err)
                   : fail_memory(err);
     if (ok)
-        buffer_append(&filter->clauses, &clause, sizeof clause);
+        buffer_append(&filter->clauses, &clause, sizeof(struct clause *));
     else
         clause_free(clause);
     return ok;

@@ -76,8 +76,8 @@ static void keep_own_kernel(struct proton_trace *trace, const struct logged_laun
     }
     if (kept == 0 || kept == trace->count)
         return;
-    messages_add(warnings, "%zu events of kernels other than %.*s are left out",
-                 trace->count - kept, SPAN_ARGS(kernel));
+    messages_add(warnings, "events left out as not of %.*s: %zu", SPAN_ARGS(kernel),
+                 trace->count - kept);
     trace->count = kept;
 }
 
@@ -157,15 +157,11 @@ static bool warn_of_strays(struct dictionary *warps, const struct dictionary *to
         uneven += sides->events > 0 && sides->regions > 0 && sides->events != sides->regions;
     }
     if (untimed > 0)
-        messages_add(warnings, "%zu warps are only in the histogram, and have no row", untimed);
+        messages_add(warnings, "warps only in the histogram, which get no row: %zu", untimed);
     if (uncounted > 0)
-        messages_add(warnings, "%zu warps are only in the Chrome trace, and have no ipc",
-                     uncounted);
+        messages_add(warnings, "warps only in the Chrome trace, which get no ipc: %zu", uncounted);
     if (uneven > 0)
-        messages_add(warnings,
-                     "%zu warps have more events than regions, or fewer, and may be "
-                     "paired wrongly",
-                     uneven);
+        messages_add(warnings, "warps whose events and regions differ in number: %zu", uneven);
     return true;
 }
 

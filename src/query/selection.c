@@ -26,12 +26,12 @@ bool selection_init(struct selection *selection, const struct query *query, FILE
 
 static size_t ring_size(const struct group *group)
 {
-    return group->ring.size / sizeof(struct buffer);
+    return group->ring.size / sizeof(char *);
 }
 
-static struct buffer *ring_line(const struct group *group, uint64_t number)
+static char **ring_line(const struct group *group, uint64_t number)
 {
-    return (struct buffer *)group->ring.data + number % ring_size(group);
+    return (char **)group->ring.data + number % ring_size(group);
 }
 
 void selection_free(struct selection *selection)
@@ -39,7 +39,7 @@ void selection_free(struct selection *selection)
     for (size_t i = 0; !selection->query->counts && i < selection->groups.count; i++) {
         struct group *group = dictionary_item(&selection->groups, i);
         for (size_t line = 0; line < ring_size(group); line++)
-            buffer_free(ring_line(group, line));
+            free(*ring_line(group, line));
         buffer_free(&group->ring);
         buffer_free(&group->extents);
     }
@@ -82,27 +82,37 @@ bool selection_count(struct selection *selection, struct span key, struct group 
     return true;
 }
 
+static bool keep_in_ring(struct group *group, uint64_t limit, struct buffer *line)
+{
+    char *none = NULL;
+    if (group->count <= limit)
+        buffer_append(&group->ring, &none, sizeof none);
+    if (group->ring.failed)
+        return false;
+    char **slot = ring_line(group, group->count - 1);
+    free(*slot);
+    *slot = strdup(buffer_string(line));
+    return *slot && !line->failed;
+}
+
 bool selection_keep(struct selection *selection, struct group *group, struct fields record,
                     struct error *err)
 {
-    const struct query *query = selection->query;
     if (selection->is_streaming) {
         return listing_measure(&selection->stream, record, err) &&
                print_row(selection, &selection->stream, record, err) && flush(selection, err);
     }
 
-    if (query->from_end && group->count <= query->limit)
-        buffer_append(&group->ring, &(struct buffer){0}, sizeof(struct buffer));
-    if (group->ring.failed)
-        return fail_memory(err);
-    struct buffer *line = query->from_end ? ring_line(group, group->count - 1) : &selection->lines;
+    struct buffer *line = &selection->lines;
     line->size = 0;
     fields_append(record, line);
     buffer_putc(line, '\n');
+    if (selection->query->from_end)
+        return keep_in_ring(group, selection->query->limit, line) || fail_memory(err);
     if (line->failed)
         return fail_memory(err);
-    return query->from_end || spool_add(&selection->spool, (struct span){line->data, line->size},
-                                        &group->extents, err);
+    return spool_add(&selection->spool, (struct span){line->data, line->size}, &group->extents,
+                     err);
 }
 
 enum pass {
@@ -140,9 +150,8 @@ static bool pass_over_group(struct selection *selection, const struct group *gro
             return false;
     }
     for (uint64_t number = group->count - ring_size(group); number < group->count; number++) {
-        const struct buffer *line = ring_line(group, number);
         selection->lines.size = 0;
-        buffer_append(&selection->lines, line->data, line->size);
+        buffer_puts(&selection->lines, *ring_line(group, number));
         if (!pass_over_lines(selection, listing, pass, err))
             return false;
     }
@@ -236,7 +245,7 @@ static bool print_counts(struct selection *selection, const size_t *order, struc
     struct listing listing;
     bool ok = listing_init(&listing, &style, err);
     for (size_t step = 0; ok && step < 2 * shown; step++) {
-        size_t number = order[step % shown];
+        size_t number = order[step < shown ? step : step - shown];
         char count[24];
         snprintf(count, sizeof count, "%" PRIu64, count_of(&selection->groups, number));
         struct field cells[] = {

@@ -8,7 +8,7 @@
 struct group {
     uint64_t count;        /* of records that matched, kept or not */
     struct buffer extents; /* struct extent, of the first records */
-    struct buffer ring;    /* struct buffer, a line for each of the last records */
+    struct buffer ring;    /* char *, a line for each of the last records */
 };
 
 struct selection {

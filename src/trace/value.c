@@ -1,5 +1,7 @@
 #include "trace/value.h"
 
+#include "trace/digits.h"
+
 enum {
     LONGEST_ESCAPE = 6,
     HIGH_SURROGATE = 0xd800,
@@ -14,10 +16,12 @@ static const char escaped_characters[] = "\"\\\b\f\n\r\t";
 void field_append(struct field field, struct buffer *json)
 {
     bool is_first = json->size > 0 && json->data[json->size - 1] == '{';
-    buffer_puts(json, is_first ? "\"" : ",\"");
-    buffer_append(json, field.name.text, field.name.size);
-    buffer_puts(json, "\":");
-    buffer_append(json, field.value.text, field.value.size);
+    char *at = buffer_reserve(json, field.name.size + field.value.size + sizeof ",\"\":");
+    if (!at)
+        return;
+    at = is_first ? put_text(at, "\"") : put_text(at, ",\"");
+    at = put_text(put_bytes(at, field.name.text, field.name.size), "\":");
+    json->size = (size_t)(put_bytes(at, field.value.text, field.value.size) - json->data);
 }
 
 void fields_append(struct fields fields, struct buffer *json)

@@ -37,7 +37,7 @@ void field_append(struct field field, struct buffer *json);
 
 static inline bool value_opens_with(struct span value, char first)
 {
-    return value.size > 0 && value.text[0] == first;
+    return value.text && value.size > 0 && value.text[0] == first;
 }
 
 /* What lies between a value's quotes or brackets. */

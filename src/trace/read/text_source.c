@@ -65,11 +65,18 @@ static bool take_cell(struct span *rest, const char *name, uint32_t *row, uint32
            take_lane(rest, WORD_DIGITS, lane, number);
 }
 
+/* A file whose lines end with CR alone must not pass for one long header. */
+static bool has_stray_return(struct span line)
+{
+    return memchr(line.text, '\r', line.size) != NULL;
+}
+
 static bool parse_header(struct text_source *text, struct span rest)
 {
     struct record *record = &text->record;
     memset(record, 0, sizeof *record);
-    if (!span_take(&rest, "CTX 0x") || !span_take_number(&rest, 16, &record->context))
+    if (has_stray_return(rest) || !span_take(&rest, "CTX 0x") ||
+        !span_take_number(&rest, 16, &record->context))
         return false;
     bool is_brief = !span_take(&rest, " - kernel_launch_id ");
     if ((!is_brief && !span_take_number(&rest, 10, &record->launch_id)) ||
@@ -302,7 +309,7 @@ static enum read_result text_next(struct source *source, struct source_entry *en
         if (starts_record ? text->has_record : line.size == 0 || parse_row(text, line, err))
             continue;
 
-        source->lost_last_line = input_at_open_end(text->input);
+        source->lost_last_line = input_at_open_end(text->input) && !has_stray_return(line);
         text->has_record &= !source->lost_last_line;
         return READ_BAD_LINE;
     }
