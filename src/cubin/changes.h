@@ -4,16 +4,17 @@
 #include "cubin/edit.h"
 #include "cubin/model.h"
 
+struct binding {
+    bool is_bound;
+    uint64_t address;
+};
+
 struct function_change {
     uint32_t *moved_to; /* NULL while the code is the original */
     uint32_t registers;
     uint32_t extra_stack;
     bool has_new_parameter;
-};
-
-struct binding {
-    bool is_bound;
-    uint64_t address;
+    struct binding pointers;
 };
 
 /* Sections that belong to one function change at once. What functions share (.nv.info, symbols and

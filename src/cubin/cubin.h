@@ -30,6 +30,7 @@ struct cubin_code_relocation {
     const char *symbol;
     const struct cubin_function *function; /* the function that the symbol names, or NULL */
     bool is_call;
+    bool is_pointer; /* it takes the address of a device function */
 };
 
 /* One code section: a kernel with its local callees, or a separately compiled device function.
@@ -39,6 +40,7 @@ struct cubin_function {
     const uint8_t *code;
     uint32_t code_size;
     bool is_kernel;
+    bool is_address_taken;    /* a device function that code or data points to */
     bool has_bound_resources; /* texture or surface references, which the driver binds by module */
     uint32_t registers;
     uint32_t stack_size;      /* CUBIN_UNBOUNDED_STACK if the toolchain says it has no bound */

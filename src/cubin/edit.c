@@ -139,6 +139,12 @@ bool cubin_edit_replace_code(struct cubin_edit *edit, const struct cubin_functio
     return ok;
 }
 
+void cubin_edit_bind_pointers(struct cubin_edit *edit, const struct cubin_function *function,
+                              uint64_t address)
+{
+    change_of(edit, (const struct function *)function)->pointers = (struct binding){true, address};
+}
+
 bool cubin_edit_bind_variable(struct cubin_edit *edit, const struct cubin_variable *variable,
                               uint64_t address, struct error *err)
 {

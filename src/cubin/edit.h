@@ -38,5 +38,9 @@ bool cubin_edit_add_parameter(struct cubin_edit *edit, const struct cubin_functi
 bool cubin_edit_bind_variable(struct cubin_edit *edit, const struct cubin_variable *variable,
                               uint64_t address, struct error *err);
 
+/* Likewise for pointers to a device function. Direct calls still go to the edited cubin's own. */
+void cubin_edit_bind_pointers(struct cubin_edit *edit, const struct cubin_function *function,
+                              uint64_t address);
+
 /* Appends the edited cubin to `image`. The changes above may come in any order. */
 bool cubin_edit_write(const struct cubin_edit *edit, struct buffer *image, struct error *err);

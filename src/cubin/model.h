@@ -45,7 +45,8 @@ struct relocation {
     uint64_t offset;
     uint32_t type;
     const struct variable *variable;   /* whose address it stands for, or NULL */
-    const struct address_field *field; /* set with `variable` */
+    const struct function *function;   /* likewise */
+    const struct address_field *field; /* set with either */
     uint64_t addend;                   /* from the start of `variable` */
 };
 

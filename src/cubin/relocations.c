@@ -119,6 +119,23 @@ static void link_variable(struct cubin *cubin, struct relocation *relocation,
     relocation->addend = symbol->entry.st_value + addend - variable->symbol->entry.st_value;
 }
 
+/* Return addresses name a function too, but with an addend. */
+static void link_pointer(struct cubin *cubin, struct relocation *relocation,
+                         const struct symbol *symbol, uint64_t addend)
+{
+    const struct address_field *field = address_field_of(relocation->type);
+    struct function *function = function_of_symbol(cubin, (size_t)(symbol - cubin->elf.symbols));
+    if (!field || !function || function->view.is_kernel)
+        return;
+    if (relocation->table->header.sh_type == SHT_REL)
+        addend = stored_addend(relocation, field);
+    if (addend != 0)
+        return;
+    function->view.is_address_taken = true;
+    relocation->function = function;
+    relocation->field = field;
+}
+
 static void link_function(struct cubin *cubin, const struct relocation *relocation,
                           const struct symbol *symbol)
 {
@@ -137,6 +154,7 @@ static void link_function(struct cubin *cubin, const struct relocation *relocati
         .symbol = symbol->name,
         .function = named ? &named->view : NULL,
         .is_call = is_call(relocation->type),
+        .is_pointer = relocation->function != NULL,
     };
     buffer_append(&function->relocations, &view, sizeof view);
 }
@@ -175,6 +193,7 @@ static bool read_relocation(struct cubin *cubin, const struct section *table, co
     if (!check_place(cubin, relocation, err))
         return false;
     link_variable(cubin, relocation, &cubin->elf.symbols[index], (uint64_t)entry.r_addend);
+    link_pointer(cubin, relocation, &cubin->elf.symbols[index], (uint64_t)entry.r_addend);
     link_function(cubin, relocation, &cubin->elf.symbols[index]);
     return true;
 }

@@ -110,9 +110,17 @@ static uint64_t moved_offset(const struct writer *writer, const struct relocatio
            relocation->offset % INSTRUCTION_SIZE;
 }
 
+static struct binding binding_for(const struct writer *writer, const struct relocation *relocation)
+{
+    if (relocation->function)
+        return change_of(writer->edit, relocation->function)->pointers;
+    return relocation->variable ? *binding_of(writer->edit, relocation->variable)
+                                : (struct binding){0};
+}
+
 static bool is_resolved(const struct writer *writer, const struct relocation *relocation)
 {
-    return relocation->variable && binding_of(writer->edit, relocation->variable)->is_bound;
+    return binding_for(writer, relocation).is_bound;
 }
 
 static void update_relocations(const struct writer *writer)
@@ -137,7 +145,7 @@ static void store_addresses(const struct writer *writer, char *file)
         if (!is_resolved(writer, relocation))
             continue;
         const struct address_field *field = relocation->field;
-        uint64_t address = binding_of(writer->edit, relocation->variable)->address;
+        uint64_t address = binding_for(writer, relocation).address;
         uint64_t value = (address + relocation->addend) >> field->shift;
         char *target = file + writer->offsets[section_index(&cubin->elf, relocation->target)];
         memcpy(target + moved_offset(writer, relocation) + field->offset, &value, field->size);

@@ -140,10 +140,6 @@ static void prepare(struct context *context, struct kernel *kernel)
     struct error err;
     if (open_channel(context, &err))
         kernel->twin = twin_new(kernel, context->collector, &err);
-    if (kernel->twin && kernel->twin->code.has_untraced_calls)
-        log_warning("%.200s: separately compiled functions that it calls through pointers run "
-                    "untraced",
-                    kernel->facts.unmangled_name);
     if (kernel->twin)
         log_debug("%s: %u instructions, %u probes", kernel->facts.mangled_name,
                   kernel->twin->code.instruction_count, kernel->twin->code.probe_count);

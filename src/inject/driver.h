@@ -35,10 +35,15 @@
     X(cuLaunchKernel)                                                                              \
     X(cuLaunchKernelEx)                                                                            \
     X(cuLibraryGetModule)                                                                          \
+    X(cuLinkAddData_v2)                                                                            \
+    X(cuLinkComplete)                                                                              \
+    X(cuLinkCreate_v2)                                                                             \
+    X(cuLinkDestroy)                                                                               \
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemHostGetDevicePointer_v2)                                                                \
     X(cuMemHostRegister_v2)                                                                        \
     X(cuMemcpyDtoDAsync_v2)                                                                        \
+    X(cuMemcpyDtoHAsync_v2)                                                                        \
     X(cuMemsetD8Async)                                                                             \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleGetFunctionCount)                                                                    \

@@ -1,19 +1,18 @@
 #include "inject/images.h"
 
 #include "base/buffer.h"
-#include "base/id_map.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct id_map images; /* by CUPTI's id, which no two modules of a process share */
+static struct image *images; /* newest first */
 
 static _Thread_local struct {
     bool ignoring;
     unsigned loaded_count; /* in the current driver call */
-    uint32_t last_id;
+    const struct image *last;
 } thread;
 
 void image_release(struct image *image)
@@ -38,20 +37,30 @@ void images_add(CUcontext context, uint32_t id, const void *bytes, size_t size)
     *image = (struct image){.holders = 1, .context = context, .id = id, .size = size};
     memcpy(image->bytes, bytes, size);
     thread.loaded_count++;
-    thread.last_id = id;
+    thread.last = image;
 
     pthread_mutex_lock(&lock);
-    image_release(id_map_remove(&images, id));
-    if (!id_map_put(&images, id, image))
-        image_release(image);
+    image->next = images;
+    images = image;
     pthread_mutex_unlock(&lock);
+}
+
+/* With the lock held. A NULL `id` takes any. */
+static struct image *unlink_image(CUcontext context, const uint32_t *id)
+{
+    struct image **link = &images;
+    while (*link && ((*link)->context != context || (id && (*link)->id != *id)))
+        link = &(*link)->next;
+    struct image *image = *link;
+    if (image)
+        *link = image->next;
+    return image;
 }
 
 struct image *images_remove(CUcontext context, uint32_t id)
 {
     pthread_mutex_lock(&lock);
-    struct image *image = id_map_get(&images, id);
-    image = image && image->context == context ? id_map_remove(&images, id) : NULL;
+    struct image *image = unlink_image(context, &id);
     pthread_mutex_unlock(&lock);
     return image;
 }
@@ -59,13 +68,8 @@ struct image *images_remove(CUcontext context, uint32_t id)
 void images_remove_context(CUcontext context)
 {
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < images.capacity;) {
-        struct image *image = images.slots[i].value;
-        if (image && image->context == context)
-            image_release(id_map_remove(&images, image->id));
-        else
-            i++;
-    }
+    for (struct image *image; (image = unlink_image(context, NULL));)
+        image_release(image);
     pthread_mutex_unlock(&lock);
 }
 
@@ -80,7 +84,9 @@ void images_end_call(enum origin_kind kind, void *handle)
         return;
     thread.loaded_count = 0;
     pthread_mutex_lock(&lock);
-    struct image *image = id_map_get(&images, thread.last_id);
+    struct image *image = images;
+    while (image && image != thread.last)
+        image = image->next;
     if (image) {
         image->origin_kind = kind;
         image->origin = handle;
@@ -109,9 +115,8 @@ static void list_candidates(CUcontext context, CUmodule module, const char *name
                             struct buffer *candidates)
 {
     pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < images.capacity; i++) {
-        struct image *image = images.slots[i].value;
-        if (!image || image->context != context ||
+    for (struct image *image = images; image; image = image->next) {
+        if (image->context != context ||
             (image->origin_kind == ORIGIN_MODULE && image->origin != module))
             continue;
         parse(image);

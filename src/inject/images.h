@@ -20,7 +20,8 @@ enum origin_kind {
 struct image {
     atomic_uint holders;
     CUcontext context;
-    uint32_t id; /* CUPTI's */
+    uint32_t id; /* CUPTI's, within the context */
+    struct image *next;
     enum origin_kind origin_kind;
     void *origin;
     bool is_parsed;

@@ -3,6 +3,7 @@
 #include "base/demangle.h"
 #include "base/hash.h"
 #include "base/id_map.h"
+#include "inject/code_address.h"
 #include "inject/kernel_text.h"
 #include "inject/session.h"
 #include "inject/twin.h"
@@ -74,7 +75,7 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
         .device = *device,
         .facts.mangled_name = strdup(name),
         .facts.unmangled_name = demangle(name),
-        .facts.address = (uintptr_t)function, /* the driver does not disclose the code's */
+        .facts.address = code_address_of(function),
         .facts.registers = attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
         .facts.shared_static = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .facts.modes = config->modes,

@@ -3,6 +3,7 @@
 
 #include "inject/images.h"
 #include "rewrite/rewrite.h"
+#include "trace/channel_layout.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -33,6 +34,7 @@ struct twin {
     struct twin_code code;
     CUmodule module;
     CUfunction function;
+    struct pointer_target *pointer_targets;
     struct parameter *parameters; /* the original's */
     /* The twin has a constant bank of its own, which is refreshed before each launch. */
     CUdeviceptr original_constants;

@@ -49,9 +49,8 @@ static void describe_instruction(const struct sass_arch *arch, struct sass_word 
     instruction->register_count = traced.count;
     instruction->uniform_count = traced.uniform_count;
     for (unsigned i = 0; i < traced.count; i++)
-        instruction->registers[i] = rewrite_register_number(traced.registers[i]);
-    for (unsigned i = 0; i < traced.uniform_count; i++)
-        instruction->uniforms[i] = rewrite_register_number(traced.uniforms[i]);
+        instruction->registers[i] = (uint8_t)traced.registers[i];
+    memcpy(instruction->uniforms, traced.uniform_numbers, traced.uniform_count);
 }
 
 static void warn_of_plain_text(const struct sass_listing *listing)

@@ -1,6 +1,7 @@
 #include "inject/twin.h"
 
 #include "base/util.h"
+#include "inject/code_address.h"
 #include "inject/session.h"
 
 #include <stdlib.h>
@@ -33,6 +34,51 @@ static bool share_variables(const struct kernel *kernel, struct cubin_edit *edit
     return true;
 }
 
+static bool find_address(CUmodule module, const struct cubin_function *function, uint64_t *address,
+                         struct error *err)
+{
+    CUfunction handle = NULL;
+    if (!DRIVER_CALL(err, cuModuleGetFunction, &handle, module, function->name))
+        return fail_at(err, "it may use a pointer to %s", function->name);
+    *address = code_address_of(handle);
+    return *address ? true
+                    : fail(err, "it uses function pointers, and this driver hides their values");
+}
+
+/* Likewise, the function pointers that it makes are the original's. */
+static bool share_pointers(const struct kernel *kernel, struct cubin_edit *edit, struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    for (size_t i = 0; i < cubin_function_count(cubin); i++) {
+        const struct cubin_function *function = cubin_function_at(cubin, i);
+        uint64_t address = 0;
+        if (!function->is_address_taken)
+            continue;
+        if (!find_address(kernel->module, function, &address, err))
+            return false;
+        cubin_edit_bind_pointers(edit, function, address);
+    }
+    return true;
+}
+
+static bool find_pointer_targets(const struct kernel *kernel, struct twin *twin, struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    twin->pointer_targets = calloc(twin->code.pointer_targets + 1, sizeof *twin->pointer_targets);
+    if (!twin->pointer_targets)
+        return fail_memory(err);
+    for (size_t i = 0, found = 0; found < twin->code.pointer_targets; i++) {
+        const struct cubin_function *function = cubin_function_at(cubin, i);
+        if (!function->is_address_taken)
+            continue;
+        struct pointer_target *target = &twin->pointer_targets[found++];
+        if (!find_address(kernel->module, function, &target->original, err) ||
+            !find_address(twin->module, function, &target->twin, err))
+            return false;
+    }
+    return true;
+}
+
 static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
                         struct error *err)
 {
@@ -43,7 +89,9 @@ static bool build_image(const struct kernel *kernel, struct twin *twin, struct b
     if (!edit)
         return fail_memory(err);
     bool ok = rewrite_kernel(cubin, kernel->source, session_config(), edit, &twin->code, err) &&
-              share_variables(kernel, edit, err) && cubin_edit_write(edit, image, err);
+              share_variables(kernel, edit, err) &&
+              (!twin->code.takes_addresses || share_pointers(kernel, edit, err)) &&
+              cubin_edit_write(edit, image, err);
     cubin_edit_free(edit);
     return ok;
 }
@@ -112,7 +160,7 @@ struct twin *twin_new(const struct kernel *kernel, struct collector *collector, 
     struct buffer image = {0};
     bool ok = twin ? build_image(kernel, twin, &image, err) : fail_memory(err);
     ok = ok && load(kernel, twin, &image, collector, err) && find_constants(kernel, twin, err) &&
-         read_parameters(kernel, twin, err);
+         find_pointer_targets(kernel, twin, err) && read_parameters(kernel, twin, err);
     buffer_free(&image);
     if (!ok) {
         if (twin && twin->module)
@@ -133,6 +181,7 @@ void twin_free(struct twin *twin)
     if (!twin)
         return;
     twin_code_free(&twin->code);
+    free(twin->pointer_targets);
     free(twin->parameters);
     free(twin);
 }
@@ -188,8 +237,8 @@ bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *
     size_t own_offset = twin->code.parameter_offset;
     *arguments = (struct twin_arguments){
         .pointers = calloc(count + 1UL, sizeof *arguments->pointers),
-        .bytes = calloc(1, own_offset + sizeof *channel),
-        .size = own_offset + sizeof *channel,
+        .bytes = calloc(1, own_offset + twin->code.parameter_size),
+        .size = own_offset + twin->code.parameter_size,
     };
     if (!arguments->pointers || !arguments->bytes)
         return fail_memory(err);
@@ -203,7 +252,8 @@ bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *
         if (pointers && i < count)
             memcpy(arguments->pointers[i], pointers[i], twin->parameters[i].size);
     }
-    memcpy(arguments->bytes + own_offset, channel, sizeof *channel);
+    memcpy(mempcpy(arguments->bytes + own_offset, channel, sizeof *channel), twin->pointer_targets,
+           twin->code.parameter_size - sizeof *channel);
     return pointers || copy_packed(arguments->bytes, kernel->source->parameter_size, extra, err);
 }
 

@@ -1,7 +1,6 @@
 #include "rewrite/callees.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool add_function(struct call_tree *tree, const struct sass_arch *arch,
                          const struct cubin_function *source, struct error *err)
@@ -20,6 +19,7 @@ static bool add_function(struct call_tree *tree, const struct sass_arch *arch,
         return source->is_kernel ? false : fail_at(err, "its callee %s", source->name);
     if (tree->count > 1)
         added->first_opcode_id = added[-1].first_opcode_id + added[-1].count;
+    regset_add(&tree->named, &added->named);
     return true;
 }
 
@@ -29,39 +29,29 @@ static bool follow_relocations(struct call_tree *tree, size_t index, struct erro
     for (size_t i = 0; i < source->relocation_count; i++) {
         const struct cubin_code_relocation *relocation = &source->relocations[i];
         const struct cubin_function *target = relocation->function;
-        if (!target || target == source)
+        tree->takes_addresses |= relocation->is_pointer;
+        if (!target || target == source || relocation->is_pointer)
             continue;
         if (target->is_kernel)
             return fail(err, "it launches kernels from the device");
-        /* The pointer would lead into the twin, and other kernels could come to call it. */
         if (!relocation->is_call)
-            return fail(err, "it takes the address of the separately compiled %s", target->name);
+            return fail(err, "it refers to %s in a way that is not known", target->name);
         if (!add_function(tree, tree->functions[index].arch, target, err))
             return false;
     }
     return true;
 }
 
-/* A pointer leads into the original module, whose code has no probes. Were a warp to exit there,
-   it would never hand back its chunk. */
-static bool check_pointer_targets(struct call_tree *tree, const struct cubin *cubin,
-                                  struct error *err)
+static bool add_pointer_targets(struct call_tree *tree, const struct cubin *cubin,
+                                struct error *err)
 {
     for (size_t i = 0; i < cubin_function_count(cubin); i++) {
         const struct cubin_function *target = cubin_function_at(cubin, i);
-        if (target->is_kernel)
+        if (!target->is_address_taken)
             continue;
-        struct function function;
-        bool ok = function_decode(&function, tree->functions[0].arch, target, err);
-        for (uint32_t at = 0; ok && at < function.count; at++) {
-            if (function.insns[at].flow == FLOW_EXIT)
-                ok = fail(err, "it can end a thread");
-        }
-        regset_add(&tree->named, &function.named);
-        function_free(&function);
-        if (!ok)
-            return fail_at(err, "it may call %s through a pointer", target->name);
-        tree->calls_through_pointers = true;
+        if (!add_function(tree, tree->functions[0].arch, target, err))
+            return false;
+        tree->pointer_targets++;
     }
     return true;
 }
@@ -73,16 +63,13 @@ bool call_tree_decode(struct call_tree *tree, const struct cubin *cubin,
     const struct sass_arch *arch = sass_arch_find(cubin_sm(cubin));
     if (!arch)
         return fail(err, "sm_%u is not supported", cubin_sm(cubin));
-    if (!add_function(tree, arch, kernel, err))
-        return false;
-    bool uses_pointers = false;
-    for (size_t i = 0; i < tree->count; i++) {
-        regset_add(&tree->named, &tree->functions[i].named);
-        uses_pointers |= tree->functions[i].calls_through_pointers;
-        if (!follow_relocations(tree, i, err))
-            return false;
+    bool ok = add_function(tree, arch, kernel, err);
+    for (size_t i = 0; ok && i < tree->count; i++) {
+        ok = follow_relocations(tree, i, err);
+        if (ok && tree->functions[i].calls_through_pointers && tree->pointer_targets == 0)
+            ok = add_pointer_targets(tree, cubin, err);
     }
-    return !uses_pointers || check_pointer_targets(tree, cubin, err);
+    return ok;
 }
 
 void call_tree_free(struct call_tree *tree)

@@ -61,8 +61,8 @@ static void note_instruction(struct function *function, const struct sass_insn *
     if (constant && (constant->bank == USER_CONSTANT_BANK ||
                      (constant->bank == 0 && constant->value == BANK0_CONSTANT_WINDOW)))
         function->reads_constants = true;
-    if (insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0)
-        function->calls_through_pointers = true;
+    function->calls_outside |= insn->flow == FLOW_CALL_ABSOLUTE;
+    function->calls_through_pointers |= is_pointer_call(insn);
 }
 
 bool function_decode(struct function *function, const struct sass_arch *arch,
@@ -85,6 +85,9 @@ bool function_decode(struct function *function, const struct sass_arch *arch,
         if (!sass_decode(arch, word, &function->insns[i]))
             return fail(err, "0x%x: unknown instruction %016" PRIx64 "%016" PRIx64,
                         i * SASS_WORD_BYTES, word.high, word.low);
+        if (function->insns[i].flags & INSN_STOWS)
+            return fail(err, "0x%x: it keeps a value where a probe's branch may overwrite it",
+                        i * SASS_WORD_BYTES);
         note_instruction(function, &function->insns[i]);
     }
     function->has_stack = keeps_stack_pointer(function);

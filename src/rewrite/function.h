@@ -15,6 +15,7 @@ struct function {
     bool has_stack;              /* R1 is the stack pointer throughout */
     bool changes_register_count;
     bool reads_constants;
+    bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
 
     struct sass_cfg cfg;
@@ -32,6 +33,11 @@ void function_add_scoreboards(struct function *function);
 /* Code in other sections may use the first `program_registers`; the twin has `twin_registers`. */
 bool function_analyse(struct function *function, uint32_t program_registers,
                       uint32_t twin_registers, struct error *err);
+
+static inline bool is_pointer_call(const struct sass_insn *insn)
+{
+    return insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0;
+}
 
 /* The last instruction of the collective region that starts at `index`; else `index` itself.
    Nothing may be inserted in such a region, so it counts as one instruction. */

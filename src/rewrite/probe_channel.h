@@ -20,6 +20,7 @@ struct probe_channel {
     uint32_t parameter; /* where the channel_parameter lies in bank 0 */
     uint32_t chunk_size;
     bool selects_warps;
+    size_t pointer_targets;
     struct buffer refills; /* the routines that are called for so far */
 };
 

@@ -1,6 +1,7 @@
 #include "rewrite/relocate.h"
 
 #include "base/util.h"
+#include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
 #include "sass/encode.h"
 
@@ -52,19 +53,22 @@ static struct sass_word *copy_of(struct relocator *r, uint32_t index)
     return emitted_word(&r->e, r->result->moved_to[index]);
 }
 
+/* An operand that is cached for the next instruction does not survive a probe. */
+static void end_operand_reuse(struct relocator *r, uint32_t index)
+{
+    if (index > 0 && !r->e.words.failed && sass_get(*copy_of(r, index - 1), SASS_KEEP_ISSUING))
+        sass_set(copy_of(r, index - 1), SASS_REUSE, 0);
+}
+
 /* Readies the place before instruction `index` for a probe. */
 static bool open_probe(struct relocator *r, uint32_t index, const struct regset *keep,
                        struct scratch *scratch, struct error *err)
 {
     struct point point = {index, &r->function->live[index], &r->hazards};
-    if (r->e.words.failed)
-        return fail_memory(err);
     if (!scratch_find(r->function, point, keep, scratch, err))
         return false;
 
-    /* An operand that is cached for the next instruction does not survive a probe. */
-    if (index > 0 && sass_get(*copy_of(r, index - 1), SASS_KEEP_ISSUING))
-        sass_set(copy_of(r, index - 1), SASS_REUSE, 0);
+    end_operand_reuse(r, index);
     if (scratch->spilled)
         r->result->extra_stack = SCRATCH_STACK_BYTES;
     return true;
@@ -92,7 +96,7 @@ static bool probe_after(struct relocator *r, uint32_t index, struct error *err)
 
     /* In a run of loads, often only the last has a scoreboard. */
     uint64_t scoreboard = sass_get(insn->word, SASS_WRITE_SCOREBOARD);
-    if (scoreboard == SASS_NO_SCOREBOARD && insn->flags & INSN_ASYNC) {
+    if (scoreboard == SASS_NO_SCOREBOARD && insn->flags & INSN_ASYNC && !r->e.words.failed) {
         scoreboard = scratch.scoreboard;
         sass_set(copy_of(r, index), SASS_WRITE_SCOREBOARD, scoreboard);
     }
@@ -108,6 +112,18 @@ static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
     if (!open_probe(r, index, &insn->uses, &scratch, err))
         return false;
     channel_emit_retire(&r->channel, &scratch, insn);
+    return true;
+}
+
+static bool dispatch_call(struct relocator *r, uint32_t index, struct error *err)
+{
+    const struct sass_insn *call = &r->function->insns[index];
+    if (!sass_always_runs(call) || call->flags & INSN_CONDITIONAL ||
+        !reg_is_general(regset_next(&call->uses, REG_R0)))
+        return fail(err, "0x%x: a guarded or uniform call through a pointer",
+                    index * SASS_WORD_BYTES);
+    end_operand_reuse(r, index);
+    dispatch_emit(&r->channel, call, &r->hazards);
     return true;
 }
 
@@ -129,6 +145,8 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
     if (starts_site && !probe_before(r, index, err))
         return false;
     if (insn->flow == FLOW_EXIT && !probe_exit(r, index, err))
+        return false;
+    if (is_pointer_call(insn) && r->channel.pointer_targets > 0 && !dispatch_call(r, index, err))
         return false;
     copy_instruction(r, index);
     sass_hazards_step(&r->hazards, insn);

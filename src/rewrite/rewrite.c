@@ -82,11 +82,14 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     const struct config *config = planner->config;
     struct probe_channel channel = {
         .parameter = parameter,
+        .pointer_targets = tree->pointer_targets,
         .chunk_size = rewrite_chunk_size(config->modes),
         .selects_warps = !is_everything(config->ctas) || !is_everything(config->warps),
     };
     if (!find_state_registers(tree, &channel.state, err))
         return false;
+    if (channel.state != REG_UR0 && tree->functions[0].calls_outside)
+        return fail(err, "it leaves no uniform registers that outlive its calls");
     if (tree->count > 1 && tree->functions[0].changes_register_count)
         return fail(err, "it changes its register count and calls separately compiled code");
 
@@ -101,10 +104,9 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
 }
 
 static bool apply(const struct call_tree *tree, const struct relocated *results,
-                  struct cubin_edit *edit, struct error *err)
+                  uint32_t parameter_size, struct cubin_edit *edit, struct error *err)
 {
-    if (!cubin_edit_add_parameter(edit, tree->functions[0].source, sizeof(struct channel_parameter),
-                                  err))
+    if (!cubin_edit_add_parameter(edit, tree->functions[0].source, parameter_size, err))
         return false;
     for (size_t i = 0; i < tree->count; i++) {
         struct cubin_new_code code = {
@@ -135,8 +137,8 @@ static bool describe(const struct call_tree *tree, const struct relocated *resul
         twin->probe_count += results[i].probe_count;
         twin->reads_constants |= function->reads_constants;
     }
-    twin->has_untraced_calls = tree->calls_through_pointers;
-    twin->reads_constants |= tree->calls_through_pointers;
+    twin->pointer_targets = tree->pointer_targets;
+    twin->takes_addresses = tree->takes_addresses;
     return true;
 }
 
@@ -146,7 +148,9 @@ static bool rewrite_tree(struct call_tree *tree, const struct config *config,
     const struct cubin_function *kernel = tree->functions[0].source;
     twin->parameter_offset = cubin_next_parameter_offset(kernel);
     uint32_t parameter = kernel->parameter_base + twin->parameter_offset;
-    if (parameter + sizeof(struct channel_parameter) > BANK_OFFSET_LIMIT)
+    twin->parameter_size = (uint32_t)(sizeof(struct channel_parameter) +
+                                      tree->pointer_targets * sizeof(struct pointer_target));
+    if (parameter + twin->parameter_size > BANK_OFFSET_LIMIT)
         return fail(err, "its parameters leave no room for the channel's");
     if (kernel->registers <= SASS_HIDDEN_REGISTERS || kernel->registers > MAX_REGISTERS)
         return fail(err, "it declares %u registers", kernel->registers);
@@ -156,7 +160,8 @@ static bool rewrite_tree(struct call_tree *tree, const struct config *config,
         return fail_memory(err);
     struct planner planner = {.config = config};
     bool ok = rewrite_functions(tree, &planner, parameter, results, err) &&
-              describe(tree, results, twin, err) && apply(tree, results, edit, err);
+              describe(tree, results, twin, err) &&
+              apply(tree, results, twin->parameter_size, edit, err);
     twin->plan = plan_finish(&planner);
     for (size_t i = 0; i < tree->count; i++)
         relocated_free(&results[i]);

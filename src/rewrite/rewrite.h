@@ -3,7 +3,6 @@
 
 #include "base/config.h"
 #include "cubin/edit.h"
-#include "sass/regset.h"
 #include "trace/wire.h"
 
 struct twin_code {
@@ -14,8 +13,10 @@ struct twin_code {
     uint32_t instruction_count;
     uint32_t probe_count;
     uint32_t parameter_offset; /* of the channel_parameter, from the first parameter */
-    bool reads_constants;      /* from bank 3, which the twin has its own copy of */
-    bool has_untraced_calls;   /* through pointers into separately compiled code */
+    uint32_t parameter_size;
+    size_t pointer_targets; /* 0, or every function of the cubin whose address is taken */
+    bool reads_constants;   /* from bank 3, which the twin has its own copy of */
+    bool takes_addresses;   /* of device functions: bind those to the original's */
 };
 
 /* The size of the channel's chunks for these modes. */
@@ -29,6 +30,3 @@ bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kern
                     struct error *err);
 
 void twin_code_free(struct twin_code *twin);
-
-/* The number that traces give a general or uniform register. */
-uint8_t rewrite_register_number(sass_reg reg);

@@ -1,6 +1,5 @@
 #include "rewrite/steps.h"
 
-#include "rewrite/rewrite.h"
 #include "sass/encode.h"
 #include "sass/tma.h"
 #include "sass/traced_registers.h"
@@ -11,10 +10,6 @@ enum {
     MANUAL_SPACE_LOCAL = 5,
 };
 
-enum {
-    HOPPER_URZ_NUMBER = 63,
-};
-
 struct step_builder {
     struct planner *planner;
     struct site *site;
@@ -23,11 +18,6 @@ struct step_builder {
     uint32_t after_modes;
     uint32_t register_count;
 };
-
-uint8_t rewrite_register_number(sass_reg reg)
-{
-    return (uint8_t)(reg == REG_URZ ? HOPPER_URZ_NUMBER : reg % REG_UR0);
-}
 
 unsigned site_capture(struct site *site, struct capture capture)
 {
@@ -99,10 +89,9 @@ static void add_captured(struct step_builder *builder, struct capture capture, u
     buffer_append(&builder->planner->values, &value, sizeof value);
 }
 
-static void add_register(struct step_builder *builder, sass_reg reg, bool after)
+static void add_numbered(struct step_builder *builder, sass_reg reg, uint8_t number, bool after)
 {
     bool is_uniform = reg_is_uniform(reg);
-    uint8_t number = rewrite_register_number(reg);
     bool exists = is_uniform || reg + (uint32_t)SASS_HIDDEN_REGISTERS < builder->register_count;
     if (reg_is_constant(reg) || !exists) {
         struct wire_value zero = {.source = WIRE_ZERO, .number = number};
@@ -118,6 +107,11 @@ static void add_register(struct step_builder *builder, sass_reg reg, bool after)
     add_captured(builder, capture, number);
 }
 
+static void add_register(struct step_builder *builder, sass_reg reg, bool after)
+{
+    add_numbered(builder, reg, 0, after);
+}
+
 /* Register `offset` of a group that starts at `first`. */
 static sass_reg member(sass_reg first, unsigned offset)
 {
@@ -131,9 +125,11 @@ static void add_register_step(struct step_builder *builder)
 
     struct wire_step step = start_step(builder, MODE_REG);
     for (unsigned i = 0; i < traced.count; i++)
-        add_register(builder, traced.registers[i], step.flags & WIRE_AFTER);
+        add_numbered(builder, traced.registers[i], (uint8_t)traced.registers[i],
+                     step.flags & WIRE_AFTER);
     for (unsigned i = 0; i < traced.uniform_count; i++)
-        add_register(builder, traced.uniforms[i], step.flags & WIRE_AFTER);
+        add_numbered(builder, traced.uniforms[i], traced.uniform_numbers[i],
+                     step.flags & WIRE_AFTER);
     step.uniform_count = traced.uniform_count;
     finish_step(builder, &step);
 }

@@ -4,6 +4,7 @@
 #include "rewrite/verify_probe.h"
 
 #include "base/util.h"
+#include "rewrite/probe_dispatch.h"
 
 #include <stdlib.h>
 
@@ -37,6 +38,7 @@ struct walk {
     const struct regset *live;
     struct sass_hazards program; /* what the program has in flight */
     struct regset untouchable;
+    bool before_pointer_call;
 
     uint32_t cycle;
     struct timed timed[MAX_TIMED];
@@ -89,6 +91,7 @@ static bool may_appear_in_probe(enum sass_op op)
     case OP_CGAERRBAR:
     case OP_BRA:
     case OP_RET:
+    case OP_CALL:
         return true;
     default:
         return false;
@@ -336,6 +339,16 @@ static bool check_branch(struct walk *walk, const struct sass_insn *insn, struct
     return is_landing_place(walk, target) || check_call(walk, target, err);
 }
 
+/* It stands in for the program's own call, so all must be as that would find it. */
+static bool check_dispatch(const struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    if (!walk->before_pointer_call || insn->flow != FLOW_CALL_ABSOLUTE)
+        return broken(err, walk->at, "a call stands where the program has none");
+    if (!is_quiet(walk) || regset_next(&walk->borrowed, 0) != REG_END)
+        return broken(err, walk->at, "a call is made before the probe has ended");
+    return true;
+}
+
 static bool check_effects(struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     switch (insn->op) {
@@ -349,6 +362,8 @@ static bool check_effects(struct walk *walk, const struct sass_insn *insn, struc
     case OP_STG:
     case OP_ATOMG:
         return check_global_write(walk, insn, err) && overwrite_all(walk, &insn->defs, err);
+    case OP_CALL:
+        return check_dispatch(walk, insn, err);
     case OP_BRA:
     case OP_RET:
         return check_branch(walk, insn, err);
@@ -440,8 +455,13 @@ bool verify_probe(const struct function *function, const struct relocated *code,
                   const struct routines *routines, uint32_t first, uint32_t end, struct point point,
                   struct error *err)
 {
+    struct regset live = *point.live;
     struct walk walk = {
-        function, code, routines, first, end, .live = point.live, .program = *point.hazards};
+        function, code, routines, first, end, .live = &live, .program = *point.hazards};
+    walk.before_pointer_call =
+        end == code->moved_to[point.index] && is_pointer_call(&function->insns[point.index]);
+    if (walk.before_pointer_call)
+        regset_erase(&live, DISPATCH_PREDICATE);
     return run(&walk, err);
 }
 

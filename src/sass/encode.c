@@ -1,4 +1,4 @@
-/* Every template is what ptxas 13.0 emits for sm_90, with the operands cleared. */
+/* The templates have their operands cleared. All of them have run on sm_90. */
 #include "sass/encode.h"
 
 #define DESTINATION SASS_FIELD(16, 8)
@@ -20,6 +20,7 @@
 enum operand_form {
     FORM_REGISTER = 1,
     FORM_NUMBER = 4,
+    FORM_CONSTANT = 5,
     FORM_UNIFORM = 6,
 };
 
@@ -55,7 +56,9 @@ static struct sass_word with_predicate(struct sass_word word, struct sass_field 
 
 static struct sass_word with_source(struct sass_word word, struct source source)
 {
-    if (source.is_number)
+    if (source.kind == SOURCE_IS_IN_BANK0)
+        return with(with(word, OPERAND_FORM, FORM_CONSTANT), BANK_OFFSET, source.value);
+    if (source.kind == SOURCE_IS_NUMBER)
         return with(with(word, OPERAND_FORM, FORM_NUMBER), SASS_IMMEDIATE, source.value);
     bool is_uniform = reg_is_uniform((sass_reg)source.value);
     word = with(word, OPERAND_FORM, is_uniform ? FORM_UNIFORM : FORM_REGISTER);
@@ -218,6 +221,11 @@ const struct sass_word encoded_fence[FENCE_WORDS] = {
     {0x79ab, 0x000fc00000000000}, /* ERRBAR */
     {0x75ab, 0x000fec0000000000}, /* CGAERRBAR */
 };
+
+struct sass_word encode_call_through_bank0(uint32_t offset)
+{
+    return with(base(0xb43, 0x3c00000), BANK_OFFSET, offset); /* CALL.ABS.NOINC */
+}
 
 struct sass_word encode_branch(void)
 {

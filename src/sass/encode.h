@@ -21,20 +21,29 @@ enum special_register {
     SPECIAL_CLUSTER_RANK = 0x88,
 };
 
-/* The second source of an arithmetic instruction: a general or uniform register, or a number. */
+/* The second source of an arithmetic instruction. */
 struct source {
-    bool is_number;
+    enum {
+        SOURCE_IS_REGISTER, /* general or uniform */
+        SOURCE_IS_NUMBER,
+        SOURCE_IS_IN_BANK0,
+    } kind;
     uint32_t value;
 };
 
 static inline struct source from_reg(sass_reg reg)
 {
-    return (struct source){false, reg};
+    return (struct source){SOURCE_IS_REGISTER, reg};
 }
 
 static inline struct source from_number(uint32_t value)
 {
-    return (struct source){true, value};
+    return (struct source){SOURCE_IS_NUMBER, value};
+}
+
+static inline struct source from_bank0(uint32_t offset)
+{
+    return (struct source){SOURCE_IS_IN_BANK0, offset};
 }
 
 static inline struct sass_predicate when(sass_reg predicate)
@@ -125,6 +134,9 @@ enum {
     FENCE_WORDS = 3,
 };
 extern const struct sass_word encoded_fence[FENCE_WORDS];
+
+/* Calls the absolute address that the bank holds there. */
+struct sass_word encode_call_through_bank0(uint32_t offset);
 
 /* Their offsets are set later. */
 struct sass_word encode_branch(void);

@@ -58,5 +58,12 @@ struct channel_parameter {
     uint32_t unused;
 };
 
+/* In that parameter there follows one of these for each separately compiled function that the
+   kernel may call through a pointer, in the cubin's order. */
+struct pointer_target {
+    uint64_t original;
+    uint64_t twin;
+};
+
 _Static_assert(sizeof(struct chunk_header) == CHANNEL_SECTOR, "events start on a sector");
 _Static_assert(sizeof(struct channel_parameter) == 40, "no padding");

@@ -4,8 +4,8 @@ import pytest
 from tracing import EVERY_MODE
 
 # Each device function holds a constant of its own.
-MARKS = {"leaf": 0x1111, "recursive": 0x2222, "in_table": 0x3333, "chosen_in_code": 0x4444}
-MARKS |= {"unrelated": 0x5555, "area": 0x6666}
+MARKS = {"leaf": 0xABC11, "recursive": 0xABC21, "in_table": 0xABC31, "chosen_in_code": 0xABC41}
+MARKS |= {"unrelated": 0xABC51, "area": 0xABC61}
 
 
 def functions_run(traced, kernel):

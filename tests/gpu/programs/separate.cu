@@ -5,27 +5,27 @@ __device__ uint32_t bias = 3;
 
 extern "C" __device__ __noinline__ uint32_t leaf(uint32_t x)
 {
-    return x * bias + 0x1111;
+    return x * bias + 0xabc11;
 }
 
 extern "C" __device__ __noinline__ uint32_t recursive(uint32_t n)
 {
-    return n < 2 ? leaf(n) : recursive(n - 1) * 0x2222 + recursive(n - 2);
+    return n < 2 ? leaf(n) : (recursive(n - 1) ^ 0xabc21) + recursive(n - 2);
 }
 
 extern "C" __device__ __noinline__ uint32_t in_table(uint32_t x)
 {
-    return leaf(x) ^ 0x3333;
+    return leaf(x) ^ 0xabc31;
 }
 
 extern "C" __device__ __noinline__ uint32_t chosen_in_code(uint32_t x)
 {
-    return x ^ 0x4444;
+    return x ^ 0xabc41;
 }
 
 extern "C" __device__ __noinline__ uint32_t unrelated(uint32_t x)
 {
-    return x ^ 0x5555;
+    return x ^ 0xabc51;
 }
 
 struct shape {
@@ -35,7 +35,7 @@ struct shape {
 struct square : shape {
     __device__ uint32_t area(uint32_t side) const override
     {
-        return side * side ^ 0x6666;
+        return side * side ^ 0xabc61;
     }
 };
 

@@ -1,0 +1,81 @@
+#include "inject/code_address.h"
+
+#include "inject/images.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum {
+    WORDS_SEARCHED = 32, /* driver 580 has it in word 13 */
+    NOT_FOUND = -1,
+};
+
+static const char sample_ptx[] = ".version 7.8\n.target sm_75\n.address_size 64\n"
+                                 ".visible .func sample() { ret; }\n"
+                                 ".visible .global .u64 pointer = sample;\n"
+                                 ".visible .entry keep() { .reg .u64 target;\n"
+                                 "  ld.global.u64 target, [pointer];\n"
+                                 "  signature: .callprototype _ ();\n"
+                                 "  call target, signature; ret; }\n";
+
+static int address_word = NOT_FOUND;
+
+static CUdeviceptr word_of(CUfunction function, int index)
+{
+    CUdeviceptr word;
+    memcpy(&word, (const CUdeviceptr *)function + index, sizeof word);
+    return word;
+}
+
+/* Only linked code has absolute function pointers. */
+static CUmodule load_sample(void)
+{
+    CUlinkState link = NULL;
+    CUmodule module = NULL;
+    void *image = NULL;
+    if (driver.cuLinkCreate_v2(0, NULL, NULL, &link) != CUDA_SUCCESS)
+        return NULL;
+    images_ignore(true);
+    if (!driver.cuLinkAddData_v2(link, CU_JIT_INPUT_PTX, (void *)sample_ptx, sizeof sample_ptx,
+                                 "sample", 0, NULL, NULL) &&
+        !driver.cuLinkComplete(link, &image, NULL))
+        driver.cuModuleLoadData(&module, image);
+    images_ignore(false);
+    driver.cuLinkDestroy(link);
+    return module;
+}
+
+static CUdeviceptr read_pointer(CUmodule module)
+{
+    CUdeviceptr variable = 0;
+    CUdeviceptr value = 0;
+    CUstream stream = NULL;
+    if (driver.cuModuleGetGlobal_v2(&variable, NULL, module, "pointer") ||
+        driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
+        return 0;
+    driver.cuMemcpyDtoHAsync_v2(&value, variable, sizeof value, stream);
+    driver.cuStreamSynchronize(stream);
+    driver.cuStreamDestroy_v2(stream);
+    return value;
+}
+
+static void calibrate(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+    CUmodule module = load_sample();
+    CUfunction sample = NULL;
+    if (module && driver.cuModuleGetFunction(&sample, module, "sample") == CUDA_SUCCESS) {
+        CUdeviceptr address = read_pointer(module);
+        for (int i = 0; address && address_word == NOT_FOUND && i < WORDS_SEARCHED; i++)
+            address_word = word_of(sample, i) == address ? i : NOT_FOUND;
+    }
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
+
+CUdeviceptr code_address_of(CUfunction function)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, calibrate);
+    return address_word == NOT_FOUND ? 0 : word_of(function, address_word);
+}
