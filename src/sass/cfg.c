@@ -117,6 +117,7 @@ static void link_last_instruction(struct builder *builder, uint32_t index)
         link_block(builder, builder->call_junction);
         break;
     case FLOW_RETURN:
+    case FLOW_RETURN_ABSOLUTE: /* a separately compiled function calls itself by CALL.REL */
         link_block(builder, builder->return_junction);
         break;
     default:
