@@ -12,6 +12,7 @@ import pytest
 
 from command_line import CommandLine
 from session_host import Host
+from standin_host import Traced, build_cubins
 
 ROOT = Path(__file__).resolve().parent.parent
 CHOSEN_BUILD = os.environ.get("BUILD_UNDER_TEST")
@@ -79,6 +80,17 @@ def tools():
 def host(tools, sanitized, tmp_path):
     """Runs programs that have the library's logs loaded, without CUDA."""
     return Host(tools / "session", tmp_path, sanitized)
+
+
+@pytest.fixture(scope="session")
+def standin_cubins(nvcc, tmp_path_factory):
+    return build_cubins(nvcc, tmp_path_factory.mktemp("standin"))
+
+
+@pytest.fixture
+def traced(tools, sanitized, library, standin_cubins, tmp_path):
+    """Runs programs under the tracer, on the stand-in driver."""
+    return Traced(tools / "standin", tmp_path, sanitized, library, standin_cubins)
 
 
 @pytest.fixture(scope="session")

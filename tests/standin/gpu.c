@@ -1,0 +1,171 @@
+/* Plays a twin's warps on a thread, by the protocol of trace/channel_layout.h.
+ *
+ * In each pass a warp sends one event for every site, with all lanes active and every value equal
+ * to the number of the pass. Resident warps take turns, one step each. */
+#include "standin.h"
+
+#include "trace/channel_layout.h"
+
+#include <unistd.h>
+
+struct warp {
+    bool is_resident;
+    bool has_ticket;
+    uint32_t ticket;
+    uint32_t number;
+    uint32_t cursor; /* the low half of an address; 0 before the first chunk */
+    uint64_t events_sent;
+};
+
+struct grid {
+    struct channel_parameter channel;
+    const struct wire_plan *plan;
+    struct behaviour behaviour;
+    uint32_t chunk_size;
+    uint32_t warps_per_cta;
+    uint32_t warp_count;
+    uint32_t next_warp;
+    uint32_t resident_count;
+    struct warp warps[RESIDENT_WARPS];
+};
+
+static _Atomic uint32_t *word_at(const struct grid *grid, uint32_t low_half)
+{
+    return (_Atomic uint32_t *)((grid->channel.host_block & ~(uint64_t)UINT32_MAX) | low_half);
+}
+
+static _Atomic uint32_t *slot_of(const struct grid *grid, uint32_t ring, uint32_t ticket)
+{
+    return (_Atomic uint32_t *)(grid->channel.host_block + ring) + ticket % CHANNEL_RING_SLOTS;
+}
+
+static uint32_t draw_ticket(const struct grid *grid, uint32_t counter)
+{
+    return atomic_fetch_add((_Atomic uint32_t *)(grid->channel.tickets + counter), 1);
+}
+
+static void publish(const struct grid *grid, const struct warp *warp, uint32_t flags)
+{
+    uint32_t ticket = draw_ticket(grid, CHANNEL_FULL_TICKETS);
+    *slot_of(grid, CHANNEL_FULL_RING, ticket) = warp->cursor | flags;
+}
+
+static bool try_refill(const struct grid *grid, struct warp *warp)
+{
+    if (!warp->has_ticket)
+        warp->ticket = draw_ticket(grid, CHANNEL_FREE_TICKETS);
+    uint32_t slot = *slot_of(grid, CHANNEL_FREE_RING, warp->ticket);
+    warp->has_ticket = (slot ^ warp->ticket >> CHANNEL_RING_BITS) & CHANNEL_LAP_MASK;
+    if (warp->has_ticket)
+        return false;
+
+    if (warp->cursor)
+        publish(grid, warp, CHANNEL_PUBLISHED);
+    uint32_t chunk = slot & ~(uint32_t)CHANNEL_LAP_MASK;
+    *word_at(grid, chunk + offsetof(struct chunk_header, warp)) = warp->number;
+    *word_at(grid, chunk + offsetof(struct chunk_header, route)) = grid->channel.route;
+    warp->cursor = chunk + sizeof(struct chunk_header);
+    return true;
+}
+
+static void send_event(const struct grid *grid, struct warp *warp, const struct wire_site *site)
+{
+    const struct wire_plan *plan = grid->plan;
+    uint32_t *event = (uint32_t *)word_at(grid, warp->cursor);
+    for (uint32_t i = 1; i < site->event_words; i++)
+        event[i] = (uint32_t)(warp->events_sent / plan->site_count);
+    for (uint32_t i = 0; i < site->step_count; i++)
+        event[plan->steps[site->first_step + i].mask_word] = UINT32_MAX;
+    *word_at(grid, warp->cursor) = (uint32_t)(site - plan->sites) + 1;
+    warp->cursor += site->event_words * sizeof *event;
+    warp->events_sent++;
+}
+
+static bool is_held_up(const struct grid *grid, const struct warp *warp)
+{
+    int32_t number = (int32_t)warp->number;
+    if (warp->events_sent != grid->plan->site_count)
+        return false;
+    if (number == grid->behaviour.parked_warp)
+        return grid->resident_count > 1;
+    return number == grid->behaviour.stuck_warp &&
+           number == *(volatile int32_t *)&standin_behaviour.stuck_warp;
+}
+
+/* Returns whether the warp got anywhere. */
+static bool step(struct grid *grid, struct warp *warp)
+{
+    const struct wire_plan *plan = grid->plan;
+    if (!warp->cursor)
+        return try_refill(grid, warp);
+    if (is_held_up(grid, warp))
+        return false;
+    if (warp->events_sent == (uint64_t)grid->behaviour.passes * plan->site_count) {
+        publish(grid, warp, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
+        warp->is_resident = false;
+        grid->resident_count--;
+        return true;
+    }
+    const struct wire_site *site = &plan->sites[warp->events_sent % plan->site_count];
+    if (warp->cursor % grid->chunk_size + site->event_words * sizeof(uint32_t) >= grid->chunk_size)
+        return try_refill(grid, warp);
+    send_event(grid, warp, site);
+    return true;
+}
+
+static bool selects(struct channel_selector selector, uint32_t number)
+{
+    return number + selector.minus_first <= selector.span;
+}
+
+static void admit(struct grid *grid, struct warp *warp)
+{
+    while (!warp->is_resident && grid->next_warp < grid->warp_count) {
+        uint32_t number = grid->next_warp++;
+        *warp = (struct warp){.number = number};
+        warp->is_resident = selects(grid->channel.ctas, number / grid->warps_per_cta) &&
+                            selects(grid->channel.warps, number % grid->warps_per_cta);
+        grid->resident_count += warp->is_resident;
+    }
+}
+
+static void *run_grid(void *argument)
+{
+    struct grid *grid = argument;
+    while (grid->next_warp < grid->warp_count || grid->resident_count > 0) {
+        bool has_moved = false;
+        for (struct warp *warp = grid->warps; warp < grid->warps + RESIDENT_WARPS; warp++) {
+            has_moved |= warp->is_resident && step(grid, warp);
+            admit(grid, warp);
+        }
+        if (!has_moved)
+            usleep(20);
+    }
+    free(grid);
+    return NULL;
+}
+
+void gpu_wait(CUstream stream)
+{
+    if (stream->is_busy)
+        pthread_join(stream->thread, NULL);
+    stream->is_busy = false;
+}
+
+/* A stream's queue holds one launch. */
+void gpu_start(const struct run *run, CUstream stream)
+{
+    CUfunction twin = run->function;
+    uint32_t threads = run->block[0] * run->block[1] * run->block[2];
+    struct grid *grid = malloc(sizeof *grid);
+    *grid = (struct grid){
+        .plan = &twin->code.plan,
+        .behaviour = standin_behaviour,
+        .chunk_size = twin->chunk_size,
+        .warps_per_cta = (threads + WARP_LANES - 1) / WARP_LANES,
+    };
+    grid->warp_count = run->grid[0] * run->grid[1] * run->grid[2] * grid->warps_per_cta;
+    memcpy(&grid->channel, run->arguments + twin->code.parameter_offset, sizeof grid->channel);
+    gpu_wait(stream);
+    stream->is_busy = pthread_create(&stream->thread, NULL, run_grid, grid) == 0;
+}
