@@ -207,7 +207,7 @@ def test_every_way_to_launch_runs_the_twin_or_else_the_original(traced, way, twi
         assert metadata["cluster_dim"] == [2 if way == "extended" else 1, 1, 1]
 
 
-@pytest.mark.parametrize("mistake", ["block=2048"])
+@pytest.mark.parametrize("mistake", ["block=2048", "grid=0"])
 def test_a_launch_that_the_driver_refuses_leaves_no_trace(traced, mistake):
     traced.run(f"""
         kernel = function(start())

@@ -10,6 +10,11 @@
 
 static _Atomic uint64_t launch_count;
 
+static double volume(const uint32_t size[3])
+{
+    return (double)size[0] * size[1] * size[2];
+}
+
 static void find_cluster(struct trace_launch *facts, const struct kernel *kernel,
                          const struct launch_shape *shape)
 {
@@ -39,7 +44,8 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     memcpy(launch->facts.grid, shape->grid, sizeof shape->grid);
     memcpy(launch->facts.block, shape->block, sizeof shape->block);
     uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, 1);
-    launch->is_selected = kernel->is_selected &&
+    bool is_empty = volume(shape->grid) * volume(shape->block) == 0; /* the driver refuses it */
+    launch->is_selected = kernel->is_selected && !is_empty &&
                           range_has(config->launches, launch->facts.launch_id) &&
                           range_has(config->iterations, iteration);
 
@@ -48,11 +54,6 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     if (launch->is_selected || launch_log_wants_callstack())
         launch->facts.callstack = callstack_capture();
     launch_log_write(&launch->facts, stream, is_graph_node);
-}
-
-static double volume(const uint32_t size[3])
-{
-    return (double)size[0] * size[1] * size[2];
 }
 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
