@@ -335,6 +335,17 @@ def test_replays_that_are_not_selected_are_dropped(traced):
     assert column(traced.manifest(), "launch_id") == [2]
 
 
+def test_a_graph_that_outlives_its_context_gets_the_drivers_error(traced):
+    code = """
+        call("cuInit", 0)
+        context = new_context()
+        executable = instantiate(new_graph(kernel_node(function(load_module())))[0])
+        call("cuCtxDestroy_v2", context)
+        call("cuGraphLaunch", executable, 0, expect=INVALID_CONTEXT)
+    """
+    assert traced.run(code) == []
+
+
 @pytest.mark.parametrize(
     ("change", "reason"),
     [

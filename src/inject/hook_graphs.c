@@ -195,7 +195,8 @@ static void launch_node(const struct call *call, struct graph_node *node, CUstre
     struct context *context = context_get(node->context);
     struct launch launch;
     struct error err;
-    if (!context)
+    /* The graph has outlived its context, and the driver will refuse it. */
+    if (!context || (node->route != 0 && !context->collector))
         return;
     launch_begin(&launch, context, node->kernel, &node->shape, (uintptr_t)stream, true);
     if (node->route != 0) {
