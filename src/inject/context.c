@@ -81,10 +81,11 @@ static struct kernel *remember(struct context *context, CUfunction handle, struc
         return NULL;
     pthread_mutex_lock(&lock);
     struct kernel *first = id_map_get(&context->kernels, (uintptr_t)handle);
-    if (first || id_map_put(&context->kernels, (uintptr_t)handle, kernel))
+    bool is_kept = !first && id_map_put(&context->kernels, (uintptr_t)handle, kernel);
+    if (first || is_kept)
         first = kernel_hold(first ? first : kernel);
     pthread_mutex_unlock(&lock);
-    if (first != kernel)
+    if (!is_kept)
         kernel_release(kernel);
     return first;
 }
