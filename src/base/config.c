@@ -12,8 +12,14 @@ enum {
     MIB = 1 << 20,
 };
 
-static const enum mode mode_of_analysis[ANALYSIS_COUNT] = {
-    [ANALYSIS_HISTOGRAM] = MODE_OPCODE,
+struct analysis_needs {
+    uint32_t modes;       /* as if the user had asked for them */
+    uint32_t extra_modes; /* these stay out of a trace in one of CUTracer's formats */
+    uint32_t time_points;
+};
+
+static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
+    [ANALYSIS_HISTOGRAM] = {.modes = BIT(MODE_OPCODE)},
 };
 
 struct loader {
@@ -162,10 +168,26 @@ static struct mode_order order_modes(const struct config *config)
         order_add(&order, (enum mode)names_find(mode_names, name));
     order.typed = order.count;
     for (size_t analysis = 0; analysis < ANALYSIS_COUNT; analysis++) {
-        if (config->analyses & BIT(analysis))
-            order_add(&order, mode_of_analysis[analysis]);
+        for (enum mode mode = 0; config->analyses & BIT(analysis) && mode < MODE_COUNT; mode++) {
+            if (needs_of_analysis[analysis].modes & BIT(mode))
+                order_add(&order, mode);
+        }
     }
     return order;
+}
+
+static void resolve_modes(struct config *config, uint32_t modes)
+{
+    config->modes = modes;
+    config->compatible_modes = modes & ~BIT(MODE_TIME);
+    if (modes & BIT(MODE_TIME))
+        config->time_points = DEFAULT_TIME_POINTS;
+    for (size_t analysis = 0; analysis < ANALYSIS_COUNT; analysis++) {
+        if (config->analyses & BIT(analysis)) {
+            config->modes |= needs_of_analysis[analysis].extra_modes;
+            config->time_points |= needs_of_analysis[analysis].time_points;
+        }
+    }
 }
 
 static bool load_position_list(struct loader *loader, const char *list,
@@ -211,8 +233,8 @@ static void resolve_dump(struct loader *loader)
 
 static void warn_of_surprises(const struct config *config, struct buffer *warnings)
 {
-    bool traces_values = config->modes & BIT(MODE_MEM_VALUE);
-    if (traces_values && (config->modes & BIT(MODE_MEM_ADDR)))
+    bool traces_values = config->compatible_modes & BIT(MODE_MEM_VALUE);
+    if (traces_values && (config->compatible_modes & BIT(MODE_MEM_ADDR)))
         buffer_puts(warnings, "mem_addr_trace and mem_value_trace are both on; mem_value_trace "
                               "alone records the addresses too\n");
     if (traces_values && !(config->after_modes & BIT(MODE_MEM_VALUE)))
@@ -244,7 +266,7 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
     }
 
     struct mode_order order = order_modes(config);
-    config->modes = order.members;
+    resolve_modes(config, order.members);
     config->size_limit *= MIB;
     if ((int64_t)config->channel_records < 0)
         config->channel_records = 0;

@@ -36,7 +36,20 @@ static inline bool range_has(struct range range, uint64_t value)
     return value >= range.first && value <= range.last;
 }
 
+/* Where `gpu_time` records are taken. */
+enum time_point {
+    TIME_AT_BLOCKS, /* each basic block's start, clock reads, and TMA and MMA instructions */
+    TIME_AT_WAITS,  /* each instruction that can wait, and the one after it */
+    TIME_AT_WRITES, /* stores, atomics, arrivals and TMA transfers */
+};
+
+#define DEFAULT_TIME_POINTS (BIT(TIME_AT_BLOCKS) | BIT(TIME_AT_WAITS))
+
 struct config {
+    /* Those of `modes` that go into a trace in one of CUTracer's formats. If that leaves some out,
+       a native trace with all of them is written beside it. */
+    uint32_t compatible_modes;
+    uint32_t time_points;       /* BIT(enum time_point) */
     uint32_t modes;             /* BIT(enum mode), those that analyses imply included */
     uint32_t after_modes;       /* the modes whose values are taken after the instruction */
     uint32_t analyses;          /* BIT(enum analysis_kind) */

@@ -9,7 +9,8 @@
     X(MODE_MEM_ADDR, "mem_addr_trace")                                                             \
     X(MODE_MEM_VALUE, "mem_value_trace")                                                           \
     X(MODE_TMA, "tma_trace")                                                                       \
-    X(MODE_DELAY, "random_delay")
+    X(MODE_DELAY, "random_delay")                                                                  \
+    X(MODE_TIME, "gpu_time")
 
 #define CATEGORIES(X)                                                                              \
     X(CATEGORY_MMA, "mma")                                                                         \

@@ -110,6 +110,7 @@ static int run(const struct arguments *args, struct error *err)
     config_defaults(&job.config);
     if (!config_parse_modes(argument_text(args, "instrument"), &job.config.modes, err))
         return EXIT_USAGE;
+    job.config.time_points = DEFAULT_TIME_POINTS;
     if (job.config.modes == 0)
         return fail_usage(err, "--instrument names no mode");
 

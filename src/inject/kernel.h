@@ -32,6 +32,7 @@ enum {
 /* The loaded, rewritten copy of a kernel. */
 struct twin {
     struct twin_code code;
+    struct wire_plan compatible_plan; /* for the config's compatible_modes */
     CUmodule module;
     CUfunction function;
     struct pointer_target *pointer_targets;

@@ -9,33 +9,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const struct analysis *const analyses[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = &histogram_analysis,
 };
-
-void launch_files_init(struct launch_files *files, struct kernel *kernel,
-                       const struct trace_launch *launch)
-{
-    *files = (struct launch_files){
-        .kernel = kernel_hold(kernel),
-        .launch = *launch,
-        .iteration = atomic_fetch_add(&kernel->counts->traced, 1),
-    };
-}
-
-void launch_files_free(struct launch_files *files)
-{
-    callstack_free(&files->launch.callstack);
-    kernel_release(files->kernel);
-    free(files->why_stopped);
-}
-
-bool launch_files_wants_records(const struct launch_files *files)
-{
-    return !files->has_stopped || session_config()->analyses != 0;
-}
 
 static void name_file(const struct launch_files *files, const char *suffix, char name[NAME_MAX + 1])
 {
@@ -44,97 +21,102 @@ static void name_file(const struct launch_files *files, const char *suffix, char
     kernel_file_name(files->kernel, iteration, suffix, name);
 }
 
-static void stop(struct launch_files *files, const char *why)
+static void plan_trace(struct launch_files *files, enum trace_role role, enum trace_format format,
+                       const struct wire_plan *plan)
 {
-    if (!atomic_exchange(&files->has_stopped, true))
-        files->why_stopped = strdup(why);
+    struct trace_file *trace = &files->traces[role];
+    trace->format = format;
+    trace->plan = plan;
+    if (format != FORMAT_NONE)
+        name_file(files, trace_format_suffix(format), trace->name);
 }
 
-static void open_trace(struct launch_files *files)
+void launch_files_init(struct launch_files *files, struct kernel *kernel,
+                       const struct trace_launch *launch)
 {
     const struct config *config = session_config();
-    struct trace_writer_options options = {config->format, config->zstd_level, config->size_limit};
-    struct output_path path = {0};
-    struct error err;
-    char name[NAME_MAX + 1];
-    name_file(files, trace_format_suffix(config->format), name);
-    if (session_path(name, &path, &err))
-        files->writer = trace_writer_open(path.open, &options, &files->launch,
-                                          &files->kernel->twin->code.plan, &err);
-    if (!files->writer)
-        stop(files, err.message);
-    output_path_free(&path);
+    const struct twin *twin = kernel->twin;
+    *files = (struct launch_files){
+        .kernel = kernel_hold(kernel),
+        .launch = *launch,
+        .iteration = atomic_fetch_add(&kernel->counts->traced, 1),
+    };
+    bool is_split = config->compatible_modes != config->modes && config->format != FORMAT_NATIVE;
+    plan_trace(files, TRACE_CHOSEN,
+               is_split && !config->compatible_modes ? FORMAT_NONE : config->format,
+               is_split ? &twin->compatible_plan : &twin->code.plan);
+    plan_trace(files, TRACE_BESIDE, is_split ? FORMAT_NATIVE : FORMAT_NONE, &twin->code.plan);
+}
+
+void launch_files_free(struct launch_files *files)
+{
+    callstack_free(&files->launch.callstack);
+    kernel_release(files->kernel);
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        free(files->traces[role].why_stopped);
+}
+
+bool launch_files_wants_records(const struct launch_files *files)
+{
+    bool wants = session_config()->analyses != 0;
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        wants |= files->traces[role].format != FORMAT_NONE && !files->traces[role].has_stopped;
+    return wants;
 }
 
 void launch_files_open(struct launch_files *files)
 {
     const struct config *config = session_config();
-    files->launch.kernel = kernel_text_get(files->kernel);
-    if (!files->launch.kernel) {
-        files->launch.kernel = &files->kernel->facts;
-        stop(files, "memory ran out");
+    const struct trace_kernel *described = kernel_text_get(files->kernel);
+    if (!described) {
+        trace_file_stop(&files->traces[TRACE_CHOSEN], "memory ran out");
         return;
     }
-    if (config->format != FORMAT_NONE)
-        open_trace(files);
+    files->launch.kernel = described;
+    for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        struct trace_file *trace = &files->traces[role];
+        bool has_all = trace->plan == &files->kernel->twin->code.plan;
+        trace_file_open(trace, &files->launch, has_all ? config->modes : config->compatible_modes);
+    }
     for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-        if (config->analyses & BIT(i) && !(files->analyses[i] = analyses[i]->start(&files->launch)))
+        if (config->analyses & BIT(i) && analyses[i] &&
+            !(files->analyses[i] = analyses[i]->start(&files->launch)))
             log_warning("launch %" PRIu64 " is not analysed: out of memory",
                         files->launch.launch_id);
     }
 }
 
-struct trace_piece *launch_files_encode(struct launch_files *files, const struct wire_batch *batch)
+void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
 {
-    static _Thread_local struct trace_piece *piece;
-    if (!files->writer || files->has_stopped || batch->record_count == 0)
-        return NULL;
-    if (!piece)
-        piece = trace_piece_new();
-    struct error err = {"memory ran out"};
-    if (piece && trace_writer_encode(files->writer, batch, piece, &err))
-        return piece;
-    stop(files, err.message);
-    return NULL;
-}
-
-static void append_to_trace(struct launch_files *files, const struct trace_piece *piece)
-{
-    struct error err;
-    enum trace_append_result result = trace_writer_append(files->writer, piece, &err);
-    if (result == APPEND_OVER_LIMIT) {
-        log_warning("Trace size limit exceeded for launch_id %" PRIu64 ": %" PRIu64
-                    " bytes (limit: %" PRIu64 " MB). The file stops here and the program goes on.",
-                    files->launch.launch_id, trace_writer_size(files->writer),
-                    session_config()->size_limit >> 20);
-        stop(files, "the size limit was reached");
-    } else if (result == APPEND_FAILED) {
-        stop(files, err.message);
+    static _Thread_local struct trace_piece *pieces[TRACE_ROLES];
+    for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        const struct wire_batch *wire = role == TRACE_CHOSEN ? &batch->chosen : &batch->all;
+        if (trace_file_encode(&files->traces[role], wire, &pieces[role]))
+            batch->pieces[role] = pieces[role];
     }
 }
 
-static void analyse(struct launch_files *files, const struct wire_batch *batch)
+static void analyse(struct launch_files *files, unsigned kind, const struct wire_batch *batch)
 {
     struct wire_cursor cursor;
     wire_cursor_init(&cursor, &files->kernel->twin->code.plan, &files->launch, batch);
-    for (const struct record *record; (record = wire_cursor_next(&cursor));) {
-        for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-            if (files->analyses[i])
-                analyses[i]->add(files->analyses[i], record);
-        }
-    }
+    for (const struct record *record; (record = wire_cursor_next(&cursor));)
+        analyses[kind]->add(files->analyses[kind], record);
 }
 
-void launch_files_append(struct launch_files *files, const struct wire_batch *batch,
-                         const struct trace_piece *piece)
+void launch_files_append(struct launch_files *files, const struct launch_batch *batch)
 {
-    if (batch->record_count == 0)
+    if (batch->all.record_count == 0)
         return;
-    if (piece && !files->has_stopped)
-        append_to_trace(files, piece);
-    if (session_config()->analyses)
-        analyse(files, batch);
-    progress_add(batch->record_count);
+    for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        if (batch->pieces[role])
+            trace_file_append(&files->traces[role], batch->pieces[role]);
+    }
+    for (unsigned kind = 0; kind < ANALYSIS_COUNT; kind++) {
+        if (files->analyses[kind])
+            analyse(files, kind, &batch->all);
+    }
+    progress_add(batch->all.record_count);
 }
 
 static void write_report(struct launch_files *files, const struct analysis *analysis, void *state)
@@ -160,21 +142,23 @@ static void write_report(struct launch_files *files, const struct analysis *anal
 
 void launch_files_close(struct launch_files *files, const char *incomplete)
 {
-    char name[NAME_MAX + 1];
     struct manifest_entry entry = {
         .launch = &files->launch,
         .device = files->kernel->device.ordinal,
         .device_uuid = files->kernel->device.uuid,
-        .incomplete = files->why_stopped ? files->why_stopped : incomplete,
+        .incomplete = incomplete,
     };
-    if (files->writer) {
-        name_file(files, trace_format_suffix(session_config()->format), name);
-        entry.file = name;
-        entry.records = trace_writer_records(files->writer);
-        entry.bytes = trace_writer_size(files->writer);
-        struct error err;
-        if (!trace_writer_close(files->writer, entry.incomplete, &err))
-            log_warning("%s", err.message);
+    /* The manifest names the chosen trace if there is one, so that comes last. */
+    for (unsigned role = TRACE_ROLES; role-- > 0;) {
+        struct trace_file *trace = &files->traces[role];
+        if (trace->why_stopped)
+            entry.incomplete = trace->why_stopped;
+        if (trace->writer) {
+            entry.file = trace->name;
+            entry.records = trace_writer_records(trace->writer);
+            entry.bytes = trace_writer_size(trace->writer);
+        }
+        trace_file_close(trace, incomplete);
     }
     for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
         if (files->analyses[i])

@@ -1,21 +1,29 @@
-/* The files of one traced launch: its trace, its analyses' reports and its line of the manifest.
-   A failure is logged, and costs only the file that it struck. */
+/* The files of one traced launch: its traces, its analyses' reports and its line of the manifest.
+ */
 #pragma once
 
 #include "analysis/analysis.h"
-#include "inject/kernel.h"
-#include "trace/writer.h"
+#include "inject/trace_file.h"
 
-#include <stdatomic.h>
+enum trace_role {
+    TRACE_CHOSEN, /* in the format that the user chose */
+    TRACE_BESIDE, /* native, with records that the chosen format cannot hold */
+    TRACE_ROLES,
+};
 
 struct launch_files {
     struct kernel *kernel;
     struct trace_launch launch;
     uint64_t iteration;
-    struct trace_writer *writer;
+    struct trace_file traces[TRACE_ROLES];
     void *analyses[ANALYSIS_COUNT];
-    atomic_bool has_stopped; /* the trace takes no more records */
-    char *why_stopped;
+};
+
+/* The same events, counted in all their records and in those of the chosen trace. */
+struct launch_batch {
+    struct wire_batch all;
+    struct wire_batch chosen;
+    const struct trace_piece *pieces[TRACE_ROLES]; /* the encoding thread's own, or NULL */
 };
 
 /* Takes over the launch's call stack, holds the kernel, and numbers the launch. */
@@ -28,10 +36,9 @@ bool launch_files_wants_records(const struct launch_files *files);
 /* Waits for the kernel's text. */
 void launch_files_open(struct launch_files *files);
 
-/* Any number of threads at once. The result, which may be NULL, is the calling thread's own. */
-struct trace_piece *launch_files_encode(struct launch_files *files, const struct wire_batch *batch);
+/* Any number of threads at once. */
+void launch_files_encode(struct launch_files *files, struct launch_batch *batch);
 
 /* One thread at a time, in the order of the batches. */
-void launch_files_append(struct launch_files *files, const struct wire_batch *batch,
-                         const struct trace_piece *piece);
+void launch_files_append(struct launch_files *files, const struct launch_batch *batch);
 void launch_files_close(struct launch_files *files, const char *incomplete);

@@ -21,7 +21,7 @@ struct batch {
     struct output *output;
     uint64_t number;
     struct buffer words;
-    struct wire_batch wire;
+    struct launch_batch wire;
     bool is_last;
 };
 
@@ -35,6 +35,7 @@ struct output {
     struct batch last; /* here, so that finishing cannot fail */
     uint64_t batch_count;
     uint64_t record_count;
+    uint64_t chosen_count;
     bool is_unflushed;
     const char *incomplete;
 
@@ -107,9 +108,9 @@ static void write_batch(struct job *job)
     struct batch *batch = (struct batch *)job;
     struct output *output = batch->output;
     await_open(output, batch);
-    struct trace_piece *piece = launch_files_encode(&output->files, &batch->wire);
+    launch_files_encode(&output->files, &batch->wire);
     await_turn(output, batch);
-    launch_files_append(&output->files, &batch->wire, piece);
+    launch_files_append(&output->files, &batch->wire);
     buffer_free(&batch->words);
 
     if (batch->is_last) {
@@ -121,19 +122,27 @@ static void write_batch(struct job *job)
     }
 }
 
+/* Gives `wire` the batch's events, and its records their place among the `*total` so far. */
+static void place_records(struct wire_batch *wire, const struct batch *batch, uint64_t *total)
+{
+    wire->words = (const uint32_t *)batch->words.data;
+    wire->word_count = batch->words.size / sizeof(uint32_t);
+    wire->timestamp = batch->wire.all.timestamp;
+    wire->first_index = *total;
+    *total += wire->record_count;
+}
+
 static void submit(struct output *output, struct batch *batch)
 {
     if (batch->words.failed) {
         output->incomplete = "memory ran out";
-        batch->words.size = batch->wire.record_count = 0;
+        batch->wire = (struct launch_batch){0};
     }
     batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
     batch->output = output;
     batch->number = output->batch_count++;
-    batch->wire.words = (const uint32_t *)batch->words.data;
-    batch->wire.word_count = batch->words.size / sizeof(uint32_t);
-    batch->wire.first_index = output->record_count;
-    output->record_count += batch->wire.record_count;
+    place_records(&batch->wire.all, batch, &output->record_count);
+    place_records(&batch->wire.chosen, batch, &output->chosen_count);
     output->filling = NULL;
     workers_submit(&writers, &batch->job);
 }
@@ -150,11 +159,17 @@ static size_t add_run(struct output *output, uint32_t warp, const uint32_t *even
 {
     struct batch *batch = output->filling;
     size_t length = wire_measure(output->plan, events, word_count, output->batch_records,
-                                 &batch->wire.record_count);
+                                 &batch->wire.all.record_count);
+    const struct wire_plan *chosen_plan = output->files.traces[TRACE_CHOSEN].plan;
+    if (chosen_plan == output->plan)
+        batch->wire.chosen.record_count = batch->wire.all.record_count;
+    else
+        wire_measure(chosen_plan, events, length, UINT64_MAX, &batch->wire.chosen.record_count);
+
     struct wire_run run = {warp, (uint32_t)length};
     buffer_append(&batch->words, &run, sizeof run);
     buffer_append(&batch->words, events, length * sizeof *events);
-    if (batch->wire.record_count >= output->batch_records || batch->words.size >= BATCH_BYTES)
+    if (batch->wire.all.record_count >= output->batch_records || batch->words.size >= BATCH_BYTES)
         submit(output, batch);
     return length;
 }
@@ -163,7 +178,7 @@ bool output_add(struct output *output, uint32_t warp, const uint32_t *events, si
 {
     while (word_count > 0 && launch_files_wants_records(&output->files)) {
         if (!output->filling && (output->filling = calloc(1, sizeof *output->filling)))
-            output->filling->wire.timestamp = epoch_now();
+            output->filling->wire.all.timestamp = epoch_now();
         size_t length = output->filling ? add_run(output, warp, events, word_count) : 0;
         if (length == 0) {
             output->incomplete = output->filling ? "the channel held an event that no probe sends"

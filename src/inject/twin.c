@@ -161,6 +161,8 @@ struct twin *twin_new(const struct kernel *kernel, struct collector *collector, 
     bool ok = twin ? build_image(kernel, twin, &image, err) : fail_memory(err);
     ok = ok && load(kernel, twin, &image, collector, err) && find_constants(kernel, twin, err) &&
          find_pointer_targets(kernel, twin, err) && read_parameters(kernel, twin, err);
+    ok = ok && wire_plan_narrow(&twin->code.plan, session_config()->compatible_modes,
+                                &twin->compatible_plan, err);
     buffer_free(&image);
     if (!ok) {
         if (twin && twin->module)
@@ -181,6 +183,8 @@ void twin_free(struct twin *twin)
     if (!twin)
         return;
     twin_code_free(&twin->code);
+    free((void *)twin->compatible_plan.sites);
+    free((void *)twin->compatible_plan.steps);
     free(twin->pointer_targets);
     free(twin->parameters);
     free(twin);

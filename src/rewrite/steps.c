@@ -41,6 +41,33 @@ static unsigned traced_accesses(const struct sass_insn *insn, struct sass_memory
     return sass_indexed_constant(insn, memory) ? 1 : sass_memory_operands(insn, memory);
 }
 
+static bool writes_memory(const struct sass_insn *insn)
+{
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    bool writes = insn->categories & BIT(CATEGORY_TMA);
+    for (unsigned i = sass_memory_operands(insn, memory); i-- > 0;)
+        writes |= memory[i].stores && memory[i].space != SPACE_LOCAL;
+    return writes;
+}
+
+/* A point that marks a place in the code, and so is timed whatever the instruction's guard. */
+static bool is_timed_place(uint32_t points, const struct function *function, uint32_t index)
+{
+    bool starts_block = function->cfg.blocks[function->cfg.block_of[index]].first == index;
+    bool follows_wait = index > 0 && function->insns[index - 1].flags & INSN_YIELDS;
+    return (points & BIT(TIME_AT_BLOCKS) && starts_block) ||
+           (points & BIT(TIME_AT_WAITS) && follows_wait);
+}
+
+static bool is_timed(uint32_t points, const struct function *function, uint32_t index)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    return is_timed_place(points, function, index) ||
+           (points & BIT(TIME_AT_BLOCKS) && (insn->categories || insn->flags & INSN_CLOCK_READ)) ||
+           (points & BIT(TIME_AT_WAITS) && insn->flags & INSN_YIELDS) ||
+           (points & BIT(TIME_AT_WRITES) && writes_memory(insn));
+}
+
 uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index)
 {
     const struct sass_insn *insn = &function->insns[index];
@@ -56,6 +83,8 @@ uint32_t steps_modes(const struct config *config, const struct function *functio
         modes |= memory_modes;
     if (config->modes & BIT(MODE_TMA) && sass_tma_operands(insn, &tma))
         modes |= BIT(MODE_TMA);
+    if (config->modes & BIT(MODE_TIME) && is_timed(config->time_points, function, index))
+        modes |= BIT(MODE_TIME);
     return modes & config->modes;
 }
 
@@ -219,6 +248,24 @@ static void add_tma_step(struct step_builder *builder)
     finish_step(builder, &step);
 }
 
+static void add_time_step(struct step_builder *builder, bool ignores_guard)
+{
+    static const sass_reg specials[WIRE_TIME_VALUES] = {
+        [WIRE_TIME_LOW] = SPECIAL_TIMER_LOW,
+        [WIRE_TIME_HIGH] = SPECIAL_TIMER_HIGH,
+        [WIRE_TIME_CYCLES] = SPECIAL_CLOCK,
+        [WIRE_TIME_SM] = SPECIAL_SM,
+    };
+    struct wire_step step = start_step(builder, MODE_TIME);
+    step.flags = 0;
+    if (ignores_guard)
+        step.mask_word =
+            (uint8_t)site_capture(builder->site, (struct capture){CAPTURE_MASK, .reg = REG_PT});
+    for (unsigned i = 0; i < WIRE_TIME_VALUES; i++)
+        add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = specials[i]}, 0);
+    finish_step(builder, &step);
+}
+
 static void add_steps_of(struct step_builder *builder, uint32_t modes)
 {
     if (modes & BIT(MODE_OPCODE)) {
@@ -256,6 +303,8 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
         .after_modes = can_follow ? planner->config->after_modes : 0,
         .register_count = function->source->registers,
     };
+    if (modes & BIT(MODE_TIME))
+        add_time_step(&builder, is_timed_place(planner->config->time_points, function, index));
     add_steps_of(&builder, modes & ~builder.after_modes);
     add_steps_of(&builder, modes & builder.after_modes);
 }

@@ -18,6 +18,10 @@ enum special_register {
     SPECIAL_THREAD_X = 0x21, /* y and z follow */
     SPECIAL_CTA_X = 0x25,
     SPECIAL_SHARED_WINDOW = 0x2f,
+    SPECIAL_SM = 0x43,
+    SPECIAL_CLOCK = 0x50,
+    SPECIAL_TIMER_LOW = 0x52,
+    SPECIAL_TIMER_HIGH = 0x53,
     SPECIAL_CLUSTER_RANK = 0x88,
 };
 

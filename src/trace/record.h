@@ -64,6 +64,12 @@ struct record_tma {
     int32_t coordinates[TMA_MAX_RANK];
 };
 
+struct record_time {
+    uint64_t nanoseconds; /* the GPU's global timer, which all SMs share */
+    uint32_t cycles;      /* the low half of the SM's own clock */
+    uint32_t sm;
+};
+
 struct record {
     enum mode type;
     uint32_t warp; /* counted over the whole grid */
@@ -79,5 +85,6 @@ struct record {
         struct record_registers registers; /* MODE_REG */
         struct record_memory memory;       /* MODE_MEM_ADDR, MODE_MEM_VALUE */
         struct record_tma tma;             /* MODE_TMA */
+        struct record_time time;           /* MODE_TIME */
     };
 };

@@ -1,6 +1,7 @@
 /* Expands events to records. */
 #include "trace/wire.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -12,6 +13,29 @@ enum {
 #define FOR_EACH_LANE(lane, mask)                                                                  \
     for (uint32_t rest_ = (mask), lane; rest_ && ((lane) = (uint32_t)__builtin_ctz(rest_), true);  \
          rest_ &= rest_ - 1)
+
+bool wire_plan_narrow(const struct wire_plan *plan, uint32_t modes, struct wire_plan *narrow,
+                      struct error *err)
+{
+    struct wire_site *sites = calloc(plan->site_count + 1UL, sizeof *sites);
+    struct wire_step *steps = calloc(plan->step_count + 1UL, sizeof *steps);
+    *narrow =
+        (struct wire_plan){sites, steps, plan->values, plan->site_count, 0, plan->value_count};
+    if (!sites || !steps)
+        return fail_memory(err);
+
+    for (uint32_t i = 0; i < plan->site_count; i++) {
+        const struct wire_site *site = &plan->sites[i];
+        uint32_t first_step = narrow->step_count;
+        for (uint32_t at = site->first_step; at < site->first_step + site->step_count; at++) {
+            if (modes & BIT(plan->steps[at].type))
+                steps[narrow->step_count++] = plan->steps[at];
+        }
+        sites[i] =
+            (struct wire_site){first_step, narrow->step_count - first_step, site->event_words};
+    }
+    return true;
+}
 
 size_t wire_measure(const struct wire_plan *plan, const uint32_t *events, size_t word_limit,
                     uint64_t record_limit, uint64_t *record_count)
@@ -165,6 +189,13 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
         break;
     case MODE_TMA:
         expand_tma(cursor->event, step, values, record);
+        break;
+    case MODE_TIME:
+        record->time = (struct record_time){
+            .nanoseconds = pair_of(cursor->event, &values[WIRE_TIME_LOW], 0),
+            .cycles = value_of(cursor->event, &values[WIRE_TIME_CYCLES], 0),
+            .sm = value_of(cursor->event, &values[WIRE_TIME_SM], 0),
+        };
         break;
     default:
         break;

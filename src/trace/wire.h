@@ -42,6 +42,14 @@ enum wire_tma_value {
     WIRE_TMA_VALUES,
 };
 
+enum wire_time_value {
+    WIRE_TIME_LOW,
+    WIRE_TIME_HIGH,
+    WIRE_TIME_CYCLES,
+    WIRE_TIME_SM,
+    WIRE_TIME_VALUES,
+};
+
 enum wire_step_flag {
     WIRE_AFTER = 1 << 0,
     WIRE_LOAD = 1 << 1,
@@ -110,6 +118,11 @@ struct wire_batch {
 /* For plans and batches from files. Expansion trusts both. */
 bool wire_plan_check(const struct wire_plan *plan, size_t instruction_count, struct error *err);
 bool wire_batch_check(const struct wire_plan *plan, const struct wire_batch *batch,
+                      struct error *err);
+
+/* A plan for the same events that yields only the records of `modes`. It shares the values of
+   `plan`; free its sites and steps. */
+bool wire_plan_narrow(const struct wire_plan *plan, uint32_t modes, struct wire_plan *narrow,
                       struct error *err);
 
 /* Measures the whole events at the start of `events`, stopping at a word that starts none, or

@@ -21,6 +21,8 @@ static bool has_valid_counts(const struct wire_step *step)
                count == WIRE_ADDRESS_VALUES + (size + 3) / 4;
     case MODE_TMA:
         return count >= WIRE_TMA_VALUES && count <= WIRE_TMA_VALUES + TMA_MAX_RANK;
+    case MODE_TIME:
+        return count == WIRE_TIME_VALUES;
     default:
         return false;
     }

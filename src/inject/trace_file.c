@@ -1,0 +1,72 @@
+#include "inject/trace_file.h"
+
+#include "inject/session.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void trace_file_stop(struct trace_file *file, const char *why)
+{
+    if (!atomic_exchange(&file->has_stopped, true))
+        file->why_stopped = strdup(why);
+}
+
+void trace_file_open(struct trace_file *file, const struct trace_launch *launch, uint32_t modes)
+{
+    const struct config *config = session_config();
+    struct trace_writer_options options = {file->format, config->zstd_level, config->size_limit};
+    struct output_path path = {0};
+    struct error err;
+    if (file->format == FORMAT_NONE)
+        return;
+    file->kernel = *launch->kernel;
+    file->kernel.modes = modes;
+    file->launch = *launch;
+    file->launch.kernel = &file->kernel;
+
+    if (session_path(file->name, &path, &err))
+        file->writer = trace_writer_open(path.open, &options, &file->launch, file->plan, &err);
+    if (!file->writer)
+        trace_file_stop(file, err.message);
+    output_path_free(&path);
+}
+
+bool trace_file_encode(struct trace_file *file, const struct wire_batch *batch,
+                       struct trace_piece **piece)
+{
+    if (!file->writer || file->has_stopped || batch->record_count == 0)
+        return false;
+    if (!*piece)
+        *piece = trace_piece_new();
+    struct error err = {"memory ran out"};
+    if (*piece && trace_writer_encode(file->writer, batch, *piece, &err))
+        return true;
+    trace_file_stop(file, err.message);
+    return false;
+}
+
+void trace_file_append(struct trace_file *file, const struct trace_piece *piece)
+{
+    if (file->has_stopped)
+        return;
+    struct error err;
+    enum trace_append_result result = trace_writer_append(file->writer, piece, &err);
+    if (result == APPEND_OVER_LIMIT) {
+        log_warning("Trace size limit exceeded for launch_id %" PRIu64 ": %" PRIu64
+                    " bytes (limit: %" PRIu64 " MB). The file stops here and the program goes on.",
+                    file->launch.launch_id, trace_writer_size(file->writer),
+                    session_config()->size_limit >> 20);
+        trace_file_stop(file, "the size limit was reached");
+    } else if (result == APPEND_FAILED) {
+        trace_file_stop(file, err.message);
+    }
+}
+
+void trace_file_close(struct trace_file *file, const char *incomplete)
+{
+    struct error err;
+    if (file->writer &&
+        !trace_writer_close(file->writer, file->why_stopped ? file->why_stopped : incomplete, &err))
+        log_warning("%s", err.message);
+    file->writer = NULL;
+}
