@@ -162,6 +162,8 @@ void channel_emit_prologue(struct probe_channel *channel)
         emit_select(e, &s, WARP, PARAMETER(channel, warps), when(s.predicate));
         traced = unless(s.predicate);
     }
+    if (channel->has_plain_copy)
+        emit_branch_if(e, when(s.predicate), channel->plain_copy);
     probe_emit_mask(e, &s, s.data, traced);
     emit(e, encode_to_uniform(channel->state + STATE_LANES, s.data));
     channel_emit_selection(channel, &s, done);
@@ -176,7 +178,7 @@ void channel_emit_prologue(struct probe_channel *channel)
 void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
                             struct label skip)
 {
-    if (!channel->selects_warps)
+    if (!channel->selects_warps || channel->has_plain_copy)
         return;
     emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
                                     from_reg(channel->state + STATE_LANES), unless(REG_PT)));

@@ -20,6 +20,10 @@ struct probe_channel {
     uint32_t parameter; /* where the channel_parameter lies in bank 0 */
     uint32_t chunk_size;
     bool selects_warps;
+    /* The warps that are left out then run a plain copy of the code, instead of passing over each
+       probe. */
+    bool has_plain_copy;
+    struct label plain_copy;
     size_t pointer_targets;
     struct buffer refills; /* the routines that are called for so far */
 };

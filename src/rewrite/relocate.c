@@ -34,6 +34,7 @@ static void emit_landing_pads(struct relocator *r)
     for (uint32_t i = 0; i < r->function->count; i++)
         emit_label(e);
     struct label prologue = emit_label(e);
+    r->channel.plain_copy = emit_label(e);
     bool is_kernel = r->function->source->is_kernel;
 
     struct sass_word pad = encode_branch();
@@ -170,6 +171,22 @@ static bool copy_blocks(struct relocator *r, struct error *err)
     return true;
 }
 
+static void emit_padding(struct emitter *e)
+{
+    uint64_t padded = round_up(emit_position(e), LINE_WORDS) + LINE_WORDS;
+    for (uint64_t i = emit_position(e); i < padded; i++)
+        emit_verbatim(e, encode_nop());
+}
+
+static void emit_plain_copy(struct relocator *r)
+{
+    emit_bind(&r->e, r->channel.plain_copy);
+    r->result->plain_copy = emit_position(&r->e);
+    for (uint32_t i = 0; i < r->function->count; i++)
+        emit_verbatim(&r->e, r->function->insns[i].word);
+    emit_padding(&r->e);
+}
+
 bool relocate(const struct function *function, struct planner *planner,
               struct probe_channel channel, struct relocated *result, struct error *err)
 {
@@ -186,9 +203,9 @@ bool relocate(const struct function *function, struct planner *planner,
     if (ok) {
         result->first_routine = emit_position(&r.e);
         channel_emit_refills(&r.channel);
-        uint64_t padded = round_up(emit_position(&r.e), LINE_WORDS) + LINE_WORDS;
-        for (uint64_t i = emit_position(&r.e); i < padded; i++)
-            emit_verbatim(&r.e, encode_nop());
+        emit_padding(&r.e);
+        if (channel.has_plain_copy)
+            emit_plain_copy(&r);
         ok = emit_finish(&r.e, err);
     }
 

@@ -5,6 +5,7 @@
  *   prologue       in a kernel
  *   the copy       with probes inline
  *   routines       that the probes call
+ *   a plain copy   if some warps are left out. All its offsets are relative, so it is unchanged
  */
 #pragma once
 
@@ -17,6 +18,7 @@ struct relocated {
     uint32_t *moved_to;  /* for each original instruction, the index of its copy */
     uint32_t first_copy; /* where the prologue ends */
     uint32_t first_routine;
+    uint32_t plain_copy; /* 0 if there is none */
     uint32_t probe_count;
     uint32_t registers;
     uint32_t extra_stack;

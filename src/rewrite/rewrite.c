@@ -86,6 +86,8 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         .chunk_size = rewrite_chunk_size(config->modes),
         .selects_warps = !is_everything(config->ctas) || !is_everything(config->warps),
     };
+    channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
+                             tree->functions[0].source->relocation_count == 0;
     if (!find_state_registers(tree, &channel.state, err))
         return false;
     if (channel.state != REG_UR0 && tree->functions[0].calls_outside)

@@ -4,6 +4,7 @@
 #include "rewrite/verify_probe.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct verifier {
     const struct function *function;
@@ -131,6 +132,22 @@ static bool check_prologue(struct verifier *v, struct error *err)
                           err);
 }
 
+static bool check_plain_copy(const struct function *function, const struct relocated *code,
+                             struct error *err)
+{
+    if (code->plain_copy == 0)
+        return true;
+    if (function->source->relocation_count > 0 || code->plain_copy < code->first_routine ||
+        code->count - function->count < code->plain_copy)
+        return broken(err, code->plain_copy, "a plain copy cannot stand here");
+    for (uint32_t i = 0; i < function->count; i++) {
+        if (memcmp(&code->words[code->plain_copy + i], &function->insns[i].word, SASS_WORD_BYTES) !=
+            0)
+            return broken(err, code->plain_copy + i, "the plain copy differs from the original");
+    }
+    return true;
+}
+
 static bool check_budget(const struct function *function, const struct relocated *code,
                          struct error *err)
 {
@@ -152,7 +169,7 @@ bool verify(const struct function *function, const struct relocated *code, struc
     struct verifier v = {function, code, .entries = malloc(function->count * sizeof *v.entries)};
     bool ok = v.entries ? check_budget(function, code, err) : fail_memory(err);
     ok = ok && read_landing_pads(&v, err) && verify_routines(function, code, &v.routines, err) &&
-         check_prologue(&v, err);
+         check_prologue(&v, err) && check_plain_copy(function, code, err);
     for (uint32_t b = 0; ok && b < function->cfg.block_count; b++)
         ok = check_block(&v, b, err);
     free(v.entries);

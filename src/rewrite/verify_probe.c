@@ -330,6 +330,8 @@ static bool check_branch(struct walk *walk, const struct sass_insn *insn, struct
     }
 
     uint32_t target = sass_target(insn, walk->at);
+    if (target != 0 && target == walk->code->plain_copy && walk->end == walk->code->first_copy)
+        return true;
     if (target > walk->at && target <= walk->end && walk->first < walk->code->first_routine) {
         if (walk->reach > walk->at && walk->reach != target)
             return broken(err, walk->at, "a probe's forward branches lead to different places");
