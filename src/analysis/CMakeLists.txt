@@ -1,1 +1,1 @@
-add_component(analysis trace)
+add_component(analysis trace rewrite cubin)

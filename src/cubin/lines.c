@@ -1,0 +1,144 @@
+/* Turns the rows of the line table into ranges of code that can be searched. */
+#include "cubin/lines.h"
+
+#include "cubin/line_program.h"
+#include "cubin/model.h"
+
+#include <stdlib.h>
+
+/* A run of code, with the place that it came from or the name of its function. */
+struct range {
+    const struct section *code;
+    uint64_t start;
+    uint64_t end;
+    const void *value;
+};
+
+struct cubin_lines {
+    struct source_place *places; /* one for each row */
+    struct buffer file_names;
+    struct buffer ranges; /* sorted */
+};
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left;
+    const struct range *b = right;
+    if (a->code != b->code)
+        return a->code < b->code ? -1 : 1;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static bool sort_ranges(struct buffer *ranges, struct error *err)
+{
+    if (ranges->failed)
+        return fail_memory(err);
+    if (ranges->data)
+        qsort(ranges->data, ranges->size / sizeof(struct range), sizeof(struct range),
+              compare_ranges);
+    return true;
+}
+
+/* The value of the last range that starts at or before `offset`, if it reaches that far. */
+static const void *find_value(const struct buffer *sorted, const struct section *code,
+                              uint64_t offset)
+{
+    const struct range *ranges = (const struct range *)sorted->data;
+    const struct range wanted = {.code = code, .start = offset};
+    size_t low = 0;
+    for (size_t high = sorted->size / sizeof *ranges; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_ranges(&ranges[middle], &wanted) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct range *found = low > 0 ? &ranges[low - 1] : NULL;
+    return found && found->code == code && offset < found->end ? found->value : NULL;
+}
+
+/* A callee in its kernel's section is named $KERNEL$CALLEE. */
+static const char *own_name(const struct symbol *symbol)
+{
+    return symbol->name[0] == '$' ? strrchr(symbol->name, '$') + 1 : symbol->name;
+}
+
+static bool list_functions(const struct container *elf, struct buffer *names, struct error *err)
+{
+    for (size_t i = 0; i < elf->symbol_count; i++) {
+        const struct symbol *symbol = &elf->symbols[i];
+        if (!symbol->section || ELF64_ST_TYPE(symbol->entry.st_info) != STT_FUNC)
+            continue;
+        struct range range = {symbol->section, symbol->entry.st_value, UINT64_MAX,
+                              own_name(symbol)};
+        buffer_append(names, &range, sizeof range);
+    }
+    return sort_ranges(names, err);
+}
+
+static bool index_rows(struct cubin_lines *lines, const struct buffer *all_rows,
+                       const struct buffer *names, struct error *err)
+{
+    const struct line_row *rows = (const struct line_row *)all_rows->data;
+    size_t count = all_rows->size / sizeof *rows;
+    lines->places = calloc(count + 1, sizeof *lines->places);
+    if (!lines->places)
+        return fail_memory(err);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct line_row *row = &rows[i];
+        const char *function = row->function;
+        if (!function && row->code)
+            function = find_value(names, row->code, row->address);
+        lines->places[i] = (struct source_place){
+            .file = row->file == LINE_NONE ? "" : lines->file_names.data + row->file,
+            .line = row->line,
+            .function = function ? function : "",
+            .inlined_at = row->caller == LINE_NONE ? NULL : &lines->places[row->caller],
+        };
+        /* Callers come first at an address, so the last row there is the innermost. */
+        if (!row->code || row->ends_sequence || row->file == LINE_NONE || i + 1 == count ||
+            row[1].address <= row->address)
+            continue;
+        struct range range = {row->code, row->address, row[1].address, &lines->places[i]};
+        buffer_append(&lines->ranges, &range, sizeof range);
+    }
+    return sort_ranges(&lines->ranges, err);
+}
+
+struct cubin_lines *cubin_lines_read(const struct cubin *cubin, struct error *err)
+{
+    struct cubin_lines *lines = calloc(1, sizeof *lines);
+    if (!lines) {
+        error_set(err, "out of memory");
+        return NULL;
+    }
+    struct line_rows table = {0};
+    struct buffer names = {0};
+    bool ok = line_programs_run(&cubin->elf, &table, err);
+    lines->file_names = table.file_names;
+    ok = ok && list_functions(&cubin->elf, &names, err) &&
+         index_rows(lines, &table.rows, &names, err);
+    buffer_free(&names);
+    buffer_free(&table.rows);
+    if (ok)
+        return lines;
+    cubin_lines_free(lines);
+    return NULL;
+}
+
+void cubin_lines_free(struct cubin_lines *lines)
+{
+    if (!lines)
+        return;
+    free(lines->places);
+    buffer_free(&lines->file_names);
+    buffer_free(&lines->ranges);
+    free(lines);
+}
+
+const struct source_place *cubin_lines_find(const struct cubin_lines *lines,
+                                            const struct cubin_function *function, uint32_t offset)
+{
+    return find_value(&lines->ranges, ((const struct function *)function)->text, offset);
+}
