@@ -22,6 +22,7 @@ MODES = [
     "mem_value_trace",
     "tma_trace",
     "random_delay",
+    "gpu_time",
 ]
 CLUSTER_SOURCES = ["unknown", "launch_attribute", "required_function_attribute"]
 NO_RANK = 2**32 - 1
@@ -223,7 +224,18 @@ def tma_fields(operands, step):
     }
 
 
-FIELDS_BY_TYPE = [lambda *_: {}, register_fields, address_fields, value_fields, tma_fields]
+def time_fields(operands, _):
+    return {"gpu_ns": operands.pair(0), "gpu_cycles": operands.get(2), "sm": operands.get(3)}
+
+
+FIELDS_BY_TYPE = {
+    "opcode_only": lambda *_: {},
+    "reg_trace": register_fields,
+    "mem_addr_trace": address_fields,
+    "mem_value_trace": value_fields,
+    "tma_trace": tma_fields,
+    "gpu_time": time_fields,
+}
 
 
 def executed_steps(words, plan):
@@ -256,7 +268,7 @@ def expand(chunk, plan, metadata):
             "active_mask": hex(operands.mask),
             "trace_index": index,
             "timestamp": chunk.argument,
-        } | FIELDS_BY_TYPE[step.type](operands, step)
+        } | FIELDS_BY_TYPE[MODES[step.type]](operands, step)
 
 
 def read_trace(data):

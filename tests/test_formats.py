@@ -13,6 +13,7 @@ import pytest
 import zstandard
 
 import native_format
+from command_line import metadata, record
 
 SUFFIXES = {"ndjson": ".ndjson", "zstd": ".ndjson.zst", "text": ".log", "native": ".cutrace"}
 WITH_CLP = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -111,6 +112,10 @@ def tma_rows(record):
     yield "  * Transfer: " + json.dumps(record["tma_transfer_info"], separators=(",", ":"))
 
 
+def time_rows(record):
+    yield "  * Time: SM {sm} - {gpu_ns} ns - {gpu_cycles} cycles".format(**record)
+
+
 def text_block(record, instructions):
     where = "CTA {},{},{} - warp {}".format(*record["cta"], record["warp"])
     if record["type"] != "reg_trace":
@@ -119,15 +124,40 @@ def text_block(record, instructions):
     header = f"CTX {record['ctx']} - {where} - {instructions[str(record['opcode_id'])]['sass']}"
     if record["type"] == "opcode_only":
         return header + "\n\n"
-    rows = {"reg_trace": register_rows, "tma_trace": tma_rows}.get(record["type"], memory_rows)
+    rows_by_type = {"reg_trace": register_rows, "tma_trace": tma_rows, "gpu_time": time_rows}
+    rows = rows_by_type.get(record["type"], memory_rows)
     return "\n".join([header + ":", *rows(record)]) + "\n\n"
 
 
 def test_text_says_what_the_ndjson_says(write):
     metadata, *records = parsed(write("ndjson"))
-    assert len({record["type"] for record in records}) == 5
+    assert len({record["type"] for record in records}) == 6
     blocks = [text_block(record, metadata["instructions"]) for record in records]
     assert write("text").decode().split("\n") == "".join(blocks).split("\n")
+
+
+def test_gpu_times_survive_every_conversion(write, cli):
+    def times(name):
+        records = cli.records(name, "--filter", "type=gpu_time")
+        return [(line["warp"], line["sm"], line["gpu_ns"], line["gpu_cycles"]) for line in records]
+
+    write("native")
+    wanted = times("random.cutrace")
+    assert wanted
+    for name in ["copy.ndjson", "copy.log"]:
+        cli.run("convert", "random.cutrace", "-o", name)
+        assert times(name) == wanted
+
+
+def test_gpu_times_are_validated_but_not_compared(cli):
+    def trace(name, **fields):
+        return cli.write(name, [metadata("EXIT ;"), record(type="gpu_time", **fields)])
+
+    first = trace("first.ndjson", gpu_ns=5, gpu_cycles=7, sm=1)
+    cli.run("validate", first)
+    cli.run("compare", first, trace("second.ndjson", gpu_ns=50, gpu_cycles=70, sm=2))
+    lacking = cli.run("validate", trace("lacking.ndjson", gpu_ns=5, sm=1), status=1)
+    assert "gpu_cycles" in lacking.stdout + lacking.stderr
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -238,11 +268,11 @@ def test_clp_keeps_every_line_in_order_and_replaces_an_earlier_archive(write, ru
     folder.mkdir()
     archive = f"{folder.name}/trace.clp"
     run("random", "clp", archive, 1, 3, 0, cwd=tmp_path)
-    done = run("random", "clp", archive, 54, 30, 0, cwd=tmp_path)
+    done = run("random", "clp", archive, 5, 30, 0, cwd=tmp_path)
     assert done.stderr == b""
     assert os.listdir(folder) == ["trace.clp"]
     unpacked = run("unpack", archive, cwd=tmp_path, env=WITH_CLP | {"TMPDIR": str(folder)})
-    assert parsed(unpacked.stdout) == parsed(write("ndjson", 54))
+    assert parsed(unpacked.stdout) == parsed(write("ndjson", 5))
     assert os.listdir(folder) == ["trace.clp"]
 
 

@@ -1,8 +1,8 @@
 /* The LAUNCH line. Every launch pays for it, so it does without printf. */
 #include "inject/launch_log.h"
 
+#include "base/digits.h"
 #include "inject/session_parts.h"
-#include "trace/digits.h"
 
 enum {
     LINE_WITHOUT_NAME = 512, /* an upper bound */

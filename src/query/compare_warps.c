@@ -42,9 +42,15 @@ struct walk {
     struct record taken;
 };
 
+/* No two runs have the same times, so those do not count. */
+static bool compares_values(const struct walk *walk, const struct record *record)
+{
+    return walk->with_values && record->type != MODE_OPCODE && record->type != MODE_TIME;
+}
+
 static size_t size_in_use(const struct walk *walk, const struct record *record)
 {
-    if (!walk->with_values || record->type == MODE_OPCODE)
+    if (!compares_values(walk, record))
         return offsetof(struct record, registers);
     if (record->type == MODE_REG)
         return offsetof(struct record, registers.values) +
@@ -152,7 +158,7 @@ static bool contents_differ(struct walk *walk, const struct record *a, const str
         return true;
     uint32_t lanes = a->active_mask | b->active_mask ? a->active_mask | b->active_mask : UINT32_MAX;
 
-    if (!walk->with_values || a->type == MODE_OPCODE)
+    if (!compares_values(walk, a))
         return false;
     if (a->type == MODE_REG)
         return registers_differ(out, &a->registers, &b->registers, lanes);

@@ -152,6 +152,11 @@ static const struct member tma_record[] = {
     {.rule = NULL},
 };
 
+static const struct member time_record[] = {
+    RECORD_MEMBERS, REQUIRED("gpu_cycles", u32), REQUIRED("gpu_ns", u64), REQUIRED("sm", u32),
+    {.rule = NULL},
+};
+
 static const struct rule all_register_numbers = ARRAY(u8, 0, INT_MAX);
 static const struct member instruction_members[] = {
     REQUIRED("sass", string),
@@ -224,9 +229,15 @@ static const struct member callstack[] = {
 };
 
 const struct line_type line_types[] = {
-    {"reg_trace", register_record},     {"opcode_only", opcode_record},
-    {"mem_addr_trace", address_record}, {"mem_value_trace", value_record},
-    {"tma_trace", tma_record},          {OLD_ADDRESS_TYPE, old_address_record},
-    {"kernel_metadata", metadata},      {"kernel_launch", launch_event},
-    {"callstack_def", callstack},       {0},
+    {"reg_trace", register_record},
+    {"opcode_only", opcode_record},
+    {"mem_addr_trace", address_record},
+    {"mem_value_trace", value_record},
+    {"tma_trace", tma_record},
+    {OLD_ADDRESS_TYPE, old_address_record},
+    {"kernel_metadata", metadata},
+    {"kernel_launch", launch_event},
+    {"callstack_def", callstack},
+    {"gpu_time", time_record},
+    {0},
 };

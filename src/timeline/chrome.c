@@ -1,6 +1,6 @@
 #include "timeline/chrome.h"
 
-#include "trace/digits.h"
+#include "base/digits.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Every field is written with the comma that follows it; `warp` always comes last. */
 #include "trace/ndjson_encoder.h"
 
+#include "base/digits.h"
 #include "base/util.h"
-#include "trace/digits.h"
 #include "trace/tma.h"
 
 enum {
@@ -286,6 +286,21 @@ static char *put_tma_fields(char *at, const struct ndjson_encoder *encoder,
     return put_text(at, "\"type\":\"tma_trace\",");
 }
 
+static char *put_time_fields(char *at, const struct ndjson_encoder *encoder,
+                             const struct record *record)
+{
+    at = put_fragment(at, &encoder->mask_text);
+    at = put_fragment(at, &encoder->cta_text);
+    at = put_fragment(at, &encoder->context_text);
+    at = put_number_field(at, "\"gpu_cycles\":", record->time.cycles);
+    at = put_number_field(at, "\"gpu_ns\":", record->time.nanoseconds);
+    at = put_fragment(at, &encoder->launch_text);
+    at = put_instruction(at, record);
+    at = put_number_field(at, "\"sm\":", record->time.sm);
+    at = put_order(at, encoder, record);
+    return put_text(at, "\"type\":\"gpu_time\",");
+}
+
 void ndjson_append_record(struct ndjson_encoder *encoder, const struct record *record,
                           struct buffer *out)
 {
@@ -306,6 +321,9 @@ void ndjson_append_record(struct ndjson_encoder *encoder, const struct record *r
         break;
     case MODE_TMA:
         at = put_tma_fields(at, encoder, record, out);
+        break;
+    case MODE_TIME:
+        at = put_time_fields(at, encoder, record);
         break;
     default:
         at = put_opcode_fields(at, encoder, record);

@@ -1,7 +1,7 @@
 /* The `kernel_metadata` line. json-c keeps keys in the order given, which here is byte order. */
 #include "trace/ndjson_encoder.h"
 
-#include "trace/digits.h"
+#include "base/digits.h"
 
 #include <inttypes.h>
 #include <json-c/json.h>

@@ -1,7 +1,7 @@
 #include "trace/text_encoder.h"
 
+#include "base/digits.h"
 #include "base/util.h"
-#include "trace/digits.h"
 #include "trace/tma.h"
 
 enum {
@@ -105,6 +105,14 @@ static char *put_descriptor(char *at, const struct record_tma *tma)
     return put_text(at, "\n");
 }
 
+static char *put_time(char *at, const struct record_time *time)
+{
+    at = put_u32(put_text(at, "  * Time: SM "), time->sm);
+    at = put_u64(put_text(at, " - "), time->nanoseconds);
+    at = put_u32(put_text(at, " ns - "), time->cycles);
+    return put_text(at, " cycles\n");
+}
+
 void text_append_record(const struct record *record, const char *sass, struct buffer *out)
 {
     sass = sass ? sass : "";
@@ -120,6 +128,8 @@ void text_append_record(const struct record *record, const char *sass, struct bu
         at = put_values(at, record);
     if (record->type == MODE_TMA)
         at = put_descriptor(at, &record->tma);
+    if (record->type == MODE_TIME)
+        at = put_time(at, &record->time);
     out->size = (size_t)(at - out->data);
 
     if (record->type == MODE_TMA) {

@@ -1,6 +1,6 @@
 #include "trace/value.h"
 
-#include "trace/digits.h"
+#include "base/digits.h"
 
 enum {
     LONGEST_ESCAPE = 6,

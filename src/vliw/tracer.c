@@ -1,7 +1,7 @@
 #include "vliw/tracer.h"
 
+#include "base/digits.h"
 #include "base/util.h"
-#include "trace/digits.h"
 
 #include <stdlib.h>
 #include <string.h>

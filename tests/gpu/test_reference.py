@@ -71,7 +71,9 @@ def test_registers(trace_reference, paired):
         varying = r"SR_CLOCK|\[0x28\]|\[0x208\]" + (r"|\[0x220\]" if kernel == "regions" else "")
         for pairs in paired(traced, kernel, "reg_trace"):
             # CUTracer leaves out the data register of a narrow access.
-            whole_words = [pair for pair in pairs if not re.search(r"E\.[US](8|16)", pair[0]["sass"])]
+            whole_words = [
+                pair for pair in pairs if not re.search(r"E\.[US](8|16)", pair[0]["sass"])
+            ]
             assert_same(whole_words, "regs_indices", "uregs_indices")
             repeatable = collections.defaultdict(lambda: {"R255", "UR63"})
             for ours, theirs in pairs:

@@ -80,7 +80,7 @@ static inline void random_launch(struct random_trace *trace)
         .registers = 40,
         .shared_static = 1024,
         .sm_family = 90,
-        .modes = BIT(MODE_DELAY) - 1,
+        .modes = (BIT(MODE_DELAY) - 1) | BIT(MODE_TIME),
         .categories = is_plain ? 0 : BIT(CATEGORY_MMA) | BIT(CATEGORY_SYNC),
         .cubin_path = is_plain ? NULL : "out/kernel.cubin",
         .instructions = trace->instructions,
@@ -112,6 +112,8 @@ static inline uint8_t random_value_count(struct random_trace *trace, struct wire
         return WIRE_ADDRESS_VALUES + divide_up(step->access_size, 4);
     case MODE_TMA:
         return WIRE_TMA_VALUES + 1 + random_below(trace, TMA_MAX_RANK);
+    case MODE_TIME:
+        return WIRE_TIME_VALUES;
     default:
         return 0;
     }
@@ -144,6 +146,8 @@ static inline void random_step(struct random_trace *trace, struct wire_site *sit
 
 static inline struct random_trace *random_trace_new(uint64_t seed)
 {
+    static const enum mode types[] = {MODE_OPCODE,    MODE_REG, MODE_MEM_ADDR,
+                                      MODE_MEM_VALUE, MODE_TMA, MODE_TIME};
     struct random_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
         abort();
@@ -154,9 +158,9 @@ static inline struct random_trace *random_trace_new(uint64_t seed)
     for (size_t i = 0; i < RANDOM_SITES; i++) {
         struct wire_site *site = &trace->sites[i];
         *site = (struct wire_site){trace->plan.step_count, 0, 1 + RANDOM_STEPS};
-        random_step(trace, site, i % MODE_DELAY);
+        random_step(trace, site, types[i % COUNT_OF(types)]);
         for (size_t more = random_below(trace, RANDOM_STEPS); more > 0; more--)
-            random_step(trace, site, random_below(trace, MODE_DELAY));
+            random_step(trace, site, types[random_below(trace, COUNT_OF(types))]);
     }
     return trace;
 }

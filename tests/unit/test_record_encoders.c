@@ -1,7 +1,7 @@
 #include "../support/random_trace.h"
 
+#include "base/digits.h"
 #include "base/file.h"
-#include "trace/digits.h"
 #include "trace/ndjson_encoder.h"
 #include "trace/text_encoder.h"
 
@@ -125,6 +125,10 @@ static struct record parse_record(const char *text)
         parse_registers(line, &record.registers);
     if (record.type == MODE_MEM_ADDR || record.type == MODE_MEM_VALUE)
         parse_memory(line, &record.memory);
+    if (record.type == MODE_TIME)
+        record.time =
+            (struct record_time){number(field(line, "gpu_ns")), number(field(line, "gpu_cycles")),
+                                 number(field(line, "sm"))};
     json_object_put(line);
     return record;
 }

@@ -170,6 +170,16 @@ static void decode_tma(struct decoder *decoder, struct record_tma *tma)
     decode_transfer(fields_get(decoder->fields, "tma_transfer_info"), tma);
 }
 
+static void decode_time(struct decoder *decoder, struct record_time *time)
+{
+    static const char *const required[] = {"gpu_ns", "gpu_cycles", "sm"};
+    for (size_t i = 0; i < COUNT_OF(required); i++)
+        expect(decoder, fields_get(decoder->fields, required[i]).text, required[i]);
+    time->nanoseconds = get_number(decoder, "gpu_ns", UINT64_MAX);
+    time->cycles = get_u32(decoder, "gpu_cycles");
+    time->sm = get_u32(decoder, "sm");
+}
+
 static bool finish(const struct decoder *decoder, struct error *err)
 {
     if (!decoder->bad_field)
@@ -212,6 +222,8 @@ bool decode_record(struct fields fields, struct record *record, struct error *er
         decode_values(&decoder, &record->memory);
     if (mode == MODE_TMA)
         decode_tma(&decoder, &record->tma);
+    if (mode == MODE_TIME)
+        decode_time(&decoder, &record->time);
     return finish(&decoder, err);
 }
 

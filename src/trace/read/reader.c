@@ -1,9 +1,9 @@
 #include "trace/reader.h"
 
 #include "base/dictionary.h"
+#include "base/digits.h"
 #include "base/util.h"
 #include "trace/clp.h"
-#include "trace/digits.h"
 #include "trace/native_reader.h"
 #include "trace/ndjson_encoder.h"
 #include "trace/read/decode.h"

@@ -207,6 +207,15 @@ static bool parse_transfer(struct text_source *text, struct span rest)
     return true;
 }
 
+static bool parse_time(struct text_source *text, struct span rest)
+{
+    struct record_time *time = &text->record.time;
+    text->record.type = MODE_TIME;
+    return take_u32(&rest, " SM ", &time->sm) && span_take(&rest, " - ") &&
+           span_take_number(&rest, 10, &time->nanoseconds) &&
+           take_u32(&rest, " ns - ", &time->cycles) && span_is(rest, " cycles");
+}
+
 static const struct row_kind {
     const char *start;
     enum mode type; /* of the record so far */
@@ -220,6 +229,7 @@ static const struct row_kind {
     {"Descriptor:", MODE_MEM_ADDR, parse_descriptor, "descriptor"},
     {"Raw:", MODE_TMA, parse_raw, "descriptor"},
     {"Transfer:", MODE_TMA, parse_transfer, "transfer"},
+    {"Time:", MODE_MEM_ADDR, parse_time, "time"},
     {"T", MODE_MEM_ADDR, parse_addresses, "address"},
 };
 
@@ -270,7 +280,7 @@ static enum read_result give_record(struct text_source *text, struct source_entr
 static enum read_result give_last_record(struct text_source *text, struct source_entry *entry)
 {
     bool is_whole = text->ended_with_blank || text->record.type == MODE_OPCODE ||
-                    span_ends_with(sass_of(text), "EXIT ;");
+                    text->record.type == MODE_TIME || span_ends_with(sass_of(text), "EXIT ;");
     const uint32_t *usual_rows =
         text->record.type == MODE_REG ? dictionary_find(&text->register_rows, sass_of(text)) : NULL;
     if (is_whole || (usual_rows && *usual_rows == text->row_count))
