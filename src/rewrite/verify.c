@@ -20,7 +20,7 @@ static bool read_landing_pads(struct verifier *v, struct error *err)
     for (uint32_t i = 0; i < count; i++) {
         struct sass_insn pad;
         if (!sass_decode(v->function->arch, code->words[i], &pad) || pad.flow != FLOW_BRANCH ||
-            !sass_always_runs(&pad) || pad.flags & INSN_CONDITIONAL)
+            !sass_always_runs(&pad) || pad.flags & INSN_CONDITIONAL || pad.offset % SASS_WORD_BYTES)
             return broken(err, i, "a landing pad is not a plain branch");
 
         int64_t entry = sass_offset_address(&pad, i) / SASS_WORD_BYTES;

@@ -18,6 +18,7 @@ enum {
 
 struct routine {
     uint32_t first;
+    sass_reg link; /* where it expects its return address */
     struct regset written;
 };
 
@@ -54,9 +55,12 @@ struct walk {
     sass_reg slots[STACK_SLOTS]; /* the pair in each, or RZ */
     sass_reg saved_predicate;
     sass_reg predicate_holder;
-    uint32_t last_transfer; /* the latest save or restore */
-    uint32_t reach;         /* the farthest that a forward branch leads */
-    uint32_t return_address;
+    uint32_t last_transfer;  /* the latest save or restore */
+    uint32_t reach;          /* the farthest that a forward branch leads */
+    uint32_t return_address; /* in a probe: the latest number that was moved to a register */
+    sass_reg link; /* in a routine: the latest of its caller's registers that was copied */
+    sass_reg address_holder;       /* where either one is now, or RZ */
+    sass_reg cleared;              /* the latest copy of RZ, while it lasts */
     uint32_t targets[MAX_TARGETS]; /* where branches may land: nothing is in flight there */
     unsigned target_count;
 };
@@ -181,6 +185,10 @@ static bool overwrite(struct walk *walk, sass_reg reg, struct error *err)
     if (reg == walk->predicate_holder)
         return broken(err, walk->at, "a saved predicate is overwritten");
 
+    if (reg == walk->address_holder)
+        walk->address_holder = REG_RZ;
+    if (reg == walk->cleared)
+        walk->cleared = REG_RZ;
     regset_insert(&walk->written, reg);
     if (regset_has(walk->live, reg)) {
         if (!regset_has(&walk->saved, reg))
@@ -273,18 +281,21 @@ static bool check_predicate_restore(struct walk *walk, const struct sass_insn *i
     return note_transfer(walk, insn, err);
 }
 
-/* The program's memory is reached only through the program's registers. */
-static bool check_global_write(const struct walk *walk, const struct sass_insn *insn,
-                               struct error *err)
+/* The program's memory is reached only through the program's registers. A probe reads it only for
+   a TMA descriptor, through a uniform pair. */
+static bool check_global_access(const struct walk *walk, const struct sass_insn *insn,
+                                struct error *err)
 {
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     sass_memory_operands(insn, memory);
     bool own_base =
         memory->base == REG_RZ ? !memory->base_is_pair : regset_has(&walk->written, memory->base);
-    bool own_high = memory->base_is_pair ? regset_has(&walk->written, memory->base + 1)
-                                         : memory->uniform == walk->code->state + STATE_CURSOR;
+    bool known_uniform = memory->uniform == walk->code->state + STATE_CURSOR ||
+                         (insn->op == OP_LDG && memory->uniform != REG_URZ);
+    bool own_high =
+        memory->base_is_pair ? regset_has(&walk->written, memory->base + 1) : known_uniform;
     if (!own_base || !own_high)
-        return broken(err, walk->at, "a store goes through an address that is not the channel's");
+        return broken(err, walk->at, "it uses an address that is not the channel's");
     return true;
 }
 
@@ -312,7 +323,8 @@ static bool check_call(struct walk *walk, uint32_t target, struct error *err)
         count ? bsearch(&target, summaries->data, count, sizeof *routine, compare_routine) : NULL;
     if (!routine || walk->first >= walk->code->first_routine)
         return broken(err, walk->at, "a probe's branch leads out of the probe");
-    if (!is_landing_place(walk, walk->return_address))
+    if (walk->address_holder != routine->link || walk->return_address % SASS_WORD_BYTES ||
+        !is_landing_place(walk, walk->return_address / SASS_WORD_BYTES))
         return broken(err, walk->at, "a routine would not return to the probe");
     return overwrite_all(walk, &routine->written, err);
 }
@@ -323,12 +335,16 @@ static bool check_branch(struct walk *walk, const struct sass_insn *insn, struct
         return broken(err, walk->at, "a branch is taken with work in flight");
     if (insn->op == OP_RET) {
         bool ends_routine = walk->first >= walk->code->first_routine && sass_always_runs(insn);
-        if (!ends_routine || sass_offset_address(insn, walk->at) != 0)
+        sass_reg pair = regset_next(&insn->uses, REG_R0);
+        bool has_address = pair == walk->address_holder && pair + 1 == walk->cleared;
+        if (!ends_routine || !has_address || sass_offset_address(insn, walk->at) != 0)
             return broken(err, walk->at, "a return leads to the wrong place");
         walk->end = walk->at + 1;
         return true;
     }
 
+    if (insn->offset % SASS_WORD_BYTES)
+        return broken(err, walk->at, "a branch leads into the middle of an instruction");
     uint32_t target = sass_target(insn, walk->at);
     if (target != 0 && target == walk->code->plain_copy && walk->end == walk->code->first_copy)
         return true;
@@ -351,6 +367,28 @@ static bool check_dispatch(const struct walk *walk, const struct sass_insn *insn
     return true;
 }
 
+/* Follows a return address from the probe that makes it to the routine's RET. */
+static bool check_move(struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    const struct sass_operand *from = &insn->operands[1];
+    sass_reg to = insn->operands[0].reg;
+    if (!overwrite_all(walk, &insn->defs, err))
+        return false;
+    if (!sass_always_runs(insn))
+        return true;
+
+    if (walk->first < walk->code->first_routine) {
+        walk->address_holder = from->kind == OPERAND_IMMEDIATE ? to : REG_RZ;
+        walk->return_address = (uint32_t)from->value;
+    } else if (from->kind == OPERAND_REGISTER && from->reg == REG_RZ) {
+        walk->cleared = to;
+    } else if (from->kind == OPERAND_REGISTER && !regset_has(&walk->written, from->reg)) {
+        walk->address_holder = to;
+        walk->link = from->reg;
+    }
+    return true;
+}
+
 static bool check_effects(struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     switch (insn->op) {
@@ -361,17 +399,18 @@ static bool check_effects(struct walk *walk, const struct sass_insn *insn, struc
         return check_predicate_save(walk, insn, err);
     case OP_R2P:
         return check_predicate_restore(walk, insn, err);
+    case OP_LDG:
     case OP_STG:
     case OP_ATOMG:
-        return check_global_write(walk, insn, err) && overwrite_all(walk, &insn->defs, err);
+        return check_global_access(walk, insn, err) && overwrite_all(walk, &insn->defs, err);
     case OP_CALL:
         return check_dispatch(walk, insn, err);
     case OP_BRA:
     case OP_RET:
         return check_branch(walk, insn, err);
+    case OP_MOV:
+        return check_move(walk, insn, err);
     default:
-        if (insn->op == OP_MOV && insn->operands[1].kind == OPERAND_IMMEDIATE)
-            walk->return_address = (uint32_t)insn->operands[1].value / SASS_WORD_BYTES;
         return overwrite_all(walk, &insn->defs, err);
     }
 }
@@ -430,6 +469,8 @@ static bool step(struct walk *walk, struct error *err)
         return broken(err, walk->at, "this instruction has no place in a probe");
     if (is_quiet(walk))
         walk->targets[walk->target_count++ % MAX_TARGETS] = walk->at;
+    else if (walk->at == walk->reach)
+        return broken(err, walk->at, "a branch lands amid work in flight");
     return apply_waits(walk, &insn, err) && check_timing(walk, &insn, err) &&
            check_reads(walk, &insn, err) && check_effects(walk, &insn, err) &&
            issue(walk, &insn, err);
@@ -439,6 +480,7 @@ static bool run(struct walk *walk, struct error *err)
 {
     walk->untouchable = sass_hazards_untouchable(&walk->program);
     walk->saved_predicate = walk->predicate_holder = REG_PT;
+    walk->address_holder = walk->cleared = REG_RZ;
     for (unsigned i = 0; i < STACK_SLOTS; i++)
         walk->slots[i] = REG_RZ;
 
@@ -492,7 +534,7 @@ bool verify_routines(const struct function *function, const struct relocated *co
             return false;
         if (walk.end == code->count)
             return broken(err, first, "a routine does not return");
-        struct routine routine = {first, walk.written};
+        struct routine routine = {first, walk.link, walk.written};
         buffer_append(&routines->summaries, &routine, sizeof routine);
         first = walk.end;
     }

@@ -1,0 +1,45 @@
+/* Relocates one function by itself, so that a test can spoil the result and have it verified. */
+#pragma once
+
+#include "assemble.h"
+#include "rewrite/rewrite.h"
+#include "rewrite/verify.h"
+
+#include <stdlib.h>
+
+/* `function` is decoded. It gets no spare registers, which makes its probes spill more. */
+static inline struct relocated relocate_alone(struct function *function, uint32_t modes,
+                                              bool selects_warps)
+{
+    struct error err;
+    struct config config;
+    config_defaults(&config);
+    config.modes = modes;
+    struct planner planner = {.config = &config};
+    struct probe_channel channel = {.state = REG_UR0,
+                                    .parameter = 0x300,
+                                    .chunk_size = rewrite_chunk_size(modes),
+                                    .selects_warps = selects_warps};
+    struct relocated code = {0};
+    uint32_t registers = function->source->registers < 16 ? 16 : function->source->registers;
+    bool ok = function_analyse(function, registers, registers, &err) &&
+              relocate(function, &planner, channel, &code, &err);
+    code.registers = registers;
+    if (!ok || !verify(function, &code, &err)) {
+        fail_msg("%s", err.message);
+        abort();
+    }
+    twin_code_free(&(struct twin_code){.plan = plan_finish(&planner)});
+    return code;
+}
+
+/* A NOP with the word's stall and waits. */
+static inline struct sass_word erased(struct sass_word word)
+{
+    struct sass_word nop = with(encode_nop(), SASS_STALL, sass_get(word, SASS_STALL));
+    return with(nop, SASS_WAIT_MASK, sass_get(word, SASS_WAIT_MASK));
+}
+
+#define DESTINATION SASS_FIELD(16, 8)
+#define SOURCE_A SASS_FIELD(24, 8)
+#define SOURCE_B SASS_FIELD(32, 8)
