@@ -112,6 +112,8 @@ static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
     struct scratch scratch;
     if (!open_probe(r, index, &insn->uses, &scratch, err))
         return false;
+    REGSET_FOR_EACH (predicate, &insn->uses)
+        scratch.waits |= sass_hazards_waits(&r->hazards, predicate);
     channel_emit_retire(&r->channel, &scratch, insn);
     return true;
 }
@@ -123,6 +125,9 @@ static bool dispatch_call(struct relocator *r, uint32_t index, struct error *err
         !reg_is_general(regset_next(&call->uses, REG_R0)))
         return fail(err, "0x%x: a guarded or uniform call through a pointer",
                     index * SASS_WORD_BYTES);
+    struct regset untouchable = sass_hazards_untouchable(&r->hazards);
+    if (regset_has(&untouchable, DISPATCH_PREDICATE))
+        return fail(err, "0x%x: no predicate can be borrowed", index * SASS_WORD_BYTES);
     end_operand_reuse(r, index);
     dispatch_emit(&r->channel, call, &r->hazards);
     return true;
