@@ -36,6 +36,7 @@ class Traced(Host):
         }
         if thread_sanitizer := os.environ.get("TSAN_RUNTIME"):
             self.environment["LD_PRELOAD"] = thread_sanitizer
+            self.environment["TSAN_OPTIONS"] = f"suppressions={SOURCES}/standin/races.txt"
 
     def command(self, code):
         return [sys.executable, "-S", "-c", "from application import *\n" + textwrap.dedent(code)]
