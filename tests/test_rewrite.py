@@ -1,0 +1,210 @@
+"""`cutracer rewrite`, with nvdisasm as the judge of what it writes."""
+
+import json
+import re
+import struct
+import subprocess
+
+import pytest
+
+import corpus
+from cubin_reader import Cubin
+from kernels import triton_kernels
+
+MODES = ["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"]
+ALL_MODES = ",".join(MODES)
+CORPUS_SAMPLE = 24
+# RPCMOV, which a few rare instructions bring with them.
+KNOWN_LIMIT = "it keeps a value where a probe's branch may overwrite it"
+
+
+def rewrite(cli, cubin, modes="opcode_only", *options):
+    return json.loads(cli("rewrite", cubin, "-i", modes, "--json", *options))["kernels"]
+
+
+def listing(nvdisasm, cubin):
+    """The instructions of each function, as text."""
+    text = subprocess.check_output([nvdisasm, "-c", cubin], text=True)
+    assert not re.search(r"INVALID|\?\?\?", text)
+    sections = re.split(r"^\t\.section\t\.text\.([^,]+),", text, flags=re.MULTILINE)
+    return {
+        name: [" ".join(line.split()) for line in re.findall(r"/\*[0-9a-f]{4,}\*/(.*?);", body)]
+        for name, body in zip(sections[1::2], sections[2::2], strict=True)
+    }
+
+
+def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
+    """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
+    for number, cubin in enumerate(cubins):
+        for modes in [*MODES, ALL_MODES]:
+            kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
+            reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
+            assert reasons == [KNOWN_LIMIT] * declined, kernels
+        if number < disassembled:
+            functions = listing(nvdisasm, cli.folder / "twin.cubin")
+            assert kernels
+            for kernel in kernels:
+                assert kernel["reason"] or "MEMBAR.ALL.SYS" in functions[kernel["name"]]
+
+
+@pytest.fixture
+def reference(data):
+    return data / "reference.cubin"
+
+
+def test_the_report(cli, reference):
+    kernels = rewrite(cli, reference)
+    sections = Cubin(reference).sections
+    sizes = {each.name[6:]: each.size // 16 for each in sections if each.name.startswith(".text.")}
+    assert {kernel["name"]: kernel["instructions"] for kernel in kernels} == sizes
+    for kernel in kernels:
+        assert list(kernel) == ["name", "status", "reason", "instructions", "probes"]
+        assert (kernel["status"], kernel["reason"]) == ("rewritten", None)
+        assert 0 < kernel["probes"] < kernel["instructions"] / 2
+
+    *lines, total = cli("rewrite", reference, "-i", "opcode_only").splitlines()
+    line = "rewritten  {name}: {instructions} instructions, {probes} probes"
+    assert lines == [line.format(**kernel) for kernel in kernels]
+    assert total == f"{len(kernels)} rewritten, 0 declined"
+
+
+def test_filters_match_either_name_and_leave_the_rest_alone(cli, standin_cubins):
+    plain = standin_cubins / "plain"
+    assert rewrite(cli, plain, "reg_trace", "-k", "nothing") == []
+    [kernel] = rewrite(cli, plain, "reg_trace", "-k", "nothing,add_up(long", "-o", "twin.cubin")
+    assert kernel["name"] == "_Z6add_upPKll"
+    assert Cubin(cli.folder / "twin.cubin").content(".text.scale") == Cubin(plain).content(
+        ".text.scale"
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["-i", "opcodes"], ["-i", ","]])
+def test_bad_modes_are_usage_errors(cli, reference, options):
+    assert re.search("instrument|opcodes", cli.error("rewrite", reference, *options, status=2))
+
+
+def test_unusable_files_are_named_and_nothing_is_written(cli, reference):
+    image = reference.read_bytes()
+    corrupt = bytearray(image)
+    struct.pack_into("<Q", corrupt, Cubin(reference).header_at(".symtab") + 24, 1 << 40)
+    contents = [b"", b"not a cubin\n" * 9, image[:40], image[: len(image) // 2], bytes(corrupt)]
+    for name in (cli.write(f"bad{n}", each) for n, each in enumerate(contents)):
+        assert name in cli.error("rewrite", name, "-i", "opcode_only", "-o", "twin.cubin")
+    assert not (cli.folder / "twin.cubin").exists()
+    assert "missing" in cli.error("rewrite", "missing", "-i", "reg_trace", status=2)
+    assert "absent/" in cli.error("rewrite", reference, "-i", "reg_trace", "-o", "absent/twin")
+
+
+@pytest.mark.parametrize(("name", "sm"), [("unlinked_sm80", 80), ("whole_sm100", 100)])
+def test_other_architectures_are_declined(cli, data, name, sm):
+    kernels = rewrite(cli, data / f"cubin/{name}.cubin")
+    verdicts = {(kernel["status"], kernel["reason"], kernel["probes"]) for kernel in kernels}
+    assert verdicts == {("declined", f"sm_{sm} is not supported", 0)}
+
+
+def test_an_unknown_instruction_declines_only_its_kernel(cli, standin_cubins):
+    cubin = Cubin(standin_cubins / "plain")
+    image = bytearray(cubin.image)
+    struct.pack_into("<QQ", image, cubin.section(".text.scale").offset + 0x20, 0xFFF, 0)
+    kernels = rewrite(cli, cli.write("odd.cubin", bytes(image)))
+    assert {kernel["name"]: kernel["reason"] for kernel in kernels} == {
+        "scale": f"0x20: unknown instruction {0xFFF:032x}",
+        "_Z6add_upPKll": None,
+    }
+
+
+def test_code_sections_that_name_no_symbol(cli, reference):
+    """As in the cubins that cuBLAS makes at run time."""
+    cubin = Cubin(reference)
+    image = bytearray(cubin.image)
+    names = [each.name for each in cubin.sections if each.name.startswith(".text.")]
+    for name in names:
+        info = cubin.section(name).info & 0xFF000000
+        struct.pack_into("<I", image, cubin.header_at(name) + 44, info)
+    odd = cli.write("odd.cubin", bytes(image))
+    found = rewrite(cli, odd, "reg_trace", "-o", "odd_twin")
+    assert found == rewrite(cli, reference, "reg_trace", "-o", "twin")
+    twin, odd_twin = Cubin(cli.folder / "twin"), Cubin(cli.folder / "odd_twin")
+    assert odd_twin.symbols == twin.symbols
+    assert list(map(odd_twin.content, names)) == list(map(twin.content, names))
+
+
+# What the twin of `add` must do, in this order. R and P stand for any register and predicate.
+INTENDED = """
+    @P ATOMG.E.ADD.STRONG.GPU PT, R, [R], R
+    @P LDG.E.STRONG.SYS R, [R]
+    @P R2UR UR0, R
+    UIADD3 UR0, UR0, 0x20, URZ
+
+    LOP3.LUT R, R, 0x1fff, RZ, 0xc0, !PT
+    ISETP.GE.U32.OR P, PT, R, 0x1e60, !PT
+    S2R R, SR_LANEID
+    STG.E.STRONG.SYS [R.U32+UR0+0x20], R
+    STG.E.STRONG.SYS [R.U32+UR0+0xa0], R
+    VOTE.ANY R, PT, PT
+    STG.E.64.STRONG.SYS [RZ.U32+UR0], R
+    UIADD3 UR0, UR0, 0x1a0, URZ
+    LDG.E R, desc[UR4][R.64]
+    STG.E.STRONG.SYS [R.U32+UR0+-0x80], R
+
+    MEMBAR.ALL.SYS
+    @P ATOMG.E.ADD.STRONG.GPU PT, R, [R+0x80], R
+    @P STG.E.STRONG.SYS [R+0x100000], R
+    EXIT
+"""
+
+
+def assert_in_order(wanted, lines):
+    rest = iter(lines)
+    for line in wanted:
+        assert line in rest
+
+
+def test_nvdisasm_prints_the_original_and_the_probes_as_intended(cli, nvdisasm, reference):
+    rewrite(cli, reference, "mem_value_trace", "-o", "twin.cubin")
+    twins = listing(nvdisasm, cli.folder / "twin.cubin")
+    for name, original in listing(nvdisasm, reference).items():
+        pads, copy = twins[name][: len(original)], twins[name][len(original) :]
+        assert all(pad.startswith("BRA ") for pad in pads)
+        unlabelled = [
+            [re.sub(r"`.*|\.reuse", "", line) for line in each] for each in (original, copy)
+        ]
+        assert_in_order(*unlabelled)
+
+    shapes = [re.sub(r"\b([RP])\d+\b", r"\1", line) for line in twins["add"]]
+    assert_in_order(filter(None, map(str.strip, INTENDED.splitlines())), shapes)
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("cubin_features", "-O3 -G"),
+        ("rare_arithmetic", "-O3"),
+        ("rare_matrices", "-O3"),
+        ("rare_memory", "-O3"),
+        ("rare_control", "-O3 -G -rdc=true"),
+    ],
+)
+def test_own_kernels(cli, nvcc, nvdisasm, root, source, options):
+    cubins = [cli.folder / f"{option}.cubin" for option in options.split()]
+    for option, cubin in zip(options.split(), cubins, strict=True):
+        command = [nvcc, "-cubin", "-arch=sm_90a", option, root / f"tests/kernels/{source}.cu"]
+        subprocess.run([*command, "-o", cubin], check=True, capture_output=True)
+    assert_accepted(cli, nvdisasm, cubins, declined=2 if source == "rare_memory" else 0)
+
+
+def test_linked_kernels(cli, nvdisasm, data):
+    assert_accepted(cli, nvdisasm, [data / "cubin/linked.cubin"])
+
+
+def test_triton_kernels(cli, nvdisasm, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(cli.folder))
+    names = [cli.write(f"{n}.cubin", image) for n, image in enumerate(triton_kernels.cubins())]
+    assert_accepted(cli, nvdisasm, names)
+
+
+def test_library_kernels(cli, nvdisasm):
+    cubins = sorted(corpus.cubins(CORPUS_SAMPLE), key=lambda path: path.stat().st_size)
+    if not cubins:
+        pytest.skip("cuBLAS and cuDNN are not installed")
+    assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)], disassembled=3)
