@@ -121,7 +121,10 @@ static void add_captured(struct step_builder *builder, struct capture capture, u
 static void add_numbered(struct step_builder *builder, sass_reg reg, uint8_t number, bool after)
 {
     bool is_uniform = reg_is_uniform(reg);
-    bool exists = is_uniform || reg + (uint32_t)SASS_HIDDEN_REGISTERS < builder->register_count;
+    /* After setmaxnreg, a warp uses more registers than its kernel declares. */
+    bool is_named = regset_has(&builder->insn->uses, reg) || regset_has(&builder->insn->defs, reg);
+    bool exists =
+        is_uniform || is_named || reg + (uint32_t)SASS_HIDDEN_REGISTERS < builder->register_count;
     if (reg_is_constant(reg) || !exists) {
         struct wire_value zero = {.source = WIRE_ZERO, .number = number};
         buffer_append(&builder->planner->values, &zero, sizeof zero);

@@ -39,6 +39,7 @@ struct walk {
     const struct regset *live;
     struct sass_hazards program; /* what the program has in flight */
     struct regset untouchable;
+    struct regset named_nearby; /* by the instructions beside the probe, so the warp owns them */
     bool before_pointer_call;
 
     uint32_t cycle;
@@ -163,7 +164,7 @@ static bool check_idle(const struct walk *walk, sass_reg reg, struct error *err)
 static bool check_reads(const struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     REGSET_FOR_EACH (reg, &insn->uses) {
-        if (!check_owned(walk, reg, err))
+        if (!regset_has(&walk->named_nearby, reg) && !check_owned(walk, reg, err))
             return false;
         if (reg >= REG_P0 && sass_hazards_waits(&walk->program, reg))
             return broken(err, walk->at, "a predicate is read before it is ready");
@@ -495,6 +496,18 @@ static bool run(struct walk *walk, struct error *err)
     return true;
 }
 
+/* A probe sends values of the instruction before it, or of the next one's collective region. */
+static struct regset named_beside(const struct function *function, uint32_t index)
+{
+    struct regset named = {0};
+    uint32_t last = function_group_end(function, index);
+    for (uint32_t i = index > 0 ? index - 1 : 0; i <= last; i++) {
+        regset_add(&named, &function->insns[i].uses);
+        regset_add(&named, &function->insns[i].defs);
+    }
+    return named;
+}
+
 bool verify_probe(const struct function *function, const struct relocated *code,
                   const struct routines *routines, uint32_t first, uint32_t end, struct point point,
                   struct error *err)
@@ -502,6 +515,7 @@ bool verify_probe(const struct function *function, const struct relocated *code,
     struct regset live = *point.live;
     struct walk walk = {
         function, code, routines, first, end, .live = &live, .program = *point.hazards};
+    walk.named_nearby = named_beside(function, point.index);
     walk.before_pointer_call =
         end == code->moved_to[point.index] && is_pointer_call(&function->insns[point.index]);
     if (walk.before_pointer_call)

@@ -200,6 +200,8 @@ static void mistakes_in_the_choice_of_registers(void **state)
     (void)state;
     set(in_probe(OP_VOTE, 0), DESTINATION, 30);
     caught("a register beyond the limit", "a register is beyond the warp's allocation");
+    set(in_probe(OP_LOP3, 0), SOURCE_A, 30);
+    caught("a read beyond the limit", "a register is beyond the warp's allocation");
     set(in_probe(OP_STL, 0), SOURCE_B, 24);
     caught("a borrowed wgmma accumulator", "the program has a borrowed register in flight");
     set(in_probe(OP_STL, 0), SOURCE_B, 4);
@@ -283,6 +285,25 @@ static void mistakes_in_branches_and_returns(void **state)
     caught("a branch into work in flight", "a branch lands amid work in flight");
 }
 
+static void values_are_sent_from_registers_that_setmaxnreg_added(void **state)
+{
+    struct program *p = *state;
+    put(p, ASK_FOR_232_REGISTERS);
+    put(p, encode_guarded(loading(220, 200, 1), when(REG_P0)));
+    put(p, EXIT);
+    assert_true(assemble(p, 168));
+    struct relocated twin = relocate_alone(&p->function, BIT(MODE_MEM_VALUE), false);
+
+    struct regset sent = {0};
+    for (uint32_t i = 0; i < twin.count; i++) {
+        struct sass_insn insn = decoded(twin.words[i]);
+        if (insn.op == OP_STG)
+            regset_add(&sent, &insn.uses);
+    }
+    assert_true(regset_has(&sent, 200) && regset_has(&sent, 201) && regset_has(&sent, 220));
+    relocated_free(&twin);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -292,6 +313,7 @@ int main(void)
         cmocka_unit_test(mistakes_in_the_choice_of_registers),
         cmocka_unit_test(mistakes_in_scheduling),
         cmocka_unit_test(mistakes_in_branches_and_returns),
+        PROGRAM_TEST(values_are_sent_from_registers_that_setmaxnreg_added),
     };
     return cmocka_run_group_tests(tests, relocate_kernel, free_kernel);
 }
