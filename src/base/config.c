@@ -225,10 +225,24 @@ static void resolve_dump(struct loader *loader)
 {
     struct config *config = loader->config;
     if (!loader->dump_is_chosen)
-        config->dump_cubin = config->modes != 0;
+        config->dump_cubin = config_rewrites(config);
     buffer_printf(loader->summary, "CUTRACER_DUMP_CUBIN = %s%s\n",
                   config->dump_cubin ? "enabled" : "disabled",
                   loader->dump_is_chosen ? "" : " (auto)");
+}
+
+static bool check_profile(const struct config *config, struct error *err)
+{
+    bool is_narrowed = config->categories || config->instr_begin > 0 ||
+                       config->instr_end < UINT32_MAX || !range_is_everything(config->ctas) ||
+                       !range_is_everything(config->warps);
+    if (config_profiles(config) && config->modes)
+        return fail(err,
+                    "instr_profile records nothing, so it runs without other modes or analyses");
+    if (config_profiles(config) && is_narrowed)
+        return fail(err, "instr_profile counts every instruction of every warp, so it takes no "
+                         "categories, instruction interval, CTAs or warps");
+    return true;
 }
 
 static void warn_of_surprises(const struct config *config, struct buffer *warnings)
@@ -271,7 +285,7 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
     if ((int64_t)config->channel_records < 0)
         config->channel_records = 0;
     resolve_dump(&loader);
-    if (!load_positions(&loader, &order, err))
+    if (!check_profile(config, err) || !load_positions(&loader, &order, err))
         return false;
     warn_of_surprises(config, warnings);
     return true;

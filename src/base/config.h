@@ -4,7 +4,9 @@
 #include "base/buffer.h"
 #include "base/modes.h"
 
-#define ANALYSES(X) X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")
+#define ANALYSES(X)                                                                                \
+    X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")                                                \
+    X(ANALYSIS_PROFILE, "instr_profile")
 
 enum analysis_kind {
     ANALYSES(AS_ENUMERATOR) ANALYSIS_COUNT
@@ -30,6 +32,11 @@ struct range {
     uint64_t first;
     uint64_t last;
 };
+
+static inline bool range_is_everything(struct range range)
+{
+    return range.first == 0 && range.last == UINT64_MAX;
+}
 
 static inline bool range_has(struct range range, uint64_t value)
 {
@@ -73,6 +80,17 @@ struct config {
     enum kernel_events_mode kernel_events;
     int verbose;
 };
+
+static inline bool config_profiles(const struct config *config)
+{
+    return config->analyses & BIT(ANALYSIS_PROFILE);
+}
+
+/* Whether selected kernels get twins. */
+static inline bool config_rewrites(const struct config *config)
+{
+    return config->modes != 0 || config_profiles(config);
+}
 
 /* Reads the environment. Appends the log's opening lines to `summary`, and a line for each
    warning to `warnings`. False for a fatal setting. Touches no file. */

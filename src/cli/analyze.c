@@ -1,10 +1,12 @@
 #include "cli/command.h"
 
 extern const struct command histogram_command;
+extern const struct command profile_command;
 extern const struct command warp_summary_command;
 
 const struct command analyze_command = {
     .name = "analyze",
     .summary = "Run an analysis on a trace",
-    .subcommands = (const struct command *const[]){&warp_summary_command, &histogram_command, NULL},
+    .subcommands = (const struct command *const[]){&warp_summary_command, &histogram_command,
+                                                   &profile_command, NULL},
 };

@@ -6,6 +6,7 @@
 #include <json-c/json.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct job {
     struct config config;
@@ -108,10 +109,13 @@ static int run(const struct arguments *args, struct error *err)
 {
     struct job job = {0};
     config_defaults(&job.config);
-    if (!config_parse_modes(argument_text(args, "instrument"), &job.config.modes, err))
+    const char *modes = argument_text(args, "instrument");
+    if (strcmp(modes, "instr_profile") == 0)
+        job.config.analyses = BIT(ANALYSIS_PROFILE);
+    else if (!config_parse_modes(modes, &job.config.modes, err))
         return EXIT_USAGE;
     job.config.time_points = DEFAULT_TIME_POINTS;
-    if (job.config.modes == 0)
+    if (!config_rewrites(&job.config))
         return fail_usage(err, "--instrument names no mode");
 
     struct buffer image = {0};
@@ -137,7 +141,7 @@ const struct command rewrite_command = {
     .flags =
         (const struct flag[]){
             {"instrument", 'i', .value = "MODES", .required = true,
-             .help = "The modes to add probes for, separated by commas"},
+             .help = "The modes to add probes for, separated by commas; or instr_profile"},
             {"kernel-filters", 'k', .value = "LIST",
              .help = "Only kernels whose name contains one of these"},
             {"output", 'o', .value = "FILE", .help = "Write the rewritten cubin"},

@@ -78,19 +78,6 @@ static bool map_block(struct channel_memory *memory, struct error *err)
     return true;
 }
 
-/* On a stream of our own, which waits for nothing of the program's. */
-static bool create_tickets(struct channel_memory *memory, struct error *err)
-{
-    CUstream stream = NULL;
-    if (!DRIVER_CALL(err, cuMemAlloc_v2, &memory->tickets, CHANNEL_TICKET_BYTES) ||
-        !DRIVER_CALL(err, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
-        return false;
-    bool ok = DRIVER_CALL(err, cuMemsetD8Async, memory->tickets, 0, CHANNEL_TICKET_BYTES, stream) &&
-              DRIVER_CALL(err, cuStreamSynchronize, stream);
-    driver.cuStreamDestroy_v2(stream);
-    return ok;
-}
-
 bool channel_memory_create(struct channel_memory *memory, CUdevice device, struct channel *channel,
                            struct error *err)
 {
@@ -102,7 +89,8 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
     uint32_t chunk_size = rewrite_chunk_size(session_config()->modes);
     uint32_t chunk_count = chunk_count_for(device, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);
-    if (!map_block(memory, err) || !create_tickets(memory, err) ||
+    if (!map_block(memory, err) ||
+        !driver_allocate_zeroed(&memory->tickets, CHANNEL_TICKET_BYTES, err) ||
         !DRIVER_CALL(err, cuMemHostRegister_v2, memory->block, memory->size,
                      CU_MEMHOSTREGISTER_DEVICEMAP) ||
         !DRIVER_CALL(err, cuMemHostGetDevicePointer_v2, &memory->device_block, memory->block, 0))

@@ -49,14 +49,9 @@ static CUdeviceptr read_pointer(CUmodule module)
 {
     CUdeviceptr variable = 0;
     CUdeviceptr value = 0;
-    CUstream stream = NULL;
-    if (driver.cuModuleGetGlobal_v2(&variable, NULL, module, "pointer") ||
-        driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING))
-        return 0;
-    driver.cuMemcpyDtoHAsync_v2(&value, variable, sizeof value, stream);
-    driver.cuStreamSynchronize(stream);
-    driver.cuStreamDestroy_v2(stream);
-    return value;
+    bool ok = driver.cuModuleGetGlobal_v2(&variable, NULL, module, "pointer") == CUDA_SUCCESS &&
+              driver_read(&value, variable, sizeof value);
+    return ok ? value : 0;
 }
 
 static void calibrate(void)

@@ -275,6 +275,8 @@ struct collector *collector_start(const struct channel *channel, struct error *e
 
 void collector_watch_load(struct collector *collector, const char *kernel_name)
 {
+    if (!collector)
+        return;
     pthread_mutex_lock(&collector->lock);
     collector->load_started = kernel_name ? monotonic_now() : 0;
     snprintf(collector->loading, sizeof collector->loading, "%s", kernel_name ? kernel_name : "");

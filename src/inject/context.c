@@ -1,5 +1,6 @@
 #include "inject/context.h"
 
+#include "inject/profiles.h"
 #include "inject/session.h"
 #include "inject/twin.h"
 
@@ -139,8 +140,14 @@ static void prepare(struct context *context, struct kernel *kernel)
     if (kernel->is_prepared)
         return;
     struct error err;
-    if (open_channel(context, &err))
+    bool profiles = config_profiles(session_config());
+    if (profiles || open_channel(context, &err))
         kernel->twin = twin_new(kernel, context->collector, &err);
+    if (profiles && kernel->twin &&
+        !(kernel->profile = profile_new(context->handle, kernel, &kernel->twin->code, &err))) {
+        twin_free(kernel->twin);
+        kernel->twin = NULL;
+    }
     if (kernel->twin)
         log_debug("%s: %u instructions, %u probes", kernel->facts.mangled_name,
                   kernel->twin->code.instruction_count, kernel->twin->code.probe_count);
@@ -224,6 +231,7 @@ void context_destroy(CUcontext handle)
 {
     pthread_mutex_lock(&teardown_lock);
     struct context *context = unlink_context(handle);
+    profiles_forget_context(handle);
     if (context) {
         /* If a kernel is still running, its channel has to stay and be drained. */
         if (context->collector &&

@@ -29,3 +29,26 @@ bool driver_check(CUresult result, const char *call, struct error *err)
     driver.cuGetErrorName(result, &name);
     return fail(err, "%s failed with %s (%d)", call, name ? name : "an unknown error", result);
 }
+
+bool driver_allocate_zeroed(CUdeviceptr *memory, size_t size, struct error *err)
+{
+    CUstream stream = NULL;
+    if (!DRIVER_CALL(err, cuMemAlloc_v2, memory, size) ||
+        !DRIVER_CALL(err, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+        return false;
+    bool ok = DRIVER_CALL(err, cuMemsetD8Async, *memory, 0, size, stream) &&
+              DRIVER_CALL(err, cuStreamSynchronize, stream);
+    driver.cuStreamDestroy_v2(stream);
+    return ok;
+}
+
+bool driver_read(void *to, CUdeviceptr from, size_t size)
+{
+    CUstream stream = NULL;
+    if (driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
+        return false;
+    bool ok = driver.cuMemcpyDtoHAsync_v2(to, from, size, stream) == CUDA_SUCCESS &&
+              driver.cuStreamSynchronize(stream) == CUDA_SUCCESS;
+    driver.cuStreamDestroy_v2(stream);
+    return ok;
+}

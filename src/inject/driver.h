@@ -71,4 +71,9 @@ bool driver_load(struct error *err);
 /* True for success; otherwise `err` names the call and the driver's error. */
 bool driver_check(CUresult result, const char *call, struct error *err);
 
+/* In the current context, on a stream of their own, so that they wait for nothing of the program's.
+ */
+bool driver_allocate_zeroed(CUdeviceptr *memory, size_t size, struct error *err);
+bool driver_read(void *to, CUdeviceptr from, size_t size);
+
 #define DRIVER_CALL(err, name, ...) driver_check(driver.name(__VA_ARGS__), #name, err)

@@ -31,7 +31,7 @@ static bool use_twin(struct graph_node *node, struct context *context,
 {
     if (!launch_prepare_twin(context, node->kernel, &node->shape, err))
         return false;
-    struct channel_parameter channel = launch_channel_parameter(context);
+    struct channel_parameter channel = launch_channel_parameter(context, node->kernel);
     if (!twin_arguments_init(&node->arguments, node->kernel, parameters->kernelParams,
                              parameters->extra, &channel, err))
         return false;
@@ -112,7 +112,7 @@ static void survey_graph(struct survey *survey, CUgraph graph, CUgraphNode top)
             note_kernel(survey, handles[i], top ? top : handles[i]);
         else if (type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET)
             note_write(survey, handles[i], type);
-        else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL && session_config()->modes)
+        else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL && config_rewrites(session_config()))
             log_warning("kernels inside a graph's conditional node run untraced");
         else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
                  !driver.cuGraphChildGraphNodeGetGraph(handles[i], &child))

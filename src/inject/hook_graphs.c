@@ -11,18 +11,13 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct id_map executables; /* struct graph_nodes, by CUgraphExec */
 
-struct expected_run {
-    struct collector *collector;
-    uint32_t route;
-};
-
 /* Between a call's start and its end. */
 static _Thread_local struct {
     struct graph_nodes swapped;
     struct graph_node node;
     CUgraphNodeParams own_parameters;
     const void *program_parameters;
-    struct buffer expected; /* struct expected_run */
+    struct buffer expected; /* struct expectation */
 } current;
 
 static struct graph_nodes *nodes_of(CUgraphExec executable)
@@ -203,9 +198,8 @@ static void launch_node(const struct call *call, struct graph_node *node, CUstre
         if (!twin_copy_constants(node->kernel, call_stream(call, stream), &err))
             log_warning("%s may read stale constants: %s", node->kernel->facts.mangled_name,
                         err.message);
-        struct expected_run run = {context->collector, node->route};
-        if (launch_expect(&launch, node->route))
-            buffer_append(&current.expected, &run, sizeof run);
+        struct expectation run = launch_expect(&launch, node->route);
+        buffer_append(&current.expected, &run, sizeof run);
     } else if (launch.is_selected) {
         launch_decline(&launch, node->decline_reason ? node->decline_reason : "out of memory");
     }
@@ -224,10 +218,10 @@ static void begin_launch(const struct call *call)
 
 static void end_launch(const struct call *call)
 {
-    const struct expected_run *runs = (const struct expected_run *)current.expected.data;
+    const struct expectation *runs = (const struct expectation *)current.expected.data;
     for (size_t i = 0; *call->result != CUDA_SUCCESS && i < current.expected.size / sizeof *runs;
          i++)
-        collector_cancel(runs[i].collector, runs[i].route);
+        launch_cancel(&runs[i]);
     buffer_free(&current.expected);
 }
 

@@ -19,8 +19,7 @@ struct request {
 static _Thread_local struct {
     struct launch launch; /* without a kernel if the call is not a launch of ours */
     bool is_swapped;
-    bool is_expected;
-    uint32_t route;
+    struct expectation expectation;
     struct request request;
     CUfunction function;
     void **pointers;
@@ -54,7 +53,7 @@ static bool swap_in_twin(const struct call *call, struct error *err)
     if (!launch_prepare_twin(launch->context, kernel, &request->shape, err))
         return false;
 
-    struct channel_parameter channel = launch_channel_parameter(launch->context);
+    struct channel_parameter channel = launch_channel_parameter(launch->context, kernel);
     current.function = *request->function;
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
@@ -65,8 +64,7 @@ static bool swap_in_twin(const struct call *call, struct error *err)
     if (!ready || !twin_copy_constants(kernel, call_stream(call, request->stream), err))
         return false;
 
-    current.route = channel.route;
-    current.is_expected = launch_expect(launch, channel.route);
+    current.expectation = launch_expect(launch, channel.route);
     *request->function = kernel->twin->function;
     if (request->pointers)
         *request->pointers = current.arguments.pointers;
@@ -131,8 +129,7 @@ static void recover(const struct call *call)
 {
     struct error err;
     driver_check(*call->result, "the launch of its twin", &err);
-    if (current.is_expected)
-        collector_cancel(current.launch.context->collector, current.route);
+    launch_cancel(&current.expectation);
     *call->result = launch_original(call);
     if (*call->result == CUDA_SUCCESS)
         launch_decline(&current.launch, err.message);

@@ -2,6 +2,7 @@
 #include "inject/hooks.h"
 
 #include "inject/context.h"
+#include "inject/profiles.h"
 #include "inject/session.h"
 
 static void begin_load(const struct call *call)
@@ -57,7 +58,7 @@ const struct hook origin_hooks[] = {
 /* A program preloads a kernel so that its first launch will not wait for running ones. */
 static void preload(const struct call *call, CUfunction handle)
 {
-    if (*call->result != CUDA_SUCCESS || !session_config()->modes)
+    if (*call->result != CUDA_SUCCESS || !config_rewrites(session_config()))
         return;
     struct context *context = context_get(call->context);
     struct kernel *kernel = context ? context_kernel(context, handle) : NULL;
@@ -86,7 +87,18 @@ static void end_kernel_query(const struct call *call)
         preload(call, (CUfunction)query->kernel);
 }
 
+/* A context takes its counters with it. */
+static void begin_context_end(const struct call *call)
+{
+    (void)call;
+    profiles_save(true);
+}
+
 const struct hook module_hooks[] = {
+    {CALL_ID(cuCtxDestroy_v2), begin_context_end, NULL},
+    {CALL_ID(cuDevicePrimaryCtxRelease_v2), begin_context_end, NULL},
+    {CALL_ID(cuDevicePrimaryCtxReset), begin_context_end, NULL},
+    {CALL_ID(cuDevicePrimaryCtxReset_v2), begin_context_end, NULL},
     {CALL_ID(cuFuncLoad), NULL, end_function_load},
     {CALL_ID(cuFuncGetAttribute), NULL, end_function_query},
     {CALL_ID(cuKernelGetAttribute), NULL, end_kernel_query},

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "inject/context.h"
+#include "inject/profiles.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ static void write_out(const struct call *call)
     (void)call;
     contexts_flush();
     outputs_wait();
+    profiles_save(false);
 }
 
 const struct hook wait_hooks[] = {

@@ -85,8 +85,9 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
     if (kernel->facts.mangled_name && kernel->facts.unmangled_name) {
         find_source(kernel, context);
         kernel->counts = counts_for(kernel->facts.checksum);
-        kernel->is_selected = config->modes && filters_select(config->kernel_filters, name,
-                                                              kernel->facts.unmangled_name);
+        kernel->is_selected =
+            config_rewrites(config) &&
+            filters_select(config->kernel_filters, name, kernel->facts.unmangled_name);
     }
     if (kernel->counts)
         return kernel;

@@ -66,6 +66,7 @@ struct kernel {
     /* Set once, under the context's build lock; fixed when `is_prepared` shows. */
     atomic_bool is_prepared;
     struct twin *twin;
+    struct kernel_profile *profile; /* with `instr_profile`, beside the twin */
     char *decline_reason;
 
     atomic_bool decline_reported;

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
+#include "inject/profiles.h"
 #include "inject/session.h"
 #include "inject/twin.h"
 
@@ -49,9 +50,10 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
                           range_has(config->launches, launch->facts.launch_id) &&
                           range_has(config->iterations, iteration);
 
-    if (launch->is_selected)
+    bool gets_trace = launch->is_selected && !config_profiles(config);
+    if (gets_trace)
         find_cluster(&launch->facts, kernel, shape);
-    if (launch->is_selected || launch_log_wants_callstack())
+    if (gets_trace || launch_log_wants_callstack())
         launch->facts.callstack = callstack_capture();
     launch_log_write(&launch->facts, stream, is_graph_node);
 }
@@ -74,8 +76,17 @@ static struct channel_selector selector_for(struct range range)
     return (struct channel_selector){(uint32_t)-first, (uint32_t)(last - first)};
 }
 
-struct channel_parameter launch_channel_parameter(struct context *context)
+struct channel_parameter launch_channel_parameter(struct context *context,
+                                                  const struct kernel *kernel)
 {
+    if (kernel->profile) {
+        union {
+            struct counter_parameter counters;
+            struct channel_parameter channel;
+        } parameter = {profile_parameter(kernel->profile)};
+        parameter.channel.route = UINT32_MAX; /* unused, but 0 stands for no twin */
+        return parameter.channel;
+    }
     return (struct channel_parameter){
         .tickets = context->memory.tickets,
         .host_block = context->memory.device_block,
@@ -91,7 +102,7 @@ static uint64_t count_selected(struct range range, uint64_t count)
     return range.first < count ? min_u64(range.last, count - 1) - range.first + 1 : 0;
 }
 
-bool launch_expect(struct launch *launch, uint32_t route)
+static bool expect_events(struct launch *launch, uint32_t route)
 {
     const struct config *config = session_config();
     uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->facts.grid)) *
@@ -115,6 +126,28 @@ bool launch_expect(struct launch *launch, uint32_t route)
     if (launch->is_selected && !(output && expected))
         launch_decline(launch, "memory ran out");
     return expected;
+}
+
+struct expectation launch_expect(struct launch *launch, uint32_t route)
+{
+    struct kernel *kernel = launch->kernel;
+    if (!kernel->profile) {
+        bool is_expected = expect_events(launch, route);
+        return (struct expectation){is_expected ? launch->context->collector : NULL,
+                                    .route = route};
+    }
+    uint64_t threads = (uint64_t)(volume(launch->facts.grid) * volume(launch->facts.block));
+    kernel_text_prefetch(kernel);
+    profile_expect(kernel->profile, threads);
+    return (struct expectation){.profile = kernel->profile, .threads = threads};
+}
+
+void launch_cancel(const struct expectation *expectation)
+{
+    if (expectation->collector)
+        collector_cancel(expectation->collector, expectation->route);
+    if (expectation->profile)
+        profile_cancel(expectation->profile, expectation->threads);
 }
 
 void launch_decline(const struct launch *launch, const char *reason)

@@ -26,11 +26,21 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                          const struct launch_shape *shape, struct error *err);
 
 /* The twin's last argument, with a new route. */
-struct channel_parameter launch_channel_parameter(struct context *context);
+struct channel_parameter launch_channel_parameter(struct context *context,
+                                                  const struct kernel *kernel);
 
-/* Readies the collector for a run of the twin. Its events are dropped unless it is selected.
-   Returns whether there is anything to cancel if the launch is then not made. */
-bool launch_expect(struct launch *launch, uint32_t route);
+/* What to take back if a launch is not made after all. */
+struct expectation {
+    struct collector *collector;
+    uint32_t route;
+    struct kernel_profile *profile;
+    uint64_t threads;
+};
+
+/* Readies the collector, or the profile, for a run of the twin. Its events are dropped unless it is
+   selected. */
+struct expectation launch_expect(struct launch *launch, uint32_t route);
+void launch_cancel(const struct expectation *expectation);
 
 /* Says why a selected launch runs untraced. */
 void launch_decline(const struct launch *launch, const char *reason);

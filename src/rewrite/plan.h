@@ -49,6 +49,11 @@ struct planner {
     struct buffer sites; /* the three arrays of a wire_plan */
     struct buffer steps;
     struct buffer values;
+
+    /* With `instr_profile`, which has no sites. */
+    struct regset spare_uniforms;
+    uint32_t counter_count;
+    struct buffer stretches; /* struct stretch_counters */
 };
 
 /* Whether the instruction, or the collective region that it starts, yields any record. */

@@ -1,6 +1,7 @@
 #include "rewrite/relocate.h"
 
 #include "base/util.h"
+#include "rewrite/probe_count.h"
 #include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
 #include "sass/encode.h"
@@ -20,6 +21,9 @@ struct relocator {
     struct relocated *result;
     struct sass_hazards hazards;
     struct site site; /* the latest */
+    bool counts;
+    struct counters counters;
+    size_t next_stretch;
 };
 
 /* Labels are numbered from 0, and the first are made one for each instruction. */
@@ -44,7 +48,9 @@ static void emit_landing_pads(struct relocator *r)
         emit_fixup(e, FIXUP_OFFSET, i == 0 && is_kernel ? prologue : entry_of(i));
     }
     emit_bind(e, prologue);
-    if (is_kernel)
+    if (is_kernel && r->counts)
+        count_emit_prologue(&r->channel, &r->counters);
+    else if (is_kernel)
         channel_emit_prologue(&r->channel);
     r->result->first_copy = emit_position(e);
 }
@@ -106,6 +112,25 @@ static bool probe_after(struct relocator *r, uint32_t index, struct error *err)
     return true;
 }
 
+static bool probe_count(struct relocator *r, uint32_t index, struct error *err)
+{
+    if (r->next_stretch == r->counters.stretch_count ||
+        r->counters.stretches[r->next_stretch].first != index)
+        return true;
+    const struct stretch *stretch = &r->counters.stretches[r->next_stretch++];
+    struct scratch scratch;
+    r->result->probe_count++;
+    if (stretch->passes != REG_URZ) {
+        end_operand_reuse(r, index);
+        count_emit_in_registers(&r->channel, stretch);
+        return true;
+    }
+    if (!open_probe(r, index, &(struct regset){0}, &scratch, err))
+        return false;
+    count_emit_in_memory(&r->channel, scratch, stretch);
+    return true;
+}
+
 static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
 {
     const struct sass_insn *insn = &r->function->insns[index];
@@ -114,7 +139,11 @@ static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
         return false;
     REGSET_FOR_EACH (predicate, &insn->uses)
         scratch.waits |= sass_hazards_waits(&r->hazards, predicate);
-    channel_emit_retire(&r->channel, &scratch, insn);
+    if (r->counts)
+        count_emit_exit(&r->channel, scratch, insn, &r->counters,
+                        r->counters.held_by_block[r->function->cfg.block_of[index]]);
+    else
+        channel_emit_retire(&r->channel, &scratch, insn);
     return true;
 }
 
@@ -148,7 +177,7 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
 {
     const struct sass_insn *insn = &r->function->insns[index];
     bool starts_site = index >= r->site.end && plan_wants(r->planner, r->function, index);
-    if (starts_site && !probe_before(r, index, err))
+    if (!probe_count(r, index, err) || (starts_site && !probe_before(r, index, err)))
         return false;
     if (insn->flow == FLOW_EXIT && !probe_exit(r, index, err))
         return false;
@@ -192,6 +221,14 @@ static void emit_plain_copy(struct relocator *r)
     emit_padding(&r->e);
 }
 
+static void keep_counters(struct relocator *r)
+{
+    counters_describe(&r->counters, r->function, &r->planner->stretches);
+    r->planner->counter_count = r->counters.end_counter;
+    for (unsigned i = 0; i < r->counters.held_count; i++)
+        regset_insert(&r->result->held_counts, r->counters.held[i].reg);
+}
+
 bool relocate(const struct function *function, struct planner *planner,
               struct probe_channel channel, struct relocated *result, struct error *err)
 {
@@ -203,8 +240,11 @@ bool relocate(const struct function *function, struct planner *planner,
     struct relocator r = {function, planner, channel, .result = result};
     r.channel.e = &r.e;
     emitter_init(&r.e, function->arch);
+    r.counts = config_profiles(planner->config);
+    bool ok = !r.counts || counters_plan(&r.counters, function, planner->counter_count,
+                                         planner->spare_uniforms, err);
     emit_landing_pads(&r);
-    bool ok = copy_blocks(&r, err);
+    ok = ok && copy_blocks(&r, err);
     if (ok) {
         result->first_routine = emit_position(&r.e);
         channel_emit_refills(&r.channel);
@@ -214,6 +254,10 @@ bool relocate(const struct function *function, struct planner *planner,
         ok = emit_finish(&r.e, err);
     }
 
+    if (ok && r.counts)
+        keep_counters(&r);
+
+    counters_free(&r.counters);
     result->count = emit_position(&r.e);
     result->words = emitted_word(&r.e, 0);
     r.e.words = (struct buffer){0};

@@ -13,6 +13,7 @@ enum {
     /* Instructions hold offsets into a constant bank as signed 16-bit numbers. */
     BANK_OFFSET_LIMIT = 1 << 15,
     MAX_REGISTERS = 255,
+    MAX_COUNTERS = 1 << 20, /* what the offset of a memory instruction reaches */
 };
 
 uint32_t rewrite_chunk_size(uint32_t modes)
@@ -31,6 +32,18 @@ static bool find_state_registers(const struct call_tree *tree, sass_reg *state, 
     return fail(err, "it leaves no four uniform registers unused");
 }
 
+/* Code in other sections, printf's among it, may overwrite any beyond the first four. */
+static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state)
+{
+    struct regset spare = {0};
+    for (sass_reg reg = REG_UR0;
+         !tree->functions[0].calls_outside && reg < REG_UR0 + UNIFORM_REGISTERS; reg++) {
+        if (!regset_has(&tree->named, reg) && (reg < state || reg >= state + STATE_REGISTERS))
+            regset_insert(&spare, reg);
+    }
+    return spare;
+}
+
 /* A setmaxnreg kernel's warps share a pool that the original count has already spent. */
 static uint32_t twin_registers(const struct call_tree *tree)
 {
@@ -40,11 +53,6 @@ static uint32_t twin_registers(const struct call_tree *tree)
             return registers;
     }
     return scratch_register_count(registers);
-}
-
-static bool is_everything(struct range range)
-{
-    return range.first == 0 && range.last == UINT64_MAX;
 }
 
 static bool try_function(struct function *function, struct planner *planner,
@@ -84,7 +92,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         .parameter = parameter,
         .pointer_targets = tree->pointer_targets,
         .chunk_size = rewrite_chunk_size(config->modes),
-        .selects_warps = !is_everything(config->ctas) || !is_everything(config->warps),
+        .selects_warps = !range_is_everything(config->ctas) || !range_is_everything(config->warps),
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;
@@ -95,6 +103,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     if (tree->count > 1 && tree->functions[0].changes_register_count)
         return fail(err, "it changes its register count and calls separately compiled code");
 
+    planner->spare_uniforms = spare_uniforms(tree, channel.state);
     for (size_t i = 0; i < tree->count; i++) {
         struct function *function = &tree->functions[i];
         if (!rewrite_function(function, planner, &channel, tree, &results[i], err))
@@ -102,7 +111,9 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         /* A callee's spills lie below the deepest frame, which the kernel's stack ends with. */
         results[0].extra_stack |= results[i].extra_stack;
     }
-    return true;
+    if (planner->counter_count > MAX_COUNTERS)
+        return fail(err, "it needs more than %d counters", MAX_COUNTERS);
+    return planner->stretches.failed ? fail_memory(err) : true;
 }
 
 static bool apply(const struct call_tree *tree, const struct relocated *results,
@@ -160,10 +171,13 @@ static bool rewrite_tree(struct call_tree *tree, const struct config *config,
     struct relocated *results = calloc(tree->count, sizeof *results);
     if (!results)
         return fail_memory(err);
-    struct planner planner = {.config = config};
+    struct planner planner = {.config = config, .counter_count = FIRST_STRETCH_COUNTER};
     bool ok = rewrite_functions(tree, &planner, parameter, results, err) &&
               describe(tree, results, twin, err) &&
               apply(tree, results, twin->parameter_size, edit, err);
+    twin->counter_count = planner.counter_count;
+    twin->stretches = (struct stretch_counters *)planner.stretches.data;
+    twin->stretch_count = planner.stretches.size / sizeof *twin->stretches;
     twin->plan = plan_finish(&planner);
     for (size_t i = 0; i < tree->count; i++)
         relocated_free(&results[i]);
@@ -190,6 +204,7 @@ void twin_code_free(struct twin_code *twin)
     free((void *)twin->plan.sites);
     free((void *)twin->plan.steps);
     free((void *)twin->plan.values);
+    free(twin->stretches);
     free(twin->functions);
     *twin = (struct twin_code){0};
 }

@@ -3,10 +3,14 @@
 
 #include "base/config.h"
 #include "cubin/edit.h"
+#include "trace/counter_layout.h"
 #include "trace/wire.h"
 
 struct twin_code {
     struct wire_plan plan;
+    struct stretch_counters *stretches; /* these three are for `instr_profile` */
+    size_t stretch_count;
+    uint32_t counter_count;
     /* The kernel, then its separately compiled callees. Their instructions are numbered through. */
     const struct cubin_function **functions;
     size_t function_count;

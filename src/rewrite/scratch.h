@@ -4,8 +4,14 @@
 #include "rewrite/function.h"
 #include "sass/emit.h"
 
+enum scratch_pair {
+    SCRATCH_ADDRESS,
+    SCRATCH_DATA,
+    SCRATCH_LINK,
+    SCRATCH_PAIRS,
+};
+
 enum {
-    SCRATCH_PAIRS = 3,
     /* Spills lie below the stack pointer, which is 8-byte aligned. */
     SCRATCH_STACK_BYTES = 32,
 };
@@ -25,7 +31,7 @@ struct scratch {
     uint8_t scoreboard;
     uint8_t waits;
     uint8_t settle_cycles;
-    uint8_t spilled; /* a bit for each pair, in the order above */
+    uint8_t spilled; /* BIT(enum scratch_pair) */
     bool saves_predicate;
 };
 

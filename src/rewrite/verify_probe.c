@@ -4,6 +4,7 @@
 #include "rewrite/verify_probe.h"
 
 #include "base/util.h"
+#include "rewrite/probe_count.h"
 #include "rewrite/probe_dispatch.h"
 
 #include <stdlib.h>
@@ -91,6 +92,9 @@ static bool may_appear_in_probe(enum sass_op op)
     case OP_LDG:
     case OP_STG:
     case OP_ATOMG:
+    case OP_REDG:
+    case OP_VOTEU:
+    case OP_UPOPC:
     case OP_MEMBAR:
     case OP_ERRBAR:
     case OP_CGAERRBAR:
@@ -105,7 +109,9 @@ static bool may_appear_in_probe(enum sass_op op)
 
 static bool is_state(const struct walk *walk, sass_reg reg)
 {
-    return reg >= walk->code->state && reg < walk->code->state + STATE_REGISTERS;
+    const struct relocated *code = walk->code;
+    return (reg >= code->state && reg < code->state + STATE_REGISTERS) ||
+           regset_has(&code->held_counts, reg);
 }
 
 static bool is_quiet(const struct walk *walk)
@@ -403,6 +409,7 @@ static bool check_effects(struct walk *walk, const struct sass_insn *insn, struc
     case OP_LDG:
     case OP_STG:
     case OP_ATOMG:
+    case OP_REDG:
         return check_global_access(walk, insn, err) && overwrite_all(walk, &insn->defs, err);
     case OP_CALL:
         return check_dispatch(walk, insn, err);
@@ -508,6 +515,34 @@ static struct regset named_beside(const struct function *function, uint32_t inde
     return named;
 }
 
+/* Counting in registers waits for nothing, so it may touch only the probes' own. Such code is told
+   from a probe by its start: a probe's is a NOP. */
+static bool pass_register_counts(struct walk *walk, struct error *err)
+{
+    struct regset recent = {0};
+    uint64_t age = 0;
+    struct sass_insn insn;
+    for (; walk->first < walk->end &&
+           sass_decode(walk->function->arch, walk->code->words[walk->first], &insn) &&
+           (insn.op == OP_VOTEU || insn.op == OP_UPOPC || insn.op == OP_UIADD3);
+         walk->first++) {
+        struct regset touched = insn.uses;
+        regset_add(&touched, &insn.defs);
+        REGSET_FOR_EACH (reg, &touched) {
+            if (!is_state(walk, reg))
+                return broken(err, walk->first, "a count touches a register of the program's");
+        }
+        if (regset_overlaps(&touched, &recent) && age < UNIFORM_TO_UNIFORM_CYCLES)
+            return broken(err, walk->first, "the stall before it is too short");
+        if (regset_has(&insn.defs, walk->code->state + STATE_TEMPORARY)) {
+            recent = insn.defs;
+            age = 0;
+        }
+        age += sass_get(insn.word, SASS_STALL);
+    }
+    return true;
+}
+
 bool verify_probe(const struct function *function, const struct relocated *code,
                   const struct routines *routines, uint32_t first, uint32_t end, struct point point,
                   struct error *err)
@@ -520,7 +555,7 @@ bool verify_probe(const struct function *function, const struct relocated *code,
         end == code->moved_to[point.index] && is_pointer_call(&function->insns[point.index]);
     if (walk.before_pointer_call)
         regset_erase(&live, DISPATCH_PREDICATE);
-    return run(&walk, err);
+    return pass_register_counts(&walk, err) && run(&walk, err);
 }
 
 static bool is_padding(const struct relocated *code, const struct sass_arch *arch, uint32_t index)

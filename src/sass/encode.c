@@ -4,6 +4,7 @@
 #define DESTINATION SASS_FIELD(16, 8)
 #define SOURCE_A SASS_FIELD(24, 8)
 #define SOURCE_B SASS_FIELD(32, 8)
+#define INVERT_B SASS_FIELD(63, 1)
 #define SOURCE_C SASS_FIELD(64, 8)
 #define OPERAND_FORM SASS_FIELD(9, 3)
 #define HAS_UNIFORM SASS_FIELD(91, 1)
@@ -163,6 +164,23 @@ struct sass_word encode_uniform_add(sass_reg to, sass_reg a, uint32_t number)
     return with(unary(0x890, 0xfffe03f, to, a), SASS_IMMEDIATE, number); /* UIADD3 */
 }
 
+struct sass_word encode_uniform_sum(sass_reg to, sass_reg a, sass_reg b)
+{
+    return with_reg(unary(0x290, 0xfffe03f, to, a), SOURCE_B, b); /* UIADD3 */
+}
+
+struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of)
+{
+    struct sass_word word = with_reg(base(0x886, 0xe0100), DESTINATION, mask); /* VOTEU.ANY */
+    return with_predicate(word, PREDICATE_IN, of);
+}
+
+struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros)
+{
+    struct sass_word word = with_reg(base(0x2bf, 0x8000000), DESTINATION, to); /* UPOPC */
+    return with(with_reg(word, SOURCE_B, from), INVERT_B, counts_zeros);
+}
+
 struct sass_word encode_read_special(sass_reg to, unsigned special)
 {
     return with(with_reg(base(0x919, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* S2R */
@@ -214,6 +232,15 @@ struct sass_word encode_atomic_add(sass_reg old, sass_reg pair, int32_t offset, 
 {
     struct sass_word word = unary(0x3a8, 0x1ee100, old, pair); /* ATOMG.E.ADD.STRONG.GPU */
     return with(with_reg(word, SOURCE_B, amount), MEMORY_OFFSET, (uint64_t)offset);
+}
+
+struct sass_word encode_add_to_memory(struct address to, sass_reg pair)
+{
+    enum {
+        UNSIGNED_64 = 2, /* atomics have size codes of their own */
+    };
+    struct sass_word word = access(0x98e, 0x10e100, ACCESS_64, to, SOURCE_C); /* REDG.E.ADD */
+    return with_reg(with(word, SIZE_CODE, UNSIGNED_64), SOURCE_B, pair);
 }
 
 const struct sass_word encoded_fence[FENCE_WORDS] = {

@@ -121,6 +121,9 @@ struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
 
 struct sass_word encode_to_uniform(sass_reg to, sass_reg from);
 struct sass_word encode_uniform_add(sass_reg to, sass_reg a, uint32_t number);
+struct sass_word encode_uniform_sum(sass_reg to, sass_reg a, sass_reg b);
+struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of);
+struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros);
 struct sass_word encode_read_special(sass_reg to, unsigned special);
 struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset);
 
@@ -132,6 +135,9 @@ struct sass_word encode_load(sass_reg to, enum access_size size, struct address 
 struct sass_word encode_store(struct address to, enum access_size size, sass_reg from);
 
 struct sass_word encode_atomic_add(sass_reg old, sass_reg pair, int32_t offset, sass_reg amount);
+
+/* An atomic addition of 64 bits that returns nothing. */
+struct sass_word encode_add_to_memory(struct address to, sass_reg pair);
 
 /* A release fence at system scope, scheduled as ptxas does it. */
 enum {

@@ -1,0 +1,87 @@
+#include "cli/command.h"
+#include "cli/output.h"
+#include "query/profile_file.h"
+#include "query/profile_view.h"
+
+#include <stdlib.h>
+
+static int busiest_first(const void *left, const void *right)
+{
+    uint64_t a = profile_total_warps(&((const struct profile_file *)left)->profile);
+    uint64_t b = profile_total_warps(&((const struct profile_file *)right)->profile);
+    return (b > a) - (b < a);
+}
+
+static void append_profile(const struct profile *profile, int chosen_view, size_t top,
+                           struct buffer *text)
+{
+    if (text->size > 0)
+        buffer_putc(text, '\n');
+    profile_append_heading(profile, text);
+    for (int view = VIEW_OPCODES; view <= VIEW_LISTING; view++) {
+        if (chosen_view < 0 ? view != VIEW_LISTING : view == chosen_view)
+            profile_append_view(profile, view, top, text);
+    }
+}
+
+static int run(const struct arguments *args, struct error *err)
+{
+    int64_t top = 0;
+    if (!argument_integer(args, "top", 0, INT64_MAX, &top, err))
+        return EXIT_USAGE;
+    size_t count = (size_t)args->operand_count;
+    struct profile_file *files = calloc(count, sizeof *files);
+    if (!files) {
+        error_set(err, "out of memory");
+        return EXIT_ERROR;
+    }
+
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = profile_file_read(&files[i], args->operands[i], err);
+    struct buffer text = {0};
+    if (ok)
+        qsort(files, count, sizeof *files, busiest_first);
+    for (size_t i = 0; ok && i < count; i++)
+        append_profile(&files[i].profile, argument_choice(args, "by"), top ? (size_t)top : SIZE_MAX,
+                       &text);
+    ok = ok && output_write(argument_text(args, "output"), &text, err);
+
+    for (size_t i = 0; i < count; i++)
+        profile_file_free(&files[i]);
+    free(files);
+    buffer_free(&text);
+    return ok ? EXIT_OK : EXIT_ERROR;
+}
+
+/* In the order of enum profile_view. */
+static const char *const views[] = {"opcode", "block", "line", "instruction", NULL};
+
+static const struct flag flags[] = {
+    {"by", .value = "VIEW", .choices = views, .help = "Show one view, in place of the first three"},
+    {"top", .value = "N", .fallback = "10", .help = "Rows in each table; 0 for all"},
+    {"output", 'o', .value = "FILE", .help = "Write here, not to standard output"},
+    {0},
+};
+
+static const struct example examples[] = {
+    {"The busiest kernels and their hottest lines",
+     "cutracer analyze profile --by line --top 3 *_profile.json"},
+    {"An annotated listing", "cutracer analyze profile --by instruction kernel_profile.json"},
+    {0},
+};
+
+const struct command profile_command = {
+    .name = "profile",
+    .summary = "Show where a kernel's instructions were executed",
+    .description =
+        "Reads the reports of `cutracer trace -a instr_profile`, busiest kernel first. WARPS "
+        "counts executions by a warp, and LANES is how many of its 32 were active on average.",
+    .examples = examples,
+    .flags = flags,
+    .operands = "PROFILE...",
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .operands_are_inputs = true,
+    .run = run,
+};
