@@ -63,7 +63,9 @@ def measure_records(mode: str, trace_format: str, elements: int, folder: str) ->
         "KERNEL_FILTERS": "vector_add",
     }
     run([str(KERNELS), "vector_add", "256"], settings, folder)  # fills the listing cache
-    runs = [run([str(KERNELS), "vector_add", str(elements)], settings, folder) for _ in range(REPEATS)]
+    runs = [
+        run([str(KERNELS), "vector_add", str(elements)], settings, folder) for _ in range(REPEATS)
+    ]
     seconds = statistics.median(each.last_write - float(each.output) for each in runs)
     records, size = runs[0].records, runs[0].size
     print(
@@ -76,7 +78,9 @@ def measure_records(mode: str, trace_format: str, elements: int, folder: str) ->
 def measure_unselected_launch(folder: str) -> None:
     def microseconds(settings: dict[str, str]) -> float:
         command = [str(KERNELS), "empty_launches", "200000"]
-        return statistics.median(float(run(command, settings, folder).output) for _ in range(REPEATS))
+        return statistics.median(
+            float(run(command, settings, folder).output) for _ in range(REPEATS)
+        )
 
     settings = {"CUTRACER_INSTRUMENT": "opcode_only", "KERNEL_FILTERS": "nothing"}
     traced = microseconds(settings | {"CUTRACER_CPU_CALLSTACK": "0"})

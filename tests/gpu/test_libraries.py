@@ -1,10 +1,9 @@
 """PyTorch, cuBLAS, cuDNN and Triton give the same bits traced, and ncu counts what we count."""
 
-import csv
 import shutil
 
 import pytest
-from tracing import EVERY_MODE, WORKLOADS, run
+from tracing import EVERY_MODE, WORKLOADS, ncu_counts, run
 
 GROUPS = {
     "elementwise": ["add", "softmax", "layer_norm", "sort", "segmented_sort"],
@@ -45,19 +44,11 @@ def test_python_call_stack(trace):
     assert any("in triton_tma" in frame for frame in traced.metadata("tma_matmul")["cpu_callstack"])
 
 
-def ncu_counts(command, folder):
-    ncu = ["ncu", "--clock-control", "none", "--csv", "--log-file", "ncu.csv"]
-    run([*ncu, "--metrics", "smsp__inst_executed.sum", *command], folder, {"N": "1024"})
-    lines = (folder / "ncu.csv").read_text().splitlines()
-    rows = csv.DictReader(line for line in lines if line.startswith('"'))
-    return [(row["Kernel Name"], int(row["Metric Value"].replace(",", ""))) for row in rows]
-
-
 @pytest.mark.skipif(not shutil.which("ncu"), reason="Nsight Compute is not installed")
 def test_counts_equal_ncus(trace, tools, tmp_path):
     names = ["add", "softmax", "layer_norm", "fp32_gemm", "fp64_gemm", "fft", "triton_matmul"]
     command = [*WORKLOADS, *names, "triangular_solve", "segmented_sort"]
-    expected = ncu_counts(command, tmp_path)
+    (expected,) = ncu_counts(command, tmp_path, "smsp__inst_executed.sum").values()
     traced = trace(
         *command, environment={"N": "1024"}, instrument="opcode_only", trace_format="native"
     )

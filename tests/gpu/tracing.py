@@ -1,6 +1,7 @@
 """Runs programs under the tracer, and reads what it wrote."""
 
 import collections
+import csv
 import json
 import os
 import re
@@ -36,6 +37,18 @@ def query(cutracer, path, *options):
     command = [cutracer, "query", path, "--all-lines", "--format", "ndjson", *options]
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     return [json.loads(line) for line in lines if line]
+
+
+def ncu_counts(command, folder, *metrics):
+    """For each metric, each launch's kernel and count, with workloads at N=1024."""
+    ncu = ["ncu", "--clock-control", "none", "--csv", "--log-file", "ncu.csv"]
+    run([*ncu, "--metrics", ",".join(metrics), *command], folder, {"N": "1024"})
+    lines = (folder / "ncu.csv").read_text().splitlines()
+    counts = collections.defaultdict(list)
+    for row in csv.DictReader(line for line in lines if line.startswith('"')):
+        count = int(row["Metric Value"].replace(",", ""))
+        counts[row["Metric Name"]].append((row["Kernel Name"], count))
+    return counts
 
 
 def by_warp(records):
