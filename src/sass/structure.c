@@ -28,6 +28,7 @@ struct search {
     struct sass_block_shape *shapes;
     struct node *nodes;
     struct incoming *incoming; /* by edge */
+    uint32_t *order;           /* of discovery */
     uint32_t *body;
     uint64_t seed;
 };
@@ -64,8 +65,6 @@ static void search_graph(struct search *search)
             node->last_descendant = found;
             if (at == 0)
                 return;
-            search->shapes[node->parent].equivalence ^=
-                search->shapes[at].equivalence ^ node->entering;
             at = node->parent;
             continue;
         }
@@ -77,10 +76,20 @@ static void search_graph(struct search *search)
         if (search->nodes[to].number != 0) {
             mark_edge(search, at, to);
         } else {
+            search->order[found] = to;
             search->nodes[to].number = ++found;
             search->nodes[to].parent = at;
             at = to;
         }
+    }
+}
+
+static void gather_marks(struct search *search)
+{
+    for (uint32_t i = search->nodes[0].last_descendant; i-- > 1;) {
+        const struct node *node = &search->nodes[search->order[i]];
+        search->shapes[node->parent].equivalence ^=
+            search->shapes[search->order[i]].equivalence ^ node->entering;
     }
 }
 
@@ -136,12 +145,14 @@ struct sass_block_shape *sass_structure(const struct sass_cfg *cfg)
         .nodes = calloc(cfg->block_count, sizeof *search.nodes),
         .incoming =
             calloc(last->first_successor + last->successor_count + 1UL, sizeof *search.incoming),
+        .order = calloc(cfg->block_count, sizeof *search.order),
         .body = calloc(cfg->block_count, sizeof *search.body),
     };
-    if (search.shapes && search.nodes && search.incoming && search.body) {
+    if (search.shapes && search.nodes && search.incoming && search.order && search.body) {
         for (uint32_t i = 0; i < cfg->block_count; i++)
             search.nodes[i].first_incoming = NO_EDGE;
         search_graph(&search);
+        gather_marks(&search);
         measure_loops(&search);
     } else {
         free(search.shapes);
@@ -149,6 +160,7 @@ struct sass_block_shape *sass_structure(const struct sass_cfg *cfg)
     }
     free(search.nodes);
     free(search.incoming);
+    free(search.order);
     free(search.body);
     return search.shapes;
 }
