@@ -191,7 +191,7 @@ static void launch_node(const struct call *call, struct graph_node *node, CUstre
     struct launch launch;
     struct error err;
     /* The graph has outlived its context, and the driver will refuse it. */
-    if (!context || (node->route != 0 && !context->collector))
+    if (!context || (node->route != 0 && !context->collector && !node->kernel->profile))
         return;
     launch_begin(&launch, context, node->kernel, &node->shape, (uintptr_t)stream, true);
     if (node->route != 0) {

@@ -7,7 +7,7 @@
 #include "trace/channel_layout.h"
 
 enum {
-    COUNTER_COPIES = 32,
+    COUNTER_COPIES = 128,
     COUNTER_OF_ENDED_THREADS = 0,
     FIRST_STRETCH_COUNTER,
 };
