@@ -224,8 +224,16 @@ def tma_fields(operands, step):
     }
 
 
-def time_fields(operands, _):
-    return {"gpu_ns": operands.pair(0), "gpu_cycles": operands.get(2), "sm": operands.get(3)}
+def time_fields(operands, step):
+    arrival = operands.get(2)
+    departure = operands.get(5) + step.address_offset if step.value_count > 5 else arrival
+    return {
+        "gpu_ns": operands.pair(0),
+        "gpu_cycles": arrival,
+        "sm": operands.get(3),
+        "guard_mask": hex(operands.get(4) if step.value_count > 4 else operands.mask),
+        "probe_cycles": (departure - arrival) % 2**32,
+    }
 
 
 FIELDS_BY_TYPE = {

@@ -113,7 +113,8 @@ def tma_rows(record):
 
 
 def time_rows(record):
-    yield "  * Time: SM {sm} - {gpu_ns} ns - {gpu_cycles} cycles".format(**record)
+    clocks = "SM {sm} - {gpu_ns} ns - {gpu_cycles} cycles - probe {probe_cycles}".format(**record)
+    yield f"  * Time: {clocks} - guard 0x{int(record['guard_mask'], 16):08x}"
 
 
 def text_block(record, instructions):
@@ -139,7 +140,8 @@ def test_text_says_what_the_ndjson_says(write):
 def test_gpu_times_survive_every_conversion(write, cli):
     def times(name):
         records = cli.records(name, "--filter", "type=gpu_time")
-        return [(line["warp"], line["sm"], line["gpu_ns"], line["gpu_cycles"]) for line in records]
+        fields = ["warp", "sm", "gpu_ns", "gpu_cycles", "probe_cycles", "guard_mask"]
+        return [[line[field] for field in fields] for line in records]
 
     write("native")
     wanted = times("random.cutrace")
@@ -151,7 +153,8 @@ def test_gpu_times_survive_every_conversion(write, cli):
 
 def test_gpu_times_are_validated_but_not_compared(cli):
     def trace(name, **fields):
-        return cli.write(name, [metadata("EXIT ;"), record(type="gpu_time", **fields)])
+        line = record(type="gpu_time", guard_mask="0x1", **fields)
+        return cli.write(name, [metadata("EXIT ;"), line])
 
     first = trace("first.ndjson", gpu_ns=5, gpu_cycles=7, sm=1)
     cli.run("validate", first)
@@ -188,7 +191,7 @@ def test_the_docs_describe_the_version_1_samples(data, name, wanted):
 
 
 def test_lines_go_into_each_format_unchanged(write, run, tmp_path):
-    ndjson = write("ndjson", batches=250)
+    ndjson = write("ndjson", batches=300)
     for form in ("ndjson", "zstd", "native"):
         run("lines", form, tmp_path / form, input=ndjson.rstrip())
     assert (tmp_path / "ndjson").read_bytes() == ndjson
@@ -239,8 +242,9 @@ def test_a_full_disk_leaves_whole_records_and_raises_no_signal(write, form):
 
 def test_a_native_file_with_no_room_for_its_trailer_is_incomplete(write):
     *_, index, _ = native_format.read_chunks(write("native"))
-    for room in range(0, 400, 50):
-        content = write("native", batches=31, preexec_fn=disk_of(index.offset + room), status=1)
+    *_, later_index, _ = native_format.read_chunks(write("native", batches=31))
+    for size in range(index.offset, min(index.offset + 400, later_index.offset), 50):
+        content = write("native", batches=31, preexec_fn=disk_of(size), status=1)
         assert assert_valid_start(write, "native", content) is not None
 
 
@@ -268,11 +272,12 @@ def test_clp_keeps_every_line_in_order_and_replaces_an_earlier_archive(write, ru
     folder.mkdir()
     archive = f"{folder.name}/trace.clp"
     run("random", "clp", archive, 1, 3, 0, cwd=tmp_path)
-    done = run("random", "clp", archive, 5, 30, 0, cwd=tmp_path)
+    seed = 23  # clp-s holds no number of 2**63 or more, and this trace has none
+    done = run("random", "clp", archive, seed, 30, 0, cwd=tmp_path)
     assert done.stderr == b""
     assert os.listdir(folder) == ["trace.clp"]
     unpacked = run("unpack", archive, cwd=tmp_path, env=WITH_CLP | {"TMPDIR": str(folder)})
-    assert parsed(unpacked.stdout) == parsed(write("ndjson", 5))
+    assert parsed(unpacked.stdout) == parsed(write("ndjson", seed))
     assert os.listdir(folder) == ["trace.clp"]
 
 

@@ -20,6 +20,7 @@ struct analysis_needs {
 
 static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = {.modes = BIT(MODE_OPCODE)},
+    [ANALYSIS_TIMELINE] = {.extra_modes = BIT(MODE_TIME), .time_points = BIT(TIME_AT_SLICES)},
 };
 
 struct loader {

@@ -6,7 +6,8 @@
 
 #define ANALYSES(X)                                                                                \
     X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")                                                \
-    X(ANALYSIS_PROFILE, "instr_profile")
+    X(ANALYSIS_PROFILE, "instr_profile")                                                           \
+    X(ANALYSIS_TIMELINE, "timeline")
 
 enum analysis_kind {
     ANALYSES(AS_ENUMERATOR) ANALYSIS_COUNT
@@ -48,6 +49,7 @@ enum time_point {
     TIME_AT_BLOCKS, /* each basic block's start, clock reads, and TMA and MMA instructions */
     TIME_AT_WAITS,  /* each instruction that can wait, and the one after it */
     TIME_AT_WRITES, /* stores, atomics, arrivals and TMA transfers */
+    TIME_AT_SLICES, /* the fewest places from which a timeline can be drawn */
 };
 
 #define DEFAULT_TIME_POINTS (BIT(TIME_AT_BLOCKS) | BIT(TIME_AT_WAITS))

@@ -110,11 +110,14 @@ static int run(const struct arguments *args, struct error *err)
     struct job job = {0};
     config_defaults(&job.config);
     const char *modes = argument_text(args, "instrument");
+    bool is_timeline = strcmp(modes, "timeline") == 0;
     if (strcmp(modes, "instr_profile") == 0)
         job.config.analyses = BIT(ANALYSIS_PROFILE);
+    else if (is_timeline)
+        job.config.modes = BIT(MODE_TIME);
     else if (!config_parse_modes(modes, &job.config.modes, err))
         return EXIT_USAGE;
-    job.config.time_points = DEFAULT_TIME_POINTS;
+    job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
     if (!config_rewrites(&job.config))
         return fail_usage(err, "--instrument names no mode");
 
@@ -141,7 +144,8 @@ const struct command rewrite_command = {
     .flags =
         (const struct flag[]){
             {"instrument", 'i', .value = "MODES", .required = true,
-             .help = "The modes to add probes for, separated by commas; or instr_profile"},
+             .help =
+                 "The modes to add probes for, separated by commas; or instr_profile, or timeline"},
             {"kernel-filters", 'k', .value = "LIST",
              .help = "Only kernels whose name contains one of these"},
             {"output", 'o', .value = "FILE", .help = "Write the rewritten cubin"},

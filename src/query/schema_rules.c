@@ -153,7 +153,8 @@ static const struct member tma_record[] = {
 };
 
 static const struct member time_record[] = {
-    RECORD_MEMBERS, REQUIRED("gpu_cycles", u32), REQUIRED("gpu_ns", u64), REQUIRED("sm", u32),
+    RECORD_MEMBERS,      REQUIRED("gpu_cycles", u32),   REQUIRED("gpu_ns", u64),
+    REQUIRED("sm", u32), REQUIRED("guard_mask", hex32), OPTIONAL("probe_cycles", u32),
     {.rule = NULL},
 };
 

@@ -14,6 +14,7 @@ enum capture_kind {
     CAPTURE_SITE,
     CAPTURE_MASK,    /* the active lanes in which a predicate holds */
     CAPTURE_SPECIAL, /* `reg` is a special register's number */
+    CAPTURE_TIME,    /* `reg` is an enum time_word */
     CAPTURE_UNIFORM,
     CAPTURE_DESCRIPTOR, /* the 128 bytes that a uniform pair points to */
     CAPTURE_LANES,
@@ -39,6 +40,7 @@ struct site {
     uint32_t event_bytes;
     unsigned waits; /* scoreboards that what is captured beforehand depends on */
     bool has_after;
+    bool is_time_only;     /* see probe_time.h */
     struct regset sources; /* every captured register */
     unsigned capture_count;
     struct capture captures[SITE_MAX_CAPTURES];

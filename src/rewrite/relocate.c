@@ -4,6 +4,7 @@
 #include "rewrite/probe_count.h"
 #include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
+#include "rewrite/probe_time.h"
 #include "sass/encode.h"
 
 #include <stdlib.h>
@@ -87,7 +88,10 @@ static bool probe_before(struct relocator *r, uint32_t index, struct error *err)
     if (!plan_site(r->planner, r->function, index, &r->hazards, &r->site, err) ||
         !open_probe(r, index, &r->site.sources, &scratch, err))
         return false;
-    event_emit_before(&r->channel, &scratch, &r->site);
+    if (r->site.is_time_only)
+        time_emit(&r->channel, &scratch, &r->site);
+    else
+        event_emit_before(&r->channel, &scratch, &r->site);
     r->result->probe_count++;
     return true;
 }

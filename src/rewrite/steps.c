@@ -1,5 +1,7 @@
 #include "rewrite/steps.h"
 
+#include "base/util.h"
+#include "rewrite/probe_time.h"
 #include "sass/encode.h"
 #include "sass/tma.h"
 #include "sass/traced_registers.h"
@@ -29,7 +31,8 @@ unsigned site_capture(struct site *site, struct capture capture)
     }
     if (site->capture_count < SITE_MAX_CAPTURES)
         site->captures[site->capture_count] = capture;
-    if (capture.kind != CAPTURE_SITE && capture.kind != CAPTURE_SPECIAL)
+    if (capture.kind != CAPTURE_SITE && capture.kind != CAPTURE_SPECIAL &&
+        capture.kind != CAPTURE_TIME)
         regset_insert(&site->sources, capture.reg);
     site->has_after |= capture.after;
     return site->capture_count++;
@@ -56,7 +59,8 @@ static bool is_timed_place(uint32_t points, const struct function *function, uin
     bool starts_block = function->cfg.blocks[function->cfg.block_of[index]].first == index;
     bool follows_wait = index > 0 && function->insns[index - 1].flags & INSN_YIELDS;
     return (points & BIT(TIME_AT_BLOCKS) && starts_block) ||
-           (points & BIT(TIME_AT_WAITS) && follows_wait);
+           (points & BIT(TIME_AT_WAITS) && follows_wait) ||
+           (points & BIT(TIME_AT_SLICES) && time_marks_slice(function, index));
 }
 
 static bool is_timed(uint32_t points, const struct function *function, uint32_t index)
@@ -253,7 +257,7 @@ static void add_tma_step(struct step_builder *builder)
 
 static void add_time_step(struct step_builder *builder, bool ignores_guard)
 {
-    static const sass_reg specials[WIRE_TIME_VALUES] = {
+    static const sass_reg specials[WIRE_TIME_GUARD] = {
         [WIRE_TIME_LOW] = SPECIAL_TIMER_LOW,
         [WIRE_TIME_HIGH] = SPECIAL_TIMER_HIGH,
         [WIRE_TIME_CYCLES] = SPECIAL_CLOCK,
@@ -264,8 +268,32 @@ static void add_time_step(struct step_builder *builder, bool ignores_guard)
     if (ignores_guard)
         step.mask_word =
             (uint8_t)site_capture(builder->site, (struct capture){CAPTURE_MASK, .reg = REG_PT});
-    for (unsigned i = 0; i < WIRE_TIME_VALUES; i++)
+    for (unsigned i = 0; i < COUNT_OF(specials); i++)
         add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = specials[i]}, 0);
+    if (builder->common.mask_word < SITE_MAX_CAPTURES)
+        add_captured(builder, builder->site->captures[builder->common.mask_word], 0);
+    finish_step(builder, &step);
+}
+
+/* For a site that has nothing else, and so has no captures yet but its number and its guard. */
+static void add_lone_time_step(struct step_builder *builder, bool ignores_guard)
+{
+    static const enum time_word words[WIRE_TIME_VALUES] = {
+        [WIRE_TIME_LOW] = TIME_WORD_TIMER,      [WIRE_TIME_HIGH] = TIME_WORD_TIMER + 1,
+        [WIRE_TIME_CYCLES] = TIME_WORD_ARRIVAL, [WIRE_TIME_SM] = TIME_WORD_SM,
+        [WIRE_TIME_GUARD] = TIME_WORD_GUARD,    [WIRE_TIME_DEPARTURE] = TIME_WORD_DEPARTURE,
+    };
+    struct site *site = builder->site;
+    site->is_time_only = true;
+    while (site->capture_count < TIME_WORDS)
+        site_capture(site, (struct capture){CAPTURE_TIME, .reg = (sass_reg)site->capture_count});
+
+    struct wire_step step = start_step(builder, MODE_TIME);
+    step.flags = 0;
+    step.mask_word = ignores_guard ? TIME_WORD_ACTIVE : TIME_WORD_GUARD;
+    step.address_offset = TIME_PROBE_UNSEEN_CYCLES;
+    for (unsigned i = 0; i < COUNT_OF(words); i++)
+        add_captured(builder, site->captures[words[i]], 0);
     finish_step(builder, &step);
 }
 
@@ -306,8 +334,12 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
         .after_modes = can_follow ? planner->config->after_modes : 0,
         .register_count = function->source->registers,
     };
-    if (modes & BIT(MODE_TIME))
-        add_time_step(&builder, is_timed_place(planner->config->time_points, function, index));
+    if (modes & BIT(MODE_TIME)) {
+        bool is_lone = planner->config->modes == BIT(MODE_TIME) && index == site->first &&
+                       function_group_end(function, index) == index;
+        bool ignores_guard = is_timed_place(planner->config->time_points, function, index);
+        (is_lone ? add_lone_time_step : add_time_step)(&builder, ignores_guard);
+    }
     add_steps_of(&builder, modes & ~builder.after_modes);
     add_steps_of(&builder, modes & builder.after_modes);
 }

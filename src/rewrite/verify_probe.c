@@ -85,6 +85,7 @@ static bool may_appear_in_probe(enum sass_op op)
     case OP_R2UR:
     case OP_UIADD3:
     case OP_S2R:
+    case OP_CS2R:
     case OP_LDC:
     case OP_ULDC:
     case OP_STL:

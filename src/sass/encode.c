@@ -186,6 +186,18 @@ struct sass_word encode_read_special(sass_reg to, unsigned special)
     return with(with_reg(base(0x919, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* S2R */
 }
 
+struct sass_word encode_read_clock(sass_reg to)
+{
+    return with(with_reg(base(0x805, 0), DESTINATION, to), SPECIAL_NUMBER,
+                SPECIAL_CLOCK); /* CS2R.32 */
+}
+
+struct sass_word encode_read_timer(sass_reg pair)
+{
+    struct sass_word word = with_reg(base(0x805, 0x10000), DESTINATION, pair); /* CS2R */
+    return with(word, SPECIAL_NUMBER, SPECIAL_TIMER_LOW);
+}
+
 struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset)
 {
     struct sass_word word = reg_is_uniform(to)

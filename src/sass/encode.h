@@ -125,6 +125,8 @@ struct sass_word encode_uniform_sum(sass_reg to, sass_reg a, sass_reg b);
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of);
 struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros);
 struct sass_word encode_read_special(sass_reg to, unsigned special);
+struct sass_word encode_read_clock(sass_reg to);
+struct sass_word encode_read_timer(sass_reg pair);
 struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset);
 
 struct sass_word encode_spill(sass_reg pair, int32_t stack_offset);

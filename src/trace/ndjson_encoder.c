@@ -295,7 +295,9 @@ static char *put_time_fields(char *at, const struct ndjson_encoder *encoder,
     at = put_number_field(at, "\"gpu_cycles\":", record->time.cycles);
     at = put_number_field(at, "\"gpu_ns\":", record->time.nanoseconds);
     at = put_fragment(at, &encoder->launch_text);
+    at = put_hex_field(at, "\"guard_mask\":", record->time.guard_mask);
     at = put_instruction(at, record);
+    at = put_number_field(at, "\"probe_cycles\":", record->time.probe_cycles);
     at = put_number_field(at, "\"sm\":", record->time.sm);
     at = put_order(at, encoder, record);
     return put_text(at, "\"type\":\"gpu_time\",");

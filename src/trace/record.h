@@ -68,6 +68,8 @@ struct record_time {
     uint64_t nanoseconds; /* the GPU's global timer, which all SMs share */
     uint32_t cycles;      /* the low half of the SM's own clock */
     uint32_t sm;
+    uint32_t guard_mask;   /* the active lanes that go on to run the instruction */
+    uint32_t probe_cycles; /* from `cycles` until the program went on; 0 if not measured */
 };
 
 struct record {

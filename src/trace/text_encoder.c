@@ -110,7 +110,8 @@ static char *put_time(char *at, const struct record_time *time)
     at = put_u32(put_text(at, "  * Time: SM "), time->sm);
     at = put_u64(put_text(at, " - "), time->nanoseconds);
     at = put_u32(put_text(at, " ns - "), time->cycles);
-    return put_text(at, " cycles\n");
+    at = put_u32(put_text(at, " cycles - probe "), time->probe_cycles);
+    return put_text(put_hex8(put_text(at, " - guard "), time->guard_mask), "\n");
 }
 
 void text_append_record(const struct record *record, const char *sass, struct buffer *out)

@@ -171,6 +171,23 @@ static void expand_tma(const uint32_t *event, const struct wire_step *step,
         tma->coordinates[i] = (int32_t)value_of(event, &values[WIRE_TMA_VALUES + i], 0);
 }
 
+static void expand_time(const uint32_t *event, const struct wire_step *step,
+                        const struct wire_value *values, struct record *record)
+{
+    struct record_time *time = &record->time;
+    *time = (struct record_time){
+        .nanoseconds = pair_of(event, &values[WIRE_TIME_LOW], 0),
+        .cycles = value_of(event, &values[WIRE_TIME_CYCLES], 0),
+        .sm = value_of(event, &values[WIRE_TIME_SM], 0),
+        .guard_mask = record->active_mask,
+    };
+    if (step->value_count > WIRE_TIME_GUARD)
+        time->guard_mask = value_of(event, &values[WIRE_TIME_GUARD], 0);
+    if (step->value_count > WIRE_TIME_DEPARTURE)
+        time->probe_cycles = value_of(event, &values[WIRE_TIME_DEPARTURE], 0) - time->cycles +
+                             (uint32_t)step->address_offset;
+}
+
 static void expand_payload(struct wire_cursor *cursor, const struct wire_step *step)
 {
     const struct wire_value *values = cursor->plan->values + step->first_value;
@@ -191,11 +208,7 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
         expand_tma(cursor->event, step, values, record);
         break;
     case MODE_TIME:
-        record->time = (struct record_time){
-            .nanoseconds = pair_of(cursor->event, &values[WIRE_TIME_LOW], 0),
-            .cycles = value_of(cursor->event, &values[WIRE_TIME_CYCLES], 0),
-            .sm = value_of(cursor->event, &values[WIRE_TIME_SM], 0),
-        };
+        expand_time(cursor->event, step, values, record);
         break;
     default:
         break;

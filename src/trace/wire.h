@@ -47,6 +47,9 @@ enum wire_time_value {
     WIRE_TIME_HIGH,
     WIRE_TIME_CYCLES,
     WIRE_TIME_SM,
+    WIRE_TIME_GUARD, /* this and the next may be left out */
+    /* The clock near the probe's end. `address_offset` is the cycles that neither read sees. */
+    WIRE_TIME_DEPARTURE,
     WIRE_TIME_VALUES,
 };
 

@@ -22,7 +22,7 @@ static bool has_valid_counts(const struct wire_step *step)
     case MODE_TMA:
         return count >= WIRE_TMA_VALUES && count <= WIRE_TMA_VALUES + TMA_MAX_RANK;
     case MODE_TIME:
-        return count == WIRE_TIME_VALUES;
+        return count >= WIRE_TIME_GUARD && count <= WIRE_TIME_VALUES;
     default:
         return false;
     }

@@ -21,6 +21,7 @@ PROGRAMS = {
     "accesses": ("accesses.cu", HOPPER),
     "separate": ("separate.cu", [*HOPPER, "-rdc=true"]),
     "long_kernel": ("long_kernel.cu", HOPPER),
+    "timing": ("timing.cu", [*HOPPER, "-lineinfo"]),
 }
 
 

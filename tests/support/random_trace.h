@@ -113,7 +113,7 @@ static inline uint8_t random_value_count(struct random_trace *trace, struct wire
     case MODE_TMA:
         return WIRE_TMA_VALUES + 1 + random_below(trace, TMA_MAX_RANK);
     case MODE_TIME:
-        return WIRE_TIME_VALUES;
+        return WIRE_TIME_VALUES - random_below(trace, 3);
     default:
         return 0;
     }

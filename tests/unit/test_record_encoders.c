@@ -128,7 +128,8 @@ static struct record parse_record(const char *text)
     if (record.type == MODE_TIME)
         record.time =
             (struct record_time){number(field(line, "gpu_ns")), number(field(line, "gpu_cycles")),
-                                 number(field(line, "sm"))};
+                                 number(field(line, "sm")), number(field(line, "guard_mask")),
+                                 number(field(line, "probe_cycles"))};
     json_object_put(line);
     return record;
 }

@@ -172,12 +172,14 @@ static void decode_tma(struct decoder *decoder, struct record_tma *tma)
 
 static void decode_time(struct decoder *decoder, struct record_time *time)
 {
-    static const char *const required[] = {"gpu_ns", "gpu_cycles", "sm"};
+    static const char *const required[] = {"gpu_ns", "gpu_cycles", "sm", "guard_mask"};
     for (size_t i = 0; i < COUNT_OF(required); i++)
         expect(decoder, fields_get(decoder->fields, required[i]).text, required[i]);
     time->nanoseconds = get_number(decoder, "gpu_ns", UINT64_MAX);
     time->cycles = get_u32(decoder, "gpu_cycles");
     time->sm = get_u32(decoder, "sm");
+    time->guard_mask = get_u32(decoder, "guard_mask");
+    time->probe_cycles = get_u32(decoder, "probe_cycles");
 }
 
 static bool finish(const struct decoder *decoder, struct error *err)

@@ -210,10 +210,15 @@ static bool parse_transfer(struct text_source *text, struct span rest)
 static bool parse_time(struct text_source *text, struct span rest)
 {
     struct record_time *time = &text->record.time;
+    uint64_t guard = 0;
     text->record.type = MODE_TIME;
-    return take_u32(&rest, " SM ", &time->sm) && span_take(&rest, " - ") &&
-           span_take_number(&rest, 10, &time->nanoseconds) &&
-           take_u32(&rest, " ns - ", &time->cycles) && span_is(rest, " cycles");
+    bool ok = take_u32(&rest, " SM ", &time->sm) && span_take(&rest, " - ") &&
+              span_take_number(&rest, 10, &time->nanoseconds) &&
+              take_u32(&rest, " ns - ", &time->cycles) &&
+              take_u32(&rest, " cycles - probe ", &time->probe_cycles) &&
+              take_hex(&rest, " - guard 0x", WORD_DIGITS, &guard);
+    time->guard_mask = (uint32_t)guard;
+    return ok && rest.size == 0;
 }
 
 static const struct row_kind {

@@ -1,0 +1,29 @@
+/* The probe of a twin that records nothing but time. It is shorter than the general one, and it
+   times itself, so that a timeline can leave it out of the program's waits and regions. */
+#pragma once
+
+#include "rewrite/plan.h"
+#include "rewrite/probe_channel.h"
+
+/* Its event. Each pair of words is one store. */
+enum time_word {
+    TIME_WORD_SITE,
+    TIME_WORD_GUARD = SITE_FIRST_MASK,
+    TIME_WORD_ACTIVE,
+    TIME_WORD_DEPARTURE,
+    TIME_WORD_TIMER, /* a pair */
+    TIME_WORD_SM = TIME_WORD_TIMER + 2,
+    TIME_WORD_ARRIVAL,
+    TIME_WORDS,
+};
+
+enum {
+    /* What the probe takes before its first clock read and after its last. */
+    TIME_PROBE_UNSEEN_CYCLES = 45,
+};
+
+/* Whether a timeline needs to know when warps reach this place, whatever the guard there. */
+bool time_marks_slice(const struct function *function, uint32_t index);
+
+void time_emit(struct probe_channel *channel, const struct scratch *scratch,
+               const struct site *site);
