@@ -23,7 +23,14 @@ from typing import Any
 import corpus
 
 ROOT = Path(__file__).resolve().parent.parent
-MODES = ["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"]
+MODES = [
+    "opcode_only",
+    "reg_trace",
+    "mem_addr_trace",
+    "mem_value_trace",
+    "tma_trace",
+    "instr_profile",
+]
 LEAST_ACCEPTED = 0.999
 
 

@@ -167,3 +167,27 @@ def test_multicast_loads_of_a_library_gemm(trace_unchanged):
     assert all(lanes_of(record) for record in records)
     assert masks == {2 ** traced.metadata(launch)["cluster_size"] - 1}
     assert stored == 1024 * 1024 * 2
+
+
+def test_registers_that_setmaxnreg_adds(trace, program):
+    traced = trace(
+        program("control"),
+        "register_budget",
+        instrument="reg_trace",
+        instrument_ipoint_uniform="after",
+        kernel_filters="specialised",
+        ctas="0",
+        warps="4",
+    )
+    declared = traced.metadata("specialised_warps")["nregs"]
+    held, read = {}, []
+    for record in traced.records(
+        "specialised_warps", "-f", "sass~^(IMAD|LEA|LOP3|SHF|MOV|IADD3|VIADD)"
+    ):
+        (result, values), *sources = zip(record["regs_indices"], record["regs"], strict=True)
+        for number, lanes in sources:
+            if declared <= number < 255 and number != result:
+                assert lanes == held[number]
+                read += lanes
+        held[result] = values
+    assert len(set(read)) > 1000

@@ -13,6 +13,11 @@ static inline struct config random_config(uint64_t *seed)
     uint32_t all_modes = BIT(MODE_TMA + 1) - 1;
     config.modes = choice & 1 ? BIT((choice >> 8) % (MODE_TMA + 1)) : (choice >> 8) % all_modes + 1;
     config.after_modes = choice >> 24 & all_modes & ~BIT(MODE_OPCODE);
+    if ((choice >> 48) % 4 == 0) {
+        config.modes = 0;
+        config.analyses = BIT(ANALYSIS_PROFILE);
+        return config;
+    }
     config.warps.first = choice >> 1 & 1;
     if (choice >> 2 & choice >> 3 & 1) {
         config.instr_begin = choice >> 32 & 0x1f;

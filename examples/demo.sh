@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Traces examples/vectoradd on a GPU. Without one, it works from a recording of that run.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+export PATH=$root/bin:$root/build/cuda/bin:$PATH
+folder=$root/build/demo
+rm -rf "$folder"
+mkdir -p "$folder"
+cd "$folder"
+
+show() {
+    printf '\n$ %s\n' "${*//$root\//}"
+    "$@"
+}
+
+if cutracer doctor >/dev/null 2>&1; then
+    show nvcc -arch=sm_90 -lineinfo "$root/examples/vectoradd/vectoradd.cu" -o vectoradd \
+        -L"$root/build/cuda/lib"
+    show cutracer trace -a proton_instr_histogram -- ./vectoradd
+else
+    echo "This machine has no GPU that can be traced; \`cutracer doctor\` says why."
+    echo "So this rewrites a real cubin, and then reads what the probes sent on an H200."
+    recording=$root/examples/vectoradd/recording.cutrace
+    show cutracer rewrite "$root/tests/data/tma_matmul.cubin" -i opcode_only -o probed.cubin
+    show cutracer convert "$recording" -o kernel_vecAdd.ndjson
+    show cutracer analyze proton-instr-histogram "$recording" -o kernel_vecAdd_hist.csv
+fi
+
+show cutracer query kernel_*.ndjson --filter 'warp=31' --tail 8 --fields warp,pc,active_mask,sass
+show cutracer reduce kernel_*.ndjson
+show head -n 6 kernel_*_hist.csv
+printf '\nThe files are in build/demo.\n'
