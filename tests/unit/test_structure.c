@@ -1,6 +1,7 @@
 /* Equivalent blocks and loop depths, which decide what instr_profile counts. */
-#include "../support/assemble.h"
 #include "../support/cubin_round_trip.h"
+
+#include "../support/assemble.h"
 #include "sass/structure.h"
 
 enum {
