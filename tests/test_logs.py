@@ -61,7 +61,7 @@ def test_warnings_about_settings_reach_stderr_and_the_log(host):
     result = host.run(CUTRACER_ZSTD_LEVEL="30", CUTRACER_DELAY_NS="5")
     warnings = [
         "WARNING: CUTRACER_ZSTD_LEVEL: 30 is above 22; using 9",
-        "WARNING: CUTRACER_DELAY_NS has no effect in this version",
+        "WARNING: nothing is delayed without CUTRACER_ANALYSIS=random_delay",
     ]
     assert result.stderr.splitlines() == [f"cutracer: {line}" for line in warnings]
     assert host.log()[-2:] == warnings

@@ -21,6 +21,7 @@ struct analysis_needs {
 static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = {.modes = BIT(MODE_OPCODE)},
     [ANALYSIS_TIMELINE] = {.extra_modes = BIT(MODE_TIME), .time_points = BIT(TIME_AT_SLICES)},
+    [ANALYSIS_DELAY] = {.modes = BIT(MODE_DELAY)},
 };
 
 struct loader {
@@ -286,7 +287,8 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
     if ((int64_t)config->channel_records < 0)
         config->channel_records = 0;
     resolve_dump(&loader);
-    if (!check_profile(config, err) || !load_positions(&loader, &order, err))
+    if (!check_profile(config, err) || !load_positions(&loader, &order, err) ||
+        !delay_config_resolve(&config->delay, config->modes & BIT(MODE_DELAY), warnings, err))
         return false;
     warn_of_surprises(config, warnings);
     return true;

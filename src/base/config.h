@@ -2,10 +2,12 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/delay_config.h"
 #include "base/modes.h"
 
 #define ANALYSES(X)                                                                                \
     X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")                                                \
+    X(ANALYSIS_DELAY, "random_delay")                                                              \
     X(ANALYSIS_PROFILE, "instr_profile")                                                           \
     X(ANALYSIS_TIMELINE, "timeline")
 
@@ -71,6 +73,7 @@ struct config {
     struct range ctas;       /* by x + gx * (y + gy * z) */
     struct range warps;      /* within a CTA */
     bool binary_compat;
+    struct delay_config delay;
 
     const char *output_dir; /* as given; NULL for the working directory */
     enum trace_format format;

@@ -48,3 +48,6 @@ extern const char *const trace_format_names[];
 
 /* Sets of modes or categories hold one bit for each member. */
 #define BIT(member) (UINT32_C(1) << (member))
+
+/* The modes whose events hold more than lane masks. */
+#define VALUE_MODES (~(BIT(MODE_OPCODE) | BIT(MODE_DELAY)))

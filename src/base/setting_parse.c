@@ -3,6 +3,7 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -68,6 +69,35 @@ static bool parse_integer(struct span text, int64_t min, int64_t max, int64_t *n
     if (*number < min)
         return fail(err, "%.*s is below %" PRId64, SPAN_ARGS(text), min);
     return *number <= max || fail(err, "%.*s is above %" PRId64, SPAN_ARGS(text), max);
+}
+
+static bool parse_mask(struct span text, int64_t *number, struct error *err)
+{
+    struct span digits = text;
+    unsigned base = span_take(&digits, "0x") || span_take(&digits, "0X")   ? 16
+                    : span_take(&digits, "0b") || span_take(&digits, "0B") ? 2
+                    : digits.size > 1 && span_take(&digits, "0")           ? 8
+                                                                           : 10;
+    uint64_t mask;
+    if (!span_number(digits, base, &mask) || mask > UINT32_MAX)
+        return fail(err, "'%.*s' is not a 32-bit mask such as 0xf0", SPAN_ARGS(text));
+    *number = (int64_t)mask;
+    return true;
+}
+
+/* The traced program may have chosen a locale with another decimal point. */
+static bool parse_fraction(struct span text, double *result, struct error *err)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    if (!plain)
+        return fail_memory(err);
+    char *end;
+    double fraction = strtod_l(text.text, &end, plain);
+    freelocale(plain);
+    if (text.size == 0 || end != span_end(text) || !(fraction >= 0 && fraction <= 1))
+        return fail(err, "'%.*s' is not a number from 0 to 1", SPAN_ARGS(text));
+    *result = fraction;
+    return true;
 }
 
 static bool parse_choice(const struct setting *setting, struct span text, int64_t *position,
@@ -139,6 +169,12 @@ bool setting_parse(const struct setting *setting, const char *text, struct confi
         return parse_set(setting, value, field, err);
     case SETTING_RANGE:
         return parse_range(value, field, err);
+    case SETTING_FRACTION:
+        return parse_fraction(value, field, err);
+    case SETTING_MASK:
+        if (!parse_mask(value, &number, err))
+            return false;
+        break;
     case SETTING_CHOICE:
         if (!parse_choice(setting, value, &number, err))
             return false;

@@ -9,6 +9,8 @@ enum setting_type {
     SETTING_TEXT,     /* const char * */
     SETTING_PATH,     /* the same; `cutracer trace` makes it absolute */
     SETTING_NUMBER,   /* an integer of any size, from `min` to `max` */
+    SETTING_MASK,     /* uint32_t, from a C literal */
+    SETTING_FRACTION, /* double, from 0 to 1 */
     SETTING_SWITCH,   /* bool, from a number; its flag takes no value, and has a --no- form */
     SETTING_CHOICE,   /* the position of one of `names` */
     SETTING_SET,      /* a bit for each of `names` in a list */

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(cutracer ${sources})
 set_target_properties(cutracer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CUTRACER_OUTPUT_ROOT}/bin)
-target_link_libraries(cutracer PRIVATE base rewrite ${JSON_C_LIBRARY} query)
+target_link_libraries(cutracer PRIVATE base races rewrite ${JSON_C_LIBRARY} query)
 target_link_libraries(cutracer PRIVATE vliw timeline)
 target_link_libraries(cutracer PRIVATE sass cuda_headers ${CMAKE_DL_LIBS})

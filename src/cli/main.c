@@ -16,6 +16,7 @@
     X(validate)                                                                                    \
     X(compare)                                                                                     \
     X(reduce)                                                                                      \
+    X(stress)                                                                                      \
     X(convert)                                                                                     \
     X(ipc)                                                                                         \
     X(sass)                                                                                        \

@@ -1,14 +1,12 @@
 /* `cutracer trace`: turns flags into the library's variables, then becomes the program. */
-#include "base/settings.h"
 #include "cli/command.h"
+#include "cli/environment.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
-#define LIBRARY "lib/cutracer.so"
 #define RULE "============================================================\n"
 
 enum {
@@ -73,80 +71,24 @@ static const struct flag *make_flags(void)
     return flags;
 }
 
-static bool set_variable(const char *variable, const char *value, struct error *err)
-{
-    return setenv(variable, value, true) == 0 || fail_memory(err);
-}
-
-/* The program may change its working directory before it starts CUDA. */
-static bool set_absolute(const char *variable, const char *path, struct error *err)
-{
-    if (path[0] == '/')
-        return set_variable(variable, path, err);
-    char folder[PATH_MAX];
-    if (!getcwd(folder, sizeof folder))
-        return fail(err, "the working directory: %s", strerror(errno));
-
-    struct buffer absolute = {0};
-    buffer_printf(&absolute, "%s/%s", folder, path);
-    bool ok =
-        absolute.failed ? fail_memory(err) : set_variable(variable, buffer_string(&absolute), err);
-    buffer_free(&absolute);
-    return ok;
-}
-
 static bool apply_flag(const struct flag_use *use, struct error *err)
 {
     const struct setting *setting = setting_of_flag[use->flag - flags];
     if (!setting)
         return true;
     if (setting->type == SETTING_SWITCH)
-        return set_variable(setting->variable, use->flag->name == setting->flag ? "1" : "0", err);
+        return environment_set(setting->variable, use->flag->name == setting->flag ? "1" : "0",
+                               err);
 
-    struct config scratch;
-    if (!setting_parse(setting, use->value, &scratch, err))
-        return fail_at(err, "--%s", setting->flag);
-    if (setting->type == SETTING_PATH)
-        return set_absolute(setting->variable, use->value, err);
-    return set_variable(setting->variable, use->value, err);
+    return environment_apply(setting, use->value, err) || fail_at(err, "--%s", setting->flag);
 }
 
-static bool find_library(char found[PATH_MAX], struct error *err)
-{
-    char program[PATH_MAX];
-    char beside[PATH_MAX + sizeof "/../" LIBRARY] = LIBRARY;
-    if (realpath("/proc/self/exe", program)) {
-        int folder_length = (int)(strrchr(program, '/') - program);
-        snprintf(beside, sizeof beside, "%.*s/../" LIBRARY, folder_length, program);
-    }
-    return realpath(beside, found) || realpath(LIBRARY, found) ||
-           fail(err, "found neither %s nor ./" LIBRARY "; run `make`, or give --cutracer-so",
-                beside);
-}
-
-static bool choose_library(const char *given, struct error *err)
-{
-    if (given)
-        return set_absolute(INJECTION_VARIABLE, given, err);
-    if (setting_getenv(INJECTION_VARIABLE))
-        return fail(err,
-                    INJECTION_VARIABLE " is already set, to %s; unset it, or give --cutracer-so",
-                    getenv(INJECTION_VARIABLE));
-    char found[PATH_MAX];
-    return find_library(found, err) && set_variable(INJECTION_VARIABLE, found, err);
-}
-
-/* The library would find the same, but only once the program has come as far as CUDA. */
 static bool check_settings(void)
 {
-    struct config config;
-    struct buffer unused = {0};
     struct error err;
-    bool ok = config_load(&config, &unused, &unused, &err);
+    bool ok = environment_check(&err);
     if (!ok)
         fprintf(stderr, "FATAL: %s\n", err.message);
-    config_free(&config);
-    buffer_free(&unused);
     return ok;
 }
 
@@ -176,7 +118,7 @@ static int run_trace(const struct arguments *args, struct error *err)
         if (!apply_flag(&args->uses[i], err))
             return EXIT_USAGE;
     }
-    if (!check_settings() || !choose_library(argument_text(args, "cutracer-so"), err))
+    if (!check_settings() || !environment_inject(argument_text(args, "cutracer-so"), err))
         return EXIT_ERROR;
 
     print_banner(args->operands);

@@ -42,8 +42,7 @@ static uint32_t chunk_count_for(CUdevice device, uint32_t chunk_size)
     uint64_t warps = (uint64_t)device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
                      device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
                      WARP_LANES;
-    uint64_t record_bytes =
-        config->modes & ~BIT(MODE_OPCODE) ? VALUE_RECORD_BYTES : OPCODE_RECORD_BYTES;
+    uint64_t record_bytes = config->modes & VALUE_MODES ? VALUE_RECORD_BYTES : OPCODE_RECORD_BYTES;
     uint64_t asked = min_u64(config->channel_records, UINT32_MAX) * record_bytes / chunk_size;
     uint64_t count = config->channel_records ? max_u64(asked, warps + FEWEST_SPARE_CHUNKS)
                                              : warps + DEFAULT_SPARE_CHUNKS;

@@ -1,6 +1,7 @@
 /* The driver calls InitializeInjection during cuInit, in the library that CUDA_INJECTION64_PATH
    names. */
 #include "inject/context.h"
+#include "inject/delays.h"
 #include "inject/hooks.h"
 #include "inject/progress.h"
 #include "inject/session.h"
@@ -20,12 +21,13 @@ static void finish(void)
     contexts_settle("the kernel had faulted, or was still running, when the program ended");
     outputs_wait();
     progress_end();
+    delays_finish();
 }
 
 static void start(void)
 {
     struct error err;
-    if (!session_start(&err)) {
+    if (!session_start(&err) || !delays_start(&err)) {
         dprintf(STDERR_FILENO, "FATAL: %s\n", err.message);
         /* The exit handlers would call into the driver, which is in the middle of cuInit. */
         fflush(NULL);

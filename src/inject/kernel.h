@@ -70,6 +70,7 @@ struct kernel {
     char *decline_reason;
 
     atomic_bool decline_reported;
+    atomic_bool delays_reported;
     struct legacy_setup legacy;
     atomic_bool text_requested;
     pthread_mutex_t text_lock;

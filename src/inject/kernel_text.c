@@ -1,6 +1,7 @@
 #include "inject/kernel_text.h"
 
 #include "base/file.h"
+#include "inject/delays.h"
 #include "inject/session.h"
 #include "inject/workers.h"
 #include "sass/listing.h"
@@ -109,10 +110,12 @@ static struct kernel_text *make_text(const struct kernel *kernel)
     bool ok = text->instructions != NULL;
     for (size_t i = 0; ok && i < code->function_count; i++)
         ok = describe_function(text, code->functions[i]);
-    if (ok)
-        return text;
-    kernel_text_free(text);
-    return NULL;
+    if (!ok) {
+        kernel_text_free(text);
+        return NULL;
+    }
+    delays_log(kernel, &text->facts);
+    return text;
 }
 
 const struct trace_kernel *kernel_text_get(struct kernel *kernel)

@@ -1,6 +1,7 @@
 #include "inject/launch.h"
 
 #include "base/util.h"
+#include "inject/delays.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
 #include "inject/profiles.h"
@@ -110,6 +111,7 @@ static bool expect_events(struct launch *launch, uint32_t route)
     struct output *output = NULL;
     if (launch->is_selected) {
         kernel_text_prefetch(launch->kernel);
+        delays_before_launch(launch->kernel, &launch->facts);
         output = output_new(launch->kernel, &launch->facts);
     }
     if (output)

@@ -23,6 +23,11 @@ const struct config *session_config(void)
     return &config;
 }
 
+struct delay_config *session_delay_config(void)
+{
+    return &config.delay;
+}
+
 bool session_is_forked(void)
 {
     return is_forked;
@@ -36,6 +41,11 @@ const char *session_time(void)
 int session_rank(void)
 {
     return folder.rank;
+}
+
+bool session_folder_was_taken(void)
+{
+    return folder.was_taken;
 }
 
 static char *join(const struct buffer *prefix, const char *name)

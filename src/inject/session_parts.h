@@ -4,11 +4,17 @@
 #include "inject/launch_log.h"
 #include "inject/session.h"
 
+/* For delays_start to complete, before any other thread reads it. */
+struct delay_config *session_delay_config(void);
+
 /* Local YYYYMMDD_HHMMSS at start-up. */
 const char *session_time(void);
 
 /* As it was at start-up; NO_RANK without a launcher. */
 int session_rank(void);
+
+/* Whether another process had claimed the output folder first. */
+bool session_folder_was_taken(void);
 
 /* Leaves the cause of a failure in errno. */
 bool log_open(struct error *err);

@@ -18,6 +18,8 @@ struct function {
     bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
 
+    const struct delay_plan *delays; /* NULL without random_delay */
+
     struct sass_cfg cfg;
     struct regset *live;          /* before each instruction */
     struct sass_hazards *hazards; /* at the start of each block */

@@ -143,7 +143,7 @@ bool plan_site(struct planner *planner, const struct function *function, uint32_
         return fail(err, "0x%x: too many values for one probe", index * SASS_WORD_BYTES);
 
     uint32_t modes = planner->config->modes;
-    lay_out_event(site, modes & ~BIT(MODE_OPCODE) ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
+    lay_out_event(site, modes & VALUE_MODES ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
     if (site->event_bytes + sizeof(struct chunk_header) >= rewrite_chunk_size(modes))
         return fail(err, "0x%x: an event is larger than a chunk", index * SASS_WORD_BYTES);
     for (unsigned i = 0; i < site->capture_count; i++) {

@@ -20,7 +20,7 @@ struct refill {
     struct label label;
 };
 
-static void emit_branch_if(struct emitter *e, struct sass_predicate condition, struct label target)
+void probe_emit_branch_if(struct emitter *e, struct sass_predicate condition, struct label target)
 {
     emit_if(e, condition);
     emit(e, encode_branch());
@@ -77,7 +77,7 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     emit(e, encode_logic(s->predicate, REG_RZ, slot, from_number(CHANNEL_LAP_MASK), lap,
                          (LUT_A ^ LUT_C) & LUT_B));
     emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
-    emit_branch_if(e, when(s->predicate), poll);
+    probe_emit_branch_if(e, when(s->predicate), poll);
     emit_and(e, s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK);
 }
 
@@ -163,7 +163,7 @@ void channel_emit_prologue(struct probe_channel *channel)
         traced = unless(s.predicate);
     }
     if (channel->has_plain_copy)
-        emit_branch_if(e, when(s.predicate), channel->plain_copy);
+        probe_emit_branch_if(e, when(s.predicate), channel->plain_copy);
     probe_emit_mask(e, &s, s.data, traced);
     emit(e, encode_to_uniform(channel->state + STATE_LANES, s.data));
     channel_emit_selection(channel, &s, done);
@@ -182,7 +182,7 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
         return;
     emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
                                     from_reg(channel->state + STATE_LANES), unless(REG_PT)));
-    emit_branch_if(channel->e, when(scratch->predicate), skip);
+    probe_emit_branch_if(channel->e, when(scratch->predicate), skip);
 }
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
@@ -210,7 +210,7 @@ void channel_emit_reserve(struct probe_channel *channel, const struct scratch *s
     emit_and(e, s->data, s->data, channel->chunk_size - 1);
     emit(e, encode_compare(s->predicate, COMPARE_GE, s->data,
                            from_number(channel->chunk_size - bytes), unless(REG_PT)));
-    emit_branch_if(e, when(s->predicate), refill_for(channel, s));
+    probe_emit_branch_if(e, when(s->predicate), refill_for(channel, s));
 }
 
 void channel_emit_refills(struct probe_channel *channel)
@@ -245,7 +245,7 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
     emit(e, encode_logic(s->predicate, s->data, s->data, from_reg(lanes), s->data + 1,
                          LUT_B & ~(LUT_A & LUT_C)));
     emit(e, encode_to_uniform(lanes, s->data));
-    emit_branch_if(e, when(s->predicate), done);
+    probe_emit_branch_if(e, when(s->predicate), done);
     emit_publish(channel, s, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
     emit_bind(e, done);
     scratch_return(e, s);

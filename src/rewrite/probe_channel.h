@@ -46,6 +46,8 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *sc
 /* After the last instruction: the routines that channel_emit_reserve calls. */
 void channel_emit_refills(struct probe_channel *channel);
 
+void probe_emit_branch_if(struct emitter *e, struct sass_predicate condition, struct label target);
+
 /* Puts in `to` the active lanes where `predicate` holds. A uniform one costs scratch's own. */
 void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg to,
                      struct sass_predicate predicate);

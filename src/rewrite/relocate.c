@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "rewrite/probe_count.h"
+#include "rewrite/probe_delay.h"
 #include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
 #include "rewrite/probe_time.h"
@@ -53,6 +54,8 @@ static void emit_landing_pads(struct relocator *r)
         count_emit_prologue(&r->channel, &r->counters);
     else if (is_kernel)
         channel_emit_prologue(&r->channel);
+    if (is_kernel)
+        delay_emit_prologue(e, r->function->delays);
     r->result->first_copy = emit_position(e);
 }
 
@@ -151,6 +154,24 @@ static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
     return true;
 }
 
+static bool probe_delay(struct relocator *r, uint32_t index, struct error *err)
+{
+    const struct delay_plan *plan = r->function->delays;
+    struct delay_probe probe = {&r->planner->config->delay, plan, delay_plan_at(plan, index),
+                                &r->function->insns[index], &r->hazards};
+    if (!probe.point)
+        return true;
+
+    struct regset guard = {0};
+    struct scratch scratch;
+    regset_insert(&guard, probe.insn->guard.reg);
+    if (!open_probe(r, index, &guard, &scratch, err))
+        return false;
+    delay_emit(&r->channel, &scratch, &probe);
+    r->result->probe_count++;
+    return true;
+}
+
 static bool dispatch_call(struct relocator *r, uint32_t index, struct error *err)
 {
     const struct sass_insn *call = &r->function->insns[index];
@@ -181,7 +202,8 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
 {
     const struct sass_insn *insn = &r->function->insns[index];
     bool starts_site = index >= r->site.end && plan_wants(r->planner, r->function, index);
-    if (!probe_count(r, index, err) || (starts_site && !probe_before(r, index, err)))
+    if (!probe_delay(r, index, err) || !probe_count(r, index, err) ||
+        (starts_site && !probe_before(r, index, err)))
         return false;
     if (insn->flow == FLOW_EXIT && !probe_exit(r, index, err))
         return false;

@@ -18,7 +18,7 @@ enum {
 
 uint32_t rewrite_chunk_size(uint32_t modes)
 {
-    return modes & ~BIT(MODE_OPCODE) ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
+    return modes & VALUE_MODES ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
 }
 
 /* ptxas never uses the first four, so these also outlive calls of printf and malloc. */
@@ -32,12 +32,10 @@ static bool find_state_registers(const struct call_tree *tree, sass_reg *state, 
     return fail(err, "it leaves no four uniform registers unused");
 }
 
-/* Code in other sections, printf's among it, may overwrite any beyond the first four. */
 static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state)
 {
     struct regset spare = {0};
-    for (sass_reg reg = REG_UR0;
-         !tree->functions[0].calls_outside && reg < REG_UR0 + UNIFORM_REGISTERS; reg++) {
+    for (sass_reg reg = REG_UR0; reg < REG_UR0 + UNIFORM_REGISTERS; reg++) {
         if (!regset_has(&tree->named, reg) && (reg < state || reg >= state + STATE_REGISTERS))
             regset_insert(&spare, reg);
     }
@@ -103,7 +101,9 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     if (tree->count > 1 && tree->functions[0].changes_register_count)
         return fail(err, "it changes its register count and calls separately compiled code");
 
-    planner->spare_uniforms = spare_uniforms(tree, channel.state);
+    /* Code in other sections, printf's among it, may overwrite any beyond the first four. */
+    if (!tree->functions[0].calls_outside)
+        planner->spare_uniforms = spare_uniforms(tree, channel.state);
     for (size_t i = 0; i < tree->count; i++) {
         struct function *function = &tree->functions[i];
         if (!rewrite_function(function, planner, &channel, tree, &results[i], err))
@@ -155,6 +155,31 @@ static bool describe(const struct call_tree *tree, const struct relocated *resul
     return true;
 }
 
+static bool plan_delays(struct call_tree *tree, const struct config *config, struct twin_code *twin,
+                        struct error *err)
+{
+    sass_reg state;
+    if (!(config->modes & BIT(MODE_DELAY)))
+        return true;
+    if (!find_state_registers(tree, &state, err))
+        return false;
+    twin->delays = calloc(tree->count, sizeof *twin->delays);
+    if (!twin->delays)
+        return fail_memory(err);
+
+    /* If other code overwrites the counter, the durations are merely different ones. */
+    struct regset spare = spare_uniforms(tree, state);
+    sass_reg counter = regset_next(&spare, REG_UR0);
+    for (size_t i = 0; i < tree->count; i++) {
+        struct delay_plan *plan = &twin->delays[twin->delay_count++];
+        if (!delay_plan_init(plan, config, &tree->functions[i], err))
+            return false;
+        plan->visit_counter = counter == REG_END ? REG_URZ : counter;
+        tree->functions[i].delays = plan;
+    }
+    return true;
+}
+
 static bool rewrite_tree(struct call_tree *tree, const struct config *config,
                          struct cubin_edit *edit, struct twin_code *twin, struct error *err)
 {
@@ -191,8 +216,8 @@ bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kern
 {
     *twin = (struct twin_code){0};
     struct call_tree tree;
-    bool ok =
-        call_tree_decode(&tree, cubin, kernel, err) && rewrite_tree(&tree, config, edit, twin, err);
+    bool ok = call_tree_decode(&tree, cubin, kernel, err) &&
+              plan_delays(&tree, config, twin, err) && rewrite_tree(&tree, config, edit, twin, err);
     call_tree_free(&tree);
     if (!ok)
         twin_code_free(twin);
@@ -205,6 +230,9 @@ void twin_code_free(struct twin_code *twin)
     free((void *)twin->plan.steps);
     free((void *)twin->plan.values);
     free(twin->stretches);
+    for (size_t i = 0; i < twin->delay_count; i++)
+        delay_plan_free(&twin->delays[i]);
+    free(twin->delays);
     free(twin->functions);
     *twin = (struct twin_code){0};
 }

@@ -3,6 +3,7 @@
 
 #include "base/config.h"
 #include "cubin/edit.h"
+#include "rewrite/delay_plan.h"
 #include "trace/counter_layout.h"
 #include "trace/wire.h"
 
@@ -14,6 +15,8 @@ struct twin_code {
     /* The kernel, then its separately compiled callees. Their instructions are numbered through. */
     const struct cubin_function **functions;
     size_t function_count;
+    struct delay_plan *delays; /* one for each function; NULL without random_delay */
+    size_t delay_count;
     uint32_t instruction_count;
     uint32_t probe_count;
     uint32_t parameter_offset; /* of the channel_parameter, from the first parameter */

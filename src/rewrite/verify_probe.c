@@ -4,6 +4,7 @@
 #include "rewrite/verify_probe.h"
 
 #include "base/util.h"
+#include "rewrite/delay_plan.h"
 #include "rewrite/probe_count.h"
 #include "rewrite/probe_dispatch.h"
 
@@ -61,8 +62,9 @@ struct walk {
     uint32_t reach;          /* the farthest that a forward branch leads */
     uint32_t return_address; /* in a probe: the latest number that was moved to a register */
     sass_reg link; /* in a routine: the latest of its caller's registers that was copied */
-    sass_reg address_holder;       /* where either one is now, or RZ */
-    sass_reg cleared;              /* the latest copy of RZ, while it lasts */
+    sass_reg address_holder; /* where either one is now, or RZ */
+    sass_reg cleared;        /* the latest copy of RZ, while it lasts */
+    sass_reg voted;          /* a predicate that has just been made alike in all lanes, or PT */
     uint32_t targets[MAX_TARGETS]; /* where branches may land: nothing is in flight there */
     unsigned target_count;
 };
@@ -182,7 +184,7 @@ static bool check_reads(const struct walk *walk, const struct sass_insn *insn, s
 static bool overwrite(struct walk *walk, sass_reg reg, struct error *err)
 {
     bool in_prologue = walk->end == walk->code->first_copy;
-    if (is_state(walk, reg))
+    if (is_state(walk, reg) || delay_plan_counts_in(walk->function->delays, reg))
         return true;
     if (reg_is_uniform(reg) || reg_is_uniform_predicate(reg))
         return broken(err, walk->at, "a uniform register outside the warp's state is written");
@@ -362,7 +364,10 @@ static bool check_branch(struct walk *walk, const struct sass_insn *insn, struct
         walk->reach = target;
         return true;
     }
-    return is_landing_place(walk, target) || check_call(walk, target, err);
+    if (!is_landing_place(walk, target))
+        return check_call(walk, target, err);
+    return (insn->guard.reg == walk->voted && walk->voted != REG_PT) ||
+           broken(err, walk->at, "lanes may leave a probe's loop at different times");
 }
 
 /* It stands in for the program's own call, so all must be as that would find it. */
@@ -460,6 +465,8 @@ static bool issue(struct walk *walk, const struct sass_insn *insn, struct error 
                                        !start_timed(walk, &insn->defs, true, insn->latency, err))
         return false;
 
+    if (insn->op != OP_NOP)
+        walk->voted = insn->op == OP_VOTE ? regset_next(&insn->defs, REG_P0) : REG_PT;
     walk->cycle += (uint32_t)max_u64(stall, 1);
     unsigned kept = 0;
     for (unsigned i = 0; i < walk->timed_count; i++) {

@@ -103,10 +103,25 @@ struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, s
     return with_reg(with_source(unary(0x024, 0x78e0200, to, a), b), SOURCE_C, c); /* IMAD */
 }
 
-struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits)
+struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
+{
+    return with_source(unary(0x027, 0x78e00ff, to, a), from_number(number)); /* IMAD.HI.U32 */
+}
+
+static struct sass_word shift_right(sass_reg to, sass_reg a, struct source bits)
 {
     struct sass_word word = unary(0x019, 0x11600, to, REG_RZ); /* SHF.R.U32.HI */
-    return with_reg(with_source(word, from_number(bits)), SOURCE_C, a);
+    return with_reg(with_source(word, bits), SOURCE_C, a);
+}
+
+struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits)
+{
+    return shift_right(to, a, from_number(bits));
+}
+
+struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits)
+{
+    return shift_right(to, a, from_reg(bits));
 }
 
 struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,

@@ -11,6 +11,7 @@ enum {
     BANK0_GRID_SIZE = 0xc,
     BANK0_STACK_POINTER = 0x28,
     BANK0_CONSTANT_WINDOW = 0xd0, /* the generic address of bank 3 */
+    BANK0_CLUSTER_SIZE = 0x188,   /* in CTAs */
 };
 
 enum special_register {
@@ -103,6 +104,10 @@ struct sass_word encode_mov(sass_reg to, struct source from);
 struct sass_word encode_add(sass_reg to, sass_reg a, struct source b);
 struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, sass_reg c);
 struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits);
+struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits);
+
+/* The high half of the unsigned product. */
+struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
 
 /* LOP3. `nonzero` is the predicate that says whether the result is, or PT. */
 struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,

@@ -8,10 +8,15 @@ from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "programs"
 BUILT = SOURCES.parents[2] / "build/gpu-programs"
+RACES = SOURCES.parents[2] / "examples/races"
 HOPPER = ["-gencode", "arch=compute_90a,code=sm_90a"]
 
 # name: (source, flags)
 PROGRAMS = {
+    "stopwatch": ("stopwatch.cu", HOPPER),
+    "race_shared_memory": (RACES / "shared_memory.cu", [*HOPPER, "-lineinfo"]),
+    "race_tma_pipeline": (RACES / "tma_pipeline.cu", [*HOPPER, "-lineinfo"]),
+    "race_cluster": (RACES / "cluster.cu", [*HOPPER, "-lineinfo"]),
     "reference": ("reference.cu", ["-arch=sm_90", "-lineinfo"]),
     "control": ("control.cu", HOPPER),
     "control_debug": ("control.cu", [*HOPPER, "-G"]),
@@ -28,6 +33,7 @@ PROGRAMS = {
 def build(name, nvcc):
     source, flags = PROGRAMS[name]
     inputs = [SOURCES / source, SOURCES / "cases.cuh", SOURCES / "harness.h"]
+    inputs += sorted(RACES.glob("*.cuh")) if inputs[0].parent == RACES else []
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + repr(flags).encode())
     program = BUILT / f"{name}-{digest.hexdigest()[:8]}"
     BUILT.mkdir(parents=True, exist_ok=True)

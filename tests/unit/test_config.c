@@ -116,8 +116,16 @@ static void bad_settings_are_fatal(void **state)
     /* The message, then the variables. */
     static const char *const cases[][4] = {
         {"CUTRACER_INSTRUMENT: 'reg' is not one of", "CUTRACER_INSTRUMENT=reg,opcode_only"},
-        {"this version does not have random_delay", "CUTRACER_INSTRUMENT=random_delay"},
-        {"this version does not have random_delay", "CUTRACER_ANALYSIS=random_delay"},
+        {"random_delay needs CUTRACER_DELAY_NS", "CUTRACER_INSTRUMENT=random_delay"},
+        {"random_delay needs CUTRACER_DELAY_NS", "CUTRACER_ANALYSIS=random_delay"},
+        {"CUTRACER_DELAY_NS: 4294967296 is above", "CUTRACER_DELAY_NS=4294967296"},
+        {"(6) is above CUTRACER_DELAY_NS (5)", "CUTRACER_DELAY_NS=5", "CUTRACER_DELAY_MIN_NS=6"},
+        {"'slow' is not one of random, fixed", "CUTRACER_DELAY_MODE=slow"},
+        {"'1.5' is not a number from 0 to 1", "CUTRACER_DELAY_ENABLE_PROB=1.5"},
+        {"'nan' is not a number from 0 to 1", "CUTRACER_DELAY_ENABLE_PROB=nan"},
+        {"'0x100000000' is not a 32-bit mask", "CUTRACER_DELAY_WARP_MASK=0x100000000"},
+        {"cannot be combined", "CUTRACER_DELAY_WARP_MASK=010", "CUTRACER_DELAY_MODE=cluster"},
+        {"are both set", "CUTRACER_DELAY_DUMP_PATH=a", "CUTRACER_DELAY_LOAD_PATH=b"},
         {"does not have deadlock_detection", "CUTRACER_ANALYSIS=deadlock_detection"},
         {"'4' is not one of text, zstd, ndjson, clp, native, none", "CUTRACER_TRACE_FORMAT=4"},
         {"TRACE_FORMAT_NDJSON: 'yes'", "TRACE_FORMAT_NDJSON=yes"},

@@ -1,0 +1,21 @@
+/* Sets this process's variables, for the programs that it goes on to run. */
+#pragma once
+
+#include "base/settings.h"
+
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+
+bool environment_set(const char *variable, const char *value, struct error *err);
+bool environment_set_number(const char *variable, uint64_t value, struct error *err);
+
+/* Sets the variable unless the user has. */
+bool environment_offer(const char *variable, const char *value, struct error *err);
+
+/* Checks the value first, and makes a path absolute. */
+bool environment_apply(const struct setting *setting, const char *value, struct error *err);
+
+/* Has the driver load `given`, or the installed library if that is NULL. */
+bool environment_inject(const char *given, struct error *err);
+
+/* Whether the library would accept the settings. It tells only once the program reaches CUDA. */
+bool environment_check(struct error *err);

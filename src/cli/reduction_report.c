@@ -1,0 +1,101 @@
+#include "cli/reduction_report.h"
+
+#include "base/demangle.h"
+#include "cli/output.h"
+#include "races/delay_dump.h"
+#include "races/point_source.h"
+#include "trace/value.h"
+
+#include <stdlib.h>
+
+static void append_text(struct buffer *json, const char *opening, const char *text)
+{
+    buffer_puts(json, opening);
+    value_append_string(span_of(text), json);
+}
+
+static void print_point(const struct delay_entry *entry, const struct delay_point *point)
+{
+    char *name = demangle(entry->name);
+    printf("  %s, pc 0x%x, %u ns\n", name ? name : entry->name, point->pc, point->ns);
+    if (point->sass)
+        printf("    %s\n", point->sass);
+    free(name);
+}
+
+static void report_source(const struct delay_entry *entry, const struct delay_point *point,
+                          struct buffer *json)
+{
+    struct buffer lines = {0};
+    point_source_find(getenv("CUTRACER_OUTPUT_DIR"), entry, point->pc, &lines);
+    struct span rest = span_of(buffer_string(&lines));
+    bool is_first = true;
+    buffer_puts(json, ",\"source\":[");
+    for (struct span line; span_take_item(&rest, '\n', &line) && line.size > 0; is_first = false) {
+        printf("    %s %.*s\n", is_first ? "at" : "inlined at", SPAN_ARGS(line));
+        buffer_puts(json, is_first ? "" : ",");
+        value_append_string(line, json);
+    }
+    buffer_putc(json, ']');
+    if (is_first)
+        puts("    no source line is known; compile with -lineinfo");
+    buffer_free(&lines);
+}
+
+static void report_point(const struct delay_entry *entry, const struct delay_point *point,
+                         struct buffer *json)
+{
+    print_point(entry, point);
+    append_text(json, "{\"kernel_key\":", entry->key);
+    append_text(json, ",\"kernel_name\":", entry->name);
+    buffer_printf(json, ",\"pc_offset\":\"%u\"", point->pc);
+    append_text(json, ",\"sass\":", point->sass ? point->sass : "");
+    buffer_printf(json, ",\"delay_ns\":%u", point->ns);
+    report_source(entry, point, json);
+    buffer_putc(json, '}');
+}
+
+static void report_points(const struct delay_entries *entries, struct buffer *json)
+{
+    const char *separator = "";
+    buffer_puts(json, ",\"essential_delay_points\":[");
+    for (size_t i = 0; i < entries->count; i++) {
+        const struct delay_entry *entry = &entries->items[i];
+        for (size_t k = 0; k < entry->count; k++) {
+            if (!entry->points[k].is_on)
+                continue;
+            buffer_puts(json, separator);
+            report_point(entry, &entry->points[k], json);
+            separator = ",";
+        }
+    }
+    buffer_putc(json, ']');
+}
+
+bool reduction_report(const struct reduction *reduction, const struct reduction_result *result,
+                      struct error *err)
+{
+    struct buffer json = {0};
+    buffer_puts(&json, "{\"metadata\":{\"timestamp\":");
+    delay_append_timestamp(&json);
+    append_text(&json, ",\"config_file\":", reduction->config_path);
+    append_text(&json, ",\"test_script\":", reduction->command);
+    buffer_printf(&json,
+                  ",\"source_file\":null},\"summary\":{\"total_points\":%zu,"
+                  "\"essential_points\":%zu,\"iterations\":%zu}",
+                  result->total, result->essential, result->iterations);
+
+    if (result->essential > 0)
+        printf("\nThe race needs %zu of the %zu points:\n", result->essential, result->total);
+    else
+        puts("\nThe race shows with no delay at all.");
+    report_points(result->entries, &json);
+    append_text(&json, ",\"minimal_config_path\":", reduction->minimal_path);
+    buffer_putc(&json, '}');
+
+    bool ok = output_write_json(reduction->report_path, &json, err);
+    if (ok)
+        printf("\nWrote %s and %s\n", reduction->minimal_path, reduction->report_path);
+    buffer_free(&json);
+    return ok;
+}

@@ -1,0 +1,131 @@
+#include "cli/trials.h"
+
+#include "base/file.h"
+#include "cli/environment.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SHOWN_LINES = 20,
+    MAX_OUTPUT_BYTES = 256 << 20,
+    OPEN_FOLDERS = 8,
+};
+
+static bool apply_flags(const struct arguments *args, struct error *err)
+{
+    for (int i = 0; i < args->use_count; i++) {
+        const struct flag_use *use = &args->uses[i];
+        for (const struct setting *setting = settings; use->value && setting->variable; setting++) {
+            if (strcmp(setting->flag, use->flag->name) == 0 &&
+                !environment_apply(setting, use->value, err))
+                return fail_at(err, "--%s", setting->flag);
+        }
+    }
+    return true;
+}
+
+static bool make_folder(struct trials *trials, struct error *err)
+{
+    char parent[PATH_MAX];
+    const char *chosen = setting_getenv("TMPDIR");
+    if (!chosen || !realpath(chosen, parent))
+        strcpy(parent, P_tmpdir);
+    buffer_printf(&trials->folder, "%s/cutracer-XXXXXX", parent);
+    if (trials->folder.failed || !mkdtemp(trials->folder.data)) {
+        buffer_free(&trials->folder);
+        return fail(err, "cannot make a folder in %s: %s", parent, strerror(errno));
+    }
+    buffer_printf(&trials->output_path, "%s/printed.txt", trials->folder.data);
+    buffer_printf(&trials->delay_path, "%s/delays.json", trials->folder.data);
+    return trials->output_path.failed || trials->delay_path.failed ? fail_memory(err) : true;
+}
+
+static bool turn_delays_on(struct error *err)
+{
+    const char *others = setting_getenv("CUTRACER_ANALYSIS");
+    struct buffer analyses = {0};
+    buffer_printf(&analyses, "%s%srandom_delay", others ? others : "", others ? "," : "");
+    bool ok = environment_set("CUTRACER_ANALYSIS", buffer_string(&analyses), err);
+    buffer_free(&analyses);
+    unsetenv("CUTRACER_DELAY_DUMP_PATH");
+    unsetenv("CUTRACER_DELAY_LOAD_PATH");
+    return ok;
+}
+
+/* Unless the user asks for the runs' files, they are few and go with the folder. */
+static bool direct_files(const struct trials *trials, struct error *err)
+{
+    return setting_getenv("CUTRACER_OUTPUT_DIR") ||
+           (environment_set("CUTRACER_OUTPUT_DIR", trials->folder.data, err) &&
+            environment_offer("CUTRACER_TRACE_FORMAT", "none", err) &&
+            environment_offer("CUTRACER_CPU_CALLSTACK", "0", err));
+}
+
+int trials_open(struct trials *trials, const struct arguments *args, char *const *words,
+                struct error *err)
+{
+    *trials = (struct trials){
+        .run.words = words,
+        .chooses_dump = !setting_getenv("CUTRACER_DUMP_CUBIN"),
+    };
+    int64_t timeout_s;
+    if (!argument_integer(args, "timeout", 1, INT_MAX, &timeout_s, err) || !apply_flags(args, err))
+        return EXIT_USAGE;
+    if (!environment_inject(argument_text(args, "cutracer-so"), err) || !make_folder(trials, err) ||
+        !turn_delays_on(err) || !direct_files(trials, err))
+        return EXIT_ERROR;
+    trials->run.timeout_s = (unsigned)timeout_s;
+    trials->run.output_path = argument_given(args, "verbose") ? NULL : trials->output_path.data;
+    return EXIT_OK;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void trials_close(struct trials *trials)
+{
+    if (trials->folder.data)
+        nftw(trials->folder.data, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    buffer_free(&trials->folder);
+    buffer_free(&trials->output_path);
+    buffer_free(&trials->delay_path);
+}
+
+/* The library's fatal exit would otherwise pass for the command's own. */
+bool trials_run(struct trials *trials, struct run_result *result, struct error *err)
+{
+    return environment_check(err) && command_run(&trials->run, result, err);
+}
+
+bool trials_dump_cubins(struct trials *trials, bool dumps, struct error *err)
+{
+    return !trials->chooses_dump || environment_set("CUTRACER_DUMP_CUBIN", dumps ? "1" : "0", err);
+}
+
+void trials_show_output(const struct trials *trials)
+{
+    struct buffer printed = {0};
+    struct error ignored;
+    if (trials->run.output_path)
+        file_read(trials->run.output_path, MAX_OUTPUT_BYTES, &printed, &ignored);
+
+    struct span rest = span_trim((struct span){buffer_string(&printed), printed.size});
+    size_t start = rest.size;
+    for (int lines = 0; start > 0; start--) {
+        if (rest.text[start - 1] == '\n' && ++lines == SHOWN_LINES)
+            break;
+    }
+    rest = span_between(rest.text + start, span_end(rest));
+    for (struct span line; rest.size > 0 && span_take_item(&rest, '\n', &line);)
+        printf("  | %.*s\n", SPAN_ARGS(line));
+    buffer_free(&printed);
+}
