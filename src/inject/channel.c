@@ -1,5 +1,7 @@
 #include "inject/channel.h"
 
+#include "base/util.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,9 @@
 enum {
     SLOT_MASK = CHANNEL_RING_SLOTS - 1,
     HEADER_WORDS = sizeof(struct chunk_header) / sizeof(uint32_t),
-    PREFETCH_DISTANCE = 8,
+    PREFETCH_DISTANCE = 4,
+    PREFETCHED_BYTES = 512,
+    CACHE_LINE = 64,
 };
 
 struct chunk_state {
@@ -112,15 +116,19 @@ static void describe(const struct channel *channel, uint32_t chunk, size_t end_w
     };
 }
 
-/* The GPU has just written these chunks, so none of them is in a cache. */
+/* The GPU has just written these chunks, so none of them is in a cache. The processor follows on
+   by itself from the first lines. */
 static void prefetch_ahead(const struct channel *channel)
 {
     uint32_t ticket = channel->next_full + PREFETCH_DISTANCE;
     uint32_t slot =
         atomic_load_explicit(slot_of(channel, CHANNEL_FULL_RING, ticket), memory_order_relaxed);
     uint32_t chunk = offset_in_pool(channel, slot) / channel->chunk_size;
-    if (slot != 0 && chunk < channel->chunk_count)
-        __builtin_prefetch(words_of(channel, chunk), 1);
+    if (slot == 0 || chunk >= channel->chunk_count)
+        return;
+    size_t size = min_u64(offset_in_pool(channel, slot) % channel->chunk_size, PREFETCHED_BYTES);
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        __builtin_prefetch((const char *)words_of(channel, chunk) + at, 1, 2);
 }
 
 bool channel_take(struct channel *channel, struct delivery *delivery)

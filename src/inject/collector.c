@@ -13,9 +13,16 @@
 #define SWEEP_INTERVAL MILLISECONDS(250)
 #define SHORTEST_NAP (MILLISECONDS(1) / 100)
 #define LONGEST_NAP MILLISECONDS(1)
+/* Waking the thread costs a launch several microseconds, so it only naps between launches. */
+#define DOZE MILLISECONDS(50)
 #define SLOW_LOAD MILLISECONDS(3000)
 #define SETTLE_SILENCE MILLISECONDS(1000)
 #define SETTLE_LIMIT MILLISECONDS(10000)
+
+enum {
+    /* A smaller launch fits in the channel, and so can wait for the end of a nap. */
+    URGENT_WARPS = 4096,
+};
 
 /* A launch whose warps have not all ended. */
 struct expected {
@@ -39,6 +46,8 @@ struct collector {
     const char *abandon_reason;
     bool abandoned_some;
     bool stopping;
+    bool is_asleep;
+    uint64_t last_expected;
     uint64_t load_started;
     char loading[128];
 
@@ -70,7 +79,8 @@ bool collector_expect(struct collector *collector, uint32_t route, struct output
     bool ok = last || id_map_put(&collector->routes, route, launch);
     if (last)
         last->next = launch;
-    if (collector->routes.count == 1)
+    collector->last_expected = monotonic_now();
+    if (collector->is_asleep || (collector->routes.count == 1 && warp_count >= URGENT_WARPS))
         pthread_cond_signal(&collector->wake);
     pthread_mutex_unlock(&collector->lock);
     if (!ok)
@@ -224,10 +234,13 @@ static bool end_round(struct collector *collector, uint64_t nap)
     warn_of_slow_load(collector, monotonic_now());
 
     bool is_idle = collector->routes.count == 0 && !collector->abandoned_some;
-    if (is_idle && collector->waiters == 0)
-        nap = SWEEP_INTERVAL;
+    if (is_idle && collector->waiters == 0) {
+        collector->is_asleep = monotonic_now() > collector->last_expected + DOZE;
+        nap = collector->is_asleep ? SWEEP_INTERVAL : LONGEST_NAP;
+    }
     if (nap > 0 && !collector->stopping)
         condition_wait_for(&collector->wake, &collector->lock, nap);
+    collector->is_asleep = false;
     return !is_idle;
 }
 

@@ -2,6 +2,7 @@
 
 #include "inject/profiles.h"
 #include "inject/session.h"
+#include "inject/threads.h"
 #include "inject/twin.h"
 
 #include <stdio.h>
@@ -140,6 +141,7 @@ static void prepare(struct context *context, struct kernel *kernel)
     if (kernel->is_prepared)
         return;
     struct error err;
+    uint64_t start = monotonic_now();
     bool profiles = config_profiles(session_config());
     if (profiles || open_channel(context, &err))
         kernel->twin = twin_new(kernel, context->collector, &err);
@@ -149,8 +151,9 @@ static void prepare(struct context *context, struct kernel *kernel)
         kernel->twin = NULL;
     }
     if (kernel->twin)
-        log_debug("%s: %u instructions, %u probes", kernel->facts.mangled_name,
-                  kernel->twin->code.instruction_count, kernel->twin->code.probe_count);
+        log_debug("%s: %u instructions, %u probes, ready in %.2f ms", kernel->facts.mangled_name,
+                  kernel->twin->code.instruction_count, kernel->twin->code.probe_count,
+                  (double)(monotonic_now() - start) / 1e6);
     else
         kernel->decline_reason = strdup(err.message);
     kernel->is_prepared = true;

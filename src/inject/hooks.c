@@ -136,6 +136,7 @@ bool hooks_install(struct error *err)
     }
     enable_calls(&cupti, origin_hooks, ROLE_ORIGIN);
     enable_calls(&cupti, module_hooks, ROLE_PROGRAM);
+    enable_calls(&cupti, attribute_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, launch_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, legacy_setup_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, graph_hooks, ROLE_PROGRAM);

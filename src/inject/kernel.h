@@ -1,9 +1,11 @@
 /* What the tracer knows of one function in one context. */
 #pragma once
 
+#include "inject/function_attributes.h"
 #include "inject/images.h"
 #include "rewrite/rewrite.h"
 #include "trace/channel_layout.h"
+#include "trace/wire_meter.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -25,14 +27,12 @@ struct parameter {
     size_t size;
 };
 
-enum {
-    TWIN_ATTRIBUTES = 7,
-};
-
 /* The loaded, rewritten copy of a kernel. */
 struct twin {
     struct twin_code code;
     struct wire_plan compatible_plan; /* for the config's compatible_modes */
+    struct wire_meter meter;
+    struct wire_meter compatible_meter;
     CUmodule module;
     CUfunction function;
     struct pointer_target *pointer_targets;
@@ -41,7 +41,7 @@ struct twin {
     CUdeviceptr original_constants;
     CUdeviceptr constants;
     size_t constant_bytes;
-    atomic_int attributes[TWIN_ATTRIBUTES]; /* as last copied from the original */
+    atomic_int attributes[SETTABLE_ATTRIBUTES]; /* as last copied from the original */
 };
 
 /* What cuFuncSetBlockShape and its kin have set, for cuLaunchGrid. */
@@ -58,6 +58,7 @@ struct kernel {
     struct device device;
     struct trace_kernel facts; /* without the instructions; see kernel_text.h */
     struct kernel_counts *counts;
+    struct attribute_cache attributes;
     bool is_selected; /* by the filters */
 
     struct image *image; /* NULL, as is `source`, if its cubin is not known */

@@ -17,15 +17,14 @@ static double volume(const uint32_t size[3])
     return (double)size[0] * size[1] * size[2];
 }
 
-static void find_cluster(struct trace_launch *facts, const struct kernel *kernel,
+static void find_cluster(struct trace_launch *facts, struct kernel *kernel,
                          const struct launch_shape *shape)
 {
     facts->cluster_source = CLUSTER_SOURCE_LAUNCH;
     memcpy(facts->cluster, shape->cluster, sizeof facts->cluster);
     for (int axis = 0; shape->cluster[0] == 0 && axis < 3; axis++) {
-        int required = 0;
-        driver.cuFuncGetAttribute(&required, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH + axis,
-                                  kernel->function);
+        int required = attribute_cache_get(&kernel->attributes, kernel->function,
+                                           SETTABLE_CLUSTER_WIDTH + axis);
         facts->cluster[axis] = required > 0 ? (uint32_t)required : 1;
         facts->cluster_source = required > 0 ? CLUSTER_SOURCE_FUNCTION : CLUSTER_SOURCE_UNKNOWN;
     }
@@ -67,7 +66,7 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
     uint64_t warps_per_cta = divide_up((uint64_t)volume(shape->block), WARP_LANES);
     if (volume(shape->grid) * (double)warps_per_cta > UINT32_MAX)
         return fail(err, "its grid has more warps than a trace can number");
-    return twin_copy_attributes(kernel, err);
+    return twin_copy_attributes(kernel, shape->shared_bytes, err);
 }
 
 static struct channel_selector selector_for(struct range range)

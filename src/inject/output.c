@@ -3,10 +3,14 @@
 #include "inject/launch_files.h"
 #include "inject/launch_log.h"
 #include "inject/session.h"
+#include "inject/spare_buffers.h"
 #include "inject/workers.h"
 
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define LONGEST_SPIN MILLISECONDS(2)
 
 enum {
     /* Either makes about a megabyte of text. */
@@ -27,7 +31,7 @@ struct batch {
 
 struct output {
     struct launch_files files;
-    const struct wire_plan *plan;
+    const struct twin *twin;
     uint64_t batch_records;
 
     /* The collector's. */
@@ -43,7 +47,7 @@ struct output {
     pthread_mutex_t lock;
     pthread_cond_t advanced;
     bool is_open;
-    uint64_t turn; /* the batch that is appended next */
+    _Atomic uint64_t turn; /* the batch that is appended next */
 };
 
 static struct workers writers = WORKERS_INITIALIZER;
@@ -55,7 +59,7 @@ struct output *output_new(struct kernel *kernel, const struct trace_launch *laun
         return NULL;
     enum trace_format format = session_config()->format;
     *output = (struct output){
-        .plan = &kernel->twin->code.plan,
+        .twin = kernel->twin,
         .batch_records =
             format == FORMAT_NATIVE || format == FORMAT_NONE ? UINT64_MAX : BATCH_RECORDS,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -87,14 +91,28 @@ static void await_open(struct output *output, const struct batch *batch)
     pthread_mutex_unlock(&output->lock);
 }
 
-static void await_turn(struct output *output, const struct batch *batch)
+static void sleep_until_turn(struct output *output, uint64_t turn)
 {
     pthread_mutex_lock(&output->lock);
-    while (output->turn != batch->number)
+    while (output->turn < turn)
         pthread_cond_wait(&output->advanced, &output->lock);
     pthread_mutex_unlock(&output->lock);
 }
 
+/* Appending bounds the speed of a large trace, so the next in line stays awake for its turn. */
+static void await_turn(struct output *output, const struct batch *batch)
+{
+    if (batch->number == 0)
+        return;
+    sleep_until_turn(output, batch->number - 1);
+    uint64_t deadline = monotonic_now() + LONGEST_SPIN;
+    while (output->turn < batch->number && monotonic_now() < deadline)
+        sched_yield();
+    if (batch->is_last || output->turn < batch->number)
+        sleep_until_turn(output, batch->number);
+}
+
+/* The last batch frees the output, so it takes the lock and thereby waits for this to end. */
 static void pass_turn(struct output *output)
 {
     pthread_mutex_lock(&output->lock);
@@ -111,7 +129,7 @@ static void write_batch(struct job *job)
     launch_files_encode(&output->files, &batch->wire);
     await_turn(output, batch);
     launch_files_append(&output->files, &batch->wire);
-    buffer_free(&batch->words);
+    spare_buffer_give(&batch->words);
 
     if (batch->is_last) {
         launch_files_close(&output->files, output->incomplete);
@@ -150,25 +168,42 @@ static void submit(struct output *output, struct batch *batch)
 size_t output_measure(const struct output *output, const uint32_t *events, size_t word_limit)
 {
     uint64_t record_count = 0;
-    return wire_measure(output->plan, events, word_limit, UINT64_MAX, &record_count);
+    return wire_meter_measure(&output->twin->meter, events, word_limit, UINT64_MAX, &record_count);
 }
 
-/* Adds as many of the events as the batch has room for, and returns their length. */
+static void start_batch(struct output *output)
+{
+    output->filling = calloc(1, sizeof *output->filling);
+    if (!output->filling)
+        return;
+    output->filling->wire.all.timestamp = epoch_now();
+    if (output->batch_count > 0)
+        output->filling->words = spare_buffer_take();
+}
+
+/* Adds as many of the events as the batch has room for, and returns their length. They are
+   copied first: the GPU's writes are in no cache, and a copy fetches them far sooner. */
 static size_t add_run(struct output *output, uint32_t warp, const uint32_t *events,
                       size_t word_count)
 {
     struct batch *batch = output->filling;
-    size_t length = wire_measure(output->plan, events, word_count, output->batch_records,
-                                 &batch->wire.all.record_count);
-    const struct wire_plan *chosen_plan = output->files.traces[TRACE_CHOSEN].plan;
-    if (chosen_plan == output->plan)
+    const struct twin *twin = output->twin;
+    struct wire_run *run =
+        (struct wire_run *)buffer_reserve(&batch->words, sizeof *run + word_count * sizeof *events);
+    if (!run)
+        return 0;
+    events = memcpy(run + 1, events, word_count * sizeof *events);
+
+    size_t length = wire_meter_measure(&twin->meter, events, word_count, output->batch_records,
+                                       &batch->wire.all.record_count);
+    if (output->files.traces[TRACE_CHOSEN].plan == &twin->code.plan)
         batch->wire.chosen.record_count = batch->wire.all.record_count;
     else
-        wire_measure(chosen_plan, events, length, UINT64_MAX, &batch->wire.chosen.record_count);
+        wire_meter_measure(&twin->compatible_meter, events, length, UINT64_MAX,
+                           &batch->wire.chosen.record_count);
 
-    struct wire_run run = {warp, (uint32_t)length};
-    buffer_append(&batch->words, &run, sizeof run);
-    buffer_append(&batch->words, events, length * sizeof *events);
+    *run = (struct wire_run){warp, (uint32_t)length};
+    batch->words.size += sizeof *run + length * sizeof *events;
     if (batch->wire.all.record_count >= output->batch_records || batch->words.size >= BATCH_BYTES)
         submit(output, batch);
     return length;
@@ -177,8 +212,8 @@ static size_t add_run(struct output *output, uint32_t warp, const uint32_t *even
 bool output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count)
 {
     while (word_count > 0 && launch_files_wants_records(&output->files)) {
-        if (!output->filling && (output->filling = calloc(1, sizeof *output->filling)))
-            output->filling->wire.all.timestamp = epoch_now();
+        if (!output->filling)
+            start_batch(output);
         size_t length = output->filling ? add_run(output, warp, events, word_count) : 0;
         if (length == 0) {
             output->incomplete = output->filling ? "the channel held an event that no probe sends"

@@ -7,20 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const CUfunction_attribute settable_attributes[TWIN_ATTRIBUTES] = {
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-    CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-    CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
-    CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH,
-    CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
-};
-
 /* The twin works on the original's variables, not on copies of its own. */
-static bool share_variables(const struct kernel *kernel, struct cubin_edit *edit, struct error *err)
+static bool share_variables(const struct kernel *kernel, const struct cubin *cubin,
+                            struct cubin_edit *edit, struct error *err)
 {
-    const struct cubin *cubin = kernel->image->cubin;
     for (size_t i = 0; i < cubin_variable_count(cubin); i++) {
         const struct cubin_variable *variable = cubin_variable_at(cubin, i);
         CUdeviceptr address = 0;
@@ -46,9 +36,9 @@ static bool find_address(CUmodule module, const struct cubin_function *function,
 }
 
 /* Likewise, the function pointers that it makes are the original's. */
-static bool share_pointers(const struct kernel *kernel, struct cubin_edit *edit, struct error *err)
+static bool share_pointers(const struct kernel *kernel, const struct cubin *cubin,
+                           struct cubin_edit *edit, struct error *err)
 {
-    const struct cubin *cubin = kernel->image->cubin;
     for (size_t i = 0; i < cubin_function_count(cubin); i++) {
         const struct cubin_function *function = cubin_function_at(cubin, i);
         uint64_t address = 0;
@@ -79,21 +69,27 @@ static bool find_pointer_targets(const struct kernel *kernel, struct twin *twin,
     return true;
 }
 
-static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
-                        struct error *err)
+static bool build_from(const struct kernel *kernel, const struct cubin *cubin, struct twin *twin,
+                       struct buffer *image, struct error *err)
 {
-    const struct cubin *cubin = kernel->image->cubin;
-    if (kernel->source->has_bound_resources)
-        return fail(err, "it uses texture or surface references, which a twin cannot share");
+    const struct cubin_function *source = cubin_find_function(cubin, kernel->source->name);
     struct cubin_edit *edit = cubin_edit_new(cubin);
     if (!edit)
         return fail_memory(err);
-    bool ok = rewrite_kernel(cubin, kernel->source, session_config(), edit, &twin->code, err) &&
-              share_variables(kernel, edit, err) &&
-              (!twin->code.takes_addresses || share_pointers(kernel, edit, err)) &&
+    bool ok = rewrite_kernel(cubin, source, session_config(), edit, &twin->code, err) &&
+              share_variables(kernel, cubin, edit, err) &&
+              (!twin->code.takes_addresses || share_pointers(kernel, cubin, edit, err)) &&
               cubin_edit_write(edit, image, err);
     cubin_edit_free(edit);
     return ok;
+}
+
+static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
+                        struct error *err)
+{
+    if (kernel->source->has_bound_resources)
+        return fail(err, "it uses texture or surface references, which a twin cannot share");
+    return build_from(kernel, kernel->image->cubin, twin, image, err);
 }
 
 static bool load(const struct kernel *kernel, struct twin *twin, const struct buffer *image,
@@ -161,8 +157,11 @@ struct twin *twin_new(const struct kernel *kernel, struct collector *collector, 
     bool ok = twin ? build_image(kernel, twin, &image, err) : fail_memory(err);
     ok = ok && load(kernel, twin, &image, collector, err) && find_constants(kernel, twin, err) &&
          find_pointer_targets(kernel, twin, err) && read_parameters(kernel, twin, err);
-    ok = ok && wire_plan_narrow(&twin->code.plan, session_config()->compatible_modes,
-                                &twin->compatible_plan, err);
+    ok = ok &&
+         wire_plan_narrow(&twin->code.plan, session_config()->compatible_modes,
+                          &twin->compatible_plan, err) &&
+         wire_meter_init(&twin->meter, &twin->code.plan, err) &&
+         wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err);
     buffer_free(&image);
     if (!ok) {
         if (twin && twin->module)
@@ -170,7 +169,7 @@ struct twin *twin_new(const struct kernel *kernel, struct collector *collector, 
         twin_free(twin);
         return NULL;
     }
-    for (size_t i = 0; i < TWIN_ATTRIBUTES; i++) {
+    for (size_t i = 0; i < SETTABLE_ATTRIBUTES; i++) {
         int value = 0;
         driver.cuFuncGetAttribute(&value, settable_attributes[i], twin->function);
         twin->attributes[i] = value;
@@ -185,18 +184,22 @@ void twin_free(struct twin *twin)
     twin_code_free(&twin->code);
     free((void *)twin->compatible_plan.sites);
     free((void *)twin->compatible_plan.steps);
+    wire_meter_free(&twin->meter);
+    wire_meter_free(&twin->compatible_meter);
     free(twin->pointer_targets);
     free(twin->parameters);
     free(twin);
 }
 
-bool twin_copy_attributes(const struct kernel *kernel, struct error *err)
+bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct error *err)
 {
     struct twin *twin = kernel->twin;
-    for (size_t i = 0; i < TWIN_ATTRIBUTES; i++) {
-        int value = 0;
-        if (driver.cuFuncGetAttribute(&value, settable_attributes[i], kernel->function) ||
-            value == twin->attributes[i])
+    /* A library may have raised the limit by a way that CUPTI does not report. */
+    if (shared_bytes > (uint32_t)twin->attributes[SETTABLE_DYNAMIC_SHARED])
+        attribute_cache_forget(&kernel->attributes);
+    for (unsigned i = 0; i < SETTABLE_ATTRIBUTES; i++) {
+        int value = attribute_cache_get(&kernel->attributes, kernel->function, i);
+        if (value == twin->attributes[i])
             continue;
         if (!DRIVER_CALL(err, cuFuncSetAttribute, twin->function, settable_attributes[i], value))
             return false;

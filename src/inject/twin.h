@@ -10,8 +10,9 @@ struct twin *twin_new(const struct kernel *kernel, struct collector *collector, 
 /* Accepts NULL. Leaves the module loaded. */
 void twin_free(struct twin *twin);
 
-/* Gives the twin the attributes that the program has set on the original. */
-bool twin_copy_attributes(const struct kernel *kernel, struct error *err);
+/* Gives the twin the attributes that the program has set on the original, ahead of a launch
+   with so much dynamic shared memory. */
+bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct error *err);
 
 /* Queues a copy of the original's __constant__ variables, if the twin reads any. */
 bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err);

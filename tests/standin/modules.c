@@ -253,7 +253,8 @@ HOOKED(cuKernelGetFunction, (CUfunction * pFunc, CUkernel kernel), pFunc, kernel
 HOOKED(cuKernelSetAttribute, (CUfunction_attribute attrib, int val, CUkernel kernel, CUdevice dev),
        attrib, val, kernel, dev)
 {
-    return cuFuncSetAttribute(function_of((CUfunction)p->kernel), p->attrib, p->val);
+    function_of((CUfunction)p->kernel)->attributes[p->attrib] = p->val;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetModule(CUmodule *hmod, CUfunction hfunc)
@@ -278,9 +279,10 @@ HOOKED(cuFuncGetAttribute, (int *pi, CUfunction_attribute attrib, CUfunction hfu
     return CUDA_SUCCESS;
 }
 
-CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value)
+HOOKED(cuFuncSetAttribute, (CUfunction hfunc, CUfunction_attribute attrib, int value), hfunc,
+       attrib, value)
 {
-    hfunc->attributes[attrib] = value;
+    p->hfunc->attributes[p->attrib] = p->value;
     return CUDA_SUCCESS;
 }
 

@@ -1,0 +1,30 @@
+/* The attributes that a program can set on a function. Every launch needs them and asking the
+   driver is slow, so one is read again only after the program has set it on some function. */
+#pragma once
+
+#include "inject/driver.h"
+
+#include <stdatomic.h>
+
+enum settable_attribute {
+    SETTABLE_DYNAMIC_SHARED,
+    SETTABLE_CARVEOUT,
+    SETTABLE_LARGE_CLUSTERS,
+    SETTABLE_CLUSTER_WIDTH,
+    SETTABLE_CLUSTER_HEIGHT,
+    SETTABLE_CLUSTER_DEPTH,
+    SETTABLE_CLUSTER_POLICY,
+    SETTABLE_ATTRIBUTES,
+};
+
+extern const CUfunction_attribute settable_attributes[SETTABLE_ATTRIBUTES];
+
+/* Of one function. Start from all zeros. */
+struct attribute_cache {
+    _Atomic uint64_t entries[SETTABLE_ATTRIBUTES];
+};
+
+/* 0 if the driver does not say. */
+int attribute_cache_get(struct attribute_cache *cache, CUfunction function,
+                        enum settable_attribute which);
+void attribute_cache_forget(struct attribute_cache *cache);
