@@ -14,9 +14,9 @@ SOURCES = Path(__file__).parent
 
 
 def build_cubins(nvcc, folder):
-    for name, options in {"plain": [], "variant": ["-DVARIANT"]}.items():
+    for name in ("plain", "variant", "clocked", "large"):
         source = SOURCES / "kernels/standin.cu"
-        command = [nvcc, "-cubin", "-arch=sm_90", *options, source, "-o", folder / name]
+        command = [nvcc, "-cubin", "-arch=sm_90", f"-D{name.upper()}", source, "-o", folder / name]
         subprocess.run(command, check=True)
     return folder
 

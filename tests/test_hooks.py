@@ -166,6 +166,47 @@ def test_constants_and_attributes_follow_the_original(traced):
     assert [(run["twin"], run["factor"]) for run in runs] == [(True, 60_000), (True, 90_000)]
 
 
+def test_a_lowered_limit_refuses_the_twin_too(traced):
+    runs = traced.run("""
+        kernel = function(start())
+        call("cuFuncSetAttribute", kernel, 8, 90_000)
+        launch(kernel, shared=90_000)
+        call("cuFuncSetAttribute", kernel, 8, 60_000)
+        launch(kernel, shared=90_000, expect=INVALID_VALUE)
+    """)
+    assert column(runs, "twin") == [True]
+
+
+def test_kernels_cut_out_of_a_large_module_are_traced(traced):
+    runs = traced.run("""
+        module = start("large")
+        set_factor(module, 7)
+        launch(function(module))
+        launch(function(module, ADD_UP))
+    """)
+    assert (runs[0]["factor"], runs[1]["shares_total"]) == (7, True)
+    traced.assert_all_whole(1, 1)
+
+
+def test_a_histogram_without_a_trace_needs_only_kernels_that_read_the_clock(traced, cli):
+    code = """
+        module = start("clocked")
+        gpu.passes = 5
+        launch(function(module), block=64)
+        launch(function(module, ADD_UP))
+    """
+    histogram = {"CUTRACER_ANALYSIS": "proton_instr_histogram"}
+    runs = traced.run(code, CUTRACER_TRACE_FORMAT="none", **histogram)
+    assert column(runs, "twin") == [True, False]
+    assert sum("add_up(long const*, long) reads no clock" in line for line in traced.log()) == 1
+    [live] = traced.folder.glob("*_hist.csv")
+
+    assert column(traced.run(code), "twin") == [True, True]
+    [trace] = traced.folder.glob("*_scale.ndjson")
+    cli.run("analyze", "proton-instr-histogram", trace, "-o", traced.folder / "replayed.csv")
+    assert live.read_text() == (traced.folder / "replayed.csv").read_text()
+
+
 WAYS_TO_LAUNCH = {
     "plain": "launch(kernel, (5, 6), grid=2, block=64)",
     "per thread": 'launch(kernel, (5, 6), grid=2, block=64, by="cuLaunchKernel_ptsz")',

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "trace/launch.h"
+#include "trace/wire.h"
 
 struct analysis {
     const char *file_suffix; /* follows the launch's base name */
@@ -13,6 +13,10 @@ struct analysis {
 
     /* Each warp's records come in execution order. */
     void (*add)(void *state, const struct record *record);
+
+    /* Optional: the same as adding each of the batch's records, but quicker. A launch has one plan.
+     */
+    void (*add_events)(void *state, const struct wire_plan *plan, const struct wire_batch *batch);
 
     /* Appends the report, if there is anything to report, and frees the state. */
     bool (*finish)(void *state, struct buffer *report, struct error *err);

@@ -28,13 +28,28 @@ struct warp {
     uint64_t *counts; /* by mnemonic, while a region is open */
 };
 
+/* So many of a site's instructions have this mnemonic, and run if this mask is not empty. */
+struct share {
+    uint32_t mnemonic;
+    uint32_t mask_word;
+    uint32_t count;
+};
+
+struct site_shares {
+    struct share *shares;
+    uint32_t count;
+    bool reads_clock;
+};
+
 struct histogram {
     struct instruction *instructions;
     size_t instruction_count;
     struct mnemonic *mnemonics;
     uint32_t mnemonic_count;
-    struct buffer warps; /* struct warp, by number, up to the last that read the clock */
-    struct buffer rows;  /* struct row, in the order that regions closed */
+    struct buffer warps;       /* struct warp, by number, up to the last that read the clock */
+    struct buffer rows;        /* struct row, in the order that regions closed */
+    struct site_shares *sites; /* by site, once events have come */
+    struct share *shares;
     bool out_of_memory;
 };
 
@@ -84,6 +99,8 @@ static void histogram_free(struct histogram *histogram)
 {
     free(histogram->instructions);
     free(histogram->mnemonics);
+    free(histogram->sites);
+    free(histogram->shares);
     buffer_free(&histogram->warps);
     buffer_free(&histogram->rows);
     free(histogram);
@@ -144,25 +161,111 @@ static void close_region(struct histogram *histogram, uint32_t number)
     warp->region++;
 }
 
+/* NULL unless the warp has a region open. */
+static uint64_t *open_counts(const struct histogram *histogram, uint32_t warp)
+{
+    return warp < warp_count(histogram) ? warp_at(histogram, warp)->counts : NULL;
+}
+
+/* NULL for a record that does not count. */
+static const struct instruction *counted(const struct histogram *histogram, enum mode type,
+                                         uint32_t opcode_id)
+{
+    bool counts = type == MODE_OPCODE && opcode_id < histogram->instruction_count &&
+                  histogram->instructions[opcode_id].is_known;
+    return counts ? &histogram->instructions[opcode_id] : NULL;
+}
+
+/* The read that opens a region is counted; the one that closes it is not. */
+static void add_instruction(struct histogram *histogram, uint32_t warp,
+                            const struct instruction *instruction)
+{
+    if (instruction->reads_clock && open_counts(histogram, warp))
+        close_region(histogram, warp);
+    else if (instruction->reads_clock && !open_region(histogram, warp))
+        histogram->out_of_memory = true;
+    uint64_t *counts = open_counts(histogram, warp);
+    if (counts)
+        counts[instruction->mnemonic]++;
+}
+
 static void histogram_add(void *state, const struct record *record)
 {
-    struct histogram *histogram = state;
-    if (record->type != MODE_OPCODE || record->opcode_id >= histogram->instruction_count)
-        return;
-    const struct instruction *instruction = &histogram->instructions[record->opcode_id];
-    bool is_open = record->warp < warp_count(histogram) && warp_at(histogram, record->warp)->counts;
+    const struct instruction *instruction = counted(state, record->type, record->opcode_id);
+    if (instruction)
+        add_instruction(state, record->warp, instruction);
+}
 
-    /* The read that opens a region is counted; the one that closes it is not. */
-    if (instruction->reads_clock && is_open) {
-        close_region(histogram, record->warp);
+static void add_share(struct site_shares *site, uint32_t mnemonic, uint32_t mask_word)
+{
+    struct share *share = site->shares;
+    struct share *end = share + site->count;
+    while (share < end && (share->mnemonic != mnemonic || share->mask_word != mask_word))
+        share++;
+    if (share == end)
+        site->shares[site->count++] = (struct share){mnemonic, mask_word, 0};
+    share->count++;
+}
+
+static bool index_sites(struct histogram *histogram, const struct wire_plan *plan)
+{
+    histogram->sites = calloc(plan->site_count + 1UL, sizeof *histogram->sites);
+    histogram->shares = calloc(plan->step_count + 1UL, sizeof *histogram->shares);
+    if (!histogram->sites || !histogram->shares)
+        return false;
+    for (uint32_t number = 0; number < plan->site_count; number++) {
+        const struct wire_site *wire = &plan->sites[number];
+        struct site_shares *site = &histogram->sites[number];
+        site->shares = histogram->shares + wire->first_step;
+        for (uint32_t i = 0; i < wire->step_count; i++) {
+            const struct wire_step *step = &plan->steps[wire->first_step + i];
+            const struct instruction *instruction = counted(histogram, step->type, step->opcode_id);
+            if (!instruction)
+                continue;
+            site->reads_clock |= instruction->reads_clock;
+            add_share(site, instruction->mnemonic, step->mask_word);
+        }
+    }
+    return true;
+}
+
+/* Order matters only at a site where a region opens or closes. */
+static void add_event(struct histogram *histogram, const struct wire_plan *plan, uint32_t warp,
+                      const uint32_t *event)
+{
+    const struct site_shares *site = &histogram->sites[event[0] - 1];
+    if (!site->reads_clock) {
+        uint64_t *counts = open_counts(histogram, warp);
+        for (uint32_t i = 0; counts && i < site->count; i++) {
+            const struct share *share = &site->shares[i];
+            counts[share->mnemonic] += event[share->mask_word] ? share->count : 0;
+        }
         return;
     }
-    if (instruction->reads_clock) {
-        is_open = open_region(histogram, record->warp);
-        histogram->out_of_memory |= !is_open;
+    const struct wire_site *wire = &plan->sites[event[0] - 1];
+    for (uint32_t i = 0; i < wire->step_count; i++) {
+        const struct wire_step *step = &plan->steps[wire->first_step + i];
+        const struct instruction *instruction = counted(histogram, step->type, step->opcode_id);
+        if (instruction && event[step->mask_word])
+            add_instruction(histogram, warp, instruction);
     }
-    if (is_open && instruction->is_known)
-        warp_at(histogram, record->warp)->counts[instruction->mnemonic]++;
+}
+
+static void histogram_add_events(void *state, const struct wire_plan *plan,
+                                 const struct wire_batch *batch)
+{
+    struct histogram *histogram = state;
+    if (!histogram->sites && !index_sites(histogram, plan))
+        histogram->out_of_memory = true;
+    const uint32_t *word = batch->words;
+    while (word < batch->words + batch->word_count && !histogram->out_of_memory) {
+        struct wire_run run;
+        memcpy(&run, word, sizeof run);
+        word += WIRE_RUN_WORDS;
+        for (const uint32_t *end = word + run.event_words; word < end;
+             word += plan->sites[*word - 1].event_words)
+            add_event(histogram, plan, run.warp, word);
+    }
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -221,5 +324,6 @@ const struct analysis histogram_analysis = {
     .log_message = "Histogram data dumped to",
     .start = histogram_start,
     .add = histogram_add,
+    .add_events = histogram_add_events,
     .finish = histogram_finish,
 };

@@ -7,6 +7,7 @@
 #include "inject/kernel_text.h"
 #include "inject/session.h"
 #include "inject/twin.h"
+#include "sass/decode.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -57,6 +58,40 @@ static void find_source(struct kernel *kernel, CUcontext context)
         fnv1a(kernel->facts.checksum, kernel->source->code, kernel->source->code_size);
 }
 
+/* Answers yes when in doubt, as for a kernel that may call separately compiled code. */
+static bool may_read_clock(const struct kernel *kernel)
+{
+    const struct sass_arch *arch = sass_arch_find(kernel->facts.sm_family);
+    if (!kernel->source || !arch)
+        return true;
+    for (size_t i = 0; i < cubin_function_count(kernel->image->cubin); i++) {
+        if (!cubin_function_at(kernel->image->cubin, i)->is_kernel)
+            return true;
+    }
+    for (size_t at = 0; at < kernel->source->code_size; at += SASS_WORD_BYTES) {
+        struct sass_word word;
+        struct sass_insn insn;
+        memcpy(&word, kernel->source->code + at, sizeof word);
+        if (!sass_decode(arch, word, &insn) || insn.flags & INSN_CLOCK_READ)
+            return true;
+    }
+    return false;
+}
+
+/* A histogram's regions lie between clock reads. */
+static bool would_yield_nothing(const struct kernel *kernel)
+{
+    const struct config *config = session_config();
+    bool wants_only_histogram = config->format == FORMAT_NONE &&
+                                config->modes == BIT(MODE_OPCODE) &&
+                                config->analyses == BIT(ANALYSIS_HISTOGRAM);
+    if (!wants_only_histogram || may_read_clock(kernel))
+        return false;
+    log_info("%s reads no clock, so it has no histogram and runs untraced",
+             kernel->facts.unmangled_name);
+    return true;
+}
+
 struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunction function)
 {
     const struct config *config = session_config();
@@ -87,7 +122,8 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
         kernel->counts = counts_for(kernel->facts.checksum);
         kernel->is_selected =
             config_rewrites(config) &&
-            filters_select(config->kernel_filters, name, kernel->facts.unmangled_name);
+            filters_select(config->kernel_filters, name, kernel->facts.unmangled_name) &&
+            !would_yield_nothing(kernel);
     }
     if (kernel->counts)
         return kernel;

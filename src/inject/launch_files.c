@@ -98,8 +98,13 @@ void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
 
 static void analyse(struct launch_files *files, unsigned kind, const struct wire_batch *batch)
 {
+    const struct wire_plan *plan = &files->kernel->twin->code.plan;
+    if (analyses[kind]->add_events) {
+        analyses[kind]->add_events(files->analyses[kind], plan, batch);
+        return;
+    }
     struct wire_cursor cursor;
-    wire_cursor_init(&cursor, &files->kernel->twin->code.plan, &files->launch, batch);
+    wire_cursor_init(&cursor, plan, &files->launch, batch);
     for (const struct record *record; (record = wire_cursor_next(&cursor));)
         analyses[kind]->add(files->analyses[kind], record);
 }

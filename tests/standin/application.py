@@ -80,11 +80,11 @@ def function(module, name="scale"):
     return get("cuModuleGetFunction", module, name)
 
 
-def start():
+def start(image="plain"):
     """The usual opening. Returns a module."""
     call("cuInit", 0)
     new_context()
-    return load_module()
+    return load_module(image)
 
 
 def pointers_to(values):
