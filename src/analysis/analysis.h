@@ -1,7 +1,7 @@
 /* An analysis takes one launch's records and makes a report, live or from a trace file. */
 #pragma once
 
-#include "base/buffer.h"
+#include "analysis/findings.h"
 #include "trace/wire.h"
 
 struct analysis {
@@ -20,6 +20,13 @@ struct analysis {
 
     /* Appends the report, if there is anything to report, and frees the state. */
     bool (*finish)(void *state, struct buffer *report, struct error *err);
+
+    /* An analysis with findings has these in place of `finish` and `log_message`. */
+    const char *name; /* as CUTRACER_ANALYSIS has it */
+    uint32_t modes;   /* BIT(enum mode): what a trace must hold */
+
+    /* Frees the state. `is_whole` is false if the launch's last records may be missing. */
+    void (*conclude)(void *state, bool is_whole, struct findings *findings);
 };
 
 /* Counts each warp's instructions between alternate clock reads. Needs `opcode_only` records. */

@@ -124,7 +124,45 @@ void launch_files_append(struct launch_files *files, const struct launch_batch *
     progress_add(batch->all.record_count);
 }
 
-static void write_report(struct launch_files *files, const struct analysis *analysis, void *state)
+static bool write_findings(struct launch_files *files, const struct analysis *analysis, void *state,
+                           const char *incomplete, struct buffer *report, size_t *errors,
+                           struct error *err)
+{
+    struct findings findings = {0};
+    analysis->conclude(state, !incomplete, &findings);
+    *errors = findings_count(&findings, SEVERITY_ERROR);
+
+    struct error no_lines;
+    struct kernel_code *code = NULL;
+    if (findings.list.size > 0)
+        code = kernel_code_new(files->kernel->image->cubin, files->launch.kernel->mangled_name,
+                               &no_lines);
+    struct report_setting setting = {
+        .analysis = analysis->name,
+        .launch = &files->launch,
+        .code = code,
+        .incomplete = incomplete,
+    };
+    bool ok = findings_write(&findings, &setting, report, err);
+    kernel_code_free(code);
+    findings_free(&findings);
+    return ok;
+}
+
+static void announce(const struct launch_files *files, const struct analysis *analysis,
+                     size_t errors, const char *path)
+{
+    if (errors > 0)
+        log_warning("%s found %zu error%s in %.100s; see %s", analysis->name, errors,
+                    errors == 1 ? "" : "s", files->launch.kernel->unmangled_name, path);
+    else if (analysis->conclude)
+        log_info("Findings of %s written to %s", analysis->name, path);
+    else
+        log_info("%s %s", analysis->log_message, path);
+}
+
+static void write_report(struct launch_files *files, const struct analysis *analysis, void *state,
+                         const char *incomplete)
 {
     struct buffer report = {0};
     struct output_path path = {0};
@@ -132,12 +170,15 @@ static void write_report(struct launch_files *files, const struct analysis *anal
     char name[NAME_MAX + 1];
     name_file(files, analysis->file_suffix, name);
 
-    bool ok = analysis->finish(state, &report, &err);
+    size_t errors = 0;
+    bool ok = analysis->conclude
+                  ? write_findings(files, analysis, state, incomplete, &report, &errors, &err)
+                  : analysis->finish(state, &report, &err);
     if (ok && report.size > 0) {
         ok = session_path(name, &path, &err) &&
              file_replace(path.open, report.data, report.size, &err);
         if (ok)
-            log_info("%s %s", analysis->log_message, path.shown);
+            announce(files, analysis, errors, path.shown);
     }
     if (!ok)
         log_warning("%s was not written: %s", name, err.message);
@@ -167,7 +208,7 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
     }
     for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
         if (files->analyses[i])
-            write_report(files, analyses[i], files->analyses[i]);
+            write_report(files, analyses[i], files->analyses[i], incomplete);
     }
     if (entry.incomplete)
         log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",

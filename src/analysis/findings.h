@@ -1,0 +1,73 @@
+/* What an analysis concludes about a launch, and its report as JSON or as text. */
+#pragma once
+
+#include "analysis/kernel_code.h"
+#include "base/buffer.h"
+
+enum {
+    FINDINGS_VERSION = 1,
+    FINDING_MAX_RELATED = 3,
+};
+
+#define NO_INSTRUCTION UINT32_MAX
+
+enum severity {
+    SEVERITY_NOTE,    /* a fact, or something that the analysis cannot judge */
+    SEVERITY_WARNING, /* the kernel is slower than it need be */
+    SEVERITY_ERROR,   /* it may hang, or give a wrong result */
+    SEVERITY_COUNT,
+};
+
+struct related_instruction {
+    const char *role;
+    uint32_t opcode_id;
+};
+
+/* `kind` and the roles are string literals. */
+struct finding {
+    const char *kind;
+    enum severity severity;
+    uint32_t opcode_id;
+    uint64_t weight;       /* orders the findings of one severity, heaviest first */
+    struct buffer message; /* sentences, in one or more lines, without the last newline */
+    struct buffer facts;   /* further members of the JSON object; see below */
+    unsigned related_count;
+    struct related_instruction related[FINDING_MAX_RELATED];
+};
+
+/* Start from zeros. A failed allocation sticks, and findings_write reports it. */
+struct findings {
+    struct buffer list;    /* struct finding */
+    struct buffer summary; /* lines about the whole launch, each with its newline */
+    struct buffer facts;   /* further members of the report's JSON object */
+    struct finding spare;  /* handed out when memory runs out */
+    bool failed;
+};
+
+/* Never NULL. The result lasts until the next call. */
+struct finding *findings_add(struct findings *findings, const char *kind, enum severity severity,
+                             uint32_t opcode_id, uint64_t weight);
+
+/* Names another instruction that takes part, such as the other access of a race. */
+void finding_relate(struct finding *finding, const char *role, uint32_t opcode_id);
+
+/* These add a member to either kind of `facts`. fact_json's value must be JSON without spaces. */
+void fact_number(struct buffer *facts, const char *name, uint64_t number);
+void fact_text(struct buffer *facts, const char *name, const char *text);
+void fact_json(struct buffer *facts, const char *name, const char *format, ...) PRINTF_LIKE(3);
+
+size_t findings_count(const struct findings *findings, enum severity severity);
+
+struct report_setting {
+    const char *analysis; /* its name */
+    const struct trace_launch *launch;
+    const struct kernel_code *code; /* NULL for no source lines */
+    const char *incomplete;         /* why records are missing, or NULL */
+    bool as_text;
+};
+
+/* Sorts the findings, and appends the report. */
+bool findings_write(struct findings *findings, const struct report_setting *setting,
+                    struct buffer *report, struct error *err);
+
+void findings_free(struct findings *findings);

@@ -1,0 +1,81 @@
+#include "query/examine.h"
+
+static bool check_recorded(const struct analysis *analysis, const struct trace_reader *reader,
+                           struct error *err)
+{
+    const struct trace_launch *launch = trace_reader_launch(reader);
+    uint32_t missing = analysis->modes & ~(launch ? launch->kernel->modes : 0);
+    if (launch && !missing)
+        return true;
+    struct buffer names = {0};
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
+        if (missing & BIT(mode))
+            buffer_printf(&names, "%s%s", names.size > 0 ? " and " : "", mode_names[mode]);
+    }
+    error_set(err,
+              "%s: this trace lacks %s; record it with\n"
+              "  cutracer trace -a %s --trace-format native -- PROGRAM",
+              trace_reader_name(reader), launch ? buffer_string(&names) : "its kernel's metadata",
+              analysis->name);
+    buffer_free(&names);
+    return false;
+}
+
+/* Starts at `record`, which is NULL if the trace has none. */
+static bool find(const struct analysis *analysis, struct trace_reader *reader,
+                 const struct record *record, struct findings *findings, struct error *err)
+{
+    void *state = analysis->start(trace_reader_launch(reader));
+    if (!state)
+        return fail_memory(err);
+    enum read_result result = record ? READ_ENTRY : READ_END;
+    for (; result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err))
+        analysis->add(state, record);
+    analysis->conclude(state, result == READ_END && !trace_reader_incomplete(reader), findings);
+    return result == READ_END;
+}
+
+static bool report(struct examination *examination, struct findings *findings,
+                   const struct trace_reader *reader, const struct trace_reader_options *options,
+                   struct error *err)
+{
+    const struct trace_launch *launch = trace_reader_launch(reader);
+    struct error why;
+    struct kernel_code *code = kernel_code_open(launch->kernel, trace_reader_name(reader), &why);
+    if (!code)
+        trace_warn(options, "no source lines: %s", why.message);
+    struct report_setting setting = {
+        .analysis = examination->analysis->name,
+        .launch = launch,
+        .code = code,
+        .incomplete = trace_reader_incomplete(reader),
+        .as_text = examination->as_text,
+    };
+    examination->defects =
+        findings_count(findings, SEVERITY_WARNING) + findings_count(findings, SEVERITY_ERROR);
+    bool ok = findings_write(findings, &setting, &examination->report, err);
+    kernel_code_free(code);
+    return ok;
+}
+
+bool examine_trace(struct examination *examination, const char *path,
+                   const struct trace_reader_options *options, struct error *err)
+{
+    struct trace_reader_options own = *options;
+    own.one_launch = true;
+    struct trace_reader *reader = trace_reader_open(path, &own, err);
+    if (!reader)
+        return false;
+
+    const struct record *record;
+    struct findings findings = {0};
+    enum read_result first = trace_reader_next_record(reader, &record, err);
+    bool ok =
+        (first == READ_ENTRY || first == READ_END) &&
+        check_recorded(examination->analysis, reader, err) &&
+        find(examination->analysis, reader, first == READ_ENTRY ? record : NULL, &findings, err) &&
+        report(examination, &findings, reader, options, err);
+    findings_free(&findings);
+    trace_reader_close(reader);
+    return ok;
+}
