@@ -11,12 +11,10 @@ enum {
     SMALLEST_CAPACITY = 256,
 };
 
-char *buffer_reserve(struct buffer *buffer, size_t count)
+char *buffer_grow(struct buffer *buffer, size_t count)
 {
     if (buffer->failed)
         return NULL;
-    if (buffer->data && count <= buffer->capacity - buffer->size)
-        return buffer->data + buffer->size;
 
     size_t capacity = max_u64(2 * buffer->capacity, buffer->size + count + SMALLEST_CAPACITY);
     char *data = count < SIZE_MAX / 2 ? realloc(buffer->data, capacity) : NULL;
@@ -27,15 +25,6 @@ char *buffer_reserve(struct buffer *buffer, size_t count)
     buffer->data = data;
     buffer->capacity = capacity;
     return data + buffer->size;
-}
-
-void buffer_append(struct buffer *buffer, const void *bytes, size_t count)
-{
-    char *end = buffer_reserve(buffer, count);
-    if (end && count > 0) {
-        memcpy(end, bytes, count);
-        buffer->size += count;
-    }
 }
 
 void buffer_puts(struct buffer *buffer, const char *text)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stddef.h>
+#include <string.h>
 
 struct buffer {
     char *data;
@@ -12,10 +13,25 @@ struct buffer {
     bool failed;
 };
 
-/* Room for `count` more bytes at the end, or NULL. The caller adds what it uses to `size`. */
-char *buffer_reserve(struct buffer *buffer, size_t count);
+/* The slow half of buffer_reserve. */
+char *buffer_grow(struct buffer *buffer, size_t count);
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t count);
+/* Room for `count` more bytes at the end, or NULL. The caller adds what it uses to `size`. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t count)
+{
+    bool fits = buffer->data && !buffer->failed && count <= buffer->capacity - buffer->size;
+    return fits ? buffer->data + buffer->size : buffer_grow(buffer, count);
+}
+
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t count)
+{
+    char *end = buffer_reserve(buffer, count);
+    if (end && count > 0) {
+        memcpy(end, bytes, count);
+        buffer->size += count;
+    }
+}
+
 void buffer_puts(struct buffer *buffer, const char *text);
 void buffer_putc(struct buffer *buffer, char character);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);

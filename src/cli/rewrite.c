@@ -4,9 +4,14 @@
 #include "cli/command.h"
 
 #include <json-c/json.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    KEPT_MEMORY = 32 << 20, /* the most that glibc accepts */
+};
 
 struct job {
     struct config config;
@@ -120,6 +125,10 @@ static int run(const struct arguments *args, struct error *err)
     job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
     if (!config_rewrites(&job.config))
         return fail_usage(err, "--instrument names no mode");
+
+    /* Each kernel's working memory is freed for the next; giving it back costs page faults. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
 
     struct buffer image = {0};
     bool ok = file_read(args->operands[0], CUBIN_SIZE_LIMIT, &image, err) &&

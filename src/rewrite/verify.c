@@ -19,12 +19,13 @@ static bool read_landing_pads(struct verifier *v, struct error *err)
     const struct relocated *code = v->code;
     uint32_t count = v->function->count;
     for (uint32_t i = 0; i < count; i++) {
-        struct sass_insn pad;
-        if (!sass_decode(v->function->arch, code->words[i], &pad) || pad.flow != FLOW_BRANCH ||
-            !sass_always_runs(&pad) || pad.flags & INSN_CONDITIONAL || pad.offset % SASS_WORD_BYTES)
+        const struct sass_insn *pad =
+            decode_cached(v->routines.decoded, v->function->arch, code->words[i]);
+        if (!pad || pad->flow != FLOW_BRANCH || !sass_always_runs(pad) ||
+            pad->flags & INSN_CONDITIONAL || pad->offset % SASS_WORD_BYTES)
             return broken(err, i, "a landing pad is not a plain branch");
 
-        int64_t entry = sass_offset_address(&pad, i) / SASS_WORD_BYTES;
+        int64_t entry = sass_offset_address(pad, i) / SASS_WORD_BYTES;
         int64_t earliest = i == 0 ? count : code->moved_to[i - 1] + 1;
         if (entry < earliest || entry > code->moved_to[i] || (i == 0 && entry != earliest))
             return broken(err, i, "a landing pad does not lead to its instruction");
@@ -175,6 +176,8 @@ static bool check_budget(const struct function *function, const struct relocated
 bool verify(const struct function *function, const struct relocated *code, struct error *err)
 {
     struct verifier v = {function, code, .entries = malloc(function->count * sizeof *v.entries)};
+    struct decode_cache decoded = {0};
+    v.routines.decoded = &decoded;
     bool ok = v.entries ? check_budget(function, code, err) : fail_memory(err);
     ok = ok && read_landing_pads(&v, err) && verify_routines(function, code, &v.routines, err) &&
          check_prologue(&v, err) && check_plain_copy(function, code, err);

@@ -479,17 +479,16 @@ static bool issue(struct walk *walk, const struct sass_insn *insn, struct error 
 
 static bool step(struct walk *walk, struct error *err)
 {
-    struct sass_insn insn;
-    if (!sass_decode(walk->function->arch, walk->code->words[walk->at], &insn) ||
-        !may_appear_in_probe(insn.op))
+    const struct sass_insn *insn =
+        decode_cached(walk->routines->decoded, walk->function->arch, walk->code->words[walk->at]);
+    if (!insn || !may_appear_in_probe(insn->op))
         return broken(err, walk->at, "this instruction has no place in a probe");
     if (is_quiet(walk))
         walk->targets[walk->target_count++ % MAX_TARGETS] = walk->at;
     else if (walk->at == walk->reach)
         return broken(err, walk->at, "a branch lands amid work in flight");
-    return apply_waits(walk, &insn, err) && check_timing(walk, &insn, err) &&
-           check_reads(walk, &insn, err) && check_effects(walk, &insn, err) &&
-           issue(walk, &insn, err);
+    return apply_waits(walk, insn, err) && check_timing(walk, insn, err) &&
+           check_reads(walk, insn, err) && check_effects(walk, insn, err) && issue(walk, insn, err);
 }
 
 static bool run(struct walk *walk, struct error *err)

@@ -8,6 +8,7 @@
 /* What each routine overwrites. */
 struct routines {
     struct buffer summaries;
+    struct decode_cache *decoded; /* for all inserted code */
 };
 
 bool verify_routines(const struct function *function, const struct relocated *code,

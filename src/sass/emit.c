@@ -113,18 +113,18 @@ static void note_in_flight(struct emitter *e, const struct sass_insn *insn, stru
 
 void emit(struct emitter *e, struct sass_word word)
 {
-    struct sass_insn insn;
     word = encode_guarded(word, e->next_guard);
     e->next_guard = (struct sass_predicate){REG_PT, false};
-    if (!sass_decode(e->arch, word, &insn)) {
+    const struct sass_insn *insn = decode_cached(&e->decoded, e->arch, word);
+    if (!insn) {
         e->error = "a probe's instruction is not in the decoder's tables";
         return;
     }
-    wait_for_operands(e, &insn);
+    wait_for_operands(e, insn);
     sass_set(&word, SASS_WAIT_MASK, e->next_waits);
     e->next_waits = 0;
-    note_in_flight(e, &insn, &word);
-    append_scheduled(e, word, insn.flow == FLOW_NEXT ? SASS_SCOREBOARD_DELAY : SASS_BRANCH_STALL);
+    note_in_flight(e, insn, &word);
+    append_scheduled(e, word, insn->flow == FLOW_NEXT ? SASS_SCOREBOARD_DELAY : SASS_BRANCH_STALL);
 }
 
 void emit_drain(struct emitter *e)

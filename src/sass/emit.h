@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "sass/decode.h"
+#include "sass/decode_cache.h"
 
 enum {
     /* A scoreboard shows as set only this long after the instruction that sets it. */
@@ -24,6 +24,7 @@ struct emitter {
     struct buffer labels; /* uint32_t: where each is bound */
     struct buffer fixups;
     const char *error;
+    struct decode_cache decoded;
 
     /* Scheduling of our own instructions. All of them share one scoreboard. */
     uint8_t scoreboard;

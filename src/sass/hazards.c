@@ -164,7 +164,9 @@ struct regset sass_hazards_untouchable(const struct sass_hazards *state)
 unsigned sass_hazards_waits(const struct sass_hazards *state, sass_reg reg)
 {
     unsigned waits = 0;
-    for (unsigned i = 0; i < SASS_SCOREBOARDS; i++)
+    for (unsigned busy = state->busy_scoreboards; busy; busy &= busy - 1) {
+        int i = __builtin_ctz(busy);
         waits |= (unsigned)regset_has(&state->scoreboarded[i], reg) << i;
+    }
     return waits;
 }
