@@ -46,7 +46,9 @@ def test_threads_equal_a_traces(profile, trace, program, build, case):
     profiles = profile(program(build), case)
     assert {each["kernel_checksum"]: each["launches"] for each in profiles} == launches
     for each in profiles:
-        for row in each["instructions"]:
+        # A request for registers is retried for as long as it takes.
+        retried = {row["block"] for row in each["instructions"] if "TRY_ALLOC" in row["sass"]}
+        for row in (row for row in each["instructions"] if row["block"] not in retried):
             # A record leaves out the lanes whose guard is off.
             threads = recorded[each["kernel_checksum"], row["opcode_id"]]
             assert threads <= row["threads"] if row["sass"][0] == "@" else threads == row["threads"]
