@@ -103,7 +103,9 @@ const struct setting settings[] = {
     {
         .variable = "CUTRACER_INSTR_CATEGORIES",
         .help = "Record only these kinds of instruction",
-        .details = "With no valid name, every kind is recorded.",
+        .details = "`mma` is every tensor-core multiplication, where CUTracer takes only HGMMA on "
+                   "Hopper. `tma` is UTMALDG, UTMASTG and UTMAREDG, and `sync` is "
+                   "WARPGROUP.DEPBAR. With no valid name, every kind is recorded.",
         .flag = "instr-categories",
         .value = "NAMES",
         .type = SETTING_SET,

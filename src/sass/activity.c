@@ -30,7 +30,7 @@ enum sass_activity sass_activity(const struct sass_insn *insn)
     case OP_UBLKPF:
         return ACTIVITY_TMA;
     default:
-        if (insn->categories & BIT(CATEGORY_MMA))
+        if (insn->flags & INSN_WGMMA)
             return ACTIVITY_MMA;
         return insn->flags & INSN_CLOCK_READ ? ACTIVITY_CLOCK : ACTIVITY_NONE;
     }

@@ -84,8 +84,12 @@ def test_sibling_paths_keep_their_order(trace, program):
 
 @pytest.mark.parametrize("build", ["control", "control_debug"])
 def test_every_mma_is_recorded(trace_unchanged, program, build):
-    traced = trace_unchanged(program(build), "one_mma", instrument="opcode_only")
-    assert len(traced.records("one_mma", "-f", "sass~HMMA")) == 2
+    traced = trace_unchanged(
+        program(build), "one_mma", instrument="opcode_only", instr_categories="mma"
+    )
+    assert [record["sass"].split()[0] for record in traced.records("one_mma")] == [
+        "HMMA.16816.F32"
+    ] * 2
 
 
 def test_warps_are_numbered_over_the_grid(trace_unchanged, program):

@@ -77,6 +77,8 @@ static unsigned binary_tile(struct sass_word word)
     .flags = INSN_WGMMA, \
     .operands = {D_(.width_of = (tile)), A_(.width = 4, .negate = (sign)), GROUP(32, .width = 4), \
                  R(64, .width_of = (tile)), ACCUMULATE, __VA_ARGS__}
+
+#define MMA(op, code) FORM(op, code), .categories = BIT(CATEGORY_MMA)
 /* clang-format on */
 
 enum {
@@ -102,39 +104,37 @@ enum integer_shape {
 };
 
 static const struct sass_form forms[] = {
-    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, HALF, 2, 1)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X16, HALF, 4, 2)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X4, TF32, 2, 1)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, TF32, 4, 2)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, HALF, 2, 2)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X32, HALF, 4, 4)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X8, TF32, 2, 2)},
-    {FORM(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, TF32, 4, 4)},
-    {FORM(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_8X8X16, 1, 1, 2)},
-    {FORM(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X16, 2, 1, 4)},
-    {FORM(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X32, 4, 2, 4)},
-    {FORM(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_8X8X32, 1, 2, 2)},
-    {FORM(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X32, 2, 2, 4)},
-    {FORM(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X64, 4, 4, 4)},
-    {FORM(BMMA, 0x23d), BINARY_SHAPE(0, 1, 1, 2)},  /* 8x8x128 */
-    {FORM(BMMA, 0x23d), BINARY_SHAPE(1, 2, 1, 4)},  /* 16x8x128 */
-    {FORM(BMMA, 0x23d), BINARY_SHAPE(2, 4, 2, 4)},  /* 16x8x256 */
-    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(0, 2, 2, 4)},  /* 8x8x4 */
-    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(1, 4, 2, 8)},  /* 16x8x4 */
-    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(2, 8, 4, 8)},  /* 16x8x8 */
-    {FORM(DMMA, 0x23f), DOUBLE_SHAPE(3, 16, 8, 8)}, /* 16x8x16 */
+    {MMA(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, HALF, 2, 1)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X16, HALF, 4, 2)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X4, TF32, 2, 1)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, TF32, 4, 2)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, HALF, 2, 2)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X32, HALF, 4, 4)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X8, TF32, 2, 2)},
+    {MMA(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, TF32, 4, 4)},
+    {MMA(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_8X8X16, 1, 1, 2)},
+    {MMA(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X16, 2, 1, 4)},
+    {MMA(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X32, 4, 2, 4)},
+    {MMA(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_8X8X32, 1, 2, 2)},
+    {MMA(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X32, 2, 2, 4)},
+    {MMA(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X64, 4, 4, 4)},
+    {MMA(BMMA, 0x23d), BINARY_SHAPE(0, 1, 1, 2)},  /* 8x8x128 */
+    {MMA(BMMA, 0x23d), BINARY_SHAPE(1, 2, 1, 4)},  /* 16x8x128 */
+    {MMA(BMMA, 0x23d), BINARY_SHAPE(2, 4, 2, 4)},  /* 16x8x256 */
+    {MMA(DMMA, 0x23f), DOUBLE_SHAPE(0, 2, 2, 4)},  /* 8x8x4 */
+    {MMA(DMMA, 0x23f), DOUBLE_SHAPE(1, 4, 2, 8)},  /* 16x8x4 */
+    {MMA(DMMA, 0x23f), DOUBLE_SHAPE(2, 8, 4, 8)},  /* 16x8x8 */
+    {MMA(DMMA, 0x23f), DOUBLE_SHAPE(3, 16, 8, 8)}, /* 16x8x16 */
     {FORM(MOVM, 0x23a), ASYNC, .operands = {D_(.width_of = moved_matrix_width), A}},
 
-    /* CUTracer's `mma` category has HGMMA alone of Hopper's instructions. */
-    {FORM(HGMMA, 0x19f0), .categories = BIT(CATEGORY_MMA), FROM_SHARED(half_tile, SPARSITY(73))},
-    {FORM(HGMMA, 0x1df0), .categories = BIT(CATEGORY_MMA),
-     FROM_REGISTERS(half_tile, 72, SPARSITY(73))},
-    {FORM(QGMMA, 0x19f3), FROM_SHARED(float_tile, SPARSITY(73))},
-    {FORM(QGMMA, 0x1df3), FROM_REGISTERS(float_tile, 72, SPARSITY(73))},
-    {FORM(IGMMA, 0x19f1), FROM_SHARED(integer_tile, SPARSITY(73))},
-    {FORM(IGMMA, 0x1df1), FROM_REGISTERS(integer_tile, NEVER, SPARSITY(73))},
-    {FORM(BGMMA, 0x19f2), FROM_SHARED(binary_tile)},
-    {FORM(BGMMA, 0x1df2), FROM_REGISTERS(binary_tile, NEVER)},
+    {MMA(HGMMA, 0x19f0), FROM_SHARED(half_tile, SPARSITY(73))},
+    {MMA(HGMMA, 0x1df0), FROM_REGISTERS(half_tile, 72, SPARSITY(73))},
+    {MMA(QGMMA, 0x19f3), FROM_SHARED(float_tile, SPARSITY(73))},
+    {MMA(QGMMA, 0x1df3), FROM_REGISTERS(float_tile, 72, SPARSITY(73))},
+    {MMA(IGMMA, 0x19f1), FROM_SHARED(integer_tile, SPARSITY(73))},
+    {MMA(IGMMA, 0x1df1), FROM_REGISTERS(integer_tile, NEVER, SPARSITY(73))},
+    {MMA(BGMMA, 0x19f2), FROM_SHARED(binary_tile)},
+    {MMA(BGMMA, 0x1df2), FROM_REGISTERS(binary_tile, NEVER)},
     {FORM(WARPGROUP, 0x9c5), .when = {CLEAR(80)}, .flags = INSN_YIELDS}, /* .ARRIVE, .WAIT */
     {FORM(WARPGROUP, 0x9c5), .when = {IS(79, 2, 2)}, .flags = INSN_WGMMA_WAIT,
      .categories = BIT(CATEGORY_SYNC), .operands = {NUMBER(SLOT_WAIT_COUNT, 72, 3)}},
