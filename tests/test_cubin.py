@@ -500,6 +500,40 @@ def test_damage_is_named(tool, whole):
         assert message in tool.refusal(tool.patched(whole, patch))
 
 
+# Carving
+
+
+def assert_carved(tool, path, name):
+    before = tool.show(path)
+    carved = tool.new_path()
+    run(tool.program, path, "carve", name, carved)
+    others = kernels_of(before).keys() - {name}
+    kept = {each: facts for each, facts in before["functions"].items() if each not in others}
+    assert tool.show(carved) == before | {"functions": kept}
+    assert Cubin(carved).content(f".text.{name}") == Cubin(path).content(f".text.{name}")
+    assert not any("debug_" in section.name for section in Cubin(carved).sections)
+    return carved
+
+
+@pytest.mark.parametrize("build", ["whole", "debug", "lineinfo", "cubin/linked"])
+def test_a_carved_kernel_is_alone_and_unchanged(tool, cubins, cuobjdump, build):
+    path = cubins[build]
+    for name in kernels_of(tool.show(path)):
+        carved = assert_carved(tool, path, name)
+        assert resources(cuobjdump, carved)[name] == resources(cuobjdump, path)[name]
+        run(cuobjdump, "-elf", carved)
+
+
+def test_a_kernel_whose_address_is_held_is_not_dropped(tool, nvcc):
+    source, path = tool.folder / "held.cu", tool.new_path()
+    source.write_text("""
+        extern "C" __global__ void child() {}
+        extern "C" __global__ void parent() { child<<<1, 1>>>(); }
+    """)
+    run(nvcc, "-cubin", "-arch=sm_90", "-rdc=true", source, "-o", path)
+    assert "refers to child" in tool.refusal(path, f"carve parent {tool.new_path()}")
+
+
 # NVIDIA's libraries
 
 
@@ -512,3 +546,5 @@ def test_library_cubins_take_every_edit(tool):
         edited = tool.edit(path, f"move all 8 255 32 parameter all 24 bind all {ADDRESS}")
         assert_same_structure(Cubin(path), Cubin(edited))
         edited.unlink()
+        for name in list(kernels_of(tool.show(path)))[-1:]:
+            assert_carved(tool, path, name).unlink()

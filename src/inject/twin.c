@@ -1,11 +1,16 @@
 #include "inject/twin.h"
 
 #include "base/util.h"
+#include "cubin/carve.h"
 #include "inject/code_address.h"
 #include "inject/session.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    SMALLEST_CARVED = 64 << 10,
+};
 
 /* The twin works on the original's variables, not on copies of its own. */
 static bool share_variables(const struct kernel *kernel, const struct cubin *cubin,
@@ -84,12 +89,35 @@ static bool build_from(const struct kernel *kernel, const struct cubin *cubin, s
     return ok;
 }
 
+/* NULL where the whole cubin is as good, or has to do. */
+static struct cubin *carve_kernel(const struct kernel *kernel, struct buffer *bytes)
+{
+    const struct image *whole = kernel->image;
+    struct error err;
+    if (whole->size < SMALLEST_CARVED || cubin_function_count(whole->cubin) == 1)
+        return NULL;
+    struct cubin *carved = cubin_carve(whole->cubin, kernel->source, bytes, &err)
+                               ? cubin_parse(bytes->data, bytes->size, &err)
+                               : NULL;
+    if (!carved)
+        log_debug("%s is not cut out of its cubin: %s", kernel->facts.mangled_name, err.message);
+    return carved;
+}
+
 static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
                         struct error *err)
 {
     if (kernel->source->has_bound_resources)
         return fail(err, "it uses texture or surface references, which a twin cannot share");
-    return build_from(kernel, kernel->image->cubin, twin, image, err);
+    const struct cubin *whole = kernel->image->cubin;
+    struct buffer carved_bytes = {0};
+    struct cubin *carved = carve_kernel(kernel, &carved_bytes);
+    bool ok = build_from(kernel, carved ? carved : whole, twin, image, err);
+    for (size_t i = 0; carved && i < twin->code.function_count; i++)
+        twin->code.functions[i] = cubin_find_function(whole, twin->code.functions[i]->name);
+    cubin_free(carved);
+    buffer_free(&carved_bytes);
+    return ok;
 }
 
 static bool load(const struct kernel *kernel, struct twin *twin, const struct buffer *image,

@@ -2,6 +2,7 @@
    message, or every edit that is accepted can be written and read back. */
 #pragma once
 
+#include "cubin/carve.h"
 #include "cubin_moves.h"
 
 #include <stdio.h>
@@ -93,6 +94,19 @@ static inline uint64_t next_random(uint64_t *state)
     return *state ^ *state >> 32;
 }
 
+static inline void require_carved_or_refused(const struct cubin *cubin, uint64_t choice)
+{
+    const struct cubin_function *kernel =
+        cubin_function_at(cubin, choice % cubin_function_count(cubin));
+    struct buffer image = {0};
+    struct error err = {0};
+    struct cubin *carved =
+        cubin_carve(cubin, kernel, &image, &err) ? cubin_parse(image.data, image.size, &err) : NULL;
+    REQUIRE(carved ? cubin_find_function(carved, kernel->name) != NULL : err.message[0] != '\0');
+    cubin_free(carved);
+    buffer_free(&image);
+}
+
 /* Returns whether the bytes are a cubin. */
 static inline bool require_round_trip(const void *bytes, size_t size, uint64_t seed)
 {
@@ -117,6 +131,8 @@ static inline bool require_round_trip(const void *bytes, size_t size, uint64_t s
     struct buffer image = {0};
     REQUIRE(cubin_edit_write(edit, &image, &err));
     require_readable(cubin, &image, expected, count);
+    if (count > 0)
+        require_carved_or_refused(cubin, next_random(&seed));
     buffer_free(&image);
     free(expected);
     cubin_edit_free(edit);

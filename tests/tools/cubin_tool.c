@@ -6,6 +6,7 @@
    move NAME GAP REGISTERS EXTRA_STACK  moves a function's code up by its size and GAP instructions
    parameter NAME SIZE                  adds a parameter
    bind NAME ADDRESS                    binds a variable
+   carve NAME FILE                      writes a cubin with only this kernel, without the edits
    write FILE                           writes the edits so far
 
    The NAME "all" stands for every function, kernel or variable. With -k ahead of FILE, a step that
@@ -13,6 +14,7 @@
 #include "../support/cubin_moves.h"
 #include "base/file.h"
 #include "base/util.h"
+#include "cubin/carve.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -130,13 +132,23 @@ static bool write_edits(const struct session *session, char **args, struct error
     return ok;
 }
 
+static bool carve(const struct session *session, char **args, struct error *err)
+{
+    struct buffer image = {0};
+    bool ok =
+        cubin_carve(session->cubin, cubin_find_function(session->cubin, args[0]), &image, err) &&
+        file_replace(args[1], image.data, image.size, err);
+    buffer_free(&image);
+    return ok;
+}
+
 static const struct step {
     const char *name;
     int argument_count;
     bool (*run)(const struct session *session, char **args, struct error *err);
 } steps[] = {
     {"show", 0, show},          {"move", 4, move},         {"parameter", 2, add_parameter},
-    {"bind", 2, bind_variable}, {"write", 1, write_edits},
+    {"bind", 2, bind_variable}, {"write", 1, write_edits}, {"carve", 2, carve},
 };
 
 static const struct step *find_step(const char *name)

@@ -1,0 +1,222 @@
+/* Sections are numbered afresh. Symbols keep their numbers, which attributes hold in many forms;
+   those of the sections that go are left blank. */
+#include "cubin/carve.h"
+
+#include "cubin/model.h"
+
+#include <stdlib.h>
+
+enum {
+    DROPPED = 0,
+    /* From CUDA 13, the top byte of e_flags is the number of the note that names the target. */
+    FLAGS_NOTE_SHIFT = 24,
+};
+
+struct carver {
+    const struct cubin *cubin;
+    const struct container *elf;
+    const struct function *kernel;
+    /* These four are by section. */
+    uint32_t *new_index;
+    struct buffer *tables;
+    const struct buffer **contents;
+    uint64_t *offsets;
+};
+
+static bool is_relocation_table(const struct section *section)
+{
+    return section->header.sh_type == SHT_REL || section->header.sh_type == SHT_RELA;
+}
+
+static bool is_code(const struct section *section)
+{
+    return section->header.sh_flags & SHF_EXECINSTR;
+}
+
+/* Whether sh_info is the number of a section that this one belongs to. */
+static bool has_parent(const struct container *elf, const struct section *section)
+{
+    return section != elf->symbol_table && !is_code(section) && section->header.sh_info > 0 &&
+           section->header.sh_info < elf->section_count;
+}
+
+static bool is_debug_data(const struct section *section)
+{
+    return has_prefix(section->name, ".debug_") || has_prefix(section->name, ".nv_debug_");
+}
+
+static bool is_unwanted(const struct carver *carver, const struct section *section)
+{
+    const struct container *elf = carver->elf;
+    if (is_relocation_table(section) && has_parent(elf, section))
+        section = &elf->sections[section->header.sh_info];
+    const struct function *owner = has_parent(elf, section)
+                                       ? function_owning(carver->cubin, section)
+                                       : carver->cubin->by_section[section_index(elf, section)];
+    return is_debug_data(section) || (owner && owner->view.is_kernel && owner != carver->kernel);
+}
+
+static bool is_dropped(const struct carver *carver, const struct section *section)
+{
+    size_t index = section_index(carver->elf, section);
+    return index > 0 && carver->new_index[index] == DROPPED;
+}
+
+static bool is_dropped_symbol(const struct carver *carver, size_t index)
+{
+    const struct container *elf = carver->elf;
+    return index < elf->symbol_count && elf->symbols[index].section &&
+           is_dropped(carver, elf->symbols[index].section);
+}
+
+static struct buffer *table_for(const struct carver *carver, const struct section *section)
+{
+    size_t index = section_index(carver->elf, section);
+    carver->contents[index] = &carver->tables[index];
+    return &carver->tables[index];
+}
+
+static bool choose_sections(const struct carver *carver, struct error *err)
+{
+    uint32_t kept = 1;
+    for (size_t i = 1; i < carver->elf->section_count; i++) {
+        const struct section *section = &carver->elf->sections[i];
+        if (is_mercury_copy(section))
+            return fail(err, "section %s is of a kind that we do not interpret", section->name);
+        if (is_unwanted(carver, section))
+            table_for(carver, section);
+        else
+            carver->new_index[i] = kept++;
+    }
+    return true;
+}
+
+static bool check_references(const struct carver *carver, struct error *err)
+{
+    for (size_t i = 0; i < carver->cubin->relocation_count; i++) {
+        const struct relocation *relocation = &carver->cubin->relocations[i];
+        Elf64_Rel entry;
+        memcpy(&entry, relocation->entry, sizeof entry);
+        size_t symbol = ELF64_R_SYM(entry.r_info);
+        if (!is_dropped(carver, relocation->table) && is_dropped_symbol(carver, symbol))
+            return fail(err, "section %s refers to %s", relocation->target->name,
+                        carver->elf->symbols[symbol].name);
+    }
+    return true;
+}
+
+static void filter_symbols(const struct carver *carver)
+{
+    const struct container *elf = carver->elf;
+    struct buffer *table = table_for(carver, elf->symbol_table);
+    for (size_t i = 0; i < elf->symbol_count; i++) {
+        Elf64_Sym entry = elf->symbols[i].entry;
+        if (elf->symbols[i].section)
+            entry.st_shndx = (Elf64_Section)carver->new_index[entry.st_shndx];
+        buffer_append(table, is_dropped_symbol(carver, i) ? &(Elf64_Sym){0} : &entry, sizeof entry);
+    }
+}
+
+/* A record about a function is its symbol and a figure. */
+static void filter_attributes(const struct carver *carver, const struct section *section)
+{
+    struct buffer *records = table_for(carver, section);
+    struct attribute attribute = {0};
+    while (attributes_next(section->bytes, section->file_size, &attribute)) {
+        if (attribute.word_count != 2 || !is_dropped_symbol(carver, attribute_word(&attribute, 0)))
+            buffer_append(records, attribute.record, attribute.size);
+    }
+}
+
+/* So is a row of the call graph, or of the table of prototypes. */
+static void filter_rows(const struct carver *carver, const struct section *section)
+{
+    struct buffer *rows = table_for(carver, section);
+    uint32_t row[2];
+    for (size_t at = 0; at + sizeof row <= section->file_size; at += sizeof row) {
+        memcpy(row, section->bytes + at, sizeof row);
+        if (!is_dropped_symbol(carver, row[0]))
+            buffer_append(rows, row, sizeof row);
+    }
+}
+
+static bool filter_tables(const struct carver *carver, struct error *err)
+{
+    for (size_t i = 1; i < carver->elf->section_count; i++) {
+        const struct section *section = &carver->elf->sections[i];
+        if (section == carver->elf->symbol_table)
+            filter_symbols(carver);
+        else if (section == carver->cubin->attributes)
+            filter_attributes(carver, section);
+        else if (strcmp(section->name, ".nv.callgraph") == 0 ||
+                 strcmp(section->name, ".nv.prototype") == 0)
+            filter_rows(carver, section);
+        if (carver->tables[i].failed)
+            return fail_memory(err);
+    }
+    return true;
+}
+
+static void renumber_sections(const struct carver *carver, char *file)
+{
+    const struct container *elf = carver->elf;
+    Elf64_Ehdr header;
+    memcpy(&header, file, sizeof header);
+    char *table = file + header.e_shoff;
+    header.e_shstrndx = (Elf64_Half)carver->new_index[header.e_shstrndx];
+    uint32_t note = header.e_flags >> FLAGS_NOTE_SHIFT;
+    if (note < elf->section_count && elf->sections[note].header.sh_type == SHT_NOTE)
+        header.e_flags -= (note - carver->new_index[note]) << FLAGS_NOTE_SHIFT;
+    header.e_shnum = 1;
+    for (size_t i = 1; i < elf->section_count; i++) {
+        if (is_dropped(carver, &elf->sections[i]))
+            continue;
+        Elf64_Shdr entry;
+        memcpy(&entry, table + i * sizeof entry, sizeof entry);
+        if (entry.sh_link < elf->section_count)
+            entry.sh_link = carver->new_index[entry.sh_link];
+        if (has_parent(elf, &elf->sections[i]))
+            entry.sh_info = carver->new_index[entry.sh_info];
+        memcpy(table + header.e_shnum++ * sizeof entry, &entry, sizeof entry);
+    }
+    memcpy(file, &header, sizeof header);
+}
+
+static bool carve(const struct carver *carver, struct buffer *image, struct error *err)
+{
+    const struct container *elf = carver->elf;
+    if (elf->header.e_shnum != elf->section_count || elf->header.e_shstrndx >= elf->section_count)
+        return fail(err, "it numbers its sections in the extended way");
+    size_t start = image->size;
+    if (!choose_sections(carver, err) || !check_references(carver, err) ||
+        !filter_tables(carver, err) ||
+        !container_write(elf, carver->contents, image, carver->offsets, err))
+        return false;
+    renumber_sections(carver, image->data + start);
+    return true;
+}
+
+bool cubin_carve(const struct cubin *cubin, const struct cubin_function *kernel,
+                 struct buffer *image, struct error *err)
+{
+    size_t section_count = cubin->elf.section_count;
+    struct carver carver = {
+        .cubin = cubin,
+        .elf = &cubin->elf,
+        .kernel = (const struct function *)kernel,
+        .new_index = calloc(section_count, sizeof *carver.new_index),
+        .tables = calloc(section_count, sizeof *carver.tables),
+        .contents = calloc(section_count, sizeof(struct buffer *)),
+        .offsets = calloc(section_count, sizeof *carver.offsets),
+    };
+    bool has_memory = carver.new_index && carver.tables && carver.contents && carver.offsets;
+    bool ok = has_memory ? carve(&carver, image, err) : fail_memory(err);
+
+    for (size_t i = 0; carver.tables && i < section_count; i++)
+        buffer_free(&carver.tables[i]);
+    free(carver.new_index);
+    free(carver.tables);
+    free(carver.contents);
+    free(carver.offsets);
+    return ok;
+}
