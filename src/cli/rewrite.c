@@ -11,6 +11,7 @@
 
 enum {
     KEPT_MEMORY = 32 << 20, /* the most that glibc accepts */
+    SHOWN_DELAY_NS = 10000,
 };
 
 struct job {
@@ -110,6 +111,25 @@ static bool rewrite_image(struct job *job, const struct buffer *image, const str
     return ok;
 }
 
+/* Every point is on, so that each is checked. */
+static bool choose_delays(const struct arguments *args, struct config *config, struct error *err)
+{
+    int64_t warpgroup = DELAY_UNSET;
+    if (!argument_integer(args, "delay-warpgroup-id", DELAY_UNSET, DELAY_LAST_WARPGROUP, &warpgroup,
+                          err))
+        return false;
+    config->delay.ns = SHOWN_DELAY_NS;
+    config->delay.chance = 1;
+    config->delay.mode = (enum delay_mode)argument_choice(args, "delay-mode");
+    config->delay.patterns = argument_text(args, "delay-patterns");
+    config->delay.warpgroup = (int)warpgroup;
+
+    struct buffer warnings = {0};
+    bool ok = delay_config_resolve(&config->delay, true, &warnings, err);
+    buffer_free(&warnings);
+    return ok;
+}
+
 static int run(const struct arguments *args, struct error *err)
 {
     struct job job = {0};
@@ -125,6 +145,8 @@ static int run(const struct arguments *args, struct error *err)
     job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
     if (!config_rewrites(&job.config))
         return fail_usage(err, "--instrument names no mode");
+    if (!choose_delays(args, &job.config, err))
+        return EXIT_USAGE;
 
     /* Each kernel's working memory is freed for the next; giving it back costs page faults. */
     mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);
@@ -157,6 +179,10 @@ const struct command rewrite_command = {
                  "The modes to add probes for, separated by commas; or instr_profile, or timeline"},
             {"kernel-filters", 'k', .value = "LIST",
              .help = "Only kernels whose name contains one of these"},
+            {"delay-mode", .value = "MODE", .choices = delay_mode_names, .fallback = "random",
+             .help = "For random_delay, which has every point on here"},
+            {"delay-patterns", .value = "TEXTS", .help = "For random_delay, as in `trace`"},
+            {"delay-warpgroup-id", .value = "N", .help = "For random_delay, as in `trace`"},
             {"output", 'o', .value = "FILE", .help = "Write the rewritten cubin"},
             {"json", .help = "Report as JSON"},
             {0},
