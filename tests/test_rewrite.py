@@ -36,7 +36,7 @@ def listing(nvdisasm, cubin):
 def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
     """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
     for number, cubin in enumerate(cubins):
-        for modes in [*MODES, "timeline", "gpu_time", ALL_MODES]:
+        for modes in [*MODES, "timeline", "gpu_time", "random_delay", ALL_MODES]:
             kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
             reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
             assert reasons == [KNOWN_LIMIT] * declined, kernels
@@ -208,3 +208,18 @@ def test_library_kernels(cli, nvdisasm):
     if not cubins:
         pytest.skip("cuBLAS and cuDNN are not installed")
     assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)], disassembled=3)
+
+
+@pytest.mark.parametrize(
+    ("options", "sign"),
+    [(["--delay-mode=cluster"], "c[0x0][0x188]"), (["--delay-warpgroup-id=1"], ", 0xf0")],
+)
+def test_delays_at_every_instruction(cli, nvdisasm, data, options, sign):
+    for cubin in [*corpus.cubins(CORPUS_SAMPLE)[:8], data / "tma_matmul.cubin"]:
+        words = ["reg_trace,random_delay", "--delay-patterns=*", *options, "-o", "twin.cubin"]
+        kernels = rewrite(cli, cubin, *words)
+        assert [kernel["reason"] for kernel in kernels if kernel["reason"]] == []
+    [lines] = listing(nvdisasm, cli.folder / "twin.cubin").values()
+    original = kernels[0]["instructions"]
+    assert sum(line.endswith(sign) for line in lines) > 0.9 * original
+    assert sum(line.endswith("SR_GLOBALTIMERLO") for line in lines) > 1.8 * original

@@ -12,8 +12,9 @@ extern "C" __global__ void add_rows(unsigned *results, bool fixed)
 #pragma unroll 1
     for (int round = 0; round < rounds; round++) {
         __syncthreads();
-        if (threadIdx.x < 32)
-            row[threadIdx.x] = 32 * round + threadIdx.x; // late here, and the race shows
+#pragma unroll 1
+        for (unsigned i = threadIdx.x; i < 32; i += blockDim.x)
+            row[i] = 32 * round + i; // late here, and the race shows
         value = crunch(value);
         if (fixed)
             __syncthreads();

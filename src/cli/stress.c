@@ -32,12 +32,13 @@ static const struct {
 } knobs[KNOB_COUNT] = {
     [KNOB_NS] = {"CUTRACER_DELAY_NS", {"2000", "20000", "200000"}},
     [KNOB_CHANCE] = {"CUTRACER_DELAY_ENABLE_PROB", {"0.5", "0.5", "0.25", "0.5", "0.1"}},
-    [KNOB_MODE] = {"CUTRACER_DELAY_MODE", {"random", "cluster_fixed", "random", "fixed"}},
+    [KNOB_MODE] = {"CUTRACER_DELAY_MODE", {"random", "fixed", "cluster_fixed", "fixed"}},
     [KNOB_MASK] = {"CUTRACER_DELAY_WARP_MASK"},
 };
 
-/* Even warps, odd warps, the first, all but the first, and every other warpgroup. */
-static const char *const masks[] = {"0x55555555", "0xaaaaaaaa", "0x1",       "0xfffffffe",
+/* Delays of different warps tend to cancel out, so half of the runs delay only some: odd or even
+   warps, the first or the rest, every other warpgroup, or every other pair. */
+static const char *const masks[] = {"0xaaaaaaaa", "0x55555555", "0x1",       "0xfffffffe",
                                     "0x0f0f0f0f", "0xf0f0f0f0", "0x33333333"};
 
 struct stress {
@@ -74,7 +75,6 @@ static void hold_chosen_knobs(struct stress *stress)
 
 static bool turn_knobs(const struct stress *stress, uint32_t run, struct error *err)
 {
-    /* The same delay in every warp would change nothing, so `fixed` gets a mask. */
     bool is_fixed = strcmp(value_for_run(KNOB_MODE, run), "fixed") == 0;
     for (enum knob knob = 0; knob < KNOB_COUNT; knob++) {
         const char *value = knob != KNOB_MASK ? value_for_run(knob, run)

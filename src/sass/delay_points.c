@@ -11,11 +11,16 @@
 #define IS_REDUCTION SASS_FIELD(74, 1)
 #define ARRIVAL_KIND SASS_FIELD(84, 3)
 #define IS_CAST SASS_FIELD(87, 1)
+#define IS_MULTICAST SASS_FIELD(75, 1)
+#define MEMORY_ORDER SASS_FIELD(77, 4)
 
 enum {
     SYNCS_PHASECHK = 0x5a7,
     SYNCS_ARRIVE = 0x9a7,
     SYNCS_UNIFORM_UPDATE = 0x5b2,
+    SYNCS_LOAD = 0x5b1,
+    SYNCS_UNIFORM_LOAD = 0x9b2,
+    ATOM_COMPARE = 0x38b,
     ATOMS_COMPARE = 0x38d,
     ARRIVAL_A1T0 = 1,
 };
@@ -29,9 +34,23 @@ static bool is_mbarrier_point(struct sass_word word)
         return sass_get(word, IS_REDUCTION) && sass_get(word, ARRIVAL_KIND) == ARRIVAL_A1T0;
     case SYNCS_UNIFORM_UPDATE:
         return sass_get(word, IS_EXCHANGE);
+    case SYNCS_LOAD:
+    case SYNCS_UNIFORM_LOAD:
+        return true;
     default:
         return false;
     }
+}
+
+static bool is_cast(struct sass_word word)
+{
+    uint64_t opcode = sass_get(word, LOW_OPCODE);
+    return (opcode == ATOM_COMPARE || opcode == ATOMS_COMPARE) && sass_get(word, IS_CAST);
+}
+
+static bool is_strong(struct sass_word word)
+{
+    return sass_get(word, MEMORY_ORDER) != 0;
 }
 
 bool sass_is_delay_point(const struct sass_insn *insn)
@@ -41,14 +60,18 @@ bool sass_is_delay_point(const struct sass_insn *insn)
     case OP_SYNCS:
         return is_mbarrier_point(insn->word);
     case OP_ATOMS:
-        return sass_get(insn->word, LOW_OPCODE) == ATOMS_COMPARE && sass_get(insn->word, IS_CAST);
+        return is_cast(insn->word);
     case OP_ARRIVES: /* .LDGSTSBAR */
-    case OP_ATOM:    /* .STRONG, as have the next four */
+        return true;
+    case OP_UBLKCP:
+        return sass_get(insn->word, IS_MULTICAST);
+    case OP_ATOM:
+        return is_cast(insn->word) || is_strong(insn->word);
     case OP_ATOMG:
     case OP_REDG:
     case OP_SUATOM:
     case OP_SURED:
-        return true;
+        return is_strong(insn->word);
     default:
         return strstr(name, "LD") || strstr(name, "ST") || insn->flags & INSN_WGMMA_WAIT ||
                insn->categories & BIT(CATEGORY_TMA);

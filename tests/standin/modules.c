@@ -56,8 +56,10 @@ static bool is_twin_of(CUfunction twin, CUfunction original, const struct config
     struct cubin *written = ok ? cubin_parse(image.data, image.size, &err) : NULL;
     const struct cubin_function *code =
         written ? cubin_find_function(written, twin->source->name) : NULL;
-    ok = code && code->code_size == twin->source->code_size &&
-         memcmp(code->code, twin->source->code, code->code_size) == 0;
+    /* Delays follow a seed or a file that only the tracer knows, and are no part of the plan. */
+    ok = code && (config->modes & BIT(MODE_DELAY) ||
+                  (code->code_size == twin->source->code_size &&
+                   memcmp(code->code, twin->source->code, code->code_size) == 0));
     cubin_free(written);
     cubin_edit_free(edit);
     buffer_free(&image);
