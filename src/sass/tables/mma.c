@@ -44,22 +44,22 @@ static unsigned binary_tile(struct sass_word word)
 }
 
 /* clang-format off */
-#define MMA .pipe = PIPE_MMA
+#define TENSOR_PIPE .pipe = PIPE_MMA
 #define MMA_GATE GATE(UNIFORM_PREDICATE, 87, .negate = 90, .inverted = true)
 #define SPARSITY(bit) R(40, .when = SET(bit))
 
 /* Each gives the registers that a lane holds of A and B, and of C and D where they are fixed. */
 #define HALF_SHAPE(sparse, shape, tf32, a, b) \
-    MMA, .when = {IS(73, 1, sparse), IS(75, 1, (shape) & 1), IS(78, 1, (shape) >> 1), IS(83, 1, tf32)}, \
+    TENSOR_PIPE, .when = {IS(73, 1, sparse), IS(75, 1, (shape) & 1), IS(78, 1, (shape) >> 1), IS(83, 1, tf32)}, \
     .operands = {D_(.width_of = half_or_float_accumulators), A_(SIGN_A, .width = (a)), \
                  R(32, .negate = 63, .width = (b)), \
                  R(64, .width_of = half_or_float_accumulators), MMA_GATE, SPARSITY(73)}
 #define INTEGER_SHAPE(sparse, shape, a, b, d) \
-    MMA, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1)}, \
+    TENSOR_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
                  MMA_GATE, SPARSITY(72)}
 #define BINARY_SHAPE(shape, a, b, d) \
-    MMA, .when = {IS(75, 2, shape)}, \
+    TENSOR_PIPE, .when = {IS(75, 2, shape)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
                  MMA_GATE}
 #define DOUBLE_SHAPE(shape, a, b, d) \
