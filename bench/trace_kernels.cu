@@ -18,11 +18,14 @@ extern "C" __global__ void vector_add(const float *a, const float *b, float *c, 
         c[i] = a[i] + b[i];
 }
 
-extern "C" __global__ void empty() {}
+extern "C" __global__ void empty()
+{
+}
 
 static double seconds_now()
 {
-    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+    return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch())
+        .count();
 }
 
 // Prints when the launch was made. A first, tiny launch pays for the start-up.
