@@ -147,7 +147,7 @@ void graph_nodes_swap_in(struct graph_nodes *list, CUgraph graph, CUcontext curr
         if (driver.cuGraphKernelNodeGetParams_v2(node->handle, &parameters) != CUDA_SUCCESS)
             continue;
         graph_node_translate(node, current, &parameters, decline_reason);
-        if (node->route == 0)
+        if (!node->kernel || node->route == 0)
             continue;
         if (writes_constants(&survey, node->kernel->twin))
             decline(node, "its graph writes the constants that it reads");
