@@ -100,7 +100,7 @@ def test_the_program_s_fate_is_the_command_s(install, script, status):
     [
         ([], 2, "missing argument"),
         (["-i", "opcode", "true"], 2, "--instrument: 'opcode' is not one of opcode_only,"),
-        (["-a", "deadlock_detection", "true"], 2, "this version does not have deadlock_detection"),
+        (["-a", "deadlock", "true"], 2, "'deadlock' is not one of"),
         (["--zstd-level", "high", "true"], 2, "--zstd-level: 'high' is not a whole number"),
         (["--cutracer-so", "absent.so", "true"], 2, "absent.so: No such file"),
         (["--ipoint-uniform", "c", "true"], 1, "FATAL: CUTRACER_INSTRUMENT_IPOINT_UNIFORM: 'c'"),

@@ -2,7 +2,16 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/kernel_code.h"
 #include "trace/wire.h"
+
+/* What is known of a launch that stopped, besides its records. */
+struct scene {
+    const char *cause;              /* NULL if it is not known */
+    const struct kernel_code *code; /* likewise */
+    uint64_t folded_records;
+    bool (*is_unmapped)(uint64_t address, bool is_generic); /* NULL once the process has gone */
+};
 
 struct analysis {
     const char *file_suffix; /* follows the launch's base name */
@@ -18,6 +27,10 @@ struct analysis {
      */
     void (*add_events)(void *state, const struct wire_plan *plan, const struct wire_batch *batch);
 
+    /* NULL, or tells in words and as JSON why the launch did not end. */
+    bool (*explain)(void *state, const struct scene *scene, struct buffer *text,
+                    struct buffer *json, struct error *err);
+
     /* Appends the report, if there is anything to report, and frees the state. */
     bool (*finish)(void *state, struct buffer *report, struct error *err);
 
@@ -31,3 +44,10 @@ struct analysis {
 
 /* Counts each warp's instructions between alternate clock reads. Needs `opcode_only` records. */
 extern const struct analysis histogram_analysis;
+
+/* Explains where warps wait, and on what. Needs `reg_trace`, and tells more with `mem_value_trace`,
+   `tma_trace` and `gpu_time`. */
+extern const struct analysis deadlock_analysis;
+
+/* Finds a bad access or a trap. Needs `mem_addr_trace`, and `opcode_only` or `reg_trace`. */
+extern const struct analysis fault_analysis;

@@ -20,6 +20,10 @@ struct analysis_needs {
 
 static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = {.modes = BIT(MODE_OPCODE)},
+    [ANALYSIS_DEADLOCK] = {.modes = BIT(MODE_REG),
+                           .extra_modes = BIT(MODE_MEM_VALUE) | BIT(MODE_TMA) | BIT(MODE_TIME),
+                           .time_points = BIT(TIME_AT_WAITS) | BIT(TIME_AT_WRITES)},
+    [ANALYSIS_FLIGHT_RECORDER] = {.modes = BIT(MODE_OPCODE) | BIT(MODE_MEM_ADDR)},
     [ANALYSIS_TIMELINE] = {.extra_modes = BIT(MODE_TIME), .time_points = BIT(TIME_AT_SLICES)},
     [ANALYSIS_DELAY] = {.modes = BIT(MODE_DELAY)},
 };
@@ -233,15 +237,18 @@ static void resolve_dump(struct loader *loader)
                   loader->dump_is_chosen ? "" : " (auto)");
 }
 
+static bool is_narrowed(const struct config *config)
+{
+    return config->categories || config->instr_begin > 0 || config->instr_end < UINT32_MAX ||
+           !range_is_everything(config->ctas) || !range_is_everything(config->warps);
+}
+
 static bool check_profile(const struct config *config, struct error *err)
 {
-    bool is_narrowed = config->categories || config->instr_begin > 0 ||
-                       config->instr_end < UINT32_MAX || !range_is_everything(config->ctas) ||
-                       !range_is_everything(config->warps);
     if (config_profiles(config) && config->modes)
         return fail(err,
                     "instr_profile records nothing, so it runs without other modes or analyses");
-    if (config_profiles(config) && is_narrowed)
+    if (config_profiles(config) && is_narrowed(config))
         return fail(err, "instr_profile counts every instruction of every warp, so it takes no "
                          "categories, instruction interval, CTAs or warps");
     return true;
@@ -264,10 +271,30 @@ static void warn_of_surprises(const struct config *config, struct buffer *warnin
     if (events_have_stacks && config->callstack == CALLSTACK_OFF)
         buffer_puts(warnings, "CUTRACER_KERNEL_EVENTS asks for call stacks, but "
                               "CUTRACER_CPU_CALLSTACK is 0; events will have none\n");
+}
 
-    for (const char *const *variable = missing_variables; *variable; variable++) {
-        if (setting_getenv(*variable))
-            buffer_printf(warnings, "%s has no effect in this version\n", *variable);
+/* Silence and repetition mean something only if every step of every warp is seen. */
+static void resolve_guards(struct config *config, struct buffer *warnings)
+{
+    bool seeks_deadlocks = config->analyses & BIT(ANALYSIS_DEADLOCK);
+    /* Any other analysis of records needs them all. */
+    config->keeps_last_records =
+        (config->analyses & ~BIT(ANALYSIS_DELAY)) == BIT(ANALYSIS_FLIGHT_RECORDER);
+    config->folds_loops = seeks_deadlocks && !is_narrowed(config);
+    if (seeks_deadlocks && is_narrowed(config))
+        buffer_puts(warnings,
+                    "deadlock_detection cannot tell a hang when instructions or warps are "
+                    "left out; it only explains a kernel timeout\n");
+    if (is_narrowed(config) || !(config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG))))
+        config->no_data_timeout = 0;
+
+    if (config->kernel_timeout && config_profiles(config))
+        buffer_puts(warnings, "CUTRACER_KERNEL_TIMEOUT_S has no effect with instr_profile\n");
+    /* A twin that records nothing still tells when its warps begin and end. */
+    if (config->kernel_timeout && !config_rewrites(config)) {
+        config->modes = config->compatible_modes = BIT(MODE_OPCODE);
+        config->instr_begin = config->instr_end = 0;
+        config->format = FORMAT_NONE;
     }
 }
 
@@ -291,5 +318,6 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
         !delay_config_resolve(&config->delay, config->modes & BIT(MODE_DELAY), warnings, err))
         return false;
     warn_of_surprises(config, warnings);
+    resolve_guards(config, warnings);
     return true;
 }

@@ -8,6 +8,8 @@
 #define ANALYSES(X)                                                                                \
     X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")                                                \
     X(ANALYSIS_DELAY, "random_delay")                                                              \
+    X(ANALYSIS_DEADLOCK, "deadlock_detection")                                                     \
+    X(ANALYSIS_FLIGHT_RECORDER, "flight_recorder")                                                 \
     X(ANALYSIS_PROFILE, "instr_profile")                                                           \
     X(ANALYSIS_TIMELINE, "timeline")
 
@@ -74,6 +76,11 @@ struct config {
     struct range warps;      /* within a CTA */
     bool binary_compat;
     struct delay_config delay;
+
+    uint32_t kernel_timeout;  /* seconds; 0 for none */
+    uint32_t no_data_timeout; /* likewise, and 0 unless every instruction makes a record */
+    bool folds_loops;         /* and so can tell a deadlock */
+    bool keeps_last_records;  /* only those, and only of a launch that does not end */
 
     const char *output_dir; /* as given; NULL for the working directory */
     enum trace_format format;

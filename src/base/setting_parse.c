@@ -47,10 +47,8 @@ void setting_list_names(const struct setting *setting, const char *quote, struct
 {
     const char *separator = "";
     for (const char *const *name = setting->names; *name; name++) {
-        if (names_find(setting->missing_names, span_of(*name)) < 0) {
             buffer_printf(out, "%s%s%s%s", separator, quote, *name, quote);
             separator = ", ";
-        }
     }
 }
 
@@ -103,9 +101,6 @@ static bool parse_fraction(struct span text, double *result, struct error *err)
 static bool parse_choice(const struct setting *setting, struct span text, int64_t *position,
                          struct error *err)
 {
-    if (names_find(setting->missing_names, text) >= 0)
-        return fail(err, "this version does not have %.*s", SPAN_ARGS(text));
-
     uint64_t number;
     bool is_numbered = span_number(text, 10, &number) && number < setting->numbered_names;
     *position = is_numbered ? (int64_t)number : names_find(setting->names, text);

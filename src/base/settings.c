@@ -30,7 +30,6 @@ const struct setting settings[] = {
         .type = SETTING_SET,
         FIELD(analyses),
         .names = analysis_names,
-        .missing_names = NAMES("deadlock_detection"),
     },
     {
         .variable = "KERNEL_FILTERS",
@@ -284,6 +283,29 @@ const struct setting settings[] = {
         .max = UINT32_MAX,
     },
     {
+        .variable = "CUTRACER_KERNEL_TIMEOUT_S",
+        .fallback = "0",
+        .help = "End the process when a kernel has run for so many seconds; 0 for never",
+        .details = "See [Timeouts](hangs.md#timeouts).",
+        .flag = "kernel-timeout-s",
+        .value = "N",
+        .type = SETTING_NUMBER,
+        FIELD(kernel_timeout),
+        .max = UINT32_MAX,
+    },
+    {
+        .variable = "CUTRACER_NO_DATA_TIMEOUT_S",
+        .fallback = "15",
+        .help =
+            "End the process when running kernels send nothing for so many seconds; 0 for never",
+        .details = "See [Timeouts](hangs.md#timeouts).",
+        .flag = "no-data-timeout-s",
+        .value = "N",
+        .type = SETTING_NUMBER,
+        FIELD(no_data_timeout),
+        .max = UINT32_MAX,
+    },
+    {
         .variable = "CUTRACER_DUMP_CUBIN",
         .help = "Save the cubin of each traced kernel",
         .details = "0 is off and any other number is on. Unset, it is on when any mode is.",
@@ -355,10 +377,4 @@ const struct setting settings[] = {
         .max = INT_MAX,
     },
     {0},
-};
-
-const char *const missing_variables[] = {
-    "CUTRACER_KERNEL_TIMEOUT_S",
-    "CUTRACER_NO_DATA_TIMEOUT_S",
-    NULL,
 };

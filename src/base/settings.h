@@ -38,14 +38,10 @@ struct setting {
     int64_t max;
     const char *const *names;
     unsigned numbered_names;          /* so many of the first also go by their positions */
-    const char *const *missing_names; /* CUTracer's, which this version does not have */
 };
 
 /* Ends with an entry of zeros. */
 extern const struct setting settings[];
-
-/* CUTracer's variables that this version does not have. Ends with NULL. */
-extern const char *const missing_variables[];
 
 const struct setting *setting_find(const char *variable);
 

@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+extern const struct command deadlock_command;
+extern const struct command fault_command;
 extern const struct command histogram_command;
 extern const struct command profile_command;
 extern const struct command warp_summary_command;
@@ -7,6 +9,7 @@ extern const struct command warp_summary_command;
 const struct command analyze_command = {
     .name = "analyze",
     .summary = "Run an analysis on a trace",
-    .subcommands = (const struct command *const[]){&warp_summary_command, &histogram_command,
-                                                   &profile_command, NULL},
+    .subcommands =
+        (const struct command *const[]){&warp_summary_command, &histogram_command,
+                                        &deadlock_command, &fault_command, &profile_command, NULL},
 };

@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "inject/session.h"
 #include "inject/threads.h"
+#include "inject/watchdog.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -29,6 +30,7 @@ struct expected {
     struct output *output;
     uint64_t warps_left;
     struct expected *next; /* on the same route */
+    struct watch watch;
 };
 
 struct collector {
@@ -54,6 +56,7 @@ struct collector {
     /* The thread's own. */
     struct id_map started; /* launches that have received events, by their address */
     uint64_t last_sweep;
+    struct watchdog watchdog;
 };
 
 uint32_t collector_new_route(struct collector *collector)
@@ -70,7 +73,8 @@ bool collector_expect(struct collector *collector, uint32_t route, struct output
     struct expected *launch = malloc(sizeof *launch);
     if (!launch)
         return false;
-    *launch = (struct expected){output, warp_count, NULL};
+    *launch = (struct expected){
+        output, warp_count, NULL, {.watchdog = &collector->watchdog, .output = output}};
 
     pthread_mutex_lock(&collector->lock);
     struct expected *last = id_map_get(&collector->routes, route);
@@ -125,17 +129,21 @@ static void end_launch(struct collector *collector, uint32_t route, const char *
         return;
 
     id_map_remove(&collector->started, (uintptr_t)launch->output);
-    if (launch->output)
+    if (launch->output) {
+        watch_end(&launch->watch, incomplete != NULL);
         output_finish(launch->output, incomplete);
+    }
     free(launch);
 }
 
-static void pass_on(struct collector *collector, struct output *output,
-                    const struct delivery *delivery)
+static void pass_on(struct collector *collector, struct expected *launch, struct delivery delivery)
 {
-    if (!output || delivery->word_count == 0)
+    struct output *output = launch->output;
+    if (!output)
         return;
-    if (output_add(output, delivery->warp, delivery->events, delivery->word_count))
+    watch_filter(&launch->watch, &delivery);
+    if (delivery.word_count > 0 &&
+        output_add(output, delivery.warp, delivery.events, delivery.word_count))
         id_map_put(&collector->started, (uintptr_t)output, output);
 }
 
@@ -148,7 +156,7 @@ static uint32_t drain_round(struct collector *collector)
     for (; count < channel->chunk_count && channel_take(channel, &delivery); count++) {
         struct expected *launch = current_launch(collector, delivery.route);
         if (launch)
-            pass_on(collector, launch->output, &delivery);
+            pass_on(collector, launch, delivery);
         channel_recycle(channel, &delivery);
         if (launch && delivery.warp_ended && --launch->warps_left == 0)
             end_launch(collector, delivery.route, NULL);
@@ -173,7 +181,8 @@ static void sweep(struct collector *collector)
         uint32_t *seen = channel_words_seen(channel, chunk);
         size_t visible = output_measure(launch->output, delivery.events, delivery.word_count);
         delivery.word_count = min_u64(*seen, visible);
-        pass_on(collector, launch->output, &delivery);
+        watch_note_sweep(&launch->watch, &delivery);
+        pass_on(collector, launch, delivery);
         channel_consume(channel, chunk, delivery.word_count);
         *seen = (uint32_t)(visible - delivery.word_count);
     }
@@ -251,12 +260,16 @@ static void *collect(void *argument)
     for (bool stopping = false; !stopping;) {
         bool was_empty = drain_round(collector) == 0;
         nap = was_empty ? min_u64(nap + nap / 4 + SHORTEST_NAP, LONGEST_NAP) : 0;
+        const char *verdict = NULL;
         if (monotonic_now() >= collector->last_sweep + SWEEP_INTERVAL) {
             sweep(collector);
+            verdict = watchdog_check(&collector->watchdog);
             collector->last_sweep = monotonic_now();
         }
 
         pthread_mutex_lock(&collector->lock);
+        if (verdict)
+            collector->abandon_reason = verdict;
         if (!end_round(collector, nap)) {
             collector->last_sweep = monotonic_now();
             nap = 0;
@@ -345,5 +358,6 @@ void collector_free(struct collector *collector)
     channel_free(&collector->channel);
     id_map_free(&collector->routes);
     id_map_free(&collector->started);
+    watchdog_free(&collector->watchdog);
     free(collector);
 }

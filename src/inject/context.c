@@ -271,6 +271,16 @@ void contexts_flush(void)
     pthread_mutex_unlock(&teardown_lock);
 }
 
+void context_settle(CUcontext handle, const char *reason)
+{
+    pthread_mutex_lock(&teardown_lock);
+    for (struct context *context = first_context(); context; context = context->next) {
+        if (context->collector && context->handle == handle)
+            collector_settle(context->collector, reason);
+    }
+    pthread_mutex_unlock(&teardown_lock);
+}
+
 void contexts_settle(const char *reason)
 {
     pthread_mutex_lock(&teardown_lock);

@@ -36,3 +36,4 @@ void context_destroy(CUcontext handle);
 /* See collector_flush and collector_settle. */
 void contexts_flush(void);
 void contexts_settle(const char *reason);
+void context_settle(CUcontext handle, const char *reason);

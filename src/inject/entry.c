@@ -5,6 +5,7 @@
 #include "inject/hooks.h"
 #include "inject/progress.h"
 #include "inject/session.h"
+#include "inject/watchdog.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static void finish(void)
     contexts_settle("the kernel had faulted, or was still running, when the program ended");
     outputs_wait();
     progress_end();
+    watchdog_await_signal();
     delays_finish();
 }
 

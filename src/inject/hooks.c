@@ -3,6 +3,7 @@
 
 #include "base/cupti_library.h"
 #include "inject/context.h"
+#include "inject/session.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 enum role {
     ROLE_ORIGIN,
     ROLE_PROGRAM,
+    ROLE_RESULT,
     ROLES,
 };
 
@@ -74,10 +76,13 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 {
     (void)unused;
     int saved_errno = errno;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CUPTI_DRIVER_TRACE_CBID_SIZE)
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CUPTI_DRIVER_TRACE_CBID_SIZE) {
         on_call(id, data);
-    else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !stopped)
+        if (hooks[id][ROLE_RESULT] && !in_hook && !stopped)
+            run(hooks[id][ROLE_RESULT], data);
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !stopped) {
         on_resource(id, data);
+    }
     errno = saved_errno;
 }
 
@@ -140,6 +145,8 @@ bool hooks_install(struct error *err)
     enable_calls(&cupti, launch_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, legacy_setup_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, graph_hooks, ROLE_PROGRAM);
+    if (session_config()->modes)
+        enable_calls(&cupti, fault_hooks, ROLE_RESULT);
     if (process_may_skip_exit())
         enable_calls(&cupti, wait_hooks, ROLE_PROGRAM);
     return true;

@@ -34,6 +34,9 @@ extern const struct hook attribute_hooks[];
 extern const struct hook wait_hooks[];
 bool process_may_skip_exit(void);
 
+/* These watch the results of the program's calls, after any other hook. */
+extern const struct hook fault_hooks[];
+
 /* These see the tracer's own calls too, since those can load modules as well. */
 extern const struct hook origin_hooks[];
 

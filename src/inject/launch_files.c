@@ -1,6 +1,7 @@
 #include "inject/launch_files.h"
 
 #include "base/file.h"
+#include "inject/diagnosis.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
 #include "inject/progress.h"
@@ -12,9 +13,12 @@
 
 static const struct analysis *const analyses[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = &histogram_analysis,
+    [ANALYSIS_DEADLOCK] = &deadlock_analysis,
+    [ANALYSIS_FLIGHT_RECORDER] = &fault_analysis,
 };
 
-static void name_file(const struct launch_files *files, const char *suffix, char name[NAME_MAX + 1])
+void launch_files_name(const struct launch_files *files, const char *suffix,
+                       char name[NAME_MAX + 1])
 {
     char iteration[32];
     snprintf(iteration, sizeof iteration, "iter%" PRIu64 "_", files->iteration);
@@ -28,7 +32,7 @@ static void plan_trace(struct launch_files *files, enum trace_role role, enum tr
     trace->format = format;
     trace->plan = plan;
     if (format != FORMAT_NONE)
-        name_file(files, trace_format_suffix(format), trace->name);
+        launch_files_name(files, trace_format_suffix(format), trace->name);
 }
 
 void launch_files_init(struct launch_files *files, struct kernel *kernel,
@@ -46,6 +50,14 @@ void launch_files_init(struct launch_files *files, struct kernel *kernel,
                is_split && !config->compatible_modes ? FORMAT_NONE : config->format,
                is_split ? &twin->compatible_plan : &twin->code.plan);
     plan_trace(files, TRACE_BESIDE, is_split ? FORMAT_NATIVE : FORMAT_NONE, &twin->code.plan);
+    if (config->format == FORMAT_NONE)
+        launch_files_omit_traces(files);
+}
+
+void launch_files_omit_traces(struct launch_files *files)
+{
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        files->traces[role].format = FORMAT_NONE;
 }
 
 void launch_files_free(struct launch_files *files)
@@ -157,6 +169,8 @@ static void announce(const struct launch_files *files, const struct analysis *an
                     errors == 1 ? "" : "s", files->launch.kernel->unmangled_name, path);
     else if (analysis->conclude)
         log_info("Findings of %s written to %s", analysis->name, path);
+    else if (analysis->explain)
+        log_notice("%s %s", analysis->log_message, path);
     else
         log_info("%s %s", analysis->log_message, path);
 }
@@ -168,12 +182,14 @@ static void write_report(struct launch_files *files, const struct analysis *anal
     struct output_path path = {0};
     struct error err;
     char name[NAME_MAX + 1];
-    name_file(files, analysis->file_suffix, name);
+    launch_files_name(files, analysis->file_suffix, name);
 
     size_t errors = 0;
-    bool ok = analysis->conclude
-                  ? write_findings(files, analysis, state, incomplete, &report, &errors, &err)
-                  : analysis->finish(state, &report, &err);
+    bool ok =
+        !analysis->explain || diagnosis_explain(files, analysis, state, incomplete, &report, &err);
+    ok &= analysis->conclude
+              ? write_findings(files, analysis, state, incomplete, &report, &errors, &err)
+              : analysis->finish(state, &report, &err);
     if (ok && report.size > 0) {
         ok = session_path(name, &path, &err) &&
              file_replace(path.open, report.data, report.size, &err);
@@ -192,6 +208,8 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         .launch = &files->launch,
         .device = files->kernel->device.ordinal,
         .device_uuid = files->kernel->device.uuid,
+        .folded_loops = files->folded.loops,
+        .folded_records = files->folded.records,
         .incomplete = incomplete,
     };
     /* The manifest names the chosen trace if there is one, so that comes last. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/fold.h"
 #include "inject/trace_file.h"
 
 enum trace_role {
@@ -17,6 +18,9 @@ struct launch_files {
     uint64_t iteration;
     struct trace_file traces[TRACE_ROLES];
     void *analyses[ANALYSIS_COUNT];
+    struct folded folded; /* these two are set ahead of the last batch */
+    bool has_begun;
+    bool has_status; /* its file of warp status has been created */
 };
 
 /* The same events, counted in all their records and in those of the chosen trace. */
@@ -30,6 +34,13 @@ struct launch_batch {
 void launch_files_init(struct launch_files *files, struct kernel *kernel,
                        const struct trace_launch *launch);
 void launch_files_free(struct launch_files *files);
+
+/* The launch's base name, and the suffix. */
+void launch_files_name(const struct launch_files *files, const char *suffix,
+                       char name[NAME_MAX + 1]);
+
+/* Ahead of the first batch. */
+void launch_files_omit_traces(struct launch_files *files);
 
 bool launch_files_wants_records(const struct launch_files *files);
 

@@ -20,6 +20,8 @@ struct manifest_entry {
     const char *file; /* the trace's name within the folder; NULL if there is none */
     uint64_t records;
     uint64_t bytes;
+    uint64_t folded_loops;
+    uint64_t folded_records;
     const char *incomplete; /* why records are missing, or NULL */
     const char *declined;   /* why a selected launch ran untraced, or NULL */
 };

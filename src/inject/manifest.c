@@ -87,6 +87,9 @@ void manifest_write(const struct manifest_entry *entry)
     put_field(&line, "file", entry->file);
     buffer_printf(&line, ",\"records\":%" PRIu64 ",\"bytes\":%" PRIu64, entry->records,
                   entry->bytes);
+    if (entry->folded_loops > 0)
+        buffer_printf(&line, ",\"folded_loops\":%" PRIu64 ",\"folded_records\":%" PRIu64,
+                      entry->folded_loops, entry->folded_records);
     put_field(&line, "incomplete", entry->incomplete);
     put_field(&line, "declined", entry->declined);
     buffer_puts(&line, "}\n");

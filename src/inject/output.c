@@ -1,5 +1,6 @@
 #include "inject/output.h"
 
+#include "inject/diagnosis.h"
 #include "inject/launch_files.h"
 #include "inject/launch_log.h"
 #include "inject/session.h"
@@ -27,6 +28,8 @@ struct batch {
     struct buffer words;
     struct launch_batch wire;
     bool is_last;
+    bool wants_status;
+    uint64_t stuck_seconds;
 };
 
 struct output {
@@ -130,6 +133,8 @@ static void write_batch(struct job *job)
     await_turn(output, batch);
     launch_files_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
+    if (batch->wants_status)
+        diagnosis_report_status(&output->files, batch->stuck_seconds);
 
     if (batch->is_last) {
         launch_files_close(&output->files, output->incomplete);
@@ -233,6 +238,21 @@ void output_flush(struct output *output)
     output->is_unflushed = false;
     if (output->filling)
         submit(output, output->filling);
+}
+
+struct launch_files *output_files(struct output *output)
+{
+    return &output->files;
+}
+
+void output_report_status(struct output *output, uint64_t stuck_seconds)
+{
+    struct batch *batch = output->filling ? output->filling : calloc(1, sizeof *batch);
+    if (!batch)
+        return;
+    batch->wants_status = true;
+    batch->stuck_seconds = stuck_seconds;
+    submit(output, batch);
 }
 
 void output_finish(struct output *output, const char *incomplete)

@@ -21,6 +21,12 @@ bool output_add(struct output *output, uint32_t warp, const uint32_t *events, si
 /* Sends on a batch that is not full. */
 void output_flush(struct output *output);
 
+/* For the collector, to read what is constant and to leave notes ahead of output_finish. */
+struct launch_files *output_files(struct output *output);
+
+/* Has the warp status reported once the events so far are analysed; see diagnosis.h. */
+void output_report_status(struct output *output, uint64_t stuck_seconds);
+
 /* The last call. `incomplete` is a constant that says why records are missing, or NULL. */
 void output_finish(struct output *output, const char *incomplete);
 

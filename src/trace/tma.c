@@ -111,6 +111,12 @@ static struct element_counts count_elements(const struct tensor_map *map, const 
     return counts;
 }
 
+uint64_t tma_byte_count(const struct record_tma *tma)
+{
+    struct tensor_map map = decode_map(tma->descriptor);
+    return count_elements(&map, tma->coordinates).intended * map.element.bytes;
+}
+
 static const char *boolean(bool value)
 {
     return value ? "true" : "false";

@@ -261,6 +261,12 @@ void wire_cursor_init(struct wire_cursor *cursor, const struct wire_plan *plan,
     };
 }
 
+void wire_cursor_restart(struct wire_cursor *cursor, const uint32_t *events, size_t word_count)
+{
+    cursor->next = events;
+    cursor->run_end = cursor->batch_end = events + word_count;
+}
+
 const struct record *wire_cursor_next(struct wire_cursor *cursor)
 {
     struct record *record = &cursor->record;

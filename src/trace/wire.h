@@ -150,5 +150,8 @@ struct wire_cursor {
 void wire_cursor_init(struct wire_cursor *cursor, const struct wire_plan *plan,
                       const struct trace_launch *launch, const struct wire_batch *batch);
 
+/* Goes on with these whole events, which have no run's header. */
+void wire_cursor_restart(struct wire_cursor *cursor, const uint32_t *events, size_t word_count);
+
 /* The next record, valid until the next call; NULL at the end. */
 const struct record *wire_cursor_next(struct wire_cursor *cursor);

@@ -27,7 +27,12 @@ PROGRAMS = {
     "separate": ("separate.cu", [*HOPPER, "-rdc=true"]),
     "long_kernel": ("long_kernel.cu", HOPPER),
     "timing": ("timing.cu", [*HOPPER, "-lineinfo"]),
+    "waits": ("waits.cu", [*HOPPER, "-lineinfo"]),
+    "faults": ("faults.cu", [*HOPPER, "-lineinfo"]),
+    "bad_index": ("../../../examples/faults/bad_index.cu", [*HOPPER, "-lineinfo"]),
 }
+HANGS = {path.stem: path for path in sorted(SOURCES.parents[2].glob("examples/hangs/*.cu"))}
+PROGRAMS |= {name: (path, [*HOPPER, "-lineinfo"]) for name, path in HANGS.items()}
 
 
 def build(name, nvcc):

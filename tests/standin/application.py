@@ -17,6 +17,8 @@ class Behaviour(Structure):
         ("is_silent", c_uint32),
         ("twins_load", c_uint32),
         ("twins_start", c_uint32),
+        ("still_passes", c_uint32),
+        ("wait_result", c_uint32),
     )
 
 

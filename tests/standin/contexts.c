@@ -175,6 +175,8 @@ CUresult cuStreamDestroy_v2(CUstream hStream)
 
 HOOKED(cuStreamSynchronize, (CUstream hStream), hStream)
 {
+    if (standin_behaviour.wait_result)
+        return standin_behaviour.wait_result;
     gpu_wait(stream_of(p->hStream));
     return CUDA_SUCCESS;
 }

@@ -72,8 +72,10 @@ static void send_event(const struct grid *grid, struct warp *warp, const struct 
 {
     const struct wire_plan *plan = grid->plan;
     uint32_t *event = (uint32_t *)word_at(grid, warp->cursor);
+    uint32_t pass = (uint32_t)(warp->events_sent / plan->site_count);
+    uint32_t last_change = grid->behaviour.passes - grid->behaviour.still_passes;
     for (uint32_t i = 1; i < site->event_words; i++)
-        event[i] = (uint32_t)(warp->events_sent / plan->site_count);
+        event[i] = pass < last_change ? pass : last_change;
     for (uint32_t i = 0; i < site->step_count; i++)
         event[plan->steps[site->first_step + i].mask_word] = UINT32_MAX;
     *word_at(grid, warp->cursor) = (uint32_t)(site - plan->sites) + 1;

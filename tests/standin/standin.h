@@ -27,12 +27,14 @@ enum {
 
 /* The program sets this before a launch. */
 struct behaviour {
-    uint32_t passes;      /* how often each warp goes through all the sites */
-    int32_t parked_warp;  /* waits, after its first pass, until all the others have ended */
-    int32_t stuck_warp;   /* waits there until this changes */
-    uint32_t is_silent;   /* launches are not printed */
-    uint32_t twins_load;  /* the result of loading one */
-    uint32_t twins_start; /* the result of launching one */
+    uint32_t passes;       /* how often each warp goes through all the sites */
+    int32_t parked_warp;   /* waits, after its first pass, until all the others have ended */
+    int32_t stuck_warp;    /* waits there until this changes */
+    uint32_t is_silent;    /* launches are not printed */
+    uint32_t twins_load;   /* the result of loading one */
+    uint32_t twins_start;  /* the result of launching one */
+    uint32_t still_passes; /* so many at the end leave every value unchanged */
+    uint32_t wait_result;  /* if not 0, a wait for a stream returns it at once */
 };
 
 extern struct behaviour standin_behaviour;

@@ -49,10 +49,7 @@ static void put_table(struct buffer *out)
         put_meaning(setting, out);
         buffer_puts(out, " |\n");
     }
-
-    buffer_puts(out, "\nThese variables of CUTracer's have no effect, and give a warning:");
-    for (const char *const *variable = missing_variables; *variable; variable++)
-        buffer_printf(out, " `%s`%s", *variable, variable[1] ? "," : ".\n\n");
+    buffer_putc(out, '\n');
 }
 
 static bool update(const char *path, const char *page, struct error *err)

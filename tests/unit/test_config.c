@@ -126,7 +126,6 @@ static void bad_settings_are_fatal(void **state)
         {"'0x100000000' is not a 32-bit mask", "CUTRACER_DELAY_WARP_MASK=0x100000000"},
         {"cannot be combined", "CUTRACER_DELAY_WARP_MASK=010", "CUTRACER_DELAY_MODE=cluster"},
         {"are both set", "CUTRACER_DELAY_DUMP_PATH=a", "CUTRACER_DELAY_LOAD_PATH=b"},
-        {"does not have deadlock_detection", "CUTRACER_ANALYSIS=deadlock_detection"},
         {"'4' is not one of text, zstd, ndjson, clp, native, none", "CUTRACER_TRACE_FORMAT=4"},
         {"TRACE_FORMAT_NDJSON: 'yes'", "TRACE_FORMAT_NDJSON=yes"},
         {"INSTR_BEGIN: '1e3' is not a whole number", "INSTR_BEGIN=1e3"},
@@ -163,7 +162,7 @@ static void doubtful_settings_warn_and_keep_the_default(void **state)
         {"are both on", "CUTRACER_INSTRUMENT=mem_addr_trace,mem_value_trace"},
         {"set to before", "CUTRACER_INSTRUMENT=mem_value_trace", "CUTRACER_INSTRUMENT_IPOINT=a"},
         {"nothing is recorded", "INSTR_BEGIN=3", "INSTR_END=3"},
-        {"CUTRACER_NO_DATA_TIMEOUT_S has no effect", "CUTRACER_NO_DATA_TIMEOUT_S=0"},
+        {"cannot tell a hang", "CUTRACER_ANALYSIS=deadlock_detection", "CUTRACER_WARPS=1"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_true(load(&cases[i][1]));

@@ -1,0 +1,23 @@
+/* A kernel's instructions by opcode_id, each decoded when it is first asked for. */
+#pragma once
+
+#include "base/buffer.h"
+#include "sass/decode.h"
+#include "trace/launch.h"
+
+/* Start from zeros and an `arch`, and append to `words`. */
+struct decoded {
+    const struct sass_arch *arch;
+    struct buffer words; /* struct sass_word */
+    struct sass_insn **insns;
+};
+
+void decoded_init(struct decoded *code, const struct trace_kernel *kernel);
+void decoded_free(struct decoded *code);
+
+/* Never NULL: what cannot be decoded is an OP_UNKNOWN without operands. */
+const struct sass_insn *decoded_at(struct decoded *code, uint32_t opcode_id);
+
+/* Goes on from `hash` with what the record shows of its warp's state. That leaves out times, and
+   the old values of destinations, where probes leave their scratch. */
+uint64_t decoded_hash_state(struct decoded *code, const struct record *record, uint64_t hash);

@@ -1,0 +1,185 @@
+#include "inject/watchdog.h"
+
+#include "base/util.h"
+#include "inject/context.h"
+#include "inject/launch_files.h"
+#include "inject/session.h"
+#include "inject/threads.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define SECOND MILLISECONDS(1000)
+
+/* A longer gap between checks means that the process was stopped, or that the host held up the
+   channel. Neither is the kernel's silence. */
+#define LONGEST_CREDIT MILLISECONDS(500)
+
+enum {
+    SECONDS_TO_FIRST_HIT = 2,
+    HITS_TO_END = 3,
+    SECONDS_TO_SIGKILL = 2,
+};
+
+/* A kernel may be waiting for one in another context. */
+static _Atomic uint64_t heard_count;
+static _Atomic uint64_t advance_count;
+
+static const char *_Atomic verdict;
+static atomic_bool has_signalled;
+
+void watchdog_add(struct watchdog *watchdog, struct watch *watch)
+{
+    id_map_put(&watchdog->running, (uintptr_t)watch, watch);
+}
+
+void watchdog_remove(struct watchdog *watchdog, struct watch *watch)
+{
+    id_map_remove(&watchdog->running, (uintptr_t)watch);
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+    id_map_free(&watchdog->running);
+    buffer_free(&watchdog->kept);
+}
+
+const char *watchdog_verdict(void)
+{
+    return verdict;
+}
+
+void watchdog_await_signal(void)
+{
+    while (verdict && !has_signalled)
+        usleep(1000);
+}
+
+static void signal_process(void)
+{
+    kill(getpid(), SIGTERM);
+    has_signalled = true;
+    sleep(SECONDS_TO_SIGKILL);
+    log_notice("Process still alive after SIGTERM; sending SIGKILL.");
+    kill(getpid(), SIGKILL);
+}
+
+/* On a thread of its own, since the collectors have to go on until the files are whole. */
+static void *flush_and_signal(void *unused)
+{
+    (void)unused;
+    contexts_settle(verdict);
+    outputs_wait();
+    signal_process();
+    return NULL;
+}
+
+static void end_process(const char *reason)
+{
+    const char *none = NULL;
+    struct error err;
+    pthread_t thread;
+    if (!atomic_compare_exchange_strong(&verdict, &none, reason) ||
+        thread_start(&thread, "cutracer-end", flush_and_signal, NULL, &err))
+        return;
+    log_warning("the traces cannot be finished: %s", err.message);
+    signal_process();
+}
+
+struct survey {
+    uint64_t first_began;
+    bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
+};
+
+static struct survey take_survey(struct watchdog *watchdog, uint64_t now)
+{
+    struct survey survey = {.first_began = now};
+    for (size_t i = 0; i < watchdog->running.capacity; i++) {
+        struct watch *watch = watchdog->running.slots[i].value;
+        if (!watch)
+            continue;
+        survey.first_began = min_u64(survey.first_began, watch->began);
+        survey.has_waiters |= watch->holds_chunks && watch->parked.count == 0;
+        watch->holds_chunks = false;
+    }
+    return survey;
+}
+
+/* Whether any context has raised its flag since this one last asked. */
+static bool take_news(_Atomic uint64_t *count, uint64_t *known, bool *flag)
+{
+    uint64_t before = *known;
+    *known = *count += *flag;
+    *flag = false;
+    return *known != before;
+}
+
+static void advance_timers(struct watchdog *watchdog, uint64_t now, bool has_waiters)
+{
+    uint64_t elapsed = min_u64(now - watchdog->last_check, LONGEST_CREDIT);
+    bool heard = take_news(&heard_count, &watchdog->heard_count, &watchdog->has_heard);
+    bool advanced = take_news(&advance_count, &watchdog->advance_count, &watchdog->has_advanced);
+    watchdog->last_check = now;
+    watchdog->silent_for = heard || !has_waiters ? 0 : watchdog->silent_for + elapsed;
+    watchdog->stuck_for = advanced || !has_waiters ? 0 : watchdog->stuck_for + elapsed;
+    if (watchdog->stuck_for == 0)
+        watchdog->hits = 0;
+}
+
+/* With `stuck_seconds` of 0, the status comes without the line that speaks of a hang. */
+static void report_status(const struct watchdog *watchdog, uint64_t stuck_seconds)
+{
+    for (size_t i = 0;
+         session_config()->analyses & BIT(ANALYSIS_DEADLOCK) && i < watchdog->running.capacity;
+         i++) {
+        const struct watch *watch = watchdog->running.slots[i].value;
+        if (watch)
+            output_report_status(watch->output, stuck_seconds);
+    }
+}
+
+static void check_for_deadlock(struct watchdog *watchdog)
+{
+    uint64_t seconds = watchdog->stuck_for / SECOND;
+    if (!session_config()->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
+        return;
+    report_status(watchdog, seconds);
+    if (++watchdog->hits < HITS_TO_END)
+        return;
+    outputs_wait();
+    log_notice("Deadlock sustained for %u checks; sending SIGTERM.", watchdog->hits);
+    end_process("the process was ended for a deadlock");
+}
+
+static void check_timeouts(const struct watchdog *watchdog, uint64_t running_for)
+{
+    const struct config *config = session_config();
+    uint64_t running = running_for / SECOND;
+    uint64_t silent = watchdog->silent_for / SECOND;
+    if (config->kernel_timeout && running >= config->kernel_timeout) {
+        log_notice("Kernel timeout: running for %" PRIu64
+                   " seconds (limit: %u seconds); sending SIGTERM.",
+                   running, config->kernel_timeout);
+        report_status(watchdog, 0);
+        end_process("the process was ended by the kernel timeout");
+    } else if (config->no_data_timeout && silent >= config->no_data_timeout) {
+        log_notice("No-data hang detected: no trace data received for %" PRIu64
+                   " seconds (limit: %u seconds); sending SIGTERM.",
+                   silent, config->no_data_timeout);
+        report_status(watchdog, 0);
+        end_process("the process was ended by the no-data timeout");
+    }
+}
+
+const char *watchdog_check(struct watchdog *watchdog)
+{
+    uint64_t now = monotonic_now();
+    struct survey survey = take_survey(watchdog, now);
+    advance_timers(watchdog, now, survey.has_waiters);
+    if (!verdict)
+        check_for_deadlock(watchdog);
+    if (!verdict)
+        check_timeouts(watchdog, now - survey.first_began);
+    return verdict;
+}

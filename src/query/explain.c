@@ -1,0 +1,95 @@
+#include "query/explain.h"
+
+#include "trace/writer.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_CTA_THREADS = 1024,
+};
+
+/* What CUTracer's formats cannot hold is in a native trace with the same base name. */
+static const char *prefer_native(const char *path, struct buffer *native)
+{
+    size_t length = strlen(path);
+    for (enum trace_format format = 0; format < FORMAT_NATIVE && native->size == 0; format++) {
+        const char *suffix = trace_format_suffix(format);
+        if (length > strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0)
+            buffer_printf(native, "%.*s%s", (int)(length - strlen(suffix)), path,
+                          trace_format_suffix(FORMAT_NATIVE));
+    }
+    return access(buffer_string(native), F_OK) == 0 ? buffer_string(native) : path;
+}
+
+static double volume(const uint32_t size[3])
+{
+    return (double)size[0] * size[1] * size[2];
+}
+
+static bool check_launch(const struct trace_launch *launch, struct error *err)
+{
+    if (!launch || launch->kernel->instruction_count == 0)
+        return fail(err, "it has no table of instructions");
+    if (!(launch->kernel->modes & (BIT(MODE_REG) | BIT(MODE_OPCODE))))
+        return fail(err, "it has neither reg_trace nor opcode_only records");
+    if (volume(launch->block) == 0 || volume(launch->block) > MAX_CTA_THREADS ||
+        volume(launch->grid) == 0 ||
+        volume(launch->grid) * launch_warps_per_cta(launch) > UINT32_MAX)
+        return fail(err, "no launch has its grid and block");
+    return true;
+}
+
+static bool explain_state(const struct analysis *analysis, void *state,
+                          const struct trace_reader *reader,
+                          const struct trace_reader_options *options, struct buffer *text,
+                          struct buffer *json, struct error *err)
+{
+    struct error problem;
+    struct kernel_code *code =
+        kernel_code_open(trace_reader_launch(reader)->kernel, trace_reader_name(reader), &problem);
+    if (!code)
+        trace_warn(options, "no source lines are shown: %s", problem.message);
+    struct scene scene = {.cause = trace_reader_incomplete(reader), .code = code};
+    bool ok = analysis->explain(state, &scene, text, json, err);
+    kernel_code_free(code);
+    return ok;
+}
+
+static bool explain_records(const struct analysis *analysis, struct trace_reader *reader,
+                            const struct trace_reader_options *options, struct buffer *text,
+                            struct buffer *json, struct error *err)
+{
+    const struct record *record;
+    enum read_result result = trace_reader_next_record(reader, &record, err);
+    if (result == READ_END)
+        return fail(err, "%s: it has no records", trace_reader_name(reader));
+    if (result != READ_ENTRY)
+        return false;
+    if (!check_launch(trace_reader_launch(reader), err))
+        return fail_at(err, "%s", trace_reader_name(reader));
+    void *state = analysis->start(trace_reader_launch(reader));
+    if (!state)
+        return fail_memory(err);
+
+    for (; result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err))
+        analysis->add(state, record);
+    bool ok =
+        result == READ_END && explain_state(analysis, state, reader, options, text, json, err);
+    return analysis->finish(state, json, err) && ok;
+}
+
+bool explain_trace(const struct analysis *analysis, const char *path,
+                   const struct trace_reader_options *options, struct buffer *text,
+                   struct buffer *json, struct error *err)
+{
+    struct trace_reader_options own = *options;
+    own.one_launch = true;
+    struct buffer native = {0};
+    struct trace_reader *reader = trace_reader_open(prefer_native(path, &native), &own, err);
+    bool ok = reader && explain_records(analysis, reader, options, text, json, err);
+    if (reader)
+        trace_reader_close(reader);
+    buffer_free(&native);
+    return ok;
+}

@@ -1,0 +1,152 @@
+"""The planted hangs and faults are blamed on the right lines, and healthy programs are spared."""
+
+import json
+import signal
+
+import pytest
+from gpu_programs import HANGS, PROGRAMS, SOURCES
+from test_libraries import GROUPS
+from tracing import WORKLOADS, run
+
+DEADLOCK = {"analysis": "deadlock_detection"}
+RECORDER = {"analysis": "flight_recorder"}
+
+
+def marked_lines(name, mark):
+    lines = (SOURCES / PROGRAMS[name][0]).read_text().splitlines()
+    return {number for number, line in enumerate(lines, 1) if line.endswith(mark)}
+
+
+def lines_of(place, name):
+    return {frame["line"] for frame in place["source"] if frame["file"].endswith(f"{name}.cu")}
+
+
+def reports(traced, suffix):
+    return [json.loads(path.read_text()) for path in sorted(traced.folder.glob(f"*{suffix}"))]
+
+
+def waiting_groups(traced):
+    assert traced.process.returncode == -signal.SIGTERM, traced.process.stderr
+    groups = [group for report in reports(traced, "_hang.json") for group in report["groups"]]
+    return [group for group in groups if group["state"] != "exited"]
+
+
+def assert_not_flagged(traced):
+    assert "hang" not in traced.process.stderr
+    traced.assert_whole()
+
+
+@pytest.mark.parametrize("name", HANGS)
+def test_planted_hang(trace, program, cutracer, name):
+    traced = trace(program(name), **DEADLOCK)
+    groups = waiting_groups(traced)
+    blamed = set().union(*(lines_of(group, name) for group in groups))
+    assert blamed == marked_lines(name, "// hangs here"), traced.process.stderr
+    assert all(f"{name}.cu:{line}" in traced.process.stderr for line in blamed)
+
+    for launch in traced.launches:
+        first_heard = traced.records(launch)[0]["timestamp"] / 1e9
+        live = traced.path(launch).with_name(traced.path(launch).stem + "_hang.json")
+        assert live.stat().st_mtime - first_heard < 10
+        command = [cutracer, "analyze", "deadlock", "--format", "json", traced.path(launch)]
+        again = json.loads(run(command, traced.folder).stdout)
+        assert again["groups"] == json.loads(live.read_text())["groups"]
+
+
+@pytest.mark.parametrize("name", HANGS)
+def test_healthy_twin(trace, program, name):
+    traced = trace(program(name), "fixed", **DEADLOCK)
+    assert traced.process.stdout == "finished\n"
+    assert_not_flagged(traced)
+
+
+def test_a_long_loop_with_an_inner_one(trace, program):
+    [group] = waiting_groups(trace(program("waits"), "long_loop", **DEADLOCK))
+    assert group["loop_length"] > 600
+    assert len(group["polls"]) == 4
+
+
+def test_both_paths_of_a_divergent_warp(trace, program):
+    [group] = waiting_groups(trace(program("waits"), "divergent", **DEADLOCK))
+    assert len(group["polls"]) == 3
+
+
+def test_a_hang_on_every_multiprocessor_stays_small(trace, program):
+    traced = trace(program("waits"), "every_multiprocessor", **DEADLOCK)
+    [group] = waiting_groups(traced)
+    assert group["warp_count"] > 800
+    assert sum(path.stat().st_size for path in traced.folder.iterdir()) < 50e6
+
+
+def test_a_loop_that_changes_is_spared_with_those_who_wait_for_it(trace, program):
+    assert_not_flagged(trace(program("waits"), "counting", 6, trace_format="none", **DEADLOCK))
+
+
+def test_work_on_the_host_is_spared(trace, program):
+    limits = {"kernel_timeout_s": 4, "no_data_timeout_s": 4}
+    assert_not_flagged(trace(program("waits"), "host_work", 6, **limits, **DEADLOCK))
+
+
+def test_an_idle_graph_is_spared(trace, program):
+    limits = {"kernel_timeout_s": 4, "no_data_timeout_s": 4}
+    assert_not_flagged(trace(program("launches"), "captured_graph", 6, **limits, **DEADLOCK))
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_libraries_are_spared(trace, group):
+    command = [*WORKLOADS, *GROUPS[group]]
+    assert_not_flagged(trace(*command, environment={"N": "1024"}, trace_format="none", **DEADLOCK))
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"instrument": "opcode_only", "trace_format": "zstd"}, RECORDER], ids=str
+)
+def test_kernel_timeout(trace, program, cutracer, settings):
+    traced = trace(program("waits"), "counting", kernel_timeout_s=2, **settings)
+    assert traced.process.returncode == -signal.SIGTERM
+    assert "Kernel timeout: running for 2 seconds" in traced.process.stderr
+    [launch] = traced.launches
+    assert bool(launch["file"]) == bool(settings)
+    if settings:
+        assert run([cutracer, "validate", traced.path(launch)], traced.folder).returncode == 0
+
+
+@pytest.mark.parametrize("variant", ["direct", "graph"])
+def test_illegal_address(trace, program, variant):
+    traced = trace(program("bad_index"), variant, **RECORDER)
+    assert "illegal memory access" in traced.process.stdout
+    [report] = reports(traced, "_fault.json")
+    [suspect] = report["suspects"]
+    assert (suspect["kind"], suspect["warps"], suspect["lanes"]) == ("unmapped", ["19"], ["5"])
+    assert {suspect["source"][0]["line"]} == marked_lines("bad_index", "// faults here")
+    assert suspect["addresses"][0] in traced.process.stderr
+    assert len(suspect["steps_before"]) == 8
+
+
+@pytest.mark.parametrize(
+    ("case", "kernel", "kind"),
+    [
+        ("null", "store", "unmapped"),
+        ("freed", "store", "unmapped"),
+        ("host_pointer", "store", "unmapped"),
+        ("misaligned", "store", "misaligned"),
+        ("shared", "overrun_shared", "outside_shared"),
+        ("trap", "trap", "trap"),
+        ("assertion", "assertion", "in_call"),
+    ],
+)
+def test_fault_before_an_abort(trace, program, case, kernel, kind):
+    traced = trace(program("faults"), case, **RECORDER)
+    assert traced.process.returncode == -signal.SIGABRT
+    [report] = reports(traced, "_fault.json")
+    [suspect] = report["suspects"]
+    assert (suspect["kind"], suspect["warps"], suspect["lanes"]) == (kind, ["5"], ["5"])
+    assert lines_of(suspect, "faults") == marked_lines("faults", f"// faults: {kernel}")
+    if "address" in traced.printed:
+        assert suspect["addresses"] == [hex(traced.printed["address"])]
+
+
+def test_the_flight_recorder_writes_no_trace_of_a_sound_run(trace, program):
+    traced = trace(program("bad_index"), "fixed", **RECORDER)
+    traced.assert_whole()
+    assert not list(traced.folder.glob("kernel_*_iter*"))

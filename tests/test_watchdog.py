@@ -1,0 +1,118 @@
+"""The timeouts, the verdict of deadlock and the flight recorder, on the stand-in driver."""
+
+import json
+import signal
+
+import pytest
+
+from session_host import only, read_json_lines
+
+DEADLOCK = {"CUTRACER_ANALYSIS": "deadlock_detection", "CUTRACER_INSTRUMENT": ""}
+RECORDER = {"CUTRACER_ANALYSIS": "flight_recorder", "CUTRACER_INSTRUMENT": ""}
+STUCK = "gpu.passes, gpu.stuck_warp = 2, 1; launch(function(start()), grid=3)"
+FOR_EVER = 2**32 - 1
+TERMINATED = -signal.SIGTERM
+
+
+def test_an_unchanged_loop_is_folded_and_ends_the_process(traced, cli):
+    code = f"gpu.passes = gpu.still_passes = {FOR_EVER}; launch(function(start()), grid=2); wait()"
+    traced.run(code, TERMINATED, warns="Deadlock sustained for 3 checks", **DEADLOCK)
+    assert traced.stderr.count("Possible kernel hang: launch_id=0 ") == 3
+    [entry] = traced.manifest()
+    assert entry["incomplete"] == "the process was ended for a deadlock"
+    assert entry["folded_loops"] == 2
+    assert entry["records"] < 1000 < entry["folded_records"]
+    report = json.loads(only(traced.folder, "*_hang.json").read_text())
+    assert report["folded_records"] == entry["folded_records"]
+    assert len(read_json_lines(only(traced.folder, "*_warp_status_summary.ndjson"))) == 3
+    cli("validate", entry["file"])
+
+
+@pytest.mark.parametrize(("still_passes", "folded_loops"), [(0, None), (400, 2)])
+def test_only_whole_passes_that_change_nothing_are_dropped(traced, still_passes, folded_loops):
+    code = f"gpu.passes, gpu.still_passes = 500, {still_passes}; launch(function(start()), grid=2)"
+    traced.run(code, **DEADLOCK)
+    [entry] = traced.manifest()
+    assert entry.get("folded_loops") == folded_loops
+    warps = traced.read(entry)[1]
+    passes = sum(record["opcode_id"] == 0 for record in warps[0])
+    assert 100 < passes < 110 if still_passes else passes == 500
+    traced.assert_whole(entry, [0, 1], passes)
+    assert not list(traced.folder.glob("*_hang.json"))
+
+
+@pytest.mark.parametrize(
+    ("variable", "message"),
+    [
+        ("CUTRACER_KERNEL_TIMEOUT_S", "Kernel timeout: running for 1 seconds (limit: 1 seconds)"),
+        ("CUTRACER_NO_DATA_TIMEOUT_S", "no trace data received for 1 seconds (limit: 1 seconds)"),
+    ],
+)
+def test_a_timeout_leaves_a_trace_that_decodes(traced, cli, variable, message):
+    settings = {variable: "1", "CUTRACER_TRACE_FORMAT": "zstd"}
+    traced.run(f"{STUCK}; wait()", TERMINATED, warns=message, **settings)
+    assert any(message in line for line in traced.log())
+    [entry] = traced.manifest()
+    assert "timeout" in entry["incomplete"]
+    assert entry["records"] > 0
+    verdict = json.loads(cli("validate", "--json", entry["file"]))
+    assert verdict["record_count"] == entry["records"]
+
+
+def test_the_kernel_timeout_needs_no_mode_and_outlasts_a_handler(traced):
+    code = f"import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); {STUCK}; wait()"
+    settings = {"CUTRACER_KERNEL_TIMEOUT_S": "1", "CUTRACER_INSTRUMENT": ""}
+    traced.run(code, -signal.SIGKILL, warns="Process still alive after SIGTERM", **settings)
+    assert not list(traced.folder.glob("kernel_*"))
+
+
+def test_work_on_the_host_is_not_timed(traced):
+    code = "import time; kernel = function(start()); launch(kernel); time.sleep(2); launch(kernel)"
+    traced.run(code, CUTRACER_KERNEL_TIMEOUT_S="1", CUTRACER_NO_DATA_TIMEOUT_S="1")
+    traced.assert_all_whole(1, 1)
+
+
+def test_silence_counts_only_if_records_are_expected(traced):
+    code = f"import time; {STUCK}; time.sleep(2.2); gpu.stuck_warp = -1; wait()"
+    traced.run(code, CUTRACER_NO_DATA_TIMEOUT_S="1", CUTRACER_INSTRUMENT="mem_addr_trace")
+    assert traced.manifest()[0]["incomplete"] is None
+
+
+def test_time_for_which_the_process_is_stopped_is_no_silence(traced):
+    code = f"""
+        import subprocess, time
+        {STUCK}
+        time.sleep(0.6)
+        subprocess.run(["/bin/sh", "-c", "kill -STOP $PPID; /bin/sleep 2.2; kill -CONT $PPID"])
+        time.sleep(0.3)
+        gpu.stuck_warp = -1
+    """
+    traced.run(code, CUTRACER_NO_DATA_TIMEOUT_S="2")
+    assert traced.manifest()[0]["incomplete"] is None
+
+
+def test_the_flight_recorder_writes_only_the_end_of_a_launch_that_faults(traced, cli):
+    code = """
+        kernel = function(start())
+        launch(kernel, grid=2)
+        wait()
+        gpu.passes, gpu.stuck_warp = 2, 1
+        launch(kernel, grid=3)
+        gpu.wait_result = 700
+        call("cuStreamSynchronize", 0, expect=700)
+        os._exit(7)
+    """
+    traced.run(code, 7, warns="a kernel faulted with CUDA_ERROR_ILLEGAL_ADDRESS", **RECORDER)
+    healthy, faulted = traced.manifest()
+    assert (healthy["file"], healthy["incomplete"]) == (None, None)
+    assert list(traced.read(faulted)[1]) == [1]
+    assert json.loads(only(traced.folder, "*_fault.json").read_text())["launch_id"] == 1
+    cli("validate", faulted["file"])
+
+
+def test_the_flight_recorder_keeps_little_of_a_long_run(traced):
+    code = f"gpu.passes = {FOR_EVER}; launch(function(start()), grid=2); wait()"
+    traced.run(code, TERMINATED, warns="Kernel timeout", CUTRACER_KERNEL_TIMEOUT_S="1", **RECORDER)
+    warps = traced.read(traced.manifest()[0])[1]
+    assert sorted(warps) == [0, 1]
+    assert all(30 < len(records) < 1000 for records in warps.values())
