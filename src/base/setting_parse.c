@@ -47,8 +47,8 @@ void setting_list_names(const struct setting *setting, const char *quote, struct
 {
     const char *separator = "";
     for (const char *const *name = setting->names; *name; name++) {
-            buffer_printf(out, "%s%s%s%s", separator, quote, *name, quote);
-            separator = ", ";
+        buffer_printf(out, "%s%s%s%s", separator, quote, *name, quote);
+        separator = ", ";
     }
 }
 

@@ -37,7 +37,7 @@ struct setting {
     int64_t min;     /* of a number */
     int64_t max;
     const char *const *names;
-    unsigned numbered_names;          /* so many of the first also go by their positions */
+    unsigned numbered_names; /* so many of the first also go by their positions */
 };
 
 /* Ends with an entry of zeros. */
