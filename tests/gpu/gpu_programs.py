@@ -25,6 +25,7 @@ PROGRAMS = {
     "launches_ptx": ("launches.cu", ["-gencode", "arch=compute_90,code=compute_90"]),
     "accesses": ("accesses.cu", HOPPER),
     "separate": ("separate.cu", [*HOPPER, "-rdc=true"]),
+    "races": ("races.cu", [*HOPPER, "-lineinfo"]),
     "long_kernel": ("long_kernel.cu", HOPPER),
     "timing": ("timing.cu", [*HOPPER, "-lineinfo"]),
     "waits": ("waits.cu", [*HOPPER, "-lineinfo"]),
