@@ -36,7 +36,7 @@ def listing(nvdisasm, cubin):
 def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
     """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
     for number, cubin in enumerate(cubins):
-        for modes in [*MODES, "timeline", "gpu_time", "random_delay", ALL_MODES]:
+        for modes in [*MODES, "timeline", "gpu_time", "random_delay", "race_trace", ALL_MODES]:
             kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
             reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
             assert reasons == [KNOWN_LIMIT] * declined, kernels

@@ -10,7 +10,8 @@
     X(MODE_MEM_VALUE, "mem_value_trace")                                                           \
     X(MODE_TMA, "tma_trace")                                                                       \
     X(MODE_DELAY, "random_delay")                                                                  \
-    X(MODE_TIME, "gpu_time")
+    X(MODE_TIME, "gpu_time")                                                                       \
+    X(MODE_RACE, "race_trace")
 
 #define CATEGORIES(X)                                                                              \
     X(CATEGORY_MMA, "mma")                                                                         \

@@ -230,15 +230,10 @@ static const struct member callstack[] = {
 };
 
 const struct line_type line_types[] = {
-    {"reg_trace", register_record},
-    {"opcode_only", opcode_record},
-    {"mem_addr_trace", address_record},
-    {"mem_value_trace", value_record},
-    {"tma_trace", tma_record},
-    {OLD_ADDRESS_TYPE, old_address_record},
-    {"kernel_metadata", metadata},
-    {"kernel_launch", launch_event},
-    {"callstack_def", callstack},
-    {"gpu_time", time_record},
-    {0},
+    {"reg_trace", register_record},     {"opcode_only", opcode_record},
+    {"mem_addr_trace", address_record}, {"mem_value_trace", value_record},
+    {"tma_trace", tma_record},          {OLD_ADDRESS_TYPE, old_address_record},
+    {"kernel_metadata", metadata},      {"kernel_launch", launch_event},
+    {"callstack_def", callstack},       {"gpu_time", time_record},
+    {"race_trace", register_record},    {0},
 };

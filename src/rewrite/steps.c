@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "rewrite/probe_time.h"
 #include "sass/encode.h"
+#include "sass/ordering.h"
 #include "sass/tma.h"
 #include "sass/traced_registers.h"
 
@@ -72,15 +73,33 @@ static bool is_timed(uint32_t points, const struct function *function, uint32_t 
            (points & BIT(TIME_AT_WRITES) && writes_memory(insn));
 }
 
+static bool follows_mbarrier_test(const struct function *function, uint32_t index)
+{
+    return index > 0 && sass_role(&function->insns[index - 1]) == ROLE_MBARRIER_TEST;
+}
+
+/* Besides accesses and synchronisation, the places that show which lanes have come together. */
+static bool bears_on_races(const struct function *function, uint32_t index)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    return (sass_role(insn) != ROLE_NONE && !sass_never_runs(insn)) ||
+           (insn->op == OP_BRA && insn->flags & INSN_CONDITIONAL) ||
+           (index > 0 && insn[-1].op == OP_BSYNC) || follows_mbarrier_test(function, index);
+}
+
 uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index)
 {
     const struct sass_insn *insn = &function->insns[index];
-    if (index < config->instr_begin || index >= config->instr_end || sass_never_runs(insn) ||
+    if (index < config->instr_begin || index >= config->instr_end ||
         (config->categories && !(config->categories & insn->categories)))
         return 0;
+    uint32_t races =
+        config->modes & BIT(MODE_RACE) && bears_on_races(function, index) ? BIT(MODE_RACE) : 0;
+    if (sass_never_runs(insn))
+        return races;
 
     uint32_t memory_modes = BIT(MODE_MEM_ADDR) | BIT(MODE_MEM_VALUE);
-    uint32_t modes = BIT(MODE_OPCODE) | BIT(MODE_REG);
+    uint32_t modes = races | BIT(MODE_OPCODE) | BIT(MODE_REG);
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     struct sass_tma tma;
     if (config->modes & memory_modes && traced_accesses(insn, memory) > 0)
@@ -297,6 +316,63 @@ static void add_lone_time_step(struct step_builder *builder, bool ignores_guard)
     finish_step(builder, &step);
 }
 
+static void add_mask_fact(struct step_builder *builder, enum race_fact fact,
+                          struct sass_predicate predicate)
+{
+    struct capture mask = {CAPTURE_MASK, .reg = predicate.reg, .negated = predicate.negated};
+    if (reg_is_constant(mask.reg))
+        mask.reg = REG_PT;
+    if (mask.reg != REG_PT || mask.negated)
+        add_captured(builder, mask, fact);
+}
+
+static void add_special_fact(struct step_builder *builder, enum race_fact fact, sass_reg special)
+{
+    add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = special}, fact);
+}
+
+static void add_used(struct step_builder *builder, sass_reg first, sass_reg end)
+{
+    for (sass_reg reg = first; reg < end; reg++) {
+        if (regset_has(&builder->insn->uses, reg))
+            add_numbered(builder, reg, (uint8_t)(reg - first), false);
+    }
+}
+
+static void add_race_step(struct step_builder *builder, bool follows_test, bool can_follow)
+{
+    const struct sass_insn *insn = builder->insn;
+    enum sass_role role = sass_role(insn);
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS] = {0};
+    sass_memory_operands(insn, memory);
+
+    struct wire_step step = start_step(builder, MODE_RACE);
+    step.flags = 0;
+    step.mask_word =
+        (uint8_t)site_capture(builder->site, (struct capture){CAPTURE_MASK, .reg = REG_PT});
+    if (role != ROLE_NONE && role != ROLE_WGMMA && role != ROLE_WGMMA_WAIT)
+        add_used(builder, REG_R0, REG_RZ);
+    sass_reg result = memory->stores ? memory->result : memory->data;
+    if (role == ROLE_ACCESS && can_follow && sass_scope(insn) != SCOPE_WEAK && result != REG_RZ)
+        add_numbered(builder, result, REG_RZ, true);
+
+    uint32_t first_uniform = value_count(builder->planner);
+    add_mask_fact(builder, RACE_GUARD, insn->guard);
+    add_mask_fact(builder, RACE_GATE, sass_gate(insn));
+    if (follows_test)
+        add_mask_fact(builder, RACE_SUCCEEDED,
+                      (struct sass_predicate){insn[-1].operands[0].reg, false});
+    if (role != ROLE_NONE && role != ROLE_TENSOR_COPY)
+        add_used(builder, REG_UR0, REG_URZ);
+    if (memory->space == SPACE_GENERIC) {
+        add_special_fact(builder, RACE_SHARED_HIGH, SPECIAL_SHARED_WINDOW);
+        add_special_fact(builder, RACE_LOCAL_HIGH, SPECIAL_LOCAL_WINDOW_HIGH);
+        add_special_fact(builder, RACE_LOCAL_LOW, SPECIAL_LOCAL_WINDOW_LOW);
+    }
+    step.uniform_count = (uint8_t)(value_count(builder->planner) - first_uniform);
+    finish_step(builder, &step);
+}
+
 static void add_steps_of(struct step_builder *builder, uint32_t modes)
 {
     if (modes & BIT(MODE_OPCODE)) {
@@ -340,6 +416,8 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
         bool ignores_guard = is_timed_place(planner->config->time_points, function, index);
         (is_lone ? add_lone_time_step : add_time_step)(&builder, ignores_guard);
     }
+    if (modes & BIT(MODE_RACE))
+        add_race_step(&builder, follows_mbarrier_test(function, index), can_follow);
     add_steps_of(&builder, modes & ~builder.after_modes);
     add_steps_of(&builder, modes & builder.after_modes);
 }

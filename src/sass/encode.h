@@ -18,7 +18,9 @@ enum special_register {
     SPECIAL_LANE = 0x00,
     SPECIAL_THREAD_X = 0x21, /* y and z follow */
     SPECIAL_CTA_X = 0x25,
+    SPECIAL_LOCAL_WINDOW_HIGH = 0x2e,
     SPECIAL_SHARED_WINDOW = 0x2f,
+    SPECIAL_LOCAL_WINDOW_LOW = 0x34,
     SPECIAL_SM = 0x43,
     SPECIAL_CLOCK = 0x50,
     SPECIAL_TIMER_LOW = 0x52,

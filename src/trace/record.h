@@ -26,6 +26,18 @@ struct record_registers {
     uint32_t values[RECORD_MAX_REGISTERS][WARP_LANES];
 };
 
+/* A `race_trace` record has the lanes that reach the instruction, whatever its guard, and the
+   registers that it reads. The result of an atomic or a volatile load is numbered as RZ. These
+   numbers stand among the uniform registers for further facts; an absent mask means every lane. */
+enum race_fact {
+    RACE_GUARD = 128,
+    RACE_GATE,        /* see sass_gate */
+    RACE_SUCCEEDED,   /* the lanes for which the mbarrier test just before came out true */
+    RACE_SHARED_HIGH, /* where generic addresses mean shared and local memory */
+    RACE_LOCAL_HIGH,
+    RACE_LOCAL_LOW,
+};
+
 enum cluster_attribution {
     CLUSTER_NOT_STATED, /* older traces */
     CLUSTER_SUPPORTED,
@@ -84,7 +96,7 @@ struct record {
     uint64_t trace_index;
     uint64_t timestamp; /* host nanoseconds since the epoch, on receipt */
     union {
-        struct record_registers registers; /* MODE_REG */
+        struct record_registers registers; /* MODE_REG, MODE_RACE */
         struct record_memory memory;       /* MODE_MEM_ADDR, MODE_MEM_VALUE */
         struct record_tma tma;             /* MODE_TMA */
         struct record_time time;           /* MODE_TIME */

@@ -121,7 +121,7 @@ void text_append_record(const struct record *record, const char *sass, struct bu
     if (!at)
         return;
     at = put_header(at, record, sass);
-    if (record->type == MODE_REG)
+    if (record->type == MODE_REG || record->type == MODE_RACE)
         at = put_registers(at, &record->registers);
     if (record->type == MODE_MEM_ADDR || record->type == MODE_MEM_VALUE)
         at = put_addresses(at, record);

@@ -194,6 +194,7 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
     struct record *record = &cursor->record;
     switch (record->type) {
     case MODE_REG:
+    case MODE_RACE:
         expand_registers(cursor->event, step, values, record);
         break;
     case MODE_MEM_ADDR:

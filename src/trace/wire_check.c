@@ -12,6 +12,7 @@ static bool has_valid_counts(const struct wire_step *step)
     case MODE_OPCODE:
         return true;
     case MODE_REG:
+    case MODE_RACE:
         return step->uniform_count <= count && step->uniform_count <= RECORD_MAX_REGISTERS &&
                count - step->uniform_count <= RECORD_MAX_REGISTERS;
     case MODE_MEM_ADDR:

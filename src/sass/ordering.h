@@ -1,0 +1,45 @@
+/* What an instruction means for the order of memory accesses. The bit positions were found on sm_90
+   by compiling each PTX form. */
+#pragma once
+
+#include "sass/decode.h"
+
+enum sass_role {
+    ROLE_NONE,
+    ROLE_ACCESS,       /* a load, store or atomic */
+    ROLE_COPY,         /* cp.async */
+    ROLE_REMOTE_STORE, /* st.async and red.async */
+    ROLE_BULK_COPY,
+    ROLE_TENSOR_COPY,
+    ROLE_COMMIT, /* ends a group of cp.async or of bulk copies */
+    ROLE_GROUP_WAIT,
+    ROLE_WGMMA,
+    ROLE_WGMMA_WAIT,
+    ROLE_WARP_SYNC,
+    ROLE_BARRIER_ARRIVE,
+    ROLE_BARRIER_SYNC,
+    ROLE_CLUSTER_ARRIVE,
+    ROLE_CLUSTER_WAIT,
+    ROLE_MBARRIER_INIT,
+    ROLE_MBARRIER_ARRIVE,
+    ROLE_MBARRIER_COPY_ARRIVE, /* once the thread's cp.async copies are done */
+    ROLE_MBARRIER_TEST,
+    ROLE_FENCE,
+    ROLE_PROXY_FENCE,
+    ROLE_EXIT,
+};
+
+enum sass_role sass_role(const struct sass_insn *insn);
+
+/* The threads for which an access is atomic, or which a fence serves. */
+enum sass_scope {
+    SCOPE_WEAK,
+    SCOPE_BLOCK,
+    SCOPE_DEVICE, /* or wider; a cluster's scope is compiled to this too */
+};
+
+/* For ROLE_ACCESS and ROLE_FENCE. Volatile loads and stores of shared memory look weak. */
+enum sass_scope sass_scope(const struct sass_insn *insn);
+
+/* The predicate, besides the guard, without which a lane does not load or exit; otherwise PT. */
+struct sass_predicate sass_gate(const struct sass_insn *insn);
