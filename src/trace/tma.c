@@ -26,19 +26,13 @@ enum {
     CLUSTER_RANK_SHIFT = 24,
 };
 
-struct element {
-    const char *name;
-    unsigned id; /* its CUtensorMapDataType */
-    unsigned bytes;
-};
-
 /* By the code in the map. */
-static const struct element elements[16] = {
+static const struct tensor_element elements[16] = {
     {"UINT8", 0, 1},        {"UINT16", 1, 2},  {"UINT32", 2, 4},   {"INT32", 3, 4},
     {"UINT64", 4, 8},       {"INT64", 5, 8},   {"FLOAT16", 6, 2},  {"FLOAT32", 7, 4},
     {"FLOAT32_FTZ", 10, 4}, {"FLOAT64", 8, 8}, {"BFLOAT16", 9, 2},
 };
-static const struct element tf32_elements[16] = {
+static const struct tensor_element tf32_elements[16] = {
     [7] = {"TFLOAT32", 11, 4},
     [8] = {"TFLOAT32_FTZ", 12, 4},
 };
@@ -46,28 +40,14 @@ static const char *const interleave_names[] = {"NONE", "16B", "32B", "UNKNOWN"};
 static const char *const swizzle_names[] = {"NONE", "32B", "64B", "128B"};
 static const char *const promotion_names[] = {"NONE", "L2_64B", "L2_128B", "L2_256B"};
 
-struct tensor_map {
-    uint64_t address;
-    unsigned rank;
-    struct element element;
-    unsigned interleave;
-    unsigned swizzle;
-    unsigned l2_promotion;
-    bool fills_nan;
-    uint64_t sizes[TMA_MAX_RANK];
-    uint64_t strides[TMA_MAX_RANK - 1]; /* bytes, of every dimension but the first */
-    uint64_t box[TMA_MAX_RANK];
-    uint64_t element_strides[TMA_MAX_RANK];
-};
-
 static uint64_t bits(const uint64_t *words, unsigned first, unsigned width)
 {
     return words[first / 64] >> (first % 64) & UINT64_MAX >> (64 - width);
 }
 
-static struct tensor_map decode_map(const uint64_t *words)
+struct tensor_map tensor_map_decode(const uint64_t *words)
 {
-    const struct element *table = bits(words, MAP_IS_TF32, 1) ? tf32_elements : elements;
+    const struct tensor_element *table = bits(words, MAP_IS_TF32, 1) ? tf32_elements : elements;
     struct tensor_map map = {
         .address = words[0],
         .rank = (unsigned)min_u64(bits(words, MAP_RANK, 3) + 1, TMA_MAX_RANK),
@@ -188,7 +168,7 @@ static void append_tensor(struct buffer *json, const struct record_tma *tma,
 
 void tma_append_transfer_info(const struct record_tma *tma, struct buffer *json)
 {
-    struct tensor_map map = decode_map(tma->descriptor);
+    struct tensor_map map = tensor_map_decode(tma->descriptor);
     struct element_counts counts = count_elements(&map, tma->coordinates);
     const char *shared = tma->is_multicast ? "DISTRIBUTED_SHARED" : "SHARED";
 
