@@ -93,7 +93,7 @@ static struct element_counts count_elements(const struct tensor_map *map, const 
 
 uint64_t tma_byte_count(const struct record_tma *tma)
 {
-    struct tensor_map map = decode_map(tma->descriptor);
+    struct tensor_map map = tensor_map_decode(tma->descriptor);
     return count_elements(&map, tma->coordinates).intended * map.element.bytes;
 }
 
