@@ -185,7 +185,7 @@ static struct mode_order order_modes(const struct config *config)
 static void resolve_modes(struct config *config, uint32_t modes)
 {
     config->modes = modes;
-    config->compatible_modes = modes & ~(BIT(MODE_TIME) | BIT(MODE_RACE));
+    config->compatible_modes = modes & ~NATIVE_MODES;
     if (modes & BIT(MODE_TIME))
         config->time_points = DEFAULT_TIME_POINTS;
     for (size_t analysis = 0; analysis < ANALYSIS_COUNT; analysis++) {

@@ -11,7 +11,9 @@
     X(MODE_TMA, "tma_trace")                                                                       \
     X(MODE_DELAY, "random_delay")                                                                  \
     X(MODE_TIME, "gpu_time")                                                                       \
-    X(MODE_RACE, "race_trace")
+    X(MODE_RACE, "race_trace")                                                                     \
+    X(MODE_OPERANDS, "operand_trace")                                                              \
+    X(MODE_NAN, "nan_trace")
 
 #define CATEGORIES(X)                                                                              \
     X(CATEGORY_MMA, "mma")                                                                         \
@@ -52,3 +54,9 @@ extern const char *const trace_format_names[];
 
 /* The modes whose events hold more than lane masks. */
 #define VALUE_MODES (~(BIT(MODE_OPCODE) | BIT(MODE_DELAY)))
+
+/* The modes whose records hold registers. */
+#define REGISTER_MODES (BIT(MODE_REG) | BIT(MODE_RACE) | BIT(MODE_OPERANDS) | BIT(MODE_NAN))
+
+/* The modes that CUTracer lacks, and so its formats too. */
+#define NATIVE_MODES (BIT(MODE_TIME) | BIT(MODE_RACE) | BIT(MODE_OPERANDS) | BIT(MODE_NAN))

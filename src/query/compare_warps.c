@@ -52,7 +52,7 @@ static size_t size_in_use(const struct walk *walk, const struct record *record)
 {
     if (!compares_values(walk, record))
         return offsetof(struct record, registers);
-    if (record->type == MODE_REG)
+    if (BIT(record->type) & REGISTER_MODES)
         return offsetof(struct record, registers.values) +
                record->registers.count * sizeof record->registers.values[0];
     return offsetof(struct record, memory) + sizeof record->memory;
@@ -160,7 +160,7 @@ static bool contents_differ(struct walk *walk, const struct record *a, const str
 
     if (!compares_values(walk, a))
         return false;
-    if (a->type == MODE_REG)
+    if (BIT(a->type) & REGISTER_MODES)
         return registers_differ(out, &a->registers, &b->registers, lanes);
     if (a->type == MODE_TMA)
         return transfers_differ(out, &a->tma, &b->tma);

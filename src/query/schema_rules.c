@@ -235,5 +235,6 @@ const struct line_type line_types[] = {
     {"tma_trace", tma_record},          {OLD_ADDRESS_TYPE, old_address_record},
     {"kernel_metadata", metadata},      {"kernel_launch", launch_event},
     {"callstack_def", callstack},       {"gpu_time", time_record},
-    {"race_trace", register_record},    {0},
+    {"race_trace", register_record},    {"operand_trace", register_record},
+    {"nan_trace", register_record},     {0},
 };

@@ -123,20 +123,19 @@ static uint32_t step_count(const struct planner *planner)
     return (uint32_t)(planner->steps.size / sizeof(struct wire_step));
 }
 
-bool plan_site(struct planner *planner, const struct function *function, uint32_t index,
-               const struct sass_hazards *hazards, struct site *site, struct error *err)
+static struct wire_site open_site(const struct planner *planner, uint32_t index, struct site *site)
 {
     memset(site, 0, offsetof(struct site, captures));
     site->number = (uint32_t)(planner->sites.size / sizeof(struct wire_site));
     site->first = site->end = index;
     site_capture(site, (struct capture){.kind = CAPTURE_SITE});
+    return (struct wire_site){.first_step = step_count(planner)};
+}
 
-    struct wire_site wire = {.first_step = step_count(planner)};
-    struct regset unsettled = {0};
-    if (!add_first_group(planner, function, site, &unsettled, err))
-        return false;
-    regset_add(&unsettled, &hazards->untracked_writes);
-    add_following(planner, function, site, &unsettled);
+static bool close_site(struct planner *planner, struct wire_site wire,
+                       const struct sass_hazards *hazards, struct site *site, struct error *err)
+{
+    uint32_t index = site->first;
     if (planner->steps.failed || planner->values.failed)
         return fail_memory(err);
     if (site->capture_count > SITE_MAX_CAPTURES)
@@ -156,6 +155,29 @@ bool plan_site(struct planner *planner, const struct function *function, uint32_
     resolve_words(planner, &wire, site);
     buffer_append(&planner->sites, &wire, sizeof wire);
     return planner->sites.failed ? fail_memory(err) : true;
+}
+
+bool plan_site(struct planner *planner, const struct function *function, uint32_t index,
+               const struct sass_hazards *hazards, struct site *site, struct error *err)
+{
+    struct wire_site wire = open_site(planner, index, site);
+    struct regset unsettled = {0};
+    if (!add_first_group(planner, function, site, &unsettled, err))
+        return false;
+    regset_add(&unsettled, &hazards->untracked_writes);
+    add_following(planner, function, site, &unsettled);
+    return close_site(planner, wire, hazards, site, err);
+}
+
+bool plan_nan_site(struct planner *planner, const struct function *function, uint32_t index,
+                   const struct sass_hazards *hazards, struct site *site, struct error *err)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    struct wire_site wire = open_site(planner, index, site);
+    steps_add(planner, function, index, BIT(MODE_NAN), site);
+    site->waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
+    site->sources = insn->uses;
+    return close_site(planner, wire, hazards, site, err);
 }
 
 struct planner_mark plan_mark(const struct planner *planner)

@@ -65,6 +65,10 @@ bool plan_wants(const struct planner *planner, const struct function *function, 
 bool plan_site(struct planner *planner, const struct function *function, uint32_t index,
                const struct sass_hazards *hazards, struct site *site, struct error *err);
 
+/* The same for `nan_trace`, whose site has no other records, since it is seldom sent. */
+bool plan_nan_site(struct planner *planner, const struct function *function, uint32_t index,
+                   const struct sass_hazards *hazards, struct site *site, struct error *err);
+
 /* How far the plan has come, so that an attempt can be taken back. */
 struct planner_mark {
     size_t sites;

@@ -103,15 +103,10 @@ static void send_words(const struct sender *sender)
     }
 }
 
-void event_emit_before(struct probe_channel *channel, const struct scratch *scratch,
+void event_send_before(struct probe_channel *channel, const struct scratch *scratch,
                        const struct site *site)
 {
-    struct emitter *e = channel->e;
-    struct sender sender = {e, scratch, site, .cursor = channel->state + STATE_CURSOR};
-    struct label done = emit_label(e);
-
-    scratch_borrow(e, scratch, site->waits);
-    channel_emit_selection(channel, scratch, done);
+    struct sender sender = {channel->e, scratch, site, .cursor = channel->state + STATE_CURSOR};
     channel_emit_reserve(channel, scratch, site->event_bytes);
     send_lanes(&sender);
     for (unsigned i = 0; i < site->capture_count; i++) {
@@ -119,29 +114,42 @@ void event_emit_before(struct probe_channel *channel, const struct scratch *scra
             send_descriptor(&sender, &site->captures[i], &site->captures[SITE_FIRST_MASK]);
     }
     send_words(&sender);
-    emit(e, encode_uniform_add(sender.cursor, sender.cursor, site->event_bytes));
-    emit_bind(e, done);
-    scratch_return(e, scratch);
+    emit(channel->e, encode_uniform_add(sender.cursor, sender.cursor, site->event_bytes));
 }
 
-void event_emit_after(struct probe_channel *channel, const struct scratch *scratch,
-                      const struct site *site, unsigned waits)
+void event_send_after(struct probe_channel *channel, const struct scratch *scratch,
+                      const struct site *site)
 {
-    struct emitter *e = channel->e;
     struct sender sender = {
-        .e = e,
+        .e = channel->e,
         .scratch = scratch,
         .site = site,
         .cursor = channel->state + STATE_CURSOR,
         .event = -(int32_t)site->event_bytes,
         .after = true,
     };
-    struct label done = emit_label(e);
-
-    scratch_borrow(e, scratch, waits);
-    channel_emit_selection(channel, scratch, done);
     send_lanes(&sender);
     send_words(&sender);
-    emit_bind(e, done);
-    scratch_return(e, scratch);
+}
+
+void event_emit_before(struct probe_channel *channel, const struct scratch *scratch,
+                       const struct site *site)
+{
+    struct label done = emit_label(channel->e);
+    scratch_borrow(channel->e, scratch, site->waits);
+    channel_emit_selection(channel, scratch, done);
+    event_send_before(channel, scratch, site);
+    emit_bind(channel->e, done);
+    scratch_return(channel->e, scratch);
+}
+
+void event_emit_after(struct probe_channel *channel, const struct scratch *scratch,
+                      const struct site *site, unsigned waits)
+{
+    struct label done = emit_label(channel->e);
+    scratch_borrow(channel->e, scratch, waits);
+    channel_emit_selection(channel, scratch, done);
+    event_send_after(channel, scratch, site);
+    emit_bind(channel->e, done);
+    scratch_return(channel->e, scratch);
 }

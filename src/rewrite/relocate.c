@@ -5,7 +5,9 @@
 #include "rewrite/probe_delay.h"
 #include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
+#include "rewrite/probe_nan.h"
 #include "rewrite/probe_time.h"
+#include "rewrite/steps.h"
 #include "sass/encode.h"
 
 #include <stdlib.h>
@@ -22,7 +24,8 @@ struct relocator {
     struct emitter e;
     struct relocated *result;
     struct sass_hazards hazards;
-    struct site site; /* the latest */
+    struct site site;   /* the latest */
+    uint32_t group_end; /* no probe may stand before an instruction below this */
     bool counts;
     struct counters counters;
     size_t next_stretch;
@@ -172,6 +175,20 @@ static bool probe_delay(struct relocator *r, uint32_t index, struct error *err)
     return true;
 }
 
+static bool probe_nan(struct relocator *r, uint32_t index, struct error *err)
+{
+    if (index < r->group_end || !steps_tests_for_nan(r->planner->config, r->function, index))
+        return true;
+    struct site site;
+    struct scratch scratch;
+    if (!plan_nan_site(r->planner, r->function, index, &r->hazards, &site, err) ||
+        !open_probe(r, index, &site.sources, &scratch, err))
+        return false;
+    nan_emit(&r->channel, &scratch, &site, &r->function->insns[index]);
+    r->result->probe_count++;
+    return true;
+}
+
 static bool dispatch_call(struct relocator *r, uint32_t index, struct error *err)
 {
     const struct sass_insn *call = &r->function->insns[index];
@@ -202,13 +219,15 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
 {
     const struct sass_insn *insn = &r->function->insns[index];
     bool starts_site = index >= r->site.end && plan_wants(r->planner, r->function, index);
-    if (!probe_delay(r, index, err) || !probe_count(r, index, err) ||
+    if (!probe_delay(r, index, err) || !probe_count(r, index, err) || !probe_nan(r, index, err) ||
         (starts_site && !probe_before(r, index, err)))
         return false;
     if (insn->flow == FLOW_EXIT && !probe_exit(r, index, err))
         return false;
     if (is_pointer_call(insn) && r->channel.pointer_targets > 0 && !dispatch_call(r, index, err))
         return false;
+    if (index >= r->group_end)
+        r->group_end = function_group_end(r->function, index) + 1;
     copy_instruction(r, index);
     sass_hazards_step(&r->hazards, insn);
     return !(starts_site && r->site.has_after) || probe_after(r, index, err);

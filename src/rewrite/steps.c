@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "rewrite/probe_time.h"
+#include "sass/arithmetic.h"
 #include "sass/encode.h"
 #include "sass/ordering.h"
 #include "sass/tma.h"
@@ -87,11 +88,33 @@ static bool bears_on_races(const struct function *function, uint32_t index)
            (index > 0 && insn[-1].op == OP_BSYNC) || follows_mbarrier_test(function, index);
 }
 
+/* What starts, counts or waits for the work of the TMA unit and the tensor cores. */
+static bool has_traced_operands(const struct sass_insn *insn)
+{
+    return insn->flags & (INSN_WGMMA | INSN_WGMMA_WAIT) || insn->op == OP_SYNCS ||
+           insn->op == OP_BAR || insn->op == OP_UBLKCP || insn->op == OP_STAS ||
+           insn->op == OP_REDAS;
+}
+
+static bool is_chosen(const struct config *config, const struct sass_insn *insn, uint32_t index)
+{
+    return index >= config->instr_begin && index < config->instr_end &&
+           (!config->categories || config->categories & insn->categories);
+}
+
+bool steps_tests_for_nan(const struct config *config, const struct function *function,
+                         uint32_t index)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    struct float_result results[FLOAT_MAX_RESULTS];
+    return config->modes & BIT(MODE_NAN) && is_chosen(config, insn, index) &&
+           !sass_never_runs(insn) && sass_float_results(insn, results) > 0;
+}
+
 uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index)
 {
     const struct sass_insn *insn = &function->insns[index];
-    if (index < config->instr_begin || index >= config->instr_end ||
-        (config->categories && !(config->categories & insn->categories)))
+    if (!is_chosen(config, insn, index))
         return 0;
     uint32_t races =
         config->modes & BIT(MODE_RACE) && bears_on_races(function, index) ? BIT(MODE_RACE) : 0;
@@ -108,6 +131,8 @@ uint32_t steps_modes(const struct config *config, const struct function *functio
         modes |= BIT(MODE_TMA);
     if (config->modes & BIT(MODE_TIME) && is_timed(config->time_points, function, index))
         modes |= BIT(MODE_TIME);
+    if (config->modes & BIT(MODE_OPERANDS) && has_traced_operands(insn))
+        modes |= BIT(MODE_OPERANDS);
     return modes & config->modes;
 }
 
@@ -186,6 +211,28 @@ static void add_register_step(struct step_builder *builder)
         add_numbered(builder, traced.uniforms[i], traced.uniform_numbers[i],
                      step.flags & WIRE_AFTER);
     step.uniform_count = traced.uniform_count;
+    finish_step(builder, &step);
+}
+
+/* Every register that the instruction reads, but for a warpgroup MMA's matrices. A `nan_trace`
+   record has the result ahead of them. */
+static void add_operand_step(struct step_builder *builder, enum mode type)
+{
+    const struct sass_insn *insn = builder->insn;
+    struct wire_step step = start_step(builder, type);
+    step.flags = 0;
+    if (type == MODE_NAN) {
+        REGSET_FOR_EACH (reg, &insn->defs)
+            add_numbered(builder, reg, (uint8_t)reg, true);
+    }
+    REGSET_FOR_EACH (reg, &insn->uses) {
+        if (reg_is_general(reg) && !(insn->flags & INSN_WGMMA))
+            add_numbered(builder, reg, (uint8_t)reg, false);
+        if (reg_is_uniform(reg)) {
+            add_numbered(builder, reg, (uint8_t)(reg - REG_UR0), false);
+            step.uniform_count++;
+        }
+    }
     finish_step(builder, &step);
 }
 
@@ -387,6 +434,10 @@ static void add_steps_of(struct step_builder *builder, uint32_t modes)
         add_memory_steps(builder, MODE_MEM_VALUE);
     if (modes & BIT(MODE_TMA))
         add_tma_step(builder);
+    if (modes & BIT(MODE_OPERANDS))
+        add_operand_step(builder, MODE_OPERANDS);
+    if (modes & BIT(MODE_NAN))
+        add_operand_step(builder, MODE_NAN);
 }
 
 void steps_add(struct planner *planner, const struct function *function, uint32_t index,

@@ -7,6 +7,7 @@
 #include "rewrite/delay_plan.h"
 #include "rewrite/probe_count.h"
 #include "rewrite/probe_dispatch.h"
+#include "sass/arithmetic.h"
 
 #include <stdlib.h>
 
@@ -108,6 +109,13 @@ static bool may_appear_in_probe(enum sass_op op)
     default:
         return false;
     }
+}
+
+/* A copy of one of the program's instructions that changes nothing but its destination. */
+static bool is_arithmetic(const struct sass_insn *insn)
+{
+    struct float_result results[FLOAT_MAX_RESULTS];
+    return sass_float_results(insn, results) > 0;
 }
 
 static bool is_state(const struct walk *walk, sass_reg reg)
@@ -481,7 +489,7 @@ static bool step(struct walk *walk, struct error *err)
 {
     const struct sass_insn *insn =
         decode_cached(walk->routines->decoded, walk->function->arch, walk->code->words[walk->at]);
-    if (!insn || !may_appear_in_probe(insn->op))
+    if (!insn || (!may_appear_in_probe(insn->op) && !is_arithmetic(insn)))
         return broken(err, walk->at, "this instruction has no place in a probe");
     if (is_quiet(walk))
         walk->targets[walk->target_count++ % MAX_TARGETS] = walk->at;

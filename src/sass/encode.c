@@ -83,6 +83,13 @@ struct sass_word encode_guarded(struct sass_word word, struct sass_predicate gua
     return with_predicate(word, SASS_GUARD, guard);
 }
 
+struct sass_word encode_redirected(struct sass_word word, sass_reg to)
+{
+    word = with(with(word, SASS_REUSE, 0), SASS_KEEP_ISSUING, 0);
+    word = with(word, SASS_WRITE_SCOREBOARD, SASS_NO_SCOREBOARD);
+    return with_reg(with(word, SASS_READ_SCOREBOARD, SASS_NO_SCOREBOARD), DESTINATION, to);
+}
+
 struct sass_word encode_nop(void)
 {
     return base(0x918, 0);

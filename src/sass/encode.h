@@ -101,6 +101,9 @@ enum access_size {
 
 struct sass_word encode_guarded(struct sass_word word, struct sass_predicate guard);
 
+/* One of the program's arithmetic instructions, unscheduled and with another destination. */
+struct sass_word encode_redirected(struct sass_word word, sass_reg to);
+
 struct sass_word encode_nop(void);
 struct sass_word encode_mov(sass_reg to, struct source from);
 struct sass_word encode_add(sass_reg to, sass_reg a, struct source b);

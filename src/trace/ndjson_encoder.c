@@ -203,8 +203,7 @@ static char *put_register_fields(char *at, const struct ndjson_encoder *encoder,
         at = put_text(at, "],");
     }
     at = put_order(at, encoder, record);
-    at = record->type == MODE_RACE ? put_text(at, "\"type\":\"race_trace\",")
-                                   : put_text(at, "\"type\":\"reg_trace\",");
+    at = put_text(put_text(put_text(at, "\"type\":\""), mode_names[record->type]), "\",");
     if (registers->uniform_count > 0) {
         at = put_text(at, "\"uregs\":");
         at = put_words(at, registers->uniform_values, registers->uniform_count);
@@ -315,6 +314,8 @@ void ndjson_append_record(struct ndjson_encoder *encoder, const struct record *r
     switch (record->type) {
     case MODE_REG:
     case MODE_RACE:
+    case MODE_OPERANDS:
+    case MODE_NAN:
         at = put_register_fields(at, encoder, record);
         break;
     case MODE_MEM_ADDR:

@@ -96,7 +96,7 @@ struct record {
     uint64_t trace_index;
     uint64_t timestamp; /* host nanoseconds since the epoch, on receipt */
     union {
-        struct record_registers registers; /* MODE_REG, MODE_RACE */
+        struct record_registers registers; /* REGISTER_MODES */
         struct record_memory memory;       /* MODE_MEM_ADDR, MODE_MEM_VALUE */
         struct record_tma tma;             /* MODE_TMA */
         struct record_time time;           /* MODE_TIME */

@@ -12,7 +12,7 @@ enum {
 
 static char *put_header(char *at, const struct record *record, const char *sass)
 {
-    bool is_brief = record->type == MODE_REG;
+    bool is_brief = BIT(record->type) & REGISTER_MODES;
     at = put_hex(put_text(at, "CTX "), record->context);
     if (!is_brief)
         at = put_u64(put_text(at, " - kernel_launch_id "), record->launch_id);
@@ -121,7 +121,7 @@ void text_append_record(const struct record *record, const char *sass, struct bu
     if (!at)
         return;
     at = put_header(at, record, sass);
-    if (record->type == MODE_REG || record->type == MODE_RACE)
+    if (BIT(record->type) & REGISTER_MODES)
         at = put_registers(at, &record->registers);
     if (record->type == MODE_MEM_ADDR || record->type == MODE_MEM_VALUE)
         at = put_addresses(at, record);

@@ -195,6 +195,8 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
     switch (record->type) {
     case MODE_REG:
     case MODE_RACE:
+    case MODE_OPERANDS:
+    case MODE_NAN:
         expand_registers(cursor->event, step, values, record);
         break;
     case MODE_MEM_ADDR:

@@ -13,6 +13,8 @@ static bool has_valid_counts(const struct wire_step *step)
         return true;
     case MODE_REG:
     case MODE_RACE:
+    case MODE_OPERANDS:
+    case MODE_NAN:
         return step->uniform_count <= count && step->uniform_count <= RECORD_MAX_REGISTERS &&
                count - step->uniform_count <= RECORD_MAX_REGISTERS;
     case MODE_MEM_ADDR:

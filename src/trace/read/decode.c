@@ -214,7 +214,7 @@ bool decode_record(struct fields fields, struct record *record, struct error *er
     record->timestamp = get_number(&decoder, "timestamp", UINT64_MAX);
     get_words(&decoder, "cta", record->cta, COUNT_OF(record->cta));
 
-    if (mode == MODE_REG || mode == MODE_RACE)
+    if (mode >= 0 && BIT(mode) & REGISTER_MODES)
         decode_registers(&decoder, &record->registers);
     if (mode == MODE_MEM_ADDR || mode == MODE_MEM_VALUE)
         decode_addresses(&decoder, &record->memory);

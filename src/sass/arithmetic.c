@@ -1,0 +1,246 @@
+/* The bit positions were found by varying sm_90 words under nvdisasm. */
+#include "sass/arithmetic.h"
+
+#include "sass/tables/form.h"
+
+#include <math.h>
+#include <string.h>
+
+#define OPERAND_FORM SASS_FIELD(9, 3)
+#define MUFU_TYPE SASS_FIELD(72, 2)
+#define MUFU_FUNCTION SASS_FIELD(74, 4)
+#define CONVERTS_TO SASS_FIELD(75, 3)
+#define CONVERTS_FROM SASS_FIELD(84, 3)
+#define PACKS_TO SASS_FIELD(76, 3)
+#define PACKS_OTHERWISE SASS_FIELD(85, 6)
+
+enum {
+    OPCODE_HFMA2_MMA = 0x35, /* which has no swizzles */
+    BIT_HALF_TO_FLOAT = 78,
+    BIT_BFLOAT = 85,
+    MUFU_RCP64H = 6,
+    MUFU_RSQ64H = 7,
+    /* Where the swizzle of each of the three source fields lies. */
+    SWIZZLE_FIRST = 74,
+    SWIZZLE_SECOND = 60,
+    SWIZZLE_THIRD = 81,
+};
+
+enum swizzle {
+    SWIZZLE_NONE,
+    SWIZZLE_FLOAT,
+    SWIZZLE_LOW,
+    SWIZZLE_HIGH,
+};
+
+enum converted_type {
+    TYPE_HALF = 1,
+    TYPE_FLOAT,
+    TYPE_DOUBLE,
+    TYPE_BFLOAT,
+};
+
+struct float_masks float_masks_of(enum float_format format)
+{
+    static const struct float_masks masks[] = {
+        [FLOAT_32] = {0x7fffffff, 0x7f800000},       [FLOAT_64] = {0x7fffffff, 0x7ff00000},
+        [FLOAT_64_HIGH] = {0x7fffffff, 0x7ff00000},  [FLOAT_16_LOW] = {0x7fff, 0x7c00},
+        [FLOAT_16_HIGH] = {0x7fff0000, 0x7c000000},  [BFLOAT_16_LOW] = {0x7fff, 0x7f80},
+        [BFLOAT_16_HIGH] = {0x7fff0000, 0x7f800000},
+    };
+    return masks[format];
+}
+
+enum float_class float_classify(enum float_format format, uint32_t word)
+{
+    struct float_masks masks = float_masks_of(format);
+    uint32_t magnitude = word & masks.magnitude;
+    if (magnitude < masks.infinity)
+        return FLOAT_FINITE;
+    return magnitude == masks.infinity ? FLOAT_INFINITE : FLOAT_NAN;
+}
+
+static double single_value(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* A half's fields, moved to a float's places, are its value with the wrong bias. */
+static double half_value(uint32_t bits)
+{
+    static const double bias_ratio = 0x1p112;
+    enum float_class class = float_classify(FLOAT_16_LOW, bits);
+    double magnitude = single_value((bits & 0x7fff) << 13) * bias_ratio;
+    if (class != FLOAT_FINITE)
+        magnitude = class == FLOAT_NAN ? NAN : INFINITY;
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+double float_value(enum float_format format, uint32_t word, uint32_t low_word)
+{
+    uint64_t bits = (uint64_t)word << 32 | (format == FLOAT_64 ? low_word : 0);
+    double value;
+    switch (format) {
+    case FLOAT_32:
+        return single_value(word);
+    case FLOAT_16_LOW:
+        return half_value(word);
+    case FLOAT_16_HIGH:
+        return half_value(word >> 16);
+    case BFLOAT_16_LOW:
+        return single_value(word << 16);
+    case BFLOAT_16_HIGH:
+        return single_value(word & 0xffff0000);
+    default:
+        memcpy(&value, &bits, sizeof value);
+        return value;
+    }
+}
+
+static struct float_operand operand_in(sass_reg first, enum float_format format)
+{
+    return (struct float_operand){(sass_reg)(first + (format == FLOAT_64)), format};
+}
+
+/* False for an immediate that is not finite: the program asks for that result. */
+static bool add_input(struct float_result *result, const struct sass_operand *operand,
+                      enum float_format format)
+{
+    if (operand->kind == OPERAND_IMMEDIATE)
+        return float_classify(format, (uint32_t)operand->value) == FLOAT_FINITE;
+    if (operand->kind == OPERAND_REGISTER && operand->reg < REG_P0 &&
+        !reg_is_constant(operand->reg) && result->input_count < FLOAT_MAX_INPUTS)
+        result->inputs[result->input_count++] = operand_in(operand->reg, format);
+    return true;
+}
+
+static unsigned describe_scalar(const struct sass_insn *insn, enum float_format to,
+                                enum float_format from, struct float_result *result)
+{
+    *result = (struct float_result){.output = operand_in(insn->operands[0].reg, to)};
+    for (unsigned i = 1; i < insn->operand_count; i++) {
+        if (!add_input(result, &insn->operands[i], from))
+            return 0;
+    }
+    return 1;
+}
+
+static enum float_format half_format(bool is_bfloat, bool is_high)
+{
+    if (is_bfloat)
+        return is_high ? BFLOAT_16_HIGH : BFLOAT_16_LOW;
+    return is_high ? FLOAT_16_HIGH : FLOAT_16_LOW;
+}
+
+/* In forms 2, 3 and 7 the last source has the second field, and the one before it the third. */
+static enum swizzle swizzle_of(const struct sass_insn *insn, unsigned source)
+{
+    uint64_t form = sass_get(insn->word, OPERAND_FORM);
+    bool is_swapped = insn->op == OP_HFMA2 && (form == 2 || form == 3 || form == 7);
+    if (sass_get(insn->word, SASS_FIELD(0, 9)) == OPCODE_HFMA2_MMA ||
+        insn->operands[source].kind == OPERAND_IMMEDIATE)
+        return SWIZZLE_NONE;
+    uint8_t at = (source == 2) != is_swapped ? SWIZZLE_SECOND : SWIZZLE_THIRD;
+    return (enum swizzle)sass_get(insn->word, SASS_FIELD(source == 1 ? SWIZZLE_FIRST : at, 2));
+}
+
+static bool describe_half(const struct sass_insn *insn, bool is_high, struct float_result *result)
+{
+    bool is_bfloat = sass_bit(insn->word, BIT_BFLOAT);
+    *result =
+        (struct float_result){.output = {insn->operands[0].reg, half_format(is_bfloat, is_high)}};
+    for (unsigned i = 1; i < insn->operand_count && i <= FLOAT_MAX_INPUTS; i++) {
+        enum swizzle swizzle = swizzle_of(insn, i);
+        bool reads_high = swizzle == SWIZZLE_NONE ? is_high : swizzle == SWIZZLE_HIGH;
+        if (!add_input(result, &insn->operands[i],
+                       swizzle == SWIZZLE_FLOAT ? FLOAT_32 : half_format(is_bfloat, reads_high)))
+            return false;
+    }
+    return true;
+}
+
+static unsigned describe_halves(const struct sass_insn *insn, struct float_result *results)
+{
+    bool is_described = !sass_bit(insn->word, BIT_HALF_TO_FLOAT) &&
+                        describe_half(insn, false, &results[0]) &&
+                        describe_half(insn, true, &results[1]);
+    return is_described ? 2 : 0;
+}
+
+/* Only two floats packed as halves without saturation. The first source goes to the high half. */
+static unsigned describe_packing(const struct sass_insn *insn, struct float_result *results)
+{
+    uint64_t type = sass_get(insn->word, PACKS_TO);
+    if (type > 1 || sass_get(insn->word, PACKS_OTHERWISE) || insn->operand_count != 3)
+        return 0;
+    unsigned count = 0;
+    for (unsigned source = 2; source >= 1; source--) {
+        struct float_result *result = &results[count];
+        *result = (struct float_result){
+            .output = {insn->operands[0].reg, half_format(type, source == 1)}};
+        count += add_input(result, &insn->operands[source], FLOAT_32) && result->input_count > 0;
+    }
+    return count;
+}
+
+static unsigned describe_narrowing(const struct sass_insn *insn, struct float_result *result)
+{
+    uint64_t to = sass_get(insn->word, CONVERTS_TO), from = sass_get(insn->word, CONVERTS_FROM);
+    if ((from != TYPE_FLOAT && from != TYPE_DOUBLE) || to == TYPE_DOUBLE || to == from)
+        return 0;
+    return describe_scalar(insn,
+                           to == TYPE_FLOAT ? FLOAT_32 : half_format(to == TYPE_BFLOAT, false),
+                           from == TYPE_FLOAT ? FLOAT_32 : FLOAT_64, result);
+}
+
+static unsigned describe_function(const struct sass_insn *insn, struct float_result *result)
+{
+    uint64_t function = sass_get(insn->word, MUFU_FUNCTION);
+    enum float_format format =
+        function == MUFU_RCP64H || function == MUFU_RSQ64H ? FLOAT_64_HIGH : FLOAT_32;
+    return sass_get(insn->word, MUFU_TYPE) ? 0 : describe_scalar(insn, format, format, result);
+}
+
+static unsigned describe(const struct sass_insn *insn, struct float_result *results)
+{
+    switch (insn->op) {
+    case OP_FADD:
+    case OP_FMUL:
+    case OP_FFMA:
+        return describe_scalar(insn, FLOAT_32, FLOAT_32, results);
+    case OP_DADD:
+    case OP_DMUL:
+    case OP_DFMA:
+        return describe_scalar(insn, FLOAT_64, FLOAT_64, results);
+    case OP_HADD2:
+    case OP_HMUL2:
+    case OP_HFMA2:
+        return describe_halves(insn, results);
+    case OP_MUFU:
+        return describe_function(insn, results);
+    case OP_F2FP:
+        return describe_packing(insn, results);
+    case OP_F2F:
+        return describe_narrowing(insn, results);
+    default:
+        return 0;
+    }
+}
+
+static bool reads_a_variable(const struct sass_insn *insn, const struct float_result *result)
+{
+    bool reads = result->input_count > 0;
+    for (unsigned i = 1; i < insn->operand_count; i++)
+        reads |= insn->operands[i].kind == OPERAND_CONSTANT;
+    return reads;
+}
+
+unsigned sass_float_results(const struct sass_insn *insn,
+                            struct float_result results[FLOAT_MAX_RESULTS])
+{
+    unsigned count = describe(insn, results);
+    return count > 0 && insn->operands[0].reg != REG_RZ && reads_a_variable(insn, results) ? count
+                                                                                           : 0;
+}

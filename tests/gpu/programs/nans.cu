@@ -1,0 +1,123 @@
+// Kernels that make a NaN or an infinity in one known lane, and kernels that make none.
+#include "cases.cuh"
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+enum {
+    THREADS = 96,
+    LARGE = 37, // the thread whose input is 100; the others' lie between 1 and 2
+};
+
+__device__ float warp_sum(float value)
+{
+    for (int step = 16; step > 0; step /= 2)
+        value += __shfl_xor_sync(~0U, value, step);
+    return value;
+}
+
+__device__ float warp_max(float value)
+{
+    for (int step = 16; step > 0; step /= 2)
+        value = fmaxf(value, __shfl_xor_sync(~0U, value, step));
+    return value;
+}
+
+KERNEL softmax_naive(const float *in, float *out, float)
+{
+    float weight = __expf(in[threadIdx.x]);
+    out[threadIdx.x] = __fdividef(weight, warp_sum(weight));
+}
+
+KERNEL softmax_shifted(const float *in, float *out, float)
+{
+    float weight = __expf(in[threadIdx.x] - warp_max(in[threadIdx.x]));
+    out[threadIdx.x] = __fdividef(weight, warp_sum(weight));
+}
+
+// Infinities that the program asks for, and a NaN that it is given, pass through unreported.
+KERNEL only_passes_on(const float *in, float *out, float scale)
+{
+    float masked = threadIdx.x % 3 ? in[threadIdx.x] : -INFINITY;
+    out[threadIdx.x] = __expf(masked / 64 - scale) + in[THREADS + threadIdx.x % 2] * scale;
+}
+
+KERNEL overwrites_its_input(const float *in, float *out, float)
+{
+    float power = in[threadIdx.x];
+#pragma unroll 1
+    for (int i = 0; i < 6; i++)
+        power *= power;
+    out[threadIdx.x] = power;
+}
+
+// The guard is off in the one lane that would overflow.
+KERNEL guarded_off(const float *in, float *out, float)
+{
+    float value = in[threadIdx.x];
+    asm("{.reg .pred p; setp.lt.f32 p, %0, 50.0; @p mul.f32 %0, %0, 1e37;}" : "+f"(value));
+    out[threadIdx.x] = value;
+}
+
+KERNEL doubles(const float *in, float *out, float)
+{
+    ((double *)out)[threadIdx.x] = in[threadIdx.x] * 1e307;
+}
+
+KERNEL narrows_a_double(const float *in, float *out, float)
+{
+    out[threadIdx.x] = float(in[threadIdx.x] * 1e37);
+}
+
+KERNEL packs_halves(const float *in, float *out, float scale)
+{
+    ((half2 *)out)[threadIdx.x] = __floats2half2_rn(scale, in[threadIdx.x] * 1000);
+}
+
+// The low half holds an infinity all along, which must not hide the high half's.
+KERNEL multiplies_halves(const float *in, float *out, float)
+{
+    half2 pair = __floats2half2_rn(in[THREADS + 1], in[threadIdx.x] * 4);
+    ((half2 *)out)[threadIdx.x] = pair * __high2half2(pair);
+}
+
+KERNEL multiplies_bfloats(const float *in, float *out, float scale)
+{
+    nv_bfloat162 pair = __floats2bfloat162_rn(in[threadIdx.x] * 1e18F, scale);
+    ((nv_bfloat162 *)out)[threadIdx.x] = pair * pair;
+}
+
+KERNEL takes_a_root(const float *in, float *out, float scale)
+{
+    out[threadIdx.x] = rsqrtf(scale - in[threadIdx.x]);
+}
+
+// Enough events to fill several chunks, from a divergent path.
+KERNEL overflows_often(const float *in, float *out, float)
+{
+#pragma unroll 1
+    for (int i = 0; i < (threadIdx.x % 2 ? 100 : 3); i++)
+        out[threadIdx.x] = (in[threadIdx.x] + float(i % 2)) * 1e37F;
+}
+
+static void all_case()
+{
+    std::vector<float> inputs;
+    for (int i = 0; i < THREADS; i++)
+        inputs.push_back(i == LARGE ? 100 : 1 + float(i) / 128);
+    inputs.insert(inputs.end(), {NAN, INFINITY});
+    float *in = (float *)device_words(inputs.size());
+    uint32_t *out = device_words(2 * THREADS);
+    CHECK(cudaMemcpy(in, inputs.data(), inputs.size() * sizeof *in, cudaMemcpyHostToDevice));
+    for (auto kernel : {softmax_naive, softmax_shifted, only_passes_on, overwrites_its_input,
+                        guarded_off, doubles, narrows_a_double, packs_halves, multiplies_halves,
+                        multiplies_bfloats, takes_a_root, overflows_often}) {
+        kernel<<<1, THREADS>>>(in, (float *)out, 3);
+        report(out, 2 * THREADS);
+    }
+}
+
+int main(int, char **argv)
+{
+    return run_case(argv, {CASE(all)});
+}
