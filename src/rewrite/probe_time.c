@@ -3,6 +3,18 @@
 #include "sass/activity.h"
 #include "sass/encode.h"
 
+enum {
+    /* Probes keep room for this many events, so that one after a wait need not change chunks. */
+    EVENTS_IN_HAND = 4,
+    RESERVE_CYCLES = 47, /* measured on an H200 */
+};
+
+/* Four scratch registers. */
+struct quad {
+    sass_reg low; /* pairs */
+    sass_reg high;
+};
+
 /* The nearest activity on one side of `index`, within its block. */
 static enum sass_activity activity_beside(const struct function *function, uint32_t index, int step)
 {
@@ -13,10 +25,26 @@ static enum sass_activity activity_beside(const struct function *function, uint3
     return found;
 }
 
+/* Every second clock read probably ends a region. Its probe comes after it, outside the region. */
+static bool is_timed_afterwards(const struct function *function, uint32_t index)
+{
+    const struct sass_insn *insns = function->insns;
+    uint32_t block_end = function->cfg.blocks[function->cfg.block_of[index]].end;
+    if (!sass_always_runs(&insns[index]) || index + 1 == block_end ||
+        insns[index + 1].flags & INSN_CLOCK_READ)
+        return false;
+    bool closes = false;
+    for (uint32_t i = 0; i < index; i++)
+        closes ^= (insns[i].flags & INSN_CLOCK_READ) != 0;
+    return closes;
+}
+
 /* MMAs come in runs, which are timed as a whole so that their pipeline stays full. */
 static bool starts_slice(const struct function *function, uint32_t index)
 {
     enum sass_activity activity = sass_activity(&function->insns[index]);
+    if (activity == ACTIVITY_CLOCK)
+        return !is_timed_afterwards(function, index);
     return activity == ACTIVITY_MMA ? activity_beside(function, index, -1) != ACTIVITY_MMA
                                     : activity != ACTIVITY_NONE;
 }
@@ -26,7 +54,9 @@ static bool ends_slice(const struct function *function, uint32_t index)
     enum sass_activity activity = sass_activity(&function->insns[index]);
     if (activity == ACTIVITY_MMA)
         return activity_beside(function, index, 1) != ACTIVITY_MMA;
-    return activity != ACTIVITY_NONE && activity != ACTIVITY_MBARRIER && activity != ACTIVITY_CLOCK;
+    if (activity == ACTIVITY_CLOCK)
+        return is_timed_afterwards(function, index);
+    return activity != ACTIVITY_NONE && activity != ACTIVITY_MBARRIER;
 }
 
 bool time_marks_slice(const struct function *function, uint32_t index)
@@ -41,42 +71,84 @@ bool time_marks_slice(const struct function *function, uint32_t index)
            (index > 0 && ends_slice(function, index - 1));
 }
 
-static void emit_pair(struct probe_channel *channel, enum time_word word, sass_reg pair)
+static bool is_aligned(struct quad quad)
 {
-    int32_t offset = (int32_t)(word * sizeof(uint32_t));
-    struct address place = at_uniform(channel->state + STATE_CURSOR, REG_RZ, offset);
-    emit(channel->e, encode_store(place, ACCESS_64, pair));
+    return quad.low % 4 == 0 && quad.high == quad.low + 2;
 }
 
-void time_emit(struct probe_channel *channel, const struct scratch *s, const struct site *site)
+/* The link to the host takes only so many stores a second, so wide ones are worth looking for.
+   Three pairs in a row, as spare registers are, always hold an aligned four. */
+static struct quad choose_quad(const struct scratch *s)
+{
+    struct quad with_link = {s->link, s->data};
+    return is_aligned(with_link) && !s->saves_predicate ? with_link
+                                                        : (struct quad){s->data, s->address};
+}
+
+static void emit_store(struct probe_channel *channel, const struct scratch *s, enum time_word word,
+                       enum access_size size, sass_reg from)
+{
+    int32_t offset = (int32_t)(word * sizeof(uint32_t));
+    emit_if(channel->e, when(s->predicate));
+    emit(channel->e,
+         encode_store(at_uniform(channel->state + STATE_CURSOR, REG_RZ, offset), size, from));
+}
+
+/* By the elected lane. The first word goes last, since it marks the event as present. */
+static void emit_half(struct probe_channel *channel, const struct scratch *s, enum time_word word,
+                      struct quad quad)
+{
+    if (!is_aligned(quad))
+        emit_store(channel, s, word + 2, ACCESS_64, quad.high);
+    emit_store(channel, s, word, is_aligned(quad) ? ACCESS_128 : ACCESS_64, quad.low);
+}
+
+/* Leaves the clock at the warp's arrival in `arrival`, and room for the event. Only the link's
+   second register outlives a change of chunk; if a saved predicate has it, the read comes late. */
+static void emit_arrival(struct probe_channel *channel, const struct scratch *s, sass_reg arrival,
+                         uint32_t room, struct label skip)
+{
+    struct emitter *e = channel->e;
+    if (!s->saves_predicate)
+        emit(e, encode_read_clock(s->link + 1));
+    channel_emit_selection(channel, s, skip);
+    channel_emit_reserve(channel, s, room);
+    if (s->saves_predicate) {
+        emit(e, encode_read_clock(arrival));
+        emit(e, encode_add(arrival, arrival, from_number((uint32_t)-RESERVE_CYCLES)));
+    } else {
+        emit(e, encode_mov(arrival, from_reg(s->link + 1)));
+    }
+}
+
+void time_emit(struct probe_channel *channel, const struct scratch *s,
+               const struct function *function, const struct site *site)
 {
     struct emitter *e = channel->e;
     const struct capture *guard = &site->captures[SITE_FIRST_MASK];
     sass_reg cursor = channel->state + STATE_CURSOR;
+    struct quad quad = choose_quad(s);
     struct label done = emit_label(e);
 
-    /* Only the link's second register outlives a change of chunk. If a saved predicate has it, the
-       warp's arrival is noted late. */
-    sass_reg arrival = s->saves_predicate ? s->address : s->link;
+    /* A warp runs on for a few instructions past a barrier, so it does its waiting in this probe.
+       That must not be mistaken for a wait for the host. */
+    bool follows_wait =
+        site->first > 0 && activity_is_wait(sass_activity(&function->insns[site->first - 1]));
     scratch_borrow(e, s, site->waits);
-    if (!s->saves_predicate)
-        emit(e, encode_read_clock(arrival + 1));
-    channel_emit_selection(channel, s, done);
-    channel_emit_reserve(channel, s, site->event_bytes);
-    if (s->saves_predicate)
-        emit(e, encode_read_clock(arrival + 1));
+    emit_arrival(channel, s, quad.high + 1, site->event_bytes * (follows_wait ? 1 : EVENTS_IN_HAND),
+                 done);
+    emit(e, encode_read_special(quad.high, SPECIAL_SM));
+    emit(e, encode_read_timer(quad.low));
+    emit(e, encode_elect(s->predicate));
+    emit_half(channel, s, TIME_WORD_TIMER, quad);
 
-    emit(e, encode_read_special(arrival, SPECIAL_SM));
-    emit(e, encode_read_timer(s->data));
-    emit_pair(channel, TIME_WORD_TIMER, s->data);
-    emit_pair(channel, TIME_WORD_SM, arrival);
-
-    probe_emit_mask(e, s, s->data + 1, (struct sass_predicate){guard->reg, guard->negated});
-    emit(e, encode_mov(s->data, from_number(site->number + 1)));
-    probe_emit_mask(e, s, s->address, when(REG_PT));
-    emit(e, encode_read_clock(s->address + 1));
-    emit_pair(channel, TIME_WORD_ACTIVE, s->address);
-    emit_pair(channel, TIME_WORD_SITE, s->data);
+    probe_emit_mask(e, s, quad.low + 1, (struct sass_predicate){guard->reg, guard->negated});
+    if (reg_is_uniform_predicate(guard->reg))
+        emit(e, encode_elect(s->predicate));
+    emit(e, encode_mov(quad.low, from_number(site->number + 1)));
+    probe_emit_mask(e, s, quad.high, when(REG_PT));
+    emit(e, encode_read_clock(quad.high + 1));
+    emit_half(channel, s, TIME_WORD_SITE, quad);
     emit(e, encode_uniform_add(cursor, cursor, site->event_bytes));
     emit_bind(e, done);
     scratch_return(e, s);

@@ -5,7 +5,7 @@
 #include "rewrite/plan.h"
 #include "rewrite/probe_channel.h"
 
-/* Its event. Each pair of words is one store. */
+/* Its event. Each half is one store, if the scratch registers allow. */
 enum time_word {
     TIME_WORD_SITE,
     TIME_WORD_GUARD = SITE_FIRST_MASK,
@@ -18,12 +18,13 @@ enum time_word {
 };
 
 enum {
-    /* What the probe takes before its first clock read and after its last. */
-    TIME_PROBE_UNSEEN_CYCLES = 45,
+    /* What the probe takes before its first clock read and after its last. Measured on an H200, by
+       the timed_regions kernel of the GPU tests. */
+    TIME_PROBE_UNSEEN_CYCLES = 50,
 };
 
 /* Whether a timeline needs to know when warps reach this place, whatever the guard there. */
 bool time_marks_slice(const struct function *function, uint32_t index);
 
 void time_emit(struct probe_channel *channel, const struct scratch *scratch,
-               const struct site *site);
+               const struct function *function, const struct site *site);

@@ -95,7 +95,7 @@ static bool probe_before(struct relocator *r, uint32_t index, struct error *err)
         !open_probe(r, index, &r->site.sources, &scratch, err))
         return false;
     if (r->site.is_time_only)
-        time_emit(&r->channel, &scratch, &r->site);
+        time_emit(&r->channel, &scratch, r->function, &r->site);
     else
         event_emit_before(&r->channel, &scratch, &r->site);
     r->result->probe_count++;

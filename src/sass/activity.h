@@ -21,3 +21,8 @@ enum sass_activity {
 };
 
 enum sass_activity sass_activity(const struct sass_insn *insn);
+
+static inline bool activity_is_wait(enum sass_activity activity)
+{
+    return activity >= ACTIVITY_BARRIER && activity <= ACTIVITY_SLEEP;
+}

@@ -97,6 +97,7 @@ static inline struct address at_uniform(sass_reg pair, sass_reg index, int32_t o
 enum access_size {
     ACCESS_32 = 4,
     ACCESS_64 = 5,
+    ACCESS_128 = 6,
 };
 
 struct sass_word encode_guarded(struct sass_word word, struct sass_predicate guard);
