@@ -129,7 +129,7 @@ static bool parse_set(const struct setting *setting, struct span list, uint32_t 
     return ok;
 }
 
-static bool parse_range(struct span text, struct range *result, struct error *err)
+bool range_parse(struct span text, struct range *result, struct error *err)
 {
     struct range range = {0, UINT64_MAX};
     struct span rest = text;
@@ -163,7 +163,7 @@ bool setting_parse(const struct setting *setting, const char *text, struct confi
     case SETTING_SET:
         return parse_set(setting, value, field, err);
     case SETTING_RANGE:
-        return parse_range(value, field, err);
+        return range_parse(value, field, err);
     case SETTING_FRACTION:
         return parse_fraction(value, field, err);
     case SETTING_MASK:

@@ -56,6 +56,9 @@ bool setting_parse(const struct setting *setting, const char *text, struct confi
 /* Appends the names that the setting takes, with `quote` around each. */
 void setting_list_names(const struct setting *setting, const char *quote, struct buffer *out);
 
+/* "N", "A-B" or "A-". */
+bool range_parse(struct span text, struct range *result, struct error *err);
+
 /* Takes the next item of a comma-separated list, trimmed. Skips empty ones. */
 bool list_take(struct span *rest, struct span *item);
 

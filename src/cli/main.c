@@ -20,6 +20,7 @@
     X(convert)                                                                                     \
     X(ipc)                                                                                         \
     X(sass)                                                                                        \
+    X(timeline)                                                                                    \
     X(vliw)                                                                                        \
     X(watch)                                                                                       \
     X(doctor)                                                                                      \

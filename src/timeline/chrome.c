@@ -161,6 +161,20 @@ void chrome_add_encoded_slice(struct chrome_trace *trace, const struct buffer *e
         end_slice(trace, put_bytes(out, encoded->data, encoded->size), span);
 }
 
+void chrome_begin_document(struct chrome_trace *trace)
+{
+    buffer_puts(&trace->pending, "[\n");
+}
+
+void chrome_end_document(struct chrome_trace *trace)
+{
+    struct buffer *pending = &trace->pending;
+    if (!pending->failed && pending->data[pending->size - 2] == ',')
+        pending->size -= strlen(",\n");
+    buffer_puts(pending, "\n]\n");
+    chrome_flush(trace);
+}
+
 void chrome_free(struct chrome_trace *trace)
 {
     buffer_free(&trace->pending);

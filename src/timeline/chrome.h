@@ -60,6 +60,10 @@ void chrome_add_encoded_slice(struct chrome_trace *trace, const struct buffer *e
 
 void chrome_flush(struct chrome_trace *trace);
 
+/* The brackets of a JSON document. Ending it flushes; nothing may have been flushed by hand. */
+void chrome_begin_document(struct chrome_trace *trace);
+void chrome_end_document(struct chrome_trace *trace);
+
 static inline bool chrome_failed(const struct chrome_trace *trace)
 {
     return trace->refused || trace->pending.failed;

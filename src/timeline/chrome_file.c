@@ -33,22 +33,13 @@ bool chrome_file_open(struct chrome_file *file, const char *path, struct error *
         open(file->draft[0] ? file->draft : path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file->fd < 0)
         return fail(err, "%s: %s", path, strerror(errno));
-    buffer_puts(&file->trace.pending, "[\n");
+    chrome_begin_document(&file->trace);
     return true;
-}
-
-static void close_array(struct chrome_trace *trace)
-{
-    struct buffer *pending = &trace->pending;
-    if (!pending->failed && pending->data[pending->size - 2] == ',')
-        pending->size -= strlen(",\n");
-    buffer_puts(pending, "\n]\n");
-    chrome_flush(trace);
 }
 
 bool chrome_file_close(struct chrome_file *file, struct error *err)
 {
-    close_array(&file->trace);
+    chrome_end_document(&file->trace);
     int cause = file->trace.pending.failed ? ENOMEM : file->cause;
     chrome_free(&file->trace);
 

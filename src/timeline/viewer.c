@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/util.h"
-#include "timeline/snapshot.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -44,13 +43,34 @@ static const char *media_type(const char *path)
     return "application/octet-stream";
 }
 
+static const char *file_name(void *path)
+{
+    return path;
+}
+
+static bool file_version(void *path, struct trace_version *version, struct error *err)
+{
+    return snapshot_version(path, version, err);
+}
+
+static bool file_content(void *path, const struct trace_version *version, struct buffer *content,
+                         struct error *err)
+{
+    return snapshot_read(path, version, content, err);
+}
+
+struct viewer_source viewer_file_source(const char *path)
+{
+    return (struct viewer_source){file_name, file_version, file_content, (void *)path};
+}
+
 /* A refusal has a tag too, so that a file that stays incomplete is not read again and again. */
 static void serve_trace(const struct viewer *viewer, const char *known_tag,
                         struct http_reply *reply)
 {
     struct error err;
     struct trace_version version;
-    if (!snapshot_version(viewer->trace_path, &version, &err)) {
+    if (!viewer->source.version(viewer->source.context, &version, &err)) {
         http_refuse(reply, HTTP_NOT_FOUND, err.message);
         return;
     }
@@ -58,7 +78,7 @@ static void serve_trace(const struct viewer *viewer, const char *known_tag,
     reply->type = media_type(".json");
     if (strcmp(known_tag, version.tag) == 0)
         reply->status = HTTP_NOT_MODIFIED;
-    else if (!snapshot_read(viewer->trace_path, &version, &reply->body, &err))
+    else if (!viewer->source.read(viewer->source.context, &version, &reply->body, &err))
         http_refuse(reply, HTTP_UNAVAILABLE, err.message);
 }
 
@@ -68,7 +88,7 @@ static void serve_modification_time(const struct viewer *viewer, struct http_rep
     struct trace_version version;
     struct tm local;
     char text[64] = "";
-    if (!snapshot_version(viewer->trace_path, &version, &err)) {
+    if (!viewer->source.version(viewer->source.context, &version, &err)) {
         http_refuse(reply, HTTP_NOT_FOUND, err.message);
         return;
     }
@@ -116,7 +136,7 @@ static void answer(void *context, const struct http_request *request, struct htt
     else if (strcmp(path, "/launcher.js") == 0)
         serve_text(reply, media_type(".js"), launcher_js);
     else if (strcmp(path, "/trace-name") == 0)
-        serve_text(reply, NULL, viewer->trace_path);
+        serve_text(reply, NULL, viewer->source.name(viewer->source.context));
     else if (strcmp(path, "/ui-address") == 0)
         serve_text(reply, NULL, viewer->ui_folder[0] ? UI_PREFIX : HOSTED_UI);
     else if (strcmp(path, "/trace.json") == 0)
@@ -129,11 +149,11 @@ static void answer(void *context, const struct http_request *request, struct htt
         http_refuse(reply, HTTP_NOT_FOUND, "There is no such page.");
 }
 
-bool viewer_start(struct viewer *viewer, const char *trace_path, const char *ui_folder,
+bool viewer_start(struct viewer *viewer, struct viewer_source source, const char *ui_folder,
                   uint16_t port, struct error *err)
 {
     *viewer = (struct viewer){
-        .trace_path = trace_path,
+        .source = source,
         .server = {.answer = answer, .context = viewer, .port = port},
     };
     char index[PATH_MAX];

@@ -4,17 +4,30 @@
 #pragma once
 
 #include "timeline/http.h"
+#include "timeline/snapshot.h"
 
 #include <limits.h>
 
+/* Where the trace comes from. `read` follows `version`, as in snapshot.h. */
+struct viewer_source {
+    const char *(*name)(void *context);
+    bool (*version)(void *context, struct trace_version *version, struct error *err);
+    bool (*read)(void *context, const struct trace_version *version, struct buffer *content,
+                 struct error *err);
+    void *context;
+};
+
+/* A Chrome JSON file, which need not exist yet. */
+struct viewer_source viewer_file_source(const char *path);
+
 struct viewer {
-    const char *trace_path;
+    struct viewer_source source;
     char ui_folder[PATH_MAX]; /* resolved; empty for the UI at ui.perfetto.dev */
     struct http_server server;
 };
 
-/* The trace need not exist yet, and `ui_folder` may be NULL. `server.port` is then the port. */
-bool viewer_start(struct viewer *viewer, const char *trace_path, const char *ui_folder,
+/* `ui_folder` may be NULL. `server.port` is then the port. */
+bool viewer_start(struct viewer *viewer, struct viewer_source source, const char *ui_folder,
                   uint16_t port, struct error *err);
 
 void viewer_stop(struct viewer *viewer);

@@ -1,0 +1,1 @@
+add_component(warp_timeline query analysis timeline)
