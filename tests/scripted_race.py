@@ -27,7 +27,7 @@ def points_that_are_on():
     if "CUDA_INJECTION64_PATH" not in os.environ:
         return []
     if path := os.environ.get("CUTRACER_DELAY_LOAD_PATH"):
-        document = json.loads(Path(path).read_text())
+        document = json.loads(Path(path).read_bytes())
     else:
         document = new_document()
         Path(os.environ["CUTRACER_DELAY_DUMP_PATH"]).write_text(json.dumps(document))

@@ -177,6 +177,21 @@ def test_a_failed_dump_leaves_the_program_running(traced):
     assert "absent/dump.json: No such file" in traced.stderr
 
 
+@pytest.mark.parametrize("parent_launches", [False, True])
+def test_a_child_takes_the_dump_unless_its_parent_has(traced, parent_launches):
+    code = f"""
+        import subprocess
+        module = start()
+        if {parent_launches}:
+            launch(function(module, ADD_UP))
+        subprocess.run({traced.command(SCALE)}, check=True)
+    """
+    traced.run(code, warns="another process", **settings(dump_path="dump.json"))
+    dumps = [json.loads(path.read_text()) for path in sorted(traced.folder.glob("dump.json*"))]
+    names = [kernel["kernel_name"] for each in dumps for kernel in each["kernels"].values()]
+    assert names == ["_Z6add_upPKll"] * parent_launches + ["scale"]
+
+
 def test_ranks_keep_their_dumps_apart(traced):
     traced.run(SCALE, RANK="2", WORLD_SIZE="4", **settings(dump_path="dump.json"))
     assert [path.name for path in traced.folder.glob("dump*")] == ["dump.json.rank2"]

@@ -33,7 +33,7 @@ static const struct {
     [KNOB_NS] = {"CUTRACER_DELAY_NS", {"2000", "20000", "200000"}},
     [KNOB_CHANCE] = {"CUTRACER_DELAY_ENABLE_PROB", {"0.5", "0.5", "0.25", "0.5", "0.1"}},
     [KNOB_MODE] = {"CUTRACER_DELAY_MODE", {"random", "fixed", "cluster_fixed", "fixed"}},
-    [KNOB_MASK] = {"CUTRACER_DELAY_WARP_MASK"},
+    [KNOB_MASK] = {"CUTRACER_DELAY_WARP_MASK", {NULL}},
 };
 
 /* Delays of different warps tend to cancel out, so half of the runs delay only some: odd or even
@@ -123,7 +123,7 @@ static void print_replay(struct stress *stress, const char *path)
 
 static bool check_plain_run(struct stress *stress, struct error *err)
 {
-    char *library = strdup(getenv(INJECTION_VARIABLE));
+    char *library = strdup(setting_getenv(INJECTION_VARIABLE));
     struct run_result result = {RUN_EXITED, EXIT_ERROR};
     bool ok = library ? unsetenv(INJECTION_VARIABLE) == 0 : fail_memory(err);
     for (int i = 0; ok && i < PLAIN_RUNS && !run_exited_with(result, 0); i++)

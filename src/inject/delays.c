@@ -65,7 +65,7 @@ static void save_dump(void)
 {
     if (!has_saved && session_rank() > 0)
         buffer_printf(&dump_path, ".rank%d", session_rank());
-    else if (!has_saved && session_folder_was_taken())
+    else if (!has_saved && delay_dump_is_in_use(buffer_string(&dump_path)))
         buffer_printf(&dump_path, ".pid%d", getpid());
 
     struct error err;

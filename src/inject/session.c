@@ -43,11 +43,6 @@ int session_rank(void)
     return folder.rank;
 }
 
-bool session_folder_was_taken(void)
-{
-    return folder.was_taken;
-}
-
 static char *join(const struct buffer *prefix, const char *name)
 {
     char *path;

@@ -13,9 +13,6 @@ const char *session_time(void);
 /* As it was at start-up; NO_RANK without a launcher. */
 int session_rank(void);
 
-/* Whether another process had claimed the output folder first. */
-bool session_folder_was_taken(void);
-
 /* Leaves the cause of a failure in errno. */
 bool log_open(struct error *err);
 

@@ -6,8 +6,10 @@
 #include "sass/word.h"
 #include "trace/value.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,7 +55,7 @@ static void append_indented(struct delay_dump *dump, struct buffer *tidy, int de
 void delay_dump_init(struct delay_dump *dump, const struct delay_config *config)
 {
     struct buffer notes = {0};
-    *dump = (struct delay_dump){0};
+    *dump = (struct delay_dump){.saved = -1};
     buffer_printf(&dump->text,
                   "{\n  \"version\": \"1.0\",\n  \"delay_ns\": %u,\n  \"seed\": %" PRId64
                   ",\n  \"settings\": ",
@@ -107,14 +109,31 @@ bool delay_dump_add(struct delay_dump *dump, const struct delay_entry *entry,
     return true;
 }
 
-/* A race can take the whole machine down. Files that cannot be synced are left as they are. */
-static void sync_file(const char *path)
+static int open_saved(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+bool delay_dump_is_in_use(const char *path)
+{
+    int fd = open_saved(path);
     if (fd < 0)
-        return;
-    fsync(fd);
+        return false;
+    bool is_locked = flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     close(fd);
+    return is_locked;
+}
+
+/* A race can take the whole machine down. A file that cannot be synced or locked still serves. */
+static void hold_saved(struct delay_dump *dump, const char *path)
+{
+    if (dump->saved >= 0)
+        close(dump->saved);
+    dump->saved = open_saved(path);
+    if (dump->saved >= 0) {
+        flock(dump->saved, LOCK_SH | LOCK_NB);
+        fsync(dump->saved);
+    }
 }
 
 bool delay_dump_save(struct delay_dump *dump, const char *path, struct error *err)
@@ -125,6 +144,6 @@ bool delay_dump_save(struct delay_dump *dump, const char *path, struct error *er
                                 : file_replace(path, dump->text.data, dump->text.size, err);
     dump->text.size = open_size;
     if (ok)
-        sync_file(path);
+        hold_saved(dump, path);
     return ok;
 }
