@@ -76,8 +76,9 @@ def proton_cycles(folder: Path) -> dict[str, float]:
 
 
 def measure_agreement(parent: Path) -> None:
-    output_of(start(PROTON, parent / "proton"))
+    plain = start(PROTON, parent / "proton")
     output_of(start(PROTON, parent / "both", KERNEL_FILTERS="add_kernel"))
+    output_of(plain)
     alone, beside = proton_cycles(parent / "proton"), proton_cycles(parent / "both")
     slices = drawn_slices(parent / "both")
     for scope, region in SCOPES.items():

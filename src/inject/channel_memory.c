@@ -85,7 +85,7 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
     if (!sass_arch_find(sm))
         return fail(err, "this GPU is sm_%u, and only sm_90 (Hopper) is supported", sm);
 
-    uint32_t chunk_size = rewrite_chunk_size(session_config()->modes);
+    uint32_t chunk_size = rewrite_chunk_size(session_config());
     uint32_t chunk_count = chunk_count_for(device, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);
     if (!map_block(memory, err) ||

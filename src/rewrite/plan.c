@@ -143,7 +143,7 @@ static bool close_site(struct planner *planner, struct wire_site wire,
 
     uint32_t modes = planner->config->modes;
     lay_out_event(site, modes & VALUE_MODES ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
-    if (site->event_bytes + sizeof(struct chunk_header) >= rewrite_chunk_size(modes))
+    if (site->event_bytes + sizeof(struct chunk_header) >= rewrite_chunk_size(planner->config))
         return fail(err, "0x%x: an event is larger than a chunk", index * SASS_WORD_BYTES);
     for (unsigned i = 0; i < site->capture_count; i++) {
         if (site->captures[i].kind == CAPTURE_MASK)

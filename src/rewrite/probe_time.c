@@ -6,7 +6,8 @@
 enum {
     /* Probes keep room for this many events, so that one after a wait need not change chunks. */
     EVENTS_IN_HAND = 4,
-    RESERVE_CYCLES = 47, /* measured on an H200 */
+    /* Reserving room, and saving and restoring a predicate. Measured on an H200. */
+    LATE_ARRIVAL_CYCLES = 61,
 };
 
 /* Four scratch registers. */
@@ -115,7 +116,7 @@ static void emit_arrival(struct probe_channel *channel, const struct scratch *s,
     channel_emit_reserve(channel, s, room);
     if (s->saves_predicate) {
         emit(e, encode_read_clock(arrival));
-        emit(e, encode_add(arrival, arrival, from_number((uint32_t)-RESERVE_CYCLES)));
+        emit(e, encode_add(arrival, arrival, from_number((uint32_t)-LATE_ARRIVAL_CYCLES)));
     } else {
         emit(e, encode_mov(arrival, from_reg(s->link + 1)));
     }

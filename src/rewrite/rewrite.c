@@ -9,6 +9,10 @@
 enum {
     MASK_CHUNK_BYTES = 2048,
     VALUE_CHUNK_BYTES = 8192,
+    /* On a busy GPU, changing chunks stops a warp for 10 microseconds. That spoils a timeline of a
+       few CTAs; with many, the link to the host is the greater limit. */
+    TIMELINE_CHUNK_BYTES = 32768,
+    FEW_CTAS = 32,
     UNIFORM_REGISTERS = 63,
     /* Instructions hold offsets into a constant bank as signed 16-bit numbers. */
     BANK_OFFSET_LIMIT = 1 << 15,
@@ -16,9 +20,11 @@ enum {
     MAX_COUNTERS = 1 << 20, /* what the offset of a memory instruction reaches */
 };
 
-uint32_t rewrite_chunk_size(uint32_t modes)
+uint32_t rewrite_chunk_size(const struct config *config)
 {
-    return modes & VALUE_MODES ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
+    if (config->modes == BIT(MODE_TIME) && config->ctas.last - config->ctas.first < FEW_CTAS)
+        return TIMELINE_CHUNK_BYTES;
+    return config->modes & VALUE_MODES ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
 }
 
 /* ptxas never uses the first four, so these also outlive calls of printf and malloc. */
@@ -89,7 +95,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     struct probe_channel channel = {
         .parameter = parameter,
         .pointer_targets = tree->pointer_targets,
-        .chunk_size = rewrite_chunk_size(config->modes),
+        .chunk_size = rewrite_chunk_size(config),
         .selects_warps = !range_is_everything(config->ctas) || !range_is_everything(config->warps),
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&

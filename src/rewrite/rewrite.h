@@ -26,8 +26,8 @@ struct twin_code {
     bool takes_addresses;   /* of device functions: bind those to the original's */
 };
 
-/* The size of the channel's chunks for these modes. */
-uint32_t rewrite_chunk_size(uint32_t modes);
+/* The size of the channel's chunks for these settings. */
+uint32_t rewrite_chunk_size(const struct config *config);
 
 /* Rewrites and verifies the kernel, and adds the result to `edit`. On failure the kernel is
    declined, and `err` gives the reason. An edit can run only one twin: a callee that several

@@ -51,7 +51,7 @@ def test_regions_agree_with_proton(trace, root):
 
 
 def test_library_kernels_give_the_same_results(trace_unchanged):
-    """They have divergence, mma.sync, setmaxnreg and few spare registers."""
+    """They have divergence, setmaxnreg and few spare registers."""
     workloads = ["softmax", "sort", "bf16_gemm", "attention"]
     traced = trace_unchanged(*WORKLOADS, *workloads, analysis="timeline", ctas="0-1")
     names = set()

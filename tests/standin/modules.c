@@ -72,7 +72,7 @@ static void find_original(CUfunction twin)
     struct buffer unread = {0};
     struct error err;
     config_load(&config, &unread, &unread, &err);
-    twin->chunk_size = rewrite_chunk_size(config.modes);
+    twin->chunk_size = rewrite_chunk_size(&config);
     pthread_mutex_lock(&lock);
     for (CUmodule other = modules; other < modules + MAX_MODULES && !twin->original; other++) {
         CUfunction original = other->context == twin->module->context

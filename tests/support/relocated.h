@@ -18,7 +18,7 @@ static inline struct relocated relocate_alone(struct function *function, uint32_
     struct planner planner = {.config = &config};
     struct probe_channel channel = {.state = REG_UR0,
                                     .parameter = 0x300,
-                                    .chunk_size = rewrite_chunk_size(modes),
+                                    .chunk_size = rewrite_chunk_size(&config),
                                     .selects_warps = selects_warps};
     struct relocated code = {0};
     uint32_t registers = function->source->registers < 16 ? 16 : function->source->registers;
