@@ -51,3 +51,9 @@ extern const struct analysis deadlock_analysis;
 
 /* Finds a bad access or a trap. Needs `mem_addr_trace`, and `opcode_only` or `reg_trace`. */
 extern const struct analysis fault_analysis;
+
+/* These have findings. */
+extern const struct analysis memory_analysis;
+extern const struct analysis tma_analysis;
+extern const struct analysis mma_analysis;
+extern const struct analysis first_nan_analysis;

@@ -70,6 +70,21 @@ void fact_json(struct buffer *facts, const char *name, const char *format, ...)
     free(value);
 }
 
+void fact_array(struct buffer *facts, const char *name, struct buffer *values)
+{
+    fact_json(facts, name, "[%s]", buffer_string(values));
+    facts->failed |= values->failed;
+    buffer_free(values);
+}
+
+void fact_object(struct buffer *facts, const char *name, struct buffer *members)
+{
+    const char *text = buffer_string(members);
+    fact_json(facts, name, "{%s}", text + (*text == ','));
+    facts->failed |= members->failed;
+    buffer_free(members);
+}
+
 size_t findings_count(const struct findings *findings, enum severity severity)
 {
     size_t count = 0;
@@ -237,7 +252,7 @@ static void write_text(const struct findings *findings, const struct report_sett
     buffer_putc(text, '\n');
     for (int severity = SEVERITY_COUNT; severity-- > 0;) {
         size_t count = findings_count(findings, severity);
-        buffer_printf(text, "%zu %s%s%s", count, severity_names[severity], count == 1 ? "" : "s",
+        buffer_printf(text, "%zu %s%s%s", count, severity_names[severity], plural_s(count),
                       severity > 0 ? ", " : "\n");
     }
 }

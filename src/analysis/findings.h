@@ -6,7 +6,7 @@
 
 enum {
     FINDINGS_VERSION = 1,
-    FINDING_MAX_RELATED = 3,
+    FINDING_MAX_RELATED = 8,
 };
 
 #define NO_INSTRUCTION UINT32_MAX
@@ -55,6 +55,15 @@ void finding_relate(struct finding *finding, const char *role, uint32_t opcode_i
 void fact_number(struct buffer *facts, const char *name, uint64_t number);
 void fact_text(struct buffer *facts, const char *name, const char *text);
 void fact_json(struct buffer *facts, const char *name, const char *format, ...) PRINTF_LIKE(3);
+
+/* These take over a buffer: of values parted by commas, or of facts. */
+void fact_array(struct buffer *facts, const char *name, struct buffer *values);
+void fact_object(struct buffer *facts, const char *name, struct buffer *members);
+
+static inline const char *plural_s(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 size_t findings_count(const struct findings *findings, enum severity severity);
 

@@ -24,6 +24,10 @@ static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
                            .extra_modes = BIT(MODE_MEM_VALUE) | BIT(MODE_TMA) | BIT(MODE_TIME),
                            .time_points = BIT(TIME_AT_WAITS) | BIT(TIME_AT_WRITES)},
     [ANALYSIS_FLIGHT_RECORDER] = {.modes = BIT(MODE_OPCODE) | BIT(MODE_MEM_ADDR)},
+    [ANALYSIS_MEMORY] = {.extra_modes = BIT(MODE_MEM_ADDR)},
+    [ANALYSIS_TMA] = {.extra_modes = BIT(MODE_TMA) | BIT(MODE_OPERANDS)},
+    [ANALYSIS_MMA] = {.extra_modes = BIT(MODE_MEM_ADDR) | BIT(MODE_TMA) | BIT(MODE_OPERANDS)},
+    [ANALYSIS_FIRST_NAN] = {.extra_modes = BIT(MODE_NAN)},
     [ANALYSIS_TIMELINE] = {.extra_modes = BIT(MODE_TIME), .time_points = BIT(TIME_AT_SLICES)},
     [ANALYSIS_DELAY] = {.modes = BIT(MODE_DELAY)},
 };

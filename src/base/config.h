@@ -10,6 +10,10 @@
     X(ANALYSIS_DELAY, "random_delay")                                                              \
     X(ANALYSIS_DEADLOCK, "deadlock_detection")                                                     \
     X(ANALYSIS_FLIGHT_RECORDER, "flight_recorder")                                                 \
+    X(ANALYSIS_MEMORY, "memory")                                                                   \
+    X(ANALYSIS_TMA, "tma")                                                                         \
+    X(ANALYSIS_MMA, "mma")                                                                         \
+    X(ANALYSIS_FIRST_NAN, "first_nan")                                                             \
     X(ANALYSIS_PROFILE, "instr_profile")                                                           \
     X(ANALYSIS_TIMELINE, "timeline")
 

@@ -24,6 +24,14 @@ void *dictionary_find(const struct dictionary *dictionary, struct span key);
 struct span dictionary_key(const struct dictionary *dictionary, size_t number);
 void *dictionary_item(const struct dictionary *dictionary, size_t number);
 
+/* Copies a key that KEY_OF made back into such an object. */
+static inline void dictionary_copy_key(const struct dictionary *dictionary, size_t number,
+                                       void *object)
+{
+    struct span key = dictionary_key(dictionary, number);
+    memcpy(object, key.text, key.size);
+}
+
 typedef int dictionary_order(const struct dictionary *dictionary, size_t left, size_t right);
 
 /* The keys' numbers, sorted, for the caller to free. NULL if memory runs out. */

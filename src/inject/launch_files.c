@@ -13,6 +13,10 @@
 
 static const struct analysis *const analyses[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = &histogram_analysis,
+    [ANALYSIS_MEMORY] = &memory_analysis,
+    [ANALYSIS_TMA] = &tma_analysis,
+    [ANALYSIS_MMA] = &mma_analysis,
+    [ANALYSIS_FIRST_NAN] = &first_nan_analysis,
     [ANALYSIS_DEADLOCK] = &deadlock_analysis,
     [ANALYSIS_FLIGHT_RECORDER] = &fault_analysis,
 };

@@ -12,7 +12,13 @@ enum {
     RECORD_MAX_VALUE_WORDS = 4,
     TMA_DESCRIPTOR_WORDS = 16,
     TMA_MAX_RANK = 5,
+    /* A shared address carries the rank of the CTA that owns it in its top byte. */
+    CLUSTER_RANK_SHIFT = 24,
 };
+
+#define FOR_EACH_LANE(lane, mask)                                                                  \
+    for (uint32_t rest_ = (mask), lane; rest_ && ((lane) = (uint32_t)__builtin_ctz(rest_), true);  \
+         rest_ &= rest_ - 1)
 
 #define RECORD_NO_RANK UINT32_MAX
 

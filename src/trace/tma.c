@@ -23,7 +23,6 @@ enum {
 
 enum {
     STRIDE_UNIT = 16,
-    CLUSTER_RANK_SHIFT = 24,
 };
 
 /* By the code in the map. */
@@ -95,6 +94,13 @@ uint64_t tma_byte_count(const struct record_tma *tma)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
     return count_elements(&map, tma->coordinates).intended * map.element.bytes;
+}
+
+uint64_t tma_bytes_outside(const struct record_tma *tma)
+{
+    struct tensor_map map = tensor_map_decode(tma->descriptor);
+    struct element_counts counts = count_elements(&map, tma->coordinates);
+    return (counts.intended - counts.in_bounds) * map.element.bytes;
 }
 
 static const char *boolean(bool value)

@@ -31,3 +31,6 @@ void tma_append_transfer_info(const struct record_tma *tma, struct buffer *json)
 
 /* What a transfer moves, unless it is an im2col one. */
 uint64_t tma_byte_count(const struct record_tma *tma);
+
+/* The part of that which lies outside the tensor. */
+uint64_t tma_bytes_outside(const struct record_tma *tma);

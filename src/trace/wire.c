@@ -5,14 +5,8 @@
 #include <string.h>
 
 enum {
-    /* A shared address carries the rank of the CTA that owns it in its top byte. */
-    CLUSTER_RANK_SHIFT = 24,
     MULTICAST_MASK_SHIFT = 16,
 };
-
-#define FOR_EACH_LANE(lane, mask)                                                                  \
-    for (uint32_t rest_ = (mask), lane; rest_ && ((lane) = (uint32_t)__builtin_ctz(rest_), true);  \
-         rest_ &= rest_ - 1)
 
 bool wire_plan_narrow(const struct wire_plan *plan, uint32_t modes, struct wire_plan *narrow,
                       struct error *err)

@@ -1,0 +1,497 @@
+/* What feeds each warpgroup MMA, and whether its operands are left alone until it is done.
+ *
+ * An operand is known by the offset in shared memory where it starts. Order counts only within a
+ * warp. What ties two warps together is worked out at the end, from offsets, which are alike in
+ * every block. */
+#include "analysis/access_cost.h"
+#include "analysis/analysis.h"
+#include "analysis/decoded.h"
+#include "analysis/operands.h"
+#include "base/dictionary.h"
+#include "base/util.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define GROUP_SCOREBOARD SASS_FIELD(84, 3) /* named by the MMA that ends a group */
+
+enum {
+    CELL_BYTES = 16, /* the unit of a matrix descriptor's address */
+    CELLS = 1 << 14,
+    MAX_RUNNING = 64,
+    NO_BARRIER = 0, /* the first kilobyte is the system's */
+};
+
+enum matrix {
+    MATRIX_A,
+    MATRIX_B,
+    MATRICES,
+};
+
+struct cells {
+    uint64_t words[CELLS / 64];
+};
+
+struct multiplier {
+    uint64_t count;
+    uint32_t depth;
+    struct cells starts[MATRICES];
+};
+
+struct writer {
+    bool feeds; /* false for an epilogue's store, which no MMA of its warp follows */
+    struct cells written;
+};
+
+/* An operand of an MMA that has not been waited for. */
+struct running {
+    uint32_t opcode_id;
+    uint32_t group;
+    uint16_t cell;
+};
+
+struct warp {
+    bool has_multiplied;
+    uint32_t groups;      /* committed so far */
+    uint32_t groups_done; /* known to have ended */
+    struct buffer running;
+    struct buffer recent_writers; /* opcode ids since its last MMA */
+    uint32_t awaited;             /* the barrier that it tested last */
+    uint32_t filled;              /* the barrier of the first transfer since then */
+};
+
+/* An arrival on `barrier` while the MMA was still reading `cell`. */
+struct release {
+    uint32_t arrival;
+    uint32_t mma;
+    uint32_t barrier;
+    uint32_t cell;
+};
+
+/* What transfers write once they have waited for one barrier. */
+struct guard {
+    bool counts_bytes; /* then it says that a buffer is full, not that it is free */
+    uint32_t transfer;
+    struct cells written;
+};
+
+/* `release` is NO_INSTRUCTION where the MMA's own warp does the writing. */
+struct clash {
+    uint32_t write;
+    uint32_t release;
+};
+
+struct clashes {
+    uint64_t count;
+    uint32_t mma; /* the lowest, and its lowest operand */
+    uint32_t cell;
+};
+
+struct pipeline {
+    struct decoded code;
+    struct dictionary multipliers; /* by opcode_id */
+    struct dictionary writers;     /* by opcode_id */
+    struct dictionary warps;
+    struct dictionary guards;   /* by barrier */
+    struct dictionary releases; /* to a uint64_t count */
+    struct dictionary clashes;
+    bool expects_copy_source;
+    bool failed;
+};
+
+static void *mma_start(const struct trace_launch *launch)
+{
+    struct pipeline *pipeline = malloc(sizeof *pipeline);
+    if (!pipeline)
+        return NULL;
+    *pipeline = (struct pipeline){
+        .multipliers.item_size = sizeof(struct multiplier),
+        .writers.item_size = sizeof(struct writer),
+        .warps.item_size = sizeof(struct warp),
+        .guards.item_size = sizeof(struct guard),
+        .releases.item_size = sizeof(uint64_t),
+        .clashes.item_size = sizeof(struct clashes),
+    };
+    decoded_init(&pipeline->code, launch->kernel);
+    return pipeline;
+}
+
+struct cell_range {
+    uint32_t first;
+    uint32_t end;
+};
+
+static struct cell_range range_of(uint32_t address, uint32_t bytes)
+{
+    uint64_t offset = shared_offset(address);
+    return (struct cell_range){(uint32_t)(offset / CELL_BYTES),
+                               (uint32_t)min_u64(divide_up(offset + bytes, CELL_BYTES), CELLS)};
+}
+
+static void cells_add(struct cells *cells, struct cell_range range)
+{
+    for (uint32_t cell = range.first; cell < range.end; cell++)
+        cells->words[cell / 64] |= UINT64_C(1) << (cell % 64);
+}
+
+static bool cells_have(const struct cells *cells, uint32_t cell)
+{
+    return cells->words[cell / 64] >> (cell % 64) & 1;
+}
+
+static unsigned cells_in_common(const struct cells *a, const struct cells *b)
+{
+    unsigned count = 0;
+    for (size_t i = 0; i < COUNT_OF(a->words); i++)
+        count += (unsigned)__builtin_popcountll(a->words[i] & b->words[i]);
+    return count;
+}
+
+static size_t running_count(const struct warp *warp)
+{
+    return warp->running.size / sizeof(struct running);
+}
+
+static struct running *running_at(const struct warp *warp, size_t index)
+{
+    return (struct running *)warp->running.data + index;
+}
+
+static void add_clash(struct pipeline *pipeline, struct clash clash, uint32_t mma, uint32_t cell,
+                      uint64_t count)
+{
+    struct clashes *clashes = dictionary_add(&pipeline->clashes, KEY_OF(clash));
+    pipeline->failed |= !clashes;
+    if (!clashes)
+        return;
+    if (clashes->count == 0 || mma < clashes->mma ||
+        (mma == clashes->mma && cell < clashes->cell)) {
+        clashes->mma = mma;
+        clashes->cell = cell;
+    }
+    clashes->count += count;
+}
+
+static void remember_writer(struct warp *warp, uint32_t opcode_id)
+{
+    const uint32_t *recent = (const uint32_t *)warp->recent_writers.data;
+    for (size_t i = warp->recent_writers.size / sizeof *recent; i-- > 0;) {
+        if (recent[i] == opcode_id)
+            return;
+    }
+    buffer_append(&warp->recent_writers, &opcode_id, sizeof opcode_id);
+}
+
+static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
+                      struct cell_range range)
+{
+    struct writer *writer = dictionary_add(&pipeline->writers, KEY_OF(opcode_id));
+    pipeline->failed |= !writer;
+    if (!writer)
+        return;
+    cells_add(&writer->written, range);
+    writer->feeds |= !warp->has_multiplied;
+    if (!writer->feeds)
+        remember_writer(warp, opcode_id);
+
+    for (size_t i = 0; i < running_count(warp); i++) {
+        const struct running *read = running_at(warp, i);
+        if (read->cell >= range.first && read->cell < range.end) {
+            add_clash(pipeline, (struct clash){opcode_id, NO_INSTRUCTION}, read->opcode_id,
+                      read->cell, 1);
+            return;
+        }
+    }
+}
+
+static void add_store(struct pipeline *pipeline, struct warp *warp, const struct record *record,
+                      const struct sass_insn *insn)
+{
+    bool is_source = pipeline->expects_copy_source;
+    pipeline->expects_copy_source = insn->op == OP_LDGSTS && !is_source;
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    if (is_source ||
+        (insn->op != OP_STS && insn->op != OP_STSM && insn->op != OP_LDGSTS && insn->op != OP_ST))
+        return;
+    sass_memory_operands(insn, memory);
+    uint32_t lanes = insn->op == OP_ST ? record->memory.cluster_shared_mask : record->active_mask;
+    if (insn->op == OP_STSM)
+        lanes &= matrix_row_lanes(memory->size);
+    FOR_EACH_LANE (lane, lanes) {
+        if (insn->op != OP_ST || record->memory.target_ranks[lane] == record->memory.issuer_rank)
+            add_write(pipeline, warp, record->opcode_id,
+                      range_of((uint32_t)record->memory.addresses[lane], memory->size));
+    }
+}
+
+static struct guard *guard_at(struct pipeline *pipeline, uint32_t barrier)
+{
+    struct guard *guard = dictionary_add(&pipeline->guards, KEY_OF(barrier));
+    pipeline->failed |= !guard;
+    return guard;
+}
+
+/* A wait is taken to guard the transfers that follow it and fill one and the same barrier. */
+static void add_delivery(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
+                         struct delivery delivery)
+{
+    struct cell_range range = range_of(delivery.address, delivery.bytes ? delivery.bytes : 1);
+    uint32_t barrier = shared_offset(delivery.barrier);
+    add_write(pipeline, warp, opcode_id, range);
+    struct guard *guard = guard_at(pipeline, barrier);
+    if (guard)
+        guard->counts_bytes = true;
+
+    if (warp->filled != NO_BARRIER && warp->filled != barrier)
+        warp->awaited = NO_BARRIER;
+    warp->filled = barrier;
+    if (warp->awaited != NO_BARRIER && (guard = guard_at(pipeline, warp->awaited))) {
+        guard->transfer = (uint32_t)max_u64(guard->transfer, opcode_id);
+        cells_add(&guard->written, range);
+    }
+}
+
+static void start_reading(struct warp *warp, uint32_t opcode_id, struct cells *starts,
+                          uint32_t descriptor)
+{
+    struct running read = {opcode_id, warp->groups, (uint16_t)(descriptor % CELLS)};
+    cells_add(starts, (struct cell_range){read.cell, read.cell + 1U});
+    if (running_count(warp) < MAX_RUNNING)
+        buffer_append(&warp->running, &read, sizeof read);
+}
+
+static void credit_writers(struct pipeline *pipeline, struct warp *warp)
+{
+    const uint32_t *recent = (const uint32_t *)warp->recent_writers.data;
+    for (size_t i = warp->recent_writers.size / sizeof *recent; i-- > 0;)
+        ((struct writer *)dictionary_find(&pipeline->writers, KEY_OF(recent[i])))->feeds = true;
+    warp->recent_writers.size = 0;
+    warp->has_multiplied = true;
+}
+
+/* Of four uniform registers, the first pair describes A and the second B. */
+static void add_multiply(struct pipeline *pipeline, struct warp *warp, const struct record *record,
+                         const struct sass_insn *insn)
+{
+    struct multiplier *multiplier =
+        dictionary_add(&pipeline->multipliers, KEY_OF(record->opcode_id));
+    pipeline->failed |= !multiplier;
+    if (!multiplier)
+        return;
+    bool has_shared_a = insn->operands[1].kind == OPERAND_DESCRIPTOR;
+    sass_reg first = insn->operands[has_shared_a ? 1 : 2].reg;
+    for (enum matrix matrix = has_shared_a ? MATRIX_A : MATRIX_B; matrix < MATRICES; matrix++)
+        start_reading(warp, record->opcode_id, &multiplier->starts[matrix],
+                      operand_value(record, (sass_reg)(first + 2 * matrix), 0));
+    multiplier->count++;
+    multiplier->depth = (uint32_t)max_u64(multiplier->depth, warp->groups - warp->groups_done + 1);
+    credit_writers(pipeline, warp);
+}
+
+static void add_wait(struct warp *warp, uint32_t may_remain)
+{
+    if (warp->groups - warp->groups_done > may_remain)
+        warp->groups_done = warp->groups - may_remain;
+    size_t kept = 0;
+    for (size_t i = 0; i < running_count(warp); i++) {
+        if (running_at(warp, i)->group >= warp->groups_done)
+            *running_at(warp, kept++) = *running_at(warp, i);
+    }
+    warp->running.size = kept * sizeof(struct running);
+}
+
+static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct record *record,
+                     const struct sass_insn *insn)
+{
+    struct sass_sync sync = sass_describe_sync(insn);
+    unsigned lane = (unsigned)__builtin_ctz(record->active_mask);
+    if (sync.kind == SYNC_NAMED_BARRIER && sync.waits && warp->filled != NO_BARRIER)
+        warp->awaited = NO_BARRIER;
+    if (sync.kind != SYNC_MBARRIER_TEST && sync.kind != SYNC_MBARRIER_UPDATE)
+        return;
+    uint32_t barrier = shared_offset(operand_address(record, insn, lane));
+    if (sync.kind == SYNC_MBARRIER_TEST) {
+        warp->awaited = barrier;
+        warp->filled = NO_BARRIER;
+    }
+    for (size_t i = 0; operand_amount(record, sync.arrivals, lane) && i < running_count(warp);
+         i++) {
+        const struct running *read = running_at(warp, i);
+        struct release release = {record->opcode_id, read->opcode_id, barrier, read->cell};
+        uint64_t *count = dictionary_add(&pipeline->releases, KEY_OF(release));
+        pipeline->failed |= !count;
+        if (count)
+            ++*count;
+    }
+}
+
+static void add_operands(struct pipeline *pipeline, struct warp *warp, const struct record *record,
+                         const struct sass_insn *insn)
+{
+    if (insn->flags & INSN_WGMMA) {
+        /* To commit a group late, the compiler adds an MMA without a result. */
+        if (insn->operands[0].reg != REG_RZ)
+            add_multiply(pipeline, warp, record, insn);
+        warp->groups += sass_get(insn->word, GROUP_SCOREBOARD) != SASS_NO_SCOREBOARD;
+    } else if (insn->flags & INSN_WGMMA_WAIT) {
+        add_wait(warp, insn->depbar_count);
+    } else {
+        add_sync(pipeline, warp, record, insn);
+    }
+}
+
+static void mma_add(void *state, const struct record *record)
+{
+    struct pipeline *pipeline = state;
+    if (!(BIT(record->type) & mma_analysis.modes) || !record->active_mask)
+        return;
+    const struct sass_insn *insn = decoded_at(&pipeline->code, record->opcode_id);
+    struct warp *warp = dictionary_add(&pipeline->warps, KEY_OF(record->warp));
+    pipeline->failed |= !warp;
+    if (!warp)
+        return;
+
+    /* A st.async goes to another block, whose MMAs are not this warp's. */
+    struct delivery deliveries[WARP_LANES];
+    if (insn->op != OP_STAS && insn->op != OP_REDAS && operand_deliveries(record, insn, deliveries))
+        add_delivery(pipeline, warp, record->opcode_id, deliveries[0]);
+    else if (record->type == MODE_MEM_ADDR)
+        add_store(pipeline, warp, record, insn);
+    else if (record->type == MODE_OPERANDS)
+        add_operands(pipeline, warp, record, insn);
+}
+
+static void find_early_releases(struct pipeline *pipeline)
+{
+    for (size_t i = 0; i < pipeline->releases.count; i++) {
+        struct release release;
+        dictionary_copy_key(&pipeline->releases, i, &release);
+        const struct guard *guard = dictionary_find(&pipeline->guards, KEY_OF(release.barrier));
+        if (guard && !guard->counts_bytes && cells_have(&guard->written, release.cell))
+            add_clash(pipeline, (struct clash){guard->transfer, release.arrival}, release.mma,
+                      release.cell, *(const uint64_t *)dictionary_item(&pipeline->releases, i));
+    }
+}
+
+static void report_clash(struct clash clash, const struct clashes *clashes,
+                         struct findings *findings)
+{
+    bool is_release = clash.release != NO_INSTRUCTION;
+    uint32_t offset = clashes->cell * CELL_BYTES;
+    struct finding *finding =
+        findings_add(findings, is_release ? "released_early" : "refilled_early", SEVERITY_ERROR,
+                     is_release ? clash.release : clash.write, clashes->count);
+    finding_relate(finding, "mma", clashes->mma);
+    finding_relate(finding, "refill", is_release ? clash.write : NO_INSTRUCTION);
+    fact_number(&finding->facts, "shared_offset", offset);
+    buffer_printf(&finding->message,
+                  "This %s the buffer at 0x%x while an MMA of the same warp may still read it.\n"
+                  "No wgmma.wait_group between the two covers that MMA's group.",
+                  is_release ? "arrival lets a transfer refill" : "instruction refills", offset);
+}
+
+static uint32_t opcode_id_at(const struct dictionary *instructions, size_t number)
+{
+    uint32_t opcode_id;
+    dictionary_copy_key(instructions, number, &opcode_id);
+    return opcode_id;
+}
+
+static int by_opcode_id(const struct dictionary *dictionary, size_t left, size_t right)
+{
+    uint32_t a = opcode_id_at(dictionary, left), b = opcode_id_at(dictionary, right);
+    return (a > b) - (a < b);
+}
+
+/* `order` sorts the writers. */
+static void describe_matrix(const struct pipeline *pipeline, const size_t *order,
+                            const struct cells *starts, enum matrix matrix, struct finding *finding)
+{
+    static const char *const roles[MATRICES] = {"a_from", "b_from"};
+    struct buffer producers = {0}, facts = {0};
+    unsigned buffers = cells_in_common(starts, starts), count = 0;
+    for (size_t i = 0; i < pipeline->writers.count; i++) {
+        const struct writer *writer = dictionary_item(&pipeline->writers, order[i]);
+        uint32_t id = opcode_id_at(&pipeline->writers, order[i]);
+        if (!writer->feeds || !cells_in_common(starts, &writer->written))
+            continue;
+        buffer_printf(&producers, "%s%u", count > 0 ? "," : "", id);
+        if (count++ < FINDING_MAX_RELATED / MATRICES)
+            finding_relate(finding, roles[matrix], id);
+    }
+    fact_text(&facts, "space", buffers > 0 ? "shared" : "registers");
+    fact_number(&facts, "buffers", buffers);
+    fact_array(&facts, "producers", &producers);
+    fact_object(&finding->facts, matrix == MATRIX_A ? "a" : "b", &facts);
+
+    buffer_printf(&finding->message, "\n%c is in ", 'A' + matrix);
+    if (buffers > 0)
+        buffer_printf(&finding->message, "%u shared buffer%s, filled by %u instruction%s.", buffers,
+                      plural_s(buffers), count, plural_s(count));
+    else
+        buffer_puts(&finding->message, "registers.");
+}
+
+static void report_multipliers(const struct pipeline *pipeline, struct findings *findings)
+{
+    size_t *order = dictionary_sort(&pipeline->writers, by_opcode_id);
+    findings->failed |= !order;
+    uint32_t depth = 0;
+    for (size_t i = 0; order && i < pipeline->multipliers.count; i++) {
+        const struct multiplier *multiplier = dictionary_item(&pipeline->multipliers, i);
+        struct finding *finding =
+            findings_add(findings, "mma", SEVERITY_NOTE, opcode_id_at(&pipeline->multipliers, i),
+                         multiplier->count);
+        fact_number(&finding->facts, "groups_in_flight", multiplier->depth);
+        buffer_printf(&finding->message,
+                      "Warps run it %" PRIu64 " time%s, with up to %u group%s in flight.",
+                      multiplier->count, plural_s(multiplier->count), multiplier->depth,
+                      plural_s(multiplier->depth));
+        for (enum matrix matrix = 0; matrix < MATRICES; matrix++)
+            describe_matrix(pipeline, order, &multiplier->starts[matrix], matrix, finding);
+        depth = (uint32_t)max_u64(depth, multiplier->depth);
+    }
+    free(order);
+    fact_number(&findings->facts, "groups_in_flight", depth);
+    buffer_printf(&findings->summary, "Most groups of MMAs in flight in one warp: %u.\n", depth);
+}
+
+static void pipeline_free(struct pipeline *pipeline)
+{
+    struct dictionary *all[] = {&pipeline->multipliers, &pipeline->writers,  &pipeline->warps,
+                                &pipeline->guards,      &pipeline->releases, &pipeline->clashes};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        dictionary_free(all[i]);
+    decoded_free(&pipeline->code);
+    free(pipeline);
+}
+
+static void mma_conclude(void *state, bool is_whole, struct findings *findings)
+{
+    (void)is_whole;
+    struct pipeline *pipeline = state;
+    find_early_releases(pipeline);
+    for (size_t i = 0; i < pipeline->clashes.count; i++) {
+        struct clash clash;
+        dictionary_copy_key(&pipeline->clashes, i, &clash);
+        report_clash(clash, dictionary_item(&pipeline->clashes, i), findings);
+    }
+    report_multipliers(pipeline, findings);
+    for (size_t i = 0; i < pipeline->warps.count; i++) {
+        struct warp *warp = dictionary_item(&pipeline->warps, i);
+        pipeline->failed |= warp->running.failed || warp->recent_writers.failed;
+        buffer_free(&warp->running);
+        buffer_free(&warp->recent_writers);
+    }
+    findings->failed |= pipeline->failed;
+    pipeline_free(pipeline);
+}
+
+const struct analysis mma_analysis = {
+    .name = "mma",
+    .file_suffix = "_mma.json",
+    .modes = BIT(MODE_MEM_ADDR) | BIT(MODE_TMA) | BIT(MODE_OPERANDS),
+    .start = mma_start,
+    .add = mma_add,
+    .conclude = mma_conclude,
+};
