@@ -13,6 +13,7 @@ from kernels import triton_kernels
 
 MODES = ["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"]
 ALL_MODES = ",".join(MODES)
+ANALYSIS_MODES = ["race_trace", "operand_trace,nan_trace"]
 CORPUS_SAMPLE = 24
 # RPCMOV, which a few rare instructions bring with them.
 KNOWN_LIMIT = "it keeps a value where a probe's branch may overwrite it"
@@ -36,7 +37,7 @@ def listing(nvdisasm, cubin):
 def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
     """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
     for number, cubin in enumerate(cubins):
-        for modes in [*MODES, "timeline", "gpu_time", "random_delay", "race_trace", ALL_MODES]:
+        for modes in [*MODES, "timeline", "gpu_time", "random_delay", *ANALYSIS_MODES, ALL_MODES]:
             kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
             reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
             assert reasons == [KNOWN_LIMIT] * declined, kernels

@@ -165,7 +165,8 @@ static void report_origin(const struct search *search, struct origin origin,
                           const struct births *births, struct findings *findings)
 {
     bool is_nan = origin.class == FLOAT_NAN;
-    struct finding *finding = findings_add(findings, is_nan ? "nan" : "infinity", SEVERITY_WARNING,
+    enum severity severity = births->first_in_warps > 0 ? SEVERITY_ERROR : SEVERITY_WARNING;
+    struct finding *finding = findings_add(findings, is_nan ? "nan" : "infinity", severity,
                                            origin.opcode_id, births->first_in_warps);
     fact_number(&finding->facts, "results", births->count);
     fact_number(&finding->facts, "first_in_warps", births->first_in_warps);

@@ -385,7 +385,7 @@ static void report_clash(struct clash clash, const struct clashes *clashes,
     finding_relate(finding, "refill", is_release ? clash.write : NO_INSTRUCTION);
     fact_number(&finding->facts, "shared_offset", offset);
     buffer_printf(&finding->message,
-                  "This %s the buffer at 0x%x while an MMA of the same warp may still read it.\n"
+                  "This %s the buffer at 0x%x, which an MMA may still read.\n"
                   "No wgmma.wait_group between the two covers that MMA's group.",
                   is_release ? "arrival lets a transfer refill" : "instruction refills", offset);
 }

@@ -170,7 +170,7 @@ static void announce(const struct launch_files *files, const struct analysis *an
 {
     if (errors > 0)
         log_warning("%s found %zu error%s in %.100s; see %s", analysis->name, errors,
-                    errors == 1 ? "" : "s", files->launch.kernel->unmangled_name, path);
+                    plural_s(errors), files->launch.kernel->unmangled_name, path);
     else if (analysis->conclude)
         log_info("Findings of %s written to %s", analysis->name, path);
     else if (analysis->explain)
