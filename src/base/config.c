@@ -20,6 +20,7 @@ struct analysis_needs {
 
 static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
     [ANALYSIS_HISTOGRAM] = {.modes = BIT(MODE_OPCODE)},
+    [ANALYSIS_DATA_RACE] = {.extra_modes = BIT(MODE_RACE) | BIT(MODE_TMA)},
     [ANALYSIS_DEADLOCK] = {.modes = BIT(MODE_REG),
                            .extra_modes = BIT(MODE_MEM_VALUE) | BIT(MODE_TMA) | BIT(MODE_TIME),
                            .time_points = BIT(TIME_AT_WAITS) | BIT(TIME_AT_WRITES)},

@@ -14,6 +14,7 @@
     X(ANALYSIS_TMA, "tma")                                                                         \
     X(ANALYSIS_MMA, "mma")                                                                         \
     X(ANALYSIS_FIRST_NAN, "first_nan")                                                             \
+    X(ANALYSIS_DATA_RACE, "data_race")                                                             \
     X(ANALYSIS_PROFILE, "instr_profile")                                                           \
     X(ANALYSIS_TIMELINE, "timeline")
 

@@ -51,6 +51,18 @@ bool id_map_put(struct id_map *map, uint64_t key, void *value)
     return true;
 }
 
+void *id_map_obtain(struct id_map *map, uint64_t key, size_t size)
+{
+    void *value = id_map_get(map, key);
+    if (value)
+        return value;
+    value = calloc(1, size);
+    if (value && id_map_put(map, key, value))
+        return value;
+    free(value);
+    return NULL;
+}
+
 void *id_map_remove(struct id_map *map, uint64_t key)
 {
     void *value = id_map_get(map, key);
@@ -75,4 +87,11 @@ void id_map_free(struct id_map *map)
 {
     free(map->slots);
     *map = (struct id_map){0};
+}
+
+void id_map_free_values(struct id_map *map)
+{
+    for (size_t i = 0; i < map->capacity; i++)
+        free(map->slots[i].value);
+    id_map_free(map);
 }

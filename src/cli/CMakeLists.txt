@@ -4,3 +4,4 @@ set_target_properties(cutracer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CUTRACER_OU
 target_link_libraries(cutracer PRIVATE base races rewrite ${JSON_C_LIBRARY} query)
 target_link_libraries(cutracer PRIVATE vliw timeline warp_timeline)
 target_link_libraries(cutracer PRIVATE sass cuda_headers ${CMAKE_DL_LIBS})
+target_link_libraries(cutracer PRIVATE data_race)

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "inject/diagnosis.h"
+#include "data_race/data_race.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
 #include "inject/progress.h"
@@ -17,6 +18,7 @@ static const struct analysis *const analyses[ANALYSIS_COUNT] = {
     [ANALYSIS_TMA] = &tma_analysis,
     [ANALYSIS_MMA] = &mma_analysis,
     [ANALYSIS_FIRST_NAN] = &first_nan_analysis,
+    [ANALYSIS_DATA_RACE] = &data_race_analysis,
     [ANALYSIS_DEADLOCK] = &deadlock_analysis,
     [ANALYSIS_FLIGHT_RECORDER] = &fault_analysis,
 };

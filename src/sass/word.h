@@ -40,6 +40,11 @@ static inline uint64_t sass_get(struct sass_word word, struct sass_field field)
     return (uint64_t)(bits >> field.first) & UINT64_MAX >> (64 - field.width);
 }
 
+static inline bool sass_bit(struct sass_word word, unsigned bit)
+{
+    return (bit < 64 ? word.low >> bit : word.high >> (bit - 64)) & 1;
+}
+
 static inline int64_t sass_get_signed(struct sass_word word, struct sass_field field)
 {
     uint64_t sign = UINT64_C(1) << (field.width - 1);

@@ -191,11 +191,6 @@ struct sass_arch {
     struct sass_index *index;
 };
 
-static inline bool sass_bit(struct sass_word word, unsigned bit)
-{
-    return (bit < 64 ? word.low >> bit : word.high >> (bit - 64)) & 1;
-}
-
 static inline bool sass_property(struct sass_word word, uint8_t bit)
 {
     return bit != NEVER && (bit == ALWAYS || sass_bit(word, bit));

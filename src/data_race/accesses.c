@@ -1,0 +1,237 @@
+#include "data_race/accesses.h"
+
+#include "base/util.h"
+#include "data_race/conflicts.h"
+#include "data_race/convergence.h"
+
+#include <string.h>
+
+#define ATOMIC_OPERATION SASS_FIELD(87, 4)
+
+enum {
+    ATOMIC_ADD = 0,
+    ATOMIC_INCREMENT = 3,
+    ATOMIC_EXCHANGE = 8,
+    OPCODE_FLOAT_BIT = 3, /* clear in the atomics on floating-point numbers */
+    MATRIX_ROWS = 8,
+    WORD_BYTES = 4,
+    LOCAL_WINDOW_BYTES = 1 << 24,
+};
+
+struct toucher toucher_of(const struct event *event)
+{
+    const struct warp *warp = event->warp;
+    struct access access = {
+        .cluster = warp->cluster->number,
+        .clock = warp->step,
+        .opcode_id = event->opcode_id,
+        .lanes = event->lanes,
+        .flag_reads = warp->clock[warp->cluster->replay->layout.flag_reads],
+        .agent = warp->index & INT16_MAX,
+    };
+    return (struct toucher){event, access, warp->clock, false};
+}
+
+static bool comes_after(const struct toucher *toucher, const struct access *earlier)
+{
+    if (earlier->cluster != toucher->access.cluster)
+        return false;
+    return earlier->clock <= toucher->clock[earlier->agent] ||
+           (earlier->agent == toucher->event->warp->index &&
+            convergence_orders(toucher->event, earlier));
+}
+
+/* TMA and wgmma see a thread's store to shared memory only once it has passed a proxy fence. */
+static bool lacks_proxy_fence(const struct replay *replay, const struct toucher *toucher,
+                              const struct access *earlier)
+{
+    return toucher->is_async_proxy && !toucher->access.writes && earlier->writes &&
+           earlier->agent < replay->cluster_warps &&
+           earlier->clock > toucher->clock[replay->layout.proxy_fenced + earlier->agent];
+}
+
+static bool stores_same(const struct cell *cell, uint32_t bytes, uint64_t address,
+                        const uint8_t *data)
+{
+    FOR_EACH_LANE (byte, bytes) {
+        if (cell->stored[byte] != data[byte - address % CELL_BYTES])
+            return false;
+    }
+    return true;
+}
+
+/* Returns whether the new access can stand for the earlier one from now on. */
+static bool check(struct replay *replay, const struct toucher *toucher, const struct cell *cell,
+                  const struct access *earlier, uint64_t address, const uint8_t *data)
+{
+    const struct access *access = &toucher->access;
+    bool is_ordered = comes_after(toucher, earlier);
+    if (!earlier->writes && !access->writes)
+        return is_ordered;
+    if (is_ordered && !(address & IN_SHARED && lacks_proxy_fence(replay, toucher, earlier)))
+        return access->writes && !toucher->event->operation->is_atomic;
+
+    uint32_t overlap = earlier->bytes & access->bytes;
+    struct clash clash = {
+        .accesses = {*earlier, *access},
+        .address = address / CELL_BYTES * CELL_BYTES + (unsigned)__builtin_ctz(overlap),
+        .lacks_only_proxy_fence = is_ordered,
+        .is_same_value = data && earlier->writes && stores_same(cell, overlap, address, data),
+        .is_unsure = toucher->event->warp->cluster->is_unsure,
+    };
+    conflicts_add(replay, &clash);
+    return false;
+}
+
+static void touch_cell(struct replay *replay, const struct toucher *toucher, struct shadow *shadow,
+                       uint64_t address, const uint8_t *data)
+{
+    const struct access *access = &toucher->access;
+    struct cell *cell = shadow_cell(shadow, address);
+    if (!cell) {
+        replay->failed = true;
+        return;
+    }
+    bool is_merged = false;
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < cell->count; i++) {
+        struct access *earlier = &cell->accesses[i];
+        if (earlier->clock == access->clock && earlier->agent == access->agent &&
+            earlier->cluster == access->cluster && earlier->writes == access->writes) {
+            earlier->bytes |= access->bytes;
+            earlier->lanes |= access->lanes;
+            is_merged = true;
+        } else if (earlier->bytes & access->bytes &&
+                   check(replay, toucher, cell, earlier, address, data)) {
+            earlier->bytes &= (uint16_t)~access->bytes;
+        }
+        if (earlier->bytes && kept++ != i)
+            cell->accesses[kept - 1] = *earlier;
+    }
+    cell->count = kept;
+    if (!is_merged)
+        shadow_remember(shadow, cell, access);
+    if (data)
+        memcpy(cell->stored + address % CELL_BYTES, data,
+               (size_t)__builtin_popcount(access->bytes));
+}
+
+void touch(struct toucher *toucher, uint64_t address, uint64_t size, const uint8_t *data)
+{
+    struct cluster *cluster = toucher->event->warp->cluster;
+    struct replay *replay = cluster->replay;
+    uint32_t rank = (uint32_t)address >> RANK_SHIFT;
+    if (address & IN_SHARED && rank >= replay->cluster_blocks)
+        return;
+    struct shadow *shadow = address & IN_SHARED ? &cluster->blocks[rank].shared : &replay->global;
+    replay->accesses++;
+    for (uint64_t done = 0, part; done < size; done += part) {
+        uint64_t first = (address + done) % CELL_BYTES;
+        part = min_u64(size - done, CELL_BYTES - first);
+        toucher->access.bytes = (uint16_t)((BIT(part) - 1) << first);
+        touch_cell(replay, toucher, shadow, address + done, data ? data + done : NULL);
+    }
+}
+
+/* Marks the addresses of shared memory. Returns the lanes that reach more than local memory. */
+static uint32_t resolve_spaces(const struct event *event, uint32_t lanes, uint64_t *addresses)
+{
+    enum sass_space space = event->operation->memory->space;
+    if (space == SPACE_SHARED) {
+        FOR_EACH_LANE (lane, lanes)
+            addresses[lane] = IN_SHARED | block_address(event->warp->block->rank, addresses[lane]);
+    }
+    if (space != SPACE_GENERIC)
+        return lanes;
+
+    uint32_t shared = operand_fact(event->operands, RACE_SHARED_HIGH, 0);
+    uint64_t local = (uint64_t)operand_fact(event->operands, RACE_LOCAL_HIGH, 0) << 32 |
+                     operand_fact(event->operands, RACE_LOCAL_LOW, 0);
+    FOR_EACH_LANE (lane, lanes) {
+        if (addresses[lane] - local < LOCAL_WINDOW_BYTES)
+            lanes &= ~BIT(lane);
+        else if (addresses[lane] >> 32 == shared)
+            addresses[lane] = IN_SHARED | (uint32_t)addresses[lane];
+    }
+    return lanes;
+}
+
+static void work_out_written(const struct operation *operation, uint32_t operand,
+                             struct flag_access *flag)
+{
+    const struct sass_insn *insn = &operation->insn;
+    bool is_plain = !operation->is_swap && operation->memory->data != REG_RZ &&
+                    (insn->op == OP_ATOMS || sass_bit(insn->word, OPCODE_FLOAT_BIT));
+    uint64_t kind = operation->is_atomic ? sass_get(insn->word, ATOMIC_OPERATION) : ATOMIC_EXCHANGE;
+    if (kind == ATOMIC_EXCHANGE && !operation->is_swap) {
+        flag->written = operand;
+        flag->knows_written = true;
+    } else if (is_plain && kind == ATOMIC_ADD) {
+        flag->adds = true;
+        flag->added = operand;
+        flag->written = flag->seen + operand;
+        flag->knows_written = flag->knows_seen;
+    } else if (is_plain && kind == ATOMIC_INCREMENT) {
+        flag->written = flag->seen >= operand ? 0 : flag->seen + 1;
+        flag->knows_written = flag->knows_seen;
+    }
+}
+
+static void log_flags(const struct event *event, uint32_t lanes, const uint64_t *addresses)
+{
+    struct warp *warp = event->warp;
+    struct replay *replay = warp->cluster->replay;
+    const struct sass_memory *memory = event->operation->memory;
+    const uint32_t *results = operand_result(event->operands);
+    const uint32_t *operands = operand_lanes(event->operands, memory->data, 0);
+    uint32_t *reads = &warp->clock[replay->layout.flag_reads];
+
+    FOR_EACH_LANE (lane, lanes) {
+        uint64_t owner = addresses[lane] & IN_SHARED ? (uint64_t)warp->cluster->number << 32 : 0;
+        struct flag_access flag = {
+            .place = addresses[lane] | owner,
+            .cluster = warp->cluster->number,
+            .seen = results ? results[lane] : 0,
+            .knows_seen = results && !event->operation->is_swap,
+        };
+        if (memory->stores) {
+            work_out_written(event->operation, operands[lane], &flag);
+            flags_write(&replay->flags, &flag, warp->clock + replay->layout.block_fenced);
+        }
+        if (!memory->stores || memory->result != REG_RZ)
+            *reads = (uint32_t)max_u64(*reads, flags_read(&replay->flags, &flag));
+    }
+}
+
+void access_perform(const struct event *event)
+{
+    const struct operation *operation = event->operation;
+    const struct sass_memory *memory = operation->memory;
+    uint32_t lanes = event->lanes;
+    uint32_t size = memory->size;
+    /* The first lanes each name a row of a matrix, whose bytes go to other lanes. */
+    bool is_matrix = operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
+    if (is_matrix) {
+        lanes &= UINT32_MAX >> (WARP_LANES - size / WORD_BYTES * MATRIX_ROWS);
+        size = CELL_BYTES;
+    }
+    uint64_t addresses[WARP_LANES];
+    operand_addresses(event->operands, memory, addresses);
+    lanes = resolve_spaces(event, lanes, addresses);
+
+    bool has_data = memory->stores && !operation->is_atomic && !is_matrix;
+    const uint32_t *words[RECORD_MAX_VALUE_WORDS];
+    for (unsigned i = 0; i < COUNT_OF(words); i++)
+        words[i] = operand_lanes(event->operands, has_data ? memory->data : REG_RZ, i);
+
+    struct toucher toucher = toucher_of(event);
+    toucher.access.writes = memory->stores;
+    FOR_EACH_LANE (lane, lanes) {
+        uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
+        toucher.access.lanes = is_matrix ? event->lanes : BIT(lane);
+        touch(&toucher, addresses[lane], size, has_data ? (const uint8_t *)data : NULL);
+    }
+    if (event->warp->cluster->replay->program.has_flags &&
+        (operation->scope != SCOPE_WEAK || operation->polls))
+        log_flags(event, lanes, addresses);
+}

@@ -1,0 +1,180 @@
+#include "data_race/mbarriers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define ARRIVAL_KIND SASS_FIELD(84, 3)
+#define COPY_ARRIVAL_KIND SASS_FIELD(70, 2)
+
+enum {
+    BIT_MAY_BE_REMOTE = 74,
+    BIT_DROPS_OUT = 75,
+    COUNT_LIMIT = 1 << 20, /* an mbarrier holds its count negated, above the lowest bit */
+    PARITY_SHIFT = 31,
+    COPY_DELIVERS_BYTE = 2,
+};
+
+/* As nvdisasm's A1TR, A1T0, A0T1, A0TR, A0TX and ART0. */
+enum arrival_kind {
+    ARRIVE_AND_EXPECT,
+    ARRIVE,
+    EXPECT_BYTE,
+    EXPECT,
+    DELIVER,
+    ARRIVE_MANY,
+};
+
+static struct mbarrier *find(const struct warp *warp, uint32_t address)
+{
+    return id_map_get(&warp->cluster->mbarriers, address);
+}
+
+static void find_addresses(const struct event *event, uint64_t addresses[WARP_LANES])
+{
+    const struct operation *operation = event->operation;
+    bool may_be_remote = operation->role == ROLE_MBARRIER_ARRIVE &&
+                         sass_bit(operation->insn.word, BIT_MAY_BE_REMOTE);
+    operand_addresses(event->operands, operation->memory, addresses);
+    FOR_EACH_LANE (lane, may_be_remote ? 0 : event->lanes)
+        addresses[lane] = block_address(event->warp->block->rank, addresses[lane]);
+}
+
+void mbarrier_init(const struct event *event)
+{
+    struct cluster *cluster = event->warp->cluster;
+    uint64_t addresses[WARP_LANES];
+    find_addresses(event, addresses);
+    uint32_t address = (uint32_t)addresses[__builtin_ctz(event->lanes)];
+
+    size_t clock_bytes = sizeof(uint32_t) * cluster->replay->layout.size;
+    struct mbarrier *barrier =
+        id_map_obtain(&cluster->mbarriers, address, sizeof *barrier + 2 * clock_bytes);
+    if (!barrier) {
+        cluster->replay->failed = true;
+        return;
+    }
+    uint32_t state = operand_uniform(event->operands, event->operation->insn.operands[2].reg, 0);
+    barrier->expected = barrier->pending = COUNT_LIMIT - (state >> 1) % COUNT_LIMIT;
+    barrier->phase = 0;
+    barrier->bytes = 0;
+    cluster->has_changed = true;
+}
+
+static void count(struct cluster *cluster, struct mbarrier *barrier, int64_t arrivals,
+                  int64_t expected_bytes)
+{
+    barrier->pending -= arrivals;
+    barrier->bytes += expected_bytes;
+    if (barrier->pending != 0 || barrier->bytes != 0)
+        return;
+    size_t size = cluster->replay->layout.size;
+    memcpy(barrier->clocks + size, barrier->clocks, size * sizeof *barrier->clocks);
+    barrier->pending = barrier->expected;
+    barrier->phase++;
+    cluster->has_changed = true;
+}
+
+void mbarrier_arrive(const struct event *event)
+{
+    const struct sass_insn *insn = &event->operation->insn;
+    const uint32_t *numbers = operand_lanes(event->operands, insn->operands[2].reg, 0);
+    uint64_t kind = sass_get(insn->word, ARRIVAL_KIND);
+    uint64_t addresses[WARP_LANES];
+    find_addresses(event, addresses);
+
+    const struct mbarrier *released = NULL;
+    FOR_EACH_LANE (lane, event->lanes) {
+        struct mbarrier *barrier = find(event->warp, (uint32_t)addresses[lane]);
+        if (!barrier)
+            continue;
+        if (barrier != released)
+            warp_release(event->warp, barrier->clocks);
+        released = barrier;
+
+        int64_t number = numbers[lane];
+        int64_t arrivals = kind == ARRIVE_MANY ? number : kind <= ARRIVE;
+        int64_t bytes = kind == ARRIVE_AND_EXPECT || kind == EXPECT ? number : kind == EXPECT_BYTE;
+        if (sass_bit(insn->word, BIT_DROPS_OUT))
+            barrier->expected -= arrivals;
+        count(event->warp->cluster, barrier, arrivals, kind == DELIVER ? -number : bytes);
+    }
+}
+
+void mbarrier_arrive_after_copies(const struct event *event)
+{
+    const struct warp *warp = event->warp;
+    const struct replay *replay = warp->cluster->replay;
+    uint64_t addresses[WARP_LANES];
+    find_addresses(event, addresses);
+    struct mbarrier *barrier = find(warp, (uint32_t)addresses[__builtin_ctz(event->lanes)]);
+    if (!barrier)
+        return;
+
+    warp_release(warp, barrier->clocks);
+    if (warp->copies.issued)
+        barrier->clocks[replay->layout.copies + warp->index] = warp->copies.issued;
+    bool delivers = sass_get(event->operation->insn.word, COPY_ARRIVAL_KIND) == COPY_DELIVERS_BYTE;
+    for (int left = __builtin_popcount(event->lanes); left > 0; left--)
+        count(warp->cluster, barrier, !delivers, -(int64_t)delivers);
+}
+
+void mbarrier_test(const struct event *event)
+{
+    struct warp *warp = event->warp;
+    const uint32_t *tokens =
+        operand_lanes(event->operands, event->operation->insn.operands[2].reg, 0);
+    uint64_t addresses[WARP_LANES];
+    find_addresses(event, addresses);
+    FOR_EACH_LANE (lane, event->lanes)
+        warp->tests[lane] = (uint32_t)addresses[lane] | tokens[lane] >> PARITY_SHIFT;
+    warp->testing |= event->lanes;
+}
+
+bool mbarriers_let_pass(const struct event *event)
+{
+    struct warp *warp = event->warp;
+    const struct replay *replay = warp->cluster->replay;
+    uint32_t tested = warp->testing & event->active;
+    if (!tested)
+        return true;
+
+    uint32_t passed = UINT32_MAX;
+    FOR_EACH_LANE (lane, tested & operand_fact(event->operands, RACE_SUCCEEDED, 0)) {
+        uint32_t test = warp->tests[lane];
+        if (test != passed) {
+            const struct mbarrier *barrier = find(warp, test & ~1U);
+            if (!barrier || barrier->phase % 2 == test % 2)
+                return false;
+            clock_join(replay, warp->clock, barrier->clocks + replay->layout.size);
+        }
+        passed = test;
+        warp->testing &= ~BIT(lane);
+    }
+    warp->testing &= ~tested;
+    return true;
+}
+
+bool mbarrier_start_transfer(const struct warp *warp, uint32_t address, struct access *access)
+{
+    struct cluster *cluster = warp->cluster;
+    struct mbarrier *barrier = find(warp, address);
+    if (!barrier)
+        return false;
+    if (!barrier->agent) {
+        struct block *owner = &cluster->blocks[address >> RANK_SHIFT];
+        barrier->agent = cluster->replay->layout.transfers + owner->rank * TRANSFER_AGENTS +
+                         owner->transfer_agents++ % TRANSFER_AGENTS;
+    }
+    access->agent = barrier->agent & INT16_MAX;
+    access->clock = ++cluster->transfers;
+    return true;
+}
+
+void mbarrier_deliver(const struct warp *warp, uint32_t address, const struct access *access,
+                      uint64_t bytes)
+{
+    struct mbarrier *barrier = find(warp, address);
+    warp_release(warp, barrier->clocks);
+    barrier->clocks[access->agent] = access->clock;
+    count(warp->cluster, barrier, 0, -(int64_t)bytes);
+}

@@ -1,0 +1,40 @@
+import json
+
+import gpu_programs
+import pytest
+from race_suite import KINDS, MISSING, check_twins, kinds_of
+from tracing import WORKLOADS
+
+
+def test_planted_races_are_found_live_and_their_twins_are_clean(program, trace_unchanged):
+    traced = trace_unchanged(program("races"), analysis="data_race", trace_format="none")
+
+    def findings_of(kernel):
+        (report,) = traced.folder.glob(f"*_iter0_{kernel}_data_race.json")
+        return json.loads(report.read_text())["findings"]
+
+    source = (gpu_programs.SOURCES / "races.cu").read_text()
+    for name in MISSING:
+        check_twins(source, name, findings_of)
+    assert {name: kinds_of(findings_of(name)) for name in KINDS} == KINDS
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "softmax layer_norm sort fft bf16_gemm fp32_gemm attention",
+        "triton_matmul tma_matmul device_maps",
+    ],
+)
+def test_libraries_have_no_races(trace_unchanged, names):
+    traced = trace_unchanged(
+        *WORKLOADS,
+        *names.split(),
+        environment={"N": "512"},
+        analysis="data_race",
+        trace_format="none",
+    )
+    reports = [json.loads(path.read_text()) for path in traced.folder.glob("*_data_race.json")]
+    assert len(reports) == len(traced.launches)
+    assert all(report["accesses"] > 0 for report in reports)
+    assert [report for report in reports if "race" in kinds_of(report["findings"])] == []

@@ -1,0 +1,73 @@
+"""What data_race must say about each kernel of tests/gpu/programs/races.cu."""
+
+import re
+
+# For each planted race, the ordering that it lacks.
+MISSING = {
+    "block_barrier": "block_barrier",
+    "reuse_in_loop": "block_barrier",
+    "two_writers": "block_barrier",
+    "warp_barrier": "warp_barrier",
+    "named_barrier": "block_barrier",
+    "early_arrival": "block_barrier",
+    "global_in_block": "block_barrier",
+    "overlapping_blocks": "device_fence",
+    "counter": "device_fence",
+    "atomic_scope": "atomic_scope",
+    "shared_atomic": "block_barrier",
+    "missing_fence": "device_fence",
+    "fence_scope": "device_fence",
+    "last_block": "device_fence",
+    "grid_barrier": "device_fence",
+    "cluster_barrier": "cluster_barrier",
+    "remote_arrival": "cluster_barrier",
+    "remote_store": "mbarrier_wait",
+    "arrival_count": "block_barrier",
+    "stale_phase": "block_barrier",
+    "barrier_token": "block_barrier",
+    "copy_group": "cp_async_wait",
+    "copy_without_barrier": "cp_async_wait",
+    "copy_arrival": "cp_async_wait",
+    "tma_load": "mbarrier_wait",
+    "tma_refill": "mbarrier_wait",
+    "transaction_count": "mbarrier_wait",
+    "proxy_fence": "proxy_fence",
+    "tma_store_reuse": "bulk_wait",
+    "bulk_stores": "device_fence",
+    "wgmma_operand": "proxy_fence",
+    "wgmma_refill": "wgmma_wait",
+}
+
+# For each kernel without a twin, the kinds of its findings.
+KINDS = {
+    "same_value": {"same_value"},
+    "spin_lock": {"unknown"},
+    "shared_flag": {"polling", "unknown"},
+    "float_atomics": {"polling"},
+    "generic_pointers": set(),
+    "early_exit": set(),
+}
+
+
+def marked_lines(source, name):
+    body = re.search(rf"^TWINS\({name},.*?^}}", source, re.MULTILINE | re.DOTALL)
+    first = source.count("\n", 0, body.start()) + 1
+    return {first + i for i, line in enumerate(body[0].splitlines()) if line.endswith("// racing")}
+
+
+def lines_of(instruction):
+    return {place["line"] for place in [instruction, *instruction["inlined_at"]]}
+
+
+def kinds_of(findings):
+    return {finding["kind"] for finding in findings}
+
+
+def check_twins(source, name, findings_of):
+    marked = marked_lines(source, name)
+    races = [finding for finding in findings_of(f"{name}_racy") if finding["kind"] == "race"]
+    assert races, name
+    for race in races:
+        assert (lines_of(race) | lines_of(race["related"][0])) & marked == marked, race
+        assert race["missing"] == MISSING[name], race
+    assert kinds_of(findings_of(f"{name}_fixed")) <= {"polling"}, name
