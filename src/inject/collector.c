@@ -153,13 +153,18 @@ static uint32_t drain_round(struct collector *collector)
     struct channel *channel = &collector->channel;
     struct delivery delivery;
     uint32_t count = 0;
+    struct expected *launch = NULL;
+    uint32_t route = 0;
     for (; count < channel->chunk_count && channel_take(channel, &delivery); count++) {
-        struct expected *launch = current_launch(collector, delivery.route);
+        if (!launch || delivery.route != route)
+            launch = current_launch(collector, route = delivery.route);
         if (launch)
             pass_on(collector, launch, delivery);
         channel_recycle(channel, &delivery);
-        if (launch && delivery.warp_ended && --launch->warps_left == 0)
-            end_launch(collector, delivery.route, NULL);
+        if (launch && delivery.warp_ended && --launch->warps_left == 0) {
+            end_launch(collector, route, NULL);
+            launch = NULL;
+        }
     }
     collector->chunks_taken += count;
     return count;

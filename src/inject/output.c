@@ -5,13 +5,13 @@
 #include "inject/launch_log.h"
 #include "inject/session.h"
 #include "inject/spare_buffers.h"
+#include "inject/turns.h"
 #include "inject/workers.h"
 
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST_SPIN MILLISECONDS(2)
+#define STRAY_EVENT "the channel held an event that no probe sends"
 
 enum {
     /* Either makes about a megabyte of text. */
@@ -35,22 +35,22 @@ struct batch {
 struct output {
     struct launch_files files;
     const struct twin *twin;
-    uint64_t batch_records;
+    /* Text is so much larger than its events that a batch must be cut by its records. Otherwise
+       the workers count them, since the collector's one thread has no time to spare. */
+    bool is_text;
+    const char *_Atomic incomplete;
 
     /* The collector's. */
     struct batch *filling;
     struct batch last; /* here, so that finishing cannot fail */
     uint64_t batch_count;
-    uint64_t record_count;
-    uint64_t chosen_count;
     bool is_unflushed;
-    const char *incomplete;
 
     /* The workers'. */
-    pthread_mutex_t lock;
-    pthread_cond_t advanced;
-    bool is_open;
-    _Atomic uint64_t turn; /* the batch that is appended next */
+    struct turns numbering;
+    struct turns appending;
+    uint64_t record_count;
+    uint64_t chosen_count;
 };
 
 static struct workers writers = WORKERS_INITIALIZER;
@@ -63,10 +63,9 @@ struct output *output_new(struct kernel *kernel, const struct trace_launch *laun
     enum trace_format format = session_config()->format;
     *output = (struct output){
         .twin = kernel->twin,
-        .batch_records =
-            format == FORMAT_NATIVE || format == FORMAT_NONE ? UINT64_MAX : BATCH_RECORDS,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .advanced = PTHREAD_COND_INITIALIZER,
+        .is_text = format != FORMAT_NATIVE && format != FORMAT_NONE,
+        .numbering = TURNS_INITIALIZER,
+        .appending = TURNS_INITIALIZER,
     };
     launch_files_init(&output->files, kernel, launch);
     return output;
@@ -80,69 +79,44 @@ void output_discard(struct output *output)
     free(output);
 }
 
-static void await_open(struct output *output, const struct batch *batch)
+static size_t run_bytes(size_t event_words)
 {
-    if (batch->number == 0)
-        launch_files_open(&output->files);
-    pthread_mutex_lock(&output->lock);
-    if (batch->number == 0) {
-        output->is_open = true;
-        pthread_cond_broadcast(&output->advanced);
+    return sizeof(struct wire_run) + event_words * sizeof(uint32_t);
+}
+
+/* Adds the records of the whole events at the start of `events` to the batch's counts, until it
+   has `record_limit`. Returns their length. */
+static size_t count_events(const struct output *output, struct batch *batch, const uint32_t *events,
+                           size_t word_count, uint64_t record_limit)
+{
+    const struct twin *twin = output->twin;
+    size_t length = wire_meter_measure(&twin->meter, events, word_count, record_limit,
+                                       &batch->wire.all.record_count);
+    if (output->files.traces[TRACE_CHOSEN].plan == &twin->code.plan)
+        batch->wire.chosen.record_count = batch->wire.all.record_count;
+    else
+        wire_meter_measure(&twin->compatible_meter, events, length, UINT64_MAX,
+                           &batch->wire.chosen.record_count);
+    return length;
+}
+
+/* Also closes up the batch over whatever in a run is not events. */
+static void count_runs(struct output *output, struct batch *batch)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < batch->words.size;) {
+        struct wire_run *run = (struct wire_run *)(batch->words.data + at);
+        at += run_bytes(run->event_words);
+        size_t length =
+            count_events(output, batch, (const uint32_t *)(run + 1), run->event_words, UINT64_MAX);
+        if (length < run->event_words)
+            output->incomplete = STRAY_EVENT;
+        run->event_words = (uint32_t)length;
+        if ((char *)run != batch->words.data + kept)
+            memmove(batch->words.data + kept, run, run_bytes(length));
+        kept += run_bytes(length);
     }
-    while (!output->is_open)
-        pthread_cond_wait(&output->advanced, &output->lock);
-    pthread_mutex_unlock(&output->lock);
-}
-
-static void sleep_until_turn(struct output *output, uint64_t turn)
-{
-    pthread_mutex_lock(&output->lock);
-    while (output->turn < turn)
-        pthread_cond_wait(&output->advanced, &output->lock);
-    pthread_mutex_unlock(&output->lock);
-}
-
-/* Appending bounds the speed of a large trace, so the next in line stays awake for its turn. */
-static void await_turn(struct output *output, const struct batch *batch)
-{
-    if (batch->number == 0)
-        return;
-    sleep_until_turn(output, batch->number - 1);
-    uint64_t deadline = monotonic_now() + LONGEST_SPIN;
-    while (output->turn < batch->number && monotonic_now() < deadline)
-        sched_yield();
-    if (batch->is_last || output->turn < batch->number)
-        sleep_until_turn(output, batch->number);
-}
-
-/* The last batch frees the output, so it takes the lock and thereby waits for this to end. */
-static void pass_turn(struct output *output)
-{
-    pthread_mutex_lock(&output->lock);
-    output->turn++;
-    pthread_cond_broadcast(&output->advanced);
-    pthread_mutex_unlock(&output->lock);
-}
-
-static void write_batch(struct job *job)
-{
-    struct batch *batch = (struct batch *)job;
-    struct output *output = batch->output;
-    await_open(output, batch);
-    launch_files_encode(&output->files, &batch->wire);
-    await_turn(output, batch);
-    launch_files_append(&output->files, &batch->wire);
-    spare_buffer_give(&batch->words);
-    if (batch->wants_status)
-        diagnosis_report_status(&output->files, batch->stuck_seconds);
-
-    if (batch->is_last) {
-        launch_files_close(&output->files, output->incomplete);
-        output_discard(output);
-    } else {
-        pass_turn(output);
-        free(batch);
-    }
+    batch->words.size = kept;
 }
 
 /* Gives `wire` the batch's events, and its records their place among the `*total` so far. */
@@ -155,17 +129,46 @@ static void place_records(struct wire_batch *wire, const struct batch *batch, ui
     *total += wire->record_count;
 }
 
+/* The first batch opens the files, which the others thereby wait for. */
+static void number_records(struct output *output, struct batch *batch)
+{
+    if (!output->is_text)
+        count_runs(output, batch);
+    turns_await(&output->numbering, batch->number);
+    if (batch->number == 0)
+        launch_files_open(&output->files);
+    place_records(&batch->wire.all, batch, &output->record_count);
+    place_records(&batch->wire.chosen, batch, &output->chosen_count);
+    turns_pass(&output->numbering);
+}
+
+static void write_batch(struct job *job)
+{
+    struct batch *batch = (struct batch *)job;
+    struct output *output = batch->output;
+    number_records(output, batch);
+    launch_files_encode(&output->files, &batch->wire);
+    turns_await(&output->appending, batch->number);
+    launch_files_append(&output->files, &batch->wire);
+    spare_buffer_give(&batch->words);
+    if (batch->wants_status)
+        diagnosis_report_status(&output->files, batch->stuck_seconds);
+
+    if (batch->is_last) {
+        launch_files_close(&output->files, output->incomplete);
+        turns_end(&output->appending);
+        output_discard(output);
+    } else {
+        turns_pass(&output->appending);
+        free(batch);
+    }
+}
+
 static void submit(struct output *output, struct batch *batch)
 {
-    if (batch->words.failed) {
-        output->incomplete = "memory ran out";
-        batch->wire = (struct launch_batch){0};
-    }
     batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
     batch->output = output;
     batch->number = output->batch_count++;
-    place_records(&batch->wire.all, batch, &output->record_count);
-    place_records(&batch->wire.chosen, batch, &output->chosen_count);
     output->filling = NULL;
     workers_submit(&writers, &batch->job);
 }
@@ -192,24 +195,15 @@ static size_t add_run(struct output *output, uint32_t warp, const uint32_t *even
                       size_t word_count)
 {
     struct batch *batch = output->filling;
-    const struct twin *twin = output->twin;
-    struct wire_run *run =
-        (struct wire_run *)buffer_reserve(&batch->words, sizeof *run + word_count * sizeof *events);
+    struct wire_run *run = (struct wire_run *)buffer_reserve(&batch->words, run_bytes(word_count));
     if (!run)
         return 0;
     events = memcpy(run + 1, events, word_count * sizeof *events);
-
-    size_t length = wire_meter_measure(&twin->meter, events, word_count, output->batch_records,
-                                       &batch->wire.all.record_count);
-    if (output->files.traces[TRACE_CHOSEN].plan == &twin->code.plan)
-        batch->wire.chosen.record_count = batch->wire.all.record_count;
-    else
-        wire_meter_measure(&twin->compatible_meter, events, length, UINT64_MAX,
-                           &batch->wire.chosen.record_count);
-
+    size_t length = output->is_text ? count_events(output, batch, events, word_count, BATCH_RECORDS)
+                                    : word_count;
     *run = (struct wire_run){warp, (uint32_t)length};
-    batch->words.size += sizeof *run + length * sizeof *events;
-    if (batch->wire.all.record_count >= output->batch_records || batch->words.size >= BATCH_BYTES)
+    batch->words.size += run_bytes(length);
+    if (batch->wire.all.record_count >= BATCH_RECORDS || batch->words.size >= BATCH_BYTES)
         submit(output, batch);
     return length;
 }
@@ -221,8 +215,8 @@ bool output_add(struct output *output, uint32_t warp, const uint32_t *events, si
             start_batch(output);
         size_t length = output->filling ? add_run(output, warp, events, word_count) : 0;
         if (length == 0) {
-            output->incomplete = output->filling ? "the channel held an event that no probe sends"
-                                                 : "memory ran out";
+            bool has_memory = output->filling && !output->filling->words.failed;
+            output->incomplete = has_memory ? STRAY_EVENT : "memory ran out";
             break;
         }
         events += length;
