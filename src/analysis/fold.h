@@ -25,12 +25,13 @@ struct folder {
     struct folded folded;
 };
 
-/* Appends to `kept` the events that are to be written now. Returns whether any was no repeat. */
-bool folder_add(struct folder *folder, uint32_t warp, const uint32_t *events, size_t word_count,
+/* Appends to `kept` those of a warp's events that are to be written now. Returns whether any was no
+   repeat. */
+bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, size_t word_count,
                 struct buffer *kept);
 
 /* Appends what was held back, and forgets the warp. */
-void folder_end_warp(struct folder *folder, uint32_t warp, struct buffer *kept);
+void folder_end_warp(struct folder *folder, uint32_t number, struct buffer *kept);
 
 /* Once every warp in `warps` has been ended. */
 void folder_free(struct folder *folder);

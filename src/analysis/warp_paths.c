@@ -7,7 +7,7 @@ void warp_paths_init(struct warp_paths *paths, const struct trace_launch *launch
 {
     *paths = (struct warp_paths){
         .launch = launch,
-        .blank = {.steps = {sizeof(struct path_step), step_limit}, .accesses = accesses},
+        .blank = {.steps = {.item_size = sizeof(struct path_step), .limit = step_limit}, .accesses = accesses},
         .pcs = calloc(launch->kernel->instruction_count + 1, sizeof *paths->pcs),
         .launch_id = launch->launch_id,
         .step_type = launch->kernel->modes & BIT(MODE_REG) ? MODE_REG : MODE_OPCODE,
@@ -140,7 +140,7 @@ struct loop warp_path_loop(const struct warp_path *path)
 {
     struct id_map seen = {0};
     struct loop loop = {0};
-    size_t stretch = 0;
+    size_t stretch = 1;
     for (size_t age = 0; age < ring_count(&path->steps); age++) {
         const struct path_step *step = warp_path_step(path, age);
         uint64_t key = (uint64_t)step->opcode_id << 32 | step->state;

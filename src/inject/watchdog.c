@@ -110,7 +110,7 @@ static struct survey take_survey(struct watchdog *watchdog, uint64_t now)
 static bool take_news(_Atomic uint64_t *count, uint64_t *known, bool *flag)
 {
     uint64_t before = *known;
-    *known = *count += *flag;
+    *known = atomic_fetch_add(count, *flag) + *flag;
     *flag = false;
     return *known != before;
 }
