@@ -5,12 +5,18 @@
 #include "analysis/kernel_code.h"
 #include "trace/wire.h"
 
+enum mapping {
+    MAPPED,
+    BETWEEN_ALLOCATIONS, /* in none, but on a page that the GPU can probably reach */
+    UNMAPPED,
+};
+
 /* What is known of a launch that stopped, besides its records. */
 struct scene {
     const char *cause;              /* NULL if it is not known */
     const struct kernel_code *code; /* likewise */
     uint64_t folded_records;
-    bool (*is_unmapped)(uint64_t address, bool is_generic); /* NULL once the process has gone */
+    enum mapping (*mapping_of)(uint64_t address); /* NULL if there is no driver to ask */
 };
 
 struct analysis {

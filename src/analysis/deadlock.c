@@ -191,8 +191,10 @@ static void explain_loop(struct story *story, struct json_object *entry,
     for (size_t i = 0; i < count; i++) {
         size_t text_size = story->text->size;
         struct json_object *item = story_object(story, list, NULL);
-        (polls[i]->is_mbarrier ? explain_mbarrier : explain_polled_word)(story, item, signals,
-                                                                         polls[i]);
+        if (polls[i]->is_mbarrier)
+            explain_mbarrier(story, item, signals, polls[i]);
+        else
+            explain_polled_word(story, item, signals, polls[i], i == 0);
         if (i >= POLLS_IN_TEXT)
             story->text->size = text_size;
     }

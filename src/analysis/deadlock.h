@@ -28,7 +28,8 @@ void explain_barrier(struct story *story, struct json_object *group, const struc
 void explain_mbarrier(struct story *story, struct json_object *entry, const struct signals *signals,
                       const struct poll *poll);
 void explain_polled_word(struct story *story, struct json_object *entry,
-                         const struct signals *signals, const struct poll *poll);
+                         const struct signals *signals, const struct poll *poll,
+                         bool has_said_place);
 
 struct warp_counts {
     uint64_t looping;

@@ -138,8 +138,11 @@ static void tell_phase(struct story *story, struct json_object *entry,
     story_number(story, entry, "phase", phase);
     story_number(story, entry, "arrived", arrived);
     story_number(story, entry, "needed", count);
-    story_say(story, "Phase %" PRIu64 " has %" PRIu64 " of its %" PRIu64 " arrival%s%s.", phase,
-              arrived, count, count == 1 ? "" : "s", lacks_bytes ? ", so it waits for bytes" : "");
+    if (lacks_bytes)
+        story_say(story, "Phase %" PRIu64 " has all its arrivals, so it waits for bytes.", phase);
+    else
+        story_say(story, "Phase %" PRIu64 " has had %" PRIu64 " of %" PRIu64 " arrivals.", phase,
+                  arrived, count);
     if (arrived == 0)
         story_say(story, "If this wait was meant to pass before any arrival, its parity is wrong.");
 }
@@ -216,7 +219,8 @@ void explain_mbarrier(struct story *story, struct json_object *entry, const stru
 }
 
 void explain_polled_word(struct story *story, struct json_object *entry,
-                         const struct signals *signals, const struct poll *poll)
+                         const struct signals *signals, const struct poll *poll,
+                         bool has_said_place)
 {
     const char *kind = poll->location.is_shared ? "shared" : "global";
     struct deed writer = signals_find_writer(signals, poll->location, (uint32_t)poll->value);
@@ -225,7 +229,10 @@ void explain_polled_word(struct story *story, struct json_object *entry,
     story_number(story, entry, "value", poll->value);
     story_say(story, "It reads %s 0x%" PRIx64 ", which holds 0x%" PRIx64 ".", kind,
               poll->location.address, poll->value);
+    size_t text_size = story->text->size;
     story_brief_place(story, entry, poll->opcode_id);
+    if (has_said_place)
+        story->text->size = text_size;
 
     story->depth++;
     if (!tell_deed(story, entry, "last_write", "Last written", writer))

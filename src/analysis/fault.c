@@ -12,6 +12,8 @@
 enum {
     STEPS_KEPT = 1024,
     ACCESSES_KEPT = 64,
+    /* A warp can get from a bad store to its EXIT. This is more than a GPU holds at once. */
+    ENDED_WARPS_KEPT = 16384,
     STEPS_SHOWN = 8,
     FINDINGS_IN_TEXT = 4,
 
@@ -20,6 +22,9 @@ enum {
     SHARED_OFFSET_MASK = (1 << 24) - 1,
     RESERVED_SHARED_BYTES = 1024,
     SHARED_GRANULE = 128,
+    /* A stack grows down from the top of its window in the generic address space. */
+    LOCAL_WINDOW_BYTES = 16 << 20,
+    LARGEST_STACK_BYTES = 512 << 10,
 };
 
 enum flaw {
@@ -27,6 +32,7 @@ enum flaw {
     FLAW_MISALIGNED,
     FLAW_OUTSIDE_SHARED,
     FLAW_TRAP,
+    FLAW_BETWEEN_ALLOCATIONS, /* from here on, nothing is proved */
     FLAW_CALL,
     FLAW_UNKNOWN,
 };
@@ -35,10 +41,12 @@ static const struct {
     const char *name;
     const char *words;
 } flaws[] = {
-    [FLAW_UNMAPPED] = {"unmapped", "Access outside all GPU memory"},
+    [FLAW_UNMAPPED] = {"unmapped", "Access outside every allocation"},
     [FLAW_MISALIGNED] = {"misaligned", "Misaligned access"},
     [FLAW_OUTSIDE_SHARED] = {"outside_shared", "Access beyond the CTA's shared memory"},
     [FLAW_TRAP] = {"trap", "Trap"},
+    [FLAW_BETWEEN_ALLOCATIONS] = {"between_allocations",
+                                  "Access near an allocation but outside it"},
     [FLAW_CALL] = {"in_call", "Inside a call to the device runtime, as for a failed assert"},
     [FLAW_UNKNOWN] = {"last_seen", "Last seen"},
 };
@@ -48,6 +56,7 @@ struct access {
     uint64_t addresses[WARP_LANES];
     uint32_t opcode_id;
     uint32_t lanes;
+    uint32_t pointer_lanes; /* those whose address must lie in an allocation */
     uint8_t space;
     uint8_t size;
 };
@@ -75,9 +84,11 @@ struct recorder {
 static void *start(const struct trace_launch *launch)
 {
     struct recorder *recorder = calloc(1, sizeof *recorder);
-    if (recorder)
-        warp_paths_init(&recorder->paths, launch, STEPS_KEPT,
-                        (struct ring){.item_size = sizeof(struct access), .limit = ACCESSES_KEPT});
+    if (!recorder)
+        return NULL;
+    warp_paths_init(&recorder->paths, launch, STEPS_KEPT,
+                    (struct ring){.item_size = sizeof(struct access), .limit = ACCESSES_KEPT});
+    recorder->paths.ended_order.limit = ENDED_WARPS_KEPT;
     return recorder;
 }
 
@@ -92,6 +103,19 @@ static bool uses_every_address(const struct sass_insn *insn)
             return false;
     }
     return insn->op != OP_LDSM && insn->op != OP_STSM && insn->op != OP_UNKNOWN;
+}
+
+static uint32_t find_pointer_lanes(const struct record *record, enum sass_space space)
+{
+    if (space != SPACE_GENERIC)
+        return space == SPACE_GLOBAL ? record->active_mask : 0;
+    uint32_t lanes = record->active_mask & ~record->memory.cluster_shared_mask;
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        uint64_t in_window = record->memory.addresses[lane] % LOCAL_WINDOW_BYTES;
+        if (in_window >= LOCAL_WINDOW_BYTES - LARGEST_STACK_BYTES)
+            lanes &= ~BIT(lane);
+    }
+    return lanes;
 }
 
 static void add(void *state, const struct record *record)
@@ -115,6 +139,7 @@ static void add(void *state, const struct record *record)
         .step = path->steps.total,
         .opcode_id = record->opcode_id,
         .lanes = record->active_mask,
+        .pointer_lanes = find_pointer_lanes(record, memory[operand].space),
         .space = (uint8_t)memory[operand].space,
         .size = memory[operand].size,
     };
@@ -128,36 +153,40 @@ static uint64_t shared_bytes(const struct trace_launch *launch)
                     SHARED_GRANULE);
 }
 
-static enum flaw judge_address(const struct trace_launch *launch, const struct scene *scene,
-                               const struct access *access, uint64_t address)
+static enum flaw judge_lane(const struct trace_launch *launch, const struct scene *scene,
+                            const struct access *access, unsigned lane)
 {
-    bool is_pointer = access->space == SPACE_GLOBAL || access->space == SPACE_GENERIC;
+    uint64_t address = access->addresses[lane];
+    bool is_pointer = access->pointer_lanes & BIT(lane);
     if (is_pointer && (address < NULL_PAGE_BYTES || address >> ADDRESS_BITS))
         return FLAW_UNMAPPED;
-    if (is_pointer && scene->is_unmapped &&
-        scene->is_unmapped(address, access->space == SPACE_GENERIC))
+    enum mapping mapping = is_pointer && scene->mapping_of ? scene->mapping_of(address) : MAPPED;
+    if (mapping == UNMAPPED)
         return FLAW_UNMAPPED;
     if (access->size > 0 && address % access->size != 0)
         return FLAW_MISALIGNED;
     if (access->space == SPACE_SHARED && (address & SHARED_OFFSET_MASK) >= shared_bytes(launch))
         return FLAW_OUTSIDE_SHARED;
-    return FLAW_UNKNOWN;
+    return mapping == BETWEEN_ALLOCATIONS ? FLAW_BETWEEN_ALLOCATIONS : FLAW_UNKNOWN;
 }
 
-static bool find_bad_access(const struct trace_launch *launch, const struct scene *scene,
-                            const struct access *access, struct suspect *suspect)
+/* Takes the place of the warp's suspect so far if it is more telling. */
+static void judge_access(const struct trace_launch *launch, const struct scene *scene,
+                         const struct access *access, struct suspect *suspect)
 {
     for (uint32_t lanes = access->lanes; lanes; lanes &= lanes - 1) {
         unsigned lane = (unsigned)__builtin_ctz(lanes);
-        enum flaw flaw = judge_address(launch, scene, access, access->addresses[lane]);
-        if (flaw == FLAW_UNKNOWN || (suspect->lanes && flaw != suspect->key.flaw))
-            continue;
-        suspect->key = (struct suspect_key){flaw, access->opcode_id};
-        suspect->lanes |= BIT(lane);
-        suspect->access = access;
-        suspect->age = suspect->path->steps.total - access->step;
+        enum flaw flaw = judge_lane(launch, scene, access, lane);
+        if (flaw < suspect->key.flaw)
+            *suspect = (struct suspect){
+                .key = {flaw, access->opcode_id},
+                .path = suspect->path,
+                .access = access,
+                .age = suspect->path->steps.total - access->step,
+            };
+        if (flaw == suspect->key.flaw && access == suspect->access)
+            suspect->lanes |= BIT(lane);
     }
-    return suspect->lanes != 0;
 }
 
 static struct suspect judge_warp(struct warp_paths *paths, const struct scene *scene,
@@ -167,21 +196,18 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct scene *s
         .key = {FLAW_UNKNOWN, warp_path_step(path, 0)->opcode_id},
         .path = path,
     };
-    for (size_t age = ring_count(&path->accesses); age-- > 0;) {
-        if (find_bad_access(paths->launch, scene, ring_at(&path->accesses, age), &suspect))
-            return suspect;
-    }
-    /* A divergent path may have run since. */
+    for (size_t age = ring_count(&path->accesses); age-- > 0;)
+        judge_access(paths->launch, scene, ring_at(&path->accesses, age), &suspect);
+
+    /* A divergent path may have run since a trap. */
     for (size_t age = 0; age < ring_count(&path->steps); age++) {
-        uint32_t opcode_id = warp_path_step(path, age)->opcode_id;
-        const struct sass_insn *insn = decoded_at(&paths->code, opcode_id);
-        if (insn->op == OP_BPT || (age == 0 && insn->flow == FLOW_CALL_ABSOLUTE)) {
-            suspect.key =
-                (struct suspect_key){insn->op == OP_BPT ? FLAW_TRAP : FLAW_CALL, opcode_id};
-            suspect.lanes = warp_path_step(path, age)->lanes;
-            suspect.age = age;
-            break;
-        }
+        const struct path_step *step = warp_path_step(path, age);
+        const struct sass_insn *insn = decoded_at(&paths->code, step->opcode_id);
+        bool is_in_call = age == 0 && insn->flow == FLOW_CALL_ABSOLUTE;
+        enum flaw flaw = insn->op == OP_BPT ? FLAW_TRAP : is_in_call ? FLAW_CALL : FLAW_UNKNOWN;
+        if (flaw < suspect.key.flaw)
+            suspect = (struct suspect){
+                .key = {flaw, step->opcode_id}, .path = path, .lanes = step->lanes, .age = age};
     }
     return suspect;
 }
@@ -237,9 +263,14 @@ static enum flaw gather_suspects(struct story *story, const struct scene *scene,
     enum flaw best = FLAW_UNKNOWN;
     struct buffer warps = {0};
     warp_paths_list(&story->paths->live, &warps);
+    warp_paths_list(&story->paths->ended, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
         uint32_t warp = ((const uint32_t *)warps.data)[i];
-        struct suspect own = judge_warp(story->paths, scene, id_map_get(&story->paths->live, warp));
+        const struct warp_path *live = id_map_get(&story->paths->live, warp);
+        struct suspect own =
+            judge_warp(story->paths, scene, live ? live : id_map_get(&story->paths->ended, warp));
+        if (!live && own.key.flaw == FLAW_UNKNOWN)
+            continue;
         struct suspect *suspect = dictionary_add(suspects, KEY_OF(own.key));
         story->failed |= !suspect;
         if (suspect && !suspect->path)
@@ -257,18 +288,16 @@ static void explain_suspects(struct story *story, const struct scene *scene)
 {
     struct dictionary suspects = {.item_size = sizeof(struct suspect)};
     enum flaw best = gather_suspects(story, scene, &suspects);
-    story_flag(story, story->root, "is_known", best < FLAW_CALL);
-    if (best == FLAW_UNKNOWN)
+    story_flag(story, story->root, "is_known", best <= FLAW_TRAP);
+    if (best > FLAW_TRAP)
         story_say(story, "No record shows a trap or an address that is surely wrong.");
-    if (best == FLAW_UNKNOWN && !scene->is_unmapped)
-        story_say(story, "Which memory was mapped is known only to the traced process.");
 
     struct json_object *list = story_array(story, story->root, "suspects");
     size_t told = 0;
     for (size_t i = 0; i < suspects.count; i++) {
         struct suspect *suspect = dictionary_item(&suspects, i);
         size_t text_size = story->text->size;
-        if (suspect->key.flaw < FLAW_CALL || suspect->key.flaw == best) {
+        if (suspect->key.flaw <= FLAW_TRAP || suspect->key.flaw == best) {
             tell_suspect(story, story_object(story, list, NULL), suspect);
             told++;
         }

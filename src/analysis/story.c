@@ -142,10 +142,17 @@ static const char *base_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* nvcc puts what has internal linkage in a namespace with a made-up name. */
+static const char *without_internal_prefix(const char *name)
+{
+    const char *end = strncmp(name, "_INTERNAL_", strlen("_INTERNAL_")) ? NULL : strstr(name, "::");
+    return end ? end + 2 : name;
+}
+
 static void say_frame(struct story *story, const char *lead, const struct source_place *place)
 {
     char *function = demangle(place->function);
-    const char *name = function ? function : "";
+    const char *name = function ? without_internal_prefix(function) : "";
     size_t length = name[0] ? 1 + strcspn(name + 1, "(") : 0;
     story_say(story, "%s %s:%u%s%.*s", lead, base_name(place->file), place->line,
               length ? " in " : "", (int)min_u64(length, 100), name);
@@ -164,7 +171,7 @@ static const struct source_place *record_place(struct story *story, struct json_
         char *function = demangle(place->function);
         story_string(story, frame, "file", place->file);
         story_number(story, frame, "line", place->line);
-        story_string(story, frame, "function", function);
+        story_string(story, frame, "function", function ? without_internal_prefix(function) : NULL);
         free(function);
     }
     return innermost;
@@ -255,8 +262,11 @@ struct phrase story_warp_phrase(const struct story *story, uint32_t warp)
     uint32_t cta[3];
     launch_find_cta(launch, warp, cta);
     struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "warp %u (warp %u of CTA %u,%u,%u)", warp,
-             warp % launch_warps_per_cta(launch), cta[0], cta[1], cta[2]);
+    if (launch_warp_count(launch) == launch_warps_per_cta(launch))
+        snprintf(phrase.text, sizeof phrase.text, "warp %u", warp);
+    else
+        snprintf(phrase.text, sizeof phrase.text, "warp %u (warp %u of CTA %u,%u,%u)", warp,
+                 warp % launch_warps_per_cta(launch), cta[0], cta[1], cta[2]);
     return phrase;
 }
 

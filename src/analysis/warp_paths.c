@@ -7,7 +7,9 @@ void warp_paths_init(struct warp_paths *paths, const struct trace_launch *launch
 {
     *paths = (struct warp_paths){
         .launch = launch,
-        .blank = {.steps = {.item_size = sizeof(struct path_step), .limit = step_limit}, .accesses = accesses},
+        .blank = {.steps = {.item_size = sizeof(struct path_step), .limit = step_limit},
+                  .accesses = accesses},
+        .ended_order.item_size = sizeof(uint32_t),
         .pcs = calloc(launch->kernel->instruction_count + 1, sizeof *paths->pcs),
         .launch_id = launch->launch_id,
         .step_type = launch->kernel->modes & BIT(MODE_REG) ? MODE_REG : MODE_OPCODE,
@@ -29,7 +31,11 @@ void warp_paths_free(struct warp_paths *paths)
 {
     for (size_t i = 0; i < paths->live.capacity; i++)
         path_free(paths->live.slots[i].value);
+    for (size_t i = 0; i < paths->ended.capacity; i++)
+        path_free(paths->ended.slots[i].value);
     id_map_free(&paths->live);
+    id_map_free(&paths->ended);
+    buffer_free(&paths->ended_order.items);
     id_map_free(&paths->exits);
     decoded_free(&paths->code);
     free(paths->pcs);
@@ -69,9 +75,25 @@ static struct warp_path *find_path(struct warp_paths *paths, uint32_t warp)
     *path = paths->blank;
     path->warp = warp;
     /* An EXIT with a second predicate need not take the lanes that its record shows. */
-    if (id_map_remove(&paths->exits, warp))
+    if (id_map_remove(&paths->exits, warp)) {
         path->exited_lanes = lanes_of(paths->launch, warp);
+        path_free(id_map_remove(&paths->ended, warp));
+    }
     return path;
+}
+
+static void end_path(struct warp_paths *paths, struct warp_path *path, uint32_t opcode_id)
+{
+    struct ring *order = &paths->ended_order;
+    id_map_remove(&paths->live, path->warp);
+    paths->failed |= !id_map_put(&paths->exits, path->warp, (void *)((uintptr_t)opcode_id + 1));
+    uint32_t *slot = order->limit > 0 ? ring_add(order) : NULL;
+    if (slot && order->total > order->limit)
+        path_free(id_map_remove(&paths->ended, *slot));
+    if (slot)
+        *slot = path->warp;
+    if (!slot || !id_map_put(&paths->ended, path->warp, path))
+        path_free(path);
 }
 
 static void add_step(struct warp_paths *paths, struct warp_path *path, const struct record *record)
@@ -103,9 +125,7 @@ struct warp_path *warp_paths_add(struct warp_paths *paths, const struct record *
         add_step(paths, path, record);
     if (!path || path->exited_lanes != lanes_of(paths->launch, record->warp))
         return paths->failed ? NULL : path;
-    path_free(id_map_remove(&paths->live, record->warp));
-    paths->failed |=
-        !id_map_put(&paths->exits, record->warp, (void *)((uintptr_t)record->opcode_id + 1));
+    end_path(paths, path, record->opcode_id);
     return NULL;
 }
 

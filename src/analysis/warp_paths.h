@@ -28,10 +28,12 @@ struct warp_path {
 struct warp_paths {
     const struct trace_launch *launch;
     struct decoded code;
-    struct warp_path blank; /* what a warp starts from */
-    struct id_map live;     /* struct warp_path */
-    struct id_map exits;    /* the opcode_id of a warp's last EXIT, plus one */
-    uint32_t *pcs;          /* by opcode_id, of those that ran */
+    struct warp_path blank;  /* what a warp starts from */
+    struct id_map live;      /* struct warp_path */
+    struct id_map exits;     /* the opcode_id of a warp's last EXIT, plus one */
+    struct id_map ended;     /* the paths of the last warps to end */
+    struct ring ended_order; /* their numbers; the caller may raise its limit from 0 */
+    uint32_t *pcs;           /* by opcode_id, of those that ran */
     uint64_t launch_id;
     enum mode step_type; /* the records that stand for instructions */
     bool failed;         /* memory ran out */

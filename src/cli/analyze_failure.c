@@ -60,7 +60,8 @@ const struct command fault_command = {
     .name = "fault",
     .summary = "Find the bad access or trap that stopped a kernel",
     .description = "Gives the explanation that flight_recorder does, from a trace of "
-                   "mem_addr_trace records and either opcode_only or reg_trace records.",
+                   "mem_addr_trace records and either opcode_only or reg_trace records. Only the "
+                   "live analysis can ask which memory was allocated.",
     .examples =
         (const struct example[]){
             {"Explain a fault after the run", "cutracer analyze fault kernel.ndjson"},

@@ -172,7 +172,7 @@ static uint32_t drain_round(struct collector *collector)
 
 /* Passes on what the previous sweep saw in the chunks that warps still hold. A round lies between
    two sweeps, so each warp's earlier chunks have been passed on by then. */
-static void sweep(struct collector *collector)
+static void sweep(struct collector *collector, bool warps_may_run)
 {
     struct channel *channel = &collector->channel;
     for (uint32_t chunk = 0; chunk < channel->chunk_count; chunk++) {
@@ -185,6 +185,8 @@ static void sweep(struct collector *collector)
 
         uint32_t *seen = channel_words_seen(channel, chunk);
         size_t visible = output_measure(launch->output, delivery.events, delivery.word_count);
+        if (warps_may_run)
+            visible = watch_settled_words(&launch->watch, delivery.events, visible);
         delivery.word_count = min_u64(*seen, visible);
         watch_note_sweep(&launch->watch, &delivery);
         pass_on(collector, launch, delivery);
@@ -213,9 +215,10 @@ static bool any_route(struct collector *collector, uint32_t *route)
 
 static bool abandon_launches(struct collector *collector, const char *reason)
 {
-    sweep(collector);
+    bool warps_may_run = reason == watchdog_verdict();
+    sweep(collector, warps_may_run);
     drain_round(collector);
-    sweep(collector);
+    sweep(collector, warps_may_run);
     bool some = false;
     for (uint32_t route; any_route(collector, &route); some = true)
         end_launch(collector, route, reason);
@@ -267,7 +270,7 @@ static void *collect(void *argument)
         nap = was_empty ? min_u64(nap + nap / 4 + SHORTEST_NAP, LONGEST_NAP) : 0;
         const char *verdict = NULL;
         if (monotonic_now() >= collector->last_sweep + SWEEP_INTERVAL) {
-            sweep(collector);
+            sweep(collector, true);
             verdict = watchdog_check(&collector->watchdog);
             collector->last_sweep = monotonic_now();
         }

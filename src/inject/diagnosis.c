@@ -2,6 +2,7 @@
 
 #include "analysis/deadlock.h"
 #include "base/file.h"
+#include "inject/mapping.h"
 #include "inject/session.h"
 #include "inject/session_parts.h"
 #include "inject/threads.h"
@@ -82,7 +83,8 @@ bool diagnosis_explain(const struct launch_files *files, const struct analysis *
     struct error ignored;
     struct kernel_code *code =
         kernel_code_new(kernel->image->cubin, kernel->facts.mangled_name, &ignored);
-    struct scene scene = {incomplete, code, files->folded.records, NULL};
+    struct scene scene = {incomplete, code, files->folded.records,
+                          is_illegal_address(incomplete) ? mapping_of : NULL};
     struct buffer text = {0};
     bool ok = analysis->explain(state, &scene, &text, json, err);
     if (ok)

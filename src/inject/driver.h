@@ -52,6 +52,7 @@
     X(cuModuleUnload)                                                                              \
     X(cuParamSetSize)                                                                              \
     X(cuParamSetv)                                                                                 \
+    X(cuPointerGetAttributes)                                                                      \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy_v2)                                                                          \
     X(cuStreamIsCapturing)                                                                         \

@@ -23,6 +23,9 @@ struct watch {
 /* Leaves in the delivery the events that are to be written now. They last until the next call. */
 void watch_filter(struct watch *watch, struct delivery *delivery);
 
+/* How many of the words that a sweep sees in a warp's chunk can be trusted. */
+size_t watch_settled_words(const struct watch *watch, const uint32_t *events, size_t word_count);
+
 /* Ahead of watch_filter, for events that a sweep took from a chunk that its warp still holds. */
 void watch_note_sweep(struct watch *watch, const struct delivery *delivery);
 

@@ -4,21 +4,15 @@ import json
 import signal
 
 import pytest
-from gpu_programs import HANGS, PROGRAMS, SOURCES
+from gpu_programs import HANGS, SOURCES
 from test_libraries import GROUPS
 from tracing import WORKLOADS, run
 
+import planted_hangs
+from planted_hangs import EXAMPLES, lines_of, lines_with
+
 DEADLOCK = {"analysis": "deadlock_detection"}
 RECORDER = {"analysis": "flight_recorder"}
-
-
-def marked_lines(name, mark):
-    lines = (SOURCES / PROGRAMS[name][0]).read_text().splitlines()
-    return {number for number, line in enumerate(lines, 1) if line.endswith(mark)}
-
-
-def lines_of(place, name):
-    return {frame["line"] for frame in place["source"] if frame["file"].endswith(f"{name}.cu")}
 
 
 def reports(traced, suffix):
@@ -27,8 +21,7 @@ def reports(traced, suffix):
 
 def waiting_groups(traced):
     assert traced.process.returncode == -signal.SIGTERM, traced.process.stderr
-    groups = [group for report in reports(traced, "_hang.json") for group in report["groups"]]
-    return [group for group in groups if group["state"] != "exited"]
+    return planted_hangs.waiting_groups(reports(traced, "_hang.json"))
 
 
 def assert_not_flagged(traced):
@@ -39,9 +32,8 @@ def assert_not_flagged(traced):
 @pytest.mark.parametrize("name", HANGS)
 def test_planted_hang(trace, program, cutracer, name):
     traced = trace(program(name), **DEADLOCK)
-    groups = waiting_groups(traced)
-    blamed = set().union(*(lines_of(group, name) for group in groups))
-    assert blamed == marked_lines(name, "// hangs here"), traced.process.stderr
+    assert waiting_groups(traced)
+    blamed = planted_hangs.check(name, reports(traced, "_hang.json"))
     assert all(f"{name}.cu:{line}" in traced.process.stderr for line in blamed)
 
     for launch in traced.launches:
@@ -69,6 +61,15 @@ def test_a_long_loop_with_an_inner_one(trace, program):
 def test_both_paths_of_a_divergent_warp(trace, program):
     [group] = waiting_groups(trace(program("waits"), "divergent", **DEADLOCK))
     assert len(group["polls"]) == 3
+
+
+def test_barriers_of_a_cluster(trace, program):
+    groups = waiting_groups(trace(program("waits"), "cluster", **DEADLOCK))
+    barriers = {group["barrier"]["name"]: group["barrier"] for group in groups[:2]}
+    assert (barriers["cluster"]["waiting"], barriers["cluster"]["elsewhere"]) == (["0-1"], ["2-3"])
+    assert (barriers[3]["threads"], barriers[3]["waiting"]) == (64, ["3"])
+    mbarrier = groups[2]["polls"][0]
+    assert (mbarrier["arrived"], mbarrier["needed"], mbarrier["last_arrival"]["warp"]) == (1, 2, 0)
 
 
 def test_a_hang_on_every_multiprocessor_stays_small(trace, program):
@@ -118,7 +119,8 @@ def test_illegal_address(trace, program, variant):
     [report] = reports(traced, "_fault.json")
     [suspect] = report["suspects"]
     assert (suspect["kind"], suspect["warps"], suspect["lanes"]) == ("unmapped", ["19"], ["5"])
-    assert {suspect["source"][0]["line"]} == marked_lines("bad_index", "// faults here")
+    source = EXAMPLES / "faults/bad_index.cu"
+    assert {suspect["source"][0]["line"]} == lines_with(source, "// faults here")
     assert suspect["addresses"][0] in traced.process.stderr
     assert len(suspect["steps_before"]) == 8
 
@@ -141,7 +143,8 @@ def test_fault_before_an_abort(trace, program, case, kernel, kind):
     [report] = reports(traced, "_fault.json")
     [suspect] = report["suspects"]
     assert (suspect["kind"], suspect["warps"], suspect["lanes"]) == (kind, ["5"], ["5"])
-    assert lines_of(suspect, "faults") == marked_lines("faults", f"// faults: {kernel}")
+    source = SOURCES / "faults.cu"
+    assert lines_of(suspect, source) == lines_with(source, f"// faults: {kernel}")
     if "address" in traced.printed:
         assert suspect["addresses"] == [hex(traced.printed["address"])]
 

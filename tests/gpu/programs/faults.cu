@@ -13,7 +13,11 @@ __device__ bool is_guilty()
 // Every warp first makes sound accesses of several kinds, which must not be blamed.
 __device__ void warm_up(uint32_t *data, uint32_t *pinned)
 {
-    variable[threadIdx.x] = data[threadIdx.x] + pinned[threadIdx.x];
+    __shared__ uint32_t shared[64];
+    uint32_t local[2] = {1, 2};
+    shared[threadIdx.x] = 3;
+    uint32_t *volatile generic[] = {local, &shared[threadIdx.x], data};
+    variable[threadIdx.x] = *generic[threadIdx.x % 3] + pinned[threadIdx.x];
 }
 
 KERNEL store(uint32_t *data, uint32_t *pinned, uint32_t *target)
@@ -44,12 +48,11 @@ KERNEL assertion(uint32_t *data, uint32_t *pinned)
     assert(!is_guilty()); // faults: assertion
 }
 
-template <typename... Arguments>
-static void run(void (*kernel)(uint32_t *, uint32_t *, Arguments...), Arguments... rest)
+static uint32_t *data, *pinned;
+
+static void run(auto kernel, auto... rest)
 {
-    uint32_t *pinned;
-    CHECK(cudaMallocHost(&pinned, 4096));
-    kernel<<<4, 64>>>(device_words(64), pinned, rest...);
+    kernel<<<4, 64>>>(data, pinned, rest...);
     printf("status=%d\n", cudaDeviceSynchronize());
     fflush(stdout);
     abort(); // as many programs do, so no exit handler runs
@@ -62,9 +65,10 @@ static void null_case()
 
 static void freed_case()
 {
-    // Others of its size are kept, so that nothing takes its place.
+    // Loading the kernel later might take the freed addresses.
+    cudaFuncAttributes attributes;
+    CHECK(cudaFuncGetAttributes(&attributes, store));
     uint32_t *words = device_words(16 << 20);
-    device_words(64);
     CHECK(cudaFree(words));
     printf("address=%zu\n", size_t(words + (8 << 20)));
     run(store, words + (8 << 20));
@@ -99,6 +103,8 @@ static void assertion_case()
 
 int main(int, char **argv)
 {
+    data = device_words(64);
+    CHECK(cudaMallocHost(&pinned, 4096));
     return run_case(argv, {CASE(null), CASE(freed), CASE(host_pointer), CASE(misaligned),
                            CASE(shared), CASE(trap), CASE(assertion)});
 }

@@ -55,6 +55,24 @@ KERNEL count(volatile int *words, Deadline deadline)
     __syncthreads();
 }
 
+// CTA 1 gets one of two arrivals, from CTA 0, which goes on to the cluster's barrier.
+__cluster_dims__(2) __global__ void meet(int *, Deadline deadline)
+{
+    __shared__ uint64_t ready;
+    if (threadIdx.x == 0)
+        mbarrier_init(&ready, 2);
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+    if (blockIdx.x == 0 && threadIdx.x == 0)
+        asm volatile(
+            "{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %0, 1;"
+            "  mbarrier.arrive.shared::cluster.b64 _, [remote]; }" ::"r"(shared_address(&ready)));
+    if (blockIdx.x == 1 && threadIdx.x < 32)
+        mbarrier_wait(&ready, 0, deadline);
+    if (blockIdx.x == 1)
+        asm volatile("bar.sync 3, 64;");
+    asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");
+}
+
 static int seconds()
 {
     return arguments[0] ? atoi(arguments[0]) : 15;
@@ -76,12 +94,18 @@ static void long_loop_case()
 
 static void every_multiprocessor_case()
 {
-    run(multiprocessors(), 256, spin);
+    int ctas_on_each = arguments[0] && arguments[1] ? atoi(arguments[1]) : 1;
+    run(multiprocessors() * ctas_on_each, 256, spin);
 }
 
 static void divergent_case()
 {
     run(1, 32, spin_apart);
+}
+
+static void cluster_case()
+{
+    run(2, 64, meet);
 }
 
 static void counting_case()
@@ -102,5 +126,5 @@ static void host_work_case()
 int main(int, char **argv)
 {
     return run_case(argv, {CASE(long_loop), CASE(every_multiprocessor), CASE(divergent),
-                           CASE(counting), CASE(host_work)});
+                           CASE(cluster), CASE(counting), CASE(host_work)});
 }
