@@ -5,6 +5,7 @@
  * every block. */
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
+#include "analysis/cells.h"
 #include "analysis/decoded.h"
 #include "analysis/operands.h"
 #include "base/dictionary.h"
@@ -16,8 +17,6 @@
 #define GROUP_SCOREBOARD SASS_FIELD(84, 3) /* named by the MMA that ends a group */
 
 enum {
-    CELL_BYTES = 16, /* the unit of a matrix descriptor's address */
-    CELLS = 1 << 14,
     MAX_RUNNING = 64,
     NO_BARRIER = 0, /* the first kilobyte is the system's */
 };
@@ -26,10 +25,6 @@ enum matrix {
     MATRIX_A,
     MATRIX_B,
     MATRICES,
-};
-
-struct cells {
-    uint64_t words[CELLS / 64];
 };
 
 struct multiplier {
@@ -116,37 +111,6 @@ static void *mma_start(const struct trace_launch *launch)
     return pipeline;
 }
 
-struct cell_range {
-    uint32_t first;
-    uint32_t end;
-};
-
-static struct cell_range range_of(uint32_t address, uint32_t bytes)
-{
-    uint64_t offset = shared_offset(address);
-    return (struct cell_range){(uint32_t)(offset / CELL_BYTES),
-                               (uint32_t)min_u64(divide_up(offset + bytes, CELL_BYTES), CELLS)};
-}
-
-static void cells_add(struct cells *cells, struct cell_range range)
-{
-    for (uint32_t cell = range.first; cell < range.end; cell++)
-        cells->words[cell / 64] |= UINT64_C(1) << (cell % 64);
-}
-
-static bool cells_have(const struct cells *cells, uint32_t cell)
-{
-    return cells->words[cell / 64] >> (cell % 64) & 1;
-}
-
-static unsigned cells_in_common(const struct cells *a, const struct cells *b)
-{
-    unsigned count = 0;
-    for (size_t i = 0; i < COUNT_OF(a->words); i++)
-        count += (unsigned)__builtin_popcountll(a->words[i] & b->words[i]);
-    return count;
-}
-
 static size_t running_count(const struct warp *warp)
 {
     return warp->running.size / sizeof(struct running);
@@ -220,7 +184,7 @@ static void add_store(struct pipeline *pipeline, struct warp *warp, const struct
     FOR_EACH_LANE (lane, lanes) {
         if (insn->op != OP_ST || record->memory.target_ranks[lane] == record->memory.issuer_rank)
             add_write(pipeline, warp, record->opcode_id,
-                      range_of((uint32_t)record->memory.addresses[lane], memory->size));
+                      cell_range_of((uint32_t)record->memory.addresses[lane], memory->size));
     }
 }
 
@@ -235,7 +199,7 @@ static struct guard *guard_at(struct pipeline *pipeline, uint32_t barrier)
 static void add_delivery(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
                          struct delivery delivery)
 {
-    struct cell_range range = range_of(delivery.address, delivery.bytes ? delivery.bytes : 1);
+    struct cell_range range = cell_range_of(delivery.address, delivery.bytes ? delivery.bytes : 1);
     uint32_t barrier = shared_offset(delivery.barrier);
     add_write(pipeline, warp, opcode_id, range);
     struct guard *guard = guard_at(pipeline, barrier);
