@@ -221,3 +221,11 @@ def test_a_converted_trace_gives_the_same_report(cli, recordings, analysis, prog
     cli.run("convert", trace, "-o", "converted.ndjson")
     cli("validate", "converted.ndjson")
     assert cli("analyze", analysis, "converted.ndjson") == cli("analyze", analysis, trace)
+
+
+@pytest.mark.parametrize("analysis", ["memory", "tma", "mma", "first_nan"])
+def test_the_live_report_equals_the_later_one(traced, cli, analysis):
+    traced.run("launch(function(start(), ADD_UP), block=40)", CUTRACER_ANALYSIS=analysis)
+    [live] = traced.folder.glob(f"*_{analysis}.json")
+    [trace] = traced.folder.glob("*.cutrace")
+    assert live.read_text() == cli("analyze", analysis.replace("_", "-"), trace, "-f", "json")

@@ -9,7 +9,7 @@ static int run_memory(const struct arguments *args, struct error *err)
 const struct command memory_command = {
     .name = "memory",
     .summary = "Find uncoalesced accesses, bank conflicts and local-memory traffic",
-    .description = "Needs a trace of `cutracer trace -a memory`, or any with mem_addr_trace.",
+    .description = "Needs a trace of `cutracer trace -a memory`, or of `-i mem_addr_trace`.",
     .examples =
         (const struct example[]){
             {"Fail a build if an access is wasteful",

@@ -4,7 +4,8 @@ static bool check_recorded(const struct analysis *analysis, const struct trace_r
                            struct error *err)
 {
     const struct trace_launch *launch = trace_reader_launch(reader);
-    uint32_t missing = analysis->modes & ~(launch ? launch->kernel->modes : 0);
+    uint32_t recorded = launch ? launch->kernel->modes : 0;
+    uint32_t missing = analysis->modes & ~recorded;
     if (launch && !missing)
         return true;
     struct buffer names = {0};
@@ -15,8 +16,8 @@ static bool check_recorded(const struct analysis *analysis, const struct trace_r
     error_set(err,
               "%s: this trace lacks %s; record it with\n"
               "  cutracer trace -a %s --trace-format native -- PROGRAM",
-              trace_reader_name(reader), launch ? buffer_string(&names) : "its kernel's metadata",
-              analysis->name);
+              trace_reader_name(reader),
+              recorded ? buffer_string(&names) : "metadata that names its modes", analysis->name);
     buffer_free(&names);
     return false;
 }
