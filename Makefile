@@ -7,7 +7,7 @@ PYTEST = build/venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
 CONFIGURE = cmake -GNinja --log-level=WARNING -B
 
-.PHONY: all demo test test-plain test-sanitize test-fuzz test-gpu corpus fuzz lint format clean
+.PHONY: all demo test test-plain test-sanitize test-fuzz test-gpu bench corpus fuzz lint format clean
 .PHONY: configure fuzzers
 .NOTPARALLEL:
 
@@ -36,6 +36,9 @@ test-fuzz: fuzzers
 # GPU_PYTHON needs pytest, PyTorch and Triton.
 test-gpu: all
 	$(GPU_PYTHON) -m pytest tests/gpu
+
+bench: all
+	$(GPU_PYTHON) bench/trace.py $(BENCH_OPTIONS)
 
 corpus: all setup-test
 	PYTHONPATH=tests build/venv/bin/python bench/rewrite.py $(CORPUS_OPTIONS)

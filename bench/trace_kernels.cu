@@ -1,4 +1,5 @@
-// The programs that bench/trace.py times: `vector_add ELEMENTS` and `empty_launches COUNT`.
+// What bench/trace.py times: `vector_add ELEMENTS`, `empty_launches COUNT` and `copy_to_host
+// BYTES`. Each prints a JSON object with when its work started, and how many seconds it took.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -28,31 +29,54 @@ static double seconds_now()
         .count();
 }
 
-// Prints when the launch was made. A first, tiny launch pays for the start-up.
-static void add_vectors(int count)
+template <typename Work> static int report(Work work)
 {
-    float *values;
-    cudaMalloc(&values, 3 * sizeof(float) * count);
-    fill<<<(2L * count + 255) / 256, 256>>>(values, 2L * count);
-    vector_add<<<1, 256>>>(values, values + count, values + 2L * count, 256);
-    cudaDeviceSynchronize();
-    printf("%f\n", seconds_now());
-    vector_add<<<(count + 255) / 256, 256>>>(values, values + count, values + 2L * count, count);
-}
-
-// Prints the microseconds that one launch takes.
-static void launch_empty(int count)
-{
-    empty<<<1, 1>>>();
     cudaDeviceSynchronize();
     double start = seconds_now();
-    for (int i = 0; i < count; i++)
-        empty<<<1, 1>>>();
-    printf("%f\n", (seconds_now() - start) / count * 1e6);
+    work();
+    cudaError_t result = cudaDeviceSynchronize();
+    printf("{\"start\": %f, \"seconds\": %f}\n", start, seconds_now() - start);
+    return result;
 }
 
-int main(int, char **argv)
+// A first, tiny launch pays for the start-up.
+static int add_vectors(int count)
 {
-    (strcmp(argv[1], "vector_add") == 0 ? add_vectors : launch_empty)(atoi(argv[2]));
-    return cudaDeviceSynchronize();
+    float *a;
+    cudaMalloc(&a, 3 * sizeof(float) * count);
+    float *b = a + count, *c = b + count;
+    fill<<<(2L * count + 255) / 256, 256>>>(a, 2L * count);
+    vector_add<<<1, 256>>>(a, b, c, 256);
+    return report([=] { vector_add<<<(count + 255) / 256, 256>>>(a, b, c, count); });
+}
+
+static int launch_empty(int count)
+{
+    empty<<<1, 1>>>();
+    return report([=] {
+        for (int i = 0; i < count; i++)
+            empty<<<1, 1>>>();
+    });
+}
+
+static int copy_to_host(int bytes)
+{
+    void *device, *host;
+    cudaMalloc(&device, bytes);
+    cudaMallocHost(&host, bytes);
+    auto copy = [=] { cudaMemcpy(host, device, bytes, cudaMemcpyDeviceToHost); };
+    copy();
+    return report(copy);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 3 && strcmp(argv[1], "vector_add") == 0)
+        return add_vectors(atoi(argv[2]));
+    if (argc == 3 && strcmp(argv[1], "empty_launches") == 0)
+        return launch_empty(atoi(argv[2]));
+    if (argc == 3 && strcmp(argv[1], "copy_to_host") == 0)
+        return copy_to_host(atoi(argv[2]));
+    fprintf(stderr, "usage: %s vector_add|empty_launches|copy_to_host NUMBER\n", argv[0]);
+    return 2;
 }
