@@ -40,6 +40,7 @@ static bool arrive(struct warp *warp)
     barrier->warps = warp->barrier_threads / WARP_LANES;
     warp->is_held = warp->barrier_waits;
     warp->barrier_lanes = 0;
+    warp->convergence.strayed = 0;
     complete_if_due(warp->cluster, warp->block, barrier);
     return true;
 }
@@ -102,12 +103,19 @@ void cluster_barrier_reach(const struct event *event)
     arrive_in_cluster(event->warp, event->lanes);
 }
 
+void cluster_barrier_wait(const struct event *event)
+{
+    event->warp->cluster_waiters |= event->lanes;
+}
+
 void barriers_exit(const struct event *event)
 {
     struct warp *warp = event->warp;
     struct cluster *cluster = warp->cluster;
     if (!warp->live)
         return;
+    if (warp->convergence.whole != warp->step)
+        warp->convergence.strayed |= event->lanes;
     warp->live &= ~event->lanes;
     arrive_if_whole(warp);
     if (cluster->replay->program.roles & BIT(ROLE_CLUSTER_ARRIVE))
@@ -121,11 +129,12 @@ void barriers_exit(const struct event *event)
         complete_if_due(cluster, warp->block, &warp->block->barriers[i]);
 }
 
-static bool pass_cluster_barrier(struct warp *warp)
+static bool pass_cluster_barrier(struct warp *warp, uint32_t lanes)
 {
     if (warp->cluster->phase < warp->cluster_arrivals)
         return false;
     clock_join(warp->cluster->replay, warp->clock, warp->cluster->phase_clock);
+    warp->cluster_waiters &= ~lanes;
     return true;
 }
 
@@ -136,6 +145,5 @@ bool barriers_let_pass(const struct event *event)
         return false;
     if (warp->is_held)
         return false;
-    return event->operation->role != ROLE_CLUSTER_WAIT || !event->lanes ||
-           pass_cluster_barrier(warp);
+    return !(warp->cluster_waiters & event->active) || pass_cluster_barrier(warp, event->active);
 }

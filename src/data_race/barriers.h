@@ -5,6 +5,7 @@
 
 void barrier_reach(const struct event *event);
 void cluster_barrier_reach(const struct event *event);
+void cluster_barrier_wait(const struct event *event);
 
 /* Threads that have exited are no longer waited for. */
 void barriers_exit(const struct event *event);

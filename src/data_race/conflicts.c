@@ -86,11 +86,11 @@ static void record(struct replay *replay, const struct clash *clash, enum verdic
 
 static void suspect(struct replay *replay, const struct clash *clash)
 {
-    uint64_t key = FNV_BASIS;
+    uint64_t key = 0;
     for (unsigned i = 0; i < COUNT_OF(clash->accesses); i++) {
         const struct access *access = &clash->accesses[i];
-        uint32_t identity[] = {access->cluster, access->agent, access->clock};
-        key = fnv1a(key, identity, sizeof identity);
+        key = hash_mix(key + ((uint64_t)access->cluster << 32 | access->clock));
+        key = hash_mix(key + access->agent);
     }
     if (replay->suspects.count < MAX_SUSPECTS)
         tally_add(entry_for(replay, &replay->suspects, key, sizeof(struct tally)), clash, 1);

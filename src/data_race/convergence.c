@@ -19,7 +19,7 @@ static void pool_knowledge(uint32_t (*met)[WARP_LANES], uint32_t lanes, uint32_t
 void convergence_note(struct warp *warp, uint32_t lanes)
 {
     struct convergence *convergence = &warp->convergence;
-    if (!(warp->live & ~lanes)) {
+    if (!((warp->live | convergence->strayed) & ~lanes)) {
         convergence->whole = warp->step;
         convergence->mask = 0;
         return;
@@ -45,6 +45,7 @@ void convergence_sync(const struct event *event)
         members |= event->operands->values[0][lane];
 
     convergence->syncing |= event->lanes;
+    convergence->strayed = 0;
     convergence_note(warp, convergence->syncing & members);
     if (!(members & warp->live & ~convergence->syncing))
         convergence->syncing &= ~members;

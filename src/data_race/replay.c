@@ -205,6 +205,7 @@ static void perform(const struct event *event)
         [ROLE_BARRIER_ARRIVE] = barrier_reach,
         [ROLE_BARRIER_SYNC] = barrier_reach,
         [ROLE_CLUSTER_ARRIVE] = cluster_barrier_reach,
+        [ROLE_CLUSTER_WAIT] = cluster_barrier_wait,
         [ROLE_MBARRIER_INIT] = mbarrier_init,
         [ROLE_MBARRIER_ARRIVE] = mbarrier_arrive,
         [ROLE_MBARRIER_COPY_ARRIVE] = mbarrier_arrive_after_copies,
@@ -238,15 +239,17 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
         tensor_copy_perform(&event, payload);
         return true;
     }
-    event.lanes &= operand_fact(event.operands, RACE_GUARD, UINT32_MAX) &
-                   operand_fact(event.operands, RACE_GATE, UINT32_MAX);
-    if (event.operation->role == ROLE_COPY) /* without its gate, it stores zeros */
-        event.lanes = event.active & operand_fact(event.operands, RACE_GUARD, UINT32_MAX);
+    event.lanes &= operand_fact(event.operands, RACE_GUARD, UINT32_MAX);
+    if (event.operation->role != ROLE_COPY) /* which stores zeros where its gate is shut */
+        event.lanes &= operand_fact(event.operands, RACE_GATE, UINT32_MAX);
     if (!(barriers_let_pass(&event) && mbarriers_let_pass(&event)) && !is_forced)
         return false;
 
     warp->is_held = false;
     warp->step++;
+    /* A branch on the whole warp's state stands for a __syncwarp that may not be needed. */
+    if (event.operation->insn.op == OP_BRA && event.operation->insn.flags & INSN_CONDITIONAL)
+        warp->convergence.strayed = 0;
     convergence_note(warp, event.active);
     if (event.lanes)
         perform(&event);

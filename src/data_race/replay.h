@@ -45,9 +45,10 @@ struct groups {
 
 /* When each lane last ran together with each other, directly or by way of a third. */
 struct convergence {
-    uint32_t whole; /* the last step that all live lanes took together */
+    uint32_t whole; /* the last step that all lanes took together */
     uint32_t mask;  /* the lanes that have run together since `met` was brought up to date */
     uint32_t syncing;
+    uint32_t strayed; /* lanes that exited on a path of their own, since the last __syncwarp */
     uint32_t (*met)[WARP_LANES]; /* NULL until the warp diverges */
 };
 
@@ -70,6 +71,7 @@ struct warp {
     bool barrier_waits;
     uint32_t cluster_lanes;
     uint32_t cluster_arrivals;
+    uint32_t cluster_waiters; /* lanes */
 
     uint32_t testing;           /* lanes whose mbarrier test has no outcome yet */
     uint32_t tests[WARP_LANES]; /* the address, with the parity in its lowest bit */
