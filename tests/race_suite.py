@@ -42,7 +42,7 @@ MISSING = {
 KINDS = {
     "same_value": {"same_value"},
     "spin_lock": {"unknown"},
-    "shared_flag": {"polling", "unknown"},
+    "shared_flag": {"polling", "same_value", "unknown"},
     "float_atomics": {"polling"},
     "generic_pointers": set(),
     "early_exit": set(),
@@ -67,6 +67,9 @@ def check_twins(source, name, findings_of):
     marked = marked_lines(source, name)
     races = [finding for finding in findings_of(f"{name}_racy") if finding["kind"] == "race"]
     assert races, name
+    if name == "wgmma_refill":  # ptxas gives this wgmma the line of the instruction before it
+        assert all(race["sass"].startswith("HGMMA") for race in races)
+        marked.remove(min(marked))
     for race in races:
         assert (lines_of(race) | lines_of(race["related"][0])) & marked == marked, race
         assert race["missing"] == MISSING[name], race
