@@ -84,7 +84,7 @@ def measure_agreement(parent: Path) -> None:
     for scope, region in SCOPES.items():
         ours = statistics.median(int(each["cycles"]) for each in slices if each["name"] == region)
         print(
-            f"{scope}: median of {ours:.0f} cycles; Proton says {beside[scope]:.0f} in the same run "
+            f"{scope}: median of {ours:.0f} cycles; Proton says {beside[scope]:.0f} in that run "
             f"({ours / beside[scope] - 1:+.1%}) and {alone[scope]:.0f} in an untraced one "
             f"({ours / alone[scope] - 1:+.1%})"
         )

@@ -12,8 +12,8 @@ N = 4096
 LAUNCHES = 21
 
 
-@triton.jit
-def tma_matmul(a, b, c, K: tl.constexpr):
+@triton.jit  # type: ignore[untyped-decorator]
+def tma_matmul(a, b, c, K: tl.constexpr):  # type: ignore[no-untyped-def]
     m, n = tl.program_id(0) * 128, tl.program_id(1) * 128
     acc = tl.zeros((128, 128), tl.float32)
     for k in range(0, K, 64):

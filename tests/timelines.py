@@ -1,4 +1,4 @@
-"""Reads what `cutracer timeline` draws, and holds the checks that recordings and live runs share."""
+"""Reads what `cutracer timeline` draws, with the checks that recordings and GPU tests share."""
 
 import json
 import re

@@ -6,8 +6,10 @@
 enum {
     /* Probes keep room for this many events, so that one after a wait need not change chunks. */
     EVENTS_IN_HAND = 4,
-    /* Reserving room, and saving and restoring a predicate. Measured on an H200. */
-    LATE_ARRIVAL_CYCLES = 61,
+    /* Measured on an H200, by the timed_regions kernel of the GPU tests. */
+    UNSEEN_CYCLES = 50,
+    RESERVE_CYCLES = 47,
+    RESTORE_PREDICATE_CYCLES = 14,
 };
 
 /* Four scratch registers. */
@@ -72,6 +74,13 @@ bool time_marks_slice(const struct function *function, uint32_t index)
            (index > 0 && ends_slice(function, index - 1));
 }
 
+void time_count_unseen(struct planner *planner, const struct scratch *scratch)
+{
+    struct wire_step *latest = (struct wire_step *)(planner->steps.data + planner->steps.size) - 1;
+    latest->address_offset =
+        UNSEEN_CYCLES + (scratch->saves_predicate ? RESTORE_PREDICATE_CYCLES : 0);
+}
+
 static bool is_aligned(struct quad quad)
 {
     return quad.low % 4 == 0 && quad.high == quad.low + 2;
@@ -116,7 +125,7 @@ static void emit_arrival(struct probe_channel *channel, const struct scratch *s,
     channel_emit_reserve(channel, s, room);
     if (s->saves_predicate) {
         emit(e, encode_read_clock(arrival));
-        emit(e, encode_add(arrival, arrival, from_number((uint32_t)-LATE_ARRIVAL_CYCLES)));
+        emit(e, encode_add(arrival, arrival, from_number((uint32_t)-RESERVE_CYCLES)));
     } else {
         emit(e, encode_mov(arrival, from_reg(s->link + 1)));
     }

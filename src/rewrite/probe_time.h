@@ -17,14 +17,11 @@ enum time_word {
     TIME_WORDS,
 };
 
-enum {
-    /* What the probe takes before its first clock read and after its last. Measured on an H200, by
-       the timed_regions kernel of the GPU tests. */
-    TIME_PROBE_UNSEEN_CYCLES = 50,
-};
-
 /* Whether a timeline needs to know when warps reach this place, whatever the guard there. */
 bool time_marks_slice(const struct function *function, uint32_t index);
+
+/* Notes in the latest step what its probe takes before its first clock read and after its last. */
+void time_count_unseen(struct planner *planner, const struct scratch *scratch);
 
 void time_emit(struct probe_channel *channel, const struct scratch *scratch,
                const struct function *function, const struct site *site);

@@ -94,10 +94,12 @@ static bool probe_before(struct relocator *r, uint32_t index, struct error *err)
     if (!plan_site(r->planner, r->function, index, &r->hazards, &r->site, err) ||
         !open_probe(r, index, &r->site.sources, &scratch, err))
         return false;
-    if (r->site.is_time_only)
+    if (r->site.is_time_only) {
+        time_count_unseen(r->planner, &scratch);
         time_emit(&r->channel, &scratch, r->function, &r->site);
-    else
+    } else {
         event_emit_before(&r->channel, &scratch, &r->site);
+    }
     r->result->probe_count++;
     return true;
 }

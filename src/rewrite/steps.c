@@ -357,7 +357,6 @@ static void add_lone_time_step(struct step_builder *builder, bool ignores_guard)
     struct wire_step step = start_step(builder, MODE_TIME);
     step.flags = 0;
     step.mask_word = ignores_guard ? TIME_WORD_ACTIVE : TIME_WORD_GUARD;
-    step.address_offset = TIME_PROBE_UNSEEN_CYCLES;
     for (unsigned i = 0; i < COUNT_OF(words); i++)
         add_captured(builder, site->captures[words[i]], 0);
     finish_step(builder, &step);

@@ -10,7 +10,7 @@ enum {
 
 /* A rate is drawn towards a more general one, as if that had been seen over so many cycles. A few
    close records then cannot give a wild rate. */
-static const double WINDOW_PRIOR_CYCLES = 8000;
+static const double WINDOW_PRIOR_CYCLES = 4000;
 static const double OVERALL_PRIOR_CYCLES = 100;
 static const double NOMINAL_PERIOD = 1 / 1.755;
 static const double SHORTEST_PERIOD = 0.1;

@@ -61,16 +61,11 @@ static void list_slice(struct walk *walk, struct open_slice *open, uint64_t reac
     buffer_append(&timeline->slices, &open->slice, sizeof open->slice);
 }
 
-static void list_stack(struct walk *walk, uint64_t reached)
-{
-    for (size_t i = 0; i < walk->depth; i++)
-        list_slice(walk, &walk->stack[i], reached);
-}
-
 static void finish(struct walk *walk, struct open_slice *open, uint64_t end)
 {
     struct buffer *slices = &walk->timeline->slices;
-    list_slice(walk, open, end);
+    if (end >= open->slice.start)
+        list_slice(walk, open, end);
     if (open->index == SIZE_MAX || slices->failed)
         return;
     struct slice *slice = (struct slice *)slices->data + open->index;
@@ -111,7 +106,7 @@ static void close_slices(struct walk *walk, size_t level, size_t count)
         finish(walk, &open, walk->now.arrival);
         if (i < level + count || is_leaf(open.slice.kind))
             continue;
-        open.slice.start = walk->now.arrival;
+        open.slice.start = walk->now.departure;
         open.first_progress = walk->now.progress;
         open.index = SIZE_MAX;
         walk->stack[walk->depth++] = open;
@@ -152,10 +147,8 @@ static void start_iteration(struct walk *walk, uint32_t loop)
     }
 
     iteration.slice.number = walk->stack[level].slice.number++;
-    for (size_t i = walk->depth++; i > level + 1; i--) {
+    for (size_t i = walk->depth++; i > level + 1; i--)
         walk->stack[i] = walk->stack[i - 1];
-        walk->stack[i].slice.start = walk->now.departure;
-    }
     walk->stack[level + 1] = iteration;
 }
 
@@ -177,7 +170,8 @@ static void add_slow_probe(struct walk *walk)
         walk->point == point_at(walk->path, 0))
         return;
     struct open_slice probe = start_slice(walk, SLICE_TRACER, walk->now.arrival);
-    list_stack(walk, walk->now.departure);
+    for (size_t i = 0; i < walk->depth && walk->stack[i].slice.start < walk->now.departure; i++)
+        list_slice(walk, &walk->stack[i], walk->now.departure);
     finish(walk, &probe, walk->now.departure);
 }
 
@@ -241,7 +235,8 @@ static struct moment moment_in_order(uint64_t step)
     return (struct moment){time, time, step};
 }
 
-/* Time never runs backwards along a path, whatever the fit says. */
+/* Time always moves on along a path, whatever the fit says: Perfetto draws an empty slice as an
+   arrow, which is larger than its neighbours. */
 static struct moment moment_of(const struct walk *walk, const struct point *point)
 {
     const struct warp_timeline *timeline = walk->timeline;
@@ -249,7 +244,8 @@ static struct moment moment_of(const struct walk *walk, const struct point *poin
         return moment_in_order(point->step);
 
     struct probe_span probe = clocks_place(&timeline->clocks, &point->time);
-    uint64_t arrival = max_u64(probe.arrival, timeline->origin + walk->now.departure);
+    uint64_t earliest = timeline->origin + (walk->point ? walk->now.departure + 1 : 0);
+    uint64_t arrival = max_u64(probe.arrival, earliest);
     struct moment moment = {
         .arrival = arrival - timeline->origin,
         .departure = max_u64(probe.departure, arrival) - timeline->origin,
@@ -285,7 +281,8 @@ static void change_values(struct walk *walk, uint32_t end_step, uint64_t end)
 static void advance(struct walk *walk, uint32_t step, struct moment next)
 {
     change_values(walk, step, next.arrival);
-    list_stack(walk, next.arrival);
+    for (size_t i = 0; i < walk->depth; i++)
+        list_slice(walk, &walk->stack[i], next.arrival);
     walk->now = next;
 }
 

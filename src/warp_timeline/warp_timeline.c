@@ -22,7 +22,7 @@ static bool read_launch(struct warp_timeline *timeline, const char *path, struct
     timeline->launch = trace_reader_launch(timeline->reader);
     if (timeline->launch)
         timeline->warps_per_cta = launch_warps_per_cta(timeline->launch);
-    if (timeline->warps_per_cta == 0)
+    if (!timeline->launch || timeline->warps_per_cta == 0)
         return fail(err, "%s: it does not start with a launch's metadata, which text traces lack",
                     path);
 

@@ -210,10 +210,11 @@ static bool states_length(const struct slice *slice)
 
 static void write_slice(struct writer *writer, const struct slice *slice)
 {
-    if (slice->path != writer->path)
+    if (!writer->path || slice->path != writer->path)
         start_warp(writer, slice->path);
     struct chrome_span span = {
-        .track = slice->change ? register_track(writer, slice->change->chosen) : writer->track,
+        .track = slice->kind == SLICE_VALUE ? register_track(writer, slice->change->chosen)
+                                            : writer->track,
         .start = slice->start,
         .duration = slice->end - slice->start,
     };
