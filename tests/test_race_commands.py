@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -158,8 +159,8 @@ def test_no_process_is_left_behind(cli, cutracer, config, cause):
         if cause == "signal":
             process.send_signal(signal.SIGTERM)
         message = process.communicate(timeout=30)[1]
-        os.set_blocking(alive.fileno(), False)
-        assert os.read(alive.fileno(), 1) == b""
+        # The pipe ends when its last writer does, a moment after the signal.
+        assert select.select([alive], [], [], 30)[0]
     assert ("timed out after 1 s" if cause == "timeout" else "interrupted") in message
     assert (process.returncode, os.listdir(cli.folder / "temporary")) == (1, [])
 
