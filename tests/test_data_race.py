@@ -121,3 +121,22 @@ def test_another_trace_is_refused_with_the_command_to_record_one(cli, data):
     done = cli.run("analyze", "data-race", data / "recordings/add.cutrace", status=1)
     assert "lacks" in done.stderr
     assert "cutracer trace -a data_race" in done.stderr
+
+
+@pytest.mark.parametrize("kernel", ["tma_matmul", "remote_store_fixed", "grid_barrier_fixed"])
+@pytest.mark.parametrize("seed", range(4))
+def test_scrambled_records_still_get_a_report(edited, findings_in, kernel, seed):
+    chance = random.Random(seed)
+
+    def scramble(records):
+        for record in records:
+            if chance.random() < 0.1:
+                record["active_mask"] = hex(chance.getrandbits(32))
+            if chance.random() < 0.1 and "uregs" in record:
+                record["uregs"] = [chance.getrandbits(32) for _ in record["uregs"]]
+            if chance.random() < 0.05:
+                record["opcode_id"] = chance.choice(records)["opcode_id"]
+        return records
+
+    kinds = kinds_of(findings_in(edited(kernel, scramble)))
+    assert kinds <= {"race", "unknown", "same_value", "polling"}

@@ -321,7 +321,7 @@ static void postpone(struct warp *warp, struct entry entry, const struct record 
 
 void replay_add(struct replay *replay, const struct record *record)
 {
-    if (replay->failed || record->opcode_id >= replay->program.count)
+    if (replay->failed || !record->active_mask || record->opcode_id >= replay->program.count)
         return;
     enum sass_role role = replay->program.operations[record->opcode_id].role;
     if (record->type != MODE_RACE && !(record->type == MODE_TMA && role == ROLE_TENSOR_COPY))
