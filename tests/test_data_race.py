@@ -9,6 +9,7 @@ import random
 import tarfile
 
 import pytest
+
 from race_suite import KINDS, MISSING, check_twins, kinds_of
 
 

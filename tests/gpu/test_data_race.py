@@ -2,8 +2,9 @@ import json
 
 import gpu_programs
 import pytest
-from race_suite import KINDS, MISSING, check_twins, kinds_of
 from tracing import WORKLOADS
+
+from race_suite import KINDS, MISSING, check_twins, kinds_of
 
 
 def test_planted_races_are_found_live_and_their_twins_are_clean(program, trace_unchanged):
