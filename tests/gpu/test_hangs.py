@@ -52,6 +52,18 @@ def test_healthy_twin(trace, program, name):
     assert_not_flagged(traced)
 
 
+def test_warp_status(trace, program):
+    traced = trace(program("missing_syncthreads"), **DEADLOCK)
+    assert "state(looping=2, barrier=6, progressing=0)" in traced.process.stderr
+    [path] = traced.folder.glob("*_warp_status_summary.ndjson")
+    *_, status = map(json.loads, path.read_text().splitlines())
+    assert status["warp_statistics"]["warp_id_ranges"]["active"] == ["0-7"]
+    looping, blocked = status["active_warps"][:2]
+    assert (looping["status"], blocked["status"]) == ("LOOPING", "BARRIER")
+    assert len(looping["loop_body"]["instructions"]) == looping["loop"]["period"]
+    assert "BAR.SYNC" in blocked["last_instruction"]["mnemonic"]
+
+
 def test_a_long_loop_with_an_inner_one(trace, program):
     [group] = waiting_groups(trace(program("waits"), "long_loop", **DEADLOCK))
     assert group["loop_length"] > 600
