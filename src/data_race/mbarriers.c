@@ -53,9 +53,9 @@ void mbarrier_init(const struct event *event)
         cluster->replay->failed = true;
         return;
     }
-    uint32_t state = operand_uniform(event->operands, event->operation->insn.operands[2].reg, 0);
-    barrier->expected = barrier->pending = COUNT_LIMIT - (state >> 1) % COUNT_LIMIT;
-    barrier->phase = 0;
+    uint64_t state = operand_uniform_pair(event->operands, event->operation->insn.operands[2].reg);
+    barrier->expected = barrier->pending = COUNT_LIMIT - (uint32_t)state / 2 % COUNT_LIMIT;
+    barrier->phase = (uint32_t)(state >> 32) >> PARITY_SHIFT; /* cuBLAS starts some at 1 */
     barrier->bytes = 0;
     cluster->has_changed = true;
 }

@@ -8,6 +8,7 @@
 enum {
     LONGEST_POLLING_LOOP = 24, /* instructions */
     SWAP_SOURCES = 2,
+    BIT_WARPGROUP_WAIT = 79,
 };
 
 static bool is_swap(const struct sass_insn *insn)
@@ -96,6 +97,8 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
         }
         describe(operation);
         program->roles |= BIT(operation->role);
+        program->has_warpgroup_barrier |=
+            operation->insn.op == OP_WARPGROUP && sass_bit(word, BIT_WARPGROUP_WAIT);
         has_strong |= operation->role == ROLE_ACCESS && operation->scope != SCOPE_WEAK;
         if (operation->insn.flow == FLOW_BRANCH)
             find_polling(program, i);
