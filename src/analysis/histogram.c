@@ -1,6 +1,7 @@
 #include "analysis/analysis.h"
 
-#include <inttypes.h>
+#include "base/digits.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -290,6 +291,14 @@ static void append_quoted(struct buffer *csv, const struct mnemonic *mnemonic)
     buffer_putc(csv, '"');
 }
 
+/* A GEMM has a hundred thousand rows, for which printf is too slow. */
+static void append_number(struct buffer *csv, uint64_t number, char separator)
+{
+    char text[sizeof "18446744073709551615" + DIGITS_SLACK];
+    buffer_append(csv, text, (size_t)(put_u64(text, number) - text));
+    buffer_putc(csv, separator);
+}
+
 static void write_csv(const struct histogram *histogram, struct buffer *csv)
 {
     struct row *rows = (struct row *)histogram->rows.data;
@@ -300,9 +309,11 @@ static void write_csv(const struct histogram *histogram, struct buffer *csv)
 
     buffer_puts(csv, "warp_id,region_id,instruction,count\n");
     for (size_t i = 0; i < count; i++) {
-        buffer_printf(csv, "%u,%u,", rows[i].warp, rows[i].region);
+        append_number(csv, rows[i].warp, ',');
+        append_number(csv, rows[i].region, ',');
         append_quoted(csv, &histogram->mnemonics[rows[i].mnemonic]);
-        buffer_printf(csv, ",%" PRIu64 "\n", rows[i].count);
+        buffer_putc(csv, ',');
+        append_number(csv, rows[i].count, '\n');
     }
 }
 
