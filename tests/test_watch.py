@@ -1,17 +1,20 @@
 """The server of `cutracer watch`."""
 
 import http.client
+import json
 import os
 import re
 import socket
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from conftest import CHOSEN_BUILD
+from timelines import tracks_of
 from watching import watching
 
 ANY_PORT = ["--port=0", "--no-browser"]
@@ -160,3 +163,31 @@ def test_watch_trace_py_starts_the_viewer(root, tmp_path, trace):
     script = root / "examples/vliw/watch_trace.py"
     with watching(sys.executable, script, *ANY_PORT, cwd=tmp_path) as port:
         assert request(port, "/trace.json").text == "[]"
+
+
+def test_a_folder_is_followed_to_its_newest_trace(cutracer, data, tmp_path):
+    def add(recording, name, age):
+        path = tmp_path / "runs" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes((data / f"recordings/timeline/{recording}.cutrace").read_bytes())
+        os.utime(path, (time.time() - age,) * 2)
+
+    with watching(cutracer, "watch", "runs/", *ANY_PORT, "--warps=0", cwd=tmp_path) as port:
+        assert request(port, "/trace.json").status == 404
+        add("late_warp", "kernel_b.cutrace", age=20)
+        first = request(port, "/trace.json")
+        assert list(tracks_of(json.loads(first.text))) == [f"CTA {x},0,0 warp 0" for x in range(3)]
+        known = {"If_None_Match": first.getheader("ETag")}
+        assert request(port, "/trace.json", **known).status == 304
+
+        add("timed_regions", "kernel_a.cutrace", age=10)
+        assert "timed_regions" in request(port, "/trace.json", **known).text
+        assert request(port, "/trace-name").text == "runs/kernel_a.cutrace"
+
+
+def test_why_a_trace_cannot_be_drawn_is_said(cutracer, data):
+    trace = data / "recordings/timeline/late_warp.cutrace"
+    with watching(cutracer, "watch", trace, *ANY_PORT, "--max-events=30") as port:
+        answer = request(port, "/trace.json")
+    assert answer.status == 503
+    assert "draw a part of it with --ctas 0-0" in answer.text
