@@ -3,6 +3,7 @@
 
 #include "query/compare.h"
 #include "query/digest.h"
+#include "query/explain.h"
 #include "query/query.h"
 #include "query/validate.h"
 #include "query/warp_summary.h"
@@ -70,6 +71,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     run_query(&query, size);
     if (digest_traces(&query.files, NULL, 3, &json, &err))
         digest_append_text(&json, &text, &err);
+
+    explain_trace(size % 2 ? &deadlock_analysis : &fault_analysis, path,
+                  &(struct trace_reader_options){0}, &text, &json, &err);
 
     trace_files_free(&query.files);
     buffer_free(&json);
