@@ -59,6 +59,14 @@ def test_a_timeout_leaves_a_trace_that_decodes(traced, cli, variable, message):
     assert verdict["record_count"] == entry["records"]
 
 
+def test_with_text_traces_the_warp_status_goes_to_the_log(traced):
+    settings = DEADLOCK | {"CUTRACER_KERNEL_TIMEOUT_S": "1", "CUTRACER_TRACE_FORMAT": "text"}
+    traced.run(f"{STUCK}; wait()", TERMINATED, warns="ended by the kernel timeout", **settings)
+    assert "==> WARP STATISTICS for kernel_launch_id=0:" in traced.log()
+    assert "  Total: 3 warps" in traced.log()
+    assert not list(traced.folder.glob("*_warp_status_summary.ndjson"))
+
+
 def test_the_kernel_timeout_needs_no_mode_and_outlasts_a_handler(traced):
     code = f"import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); {STUCK}; wait()"
     settings = {"CUTRACER_KERNEL_TIMEOUT_S": "1", "CUTRACER_INSTRUMENT": ""}
