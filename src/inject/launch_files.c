@@ -136,7 +136,7 @@ void launch_files_append(struct launch_files *files, const struct launch_batch *
             trace_file_append(&files->traces[role], batch->pieces[role]);
     }
     for (unsigned kind = 0; kind < ANALYSIS_COUNT; kind++) {
-        if (files->analyses[kind])
+        if (analyses[kind] && files->analyses[kind])
             analyse(files, kind, &batch->all);
     }
     progress_add(batch->all.record_count);
@@ -231,7 +231,7 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         trace_file_close(trace, incomplete);
     }
     for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-        if (files->analyses[i])
+        if (analyses[i] && files->analyses[i])
             write_report(files, analyses[i], files->analyses[i], incomplete);
     }
     if (entry.incomplete)
