@@ -1,8 +1,8 @@
 #include "inject/launch_files.h"
 
 #include "base/file.h"
-#include "inject/diagnosis.h"
 #include "data_race/data_race.h"
+#include "inject/diagnosis.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
 #include "inject/progress.h"
