@@ -110,37 +110,37 @@ void watch_filter(struct watch *watch, struct delivery *delivery)
     }
 }
 
-/* NULL if there is no event, or the last has no step. */
-static const struct wire_step *find_last_step(const struct watch *watch, const uint32_t *events,
-                                              size_t word_count, size_t *event_words)
+/* NULL if there is no event. */
+static const struct wire_site *find_last_site(const struct wire_plan *plan, const uint32_t *events,
+                                              size_t word_count)
 {
-    const struct wire_plan *plan = &kernel_of(watch)->twin->code.plan;
     const struct wire_site *site = NULL;
     for (size_t at = 0; at < word_count; at += site->event_words)
         site = &plan->sites[events[at] - 1];
-    if (!site || site->step_count == 0)
-        return NULL;
-    *event_words = site->event_words;
-    return &plan->steps[site->first_step + site->step_count - 1];
+    return site;
 }
 
-/* A warp can lose its GPU to another process between the halves of a probe. Where every instruction
-   makes an event, the next one shows that the values after the instruction have come. */
+/* A warp can lose its GPU to another process between the halves of a probe. Only its next event
+   shows that the values after the instruction have come. */
 size_t watch_settled_words(const struct watch *watch, const uint32_t *events, size_t word_count)
 {
-    size_t event_words = 0;
-    if (!session_config()->folds_loops)
-        return word_count;
-    const struct wire_step *step = find_last_step(watch, events, word_count, &event_words);
-    return step && step->flags & WIRE_AFTER ? word_count - event_words : word_count;
+    const struct wire_plan *plan = &kernel_of(watch)->twin->code.plan;
+    const struct wire_site *site = find_last_site(plan, events, word_count);
+    for (uint32_t i = 0; site && i < site->step_count; i++) {
+        if (plan->steps[site->first_step + i].flags & WIRE_AFTER)
+            return word_count - site->event_words;
+    }
+    return word_count;
 }
 
 static bool ends_in_dependency_wait(struct watch *watch, const struct delivery *delivery)
 {
-    size_t event_words = 0;
-    const struct wire_step *step =
-        find_last_step(watch, delivery->events, delivery->word_count, &event_words);
-    return step && decoded_at(code_of(watch), step->opcode_id)->op == OP_ACQBULK;
+    const struct wire_plan *plan = &kernel_of(watch)->twin->code.plan;
+    const struct wire_site *site = find_last_site(plan, delivery->events, delivery->word_count);
+    if (!site || site->step_count == 0)
+        return false;
+    const struct wire_step *last = &plan->steps[site->first_step + site->step_count - 1];
+    return decoded_at(code_of(watch), last->opcode_id)->op == OP_ACQBULK;
 }
 
 void watch_note_sweep(struct watch *watch, const struct delivery *delivery)
