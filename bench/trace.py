@@ -209,6 +209,13 @@ def first_launches(bench: Bench) -> Iterator[Row]:
         milliseconds(statistics.median(before.values())),
         f"Of {len(added)} PyTorch operations; at worst {milliseconds(added[slowest])} ({slowest})",
     )
+    settings = tracing("opcode_only", "native", "nothing")
+    unselected = run_once([*WORKLOADS, "first_launches"], settings, bench.folder)
+    yield Row(
+        "First convolution, with a filter that selects nothing",
+        milliseconds(unselected.printed["convolution"]["seconds"]),
+        milliseconds(before["convolution"]),
+    )
 
 
 def peers(bench: Bench) -> Iterator[Row]:
