@@ -220,14 +220,15 @@ static bool add_clause(struct filter *filter, struct span text, struct error *er
     if (!clause)
         return fail_memory(err);
     clause->source = strndup(text.text, text.size);
-    bool ok = clause->source && buffer_reserve(&filter->clauses, sizeof(struct clause *))
-                  ? parse_clause(clause, err)
-                  : fail_memory(err);
-    if (ok)
-        buffer_append(&filter->clauses, &clause, sizeof(struct clause *));
-    else
+    struct clause **slot =
+        (struct clause **)buffer_reserve(&filter->clauses, sizeof(struct clause *));
+    if (!(clause->source && slot ? parse_clause(clause, err) : fail_memory(err))) {
         clause_free(clause);
-    return ok;
+        return false;
+    }
+    *slot = clause;
+    filter->clauses.size += sizeof(struct clause *);
+    return true;
 }
 
 bool filter_add(struct filter *filter, const char *expression, struct error *err)

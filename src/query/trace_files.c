@@ -10,10 +10,10 @@
 
 static bool add_path(struct trace_files *files, const char *path, struct error *err)
 {
-    char *copy = buffer_reserve(&files->paths, sizeof copy) ? strdup(path) : NULL;
-    if (!copy)
+    char **slot = (char **)buffer_reserve(&files->paths, sizeof *slot);
+    if (!slot || !(*slot = strdup(path)))
         return fail_memory(err);
-    buffer_append(&files->paths, &copy, sizeof copy);
+    files->paths.size += sizeof *slot;
     return true;
 }
 

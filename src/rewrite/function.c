@@ -181,7 +181,7 @@ bool function_analyse(struct function *function, uint32_t program_registers,
     struct regset seen_outside = {0};
     for (uint32_t reg = REG_R0; reg + SASS_HIDDEN_REGISTERS < program_registers; reg++)
         regset_insert(&seen_outside, (sass_reg)reg);
-    for (sass_reg reg = REG_P0; reg < REG_PT; reg++)
+    for (sass_reg reg = REG_P0; reg != REG_PT; reg++)
         regset_insert(&seen_outside, reg);
 
     function->live = sass_liveness(&function->cfg, &seen_outside);

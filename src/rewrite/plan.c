@@ -24,7 +24,7 @@ bool plan_wants(const struct planner *planner, const struct function *function, 
 static unsigned guard_count(const struct site *site)
 {
     unsigned count = 0;
-    for (sass_reg reg = REG_P0; reg < REG_PT; reg++)
+    for (sass_reg reg = REG_P0; reg != REG_PT; reg++)
         count += regset_has(&site->sources, reg);
     return count;
 }

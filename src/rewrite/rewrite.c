@@ -41,7 +41,7 @@ static bool find_state_registers(const struct call_tree *tree, sass_reg *state, 
 static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state)
 {
     struct regset spare = {0};
-    for (sass_reg reg = REG_UR0; reg < REG_UR0 + UNIFORM_REGISTERS; reg++) {
+    for (sass_reg reg = REG_UR0; reg != REG_UR0 + UNIFORM_REGISTERS; reg++) {
         if (!regset_has(&tree->named, reg) && (reg < state || reg >= state + STATE_REGISTERS))
             regset_insert(&spare, reg);
     }

@@ -167,13 +167,14 @@ struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicat
 
 struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate)
 {
-    return with(unary(0x803, 0, to, REG_RZ), SASS_IMMEDIATE, 1U << number_of(predicate)); /* P2R */
+    return with(unary(0x803, 0, to, REG_RZ), SASS_IMMEDIATE,
+                UINT64_C(1) << (predicate - REG_P0)); /* P2R */
 }
 
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
 {
     struct sass_word word = with_reg(base(0x804, 0), SOURCE_A, from); /* R2P */
-    return with(word, SASS_IMMEDIATE, 1U << number_of(predicate));
+    return with(word, SASS_IMMEDIATE, UINT64_C(1) << (predicate - REG_P0));
 }
 
 struct sass_word encode_to_uniform(sass_reg to, sass_reg from)
