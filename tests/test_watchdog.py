@@ -123,4 +123,5 @@ def test_the_flight_recorder_keeps_little_of_a_long_run(traced):
     traced.run(code, TERMINATED, warns="Kernel timeout", CUTRACER_KERNEL_TIMEOUT_S="1", **RECORDER)
     warps = traced.read(traced.manifest()[0])[1]
     assert sorted(warps) == [0, 1]
-    assert all(30 < len(records) < 1000 for records in warps.values())
+    # 8 to 32 KiB, at about 16 bytes a record.
+    assert all(400 < len(records) < 2048 for records in warps.values())

@@ -84,10 +84,17 @@ static char *put_binary(char *at, const uint8_t bytes[INSTRUCTION_BYTES])
 }
 
 /* `quoter` is a string object through which json-c escapes the text. */
+static const char *quote(json_object *quoter, const char *text)
+{
+    if (*text == '\0') /* json-c leaks the old text when given an empty one */
+        return "\"\"";
+    return json_object_set_string(quoter, text) ? serialize(quoter) : NULL;
+}
+
 static void append_instruction(size_t id, const struct trace_instruction *from, json_object *quoter,
                                struct buffer *out)
 {
-    const char *sass = json_object_set_string(quoter, from->sass) ? serialize(quoter) : NULL;
+    const char *sass = quote(quoter, from->sass);
     char *at = sass ? buffer_reserve(out, LONGEST_INSTRUCTION + strlen(sass)) : NULL;
     if (!at) {
         out->failed = true;
