@@ -1,6 +1,7 @@
 #include "sass/delay_points.h"
 
 #include "base/modes.h"
+#include "sass/mbarrier_opcodes.h"
 
 #include <string.h>
 
@@ -15,9 +16,6 @@
 #define MEMORY_ORDER SASS_FIELD(77, 4)
 
 enum {
-    SYNCS_PHASECHK = 0x5a7,
-    SYNCS_ARRIVE = 0x9a7,
-    SYNCS_UNIFORM_UPDATE = 0x5b2,
     SYNCS_LOAD = 0x5b1,
     SYNCS_UNIFORM_LOAD = 0x9b2,
     ATOM_COMPARE = 0x38b,
@@ -28,11 +26,11 @@ enum {
 static bool is_mbarrier_point(struct sass_word word)
 {
     switch (sass_get(word, LOW_OPCODE)) {
-    case SYNCS_PHASECHK:
+    case OPCODE_MBARRIER_TEST:
         return sass_get(word, IS_TRYWAIT);
-    case SYNCS_ARRIVE:
+    case OPCODE_MBARRIER_ARRIVE:
         return sass_get(word, IS_REDUCTION) && sass_get(word, ARRIVAL_KIND) == ARRIVAL_A1T0;
-    case SYNCS_UNIFORM_UPDATE:
+    case OPCODE_MBARRIER_UPDATE:
         return sass_get(word, IS_EXCHANGE);
     case SYNCS_LOAD:
     case SYNCS_UNIFORM_LOAD:

@@ -1,5 +1,7 @@
 #include "sass/ordering.h"
 
+#include "sass/mbarrier_opcodes.h"
+
 #define ACCESS_STRENGTH SASS_FIELD(77, 4)
 #define FENCE_SCOPE SASS_FIELD(76, 3)
 #define BARRIER_KIND SASS_FIELD(77, 2)
@@ -9,9 +11,6 @@ enum {
     STRENGTH_SM = 5,
     FENCE_GPU = 2,
     BARRIER_ARRIVE = 1,
-    OPCODE_MBARRIER_TEST = 0x5a7,
-    OPCODE_MBARRIER_ARRIVE = 0x9a7,
-    OPCODE_MBARRIER_EXCHANGE = 0x5b2,
 };
 
 static enum sass_role mbarrier_role(const struct sass_insn *insn)
@@ -21,7 +20,7 @@ static enum sass_role mbarrier_role(const struct sass_insn *insn)
         return ROLE_MBARRIER_TEST;
     case OPCODE_MBARRIER_ARRIVE:
         return ROLE_MBARRIER_ARRIVE;
-    case OPCODE_MBARRIER_EXCHANGE:
+    case OPCODE_MBARRIER_UPDATE:
         return ROLE_MBARRIER_INIT;
     default:
         return ROLE_NONE;

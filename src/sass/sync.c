@@ -1,5 +1,7 @@
 #include "sass/sync.h"
 
+#include "sass/mbarrier_opcodes.h"
+
 #define SOURCE_REGISTER SASS_FIELD(32, 8)
 #define SOURCE_UNIFORM SASS_FIELD(32, 6)
 #define BARRIER_THREADS SASS_FIELD(42, 12)
@@ -16,9 +18,6 @@ enum {
     OPCODE_BAR_THREADS_IN_REGISTER = 0x91d,
     OPCODE_BAR_NUMBER_IN_REGISTER = 0x51d,
     OPCODE_BAR_BOTH_IN_REGISTER = 0x31d,
-    OPCODE_MBARRIER_TEST = 0x5a7,
-    OPCODE_MBARRIER_ARRIVE = 0x9a7,
-    OPCODE_MBARRIER_INIT = 0x5b2,
     COUNT_MASK = 0xfffff,
 };
 
@@ -97,7 +96,7 @@ static struct sass_sync describe_mbarrier(struct sass_word word)
         return (struct sass_sync){.kind = SYNC_MBARRIER_TEST, .parity = in_source(word, 31, 1)};
     case OPCODE_MBARRIER_ARRIVE:
         return describe_arrive(word);
-    case OPCODE_MBARRIER_INIT:
+    case OPCODE_MBARRIER_UPDATE:
         return (struct sass_sync){
             .kind = SYNC_MBARRIER_INIT,
             .negated_count = in_uniform(sass_get(word, SOURCE_UNIFORM), 1, COUNT_MASK),
