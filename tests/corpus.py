@@ -1,6 +1,6 @@
-"""Extracts the Hopper cubins of the CUDA toolkit's libraries, for tests to read.
+"""Extracts one architecture's cubins from the CUDA toolkit's libraries, for tests to read.
 
-    python tests/corpus.py [--sample N] [--library NAME]... [--output FOLDER]
+    python tests/corpus.py [--sm N] [--sample N] [--library NAME]... [--output FOLDER]
 
 prints the path of each cubin. Nothing is printed where the libraries are absent.
 """
@@ -12,7 +12,8 @@ import os
 import struct
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import zstandard
@@ -20,6 +21,9 @@ import zstandard
 DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "build" / "corpus"
 DEFAULT_LIBRARIES = ("cublas", "cublasLt", "cudnn")
 HOPPER = 90
+
+# Those have only a few matrix kernels for these, whose GPUs also run sm_86 and sm_100 code.
+MORE_LIBRARIES = dict.fromkeys((89, 103), ("cusparse", "cusolver", "curand"))
 
 # Samples leave out the few huge cubins, each of which takes nvdisasm half a minute.
 SAMPLE_SIZE_LIMIT = 1 << 20
@@ -40,6 +44,7 @@ class Image:
     """Where in a library one cubin lies."""
 
     library: Path
+    sm: int
     offset: int
     size: int  # once decompressed
     compressed: bool
@@ -71,12 +76,13 @@ def occurrences(content: mmap.mmap, text: bytes, start: int, end: int) -> Iterat
         start += len(text)
 
 
-def is_hopper_cubin(header: bytes) -> bool:
+def sm_of(header: bytes) -> int | None:
+    """None for what is not a cubin."""
     if len(header) < ELF_HEADER_SIZE or not header.startswith(b"\x7fELF"):
-        return False
+        return None
     abi, machine, flags = struct.unpack_from("<8xB9xH28xI", header)
-    sm = (flags if abi == 7 else flags >> 8) & 0xFF
-    return bool(machine == ELF_MACHINE_CUDA and sm == HOPPER)
+    sm: int = (flags if abi == 7 else flags >> 8) & 0xFF
+    return sm if machine == ELF_MACHINE_CUDA else None
 
 
 def fatbin_images(library: Path, content: mmap.mmap, at: int, end: int) -> Iterator[Image]:
@@ -84,8 +90,8 @@ def fatbin_images(library: Path, content: mmap.mmap, at: int, end: int) -> Itera
         kind, header, padded, _, sm, flags, size = FATBIN_ENTRY.unpack_from(content, at)
         if header == 0:
             return
-        if kind == ENTRY_IS_ELF and sm == HOPPER and not flags & ENTRY_IS_LZ4:
-            yield Image(library, at + header, size or padded, bool(flags & ENTRY_IS_ZSTD))
+        if kind == ENTRY_IS_ELF and not flags & ENTRY_IS_LZ4:
+            yield Image(library, sm, at + header, size or padded, bool(flags & ENTRY_IS_ZSTD))
         at += header + padded
 
 
@@ -93,9 +99,9 @@ def bare_images(library: Path, content: mmap.mmap, start: int, end: int) -> Iter
     """cuBLASLt keeps its older kernels as Zstandard frames outside any fatbin."""
     for at in occurrences(content, ZSTD_START, start, end):
         try:
-            image = Image(library, at, zstandard.frame_content_size(content[at : at + 18]), True)
-            if image.size > 0 and is_hopper_cubin(image.read(ELF_HEADER_SIZE)):
-                yield image
+            frame = Image(library, 0, at, zstandard.frame_content_size(content[at : at + 18]), True)
+            if frame.size > 0 and (sm := sm_of(frame.read(ELF_HEADER_SIZE))):
+                yield replace(frame, sm=sm)
         except zstandard.ZstdError:
             continue  # The four bytes were there by chance.
 
@@ -115,6 +121,14 @@ def library_images(library: Path) -> Iterator[Image]:
         yield from bare_images(library, content, done, len(content))
 
 
+@cache
+def images_by_sm(library: Path) -> dict[int, list[Image]]:
+    images: dict[int, list[Image]] = {}
+    for image in library_images(library):
+        images.setdefault(image.sm, []).append(image)
+    return images
+
+
 def choose(images: list[Image], count: int) -> list[Image]:
     """The same choice on every run, and a larger sample holds every smaller one."""
 
@@ -128,7 +142,7 @@ def extract(image: Image, folder: Path) -> Path | None:
     path = image.path_in(folder)
     if not path.exists():
         cubin = image.read(image.size)
-        if not is_hopper_cubin(cubin):
+        if sm_of(cubin) != image.sm:
             return None
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_suffix(f".{os.getpid()}")
@@ -139,18 +153,21 @@ def extract(image: Image, folder: Path) -> Path | None:
 
 def cubins(
     sample: int | None = None,
-    libraries: Sequence[str] = DEFAULT_LIBRARIES,
+    libraries: Sequence[str] | None = None,
     folder: Path = DEFAULT_FOLDER,
+    sm: int = HOPPER,
 ) -> list[Path]:
     """The libraries' cubins, or `sample` of them. Empty if the libraries are absent."""
-    images = [image for library in find_libraries(libraries) for image in library_images(library)]
+    paths = find_libraries(libraries or DEFAULT_LIBRARIES + MORE_LIBRARIES.get(sm, ()))
+    images = [image for library in paths for image in images_by_sm(library).get(sm, [])]
     if sample is not None:
         images = choose(images, sample)
     return [path for image in images if (path := extract(image, folder))]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Extract the toolkit libraries' Hopper cubins.")
+    parser = argparse.ArgumentParser(description="Extract the toolkit libraries' cubins.")
+    parser.add_argument("--sm", type=int, default=HOPPER, metavar="N", help="default: %(default)s")
     parser.add_argument("--sample", type=int, metavar="N", help="only N, the same on every run")
     parser.add_argument(
         "--library",
@@ -161,9 +178,10 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=DEFAULT_FOLDER, metavar="FOLDER")
     options = parser.parse_args()
 
-    paths = cubins(options.sample, options.library or DEFAULT_LIBRARIES, options.output)
+    paths = cubins(options.sample, options.library, options.output, options.sm)
     if not paths:
-        print("No libraries found; set CUDA_HOME to a toolkit that has them.", file=sys.stderr)
+        advice = "set CUDA_HOME to a toolkit that has them"
+        print(f"No libraries with sm_{options.sm} code found; {advice}.", file=sys.stderr)
     for path in paths:
         print(path)
 

@@ -82,6 +82,7 @@ UNTRACKED = re.compile(r"UR[0-3]\b")
 class Instruction:
     """What nvdisasm says of a word."""
 
+    sm: int
     word: int
     address: int
     text: str
@@ -99,6 +100,11 @@ class Instruction:
     @property
     def op(self):
         return self.modifiers[0]
+
+
+def target_of(sm):
+    """What nvcc calls the architecture, with all its features."""
+    return f"sm_{sm}a" if sm >= 90 else f"sm_{sm}"
 
 
 def pack(words):
@@ -147,27 +153,29 @@ def parse_life_ranges(output):
 class Oracle:
     ROOM = 4000
 
-    def __init__(self, nvdisasm, nvcc, tools, folder):
-        self.nvdisasm, self.tools, self.folder = nvdisasm, tools, folder
+    def __init__(self, nvdisasm, nvcc, tools, folder, sm):
+        self.nvdisasm, self.tools, self.folder, self.sm = nvdisasm, tools, folder, sm
+        target = target_of(sm)
         source, cubin = folder / "room.ptx", folder / "room.cubin"
         padding = "pmevent 1;\n" * (self.ROOM + 1)
-        source.write_text(f".version 8.0\n.target sm_90a\n.entry room() {{\n{padding}}}")
-        subprocess.run([nvcc, "-cubin", "-arch=sm_90a", "-o", cubin, source], check=True)
+        source.write_text(f".version 9.0\n.target {target}\n.entry room() {{\n{padding}}}")
+        subprocess.run([nvcc, "-cubin", f"-arch={target}", "-o", cubin, source], check=True)
         self.room = Cubin(cubin)
 
-    def run_on(self, command, content):
+    def run_on(self, command, content, *more):
         path = self.folder / "input"
         path.write_bytes(content)
-        return subprocess.run([*command, path], capture_output=True, text=True, check=False)
+        return subprocess.run([*command, path, *more], capture_output=True, text=True, check=False)
 
     def decode(self, words):
-        result = self.run_on([self.tools / "sass_facts"], pack(words))
+        result = self.run_on([self.tools / "sass_facts"], pack(words), str(self.sm))
         assert result.returncode == 0, result.stderr
         return [json.loads(line) for line in result.stdout.splitlines()]
 
     def disassemble(self, words):
         """Leaves out the words that nvdisasm calls illegal."""
-        result = self.run_on([self.nvdisasm, "-b", "SM90a"], pack(words))
+        name = target_of(self.sm).replace("sm_", "SM")
+        result = self.run_on([self.nvdisasm, "-b", name], pack(words))
         refused = {int(at, 16) for at in re.findall(r"at address (0x\w+)", result.stderr)}
         if refused:
             kept = [word for i, word in enumerate(words) if i * WORD_BYTES not in refused]
@@ -175,7 +183,7 @@ class Oracle:
         assert result.returncode == 0, result.stderr
         lines = [(int(at, 16), text) for at, text in LINE.findall(result.stdout)]
         return [
-            Instruction(words[at // WORD_BYTES], at, " ".join(text.split()))
+            Instruction(self.sm, words[at // WORD_BYTES], at, " ".join(text.split()))
             for at, text in lines
             if not re.search(r"INVALID|\?\?\?", text)
         ]

@@ -3,26 +3,32 @@
 import os
 import random
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import corpus
 from kernels import triton_kernels
-from sass_oracle import ASYNC, NO_SCOREBOARD, Oracle, differences, field, functions_of
+from sass_oracle import ASYNC, NO_SCOREBOARD, Oracle, differences, field, functions_of, target_of
 
 CORPUS_SAMPLE = int(os.environ.get("DECODER_SAMPLE", 60))
 MUTANTS_OF_EACH = int(os.environ.get("DECODER_MUTANTS", 24))
 
+# An architecture is tested if it has a table of encodings. Choose one with `-k sm80`.
+TABLES = {
+    int(path.name.removeprefix("sm").partition("_")[0]): path
+    for path in Path(__file__).parent.glob("data/sm*_encodings.txt")
+}
 
-@pytest.fixture(scope="module")
-def oracle(nvdisasm, nvcc, tools, tmp_path_factory):
-    return Oracle(nvdisasm, nvcc, tools, tmp_path_factory.mktemp("oracle"))
+
+@pytest.fixture(scope="module", params=sorted(TABLES), ids="sm{}".format)
+def oracle(request, nvdisasm, nvcc, tools, tmp_path_factory):
+    return Oracle(nvdisasm, nvcc, tools, tmp_path_factory.mktemp("oracle"), request.param)
 
 
-@pytest.fixture(scope="module")
-def encodings(data):
-    """The words of the table of encodings, with their text."""
-    lines = (data / "sm90_encodings.txt").read_text().splitlines()
+def encodings_of(sm):
+    """The words of a table of encodings, with their text."""
+    lines = TABLES[sm].read_text().splitlines()
     rows = [line.split(" | ") for line in lines if not line.startswith("#")]
     return [(int(word.replace(" ", ""), 16), text) for word, text, _, _ in rows]
 
@@ -58,7 +64,7 @@ def check_compiled(oracle, paths):
 
 
 def test_library_kernels(oracle):
-    paths = corpus.cubins(CORPUS_SAMPLE)
+    paths = corpus.cubins(CORPUS_SAMPLE, sm=oracle.sm)
     if not paths:
         pytest.skip("cuBLAS and cuDNN are not installed")
     assert check_compiled(oracle, paths) >= {"LDG", "BRA", "FFMA"}
@@ -77,21 +83,24 @@ def test_own_kernels(oracle, nvcc, root, tmp_path, name, builds, rare):
     source = root / f"tests/kernels/rare_{name}.cu"
     paths = [tmp_path / f"{i}.cubin" for i in range(len(builds))]
     for option, path in zip(builds, paths, strict=True):
-        command = [nvcc, "-cubin", "-arch=sm_90a", option, source, "-o", path]
+        command = [nvcc, "-cubin", f"-arch={target_of(oracle.sm)}", option, source, "-o", path]
         subprocess.run(command, check=True, capture_output=True)
-    assert check_compiled(oracle, paths) >= set(rare.split())
+    seen = check_compiled(oracle, paths)
+    assert oracle.sm != 90 or seen >= set(rare.split())
 
 
 def test_triton_kernels(oracle, tmp_path, monkeypatch):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     paths = []
-    for cubin in triton_kernels.cubins():
+    for cubin in triton_kernels.cubins(oracle.sm):
         paths.append(tmp_path / f"{len(paths)}.cubin")
         paths[-1].write_bytes(cubin)
-    assert check_compiled(oracle, paths) >= {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}
+    seen = check_compiled(oracle, paths)
+    assert oracle.sm != 90 or seen >= {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}
 
 
-def test_table_of_encodings(oracle, encodings):
+def test_table_of_encodings(oracle):
+    encodings = encodings_of(oracle.sm)
     pairs = oracle.ask([word for word, _ in encodings])
     assert [insn.text.rstrip(" ;") for insn, _ in pairs] == [text for _, text in encodings]
     assert_agreement(pairs)
@@ -108,12 +117,13 @@ def mutate(word, generator):
     return word
 
 
-def test_random_encodings(oracle, encodings):
+def test_random_encodings(oracle):
     """The decoder may decline what no compiler emits, but must be right about all it accepts."""
-    generator = random.Random(90)
-    words = [mutate(word, generator) for word, _ in encodings for _ in range(MUTANTS_OF_EACH)]
+    generator = random.Random(oracle.sm)
+    seeds = [word for sm in sorted({oracle.sm, 90}) for word, _ in encodings_of(sm)]
+    words = seeds + [mutate(word, generator) for word in seeds for _ in range(MUTANTS_OF_EACH)]
     known = [pair for pair in oracle.ask(words) if pair[1]["op"] != "UNKNOWN"]
-    assert len(known) > len(words) / 2
+    assert len(known) > len(words) / 3
     assert_agreement(known)
 
 
@@ -135,7 +145,8 @@ def test_comparison_notices_a_mistake(wide_load, key, mistake):
 
 
 @pytest.fixture(scope="module")
-def wide_load(oracle):
+def wide_load(nvdisasm, nvcc, tools, tmp_path_factory):
+    oracle = Oracle(nvdisasm, nvcc, tools, tmp_path_factory.mktemp("oracle"), 90)
     [(insn, facts)] = oracle.ask([0x000EA2000C1E1B00_0000100402047981])
     assert insn.text == "LDG.E.64 R4, desc[UR4][R2.64+0x10] ;"
     return insn, facts

@@ -1,11 +1,9 @@
-"""Triton kernels that compile for Hopper without a GPU. They are decoded, never run."""
+"""Triton kernels that compile without a GPU. They are decoded, never run."""
 
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
-
-HOPPER = GPUTarget("cuda", 90, 32)
 
 
 @triton.jit
@@ -21,7 +19,7 @@ def tma_matmul(a, b, c, size):
 
 
 @triton.jit
-def fp8_attention(q, k, out, length):
+def attention(q, k, out, length):
     tile = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
     queries = tl.load(q + tile)
     total = tl.zeros((64, 64), tl.float32)
@@ -29,15 +27,18 @@ def fp8_attention(q, k, out, length):
         keys = tl.load(k + step * 4096 + tile)
         scores = tl.dot(queries, tl.trans(keys))
         weights = tl.exp(scores - tl.max(scores, 1)[:, None])
-        total = tl.dot(weights.to(tl.float8e4nv), keys, total)
+        total = tl.dot(weights.to(keys.dtype), keys, total)
     tl.atomic_max(out + tile, total / tl.sum(total, 0)[None, :])
 
 
-def compile_for_hopper(kernel, *types):
+def compile_for(sm, kernel, *types):
     signature = dict(zip(kernel.arg_names, types, strict=True))
-    return triton.compile(ASTSource(kernel, signature), target=HOPPER).asm["cubin"]
+    target = GPUTarget("cuda", sm, 32)
+    return triton.compile(ASTSource(kernel, signature), target=target).asm["cubin"]
 
 
-def cubins():
-    yield compile_for_hopper(tma_matmul, "*bf16", "*bf16", "*bf16", "i32")
-    yield compile_for_hopper(fp8_attention, "*fp8e4nv", "*fp8e4nv", "*fp32", "i32")
+def cubins(sm=90):
+    if sm >= 90:
+        yield compile_for(sm, tma_matmul, "*bf16", "*bf16", "*bf16", "i32")
+    narrowest = "*fp8e4nv" if sm >= 89 else "*fp16"
+    yield compile_for(sm, attention, narrowest, narrowest, "*fp32", "i32")

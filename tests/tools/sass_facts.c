@@ -1,5 +1,6 @@
-/* usage: sass_facts CODE
-   Prints what the decoder says of each instruction in a file of raw Hopper code, as JSON lines. */
+/* usage: sass_facts CODE [SM]
+   Prints what the decoder says of each instruction in a file of raw code, as JSON lines.
+   The code is Hopper's unless SM says otherwise. */
 #include "base/file.h"
 #include "sass/print.h"
 #include "sass/tma.h"
@@ -7,6 +8,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void put_register(struct buffer *json, const char *key, sass_reg reg)
@@ -114,13 +116,13 @@ static void put_facts(struct buffer *json, const struct sass_insn *insn, size_t 
 int main(int argc, char **argv)
 {
     struct buffer code = {0};
-    struct error err = {"usage: sass_facts CODE"};
-    if (argc != 2 || !file_read(argv[1], SIZE_MAX, &code, &err)) {
+    struct error err = {"usage: sass_facts CODE [SM]"};
+    const struct sass_arch *arch = sass_arch_find(argc > 2 ? strtoul(argv[2], NULL, 10) : 90);
+    if (argc < 2 || !arch || !file_read(argv[1], SIZE_MAX, &code, &err)) {
         fprintf(stderr, "%s\n", err.message);
         return 1;
     }
 
-    const struct sass_arch *arch = sass_arch_find(90);
     struct buffer json = {0};
     for (size_t at = 0; at + SASS_WORD_BYTES <= code.size; at += SASS_WORD_BYTES) {
         struct sass_word word;

@@ -41,11 +41,13 @@ static void print_set(const struct regset *set, struct buffer *text)
     }
 }
 
-static const struct sass_form *check_line(const char *line)
+static const struct sass_form *check_line(const struct sass_arch *arch, const char *line)
 {
     char *rest = NULL;
     uint64_t high = strtoull(line, &rest, 16);
-    struct sass_insn insn = decode(high, strtoull(rest, &rest, 16));
+    struct sass_insn insn;
+    if (!sass_decode(arch, (struct sass_word){strtoull(rest, &rest, 16), high}, &insn))
+        fail_msg("unknown on sm_%u: %s", arch->sm, line);
 
     const char *mnemonic = rest + strlen(" | ");
     if (*mnemonic == '@')
@@ -66,35 +68,62 @@ static const struct sass_form *check_line(const char *line)
     return insn.form;
 }
 
+enum {
+    HIGHEST_SM = 200,
+    MAX_ENCODINGS = 4096,
+};
+
+struct rows {
+    const struct sass_form *forms[MAX_ENCODINGS];
+    size_t count;
+};
+
+static void check_encodings(const struct sass_arch *arch, struct rows *reached)
+{
+    struct buffer path = {0};
+    struct buffer table = {0};
+    struct error err;
+    buffer_printf(&path, "%s/sm%u_encodings.txt", TEST_DATA, arch->sm);
+    if (!file_read(buffer_string(&path), SIZE_MAX, &table, &err))
+        fail_msg("%s", err.message);
+
+    char *rest = (char *)buffer_string(&table);
+    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n")) {
+        if (*line != '#' && reached->count < MAX_ENCODINGS)
+            reached->forms[reached->count++] = check_line(arch, line);
+    }
+    buffer_free(&table);
+    buffer_free(&path);
+}
+
+static void assert_reached(const struct rows *reached, const struct sass_form *form)
+{
+    for (size_t i = 0; i < reached->count; i++) {
+        if (reached->forms[i] == form)
+            return;
+    }
+    fail_msg("no encoding for %s 0x%x", sass_op_name(form->op), form->opcodes[0]);
+}
+
+/* A row that architectures share needs an encoding for only one of them. */
 static void every_row_decodes_its_known_encoding(void **state)
 {
     (void)state;
-    struct buffer table = {0};
-    struct error err;
-    assert_true(file_read(TEST_DATA "/sm90_encodings.txt", SIZE_MAX, &table, &err));
-
-    const struct sass_form *reached[INDEX_MAX_PLANS];
-    size_t count = 0;
-    char *rest = (char *)buffer_string(&table);
-    for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n")) {
-        if (*line != '#' && count < COUNT_OF(reached))
-            reached[count++] = check_line(line);
+    static struct rows reached;
+    for (unsigned sm = 0; sm <= HIGHEST_SM; sm++) {
+        if (sass_arch_find(sm))
+            check_encodings(sass_arch_find(sm), &reached);
     }
-
-    for (const struct sass_table *const *forms = hopper()->tables; *forms; forms++) {
-        for (size_t row = 0; row < (*forms)->count; row++) {
-            const struct sass_form *form = &(*forms)->forms[row];
-            size_t at = 0;
-            while (at < count && reached[at] != form)
-                at++;
-            if (at == count)
-                fail_msg("no encoding for %s 0x%x", sass_op_name(form->op), form->opcodes[0]);
+    for (unsigned sm = 0; sm <= HIGHEST_SM; sm++) {
+        const struct sass_arch *arch = sass_arch_find(sm);
+        for (size_t i = 0; arch && arch->tables[i]; i++) {
+            for (size_t row = 0; row < arch->tables[i]->count; row++)
+                assert_reached(&reached, &arch->tables[i]->forms[row]);
         }
     }
-    buffer_free(&table);
 }
 
-static void only_hopper_has_tables(void **state)
+static void volta_has_no_tables(void **state)
 {
     (void)state;
     assert_non_null(sass_arch_find(90));
@@ -218,7 +247,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_row_decodes_its_known_encoding),
-        cmocka_unit_test(only_hopper_has_tables),
+        cmocka_unit_test(volta_has_no_tables),
         cmocka_unit_test(unknown_words_leave_no_facts),
         cmocka_unit_test(offsets_are_set_up_to_their_limits),
         cmocka_unit_test(writes_that_may_not_happen_are_partial),
