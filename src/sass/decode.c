@@ -234,7 +234,7 @@ static void start(const struct sass_arch *arch, struct sass_word word, const str
     insn->defs = (struct regset){0};
     insn->offset = 0;
     insn->op = form->op;
-    insn->flags = form->flags;
+    insn->flags = 0;
     insn->flow = form->flow;
     insn->offset_kind = form->offset_kind;
     insn->guard = (struct sass_predicate){REG_PT, false};
@@ -253,6 +253,7 @@ bool sass_decode(const struct sass_arch *arch, struct sass_word word, struct sas
     const struct sass_plan *plan = find_plan(arch, word);
     if (plan) {
         start(arch, word, plan->form, insn);
+        insn->flags = plan->flags;
         insn->guard.reg = use_registers(insn, &plan->guard, GUARD_AT, false);
         insn->guard.negated = sass_bit(word, GUARD_NEGATE);
         if (read_operands(insn, plan)) {

@@ -2,8 +2,6 @@
 #include "sass/tables/index.h"
 #include "sass/tables/shorthand.h"
 
-#include <pthread.h>
-
 static const struct sass_table *const hopper_tables[] = {
     &sass_integer_forms,
     &sass_float_forms,
@@ -20,7 +18,9 @@ static const struct sass_arch architectures[] = {
     {
         .sm = 90,
         .nvdisasm_name = "SM90a",
+        .generation = SM_90,
         .uniform_register_bits = 6,
+        .uniform_register_count = 63,
         .clock_register = 0x50,
         .offsets = {[LAYOUT_BRANCH] = {.low = {16, 8}, .high = {34, 48}, .shift = 2},
                     [LAYOUT_BSSY] = {.high = {34, 30}, .shift = 2},
@@ -36,20 +36,13 @@ static const struct sass_arch architectures[] = {
     },
 };
 
-static void build_indexes(void)
-{
-    for (size_t i = 0; i < COUNT_OF(architectures); i++)
-        sass_index_build(&architectures[i]);
-}
-
 const struct sass_arch *sass_arch_find(unsigned sm)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, build_indexes);
-
     for (size_t i = 0; i < COUNT_OF(architectures); i++) {
-        if (architectures[i].sm == sm)
+        if (architectures[i].sm == sm) {
+            sass_index_prepare(&architectures[i]);
             return &architectures[i];
+        }
     }
     return NULL;
 }

@@ -138,6 +138,20 @@ enum sass_offset_layout {
     LAYOUT_COUNT,
 };
 
+/* One bit for each instruction set, oldest first. */
+enum sass_generation {
+    SM_75 = 1 << 0,
+    SM_80 = 1 << 1,
+    SM_86 = 1 << 2,
+    SM_89 = 1 << 3,
+    SM_90 = 1 << 4,
+    SM_100 = 1 << 5,
+    SM_103 = 1 << 6,
+    SM_110 = 1 << 7,
+    SM_120 = 1 << 8,
+    EVERY_GENERATION = (1 << 9) - 1,
+};
+
 enum {
     FORM_MAX_OPCODES = 4,
     FORM_MAX_TESTS = 4,
@@ -148,6 +162,8 @@ struct sass_form {
     uint16_t opcodes[FORM_MAX_OPCODES];
     uint16_t sources; /* BIT(enum sass_sources); if any, `opcodes` has bits 0-8 only */
     uint16_t flags;
+    uint16_t only_on;  /* the generations that have this row; 0 stands for all */
+    uint16_t async_on; /* the generations on which it gains INSN_ASYNC */
     struct sass_test when[FORM_MAX_TESTS];
     bool uniform; /* runs on the uniform datapath, where the guard is a uniform predicate */
     uint8_t pipe;
@@ -181,12 +197,14 @@ struct sass_index;
 struct sass_arch {
     unsigned sm;
     const char *nvdisasm_name;
+    enum sass_generation generation;
+    uint16_t absent_sources;       /* BIT(enum sass_sources) */
     uint8_t uniform_register_bits; /* the highest number is URZ */
+    uint8_t uniform_register_count;
     uint8_t clock_register;
     struct sass_offset_form offsets[LAYOUT_COUNT];
     struct sass_latency latencies[PIPE_COUNT];
-    /* Ends with NULL. The first form that fits wins, so a generation lists its own tables ahead of
-       those that it shares. */
+    /* Ends with NULL. Of the forms that the generation has, the first that fits wins. */
     const struct sass_table *const *tables;
     struct sass_index *index;
 };

@@ -3,6 +3,7 @@
 #include "base/modes.h"
 
 #include <assert.h>
+#include <pthread.h>
 
 enum {
     WIDE_SOURCE_AT = 32,
@@ -135,11 +136,13 @@ static void add_step(struct sass_index *index, const struct sass_form *form,
 }
 
 /* The new plan goes ahead of the opcode's others. */
-static void add_plan(struct sass_index *index, const struct sass_form *form, unsigned opcode)
+static void add_plan(const struct sass_arch *arch, const struct sass_form *form, unsigned opcode)
 {
+    struct sass_index *index = arch->index;
     assert(index->plan_count < INDEX_MAX_PLANS);
     struct sass_plan *plan = &index->plans[index->plan_count++];
     plan->form = form;
+    plan->flags = form->flags | (form->async_on & arch->generation ? INSN_ASYNC : 0);
     plan->guard = file_in(index, form, FILE_PREDICATE);
     for (size_t i = 0; i < FORM_MAX_TESTS; i++)
         add_test(&plan->when, form->when[i]);
@@ -153,14 +156,16 @@ static void add_plan(struct sass_index *index, const struct sass_form *form, uns
     index->first[opcode] = plan;
 }
 
-static void add_form(struct sass_index *index, const struct sass_form *form)
+static void add_form(const struct sass_arch *arch, const struct sass_form *form)
 {
+    if (form->only_on && !(form->only_on & arch->generation))
+        return;
     for (unsigned sources = 0; sources < SOURCES_COUNT; sources++) {
-        if (form->sources & BIT(sources))
-            add_plan(index, form, form->opcodes[0] | sources << OPCODE_SOURCES_SHIFT);
+        if (form->sources & ~arch->absent_sources & BIT(sources))
+            add_plan(arch, form, form->opcodes[0] | sources << OPCODE_SOURCES_SHIFT);
     }
     for (size_t i = 0; !form->sources && i < FORM_MAX_OPCODES && form->opcodes[i]; i++)
-        add_plan(index, form, form->opcodes[i]);
+        add_plan(arch, form, form->opcodes[i]);
 }
 
 static struct sass_file_form describe_file(sass_reg first, sass_reg constant, unsigned bits)
@@ -169,7 +174,7 @@ static struct sass_file_form describe_file(sass_reg first, sass_reg constant, un
     return (struct sass_file_form){first, (uint8_t)highest, (uint8_t)(constant - first - highest)};
 }
 
-void sass_index_build(const struct sass_arch *arch)
+static void build(const struct sass_arch *arch)
 {
     struct sass_file_form *files = arch->index->files;
     files[FILE_GENERAL] = describe_file(REG_R0, REG_RZ, 8);
@@ -184,6 +189,18 @@ void sass_index_build(const struct sass_arch *arch)
     while (table_count-- > 0) {
         const struct sass_table *table = arch->tables[table_count];
         for (size_t row = table->count; row-- > 0;)
-            add_form(arch->index, &table->forms[row]);
+            add_form(arch, &table->forms[row]);
     }
+}
+
+void sass_index_prepare(const struct sass_arch *arch)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (atomic_load_explicit(&arch->index->is_built, memory_order_acquire))
+        return;
+    pthread_mutex_lock(&lock);
+    if (!atomic_load_explicit(&arch->index->is_built, memory_order_relaxed))
+        build(arch);
+    atomic_store_explicit(&arch->index->is_built, true, memory_order_release);
+    pthread_mutex_unlock(&lock);
 }

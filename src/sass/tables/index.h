@@ -4,6 +4,8 @@
 
 #include "sass/tables/form.h"
 
+#include <stdatomic.h>
+
 enum {
     INDEX_MAX_PLANS = 1024,
     INDEX_MAX_STEPS = 4096,
@@ -38,6 +40,7 @@ struct sass_plan {
     const struct sass_step *steps;
     const struct sass_step *steps_end;
     struct sass_file_form guard;
+    uint16_t flags;
 };
 
 struct sass_index {
@@ -47,10 +50,11 @@ struct sass_index {
     struct sass_step steps[INDEX_MAX_STEPS];
     size_t plan_count;
     size_t step_count;
+    atomic_bool is_built;
 };
 
-/* Fills `arch->index`, which must be all zeros. */
-void sass_index_build(const struct sass_arch *arch);
+/* Fills `arch->index`, which starts as zeros, unless that has been done. Safe in any thread. */
+void sass_index_prepare(const struct sass_arch *arch);
 
 static inline bool sass_matches(struct sass_word word, const struct sass_pattern *pattern)
 {

@@ -14,6 +14,11 @@
 #define UNIFORM_ALU(name, opcode, choices) UNIFORM(name, opcode), .sources = (choices)
 #define ASYNC .flags = INSN_ASYNC
 
+/* Sets of generations, for `only_on` and `async_on`. Both ends count. */
+#define SINCE(sm) (EVERY_GENERATION & ~(SM_##sm - 1))
+#define UNTIL(sm) (2 * SM_##sm - 1)
+#define BETWEEN(first, last) (SINCE(first) & UNTIL(last))
+
 #define IS(first, width, value) {{first, width}, value}
 #define SET(bit) IS(bit, 1, 1)
 #define CLEAR(bit) IS(bit, 1, 0)
