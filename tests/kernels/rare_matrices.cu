@@ -1,4 +1,5 @@
 // Every shape of matrix multiply. Compiled for the decoder's tests, never run.
+#include "architectures.cuh"
 
 // %0 to %7 are words, which the kernels multiply in place; %8 and %9 are pairs.
 #define PTX(text)                                                                                  \
@@ -9,6 +10,7 @@
 
 #define D2 " {%0, %1}"
 #define D4 " {%0, %1, %2, %3}"
+#define D8 " {%0, %1, %2, %3, %4, %5, %6, %7}"
 #define S1 " {%4}"
 #define S2 " {%4, %5}"
 #define S4 " {%4, %5, %6, %7}"
@@ -34,29 +36,33 @@
 
 KERNEL(dense, {
     DENSE("m16n8k8", "f16.f16.f16.f16", D2, S2, S1);
-    DENSE("m16n8k16", "f32.bf16.bf16.f32", D4, S4, S2);
+    SINCE(80, DENSE("m16n8k16", "f32.bf16.bf16.f32", D4, S4, S2));
     DENSE("m8n8k4", "f16.f16.f16.f16", D4, S2, S2);
-    DENSE("m16n8k4", "f32.tf32.tf32.f32", D4, S2, S1);
-    DENSE("m16n8k8", "f32.tf32.tf32.f32", D4, S4, S2);
-    DENSE("m16n8k32", "f32.e4m3.e5m2.f32", D4, S4, S2);
+    SINCE(80, DENSE("m16n8k4", "f32.tf32.tf32.f32", D4, S2, S1));
+    SINCE(80, DENSE("m16n8k8", "f32.tf32.tf32.f32", D4, S4, S2));
+    SINCE(89, DENSE("m16n8k32", "f32.e4m3.e5m2.f32", D4, S4, S2));
     DENSE("m8n8k16", "s32.u8.s8.s32", D2, S1, S1);
-    DENSE("m16n8k16", "s32.s8.s8.s32", D4, S2, S1);
-    DENSE("m16n8k32", "satfinite.s32.u8.u8.s32", D4, S4, S2);
+    SINCE(80, DENSE("m16n8k16", "s32.s8.s8.s32", D4, S2, S1));
+    SINCE(80, DENSE("m16n8k32", "satfinite.s32.u8.u8.s32", D4, S4, S2));
     DENSE("m8n8k32", "s32.u4.s4.s32", D2, S1, S1);
-    DENSE("m16n8k64", "s32.s4.s4.s32", D4, S4, S2);
-    DENSE("m8n8k128", "s32.b1.b1.s32.and.popc", D2, S1, S1);
-    DENSE("m16n8k128", "s32.b1.b1.s32.xor.popc", D4, S2, S1);
-    DENSE("m16n8k256", "s32.b1.b1.s32.and.popc", D4, S4, S2);
+    SINCE(80, DENSE("m16n8k64", "s32.s4.s4.s32", D4, S4, S2));
+    SINCE(80, DENSE("m8n8k128", "s32.b1.b1.s32.and.popc", D2, S1, S1));
+    SINCE(80, DENSE("m16n8k128", "s32.b1.b1.s32.xor.popc", D4, S2, S1));
+    SINCE(80, DENSE("m16n8k256", "s32.b1.b1.s32.and.popc", D4, S4, S2));
     if (flag > 1)
-        DENSE("m16n8k16", "f32.f16.f16.f32", D4, S4, S2);
+        DENSE("m16n8k8", "f32.f16.f16.f32", D4, S2, S1);
+    SINCE(80, if (flag > 2) DENSE("m16n8k16", "f32.f16.f16.f32", D4, S4, S2));
+    DENSE("m8n8k128", "s32.b1.b1.s32.xor.popc", D2, S1, S1);
+    ON(SM < 90, DENSE("m8n8k4", "f32.f16.f16.f32", D8, S2, S2));
 })
 
+#if SM >= 80
 KERNEL(sparse, {
     SPARSE("m16n8k16", "f16.f16.f16.f16", D2, S2, S2);
     SPARSE("m16n8k32", "f32.bf16.bf16.f32", D4, S4, S4);
     SPARSE("m16n8k8", "f32.tf32.tf32.f32", D4, S2, S2);
     SPARSE("m16n8k16", "f32.tf32.tf32.f32", D4, S4, S4);
-    SPARSE("m16n8k64", "f32.e4m3.e4m3.f32", D4, S4, S4);
+    SINCE(89, SPARSE("m16n8k64", "f32.e4m3.e4m3.f32", D4, S4, S4));
     SPARSE("m16n8k32", "s32.s8.u8.s32", D4, S2, S2);
     SPARSE("m16n8k64", "s32.s8.s8.s32", D4, S4, S4);
     SPARSE("m16n8k128", "s32.u4.u4.s32", D4, S4, S4);
@@ -70,11 +76,13 @@ KERNEL(sparse, {
 
 KERNEL(doubles, {
     DOUBLES("m8n8k4", PAIRS2, " {x}", " {y}");
-    DOUBLES("m16n8k4", PAIRS4, PAIRS2, " {y}");
-    DOUBLES("m16n8k8", PAIRS4, PAIRS4, PAIRS2);
-    DOUBLES("m16n8k16", PAIRS4, " {x, y, x, y, x, y, x, y}", PAIRS4);
+    SINCE(90, DOUBLES("m16n8k4", PAIRS4, PAIRS2, " {y}"));
+    SINCE(90, DOUBLES("m16n8k8", PAIRS4, PAIRS4, PAIRS2));
+    SINCE(90, DOUBLES("m16n8k16", PAIRS4, " {x, y, x, y, x, y, x, y}", PAIRS4));
 })
+#endif
 
+#if SM == 90
 KERNEL(warpgroups, {
     WARPGROUP(".sync.aligned.m64n16k16.f16.f16.f16", D4 "," S4 ", %9, p, -1, 1, 1");
     WARPGROUP(".sync.aligned.m64n8k8.f32.tf32.tf32", D4 ", %8, %9, 0, 1, -1");
@@ -88,3 +96,4 @@ KERNEL(warpgroups, {
     WARPGROUP(".sp.sync.aligned.m64n8k64.f32.e4m3.e4m3", D4 "," S4 ", %9, %7, 0, p, 1, 1");
     WARPGROUP(".sp.sync.aligned.m64n8k64.s32.s8.s8", D4 ", %8, %9, %7, 0, p");
 })
+#endif

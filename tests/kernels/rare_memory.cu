@@ -1,5 +1,6 @@
 // Memory, cluster and copy instructions that library kernels seldom use. Compiled for the decoder's
 // tests, never run.
+#include "architectures.cuh"
 
 // %0 to %3 are words, %4 and %5 are pairs, %6 is a pointer, %7 and %8 are shared addresses, and %9
 // is a cache policy.
@@ -9,9 +10,15 @@
                  : "l"(pointer), "r"(shared), "r"(barrier), "l"(policy)                            \
                  : "memory")
 
+#if SM >= 90
+#define IN_CLUSTERS __cluster_dims__(2, 1, 1)
+#else
+#define IN_CLUSTERS
+#endif
+
 #define KERNEL(name, lane, body)                                                                   \
-    __global__ void __cluster_dims__(2, 1, 1)                                                      \
-        name(unsigned *out, char *base, unsigned shared, unsigned barrier, size_t policy)          \
+    __global__ void IN_CLUSTERS name(unsigned *out, char *base, unsigned shared, unsigned barrier, \
+                                     size_t policy)                                                \
     {                                                                                              \
         char *pointer = base + 16 * (lane);                                                        \
         unsigned r0 = out[lane], r1 = out[1], r2 = out[2], r3 = out[3];                            \
@@ -29,45 +36,65 @@ KERNELS(atomics, {
     PTX("atom.global.inc.u32 %0, [%6], %1; atom.cas.b64 %4, [%6+8], %4, %5;"
         "atom.shared.exch.b64 %5, [%7], %4; atom.shared.cas.b32 %1, [%7+4], %0, %2;"
         "atom.shared.add.u32 %2, [%7], 1; red.shared.add.f32 [%7], %3; red.max.s64 [%6], %4;");
-    PTX("mov.b128 wide, {%4, %5}; atom.global.exch.b128 wide, [%6], wide;"
-        "atom.cas.b128 wide, [%6], wide, wide; atom.shared.cas.b128 wide, [%7], wide, wide;"
-        "mov.b128 {%4, %5}, wide;");
-    PTX("atom.global.add.v4.f32 {%0, %1, %2, %3}, [%6], {%0, %1, %2, %3};"
-        "red.global.max.noftz.v2.bf16x2 [%6], {%0, %1}; atom.add.noftz.f16x2 %0, [%6], %1;"
+    SINCE(90,
+          PTX("mov.b128 wide, {%4, %5}; atom.global.exch.b128 wide, [%6], wide;"
+              "atom.cas.b128 wide, [%6], wide, wide; atom.shared.cas.b128 wide, [%7], wide, wide;"
+              "mov.b128 {%4, %5}, wide;"));
+    SINCE(90, PTX("atom.global.add.v4.f32 {%0, %1, %2, %3}, [%6], {%0, %1, %2, %3};"
+                  "red.global.max.noftz.v2.bf16x2 [%6], {%0, %1};"));
+    PTX("atom.add.noftz.f16x2 %0, [%6], %1;"
         "atom.add.f64 %4, [%6], %5; cvt.u16.u32 half, %0; atom.add.noftz.f16 half, [%6], half;"
-        "atom.global.cas.b16 half, [%6], half, half; cvt.u32.u16 %1, half;"
-        "atom.global.add.L2::cache_hint.u32 %2, [%6], %2, %9;");
-    PTX("multimem.ld_reduce.global.add.v4.f32 {%0, %1, %2, %3}, [%6];"
-        "multimem.ld_reduce.global.and.b64 %4, [%6]; multimem.red.global.add.u32 [%6], %0;"
-        "multimem.st.global.v2.f32 [%6], {%1, %2};");
+        "atom.global.cas.b16 half, [%6], half, half; cvt.u32.u16 %1, half;");
+    SINCE(80, PTX("atom.global.add.L2::cache_hint.u32 %2, [%6], %2, %9;"));
+    SINCE(90,
+          PTX("multimem.ld_reduce.global.add.v4.f32 {%0, %1, %2, %3}, [%6];"
+              "multimem.ld_reduce.global.and.b64 %4, [%6]; multimem.red.global.add.u32 [%6], %0;"
+              "multimem.st.global.v2.f32 [%6], {%1, %2};"));
 })
 
 KERNELS(caches, {
-    PTX("prefetch.global.L1 [%6]; prefetch.global.L2::evict_last [%6+64]; prefetchu.L1 [%6];"
-        "prefetch.local.L2 [%6]; discard.global.L2 [%6], 128; prefetch.tensormap [%6];"
-        "applypriority.global.L2::evict_normal [%6], 128; ldu.global.u32 %0, [%6];"
-        "ld.global.nc.L1::no_allocate.L2::cache_hint.v2.u64 {%4, %5}, [%6], %9;"
-        "ld.mmio.relaxed.sys.global.u32 %1, [%6]; ld.acquire.cluster.s16 %2, [%6];"
+    SINCE(80, PTX("prefetch.global.L2::evict_last [%6+64]; discard.global.L2 [%6], 128;"
+                  "applypriority.global.L2::evict_normal [%6], 128;"
+                  "ld.global.nc.L1::no_allocate.L2::cache_hint.v2.u64 {%4, %5}, [%6], %9;"));
+    SINCE(90, PTX("prefetch.tensormap [%6]; ld.acquire.cluster.s16 %2, [%6];"
+                  "isspacep.shared::cluster p, %4; selp.b32 %2, %0, %2, p;"));
+    PTX("prefetch.global.L1 [%6]; prefetchu.L1 [%6]; prefetch.local.L2 [%6];"
+        "ldu.global.u32 %0, [%6]; ld.mmio.relaxed.sys.global.u32 %1, [%6];"
         "st.release.sys.u8 [%6], %3; ld.local.u32 %3, [%6]; st.local.u64 [%6], %4;");
-    PTX("createpolicy.fractional.L2::evict_first.b64 %4, 0.5; st.L2::cache_hint.u32 [%6], %0, %4;"
-        "createpolicy.range.L2::evict_last.b64 %5, [%6], %1, %2; isspacep.local p, %6;"
-        "selp.b32 %0, %1, %2, p; isspacep.const p, %5; selp.b32 %1, %0, %3, p;"
-        "isspacep.shared::cluster p, %4; selp.b32 %2, %0, %1, p;");
-    PTX("fence.sc.sys; fence.acq_rel.cluster; fence.proxy.alias; fence.proxy.async;"
-        "fence.proxy.tensormap::generic.acquire.gpu [%6], 128;"
-        "fence.proxy.tensormap::generic.release.gpu; fence.mbarrier_init.release.cluster;");
+    SINCE(80, PTX("createpolicy.fractional.L2::evict_first.b64 %4, 0.5; st.L2::cache_hint.u32 "
+                  "[%6], %0, %4;"
+                  "createpolicy.range.L2::evict_last.b64 %5, [%6], %1, %2;"));
+    PTX("isspacep.local p, %6; selp.b32 %0, %1, %2, p; isspacep.const p, %5;"
+        "selp.b32 %1, %0, %3, p; fence.sc.sys; fence.proxy.alias;");
+    SINCE(90,
+          PTX("fence.acq_rel.cluster; fence.proxy.async;"
+              "fence.proxy.tensormap::generic.acquire.gpu [%6], 128;"
+              "fence.proxy.tensormap::generic.release.gpu; fence.mbarrier_init.release.cluster;"));
 })
 
+#if SM >= 80
 KERNELS(mbarriers, {
-    PTX("mbarrier.init.shared.b64 [%7], %0; mbarrier.arrive.shared.b64 %4, [%7], %1;"
+    PTX("mbarrier.init.shared.b64 [%7], %0; mbarrier.arrive.shared.b64 %4, [%7];"
         "mbarrier.arrive_drop.noComplete.shared.b64 %5, [%7], %2;"
-        "mbarrier.pending_count.b64 %0, %5; mbarrier.expect_tx.shared.b64 [%7], %3;"
-        "mbarrier.complete_tx.shared.b64 [%7], %3; mbarrier.test_wait.shared.b64 p, [%7], %4;"
-        "selp.b32 %1, %0, %2, p; mbarrier.try_wait.parity.shared.b64 p, [%7], %1, 1000;"
-        "selp.b32 %2, %0, %1, p; mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%7];"
-        "mbarrier.arrive.b64 %4, [%6]; mbarrier.inval.shared.b64 [%7];");
+        "mbarrier.pending_count.b64 %0, %5; mbarrier.test_wait.shared.b64 p, [%7], %4;"
+        "selp.b32 %1, %0, %2, p;");
+    SINCE(90, PTX("mbarrier.arrive.shared.b64 %4, [%7], %1; mbarrier.expect_tx.shared.b64 [%7], %3;"
+                  "mbarrier.complete_tx.shared.b64 [%7], %3;"
+                  "mbarrier.try_wait.parity.shared.b64 p, [%7], %1, 1000;"
+                  "selp.b32 %2, %0, %1, p; mbarrier.arrive.release.cluster.shared::cluster.b64 _, "
+                  "[%7];"));
+    PTX("mbarrier.arrive.b64 %4, [%6]; mbarrier.inval.shared.b64 [%7];");
 })
 
+KERNELS(copies, {
+    PTX("cp.async.ca.shared.global [%7], [%6], 4; cp.async.cg.shared.global [%7+16], [%6], 16, %0;"
+        "cp.async.ca.shared.global.L2::cache_hint [%7+32], [%6+8], 8, %9; cp.async.commit_group;"
+        "cp.async.mbarrier.arrive.shared.b64 [%8]; cp.async.mbarrier.arrive.noinc.shared.b64 [%7];"
+        "cp.async.wait_group 1;");
+})
+#endif
+
+#if SM >= 90
 KERNELS(clusters, {
     PTX("barrier.cluster.arrive; mapa.shared::cluster.u32 %0, %7, %1;"
         "getctarank.shared::cluster.u32 %1, %0; ld.shared::cluster.u32 %2, [%0];"
@@ -77,11 +104,7 @@ KERNELS(clusters, {
         " [%7], %4, [%8];");
 })
 
-KERNELS(copies, {
-    PTX("cp.async.ca.shared.global [%7], [%6], 4; cp.async.cg.shared.global [%7+16], [%6], 16, %0;"
-        "cp.async.ca.shared.global.L2::cache_hint [%7+32], [%6+8], 8, %9; cp.async.commit_group;"
-        "cp.async.mbarrier.arrive.shared.b64 [%8]; cp.async.mbarrier.arrive.noinc.shared.b64 [%7];"
-        "cp.async.wait_group 1;");
+KERNELS(bulk_copies, {
     PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster"
         ".L2::cache_hint [%7], [%6], %0, [%8], 3, %9;"
         "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes"
@@ -105,12 +128,13 @@ KERNELS(copies, {
         "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned"
         " [%6], [%7], 128;");
 })
+#endif
 
 KERNELS(matrices, {
     PTX("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%7];"
         "ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%1, %2}, [%7+64];"
-        "movmatrix.sync.aligned.m8n8.trans.b16 %3, %0;"
-        "stmatrix.sync.aligned.m8n8.x2.shared.b16 [%7], {%2, %3};");
+        "movmatrix.sync.aligned.m8n8.trans.b16 %3, %0;");
+    SINCE(90, PTX("stmatrix.sync.aligned.m8n8.x2.shared.b16 [%7], {%2, %3};"));
 })
 
 // %4 is the texture or surface, and %5 holds nothing that matters.
