@@ -1,7 +1,10 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
 project(cutracer VERSION 0.1.0 LANGUAGES C)
 
 set(CUTRACER_OUTPUT_ROOT "${CMAKE_BINARY_DIR}" CACHE PATH "The folder that gets bin/ and lib/")
+if(SKBUILD_STATE STREQUAL "editable")
+  set(CUTRACER_OUTPUT_ROOT "${PROJECT_SOURCE_DIR}") # as `make` does, so that it updates the install
+endif()
 option(CUTRACER_TESTS "Build the tests and benchmarks" ON)
 option(CUTRACER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CUTRACER_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" OFF)
@@ -46,6 +49,8 @@ foreach(list IN LISTS component_lists)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   add_dependencies(product ${targets})
 endforeach()
+
+include(cmake/install.cmake)
 
 if(CUTRACER_TESTS)
   enable_testing()

@@ -2,17 +2,24 @@
 SETUP ?= scripts/setup.sh
 FUZZ_SECONDS ?= 300
 GPU_PYTHON ?= python3
+PREFIX ?= /usr/local
 
 PYTEST = build/venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
 CONFIGURE = cmake -GNinja --log-level=WARNING -B
 
 .PHONY: all demo test test-plain test-sanitize test-fuzz test-gpu bench corpus fuzz lint format clean
-.PHONY: configure fuzzers
+.PHONY: install wheel test-install configure fuzzers
 .NOTPARALLEL:
 
 all: configure
 	cmake --build build/release --target product
+
+install: all
+	cmake --install build/release --strip --prefix "$(PREFIX)"
+
+wheel: setup-wheel
+	build/venv/bin/python -m build --wheel --outdir dist
 
 demo: all setup-demo
 	bash examples/demo.sh
@@ -32,6 +39,10 @@ test-sanitize: setup-test
 
 test-fuzz: fuzzers
 	scripts/fuzz.sh 3
+
+# Builds the package from nothing, in each way that pip can.
+test-install: setup-test all
+	build/venv/bin/python -m pytest tests/install
 
 # GPU_PYTHON needs pytest, PyTorch and Triton.
 test-gpu: all
@@ -53,7 +64,8 @@ format: setup-lint
 	scripts/lint.sh format
 
 clean:
-	rm -rf bin lib python/cutracer/vliw/*.so build/release build/sanitize build/fuzz
+	rm -rf bin lib dist build/release build/sanitize build/fuzz
+	find python -name '*.so' -delete
 
 configure: setup-build
 	$(CONFIGURE) build/release -DCUTRACER_OUTPUT_ROOT="$(CURDIR)"
@@ -62,6 +74,6 @@ fuzzers: setup-test
 	$(CONFIGURE) build/fuzz -DCMAKE_C_COMPILER=clang -DCUTRACER_SANITIZE=ON -DCUTRACER_FUZZ=ON
 	cmake --build build/fuzz --target fuzzers
 
-setup-demo setup-test: setup-build
-setup-build setup-demo setup-test setup-lint:
+setup-demo setup-test setup-wheel: setup-build
+setup-build setup-demo setup-test setup-wheel setup-lint:
 	@$(SETUP) $(@:setup-%=%)

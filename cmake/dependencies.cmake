@@ -1,13 +1,48 @@
-# Libraries are linked statically, so that one build runs on a node with nothing installed.
 find_package(Threads REQUIRED)
-find_library(ZSTD_LIBRARY libzstd.a REQUIRED)
-find_library(JSON_C_LIBRARY libjson-c.a REQUIRED)
-find_library(IBERTY_LIBRARY libiberty.a REQUIRED)
 
-# Headers only: the driver and CUPTI are opened at run time. scripts/setup.sh makes build/cuda.
-set(cuda_folders ${PROJECT_SOURCE_DIR}/build/cuda $ENV{CUDA_HOME} /usr/local/cuda)
-find_path(CUDA_INCLUDE cuda.h HINTS ${cuda_folders} PATH_SUFFIXES include REQUIRED)
-find_path(CUPTI_INCLUDE cupti.h HINTS ${cuda_folders}
-          PATH_SUFFIXES include extras/CUPTI/include REQUIRED)
-add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE} ${CUPTI_INCLUDE})
+# Libraries are linked statically where they can be, so that one build runs on a node with nothing
+# installed. libmicrohttpd is opened at run time, so only its header is needed.
+find_library(ZSTD_LIBRARY NAMES libzstd.a zstd)
+find_library(JSON_C_LIBRARY NAMES libjson-c.a json-c)
+find_library(IBERTY_LIBRARY libiberty.a)
+find_path(ZSTD_INCLUDE zstd.h)
+find_path(JSON_C_INCLUDE json-c/json.h)
+find_path(IBERTY_INCLUDE libiberty/demangle.h)
+find_path(MICROHTTPD_INCLUDE microhttpd.h)
+
+# Notes the packages of each distribution, unless all the variables after them were found.
+macro(require_package debian fedora)
+  foreach(variable ${ARGN})
+    if(NOT ${variable})
+      list(APPEND missing_on_debian ${debian})
+      list(APPEND missing_on_fedora ${fedora})
+      break()
+    endif()
+  endforeach()
+endmacro()
+
+require_package(libzstd-dev libzstd-devel ZSTD_LIBRARY ZSTD_INCLUDE)
+require_package(libjson-c-dev json-c-devel JSON_C_LIBRARY JSON_C_INCLUDE)
+require_package(libiberty-dev binutils-devel IBERTY_LIBRARY IBERTY_INCLUDE)
+require_package(libmicrohttpd-dev libmicrohttpd-devel MICROHTTPD_INCLUDE)
+if(SKBUILD) # elsewhere the Python package is optional
+  find_package(Python3 3.10 QUIET COMPONENTS Interpreter Development.Module)
+  require_package(python3-dev python3-devel Python3_FOUND)
+endif()
+if(missing_on_debian)
+  list(JOIN missing_on_debian " " debian)
+  list(JOIN missing_on_fedora " " fedora)
+  message(FATAL_ERROR "cutracer needs system libraries that are not installed. To get them:\n"
+                      "  sudo apt-get install ${debian}    # Debian, Ubuntu\n"
+                      "  sudo dnf install ${fedora}    # Fedora, RHEL\n")
+endif()
+include_directories(SYSTEM ${ZSTD_INCLUDE} ${JSON_C_INCLUDE} ${IBERTY_INCLUDE})
+
+foreach(library IN ITEMS ${ZSTD_LIBRARY} ${JSON_C_LIBRARY})
+  if(NOT library MATCHES "[.]a$")
+    message(WARNING "There is no static form of ${library}, so this build runs only where that "
+                    "library is installed")
+  endif()
+endforeach()
+
+include(${CMAKE_CURRENT_LIST_DIR}/cuda_headers.cmake)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever is missing from one group's lists in setup/.
-# usage: scripts/setup.sh build|demo|test|lint
+# usage: scripts/setup.sh build|demo|test|wheel|lint
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -11,6 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define PACKAGE_FOLDERS "{lib,local/lib}/python3*/{site,dist}-packages"
+
 /* Patterns for the folders under each kind of root. */
 static const struct layout {
     const char *search_path;
@@ -85,22 +87,43 @@ static bool search_toolkit(const struct search *search, const char *root)
 static bool search_environment(const struct search *search, const char *prefix)
 {
     char packages[256];
-    snprintf(packages, sizeof packages, "{lib,local/lib}/python3*/{site,dist}-packages/%s",
-             search->layout->in_packages);
+    snprintf(packages, sizeof packages, PACKAGE_FOLDERS "/%s", search->layout->in_packages);
     return search_toolkit(search, prefix) ||
            (prefix && search_under(search, prefix, strlen(prefix), packages));
 }
 
-/* Searches the environment at `relative` from the folder of `file`. */
-static bool search_near(const struct search *search, const char *file, const char *relative)
+/* Finds the folder at `relative` from the folder of `file`. */
+static bool folder_near(const char *file, const char *relative, char folder[PATH_MAX])
 {
     const char *slash = file ? strrchr(file, '/') : NULL;
     if (!slash)
         return false;
     char roundabout[PATH_MAX];
-    char prefix[PATH_MAX];
     int size = snprintf(roundabout, PATH_MAX, "%.*s/%s", (int)(slash - file), file, relative);
-    return size < PATH_MAX && realpath(roundabout, prefix) && search_environment(search, prefix);
+    return size < PATH_MAX && realpath(roundabout, folder);
+}
+
+static bool search_near(const struct search *search, const char *file, const char *relative)
+{
+    char prefix[PATH_MAX];
+    return folder_near(file, relative, prefix) && search_environment(search, prefix);
+}
+
+/* In a wheel, our own file is <packages>/cutracer/bin/cutracer or its like under lib/. */
+static bool search_beside_own_wheel(const struct search *search, const char *own_path)
+{
+    char path[PATH_MAX];
+    return folder_near(own_path, "../_installation.py", path) &&
+           folder_near(own_path, "../..", path) &&
+           search_under(search, path, strlen(path), search->layout->in_packages);
+}
+
+/* The wheels of the Python that a user would start, which need not be the one that has ours. */
+static bool search_python_on_path(const struct search *search)
+{
+    char pattern[256];
+    snprintf(pattern, sizeof pattern, "../" PACKAGE_FOLDERS "/%s", search->layout->in_packages);
+    return search_list(search, getenv("PATH"), pattern);
 }
 
 static void note_package_folder(struct buffer *folders, const char *library)
@@ -144,6 +167,7 @@ static bool search_process(const struct search *search)
         search_list(search, buffer_string(&loaded.package_folders), search->layout->in_packages) ||
         search_near(search, program, "..") || search_environment(search, getenv("VIRTUAL_ENV")) ||
         search_environment(search, getenv("CONDA_PREFIX")) ||
+        search_beside_own_wheel(search, loaded.own_path) ||
         search_near(search, loaded.own_path, "..") ||
         search_near(search, loaded.own_path, "../build/venv") ||
         search_near(search, loaded.own_path, "../../venv"); /* from a build tree in build/ */
@@ -157,7 +181,8 @@ bool locate_each(const char *name, enum locate_kind kind, locate_visitor *visit,
     return search_list(&search, getenv(search.layout->search_path), "") ||
            search_toolkit(&search, getenv("CUDA_HOME")) ||
            search_toolkit(&search, getenv("CUDA_PATH")) ||
-           search_toolkit(&search, "/usr/local/cuda") || search_process(&search);
+           search_toolkit(&search, "/usr/local/cuda") || search_process(&search) ||
+           search_python_on_path(&search);
 }
 
 static bool take_first(const char *path, void *context)

@@ -1,5 +1,3 @@
-# libmicrohttpd is opened at run time, so only its header is needed here.
-find_path(MICROHTTPD_INCLUDE microhttpd.h REQUIRED)
 add_component(timeline base ${CMAKE_DL_LIBS})
 target_include_directories(timeline SYSTEM PRIVATE ${MICROHTTPD_INCLUDE})
 
