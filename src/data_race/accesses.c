@@ -15,7 +15,7 @@ enum {
     OPCODE_FLOAT_BIT = 3, /* clear in the atomics on floating-point numbers */
     MATRIX_ROWS = 8,
     WORD_BYTES = 4,
-    LOCAL_WINDOW_BYTES = 1 << 24,
+    WINDOW_BYTES = 1 << 24,
 };
 
 struct toucher toucher_of(const struct event *event)
@@ -144,14 +144,18 @@ static uint32_t resolve_spaces(const struct event *event, uint32_t lanes, uint64
     if (space != SPACE_GENERIC)
         return lanes;
 
-    uint32_t shared = operand_fact(event->operands, RACE_SHARED_HIGH, 0);
+    uint64_t shared = (uint64_t)operand_fact(event->operands, RACE_SHARED_HIGH, 0) << 32;
+    uint32_t shared_low = operand_fact(event->operands, RACE_SHARED_LOW, UINT32_MAX);
+    bool spans_cluster = shared_low == UINT32_MAX;
+    uint64_t shared_bytes = spans_cluster ? UINT64_C(1) << 32 : WINDOW_BYTES;
+    shared += spans_cluster ? 0 : shared_low;
     uint64_t local = (uint64_t)operand_fact(event->operands, RACE_LOCAL_HIGH, 0) << 32 |
                      operand_fact(event->operands, RACE_LOCAL_LOW, 0);
     FOR_EACH_LANE (lane, lanes) {
-        if (addresses[lane] - local < LOCAL_WINDOW_BYTES)
+        if (addresses[lane] - local < WINDOW_BYTES)
             lanes &= ~BIT(lane);
-        else if (addresses[lane] >> 32 == shared)
-            addresses[lane] = IN_SHARED | (uint32_t)addresses[lane];
+        else if (addresses[lane] - shared < shared_bytes)
+            addresses[lane] = IN_SHARED | (addresses[lane] - shared);
     }
     return lanes;
 }

@@ -60,10 +60,9 @@ bool call_tree_decode(struct call_tree *tree, const struct cubin *cubin,
                       const struct cubin_function *kernel, struct error *err)
 {
     *tree = (struct call_tree){0};
-    const struct sass_arch *arch = sass_arch_find(cubin_sm(cubin));
-    if (!arch)
+    if (!sass_dialect_find(cubin_sm(cubin)))
         return fail(err, "sm_%u is not supported", cubin_sm(cubin));
-    bool ok = add_function(tree, arch, kernel, err);
+    bool ok = add_function(tree, sass_arch_find(cubin_sm(cubin)), kernel, err);
     for (size_t i = 0; ok && i < tree->count; i++) {
         ok = follow_relocations(tree, i, err);
         if (ok && tree->functions[i].calls_through_pointers && tree->pointer_targets == 0)

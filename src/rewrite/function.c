@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "sass/emit.h"
-#include "sass/encode.h"
 #include "sass/liveness.h"
 
 #include <inttypes.h>
@@ -23,10 +22,11 @@ static const struct sass_operand *constant_operand(const struct sass_insn *insn)
     return NULL;
 }
 
-static bool loads_stack_pointer(const struct sass_insn *insn)
+static bool loads_stack_pointer(const struct function *function, const struct sass_insn *insn)
 {
     const struct sass_operand *constant = constant_operand(insn);
-    return constant && constant->bank == 0 && constant->value == BANK0_STACK_POINTER;
+    return constant && constant->bank == 0 &&
+           constant->value == function->dialect->bank0->stack_pointer;
 }
 
 /* Compilers reserve R1. Code that was assembled by hand need not, and then it has no stack. */
@@ -40,7 +40,7 @@ static bool keeps_stack_pointer(const struct function *function)
         const struct sass_insn *insn = &function->insns[i];
         if (!regset_has(&insn->defs, REG_STACK_POINTER))
             continue;
-        if (loads_stack_pointer(insn))
+        if (loads_stack_pointer(function, insn))
             is_loaded = true;
         else if (!is_loaded ||
                  (source->stack_size == 0 && !regset_has(&insn->uses, REG_STACK_POINTER)))
@@ -58,8 +58,9 @@ static void note_instruction(struct function *function, const struct sass_insn *
         function->counted_scoreboards |= 1U << insn->depbar_scoreboard;
     if (insn->flags & (INSN_REGISTERS_ACQUIRE | INSN_REGISTERS_RELEASE))
         function->changes_register_count = true;
-    if (constant && (constant->bank == USER_CONSTANT_BANK ||
-                     (constant->bank == 0 && constant->value == BANK0_CONSTANT_WINDOW)))
+    if (constant &&
+        (constant->bank == USER_CONSTANT_BANK ||
+         (constant->bank == 0 && constant->value == function->dialect->bank0->constant_window)))
         function->reads_constants = true;
     function->calls_outside |= insn->flow == FLOW_CALL_ABSOLUTE;
     function->calls_through_pointers |= is_pointer_call(insn);
@@ -71,6 +72,7 @@ bool function_decode(struct function *function, const struct sass_arch *arch,
     *function = (struct function){
         .source = source,
         .arch = arch,
+        .dialect = sass_dialect_of(arch),
         .count = source->code_size / SASS_WORD_BYTES,
     };
     if (function->count > MAX_INSTRUCTIONS)

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "cubin/cubin.h"
+#include "sass/dialect.h"
 #include "sass/hazards.h"
 
 struct function {
     const struct cubin_function *source;
     const struct sass_arch *arch;
+    const struct sass_dialect *dialect;
     struct sass_insn *insns;
     uint32_t count;
     uint32_t first_opcode_id;

@@ -12,6 +12,7 @@
 enum {
     LANE_BITS = 5,
     SLOT_BYTES = 4,
+    NO_LAP = 1 << (32 - CHANNEL_RING_BITS),
     LAST_SCOREBOARD = SASS_SCOREBOARDS - 1,
 };
 
@@ -42,17 +43,29 @@ void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg 
     emit(e, encode_vote(to, REG_PT, predicate));
 }
 
+void probe_emit_elect(struct emitter *e, sass_reg predicate, sass_reg spare, sass_reg other_spare)
+{
+    if (e->dialect->has_elect) {
+        emit(e, encode_elect(e->dialect, predicate));
+        return;
+    }
+    emit(e, encode_read_special(spare, SPECIAL_LOWER_LANES));
+    emit(e, encode_vote(other_spare, REG_PT, when(REG_PT)));
+    emit(e, encode_logic(REG_PT, spare, spare, from_reg(other_spare), REG_RZ, LUT_A & LUT_B));
+    emit(e, encode_compare(predicate, COMPARE_EQ, spare, from_reg(REG_RZ), unless(REG_PT)));
+}
+
 /* Elects a lane. It gets a ticket in `data`, and in `address` that ticket's slot of the first
    ring. */
 static void emit_draw_ticket(struct probe_channel *channel, const struct scratch *s, int counter,
                              sass_reg lap)
 {
     struct emitter *e = channel->e;
+    probe_emit_elect(e, s->predicate, s->address, s->address + 1);
     emit(e, encode_load_bank0(s->address, ACCESS_64, PARAMETER(channel, tickets)));
-    emit(e, encode_elect(s->predicate));
     emit(e, encode_mov(s->data, from_number(1)));
     emit_if(e, when(s->predicate));
-    emit(e, encode_atomic_add(s->data, s->address, counter, s->data));
+    emit(e, encode_atomic_add(e->dialect, s->data, s->address, counter, s->data));
     emit(e, encode_load_bank0(s->address, ACCESS_64, PARAMETER(channel, host_block)));
     if (lap != REG_RZ)
         emit(e, encode_shift_right(lap, s->data, CHANNEL_RING_BITS));
@@ -68,11 +81,15 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     sass_reg lap = s->data + 1;
     emit_draw_ticket(channel, s, CHANNEL_FREE_TICKETS, lap);
 
+    /* The loop has no registers to hold an election in, so the lap tells who won. */
+    emit_if(e, unless(s->predicate));
+    emit(e, encode_mov(lap, from_number(NO_LAP)));
+
     struct label poll = emit_label(e);
     emit_bind(e, poll);
-    emit(e, encode_elect(s->predicate));
+    emit(e, encode_compare(s->predicate, COMPARE_LT, lap, from_number(NO_LAP), unless(REG_PT)));
     emit_if(e, when(s->predicate));
-    emit(e, encode_load(slot, ACCESS_32, at_pair(s->address, CHANNEL_FREE_RING)));
+    emit(e, encode_load(e->dialect, slot, ACCESS_32, at_pair(s->address, CHANNEL_FREE_RING)));
     emit_if(e, when(s->predicate));
     emit(e, encode_logic(s->predicate, REG_RZ, slot, from_number(CHANNEL_LAP_MASK), lap,
                          (LUT_A ^ LUT_C) & LUT_B));
@@ -87,14 +104,16 @@ static void emit_publish(struct probe_channel *channel, const struct scratch *s,
     struct emitter *e = channel->e;
     /* Pairs with the host's acquiring read of the slot. */
     emit_drain(e);
-    for (unsigned i = 0; i < FENCE_WORDS; i++)
-        emit_verbatim(e, encoded_fence[i]);
+    const struct sass_word *fence;
+    unsigned fence_words = encode_fence(e->dialect, &fence);
+    for (unsigned i = 0; i < fence_words; i++)
+        emit_verbatim(e, fence[i]);
 
     emit_draw_ticket(channel, s, CHANNEL_FULL_TICKETS, REG_RZ);
     emit(e, encode_mov(s->data, from_number(flags)));
     emit(e, encode_add(s->data, s->data, from_reg(channel->state + STATE_CURSOR)));
     emit_if(e, when(s->predicate));
-    emit(e, encode_store(at_pair(s->address, CHANNEL_FULL_RING), ACCESS_32, s->data));
+    emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_FULL_RING), ACCESS_32, s->data));
 }
 
 /* Makes the acquired chunk the current one. */
@@ -102,13 +121,13 @@ static void emit_install(struct probe_channel *channel, const struct scratch *s)
 {
     struct emitter *e = channel->e;
     sass_reg cursor = channel->state + STATE_CURSOR;
-    emit(e, encode_elect(s->predicate));
+    probe_emit_elect(e, s->predicate, s->address, s->address + 1);
     emit_if(e, when(s->predicate));
-    emit(e, encode_to_uniform(cursor, s->data + 1));
+    emit(e, encode_to_uniform(e->dialect, cursor, s->data + 1));
     emit(e, encode_load_bank0(s->data, ACCESS_32, PARAMETER(channel, route)));
     emit(e, encode_mov(s->data + 1, from_reg(channel->state + STATE_WARP)));
-    emit(e, encode_store(at_uniform(cursor, REG_RZ, 0), ACCESS_64, s->data));
-    emit(e, encode_uniform_add(cursor, cursor, sizeof(struct chunk_header)));
+    emit(e, encode_store(e->dialect, at_uniform(cursor, REG_RZ, 0), ACCESS_64, s->data));
+    emit(e, encode_uniform_add(e->dialect, cursor, cursor, sizeof(struct chunk_header)));
 }
 
 /* Leaves x + size.x * (y + size.y * z) in `index`, and the three sizes from `size` on. */
@@ -145,16 +164,16 @@ void channel_emit_prologue(struct probe_channel *channel)
     struct label done = emit_label(e);
 
     emit_begin(e, LAST_SCOREBOARD, 0, 0);
-    emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, BANK0_STACK_POINTER));
-    emit_linear_index(e, CTA, SPECIAL_CTA_X, SIZE, BANK0_GRID_SIZE);
-    emit_linear_index(e, WARP, SPECIAL_THREAD_X, SIZE, BANK0_BLOCK_SIZE);
+    emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, e->dialect->bank0->stack_pointer));
+    emit_linear_index(e, CTA, SPECIAL_CTA_X, SIZE, e->dialect->bank0->grid_size);
+    emit_linear_index(e, WARP, SPECIAL_THREAD_X, SIZE, e->dialect->bank0->block_size);
     emit(e, encode_shift_right(WARP, WARP, LANE_BITS));
     emit(e, encode_multiply_add(SIZE, SIZE, from_reg(SIZE + 1), REG_RZ));
     emit(e, encode_multiply_add(SIZE, SIZE, from_reg(SIZE + 2), REG_RZ));
     emit(e, encode_add(SIZE, SIZE, from_number(WARP_LANES - 1)));
     emit(e, encode_shift_right(SIZE, SIZE, LANE_BITS));
     emit(e, encode_multiply_add(s.data, CTA, from_reg(SIZE), WARP));
-    emit(e, encode_to_uniform(channel->state + STATE_WARP, s.data));
+    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_WARP, s.data));
 
     struct sass_predicate traced = when(REG_PT);
     if (channel->selects_warps) {
@@ -165,11 +184,11 @@ void channel_emit_prologue(struct probe_channel *channel)
     if (channel->has_plain_copy)
         probe_emit_branch_if(e, when(s.predicate), channel->plain_copy);
     probe_emit_mask(e, &s, s.data, traced);
-    emit(e, encode_to_uniform(channel->state + STATE_LANES, s.data));
+    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_LANES, s.data));
     channel_emit_selection(channel, &s, done);
 
-    emit(e, encode_load_bank0(channel->state + STATE_CURSOR + 1, ACCESS_32,
-                              PARAMETER(channel, host_block) + sizeof(uint32_t)));
+    emit(e, encode_load_uniform(e->dialect, channel->state + STATE_CURSOR + 1, ACCESS_32,
+                                PARAMETER(channel, host_block) + sizeof(uint32_t)));
     emit_acquire(channel, &s);
     emit_install(channel, &s);
     emit_bind(e, done);
@@ -244,7 +263,7 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
     probe_emit_mask(e, s, s->data + 1, exit->condition);
     emit(e, encode_logic(s->predicate, s->data, s->data, from_reg(lanes), s->data + 1,
                          LUT_B & ~(LUT_A & LUT_C)));
-    emit(e, encode_to_uniform(lanes, s->data));
+    emit(e, encode_to_uniform(e->dialect, lanes, s->data));
     probe_emit_branch_if(e, when(s->predicate), done);
     emit_publish(channel, s, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
     emit_bind(e, done);

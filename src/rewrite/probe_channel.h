@@ -25,7 +25,8 @@ struct probe_channel {
     bool has_plain_copy;
     struct label plain_copy;
     size_t pointer_targets;
-    struct buffer refills; /* the routines that are called for so far */
+    sass_reg dispatch_pair; /* see probe_dispatch.h */
+    struct buffer refills;  /* the routines that are called for so far */
 };
 
 /* At the kernel's entry, where every register is free. */
@@ -47,6 +48,9 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *sc
 void channel_emit_refills(struct probe_channel *channel);
 
 void probe_emit_branch_if(struct emitter *e, struct sass_predicate condition, struct label target);
+
+/* Sets `predicate` in just one of the active lanes. It may overwrite the two registers. */
+void probe_emit_elect(struct emitter *e, sass_reg predicate, sass_reg spare, sass_reg other_spare);
 
 /* Puts in `to` the active lanes where `predicate` holds. A uniform one costs scratch's own. */
 void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg to,

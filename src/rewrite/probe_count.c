@@ -18,18 +18,18 @@ void count_emit_prologue(struct probe_channel *channel, const struct counters *c
 
     emit_begin(e, SASS_SCOREBOARDS - 1, 0, 0);
     emit(e, encode_read_special(COPY, SPECIAL_SM));
-    emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, BANK0_STACK_POINTER));
+    emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, e->dialect->bank0->stack_pointer));
     emit(e, encode_load_bank0(FIRST_COPY, ACCESS_32, address));
     emit(e, encode_load_bank0(COPY_BYTES, ACCESS_32,
                               channel->parameter + offsetof(struct counter_parameter, copy_bytes)));
-    emit(e, encode_load_bank0(channel->state + STATE_COUNTERS + 1, ACCESS_32,
-                              address + sizeof(uint32_t)));
+    emit(e, encode_load_uniform(e->dialect, channel->state + STATE_COUNTERS + 1, ACCESS_32,
+                                address + sizeof(uint32_t)));
     for (unsigned i = 0; i < counters->held_count; i++)
-        emit(e, encode_uniform_add(counters->held[i].reg, REG_URZ, 0));
+        emit(e, encode_uniform_add(e->dialect, counters->held[i].reg, REG_URZ, 0));
     emit(e,
          encode_logic(REG_PT, COPY, COPY, from_number(COUNTER_COPIES - 1), REG_RZ, LUT_A & LUT_B));
     emit(e, encode_multiply_add(COPY, COPY, from_reg(COPY_BYTES), FIRST_COPY));
-    emit(e, encode_to_uniform(channel->state + STATE_COUNTERS, COPY));
+    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_COUNTERS, COPY));
     emit_drain(e);
 }
 
@@ -43,7 +43,8 @@ void count_emit_in_registers(struct probe_channel *channel, const struct stretch
 {
     struct emitter *e = channel->e;
     sass_reg lanes = channel->state + STATE_TEMPORARY;
-    struct sass_word count_pass = encode_uniform_add(stretch->passes, stretch->passes, 1);
+    struct sass_word count_pass =
+        encode_uniform_add(e->dialect, stretch->passes, stretch->passes, 1);
     if (!stretch_counts_lanes(stretch)) {
         emit_stalled(e, count_pass, 2);
         return;
@@ -51,7 +52,7 @@ void count_emit_in_registers(struct probe_channel *channel, const struct stretch
     emit_stalled(e, encode_uniform_vote(lanes, when(REG_PT)), UNIFORM_TO_UNIFORM_CYCLES - 2);
     emit_stalled(e, count_pass, 2);
     emit_stalled(e, encode_uniform_count_bits(lanes, lanes, true), UNIFORM_TO_UNIFORM_CYCLES);
-    emit_stalled(e, encode_uniform_sum(stretch->missing, stretch->missing, lanes), 2);
+    emit_stalled(e, encode_uniform_sum(e->dialect, stretch->missing, stretch->missing, lanes), 2);
 }
 
 /* Spares the spills of the pairs that these probes do not use. */
@@ -71,7 +72,8 @@ static void emit_add(struct probe_channel *channel, const struct scratch *s, uin
     int32_t offset = (int32_t)(counter * sizeof(uint64_t));
     emit_if(channel->e, when(s->predicate));
     emit(channel->e,
-         encode_add_to_memory(at_uniform(channel->state + STATE_COUNTERS, REG_RZ, offset), pair));
+         encode_add_to_memory(channel->e->dialect,
+                              at_uniform(channel->state + STATE_COUNTERS, REG_RZ, offset), pair));
 }
 
 void count_emit_in_memory(struct probe_channel *channel, struct scratch s,
@@ -84,7 +86,7 @@ void count_emit_in_memory(struct probe_channel *channel, struct scratch s,
     borrow(e, &s, counts_lanes, 0);
     if (counts_lanes)
         emit(e, encode_uniform_vote(lanes, when(REG_PT)));
-    emit(e, encode_elect(s.predicate));
+    probe_emit_elect(e, s.predicate, s.data, s.data + 1);
     emit(e, encode_mov(s.data, from_number(1)));
     emit(e, encode_mov(s.data + 1, from_reg(REG_RZ)));
     if (counts_lanes) {
@@ -113,10 +115,8 @@ static void emit_find_leaving(struct probe_channel *channel, const struct scratc
     probe_emit_mask(e, s, s->data + 1, exit->condition);
     emit(e, encode_logic(s->predicate, s->data, s->data, from_reg(s->data + 1), REG_RZ,
                          LUT_A & LUT_B));
-    emit_if(e, unless(s->predicate));
-    emit(e, encode_branch());
-    emit_fixup(e, FIXUP_OFFSET, skip);
-    emit(e, encode_to_uniform(lanes, s->data));
+    probe_emit_branch_if(e, unless(s->predicate), skip);
+    emit(e, encode_to_uniform(e->dialect, lanes, s->data));
 }
 
 void count_emit_exit(struct probe_channel *channel, struct scratch s, const struct sass_insn *exit,
@@ -129,7 +129,7 @@ void count_emit_exit(struct probe_channel *channel, struct scratch s, const stru
     s.settle_cycles = (uint8_t)max_u64(s.settle_cycles, UNIFORM_SETTLE_CYCLES);
     borrow(e, &s, held != 0, (unsigned)sass_get(exit->word, SASS_WAIT_MASK));
     emit_find_leaving(channel, &s, exit, done);
-    emit(e, encode_elect(s.predicate));
+    probe_emit_elect(e, s.predicate, s.data, s.data + 1);
     emit(e, encode_mov(s.data + 1, from_reg(REG_RZ)));
     if (held)
         emit(e, encode_mov(s.address + 1, from_reg(REG_RZ)));
@@ -140,7 +140,7 @@ void count_emit_exit(struct probe_channel *channel, struct scratch s, const stru
         const struct held_count *count = &counters->held[__builtin_ctzll(held)];
         sass_reg pair = odd ? s.data : s.address;
         emit(e, encode_mov(pair, from_reg(count->reg)));
-        emit(e, encode_uniform_add(count->reg, REG_URZ, 0));
+        emit(e, encode_uniform_add(e->dialect, count->reg, REG_URZ, 0));
         emit_add(channel, &s, count->counter, pair);
     }
     emit(e, encode_mov(s.data, from_reg(lanes)));

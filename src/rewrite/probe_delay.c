@@ -32,7 +32,7 @@ void delay_emit_prologue(struct emitter *e, const struct delay_plan *plan)
 {
     if (!plan || plan->visit_counter == REG_URZ)
         return;
-    emit(e, encode_uniform_add(plan->visit_counter, REG_URZ, 0));
+    emit(e, encode_uniform_add(e->dialect, plan->visit_counter, REG_URZ, 0));
     emit_drain(e);
 }
 
@@ -61,7 +61,7 @@ static void emit_random_duration(const struct waiter *w, const struct delay_prob
         emit(e, encode_read_special(w->a, SPECIAL_TIMER_LOW));
     } else {
         emit(e, encode_mov(w->a, from_reg(counter)));
-        emit(e, encode_uniform_add(counter, counter, VISIT_STEP));
+        emit(e, encode_uniform_add(e->dialect, counter, counter, VISIT_STEP));
     }
     emit(e, encode_mov(w->b, from_reg(warp)));
     emit(e, encode_add(w->a, w->a, from_number(salt)));
@@ -85,7 +85,7 @@ static void emit_warp_choice(const struct waiter *w, uint32_t mask)
     emit(e, encode_read_special(w->a, SPECIAL_THREAD_X + 2));
     for (unsigned axis = 2; axis-- > 0;) {
         emit(e, encode_read_special(w->b, SPECIAL_THREAD_X + axis));
-        emit(e, encode_load_bank0(w->c, ACCESS_32, BANK0_BLOCK_SIZE + 4 * axis));
+        emit(e, encode_load_bank0(w->c, ACCESS_32, e->dialect->bank0->block_size + 4 * axis));
         emit(e, encode_multiply_add(w->a, w->a, from_reg(w->c), w->b));
     }
     emit(e, encode_shift_right(w->a, w->a, LANE_BITS));
@@ -104,12 +104,29 @@ static uint64_t ranks_by_size(uint32_t number)
     return ranks;
 }
 
+static void emit_read_cluster_size(struct emitter *e, sass_reg to)
+{
+    const struct bank0_layout *bank0 = e->dialect->bank0;
+    sass_reg shape = REG_RZ;
+    if (bank0->cluster_shape_step) {
+        shape = to;
+        emit(e, encode_read_special_at_once(shape, SPECIAL_CLUSTER_SHAPE));
+        emit(e, encode_multiply_add(shape, shape, from_number(-(uint32_t)bank0->cluster_shape_step),
+                                    REG_RZ));
+    }
+    emit(e, encode_load_bank0_indexed(to, shape, bank0->cluster_size));
+}
+
 /* Each launch may have another cluster size, and a table is shorter than a division. */
 static void emit_rank_choice(const struct waiter *w, uint32_t number)
 {
     struct emitter *e = w->e;
     uint64_t ranks = ranks_by_size(number);
-    emit(e, encode_load_bank0(w->a, ACCESS_32, BANK0_CLUSTER_SIZE));
+    if (!e->dialect->has_clusters) {
+        emit_excuse(w, when(REG_PT));
+        return;
+    }
+    emit_read_cluster_size(e, w->a);
     emit(e, encode_read_special(w->c, SPECIAL_CLUSTER_RANK));
     emit(e, encode_mov(w->b, from_number((uint32_t)ranks)));
     emit(e, encode_compare(w->predicate, COMPARE_GT, w->a, from_number(RANKS_PER_WORD),

@@ -35,8 +35,8 @@ static void send_lanes(const struct sender *sender)
             emit(e, encode_read_special(lane_offset, SPECIAL_LANE));
             emit(e, encode_multiply_add(lane_offset, lane_offset, from_number(WORD_BYTES), REG_RZ));
         }
-        emit(e,
-             encode_store(place_of(sender, capture->word, lane_offset), ACCESS_32, capture->reg));
+        emit(e, encode_store(e->dialect, place_of(sender, capture->word, lane_offset), ACCESS_32,
+                             capture->reg));
     }
 }
 
@@ -53,10 +53,11 @@ static void send_descriptor(const struct sender *sender, const struct capture *d
     }
     for (int32_t i = 0; i < TMA_DESCRIPTOR_WORDS; i++) {
         emit_if(e, guard);
+        emit(e, encode_load(e->dialect, s->data, ACCESS_64,
+                            at_uniform(descriptor->reg, REG_RZ, i * PAIR_BYTES)));
         emit(e,
-             encode_load(s->data, ACCESS_64, at_uniform(descriptor->reg, REG_RZ, i * PAIR_BYTES)));
-        emit(e, encode_store(place_of(sender, descriptor->word + 2U * (unsigned)i, REG_RZ),
-                             ACCESS_64, s->data));
+             encode_store(e->dialect, place_of(sender, descriptor->word + 2U * (unsigned)i, REG_RZ),
+                          ACCESS_64, s->data));
     }
 }
 
@@ -96,7 +97,8 @@ static void send_words(const struct sender *sender)
             size = ACCESS_64;
             continue;
         }
-        emit(sender->e, encode_store(place_of(sender, capture->word, REG_RZ), size, pair));
+        emit(sender->e,
+             encode_store(sender->e->dialect, place_of(sender, capture->word, REG_RZ), size, pair));
         sass_reg sent = pair;
         pair = other_pair;
         other_pair = sent;
@@ -114,7 +116,8 @@ void event_send_before(struct probe_channel *channel, const struct scratch *scra
             send_descriptor(&sender, &site->captures[i], &site->captures[SITE_FIRST_MASK]);
     }
     send_words(&sender);
-    emit(channel->e, encode_uniform_add(sender.cursor, sender.cursor, site->event_bytes));
+    emit(channel->e,
+         encode_uniform_add(channel->e->dialect, sender.cursor, sender.cursor, site->event_bytes));
 }
 
 void event_send_after(struct probe_channel *channel, const struct scratch *scratch,

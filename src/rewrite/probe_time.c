@@ -101,7 +101,8 @@ static void emit_store(struct probe_channel *channel, const struct scratch *s, e
     int32_t offset = (int32_t)(word * sizeof(uint32_t));
     emit_if(channel->e, when(s->predicate));
     emit(channel->e,
-         encode_store(at_uniform(channel->state + STATE_CURSOR, REG_RZ, offset), size, from));
+         encode_store(channel->e->dialect,
+                      at_uniform(channel->state + STATE_CURSOR, REG_RZ, offset), size, from));
 }
 
 /* By the elected lane. The first word goes last, since it marks the event as present. */
@@ -148,18 +149,18 @@ void time_emit(struct probe_channel *channel, const struct scratch *s,
     emit_arrival(channel, s, quad.high + 1, site->event_bytes * (follows_wait ? 1 : EVENTS_IN_HAND),
                  done);
     emit(e, encode_read_special(quad.high, SPECIAL_SM));
+    probe_emit_elect(e, s->predicate, quad.low, quad.low + 1);
     emit(e, encode_read_timer(quad.low));
-    emit(e, encode_elect(s->predicate));
     emit_half(channel, s, TIME_WORD_TIMER, quad);
 
     probe_emit_mask(e, s, quad.low + 1, (struct sass_predicate){guard->reg, guard->negated});
     if (reg_is_uniform_predicate(guard->reg))
-        emit(e, encode_elect(s->predicate));
+        probe_emit_elect(e, s->predicate, quad.low, quad.high);
     emit(e, encode_mov(quad.low, from_number(site->number + 1)));
     probe_emit_mask(e, s, quad.high, when(REG_PT));
     emit(e, encode_read_clock(quad.high + 1));
     emit_half(channel, s, TIME_WORD_SITE, quad);
-    emit(e, encode_uniform_add(cursor, cursor, site->event_bytes));
+    emit(e, encode_uniform_add(e->dialect, cursor, cursor, site->event_bytes));
     emit_bind(e, done);
     scratch_return(e, s);
 }

@@ -203,6 +203,10 @@ static bool dispatch_call(struct relocator *r, uint32_t index, struct error *err
         return fail(err, "0x%x: no predicate can be borrowed", index * SASS_WORD_BYTES);
     end_operand_reuse(r, index);
     dispatch_emit(&r->channel, call, &r->hazards);
+    if (r->channel.dispatch_pair != REG_URZ) {
+        regset_insert(&r->result->own_uniforms, r->channel.dispatch_pair);
+        regset_insert(&r->result->own_uniforms, r->channel.dispatch_pair + 1);
+    }
     return true;
 }
 
@@ -273,7 +277,7 @@ static void keep_counters(struct relocator *r)
     counters_describe(&r->counters, r->function, &r->planner->stretches);
     r->planner->counter_count = r->counters.end_counter;
     for (unsigned i = 0; i < r->counters.held_count; i++)
-        regset_insert(&r->result->held_counts, r->counters.held[i].reg);
+        regset_insert(&r->result->own_uniforms, r->counters.held[i].reg);
 }
 
 bool relocate(const struct function *function, struct planner *planner,

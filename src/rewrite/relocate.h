@@ -22,8 +22,8 @@ struct relocated {
     uint32_t probe_count;
     uint32_t registers;
     uint32_t extra_stack;
-    sass_reg state;            /* the first uniform register that the probes own */
-    struct regset held_counts; /* further uniform registers that they own */
+    sass_reg state;             /* the first uniform register that the probes own */
+    struct regset own_uniforms; /* further uniform registers that they own */
 };
 
 /* `channel` gives the settings; its emitter and routines are made here. */

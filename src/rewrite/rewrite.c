@@ -2,6 +2,7 @@
 
 #include "rewrite/callees.h"
 #include "rewrite/verify.h"
+#include "sass/tables/form.h"
 #include "trace/channel_layout.h"
 
 #include <stdlib.h>
@@ -13,7 +14,6 @@ enum {
        few CTAs; with many, the link to the host is the greater limit. */
     TIMELINE_CHUNK_BYTES = 32768,
     FEW_CTAS = 32,
-    UNIFORM_REGISTERS = 63,
     /* Instructions hold offsets into a constant bank as signed 16-bit numbers. */
     BANK_OFFSET_LIMIT = 1 << 15,
     MAX_REGISTERS = 255,
@@ -27,10 +27,15 @@ uint32_t rewrite_chunk_size(const struct config *config)
     return config->modes & VALUE_MODES ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
 }
 
+static unsigned uniform_register_count(const struct call_tree *tree)
+{
+    return tree->functions[0].arch->uniform_register_count;
+}
+
 /* ptxas never uses the first four, so these also outlive calls of printf and malloc. */
 static bool find_state_registers(const struct call_tree *tree, sass_reg *state, struct error *err)
 {
-    for (unsigned first = 0; first + STATE_REGISTERS <= UNIFORM_REGISTERS; first += 2) {
+    for (unsigned first = 0; first + STATE_REGISTERS <= uniform_register_count(tree); first += 2) {
         *state = (sass_reg)(REG_UR0 + first);
         if (regset_next(&tree->named, *state) >= *state + STATE_REGISTERS)
             return true;
@@ -41,11 +46,28 @@ static bool find_state_registers(const struct call_tree *tree, sass_reg *state, 
 static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state)
 {
     struct regset spare = {0};
-    for (sass_reg reg = REG_UR0; reg != REG_UR0 + UNIFORM_REGISTERS; reg++) {
+    for (sass_reg reg = REG_UR0; reg != REG_UR0 + uniform_register_count(tree); reg++) {
         if (!regset_has(&tree->named, reg) && (reg < state || reg >= state + STATE_REGISTERS))
             regset_insert(&spare, reg);
     }
     return spare;
+}
+
+/* The highest, since the lowest spare register counts delays. */
+static bool find_dispatch_pair(const struct call_tree *tree, struct probe_channel *channel,
+                               struct error *err)
+{
+    channel->dispatch_pair = REG_URZ;
+    if (tree->pointer_targets == 0 || tree->functions[0].dialect->has_constant_operands)
+        return true;
+    struct regset spare = spare_uniforms(tree, channel->state);
+    regset_erase(&spare, regset_next(&spare, REG_UR0));
+    REGSET_FOR_EACH (reg, &spare) {
+        if (reg % 2 == 0 && regset_has(&spare, reg + 1))
+            channel->dispatch_pair = reg;
+    }
+    return channel->dispatch_pair != REG_URZ ||
+           fail(err, "it leaves no uniform registers to redirect its calls with");
 }
 
 /* A setmaxnreg kernel's warps share a pool that the original count has already spent. */
@@ -56,7 +78,7 @@ static uint32_t twin_registers(const struct call_tree *tree)
         if (tree->functions[i].changes_register_count)
             return registers;
     }
-    return scratch_register_count(registers);
+    return scratch_register_count(tree->functions[0].dialect, registers);
 }
 
 static bool try_function(struct function *function, struct planner *planner,
@@ -100,7 +122,8 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;
-    if (!find_state_registers(tree, &channel.state, err))
+    if (!find_state_registers(tree, &channel.state, err) ||
+        !find_dispatch_pair(tree, &channel, err))
         return false;
     if (channel.state != REG_UR0 && tree->functions[0].calls_outside)
         return fail(err, "it leaves no uniform registers that outlive its calls");

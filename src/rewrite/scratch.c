@@ -7,19 +7,18 @@
 enum {
     MAX_REGISTERS = 255,
     REGISTER_GRANULE = 8,
-    /* Each quarter of an SM has this many registers for each lane, and room for this many warps. */
+    /* Each quarter of an SM has this many registers for each lane. */
     QUARTER_REGISTERS = 512,
-    QUARTER_WARPS = 16,
     SMALLEST_TWIN = 16, /* what the prologue needs */
     PAIR_BYTES = 8,
 };
 
 #define EVEN_BITS UINT64_C(0x5555555555555555)
 
-uint32_t scratch_register_count(uint32_t registers)
+uint32_t scratch_register_count(const struct sass_dialect *dialect, uint32_t registers)
 {
     uint64_t allocated = round_up(max_u64(registers, 1), REGISTER_GRANULE);
-    uint64_t warps = min_u64(QUARTER_REGISTERS / allocated, QUARTER_WARPS);
+    uint64_t warps = min_u64(QUARTER_REGISTERS / allocated, dialect->warps_per_quarter);
     uint64_t ceiling = QUARTER_REGISTERS / warps / REGISTER_GRANULE * REGISTER_GRANULE;
     uint64_t wanted = max_u64(round_up(registers, 2) + 2UL * SCRATCH_PAIRS, SMALLEST_TWIN);
     return (uint32_t)min_u64(wanted, min_u64(ceiling, MAX_REGISTERS));

@@ -45,4 +45,4 @@ void scratch_return(struct emitter *e, const struct scratch *scratch);
 
 /* A register count with room for scratch, if as many warps still fit an SM with it. So every
    launch, cooperative grid and cluster that fitted before still does. */
-uint32_t scratch_register_count(uint32_t registers);
+uint32_t scratch_register_count(const struct sass_dialect *dialect, uint32_t registers);

@@ -17,6 +17,7 @@ enum {
 struct step_builder {
     struct planner *planner;
     struct site *site;
+    const struct sass_dialect *dialect;
     const struct sass_insn *insn;
     struct wire_step common;
     uint32_t after_modes;
@@ -257,7 +258,8 @@ static void add_address_step(struct step_builder *builder, const struct sass_mem
                              enum sass_space space)
 {
     struct wire_step step = start_memory_step(builder, MODE_MEM_ADDR, memory, space);
-    if (space == SPACE_GENERIC || space == SPACE_DISTRIBUTED_SHARED) {
+    if (builder->dialect->has_clusters &&
+        (space == SPACE_GENERIC || space == SPACE_DISTRIBUTED_SHARED)) {
         step.flags |= space == SPACE_GENERIC ? WIRE_GENERIC_ADDRESS : WIRE_CLUSTER_ADDRESS;
         add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = SPECIAL_SHARED_WINDOW}, 0);
         add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = SPECIAL_CLUSTER_RANK}, 0);
@@ -414,6 +416,8 @@ static void add_race_step(struct step_builder *builder, bool follows_test, bool 
         add_special_fact(builder, RACE_SHARED_HIGH, SPECIAL_SHARED_WINDOW);
         add_special_fact(builder, RACE_LOCAL_HIGH, SPECIAL_LOCAL_WINDOW_HIGH);
         add_special_fact(builder, RACE_LOCAL_LOW, SPECIAL_LOCAL_WINDOW_LOW);
+        if (!builder->dialect->has_clusters)
+            add_special_fact(builder, RACE_SHARED_LOW, SPECIAL_SHARED_WINDOW_LOW);
     }
     step.uniform_count = (uint8_t)(value_count(builder->planner) - first_uniform);
     finish_step(builder, &step);
@@ -453,6 +457,7 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
     struct step_builder builder = {
         .planner = planner,
         .site = site,
+        .dialect = function->dialect,
         .insn = insn,
         .common.opcode_id = function->first_opcode_id + index,
         .common.pc = index * SASS_WORD_BYTES,

@@ -156,8 +156,8 @@ static bool check_plain_copy(const struct function *function, const struct reloc
 static bool check_budget(const struct function *function, const struct relocated *code,
                          struct error *err)
 {
-    if (regset_overlaps(&function->named, &code->held_counts))
-        return broken(err, 0, "the program names a register that holds a count");
+    if (regset_overlaps(&function->named, &code->own_uniforms))
+        return broken(err, 0, "the program names a uniform register of the probes");
     for (unsigned i = 0; i < STATE_REGISTERS; i++) {
         if (regset_has(&function->named, (sass_reg)(code->state + i)))
             return broken(err, 0, "the program names a register of the warp's state");

@@ -122,7 +122,7 @@ static bool is_state(const struct walk *walk, sass_reg reg)
 {
     const struct relocated *code = walk->code;
     return (reg >= code->state && reg < code->state + STATE_REGISTERS) ||
-           regset_has(&code->held_counts, reg);
+           regset_has(&code->own_uniforms, reg);
 }
 
 static bool is_quiet(const struct walk *walk)

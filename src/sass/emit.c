@@ -13,7 +13,8 @@ struct fixup {
 
 void emitter_init(struct emitter *e, const struct sass_arch *arch)
 {
-    *e = (struct emitter){.arch = arch, .next_guard = {REG_PT, false}};
+    *e = (struct emitter){
+        .arch = arch, .dialect = sass_dialect_of(arch), .next_guard = {REG_PT, false}};
 }
 
 void emitter_free(struct emitter *e)

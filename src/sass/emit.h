@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "sass/decode_cache.h"
+#include "sass/dialect.h"
 
 enum {
     /* A scoreboard shows as set only this long after the instruction that sets it. */
@@ -20,6 +21,7 @@ struct label {
 
 struct emitter {
     const struct sass_arch *arch;
+    const struct sass_dialect *dialect;
     struct buffer words;  /* struct sass_word */
     struct buffer labels; /* uint32_t: where each is bound */
     struct buffer fixups;

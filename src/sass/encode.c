@@ -1,5 +1,7 @@
-/* The templates have their operands cleared. All of them have run on sm_90. */
+/* The templates have their operands cleared. */
 #include "sass/encode.h"
+
+#include "base/util.h"
 
 #define DESTINATION SASS_FIELD(16, 8)
 #define SOURCE_A SASS_FIELD(24, 8)
@@ -17,6 +19,7 @@
 #define SIZE_CODE SASS_FIELD(73, 3)
 #define MEMORY_OFFSET SASS_FIELD(40, 24)
 #define BANK_OFFSET SASS_FIELD(38, 16)
+#define LDCU_OFFSET SASS_FIELD(37, 17)
 
 enum operand_form {
     FORM_REGISTER = 1,
@@ -25,17 +28,12 @@ enum operand_form {
     FORM_UNIFORM = 6,
 };
 
-enum {
-    URZ_NUMBER = 63,
-};
-
+/* Not for URZ, whose number depends on the dialect. */
 static unsigned number_of(sass_reg reg)
 {
     if (reg >= REG_P0)
         return (reg - REG_P0) % 8U;
-    if (reg_is_uniform(reg))
-        return reg == REG_URZ ? URZ_NUMBER : reg - (unsigned)REG_UR0;
-    return reg;
+    return reg_is_uniform(reg) ? reg - (unsigned)REG_UR0 : reg;
 }
 
 static struct sass_word with(struct sass_word word, struct sass_field field, uint64_t value)
@@ -47,6 +45,12 @@ static struct sass_word with(struct sass_word word, struct sass_field field, uin
 static struct sass_word with_reg(struct sass_word word, struct sass_field field, sass_reg reg)
 {
     return with(word, field, number_of(reg));
+}
+
+static struct sass_word with_uniform(const struct sass_dialect *dialect, struct sass_word word,
+                                     struct sass_field field, sass_reg reg)
+{
+    return with(word, field, reg == REG_URZ ? dialect->urz_number : number_of(reg));
 }
 
 static struct sass_word with_predicate(struct sass_word word, struct sass_field field,
@@ -115,6 +119,12 @@ struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
     return with_source(unary(0x027, 0x78e00ff, to, a), from_number(number)); /* IMAD.HI.U32 */
 }
 
+struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend)
+{
+    struct sass_word word = unary(0x025, 0x78e0200, pair, addend); /* IMAD.WIDE */
+    return with_reg(with_source(word, from_number(1)), SOURCE_C, pair);
+}
+
 static struct sass_word shift_right(sass_reg to, sass_reg a, struct source bits)
 {
     struct sass_word word = unary(0x019, 0x11600, to, REG_RZ); /* SHF.R.U32.HI */
@@ -153,9 +163,9 @@ struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate 
     return with_predicate(with_reg(word, PREDICATE_OUT, any), PREDICATE_IN, of);
 }
 
-struct sass_word encode_elect(sass_reg predicate)
+struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predicate)
 {
-    struct sass_word word = with_reg(base(0x82f, 0x3800000), DESTINATION, REG_URZ);
+    struct sass_word word = with_uniform(dialect, base(0x82f, 0x3800000), DESTINATION, REG_URZ);
     return with_reg(word, PREDICATE_OUT, predicate);
 }
 
@@ -177,19 +187,28 @@ struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
     return with(word, SASS_IMMEDIATE, UINT64_C(1) << (predicate - REG_P0));
 }
 
-struct sass_word encode_to_uniform(sass_reg to, sass_reg from)
+struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from)
 {
-    return unary(0x2ca, 0xe0000, to, from); /* R2UR */
+    return unary(dialect->to_uniform_opcode, 0xe0000, to, from); /* R2UR */
 }
 
-struct sass_word encode_uniform_add(sass_reg to, sass_reg a, uint32_t number)
+static struct sass_word uniform_add(const struct sass_dialect *dialect, unsigned opcode,
+                                    sass_reg to, sass_reg a)
 {
-    return with(unary(0x890, 0xfffe03f, to, a), SASS_IMMEDIATE, number); /* UIADD3 */
+    struct sass_word word = with_reg(base(opcode, 0xfffe000), DESTINATION, to); /* UIADD3 */
+    return with_uniform(dialect, with_uniform(dialect, word, SOURCE_A, a), SOURCE_C, REG_URZ);
 }
 
-struct sass_word encode_uniform_sum(sass_reg to, sass_reg a, sass_reg b)
+struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
+                                    uint32_t number)
 {
-    return with_reg(unary(0x290, 0xfffe03f, to, a), SOURCE_B, b); /* UIADD3 */
+    return with(uniform_add(dialect, 0x890, to, a), SASS_IMMEDIATE, number);
+}
+
+struct sass_word encode_uniform_sum(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
+                                    sass_reg b)
+{
+    return with_reg(uniform_add(dialect, 0x290, to, a), SOURCE_B, b);
 }
 
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of)
@@ -209,10 +228,14 @@ struct sass_word encode_read_special(sass_reg to, unsigned special)
     return with(with_reg(base(0x919, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* S2R */
 }
 
+struct sass_word encode_read_special_at_once(sass_reg to, unsigned special)
+{
+    return with(with_reg(base(0x805, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* CS2R.32 */
+}
+
 struct sass_word encode_read_clock(sass_reg to)
 {
-    return with(with_reg(base(0x805, 0), DESTINATION, to), SPECIAL_NUMBER,
-                SPECIAL_CLOCK); /* CS2R.32 */
+    return encode_read_special_at_once(to, SPECIAL_CLOCK);
 }
 
 struct sass_word encode_read_timer(sass_reg pair)
@@ -223,10 +246,22 @@ struct sass_word encode_read_timer(sass_reg pair)
 
 struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset)
 {
-    struct sass_word word = reg_is_uniform(to)
-                                ? with_reg(base(0xab9, 0), DESTINATION, to) /* ULDC */
-                                : unary(0xb82, 0, to, REG_RZ);              /* LDC */
-    return with(with(word, SIZE_CODE, size), BANK_OFFSET, offset);
+    return with(encode_load_bank0_indexed(to, REG_RZ, offset), SIZE_CODE, size);
+}
+
+struct sass_word encode_load_bank0_indexed(sass_reg to, sass_reg index, uint32_t offset)
+{
+    return with(unary(0xb82, 0x800, to, index), BANK_OFFSET, offset); /* LDC */
+}
+
+struct sass_word encode_load_uniform(const struct sass_dialect *dialect, sass_reg to,
+                                     enum access_size size, uint32_t offset)
+{
+    struct sass_word uldc = with(base(0xab9, 0), BANK_OFFSET, offset);
+    struct sass_word ldcu = with(base(0x7ac, 0x8000000), LDCU_OFFSET, offset);
+    struct sass_word word =
+        dialect->has_constant_operands ? uldc : with_uniform(dialect, ldcu, SOURCE_A, REG_URZ);
+    return with(with_reg(word, DESTINATION, to), SIZE_CODE, size);
 }
 
 struct sass_word encode_spill(sass_reg pair, int32_t stack_offset)
@@ -253,40 +288,55 @@ static struct sass_word access(unsigned opcode, uint64_t high, enum access_size 
     return with(with(word, SIZE_CODE, size), MEMORY_OFFSET, (uint64_t)address.offset);
 }
 
-struct sass_word encode_load(sass_reg to, enum access_size size, struct address from)
+struct sass_word encode_load(const struct sass_dialect *dialect, sass_reg to, enum access_size size,
+                             struct address from)
 {
-    return with_reg(access(0x381, 0x1f4100, size, from, SOURCE_B), DESTINATION, to); /* LDG.E */
+    struct sass_word word = access(0x381, dialect->accesses->load, size, from, SOURCE_B);
+    return with_reg(word, DESTINATION, to);
 }
 
-struct sass_word encode_store(struct address to, enum access_size size, sass_reg from)
+struct sass_word encode_store(const struct sass_dialect *dialect, struct address to,
+                              enum access_size size, sass_reg from)
 {
-    return with_reg(access(0x386, 0x114100, size, to, SOURCE_C), SOURCE_B, from); /* STG.E */
+    return with_reg(access(0x386, dialect->accesses->store, size, to, SOURCE_C), SOURCE_B, from);
 }
 
-struct sass_word encode_atomic_add(sass_reg old, sass_reg pair, int32_t offset, sass_reg amount)
+struct sass_word encode_atomic_add(const struct sass_dialect *dialect, sass_reg old, sass_reg pair,
+                                   int32_t offset, sass_reg amount)
 {
-    struct sass_word word = unary(0x3a8, 0x1ee100, old, pair); /* ATOMG.E.ADD.STRONG.GPU */
+    struct sass_word word = unary(0x3a8, dialect->accesses->atomic, old, pair);
     return with(with_reg(word, SOURCE_B, amount), MEMORY_OFFSET, (uint64_t)offset);
 }
 
-struct sass_word encode_add_to_memory(struct address to, sass_reg pair)
+struct sass_word encode_add_to_memory(const struct sass_dialect *dialect, struct address to,
+                                      sass_reg pair)
 {
     enum {
         UNSIGNED_64 = 2, /* atomics have size codes of their own */
     };
-    struct sass_word word = access(0x98e, 0x10e100, ACCESS_64, to, SOURCE_C); /* REDG.E.ADD */
+    struct sass_word word = access(0x98e, dialect->accesses->reduction, ACCESS_64, to, SOURCE_C);
     return with_reg(with(word, SIZE_CODE, UNSIGNED_64), SOURCE_B, pair);
 }
 
-const struct sass_word encoded_fence[FENCE_WORDS] = {
-    {0x7992, 0x000fec000000b000}, /* MEMBAR.ALL.SYS */
-    {0x79ab, 0x000fc00000000000}, /* ERRBAR */
-    {0x75ab, 0x000fec0000000000}, /* CGAERRBAR */
-};
+unsigned encode_fence(const struct sass_dialect *dialect, const struct sass_word **words)
+{
+    static const struct sass_word fence[] = {
+        {0x7992, 0x000fec000000b000}, /* MEMBAR.ALL.SYS */
+        {0x79ab, 0x000fc00000000000}, /* ERRBAR */
+        {0x75ab, 0x000fec0000000000}, /* CGAERRBAR */
+    };
+    *words = fence;
+    return COUNT_OF(fence) - !dialect->has_clusters;
+}
 
 struct sass_word encode_call_through_bank0(uint32_t offset)
 {
     return with(base(0xb43, 0x3c00000), BANK_OFFSET, offset); /* CALL.ABS.NOINC */
+}
+
+struct sass_word encode_call_through_uniform(sass_reg pair)
+{
+    return with_reg(base(0x943, 0xbc00000), SOURCE_A, pair); /* CALL.ABS.NOINC */
 }
 
 struct sass_word encode_branch(void)

@@ -1,18 +1,11 @@
-/* The sm_90 instructions that probes are made of, unscheduled and unguarded. */
+/* The instructions that probes are made of, unscheduled and unguarded. Those that differ between
+   generations take a dialect. */
 #pragma once
 
 #include "sass/decode.h"
+#include "sass/dialect.h"
 
 #define SASS_IMMEDIATE SASS_FIELD(32, 32)
-
-/* Where the driver puts a launch's facts in constant bank 0. */
-enum {
-    BANK0_BLOCK_SIZE = 0x0, /* x, y and z */
-    BANK0_GRID_SIZE = 0xc,
-    BANK0_STACK_POINTER = 0x28,
-    BANK0_CONSTANT_WINDOW = 0xd0, /* the generic address of bank 3 */
-    BANK0_CLUSTER_SIZE = 0x188,   /* in CTAs */
-};
 
 enum special_register {
     SPECIAL_LANE = 0x00,
@@ -20,12 +13,15 @@ enum special_register {
     SPECIAL_CTA_X = 0x25,
     SPECIAL_LOCAL_WINDOW_HIGH = 0x2e,
     SPECIAL_SHARED_WINDOW = 0x2f,
+    SPECIAL_SHARED_WINDOW_LOW = 0x30,
     SPECIAL_LOCAL_WINDOW_LOW = 0x34,
+    SPECIAL_LOWER_LANES = 0x39,
     SPECIAL_SM = 0x43,
     SPECIAL_CLOCK = 0x50,
     SPECIAL_TIMER_LOW = 0x52,
     SPECIAL_TIMER_HIGH = 0x53,
     SPECIAL_CLUSTER_RANK = 0x88,
+    SPECIAL_CLUSTER_SHAPE = 0x8a,
 };
 
 /* The second source of an arithmetic instruction. */
@@ -71,6 +67,7 @@ enum {
 };
 
 enum comparison {
+    COMPARE_LT = 1,
     COMPARE_EQ = 2,
     COMPARE_GT = 4,
     COMPARE_GE = 6,
@@ -115,6 +112,9 @@ struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits);
 /* The high half of the unsigned product. */
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
 
+/* Adds the signed number in `addend` to a pair. */
+struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend);
+
 /* LOP3. `nonzero` is the predicate that says whether the result is, or PT. */
 struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,
                               sass_reg c, unsigned table);
@@ -125,41 +125,51 @@ struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, st
 
 /* `mask` gets the active lanes in which `of` holds, and `any` whether there are some. */
 struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of);
-struct sass_word encode_elect(sass_reg predicate);
+struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predicate);
 struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from);
 struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate);
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
 
-struct sass_word encode_to_uniform(sass_reg to, sass_reg from);
-struct sass_word encode_uniform_add(sass_reg to, sass_reg a, uint32_t number);
-struct sass_word encode_uniform_sum(sass_reg to, sass_reg a, sass_reg b);
+struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from);
+struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
+                                    uint32_t number);
+struct sass_word encode_uniform_sum(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
+                                    sass_reg b);
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of);
 struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros);
 struct sass_word encode_read_special(sass_reg to, unsigned special);
+
+/* With a fixed latency, which only the clocks and the cluster's shape allow. */
+struct sass_word encode_read_special_at_once(sass_reg to, unsigned special);
 struct sass_word encode_read_clock(sass_reg to);
 struct sass_word encode_read_timer(sass_reg pair);
 struct sass_word encode_load_bank0(sass_reg to, enum access_size size, uint32_t offset);
+struct sass_word encode_load_bank0_indexed(sass_reg to, sass_reg index, uint32_t offset);
+struct sass_word encode_load_uniform(const struct sass_dialect *dialect, sass_reg to,
+                                     enum access_size size, uint32_t offset);
 
 struct sass_word encode_spill(sass_reg pair, int32_t stack_offset);
 struct sass_word encode_reload(sass_reg pair, int32_t stack_offset);
 
 /* These are strong at system scope, so that no cache stands between the GPU and the host. */
-struct sass_word encode_load(sass_reg to, enum access_size size, struct address from);
-struct sass_word encode_store(struct address to, enum access_size size, sass_reg from);
+struct sass_word encode_load(const struct sass_dialect *dialect, sass_reg to, enum access_size size,
+                             struct address from);
+struct sass_word encode_store(const struct sass_dialect *dialect, struct address to,
+                              enum access_size size, sass_reg from);
 
-struct sass_word encode_atomic_add(sass_reg old, sass_reg pair, int32_t offset, sass_reg amount);
+struct sass_word encode_atomic_add(const struct sass_dialect *dialect, sass_reg old, sass_reg pair,
+                                   int32_t offset, sass_reg amount);
 
 /* An atomic addition of 64 bits that returns nothing. */
-struct sass_word encode_add_to_memory(struct address to, sass_reg pair);
+struct sass_word encode_add_to_memory(const struct sass_dialect *dialect, struct address to,
+                                      sass_reg pair);
 
-/* A release fence at system scope, scheduled as ptxas does it. */
-enum {
-    FENCE_WORDS = 3,
-};
-extern const struct sass_word encoded_fence[FENCE_WORDS];
+/* A release fence at system scope, scheduled as ptxas does it. Returns its length. */
+unsigned encode_fence(const struct sass_dialect *dialect, const struct sass_word **words);
 
-/* Calls the absolute address that the bank holds there. */
+/* These call the absolute address that the bank, or the uniform pair, holds. */
 struct sass_word encode_call_through_bank0(uint32_t offset);
+struct sass_word encode_call_through_uniform(sass_reg pair);
 
 /* Their offsets are set later. */
 struct sass_word encode_branch(void);

@@ -42,6 +42,7 @@ enum race_fact {
     RACE_SHARED_HIGH, /* where generic addresses mean shared and local memory */
     RACE_LOCAL_HIGH,
     RACE_LOCAL_LOW,
+    RACE_SHARED_LOW, /* only without clusters, whose window is a whole 4 GiB */
 };
 
 enum cluster_attribution {

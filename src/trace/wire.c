@@ -6,6 +6,7 @@
 
 enum {
     MULTICAST_MASK_SHIFT = 16,
+    FIRST_SM_WITH_CLUSTERS = 90,
 };
 
 bool wire_plan_narrow(const struct wire_plan *plan, uint32_t modes, struct wire_plan *narrow,
@@ -196,6 +197,8 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
     case MODE_MEM_ADDR:
         expand_addresses(cursor->event, step, values, record);
         attribute_to_cluster(cursor->event, step, values, record);
+        if (cursor->launch->kernel->sm_family < FIRST_SM_WITH_CLUSTERS)
+            record->memory.attribution = CLUSTER_UNSUPPORTED_ARCH;
         break;
     case MODE_MEM_VALUE:
         expand_addresses(cursor->event, step, values, record);

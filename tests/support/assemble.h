@@ -43,6 +43,11 @@ static inline const struct sass_arch *hopper(void)
     return sass_arch_find(90);
 }
 
+static inline const struct sass_dialect *hopper_dialect(void)
+{
+    return sass_dialect_of(hopper());
+}
+
 static inline struct sass_insn decoded(struct sass_word word)
 {
     struct sass_insn insn;
@@ -88,13 +93,15 @@ static inline struct sass_word writing(sass_reg reg)
 
 static inline struct sass_word loading(sass_reg to, sass_reg pair, unsigned scoreboard)
 {
-    return with(encode_load(to, ACCESS_32, at_pair(pair, 0)), SASS_WRITE_SCOREBOARD, scoreboard);
+    return with(encode_load(hopper_dialect(), to, ACCESS_32, at_pair(pair, 0)),
+                SASS_WRITE_SCOREBOARD, scoreboard);
 }
 
 static inline struct sass_word loading_stack_pointer(void)
 {
-    return with(encode_load_bank0(REG_STACK_POINTER, ACCESS_32, BANK0_STACK_POINTER),
-                SASS_WRITE_SCOREBOARD, 1);
+    return with(
+        encode_load_bank0(REG_STACK_POINTER, ACCESS_32, hopper_dialect()->bank0->stack_pointer),
+        SASS_WRITE_SCOREBOARD, 1);
 }
 
 /* Keeps every predicate, and every register below `end`, live up to here. */

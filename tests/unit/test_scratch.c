@@ -76,21 +76,29 @@ static void the_programs_words_are_never_stretched_and_labels_must_be_bound(void
 }
 
 /* NVIDIA's occupancy rule: four quarters of 16384 registers, given out 256 at a time. */
-static uint64_t resident_warps(uint32_t registers)
+static uint64_t resident_warps(uint32_t registers, uint32_t most)
 {
-    return min_u64(4 * (16384 / round_up(32UL * registers, 256)), 64);
+    return min_u64(4 * (16384 / round_up(32UL * registers, 256)), most);
 }
 
 static void spare_registers_never_lower_occupancy(void **state)
 {
     (void)state;
-    for (uint32_t registers = 3; registers <= 255; registers++) {
-        assert_in_range(scratch_register_count(registers), registers, 255);
-        assert_int_equal(resident_warps(scratch_register_count(registers)),
-                         resident_warps(registers));
+    static const struct {
+        unsigned sm;
+        uint32_t warps;
+    } gpus[] = {{75, 32}, {80, 64}, {86, 48}, {89, 48}, {90, 64}, {100, 64}, {103, 64}, {120, 48}};
+    for (size_t i = 0; i < COUNT_OF(gpus); i++) {
+        const struct sass_dialect *dialect = sass_dialect_find(gpus[i].sm);
+        for (uint32_t registers = 3; dialect && registers <= 255; registers++) {
+            uint32_t raised = scratch_register_count(dialect, registers);
+            assert_in_range(raised, registers, 255);
+            assert_int_equal(resident_warps(raised, gpus[i].warps),
+                             resident_warps(registers, gpus[i].warps));
+        }
     }
-    assert_int_equal(scratch_register_count(24), 30);
-    assert_int_equal(scratch_register_count(64), 64);
+    assert_int_equal(scratch_register_count(hopper_dialect(), 24), 30);
+    assert_int_equal(scratch_register_count(hopper_dialect(), 64), 64);
 }
 
 /* Ends the program so that the first `live` registers are live, and borrows ahead of that. */
@@ -170,7 +178,8 @@ static void added_scoreboards_free_what_was_untouchable(void **state)
     struct scratch s;
     put(p, DEPBAR_ON_0);
     for (sass_reg pair = 2; pair < 30; pair += 2)
-        put(p, with(encode_store(at_pair(pair, 0), ACCESS_32, REG_RZ), SASS_STALL, 1));
+        put(p, with(encode_store(hopper_dialect(), at_pair(pair, 0), ACCESS_32, REG_RZ), SASS_STALL,
+                    1));
     uint32_t length = p->count;
     assert_false(borrow(p, 32, 0, &s));
 
