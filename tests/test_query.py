@@ -192,6 +192,13 @@ def test_a_failed_query_leaves_the_old_output(cli):
     assert (cli.folder / "out").read_text() == "earlier"
 
 
+def test_a_private_output_stays_private(cli):
+    output = cli.folder / cli.write("out", "earlier")
+    output.chmod(0o600)
+    cli.run("query", cli.write("t.ndjson", ROWS), "-o", output)
+    assert (output.read_text()[:2], output.stat().st_mode & 0o777) == ("ID", 0o600)
+
+
 def test_an_unknown_field_is_a_warning_with_the_nearest(cli):
     trace = cli.write("t.ndjson", ROWS)
     done = cli.run("query", trace, "-f", "wrap=2", "--fields", "id,SASS,real", "-g", "ctas")

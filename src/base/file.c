@@ -1,5 +1,7 @@
 #include "base/file.h"
 
+#include "base/draft.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -43,6 +45,13 @@ bool file_read(const char *path, size_t limit, struct buffer *content, struct er
     return ok || fail_at(err, "%s", path);
 }
 
+bool file_read_operand(const char *path, size_t limit, struct buffer *content, struct error *err)
+{
+    if (!path_is_standard(path))
+        return file_read(path, limit, content, err);
+    return read_to_end(STDIN_FILENO, limit, content, err) || fail_at(err, "standard input");
+}
+
 bool file_write_all(int fd, const void *bytes, size_t count)
 {
     for (size_t done = 0; done < count;) {
@@ -65,23 +74,10 @@ static bool write_file(const char *path, const void *bytes, size_t count)
 
 bool file_replace(const char *path, const void *bytes, size_t count, struct error *err)
 {
-    /* Renaming onto a device or a pipe would replace it instead of writing to it. */
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_file(path, bytes, count) || fail(err, "%s: %s", path, strerror(errno));
-
-    /* Likewise, a symbolic link stays, and its target is replaced. */
-    char target[PATH_MAX];
-    if (realpath(path, target))
-        path = target;
-
-    char draft[PATH_MAX + 32];
-    snprintf(draft, sizeof draft, "%s.%d.part", path, gettid());
-    if (write_file(draft, bytes, count) && rename(draft, path) == 0)
-        return true;
-    error_set(err, "%s: %s", path, strerror(errno));
-    unlink(draft);
-    return false;
+    struct draft draft;
+    bool written = write_file(draft_begin(&draft, path), bytes, count) ||
+                   fail(err, "%s: %s", path, strerror(errno));
+    return draft_end(&draft, written, err);
 }
 
 bool file_make_folders(const char *path, struct error *err)
@@ -100,4 +96,21 @@ bool file_make_folders(const char *path, struct error *err)
             return fail(err, "%s: %s", prefix, strerror(errno));
     }
     return true;
+}
+
+bool file_make_parents(const char *path, struct error *err)
+{
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return true;
+    char *folder = strndup(path, (size_t)(slash - path));
+    bool ok = folder ? file_make_folders(folder, err) : fail_memory(err);
+    free(folder);
+    return ok;
+}
+
+const char *file_temporary_folder(void)
+{
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : P_tmpdir;
 }

@@ -3,8 +3,17 @@
 
 #include "base/buffer.h"
 
+/* On a command line, "-" stands for standard input or output. */
+static inline bool path_is_standard(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
 /* Appends the file to `content`, refusing one of more than `limit` bytes. */
 bool file_read(const char *path, size_t limit, struct buffer *content, struct error *err);
+
+/* The same for a path that may be "-". */
+bool file_read_operand(const char *path, size_t limit, struct buffer *content, struct error *err);
 
 /* Readers see the old file or the whole new one, never a part. */
 bool file_replace(const char *path, const void *bytes, size_t count, struct error *err);
@@ -14,3 +23,9 @@ bool file_write_all(int fd, const void *bytes, size_t count);
 
 /* Creates the folder and any missing parents. */
 bool file_make_folders(const char *path, struct error *err);
+
+/* Creates the folder that a file is to go in. */
+bool file_make_parents(const char *path, struct error *err);
+
+/* TMPDIR, or the system's. */
+const char *file_temporary_folder(void);

@@ -6,7 +6,7 @@ int span_compare(struct span a, struct span b)
 {
     size_t common = min_u64(a.size, b.size);
     int order = common > 0 ? memcmp(a.text, b.text, common) : 0;
-    return order ? order : (a.size > b.size) - (a.size < b.size);
+    return order ? order : compare_u64(a.size, b.size);
 }
 
 static void advance(struct span *rest, size_t count)
@@ -33,6 +33,14 @@ bool span_ends_with(struct span span, const char *suffix)
 {
     size_t length = strlen(suffix);
     return span.size >= length && memcmp(span_end(span) - length, suffix, length) == 0;
+}
+
+size_t span_count(struct span span, char character)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < span.size; i++)
+        count += span.text[i] == character;
+    return count;
 }
 
 bool span_take(struct span *rest, const char *prefix)

@@ -1,6 +1,8 @@
 /* A run of text that something else owns. */
 #pragma once
 
+#include "base/buffer.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -10,12 +12,20 @@ struct span {
     size_t size;
 };
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* The arguments for "%.*s". */
 #define SPAN_ARGS(span) (int)(span).size, (span).text
 
 static inline struct span span_of(const char *text)
 {
     return (struct span){text, strlen(text)};
+}
+
+/* Valid until the buffer grows. */
+static inline struct span span_of_buffer(const struct buffer *buffer)
+{
+    return (struct span){buffer->data, buffer->size};
 }
 
 static inline struct span span_between(const char *start, const char *end)
@@ -49,6 +59,8 @@ int span_compare(struct span a, struct span b);
 struct span span_trim(struct span span);
 
 bool span_ends_with(struct span span, const char *suffix);
+
+size_t span_count(struct span span, char character);
 
 /* The span_take functions move `rest` past what they take, and leave it alone if they fail. */
 bool span_take(struct span *rest, const char *prefix);

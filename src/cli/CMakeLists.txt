@@ -1,7 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(cutracer ${sources})
 set_target_properties(cutracer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CUTRACER_OUTPUT_ROOT}/bin)
-target_link_libraries(cutracer PRIVATE base races rewrite ${JSON_C_LIBRARY} query)
-target_link_libraries(cutracer PRIVATE vliw timeline warp_timeline)
-target_link_libraries(cutracer PRIVATE sass cuda_headers ${CMAKE_DL_LIBS})
-target_link_libraries(cutracer PRIVATE data_race)
+target_link_libraries(cutracer PRIVATE base data_race query races rewrite sass timeline vliw
+                      warp_timeline cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})

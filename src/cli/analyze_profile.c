@@ -1,3 +1,4 @@
+#include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "query/profile_file.h"
@@ -9,7 +10,7 @@ static int busiest_first(const void *left, const void *right)
 {
     uint64_t a = profile_total_warps(&((const struct profile_file *)left)->profile);
     uint64_t b = profile_total_warps(&((const struct profile_file *)right)->profile);
-    return (b > a) - (b < a);
+    return compare_u64(b, a);
 }
 
 static void append_profile(const struct profile *profile, int chosen_view, size_t top,
@@ -26,13 +27,13 @@ static void append_profile(const struct profile *profile, int chosen_view, size_
 
 static int run(const struct arguments *args, struct error *err)
 {
-    int64_t top = 0;
-    if (!argument_integer(args, "top", 0, INT64_MAX, &top, err))
+    size_t top;
+    if (!argument_top(args, &top, err))
         return EXIT_USAGE;
     size_t count = (size_t)args->operand_count;
     struct profile_file *files = calloc(count, sizeof *files);
     if (!files) {
-        error_set(err, "out of memory");
+        (void)fail_memory(err);
         return EXIT_ERROR;
     }
 
@@ -43,8 +44,7 @@ static int run(const struct arguments *args, struct error *err)
     if (ok)
         qsort(files, count, sizeof *files, busiest_first);
     for (size_t i = 0; ok && i < count; i++)
-        append_profile(&files[i].profile, argument_choice(args, "by"), top ? (size_t)top : SIZE_MAX,
-                       &text);
+        append_profile(&files[i].profile, argument_choice(args, "by"), top, &text);
     ok = ok && output_write(argument_text(args, "output"), &text, err);
 
     for (size_t i = 0; i < count; i++)

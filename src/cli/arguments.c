@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "base/buffer.h"
+#include "base/file.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -129,7 +130,7 @@ static bool parse_words(const struct command *command, char **words, struct argu
 
 static bool check_input(const char *path, struct error *err)
 {
-    return strcmp(path, "-") == 0 || access(path, F_OK) == 0 ||
+    return path_is_standard(path) || access(path, F_OK) == 0 ||
            fail(err, "%s: %s", path, strerror(errno));
 }
 

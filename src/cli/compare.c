@@ -1,4 +1,5 @@
 #include "query/compare.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
@@ -8,7 +9,7 @@
 static bool is_regular_file(const char *path)
 {
     struct stat status;
-    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return !path_is_standard(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* That comparison reads each file twice, so pipes are compared warp by warp. */
@@ -78,7 +79,7 @@ static int run(const struct arguments *args, struct error *err)
     size_t top;
     if (!argument_top(args, &top, err))
         return EXIT_USAGE;
-    if (strcmp(args->operands[0], "-") == 0 && strcmp(args->operands[1], "-") == 0)
+    if (path_is_standard(args->operands[0]) && path_is_standard(args->operands[1]))
         return fail_usage(err, "only one of the two can be standard input");
 
     struct comparison result = {0};

@@ -1,4 +1,5 @@
 #include "query/convert.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
@@ -15,7 +16,7 @@ static bool is_same_file(const char *input, const char *output)
 {
     struct stat from;
     struct stat to;
-    int found = strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &from) : stat(input, &from);
+    int found = path_is_standard(input) ? fstat(STDIN_FILENO, &from) : stat(input, &from);
     return found == 0 && stat(output, &to) == 0 && from.st_dev == to.st_dev &&
            from.st_ino == to.st_ino;
 }
@@ -64,7 +65,7 @@ static int run(const struct arguments *args, struct error *err)
     bool is_drafted = output_is_file(path) && format.format != FORMAT_CLP;
     uint64_t count = 0;
     bool ok =
-        output_make_parents(path, err) &&
+        file_make_parents(path, err) &&
         convert_trace(reader, is_drafted ? draft_begin(&draft, path) : path, &format, &count, err);
     ok = draft_end(&draft, ok, err);
     trace_reader_close(reader);

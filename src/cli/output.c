@@ -4,10 +4,7 @@
 #include "trace/value.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
 
 enum {
@@ -16,18 +13,7 @@ enum {
 
 bool output_is_file(const char *path)
 {
-    return path && strcmp(path, "-") != 0;
-}
-
-bool output_make_parents(const char *path, struct error *err)
-{
-    const char *slash = strrchr(path, '/');
-    if (!slash)
-        return true;
-    char *folder = strndup(path, (size_t)(slash - path));
-    bool ok = folder ? file_make_folders(folder, err) : fail_memory(err);
-    free(folder);
-    return ok;
+    return path && !path_is_standard(path);
 }
 
 static bool pack(struct output *output, const char *bytes, size_t count, ZSTD_EndDirective step)
@@ -54,34 +40,11 @@ static int close_packed(void *output)
     return pack(output, NULL, 0, ZSTD_e_end) ? 0 : EOF;
 }
 
-const char *draft_begin(struct draft *draft, const char *target)
-{
-    /* Renaming onto a device or a pipe would replace it; onto a link, the link. */
-    struct stat status;
-    draft->path[0] = '\0';
-    if (stat(target, &status) == 0 && !S_ISREG(status.st_mode))
-        return target;
-    if (!realpath(target, draft->target))
-        snprintf(draft->target, sizeof draft->target, "%s", target);
-    snprintf(draft->path, sizeof draft->path, "%s.%d.part", draft->target, getpid());
-    return draft->path;
-}
-
-bool draft_end(const struct draft *draft, bool keep, struct error *err)
-{
-    if (draft->path[0] == '\0' || (keep && rename(draft->path, draft->target) == 0))
-        return keep;
-    if (keep)
-        error_set(err, "%s: %s", draft->target, strerror(errno));
-    unlink(draft->path);
-    return false;
-}
-
 bool output_open(struct output *output, const char *path, bool compress, struct error *err)
 {
     *output = (struct output){.path = "standard output", .file = stdout};
     if (output_is_file(path)) {
-        if (!output_make_parents(path, err))
+        if (!file_make_parents(path, err))
             return false;
         output->path = path;
         output->file = fopen(draft_begin(&output->draft, path), "we");

@@ -2,21 +2,9 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/draft.h"
 
-#include <limits.h>
 #include <stdio.h>
-
-/* A file that is written under another name, and takes its own when it is whole. */
-struct draft {
-    char target[PATH_MAX];
-    char path[PATH_MAX + 32]; /* empty if the target is written directly */
-};
-
-/* Returns the path to write to. */
-const char *draft_begin(struct draft *draft, const char *target);
-
-/* Unless `keep` is set, this leaves an earlier file as it was, and `err` too, and returns false. */
-bool draft_end(const struct draft *draft, bool keep, struct error *err);
 
 struct output {
     FILE *stream; /* write here */
@@ -28,8 +16,6 @@ struct output {
 
 /* NULL and "-" stand for standard output. */
 bool output_is_file(const char *path);
-
-bool output_make_parents(const char *path, struct error *err);
 
 /* Creates missing parents. The output must stay at its address until it is closed. */
 bool output_open(struct output *output, const char *path, bool compress, struct error *err);

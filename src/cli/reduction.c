@@ -1,10 +1,11 @@
 #include "cli/reduction.h"
 
+#include "base/file.h"
 #include "base/util.h"
 #include "cli/environment.h"
-#include "cli/output.h"
 #include "cli/reduction_report.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -135,7 +136,7 @@ static bool check_that_it_shows(struct search *search, struct error *err)
 static bool save_minimal(const struct search *search, struct error *err)
 {
     const char *path = search->reduction->minimal_path;
-    return output_make_parents(path, err) && delay_file_write(&search->file, path, err);
+    return file_make_parents(path, err) && delay_file_write(&search->file, path, err);
 }
 
 static bool search_and_report(struct search *search, struct error *err)

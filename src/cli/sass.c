@@ -3,10 +3,10 @@
 #include "base/subprocess.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cubin/cubin.h"
 #include "sass/listing.h"
 
 enum {
-    MAX_CUBIN_SIZE = 1 << 30,
     MAX_TIMEOUT_S = 1000000,
 };
 
@@ -36,9 +36,8 @@ static bool run_nvdisasm(const struct arguments *args, struct subprocess *proces
     if (!argument_given(args, "no-line-info"))
         words[count++] = "-c";
 
-    const char *path = args->operands[0];
     struct buffer cubin = {0};
-    bool ok = file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, MAX_CUBIN_SIZE, &cubin, err);
+    bool ok = file_read_operand(args->operands[0], CUBIN_SIZE_LIMIT, &cubin, err);
     process->arguments = words;
     process->input = cubin.data;
     process->input_size = cubin.size;
@@ -54,7 +53,7 @@ static bool disassemble(const struct arguments *args, unsigned timeout_s, struct
     struct subprocess process = {.timeout_ms = timeout_s * 1000};
     struct buffer remarks = {0};
     bool ok = run_nvdisasm(args, &process, err);
-    separate((struct span){process.printed.data, process.printed.size}, listing, &remarks);
+    separate(span_of_buffer(&process.printed), listing, &remarks);
     if (ok && process.status != 0) {
         struct span why = span_trim(span_of(buffer_string(remarks.size > 0 ? &remarks : listing)));
         ok = fail(err, "%s: nvdisasm failed: %.*s", args->operands[0], SPAN_ARGS(why));
@@ -72,7 +71,7 @@ static const char *choose_output(const struct arguments *args, struct buffer *pa
     const char *cubin = args->operands[0];
     if (argument_given(args, "stdout"))
         return NULL;
-    if (argument_given(args, "output") || strcmp(cubin, "-") == 0)
+    if (argument_given(args, "output") || path_is_standard(cubin))
         return argument_text(args, "output");
 
     const char *suffix = strrchr(basename(cubin), '.');

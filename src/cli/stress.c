@@ -1,11 +1,12 @@
 /* `cutracer stress`: runs a command under one set of delays after another, until it fails. */
+#include "base/file.h"
 #include "base/shell_words.h"
 #include "base/util.h"
 #include "cli/environment.h"
-#include "cli/output.h"
 #include "cli/reduction.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -145,7 +146,7 @@ static bool keep_delays(struct stress *stress, struct error *err)
     const char *path = stress->reduction.config_path;
     struct delay_file file;
     bool ok = delay_file_read(stress->trials.delay_path.data, DELAY_FILE_USABLE, &file, err) &&
-              output_make_parents(path, err) && delay_file_write(&file, path, err);
+              file_make_parents(path, err) && delay_file_write(&file, path, err);
     delay_file_free(&file);
     if (ok)
         printf("Its delays are in %s\n", path);

@@ -30,8 +30,7 @@ static bool apply_flags(const struct arguments *args, struct error *err)
 static bool make_folder(struct trials *trials, struct error *err)
 {
     char parent[PATH_MAX];
-    const char *chosen = setting_getenv("TMPDIR");
-    if (!chosen || !realpath(chosen, parent))
+    if (!realpath(file_temporary_folder(), parent))
         strcpy(parent, P_tmpdir);
     buffer_printf(&trials->folder, "%s/cutracer-XXXXXX", parent);
     if (trials->folder.failed || !mkdtemp(trials->folder.data)) {

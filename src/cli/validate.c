@@ -1,4 +1,5 @@
 #include "query/validate.h"
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
@@ -28,7 +29,7 @@ static void print_valid(const struct validation *result, bool verbose)
     terminal_print(stdout, COLOUR_GREEN, "✅ Valid trace file");
     printf("\n   Format:       %s\n", format_labels[result->format]);
     printf("   Records:      %" PRIu64 "\n", result->record_count);
-    struct span type = {result->message_type.data, result->message_type.size};
+    struct span type = span_of_buffer(&result->message_type);
     if (result->format != FORMAT_TEXT && type.size > 0)
         printf("   Message type: %.*s\n", SPAN_ARGS(value_inside(type)));
     print_size(result->file_size);
@@ -58,7 +59,7 @@ static bool print_result(const struct arguments *args, const struct validation *
 static bool choose_syntax(const char *path, enum trace_syntax *syntax, struct error *err)
 {
     enum trace_format format = format_of_name(path);
-    if (*syntax != SYNTAX_BY_CONTENT || strcmp(path, "-") == 0)
+    if (*syntax != SYNTAX_BY_CONTENT || path_is_standard(path))
         return true;
     if (format == FORMAT_TEXT || span_ends_with(span_of(path), ".log.zst"))
         *syntax = SYNTAX_TEXT;

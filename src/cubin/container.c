@@ -1,5 +1,7 @@
 #include "cubin/container.h"
 
+#include "base/util.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -192,7 +194,7 @@ static int compare_extents(const void *left, const void *right)
         return a->offset < b->offset ? -1 : 1;
     if (a->size != b->size)
         return a->size < b->size ? -1 : 1;
-    return (a->part > b->part) - (a->part < b->part);
+    return compare_u64(a->part, b->part);
 }
 
 static const char *part_name(const struct container *elf, size_t part)

@@ -24,7 +24,7 @@ struct cubin *cubin_parse(const void *image, size_t size, struct error *err)
 {
     struct cubin *cubin = calloc(1, sizeof *cubin);
     if (!cubin) {
-        error_set(err, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     if (container_read(&cubin->elf, image, size, err) && functions_read(cubin, err) &&

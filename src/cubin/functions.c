@@ -230,9 +230,7 @@ static bool read_attribute(struct function *function, const struct attribute *at
 
 static int compare_offsets(const void *left, const void *right)
 {
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    return compare_u64(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 /* The buffers have stopped growing, so the view can point into them. */

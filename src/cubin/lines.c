@@ -1,6 +1,7 @@
 /* Turns the rows of the line table into ranges of code that can be searched. */
 #include "cubin/lines.h"
 
+#include "base/util.h"
 #include "cubin/line_program.h"
 #include "cubin/model.h"
 
@@ -26,7 +27,7 @@ static int compare_ranges(const void *left, const void *right)
     const struct range *b = right;
     if (a->code != b->code)
         return a->code < b->code ? -1 : 1;
-    return (a->start > b->start) - (a->start < b->start);
+    return compare_u64(a->start, b->start);
 }
 
 static bool sort_ranges(struct buffer *ranges, struct error *err)
@@ -110,7 +111,7 @@ struct cubin_lines *cubin_lines_read(const struct cubin *cubin, struct error *er
 {
     struct cubin_lines *lines = calloc(1, sizeof *lines);
     if (!lines) {
-        error_set(err, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     struct line_rows table = {0};

@@ -1,4 +1,5 @@
 /* Reads the relocations of loaded sections, and works out which variable each stands for. */
+#include "base/util.h"
 #include "cubin/model.h"
 
 #include <inttypes.h>
@@ -213,7 +214,7 @@ static int compare_code_relocations(const void *left, const void *right)
 {
     const struct cubin_code_relocation *a = left;
     const struct cubin_code_relocation *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return compare_u64(a->offset, b->offset);
 }
 
 static bool publish_relocations(struct function *function, struct error *err)

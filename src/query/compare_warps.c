@@ -267,7 +267,7 @@ static bool walk_both(struct walk *walk, struct trace_reader *const readers[2], 
 static uint32_t id_of(const struct dictionary *warps, size_t number)
 {
     uint32_t id;
-    memcpy(&id, dictionary_key(warps, number).text, sizeof id);
+    dictionary_copy_key(warps, number, &id);
     return id;
 }
 

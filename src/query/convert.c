@@ -1,5 +1,6 @@
 #include "query/convert.h"
 
+#include "base/file.h"
 #include "base/util.h"
 #include "trace/line_writer.h"
 #include "trace/text_encoder.h"
@@ -51,7 +52,7 @@ static bool put_text_block(struct conversion *conversion, struct error *err)
     conversion->sass.size = conversion->line.size = 0;
     value_append_text(trace_reader_field(reader, span_of("sass")), &conversion->sass);
     text_append_record(record, buffer_string(&conversion->sass), &conversion->line);
-    return put(conversion, (struct span){conversion->line.data, conversion->line.size}, NULL, err);
+    return put(conversion, span_of_buffer(&conversion->line), NULL, err);
 }
 
 /* Adds the fields that NDJSON requires and text does not hold. */
@@ -74,7 +75,7 @@ static struct span complete_text_record(struct conversion *conversion)
             field_append((struct field){span_of(required[i][0]), span_of(required[i][1])}, line);
     }
     buffer_putc(line, '}');
-    return (struct span){line->data, line->size};
+    return span_of_buffer(line);
 }
 
 static bool find_facts(struct trace_reader *reader, struct line_facts *facts)
@@ -115,7 +116,7 @@ bool convert_trace(struct trace_reader *reader, const char *path,
                    struct error *err)
 {
     struct conversion conversion = {.reader = reader, .format = options->format};
-    if (strcmp(path, "-") != 0) {
+    if (!path_is_standard(path)) {
         conversion.writer = line_writer_open(path, options, err);
         if (!conversion.writer)
             return false;

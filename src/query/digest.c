@@ -78,11 +78,6 @@ static void append_value(struct buffer *out, struct span value, const char *othe
         buffer_puts(out, otherwise);
 }
 
-static struct span span_in(const struct buffer *buffer)
-{
-    return (struct span){buffer->data, buffer->size};
-}
-
 static bool end_launch(struct digest *digest, struct error *err)
 {
     struct warp_summary summary;
@@ -119,11 +114,11 @@ static bool start_launch(struct digest *digest, struct trace_reader *reader, str
     append_value(row, fields_get(fields, "grid"), "null");
     buffer_puts(row, ",\"block\":");
     append_value(row, fields_get(fields, "block"), "null");
-    field_append((struct field){span_of("kernel"), span_in(key)}, row);
+    field_append((struct field){span_of("kernel"), span_of_buffer(key)}, row);
 
     buffer_putc(key, ',');
     append_value(key, fields_get(fields, "kernel_checksum"), "null");
-    size_t *number = dictionary_add(&digest->kernels, span_in(key));
+    size_t *number = dictionary_add(&digest->kernels, span_of_buffer(key));
     if (!number || key->failed || row->failed)
         return fail_memory(err);
     digest->kernel = (size_t)(number - (size_t *)dictionary_item(&digest->kernels, 0));
@@ -150,7 +145,7 @@ static bool add_record(struct digest *digest, struct trace_reader *reader, struc
     buffer_putc(key, ',');
     struct span sass = trace_reader_field(reader, span_of("sass"));
     append_value(key, value_opens_with(sass, '"') ? sass : (struct span){0}, "\"?\"");
-    struct instruction *instruction = dictionary_add(&digest->instructions, span_in(key));
+    struct instruction *instruction = dictionary_add(&digest->instructions, span_of_buffer(key));
     if (!instruction || key->failed)
         return fail_memory(err);
 
@@ -386,7 +381,8 @@ static bool append_table(struct span rows, struct buffer *out, struct error *err
 bool digest_append_text(const struct buffer *json, struct buffer *out, struct error *err)
 {
     struct field section;
-    for (struct span rest = value_inside(span_in(json)); value_next_field(&rest, &section);) {
+    for (struct span rest = value_inside(span_of_buffer(json));
+         value_next_field(&rest, &section);) {
         buffer_printf(out, "%s%c", out->size > 0 ? "\n" : "", section.name.text[0] - 'a' + 'A');
         for (size_t i = 1; i < section.name.size; i++)
             buffer_putc(out, section.name.text[i] == '_' ? ' ' : section.name.text[i]);

@@ -321,7 +321,7 @@ static bool is_equal(const struct clause *clause, struct span value, struct buff
     long double number;
     if (clause->ranges.size > 0 && value_number(value, &number))
         return overlaps_a_range(clause, (struct range){number, number});
-    if (same_structure((struct span){clause->json.data, clause->json.size}, value))
+    if (same_structure(span_of_buffer(&clause->json), value))
         return true;
 
     struct span text = comparable_text(clause, value_text(value, scratch));
@@ -341,7 +341,7 @@ static bool fits_pattern(struct clause *clause, struct span value, struct buffer
 
     scratch->size = 0;
     value_append_text(value, scratch);
-    scratch->size = comparable_text(clause, (struct span){scratch->data, scratch->size}).size;
+    scratch->size = comparable_text(clause, span_of_buffer(scratch)).size;
     bool fits = regexec(&clause->pattern, buffer_string(scratch), 0, NULL, 0) == 0;
     bool *verdict = clause->verdicts.keys.size < MAX_VERDICT_BYTES
                         ? dictionary_add(&clause->verdicts, value)

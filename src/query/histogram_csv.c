@@ -145,10 +145,7 @@ static bool take_row(struct table *table, struct dictionary *totals, struct erro
     }
 
     /* Left open, a quote would swallow the rest of the file. */
-    size_t quotes = 0;
-    for (const char *at = start; table->rest.size == 0 && at < table->rest.text; at++)
-        quotes += *at == '"';
-    if (quotes % 2 != 0)
+    if (table->rest.size == 0 && span_count(span_between(start, table->rest.text), '"') % 2 != 0)
         return fail(err, "a quote is not closed");
     if (width > table->width)
         return fail(err, "the row has %zu cells, and the header %zu", width, table->width);
@@ -162,12 +159,8 @@ static bool parse(struct span text, struct dictionary *totals, struct error *err
         return false;
     while (table.rest.size > 0) {
         const char *row = table.rest.text;
-        if (take_row(&table, totals, err))
-            continue;
-        size_t line = 1;
-        for (const char *at = text.text; at < row; at++)
-            line += *at == '\n';
-        return fail_at(err, "line %zu", line);
+        if (!take_row(&table, totals, err))
+            return fail_at(err, "line %zu", 1 + span_count(span_between(text.text, row), '\n'));
     }
     return true;
 }

@@ -1,11 +1,10 @@
 #include "query/ipc.h"
 
+#include "base/util.h"
 #include "query/cell.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 struct warp_sides {
     uint64_t events;
@@ -40,7 +39,7 @@ void ipc_append_events(const struct proton_trace *trace, struct buffer *csv)
 static struct region region_at(const struct dictionary *totals, size_t number)
 {
     struct region region;
-    memcpy(&region, dictionary_key(totals, number).text, sizeof region);
+    dictionary_copy_key(totals, number, &region);
     return region;
 }
 
@@ -48,7 +47,7 @@ static int order_regions(const struct dictionary *totals, size_t left, size_t ri
 {
     struct region a = region_at(totals, left);
     struct region b = region_at(totals, right);
-    return a.warp != b.warp ? COMPARE(a.warp, b.warp) : COMPARE(a.id, b.id);
+    return a.warp != b.warp ? compare_u64(a.warp, b.warp) : compare_u64(a.id, b.id);
 }
 
 void ipc_append_totals(const struct dictionary *totals, struct buffer *csv)
@@ -68,7 +67,7 @@ void ipc_append_totals(const struct dictionary *totals, struct buffer *csv)
 static void keep_own_kernel(struct proton_trace *trace, const struct logged_launch *launch,
                             struct messages *warnings)
 {
-    struct span kernel = {launch->kernel_name.data, launch->kernel_name.size};
+    struct span kernel = span_of_buffer(&launch->kernel_name);
     size_t kept = 0;
     for (size_t i = 0; kernel.size > 0 && i < trace->count; i++) {
         if (span_equal(trace->events[i].category, kernel))
@@ -86,12 +85,12 @@ static int order_events(const void *left, const void *right)
     const struct proton_event *a = left;
     const struct proton_event *b = right;
     if (a->cta != b->cta)
-        return COMPARE(a->cta, b->cta);
+        return compare_u64(a->cta, b->cta);
     if (a->local_warp != b->local_warp)
-        return COMPARE(a->local_warp, b->local_warp);
+        return compare_u64(a->local_warp, b->local_warp);
     if (a->timestamp_ns != b->timestamp_ns)
-        return COMPARE(a->timestamp_ns, b->timestamp_ns);
-    return COMPARE(a->position, b->position);
+        return a->timestamp_ns < b->timestamp_ns ? -1 : 1;
+    return compare_u64(a->position, b->position);
 }
 
 static void append_pair(const struct proton_event *event, struct region region,

@@ -1,5 +1,6 @@
 #include "query/json_file.h"
 
+#include "base/util.h"
 #include "trace/input.h"
 #include "trace/scan.h"
 
@@ -7,7 +8,7 @@ static json_object *parse(struct buffer *text, struct error *err)
 {
     json_tokener *tokener = json_tokener_new_ex(SCAN_MAX_DEPTH);
     if (!tokener) {
-        error_set(err, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     /* The terminator tells json-c that no more will come. */
@@ -19,9 +20,7 @@ static json_object *parse(struct buffer *text, struct error *err)
     if (document && end >= text->size)
         return document;
 
-    size_t line = 1;
-    for (size_t i = 0; i < end && i < text->size; i++)
-        line += start[i] == '\n';
+    size_t line = 1 + span_count((struct span){start, min_u64(end, text->size)}, '\n');
     error_set(err, "line %zu: JSON decode error - %s", line,
               fault ? json_tokener_error_desc(fault) : "expected one object or array");
     json_object_put(document);

@@ -1,5 +1,6 @@
 #include "query/profile_view.h"
 
+#include "base/util.h"
 #include "query/cell.h"
 #include "query/mnemonic.h"
 
@@ -13,20 +14,15 @@ struct group {
     uint64_t threads;
 };
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_keys(const struct profile_row *a, const struct profile_row *b,
                         enum profile_view view)
 {
     if (view == VIEW_OPCODES)
         return span_compare(mnemonic_in(span_of(a->sass)), mnemonic_in(span_of(b->sass)));
     if (view == VIEW_BLOCKS)
-        return compare_numbers(a->block, b->block);
+        return compare_u64(a->block, b->block);
     int order = strcmp(a->file ? a->file : "", b->file ? b->file : "");
-    return order ? order : compare_numbers(a->line, b->line);
+    return order ? order : compare_u64(a->line, b->line);
 }
 
 static int by_key(const void *left, const void *right, void *view)
@@ -34,15 +30,15 @@ static int by_key(const void *left, const void *right, void *view)
     const struct profile_row *a = ((const struct group *)left)->first;
     const struct profile_row *b = ((const struct group *)right)->first;
     int order = compare_keys(a, b, *(enum profile_view *)view);
-    return order ? order : compare_numbers(a->opcode_id, b->opcode_id);
+    return order ? order : compare_u64(a->opcode_id, b->opcode_id);
 }
 
 static int busiest_first(const void *left, const void *right)
 {
     const struct group *a = left;
     const struct group *b = right;
-    int order = compare_numbers(b->warps, a->warps);
-    return order ? order : compare_numbers(a->first->opcode_id, b->first->opcode_id);
+    int order = compare_u64(b->warps, a->warps);
+    return order ? order : compare_u64(a->first->opcode_id, b->first->opcode_id);
 }
 
 /* Returns how many groups ran. */

@@ -21,7 +21,7 @@ static struct span get_field(void *context, struct span name)
 {
     struct search *search = context;
     if (span_is(name, QUERY_FILE_FIELD))
-        return (struct span){search->file_name.data, search->file_name.size};
+        return span_of_buffer(&search->file_name);
     return trace_reader_field(search->reader, name);
 }
 

@@ -1,6 +1,7 @@
 #include "query/replay.h"
 
 #include "base/dictionary.h"
+#include "base/file.h"
 #include "base/util.h"
 
 #include <stdlib.h>
@@ -39,7 +40,7 @@ static bool list_instructions(struct survey *survey, struct error *err)
         return fail_memory(err);
     for (size_t i = 0; i < survey->texts.count; i++) {
         uint32_t id;
-        memcpy(&id, dictionary_key(&survey->texts, i).text, sizeof id);
+        dictionary_copy_key(&survey->texts, i, &id);
         survey->instructions[id].sass = buffer_string(dictionary_item(&survey->texts, i));
     }
     survey->kernel.instructions = survey->instructions;
@@ -51,7 +52,7 @@ static bool list_instructions(struct survey *survey, struct error *err)
 static bool take_survey(struct survey *survey, const char *path, struct error *err)
 {
     struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || S_ISFIFO(status.st_mode))
+    if (path_is_standard(path) || stat(path, &status) != 0 || S_ISFIFO(status.st_mode))
         return fail(err, "a trace without metadata is read twice, so it cannot come from a pipe");
 
     struct trace_reader *reader = trace_reader_open(path, NULL, err);

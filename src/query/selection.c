@@ -111,8 +111,7 @@ bool selection_keep(struct selection *selection, struct group *group, struct fie
         return keep_in_ring(group, selection->query->limit, line) || fail_memory(err);
     if (line->failed)
         return fail_memory(err);
-    return spool_add(&selection->spool, (struct span){line->data, line->size}, &group->extents,
-                     err);
+    return spool_add(&selection->spool, span_of_buffer(line), &group->extents, err);
 }
 
 enum pass {
@@ -236,7 +235,7 @@ static bool print_counts(struct selection *selection, const size_t *order, struc
                         &name);
     if (name.failed)
         return fail_memory(err);
-    struct span columns[] = {value_inside((struct span){name.data, name.size}), span_of("count")};
+    struct span columns[] = {value_inside(span_of_buffer(&name)), span_of("count")};
     struct listing_style style = query->style;
     style.columns = columns;
     style.column_count = COUNT_OF(columns);

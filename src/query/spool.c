@@ -17,8 +17,7 @@ enum {
 
 static bool flush(struct spool *spool, struct error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
+    const char *folder = file_temporary_folder();
     if (!spool->has_file) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/cutracer-XXXXXX", folder);

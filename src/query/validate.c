@@ -75,7 +75,7 @@ void validation_append_json(const struct validation *result, struct buffer *json
                   result->errors.count == 0 ? "true" : "false", result->record_count,
                   result->file_size);
     if (result->format != FORMAT_TEXT) {
-        struct span type = {result->message_type.data, result->message_type.size};
+        struct span type = span_of_buffer(&result->message_type);
         buffer_printf(json, ",\"compression\":\"%s\"", validation_compression(result));
         field_append((struct field){span_of("message_type"), type.size ? type : span_of("null")},
                      json);

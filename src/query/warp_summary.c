@@ -110,7 +110,7 @@ static void add_ids(struct warp_set *set, uint64_t first, uint64_t end)
 static uint64_t first_of_page(const struct dictionary *pages, size_t page)
 {
     uint32_t number;
-    memcpy(&number, dictionary_key(pages, page).text, sizeof number);
+    dictionary_copy_key(pages, page, &number);
     return (uint64_t)number * PAGE_WARPS;
 }
 

@@ -5,9 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool drain_to_file(void *context, const char *bytes, size_t count)
@@ -22,15 +20,9 @@ static bool drain_to_file(void *context, const char *bytes, size_t count)
 bool chrome_file_open(struct chrome_file *file, const char *path, struct error *err)
 {
     *file = (struct chrome_file){.trace = {.drain = drain_to_file, .context = file}};
-    /* A link stays a link: what it names is replaced. */
-    if (!realpath(path, file->path))
-        snprintf(file->path, sizeof file->path, "%s", path);
-
-    struct stat status;
-    if (stat(path, &status) != 0 || S_ISREG(status.st_mode))
-        snprintf(file->draft, sizeof file->draft, "%s.%d.part", file->path, gettid());
+    snprintf(file->path, sizeof file->path, "%s", path);
     file->fd =
-        open(file->draft[0] ? file->draft : path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+        open(draft_begin(&file->draft, path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file->fd < 0)
         return fail(err, "%s: %s", path, strerror(errno));
     chrome_begin_document(&file->trace);
@@ -45,9 +37,6 @@ bool chrome_file_close(struct chrome_file *file, struct error *err)
 
     if (close(file->fd) != 0 && cause == 0)
         cause = errno;
-    if (file->draft[0] && cause == 0 && rename(file->draft, file->path) != 0)
-        cause = errno;
-    if (file->draft[0] && cause != 0)
-        unlink(file->draft);
-    return cause == 0 || fail(err, "%s: %s", file->path, strerror(cause));
+    bool is_whole = cause == 0 || fail(err, "%s: %s", file->path, strerror(cause));
+    return draft_end(&file->draft, is_whole, err);
 }

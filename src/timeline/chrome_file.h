@@ -1,6 +1,7 @@
 /* A trace file of any size that readers see whole or not at all. */
 #pragma once
 
+#include "base/draft.h"
 #include "timeline/chrome.h"
 
 #include <limits.h>
@@ -8,7 +9,7 @@
 struct chrome_file {
     struct chrome_trace trace; /* add events here; it points back, so the file must not move */
     char path[PATH_MAX];
-    char draft[PATH_MAX + 32]; /* empty when `path` is a pipe or a device, written directly */
+    struct draft draft;
     int fd;
     int cause; /* the errno of a failed write */
 };

@@ -55,7 +55,8 @@ bool snapshot_read(const char *path, const struct trace_version *version, struct
     const char *text = buffer_string(content);
     if (content->failed)
         return fail_memory(err);
-    const char *first = text + strspn(text, " \t\r\n"), *end = text + content->size;
+    const char *first = text + strspn(text, " \t\r\n");
+    const char *end = text + content->size;
     if (first < end && *first != '[' && *first != '{')
         return fail(err, "%s is not a JSON trace: it must start with [ or {", path);
     if (strcmp(version->tag, after.tag) != 0 || !closes_its_bracket(first, end))

@@ -1,7 +1,9 @@
 #include "trace/clp.h"
 
+#include "base/file.h"
 #include "base/locate.h"
 #include "base/subprocess.h"
+#include "base/util.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -130,9 +132,9 @@ static uint64_t first_index_in(int fd)
 
 static int compare_segments(const void *left, const void *right)
 {
-    uint64_t a = ((const struct segment *)left)->first_index;
-    uint64_t b = ((const struct segment *)right)->first_index;
-    return (a > b) - (a < b);
+    const struct segment *a = left;
+    const struct segment *b = right;
+    return compare_u64(a->first_index, b->first_index);
 }
 
 static bool open_segments(const char *path, struct buffer *segments, struct error *err)
@@ -188,10 +190,8 @@ static int unpack(const char *archive, const char *folder, struct error *err)
 
 int clp_open_lines(const char *archive, struct error *err)
 {
-    const char *temporary = getenv("TMPDIR");
     char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s/cutracer-clp-XXXXXX",
-             temporary && *temporary ? temporary : "/tmp");
+    snprintf(folder, sizeof folder, "%s/cutracer-clp-XXXXXX", file_temporary_folder());
     if (!mkdtemp(folder)) {
         error_set(err, "%s: cannot unpack it to %s: %s", archive, folder, strerror(errno));
         return -1;

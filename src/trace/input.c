@@ -1,5 +1,7 @@
 #include "trace/input.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,8 +12,6 @@ enum {
     READ_STEP = 256 << 10, /* small enough to be scanned from the processor's cache */
     HEAD_SIZE = 8,
 };
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* Appends what one read gives, which is nothing at the end. */
 static bool read_raw(struct input *input, struct buffer *to, size_t most, struct error *err)
@@ -97,12 +97,12 @@ bool input_adopt(struct input *input, int fd, const char *name, struct error *er
 
 const char *input_name(const char *path)
 {
-    return strcmp(path, "-") == 0 ? "standard input" : path;
+    return path_is_standard(path) ? "standard input" : path;
 }
 
 bool input_open(struct input *input, const char *path, struct error *err)
 {
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+    int fd = path_is_standard(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                     : open(path, O_RDONLY | O_CLOEXEC);
     return input_adopt(input, fd, input_name(path), err);
 }
@@ -127,8 +127,8 @@ static bool start_text(struct input *input, struct error *err)
         if (!read_text(input, &input->ahead, err))
             return false;
     }
-    struct span text = {input->ahead.data, input->ahead.size};
-    if (span_take(&text, byte_order_mark)) {
+    struct span text = span_of_buffer(&input->ahead);
+    if (span_take(&text, BYTE_ORDER_MARK)) {
         memmove(input->ahead.data, text.text, text.size);
         input->ahead.size = text.size;
     }
@@ -140,7 +140,7 @@ bool input_peek(struct input *input, struct span *start, struct error *err)
     if (!start_text(input, err))
         return false;
     for (;;) {
-        *start = span_trim((struct span){input->ahead.data, input->ahead.size});
+        *start = span_trim(span_of_buffer(&input->ahead));
         if (start->size >= HEAD_SIZE || input->ended || input->ahead.size >= READ_STEP)
             return true;
         if (!read_text(input, &input->ahead, err))

@@ -1,11 +1,10 @@
 #include "vliw/json_stream.h"
 
+#include "base/span.h"
 #include "base/util.h"
 
 #include <inttypes.h>
 #include <string.h>
-
-static const char BYTE_ORDER_MARK[3] = "\xef\xbb\xbf";
 
 bool json_stream_open(struct json_stream *stream, const char *text, size_t size, struct error *err)
 {
@@ -15,9 +14,9 @@ bool json_stream_open(struct json_stream *stream, const char *text, size_t size,
         return fail_memory(err);
     json_tokener_set_flags(stream->tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8 |
                                                 JSON_TOKENER_ALLOW_TRAILING_CHARS);
-    if (size >= sizeof BYTE_ORDER_MARK &&
-        memcmp(text, BYTE_ORDER_MARK, sizeof BYTE_ORDER_MARK) == 0)
-        stream->at += sizeof BYTE_ORDER_MARK;
+    struct span rest = {text, size};
+    span_take(&rest, BYTE_ORDER_MARK);
+    stream->at = rest.text;
     return true;
 }
 
@@ -142,10 +141,7 @@ bool json_stream_finish(struct json_stream *stream)
 
 size_t json_stream_line(const struct json_stream *stream)
 {
-    size_t line = 1;
-    for (const char *at = stream->start; at < stream->at; at++)
-        line += *at == '\n';
-    return line;
+    return 1 + span_count(span_between(stream->start, stream->at), '\n');
 }
 
 static const char *show(struct json_object *value)

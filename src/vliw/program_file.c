@@ -250,9 +250,8 @@ bool vliw_setup_load(struct vliw_setup *setup, const char *path, struct error *e
 {
     *setup = (struct vliw_setup){0};
     struct buffer text = {0};
-    bool ok =
-        file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, VLIW_FILE_LIMIT, &text, err) &&
-        (vliw_setup_parse(setup, text.data, text.size, err) || fail_at(err, "%s", path));
+    bool ok = file_read_operand(path, VLIW_FILE_LIMIT, &text, err) &&
+              (vliw_setup_parse(setup, text.data, text.size, err) || fail_at(err, "%s", path));
     buffer_free(&text);
     return ok;
 }

@@ -2,6 +2,7 @@
 
 #include "base/dictionary.h"
 #include "base/digits.h"
+#include "base/file.h"
 #include "base/util.h"
 #include "trace/clp.h"
 #include "trace/native_reader.h"
@@ -67,7 +68,7 @@ static bool supply_input(void *context, struct buffer *lines, bool *unterminated
 static bool open_input(struct trace_reader *reader, const char *path, struct error *err)
 {
     struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+    if (path_is_standard(path) || stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return input_open(&reader->input, path, err);
     if (!span_ends_with(span_of(path), ".clp") && !span_ends_with(span_of(path), ".clp/"))
         return fail(err, "%s: is a folder, and not a CLP archive", path);
@@ -110,7 +111,7 @@ struct trace_reader *trace_reader_open(const char *path, const struct trace_read
 {
     struct trace_reader *reader = calloc(1, sizeof *reader);
     if (!reader) {
-        error_set(err, "out of memory");
+        (void)fail_memory(err);
         return NULL;
     }
     if (options)
@@ -223,7 +224,7 @@ enum read_result trace_reader_next(struct trace_reader *reader, struct error *er
     reader->entry = (struct source_entry){0};
     enum read_result result = reader->source->next(reader->source, &reader->entry, err);
     if (result == READ_ENTRY && reader->encoded.failed + reader->edited.failed > 0) {
-        error_set(err, "out of memory");
+        (void)fail_memory(err);
         result = READ_FAILED;
     }
     if (result != READ_ENTRY)

@@ -203,7 +203,7 @@ static bool parse_transfer(struct text_source *text, struct span rest)
     buffer_append(&text->transfer, rest.text, rest.size);
     if (!scan_value(&text->transfer))
         return false;
-    decode_transfer((struct span){text->transfer.data, text->transfer.size}, &text->record.tma);
+    decode_transfer(span_of_buffer(&text->transfer), &text->record.tma);
     return true;
 }
 
