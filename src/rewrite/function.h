@@ -43,6 +43,12 @@ static inline bool is_pointer_call(const struct sass_insn *insn)
     return insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0;
 }
 
+/* Before sm_90, LEPC has no offset that could make up for its being moved. */
+static inline bool reads_own_address(const struct sass_insn *insn)
+{
+    return insn->op == OP_LEPC && insn->offset_kind == OFFSET_NONE;
+}
+
 /* The last instruction of the collective region that starts at `index`; else `index` itself.
    Nothing may be inserted in such a region, so it counts as one instruction. */
 uint32_t function_group_end(const struct function *function, uint32_t index);

@@ -104,13 +104,38 @@ static bool probe_before(struct relocator *r, uint32_t index, struct error *err)
     return true;
 }
 
+static bool open_probe_after(struct relocator *r, uint32_t index, const struct regset *keep,
+                             struct scratch *scratch, struct error *err)
+{
+    if (index + 1 == r->function->count)
+        return fail(err, "0x%x: the code runs off its end", index * SASS_WORD_BYTES);
+    return open_probe(r, index + 1, keep, scratch, err);
+}
+
+/* The program makes a return address from the result, which must lead to a landing pad. */
+static bool correct_own_address(struct relocator *r, uint32_t index, struct error *err)
+{
+    const struct sass_insn *insn = &r->function->insns[index];
+    struct regset keep = insn->defs;
+    struct scratch scratch;
+    regset_add(&keep, &insn->uses);
+    if (!open_probe_after(r, index, &keep, &scratch, err))
+        return false;
+
+    scratch_borrow(&r->e, &scratch, sass_hazards_waits(&r->hazards, insn->operands[0].reg));
+    emit(&r->e,
+         encode_mov(scratch.data, from_number((uint32_t)relocated_correction(r->result, index))));
+    emit_if(&r->e, insn->guard);
+    emit(&r->e, encode_add_to_pair(insn->operands[0].reg, scratch.data));
+    scratch_return(&r->e, &scratch);
+    return true;
+}
+
 static bool probe_after(struct relocator *r, uint32_t index, struct error *err)
 {
     const struct sass_insn *insn = &r->function->insns[index];
     struct scratch scratch;
-    if (index + 1 == r->function->count)
-        return fail(err, "0x%x: the code runs off its end", index * SASS_WORD_BYTES);
-    if (!open_probe(r, index + 1, &insn->defs, &scratch, err))
+    if (!open_probe_after(r, index, &insn->defs, &scratch, err))
         return false;
 
     /* In a run of loads, often only the last has a scoreboard. */
@@ -236,6 +261,8 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
         r->group_end = function_group_end(r->function, index) + 1;
     copy_instruction(r, index);
     sass_hazards_step(&r->hazards, insn);
+    if (reads_own_address(insn) && !correct_own_address(r, index, err))
+        return false;
     return !(starts_site && r->site.has_after) || probe_after(r, index, err);
 }
 

@@ -26,6 +26,12 @@ struct relocated {
     struct regset own_uniforms; /* further uniform registers that they own */
 };
 
+/* What to add to the address of an instruction's copy to get the original's. */
+static inline int32_t relocated_correction(const struct relocated *code, uint32_t index)
+{
+    return ((int32_t)index - (int32_t)code->moved_to[index]) * SASS_WORD_BYTES;
+}
+
 /* `channel` gives the settings; its emitter and routines are made here. */
 bool relocate(const struct function *function, struct planner *planner,
               struct probe_channel channel, struct relocated *result, struct error *err);

@@ -1,0 +1,141 @@
+/* A probe overwrites only registers that are idle, and dead or saved; and it restores those. */
+#include "base/util.h"
+#include "rewrite/delay_plan.h"
+#include "rewrite/verify_walk.h"
+
+static bool check_owned(const struct walk *walk, sass_reg reg, struct error *err)
+{
+    if (reg_is_general(reg) && reg >= walk->program.register_limit)
+        return broken(err, walk->at, "a register is beyond the warp's allocation");
+    return true;
+}
+
+static bool check_idle(const struct walk *walk, sass_reg reg, struct error *err)
+{
+    if (regset_has(&walk->untouchable, reg) || sass_hazards_waits(&walk->program, reg))
+        return broken(err, walk->at, "the program has a borrowed register in flight");
+    return true;
+}
+
+bool borrowing_check_reads(const struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    REGSET_FOR_EACH (reg, &insn->uses) {
+        if (!regset_has(&walk->named_nearby, reg) && !check_owned(walk, reg, err))
+            return false;
+        if (reg >= REG_P0 && sass_hazards_waits(&walk->program, reg))
+            return broken(err, walk->at, "a predicate is read before it is ready");
+    }
+    return true;
+}
+
+static bool overwrite(struct walk *walk, sass_reg reg, struct error *err)
+{
+    bool in_prologue = walk->end == walk->code->first_copy;
+    if (walk_owns(walk, reg) || delay_plan_counts_in(walk->function->delays, reg))
+        return true;
+    if (reg_is_uniform(reg) || reg_is_uniform_predicate(reg))
+        return broken(err, walk->at, "a uniform register outside the warp's state is written");
+    if (reg == REG_STACK_POINTER && walk->function->has_stack && !in_prologue)
+        return broken(err, walk->at, "the stack pointer is written");
+    if (!check_owned(walk, reg, err) || !check_idle(walk, reg, err))
+        return false;
+    if (reg == walk->predicate_holder)
+        return broken(err, walk->at, "a saved predicate is overwritten");
+
+    if (reg == walk->address_holder)
+        walk->address_holder = REG_RZ;
+    if (reg == walk->cleared)
+        walk->cleared = REG_RZ;
+    regset_insert(&walk->written, reg);
+    if (regset_has(walk->live, reg)) {
+        if (!regset_has(&walk->saved, reg))
+            return broken(err, walk->at, "a live register is overwritten without being saved");
+        regset_insert(&walk->borrowed, reg);
+    }
+    return true;
+}
+
+bool borrowing_overwrite(struct walk *walk, const struct regset *regs, struct error *err)
+{
+    REGSET_FOR_EACH (reg, regs) {
+        if (!overwrite(walk, reg, err))
+            return false;
+    }
+    return true;
+}
+
+static bool note_transfer(struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    if (!sass_always_runs(insn) || walk->at < walk->reach)
+        return broken(err, walk->at, "a save or restore can be skipped");
+    walk->last_transfer = walk->at;
+    return true;
+}
+
+static bool save(struct walk *walk, sass_reg reg, struct error *err)
+{
+    if (regset_has(&walk->borrowed, reg))
+        return broken(err, walk->at, "a register is saved after it was overwritten");
+    regset_insert(&walk->saved, reg);
+    return check_idle(walk, reg, err);
+}
+
+static void restore(struct walk *walk, sass_reg reg)
+{
+    regset_erase(&walk->borrowed, reg);
+    regset_erase(&walk->saved, reg);
+}
+
+bool borrowing_check_stack_access(struct walk *walk, const struct sass_insn *insn,
+                                  struct error *err)
+{
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    sass_memory_operands(insn, memory);
+    int64_t depth = -(int64_t)memory->offset;
+    if (!walk->function->has_stack || memory->base != REG_STACK_POINTER ||
+        memory->uniform != REG_URZ || memory->size != PAIR_BYTES || depth <= 0 ||
+        depth % PAIR_BYTES ||
+        depth > (int64_t)min_u64(walk->code->extra_stack, SCRATCH_STACK_BYTES))
+        return broken(err, walk->at, "a spill lies outside the stack that was added");
+    if (sass_hazards_waits(&walk->program, REG_STACK_POINTER))
+        return broken(err, walk->at, "the stack pointer is read before it is ready");
+
+    sass_reg *slot = &walk->slots[depth / PAIR_BYTES - 1];
+    sass_reg pair = memory->data;
+    if (*slot != (memory->stores ? REG_RZ : pair))
+        return broken(err, walk->at, "a stack slot holds another register");
+    *slot = memory->stores ? pair : REG_RZ;
+    if (memory->stores)
+        return note_transfer(walk, insn, err) && save(walk, pair, err) && save(walk, pair + 1, err);
+
+    if (!note_transfer(walk, insn, err) || !borrowing_overwrite(walk, &insn->defs, err))
+        return false;
+    restore(walk, pair);
+    restore(walk, pair + 1);
+    return true;
+}
+
+bool borrowing_check_predicate_save(struct walk *walk, const struct sass_insn *insn,
+                                    struct error *err)
+{
+    sass_reg predicate = regset_next(&insn->uses, REG_P0);
+    if (predicate == REG_END)
+        return broken(err, walk->at, "P2R saves nothing");
+    if (!borrowing_overwrite(walk, &insn->defs, err))
+        return false;
+    walk->saved_predicate = predicate;
+    walk->predicate_holder = regset_next(&insn->defs, REG_R0);
+    return note_transfer(walk, insn, err) && save(walk, predicate, err);
+}
+
+bool borrowing_check_predicate_restore(struct walk *walk, const struct sass_insn *insn,
+                                       struct error *err)
+{
+    sass_reg predicate = regset_next(&insn->defs, REG_P0);
+    if (predicate != walk->saved_predicate || regset_next(&insn->defs, predicate + 1U) != REG_END ||
+        regset_next(&insn->uses, REG_R0) != walk->predicate_holder)
+        return broken(err, walk->at, "a predicate is restored from the wrong place");
+    restore(walk, predicate);
+    walk->saved_predicate = walk->predicate_holder = REG_PT;
+    return note_transfer(walk, insn, err);
+}
