@@ -143,6 +143,8 @@ static int run(const struct arguments *args, struct error *err)
     else if (!config_parse_modes(modes, &job.config.modes, err))
         return EXIT_USAGE;
     job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
+    if (is_timeline) /* as of one CTA, which has every kind of probe */
+        job.config.ctas.last = 0;
     if (!config_rewrites(&job.config))
         return fail_usage(err, "--instrument names no mode");
     if (!choose_delays(args, &job.config, err))

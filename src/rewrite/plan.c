@@ -142,7 +142,8 @@ static bool close_site(struct planner *planner, struct wire_site wire,
         return fail(err, "0x%x: too many values for one probe", index * SASS_WORD_BYTES);
 
     uint32_t modes = planner->config->modes;
-    lay_out_event(site, modes & VALUE_MODES ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
+    bool has_sectors = modes & VALUE_MODES && !site->is_time_only;
+    lay_out_event(site, has_sectors ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
     if (site->event_bytes + sizeof(struct chunk_header) >= rewrite_chunk_size(planner->config))
         return fail(err, "0x%x: an event is larger than a chunk", index * SASS_WORD_BYTES);
     for (unsigned i = 0; i < site->capture_count; i++) {
@@ -190,6 +191,7 @@ void plan_rewind(struct planner *planner, struct planner_mark mark)
     planner->sites.size = mark.sites;
     planner->steps.size = mark.steps;
     planner->values.size = mark.values;
+    planner->timed_block = NULL;
 }
 
 struct wire_plan plan_finish(struct planner *planner)

@@ -52,6 +52,10 @@ struct planner {
     struct buffer steps;
     struct buffer values;
 
+    /* The block of the latest probe of time alone, and how many brief ones have come in a row. */
+    const struct sass_block *timed_block;
+    unsigned brief_run;
+
     /* With `instr_profile`, which has no sites. */
     struct regset spare_uniforms;
     uint32_t counter_count;

@@ -222,6 +222,7 @@ void channel_emit_reserve(struct probe_channel *channel, const struct scratch *s
 {
     struct emitter *e = channel->e;
     struct label retry = emit_label(e);
+    bytes += channel->spare_room;
     emit_bind(e, retry);
     emit(e, encode_mov(s->data, from_reg(channel->state + STATE_CURSOR)));
     emit(e, encode_mov(s->link, from_number(0)));

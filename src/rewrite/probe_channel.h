@@ -19,6 +19,7 @@ struct probe_channel {
     sass_reg state;
     uint32_t parameter; /* where the channel_parameter lies in bank 0 */
     uint32_t chunk_size;
+    uint32_t spare_room; /* what channel_emit_reserve leaves free besides */
     bool selects_warps;
     /* The warps that are left out then run a plain copy of the code, instead of passing over each
        probe. */

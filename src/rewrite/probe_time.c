@@ -1,13 +1,16 @@
 #include "rewrite/probe_time.h"
 
+#include "rewrite/rewrite.h"
 #include "sass/activity.h"
 #include "sass/encode.h"
 
 enum {
     /* Probes keep room for this many events, so that one after a wait need not change chunks. */
     EVENTS_IN_HAND = 4,
+    LONGEST_BRIEF_RUN = 8,
     /* Measured on an H200, by the timed_regions kernel of the GPU tests. */
     UNSEEN_CYCLES = 50,
+    BRIEF_CYCLES = 36,
     RESERVE_CYCLES = 47,
     RESTORE_PREDICATE_CYCLES = 14,
 };
@@ -74,11 +77,39 @@ bool time_marks_slice(const struct function *function, uint32_t index)
            (index > 0 && ends_slice(function, index - 1));
 }
 
+/* Divergent paths take turns at barriers, so each lane may be in the middle of a run of its own. */
+uint32_t time_spare_room(const struct config *config)
+{
+    uint32_t room = sizeof(uint32_t[WARP_LANES][LONGEST_BRIEF_RUN][TIME_BRIEF_WORDS]);
+    bool is_timeline =
+        config->modes == BIT(MODE_TIME) && config->time_points == BIT(TIME_AT_SLICES);
+    return is_timeline && rewrite_chunk_size(config) >= 4 * room ? room : 0;
+}
+
+/* A region's probes must time themselves, and a warp may do its waiting in a probe after a wait. */
+static bool needs_whole_probe(const struct function *function, uint32_t index)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    enum sass_activity before = sass_activity(insn - 1);
+    return insn->flow == FLOW_EXIT || insn->flags & INSN_CLOCK_READ || before == ACTIVITY_CLOCK ||
+           (activity_is_wait(before) && before != ACTIVITY_MMA_WAIT);
+}
+
+bool time_choose_brief(struct planner *planner, const struct function *function, uint32_t index)
+{
+    const struct sass_block *block = &function->cfg.blocks[function->cfg.block_of[index]];
+    bool is_brief = planner->timed_block == block && planner->brief_run < LONGEST_BRIEF_RUN &&
+                    time_spare_room(planner->config) > 0 && !needs_whole_probe(function, index);
+    planner->timed_block = block;
+    planner->brief_run = is_brief ? planner->brief_run + 1 : 0;
+    return is_brief;
+}
+
 void time_count_unseen(struct planner *planner, const struct scratch *scratch)
 {
     struct wire_step *latest = (struct wire_step *)(planner->steps.data + planner->steps.size) - 1;
-    latest->address_offset =
-        UNSEEN_CYCLES + (scratch->saves_predicate ? RESTORE_PREDICATE_CYCLES : 0);
+    latest->address_offset = (planner->brief_run > 0 ? BRIEF_CYCLES : UNSEEN_CYCLES) +
+                             (scratch->saves_predicate ? RESTORE_PREDICATE_CYCLES : 0);
 }
 
 static bool is_aligned(struct quad quad)
@@ -95,10 +126,10 @@ static struct quad choose_quad(const struct scratch *s)
                                                         : (struct quad){s->data, s->address};
 }
 
-static void emit_store(struct probe_channel *channel, const struct scratch *s, enum time_word word,
+static void emit_store(struct probe_channel *channel, const struct scratch *s, int word,
                        enum access_size size, sass_reg from)
 {
-    int32_t offset = (int32_t)(word * sizeof(uint32_t));
+    int32_t offset = word * (int32_t)sizeof(uint32_t);
     emit_if(channel->e, when(s->predicate));
     emit(channel->e,
          encode_store(channel->e->dialect,
@@ -106,7 +137,7 @@ static void emit_store(struct probe_channel *channel, const struct scratch *s, e
 }
 
 /* By the elected lane. The first word goes last, since it marks the event as present. */
-static void emit_half(struct probe_channel *channel, const struct scratch *s, enum time_word word,
+static void emit_half(struct probe_channel *channel, const struct scratch *s, int word,
                       struct quad quad)
 {
     if (!is_aligned(quad))
@@ -132,22 +163,18 @@ static void emit_arrival(struct probe_channel *channel, const struct scratch *s,
     }
 }
 
-void time_emit(struct probe_channel *channel, const struct scratch *s,
-               const struct function *function, const struct site *site)
+static void emit_whole(struct probe_channel *channel, const struct scratch *s,
+                       const struct site *site, bool follows_wait, struct label skip)
 {
     struct emitter *e = channel->e;
     const struct capture *guard = &site->captures[SITE_FIRST_MASK];
     sass_reg cursor = channel->state + STATE_CURSOR;
     struct quad quad = choose_quad(s);
-    struct label done = emit_label(e);
 
     /* A warp runs on for a few instructions past a barrier, so it does its waiting in this probe.
        That must not be mistaken for a wait for the host. */
-    bool follows_wait =
-        site->first > 0 && activity_is_wait(sass_activity(&function->insns[site->first - 1]));
-    scratch_borrow(e, s, site->waits);
     emit_arrival(channel, s, quad.high + 1, site->event_bytes * (follows_wait ? 1 : EVENTS_IN_HAND),
-                 done);
+                 skip);
     emit(e, encode_read_special(quad.high, SPECIAL_SM));
     probe_emit_elect(e, s->predicate, quad.low, quad.low + 1);
     emit(e, encode_read_timer(quad.low));
@@ -161,6 +188,38 @@ void time_emit(struct probe_channel *channel, const struct scratch *s,
     emit(e, encode_read_clock(quad.high + 1));
     emit_half(channel, s, TIME_WORD_SITE, quad);
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, site->event_bytes));
-    emit_bind(e, done);
-    scratch_return(e, s);
+}
+
+/* The clock and the cursor take longest, so they go first. */
+static void emit_brief(struct probe_channel *channel, const struct scratch *s,
+                       const struct site *site, struct label skip)
+{
+    struct emitter *e = channel->e;
+    const struct capture *guard = &site->captures[SITE_FIRST_MASK];
+    sass_reg cursor = channel->state + STATE_CURSOR;
+    struct quad quad = choose_quad(s);
+
+    channel_emit_selection(channel, s, skip);
+    emit(e, encode_read_clock(quad.high + 1));
+    emit(e, encode_uniform_add(e->dialect, cursor, cursor, site->event_bytes));
+    probe_emit_mask(e, s, quad.low + 1, (struct sass_predicate){guard->reg, guard->negated});
+    probe_emit_elect(e, s->predicate, quad.low, quad.high);
+    emit(e, encode_mov(quad.low, from_number(site->number + 1)));
+    probe_emit_mask(e, s, quad.high, when(REG_PT));
+    emit_half(channel, s, TIME_WORD_SITE - TIME_BRIEF_WORDS, quad);
+}
+
+void time_emit(struct probe_channel *channel, const struct scratch *s,
+               const struct function *function, const struct site *site)
+{
+    struct label done = emit_label(channel->e);
+    bool follows_wait =
+        site->first > 0 && activity_is_wait(sass_activity(&function->insns[site->first - 1]));
+    scratch_borrow(channel->e, s, site->waits);
+    if (site->capture_count == TIME_BRIEF_WORDS)
+        emit_brief(channel, s, site, done);
+    else
+        emit_whole(channel, s, site, follows_wait, done);
+    emit_bind(channel->e, done);
+    scratch_return(channel->e, s);
 }

@@ -1,6 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include "rewrite/callees.h"
+#include "rewrite/probe_time.h"
 #include "rewrite/verify.h"
 #include "sass/tables/form.h"
 #include "trace/channel_layout.h"
@@ -118,6 +119,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         .parameter = parameter,
         .pointer_targets = tree->pointer_targets,
         .chunk_size = rewrite_chunk_size(config),
+        .spare_room = time_spare_room(config),
         .selects_warps = !range_is_everything(config->ctas) || !range_is_everything(config->warps),
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&

@@ -344,7 +344,7 @@ static void add_time_step(struct step_builder *builder, bool ignores_guard)
 }
 
 /* For a site that has nothing else, and so has no captures yet but its number and its guard. */
-static void add_lone_time_step(struct step_builder *builder, bool ignores_guard)
+static void add_lone_time_step(struct step_builder *builder, bool ignores_guard, bool is_brief)
 {
     static const enum time_word words[WIRE_TIME_VALUES] = {
         [WIRE_TIME_LOW] = TIME_WORD_TIMER,      [WIRE_TIME_HIGH] = TIME_WORD_TIMER + 1,
@@ -353,14 +353,19 @@ static void add_lone_time_step(struct step_builder *builder, bool ignores_guard)
     };
     struct site *site = builder->site;
     site->is_time_only = true;
-    while (site->capture_count < TIME_WORDS)
+    while (site->capture_count < (is_brief ? TIME_BRIEF_WORDS : TIME_WORDS))
         site_capture(site, (struct capture){CAPTURE_TIME, .reg = (sass_reg)site->capture_count});
 
     struct wire_step step = start_step(builder, MODE_TIME);
     step.flags = 0;
     step.mask_word = ignores_guard ? TIME_WORD_ACTIVE : TIME_WORD_GUARD;
-    for (unsigned i = 0; i < COUNT_OF(words); i++)
-        add_captured(builder, site->captures[words[i]], 0);
+    for (unsigned i = 0; i < COUNT_OF(words); i++) {
+        enum time_word word = is_brief && i == WIRE_TIME_CYCLES ? TIME_WORD_DEPARTURE : words[i];
+        if (word < site->capture_count)
+            add_captured(builder, site->captures[word], 0);
+        else
+            add_register(builder, REG_URZ, false);
+    }
     finish_step(builder, &step);
 }
 
@@ -469,7 +474,11 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
         bool is_lone = planner->config->modes == BIT(MODE_TIME) && index == site->first &&
                        function_group_end(function, index) == index;
         bool ignores_guard = is_timed_place(planner->config->time_points, function, index);
-        (is_lone ? add_lone_time_step : add_time_step)(&builder, ignores_guard);
+        if (is_lone)
+            add_lone_time_step(&builder, ignores_guard,
+                               time_choose_brief(planner, function, index));
+        else
+            add_time_step(&builder, ignores_guard);
     }
     if (modes & BIT(MODE_RACE))
         add_race_step(&builder, follows_mbarrier_test(function, index), can_follow);

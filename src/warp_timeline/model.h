@@ -16,6 +16,7 @@ struct point {
     uint32_t pc;
     uint32_t step; /* how many instructions the warp was seen to run before it */
     bool runs;     /* the instruction's guard holds in some lane */
+    bool is_brief; /* it has the SM and the global timer of the nearest point that is not */
     struct record_time time;
 };
 

@@ -44,20 +44,51 @@ static void give_back_wait(struct warp_timeline *timeline, const struct warp_pat
     }
 }
 
+static void borrow_timer(struct point *brief, const struct point *lender)
+{
+    brief->time.nanoseconds = lender->time.nanoseconds;
+    brief->time.sm = lender->time.sm;
+}
+
+/* Cycles are turned into time best over a short way, so a point after a long wait looks ahead. */
+static void lend_timer_back(struct warp_path *path, const struct point *next)
+{
+    struct point *points = (struct point *)path->points.data;
+    size_t first = point_count(path);
+    while (first > 0 && points[first - 1].is_brief)
+        first--;
+    for (size_t i = first; i < point_count(path); i++) {
+        uint32_t cycles = points[i].time.cycles;
+        if (next->time.cycles - cycles < cycles - points[first - 1].time.cycles)
+            borrow_timer(&points[i], next);
+    }
+}
+
+static bool time_point(struct warp_timeline *timeline, struct warp_path *path, struct point *point,
+                       const struct record_time *time)
+{
+    point->time = *time;
+    point->runs = time->guard_mask != 0;
+    point->is_brief = time->nanoseconds == 0 && point_count(path) > 0;
+    if (point->is_brief) {
+        borrow_timer(point, point_at(path, point_count(path) - 1));
+        return true;
+    }
+    give_back_wait(timeline, path, point);
+    lend_timer_back(path, point);
+    return clocks_add(&timeline->clocks, &point->time);
+}
+
 static bool add_point(struct warp_timeline *timeline, struct warp_path *path,
                       const struct record *record)
 {
     struct point point = {record->opcode_id, record->pc, path->steps, .runs = true};
-    if (timeline->has_clocks) {
-        point.time = record->time;
-        point.runs = record->time.guard_mask != 0;
-        give_back_wait(timeline, path, &point);
-    }
+    if (timeline->has_clocks && !time_point(timeline, path, &point, &record->time))
+        return false;
     size_t capacity = path->points.capacity;
     buffer_append(&path->points, &point, sizeof point);
     timeline->held_bytes += path->points.capacity - capacity;
-    return !path->points.failed &&
-           (!timeline->has_clocks || clocks_add(&timeline->clocks, &point.time));
+    return !path->points.failed;
 }
 
 /* One execution has a record for each mode. */

@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from tracing import WORKLOADS, run
 
 import timelines
@@ -11,8 +12,9 @@ def drawn(traced, *flags):
     return timelines.draw(traced.cutracer, traced.folder, *flags)
 
 
-def test_barrier_waits_last_until_the_late_warp_arrives(trace_unchanged, program):
-    traced = trace_unchanged(program("timing"), "late_warp", analysis="timeline")
+@pytest.mark.parametrize("chosen", [{}, {"ctas": "0-2"}], ids=["whole probes", "brief probes"])
+def test_barrier_waits_last_until_the_late_warp_arrives(trace_unchanged, program, chosen):
+    traced = trace_unchanged(program("timing"), "late_warp", analysis="timeline", **chosen)
     assert [path.suffix for path in traced.folder.glob("kernel_*_iter0_*")] == [".cutrace"]
     timelines.check_late_warp(drawn(traced))
 
