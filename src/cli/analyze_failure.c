@@ -7,34 +7,23 @@
 
 #include <string.h>
 
-static int run_analysis(const struct analysis *analysis, const struct arguments *args,
-                        struct error *err)
+static int run(const struct arguments *args, struct error *err)
 {
     struct trace_reader_options options = terminal_reader_options();
     struct buffer text = {0};
     struct buffer json = {0};
     bool wants_json = strcmp(argument_text(args, "format"), "json") == 0;
-    bool ok = explain_trace(analysis, args->operands[0], &options, &text, &json, err) &&
-              output_write(argument_text(args, "output"), wants_json ? &json : &text, err);
+    bool ok =
+        explain_trace(args->command->analysis, args->operands[0], &options, &text, &json, err) &&
+        output_write(argument_text(args, "output"), wants_json ? &json : &text, err);
     buffer_free(&text);
     buffer_free(&json);
     return ok ? EXIT_OK : EXIT_ERROR;
 }
 
-static int run_deadlock(const struct arguments *args, struct error *err)
-{
-    return run_analysis(&deadlock_analysis, args, err);
-}
-
-static int run_fault(const struct arguments *args, struct error *err)
-{
-    return run_analysis(&fault_analysis, args, err);
-}
-
 static const struct flag flags[] = {
-    {"format", 'f', .value = "FORMAT", .choices = (const char *const[]){"text", "json", NULL},
-     .fallback = "text", .help = "The form of the explanation"},
-    {"output", 'o', .value = "FILE", .help = "Write here, not to standard output"},
+    TEXT_OR_JSON_FLAG,
+    OUTPUT_FLAG("FILE"),
     {0},
 };
 
@@ -49,11 +38,9 @@ const struct command deadlock_command = {
             {0},
         },
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
-    .run = run_deadlock,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &deadlock_analysis,
 };
 
 const struct command fault_command = {
@@ -68,9 +55,7 @@ const struct command fault_command = {
             {0},
         },
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
-    .run = run_fault,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &fault_analysis,
 };

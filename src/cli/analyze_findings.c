@@ -1,9 +1,34 @@
-/* The analyses of memory, transfers, MMAs and NaNs, whose commands differ only in their words. */
-#include "cli/findings_command.h"
+/* The analyses that print findings, whose commands differ only in their words. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/terminal.h"
+#include "data_race/data_race.h"
+#include "query/examine.h"
 
-static int run_memory(const struct arguments *args, struct error *err)
+static const struct flag flags[] = {
+    TEXT_OR_JSON_FLAG,
+    {"error-exitcode", .value = "N", .fallback = "0",
+     .help = "Exit with this status if there is an error or a warning"},
+    OUTPUT_FLAG("FILE"),
+    {0},
+};
+
+static int run(const struct arguments *args, struct error *err)
 {
-    return findings_run(&memory_analysis, args, err);
+    int64_t status = EXIT_OK;
+    if (!argument_integer(args, "error-exitcode", 0, UINT8_MAX, &status, err))
+        return EXIT_USAGE;
+    struct trace_reader_options options = terminal_reader_options();
+    struct examination examination = {
+        .analysis = args->command->analysis,
+        .as_text = strcmp(argument_text(args, "format"), "text") == 0,
+    };
+    bool ok = examine_trace(&examination, args->operands[0], &options, err) &&
+              output_write(argument_text(args, "output"), &examination.report, err);
+    buffer_free(&examination.report);
+    if (!ok)
+        return EXIT_ERROR;
+    return examination.defects > 0 ? (int)status : EXIT_OK;
 }
 
 const struct command memory_command = {
@@ -16,14 +41,11 @@ const struct command memory_command = {
              "cutracer analyze memory kernel.cutrace --error-exitcode 3"},
             {0},
         },
-    .run = run_memory,
-    FINDINGS_ARGUMENTS,
+    .flags = flags,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &memory_analysis,
 };
-
-static int run_tma(const struct arguments *args, struct error *err)
-{
-    return findings_run(&tma_analysis, args, err);
-}
 
 const struct command tma_command = {
     .name = "tma",
@@ -34,14 +56,11 @@ const struct command tma_command = {
             {"See why an mbarrier never completes", "cutracer analyze tma kernel.cutrace"},
             {0},
         },
-    .run = run_tma,
-    FINDINGS_ARGUMENTS,
+    .flags = flags,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &tma_analysis,
 };
-
-static int run_mma(const struct arguments *args, struct error *err)
-{
-    return findings_run(&mma_analysis, args, err);
-}
 
 const struct command mma_command = {
     .name = "mma",
@@ -52,14 +71,11 @@ const struct command mma_command = {
             {"Check a pipeline", "cutracer analyze mma kernel.cutrace"},
             {0},
         },
-    .run = run_mma,
-    FINDINGS_ARGUMENTS,
+    .flags = flags,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &mma_analysis,
 };
-
-static int run_first_nan(const struct arguments *args, struct error *err)
-{
-    return findings_run(&first_nan_analysis, args, err);
-}
 
 const struct command first_nan_command = {
     .name = "first-nan",
@@ -70,6 +86,24 @@ const struct command first_nan_command = {
             {"See the operands that overflowed", "cutracer analyze first-nan kernel.cutrace"},
             {0},
         },
-    .run = run_first_nan,
-    FINDINGS_ARGUMENTS,
+    .flags = flags,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &first_nan_analysis,
+};
+
+const struct command data_race_command = {
+    .name = "data-race",
+    .summary = "Find accesses to shared or global memory that nothing orders",
+    .description = "Needs a trace of `cutracer trace -a data_race`.",
+    .examples =
+        (const struct example[]){
+            {"Fail a build if the kernel has a race",
+             "cutracer analyze data-race kernel.cutrace --error-exitcode 3"},
+            {0},
+        },
+    .flags = flags,
+    ONE_INPUT("TRACE"),
+    .run = run,
+    .analysis = &data_race_analysis,
 };

@@ -21,7 +21,7 @@ static int run(const struct arguments *args, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"output", 'o', .value = "CSV", .help = "Write here, not to standard output"},
+    OUTPUT_FLAG("CSV"),
     {0},
 };
 
@@ -38,9 +38,6 @@ const struct command histogram_command = {
         "Gives the CSV that the live analysis does, from a trace of opcode_only records.",
     .examples = examples,
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("TRACE"),
     .run = run,
 };

@@ -60,7 +60,7 @@ static const char *const views[] = {"opcode", "block", "line", "instruction", NU
 static const struct flag flags[] = {
     {"by", .value = "VIEW", .choices = views, .help = "Show one view, in place of the first three"},
     {"top", .value = "N", .fallback = "10", .help = "Rows in each table; 0 for all"},
-    {"output", 'o', .value = "FILE", .help = "Write here, not to standard output"},
+    OUTPUT_FLAG("FILE"),
     {0},
 };
 

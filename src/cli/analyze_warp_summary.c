@@ -28,9 +28,8 @@ static int run(const struct arguments *args, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"format", 'f', .value = "FORMAT", .choices = (const char *const[]){"text", "json", NULL},
-     .fallback = "text", .help = "Layout"},
-    {"output", 'o', .value = "FILE", .help = "Write here, not to standard output"},
+    TEXT_OR_JSON_FLAG,
+    OUTPUT_FLAG("FILE"),
     {0},
 };
 
@@ -45,9 +44,6 @@ const struct command warp_summary_command = {
     .description = "A warp is completed if its last record is an EXIT.",
     .examples = examples,
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("TRACE"),
     .run = run,
 };

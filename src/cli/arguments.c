@@ -170,6 +170,7 @@ bool arguments_parse(const struct command *command, char **words, struct argumen
         most += strlen(*word) + 1;
 
     *args = (struct arguments){
+        .command = command,
         .flags = command_flags(command),
         .uses = calloc(most, sizeof *args->uses),
         .operands = calloc(most, sizeof *args->operands),

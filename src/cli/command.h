@@ -33,11 +33,20 @@ struct flag {
     const char *help;
 };
 
+/* clang-format off */
+#define OUTPUT_FLAG(what) \
+    {"output", 'o', .value = (what), .help = "Write here, not to standard output"}
+#define TEXT_OR_JSON_FLAG \
+    {"format", 'f', .value = "FORMAT", .choices = (const char *const[]){"text", "json", NULL}, \
+     .fallback = "text", .help = "Layout"}
+/* clang-format on */
+
 struct example {
     const char *what;
     const char *command;
 };
 
+struct analysis;
 struct arguments;
 
 /* Every list here ends with an entry of zeros, and may be NULL. */
@@ -60,7 +69,12 @@ struct command {
        message in `err`, main prints that. */
     const struct command *const *subcommands;
     int (*run)(const struct arguments *args, struct error *err);
+    const struct analysis *analysis; /* for a `run` that several commands share */
 };
+
+/* The members of a command that reads just one file. */
+#define ONE_INPUT(what)                                                                            \
+    .operands = (what), .min_operands = 1, .max_operands = 1, .operands_are_inputs = true
 
 struct flag_use {
     const struct flag *flag;
@@ -68,6 +82,7 @@ struct flag_use {
 };
 
 struct arguments {
+    const struct command *command;
     const struct flag *flags;
     struct flag_use *uses; /* in the order typed */
     int use_count;

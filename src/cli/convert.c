@@ -98,9 +98,6 @@ const struct command convert_command = {
                    ".cutrace. Only text loses anything: the metadata and some fields.",
     .examples = examples,
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("TRACE"),
     .run = run,
 };

@@ -229,7 +229,7 @@ static const struct flag flags[] = {
      .help = "The instruction histogram"},
     {"cutracer-log", .value = "FILE", .repeatable = true, .is_input = true, .help = "The main log"},
     {"kernel-hash", .value = "HEX", .help = "The kernel, if not the one in the histogram's name"},
-    {"output", 'o', .value = "CSV", .help = "Write here, not to standard output"},
+    OUTPUT_FLAG("CSV"),
     {0},
 };
 

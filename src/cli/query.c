@@ -122,7 +122,7 @@ static const struct flag flags[] = {
     {"group-by", 'g', .value = "FIELD", .help = "Group by a field; limits apply to each group"},
     {"count", .help = "Count each group's records"},
     {"top", .value = "N", .help = "Show only the N largest counts"},
-    {"output", 'o', .value = "FILE", .help = "Write here, not to standard output"},
+    OUTPUT_FLAG("FILE"),
     {"compress", .help = "Compress the output file with Zstd"},
     {0},
 };

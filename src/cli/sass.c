@@ -119,9 +119,6 @@ const struct command sass_command = {
     .summary = "Disassemble a cubin with nvdisasm",
     .examples = examples,
     .flags = flags,
-    .operands = "CUBIN",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("CUBIN"),
     .run = run,
 };

@@ -128,9 +128,6 @@ const struct command timeline_command = {
                    "A folder stands for its newest trace.",
     .examples = examples,
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("TRACE"),
     .run = run,
 };

@@ -110,9 +110,6 @@ const struct command validate_command = {
     .description = "Exits with 0 if the trace is valid, and 1 if it is not.",
     .examples = examples,
     .flags = flags,
-    .operands = "TRACE",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("TRACE"),
     .run = run,
 };

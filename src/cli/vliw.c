@@ -201,10 +201,7 @@ static const struct command run_command = {
             {.name = "time", .help = "Show how long loading and running took"},
             {0},
         },
-    .operands = "PROGRAM",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("PROGRAM"),
     .run = run,
 };
 
