@@ -29,13 +29,15 @@ struct flag {
     const char *fallback;       /* the default value, or NULL */
     bool repeatable;            /* every use counts, not only the last: see argument_each */
     bool required;
-    bool is_input; /* the value names a file that must exist */
+    bool is_input;  /* the value names a file that must exist */
+    bool is_output; /* it names a file to write, which must not be an input */
     const char *help;
 };
 
 /* clang-format off */
 #define OUTPUT_FLAG(what) \
-    {"output", 'o', .value = (what), .help = "Write here, not to standard output"}
+    {"output", 'o', .value = (what), .is_output = true, \
+     .help = "Write here, not to standard output"}
 #define TEXT_OR_JSON_FLAG \
     {"format", 'f', .value = "FORMAT", .choices = (const char *const[]){"text", "json", NULL}, \
      .fallback = "text", .help = "Layout"}
@@ -115,6 +117,9 @@ int argument_choice(const struct arguments *args, const char *name);
 /* Leaves `*number` alone if there is no value. */
 bool argument_integer(const struct arguments *args, const char *name, int64_t min, int64_t max,
                       int64_t *number, struct error *err);
+
+/* What `is_output` asks for, where that depends on other flags. */
+bool argument_check_output(const struct arguments *args, const char *name, struct error *err);
 
 /* The value of --top, a flag with a fallback, for which 0 means no limit. */
 bool argument_top(const struct arguments *args, size_t *top, struct error *err);

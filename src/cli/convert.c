@@ -5,21 +5,11 @@
 #include "cli/terminal.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     MAX_ZSTD_LEVEL = 22,
 };
-
-static bool is_same_file(const char *input, const char *output)
-{
-    struct stat from;
-    struct stat to;
-    int found = path_is_standard(input) ? fstat(STDIN_FILENO, &from) : stat(input, &from);
-    return found == 0 && stat(output, &to) == 0 && from.st_dev == to.st_dev &&
-           from.st_ino == to.st_ino;
-}
 
 static bool choose_format(const struct arguments *args, struct trace_writer_options *options,
                           struct error *err)
@@ -38,8 +28,6 @@ static bool choose_format(const struct arguments *args, struct trace_writer_opti
         return fail(err, "the name '%s' implies no format: add --format", path);
     if (!output_is_file(path) && options->format != FORMAT_NDJSON && options->format != FORMAT_TEXT)
         return fail(err, "the %s format needs --output", trace_format_names[options->format]);
-    if (output_is_file(path) && is_same_file(args->operands[0], path))
-        return fail(err, "%s is both the input and the output", path);
     return true;
 }
 
@@ -78,7 +66,8 @@ static int run(const struct arguments *args, struct error *err)
 static const char *const formats[] = {"text", "zstd", "ndjson", "clp", "native", NULL};
 
 static const struct flag flags[] = {
-    {"output", 'o', .value = "FILE", .fallback = "-", .help = "The trace to write"},
+    {"output", 'o', .value = "FILE", .fallback = "-", .is_output = true,
+     .help = "The trace to write"},
     {"format", 'f', .value = "FORMAT", .choices = formats,
      .help = "Its format, if its suffix does not tell"},
     {"zstd-level", .value = "N", .fallback = "9", .help = "Compression level, from 1 to 22"},

@@ -69,7 +69,7 @@ static int run(const struct arguments *args, struct error *err)
 static const struct flag flags[] = {
     {"top", .value = "N", .fallback = "10", .help = "Show N rows in each table; 0 for all"},
     {"json", .help = "Print the report as JSON"},
-    {"output", 'o', .value = "FILE",
+    {"output", 'o', .value = "FILE", .is_output = true,
      .help = "Write the report here, not to standard output or " USUAL_REPORT_PATH},
     {"config", 'c', .value = "FILE", .is_input = true, .help = "A delay file that triggers a race"},
     {"test", 't', .value = "COMMAND",

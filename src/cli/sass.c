@@ -100,7 +100,7 @@ static int run(const struct arguments *args, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"output", 'o', .value = "FILE", .help = "Write here, not beside the cubin"},
+    {"output", 'o', .value = "FILE", .is_output = true, .help = "Write here, not beside the cubin"},
     {"no-source-info", 'G', .help = "Run nvdisasm without -g, so without source lines"},
     {"no-line-info", 'C', .help = "Run nvdisasm without -c, so with the data sections"},
     {"timeout", .value = "SECONDS", .fallback = "60", .help = "Give nvdisasm this long"},

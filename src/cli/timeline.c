@@ -107,7 +107,8 @@ static int run(const struct arguments *args, struct error *err)
 }
 
 static const struct flag flags[] = {
-    {"output", 'o', .value = "FILE", .fallback = "trace.json", .help = "The timeline to write"},
+    {"output", 'o', .value = "FILE", .fallback = "trace.json", .is_output = true,
+     .help = "The timeline to write"},
     TIMELINE_FLAGS,
     {0},
 };

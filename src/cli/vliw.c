@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <time.h>
 
 enum {
@@ -115,13 +114,6 @@ static bool report(const struct simulation *simulation, const char *path, struct
     return simulation->outcome == VLIW_AT_REST;
 }
 
-static bool is_same_file(const char *path, const char *other)
-{
-    struct stat a, b;
-    return other && stat(path, &a) == 0 && S_ISREG(a.st_mode) && stat(other, &b) == 0 &&
-           a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
 struct moment {
     double wall;
     double cpu;
@@ -173,8 +165,6 @@ static int run(const struct arguments *args, struct error *err)
         .trace_path = argument_text(args, "trace"),
         .state_path = argument_text(args, "state"),
     };
-    if (is_same_file(path, simulation.trace_path) || is_same_file(path, simulation.state_path))
-        return fail_usage(err, "%s: the output would replace the program", path);
 
     bool ok = load_and_run(&simulation, path, argument_given(args, "time"), err);
     vliw_setup_free(&simulation.setup);
@@ -182,25 +172,28 @@ static int run(const struct arguments *args, struct error *err)
     return ok ? EXIT_OK : EXIT_ERROR;
 }
 
+static const struct flag flags[] = {
+    {"trace", .value = "FILE", .is_output = true, .help = "Write a timeline for Perfetto"},
+    {"state", .value = "FILE", .is_output = true,
+     .help = "Write the final memory and scratch as JSON"},
+    {"max-cycles", .value = "N", .help = "Give up after this many cycles"},
+    {"time", .help = "Show how long loading and running took"},
+    {0},
+};
+
+static const struct example examples[] = {
+    {"Write a timeline for `cutracer watch`", "cutracer vliw run program.json --trace trace.json"},
+    {0},
+};
+
 static const struct command run_command = {
     .name = "run",
     .summary = "Run a program, and report how busy each engine was",
     .description =
         "Paused cores are resumed until all have stopped. After a fault, the cycle limit "
         "or Ctrl-C, the trace and the state are still written, and the exit status is 1.",
-    .examples = (const struct example[]){{"Write a timeline for `cutracer watch`",
-                                          "cutracer vliw run program.json --trace trace.json"},
-                                         {0}},
-    .flags =
-        (const struct flag[]){
-            {.name = "trace", .value = "FILE", .help = "Write a timeline for Perfetto"},
-            {.name = "state",
-             .value = "FILE",
-             .help = "Write the final memory and scratch as JSON"},
-            {.name = "max-cycles", .value = "N", .help = "Give up after this many cycles"},
-            {.name = "time", .help = "Show how long loading and running took"},
-            {0},
-        },
+    .examples = examples,
+    .flags = flags,
     ONE_INPUT("PROGRAM"),
     .run = run,
 };
