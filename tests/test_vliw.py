@@ -218,6 +218,12 @@ def test_a_failed_write_keeps_the_old_trace(run, tmp_path, read):
 
 
 @pytest.mark.parametrize("flag", ["--trace", "--state"])
+def test_outputs_get_their_folders(run, read, flag):
+    assert run([], flag, "new/out.json").returncode == 0
+    assert read("new/out.json")
+
+
+@pytest.mark.parametrize("flag", ["--trace", "--state"])
 def test_outputs_do_not_replace_the_program(run, read, flag):
     assert run([], flag, "./p.json").returncode == 2
     assert read("p.json")["program"] == []

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/util.h"
 #include "cli/command.h"
+#include "cli/output.h"
 #include "timeline/chrome_file.h"
 #include "vliw/program_file.h"
 #include "vliw/report.h"
@@ -67,11 +68,12 @@ static bool simulate(struct simulation *simulation, struct error *err)
     }
 
     struct vliw_setup *setup = &simulation->setup;
+    const char *path = simulation->trace_path;
     struct chrome_file file;
     struct vliw_tracer tracer;
     bool ok = (vliw_tracer_attach(&tracer, &setup->machine, &setup->variables, &file.trace) ||
                fail_memory(err)) &&
-              chrome_file_open(&file, simulation->trace_path, err);
+              file_make_parents(path, err) && chrome_file_open(&file, path, err);
     if (ok) {
         vliw_trace_tracks(&file.trace, setup->machine.core_count, &setup->variables);
         simulation->outcome = run_to_end(simulation, &file.trace);
@@ -85,8 +87,7 @@ static bool write_state(const struct simulation *simulation, struct error *err)
 {
     struct buffer text = {0};
     vliw_state_format(&text, &simulation->setup.machine, simulation->outcome, &simulation->rests);
-    bool ok = text.failed ? fail_memory(err)
-                          : file_replace(simulation->state_path, text.data, text.size, err);
+    bool ok = output_write(simulation->state_path, &text, err);
     buffer_free(&text);
     return ok;
 }
@@ -94,7 +95,8 @@ static bool write_state(const struct simulation *simulation, struct error *err)
 static bool report(const struct simulation *simulation, const char *path, struct error *err)
 {
     const struct vliw_machine *machine = &simulation->setup.machine;
-    struct buffer text = {0}, warnings = {0};
+    struct buffer text = {0};
+    struct buffer warnings = {0};
     if (simulation->outcome == VLIW_FAULTED) {
         vliw_describe_fault(&text, machine);
         error_set(err, "%s: cycle %" PRIu64 ", %s", path, machine->cycle, buffer_string(&text));
