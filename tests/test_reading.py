@@ -109,6 +109,22 @@ def test_convert_refuses_what_would_lose_data(cli, clean):
     assert len(list(cli.folder.iterdir())) == 2
 
 
+def test_a_failed_conversion_leaves_the_earlier_archive(cli, clean):
+    trace = cli.write("t.ndjson", clean)
+    cli.run("convert", trace, "-o", "t.clp")
+    cli.error(
+        "convert", cli.write("bad.ndjson", clean[: clean.index("\n")] + "\nx\n"), "-o", "t.clp"
+    )
+    assert cli.records("t.clp") == cli.records(trace)
+    assert sorted(os.listdir(cli.folder)) == ["bad.ndjson", "t.clp", "t.ndjson"]
+
+
+def test_an_archive_may_be_named_with_a_slash(cli, clean):
+    trace = cli.write("t.ndjson", clean)
+    cli.run("convert", trace, "-o", "t.clp/")
+    assert cli.records("t.clp/") == cli.records(trace)
+
+
 def respaced(text):
     lines = [dict(reversed(line.items())) for line in parse_lines(text)]
     return "".join(f" {json.dumps(line, separators=(' , ', ' :  '))}\t\n" for line in lines)

@@ -15,7 +15,7 @@ static int run(const struct arguments *args, struct error *err)
         ok = fail(err, "%s: no region: there is no opcode_only record of a clock read", trace);
     ok = ok && output_write(path, &csv, err);
     if (ok && output_is_file(path))
-        fprintf(stderr, "%s %s\n", histogram_analysis.log_message, path);
+        terminal_note("%s %s", histogram_analysis.log_message, path);
     buffer_free(&csv);
     return ok ? EXIT_OK : EXIT_ERROR;
 }

@@ -12,7 +12,7 @@ static bool write_summary(const struct arguments *args, const struct warp_summar
     (is_json ? warp_summary_append_json : warp_summary_append_text)(summary, &text);
     bool ok = (is_json ? output_write_json : output_write)(path, &text, err);
     if (ok && output_is_file(path))
-        fprintf(stderr, "Output written to %s\n", path);
+        terminal_note("Output written to %s", path);
     buffer_free(&text);
     return ok;
 }

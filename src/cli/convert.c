@@ -31,13 +31,34 @@ static bool choose_format(const struct arguments *args, struct trace_writer_opti
     return true;
 }
 
+static bool write_trace(struct trace_reader *reader, const char *path,
+                        const struct trace_writer_options *format, struct error *err)
+{
+    /* A CLP archive is a folder, which its writer replaces in one step. */
+    struct draft draft = {0};
+    bool is_drafted = output_is_file(path) && format->format != FORMAT_CLP;
+    uint64_t count = 0;
+    bool ok =
+        file_make_parents(path, err) &&
+        convert_trace(reader, is_drafted ? draft_begin(&draft, path) : path, format, &count, err);
+    ok = draft_end(&draft, ok, err);
+    if (ok && output_is_file(path))
+        terminal_note("%" PRIu64 " records written to %s", count, path);
+    return ok;
+}
+
 static int run(const struct arguments *args, struct error *err)
 {
     struct trace_writer_options format = {0};
     if (!choose_format(args, &format, err))
         return EXIT_USAGE;
 
-    const char *path = argument_text(args, "output");
+    /* A shell completes an archive's name with a slash. */
+    char path[PATH_MAX];
+    struct span name = span_of(argument_text(args, "output"));
+    name.size -= format.format == FORMAT_CLP && span_ends_with(name, "/");
+    snprintf(path, sizeof path, "%.*s", SPAN_ARGS(name));
+
     struct trace_reader_options options = terminal_reader_options();
     if (!output_is_file(path) && isatty(STDOUT_FILENO))
         options.progress = NULL;
@@ -47,18 +68,8 @@ static int run(const struct arguments *args, struct error *err)
     if (trace_reader_format(reader) == FORMAT_TEXT && format.format != FORMAT_TEXT)
         terminal_warn("text holds no timestamp, and for reg_trace no pc, opcode_id or "
                       "grid_launch_id; these are written as 0");
-
-    /* A CLP archive is a folder, which its writer replaces in one step. */
-    struct draft draft = {0};
-    bool is_drafted = output_is_file(path) && format.format != FORMAT_CLP;
-    uint64_t count = 0;
-    bool ok =
-        file_make_parents(path, err) &&
-        convert_trace(reader, is_drafted ? draft_begin(&draft, path) : path, &format, &count, err);
-    ok = draft_end(&draft, ok, err);
+    bool ok = write_trace(reader, path, &format, err);
     trace_reader_close(reader);
-    if (ok && output_is_file(path))
-        fprintf(stderr, "%" PRIu64 " records written to %s\n", count, path);
     return ok ? EXIT_OK : EXIT_ERROR;
 }
 

@@ -159,8 +159,8 @@ static bool choose_inputs(struct merge *merge, struct error *err)
     for (enum input_kind kind = 0; kind < INPUT_KIND_COUNT; kind++) {
         const struct candidates *input = &merge->inputs[kind];
         if (input->count > 1)
-            fprintf(stderr, "Using %s, the newest that matches of %zu %s\n", input->chosen,
-                    input->count, kinds[kind].plural);
+            terminal_note("Using %s, the newest that matches of %zu %s", input->chosen,
+                          input->count, kinds[kind].plural);
     }
     return true;
 }
@@ -200,7 +200,7 @@ static bool write_table(const struct merge *merge, const char *path, struct erro
     for (const char *warning = NULL; (warning = messages_next(&warnings, warning));)
         terminal_warn(warning);
     if (ok && output_is_file(path))
-        fprintf(stderr, "Output written to %s\n", path);
+        terminal_note("Output written to %s", path);
     messages_free(&warnings);
     buffer_free(&csv);
     return ok;

@@ -87,9 +87,9 @@ static bool write_result(const struct arguments *args, struct query *query, stru
         return false;
 
     if (output_is_file(path) && query->group_by.text)
-        fprintf(stderr, "Output written to %s\n", path);
+        terminal_note("Output written to %s", path);
     else if (output_is_file(path))
-        fprintf(stderr, "%" PRIu64 " records written to %s\n", count, path);
+        terminal_note("%" PRIu64 " records written to %s", count, path);
     return true;
 }
 

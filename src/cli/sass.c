@@ -3,6 +3,7 @@
 #include "base/subprocess.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/terminal.h"
 #include "cubin/cubin.h"
 #include "sass/listing.h"
 
@@ -93,7 +94,7 @@ static int run(const struct arguments *args, struct error *err)
     bool ok =
         disassemble(args, (unsigned)timeout_s, &listing, err) && output_write(path, &listing, err);
     if (ok && output_is_file(path))
-        fprintf(stderr, "SASS written to %s\n", path);
+        terminal_note("SASS written to %s", path);
     buffer_free(&listing);
     buffer_free(&name);
     return ok ? EXIT_OK : EXIT_ERROR;

@@ -51,6 +51,16 @@ static void erase_bar(void)
     bar.is_shown = false;
 }
 
+void terminal_note(const char *format, ...)
+{
+    erase_bar();
+    va_list args;
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    fputc('\n', stderr);
+}
+
 void terminal_warn(const char *message)
 {
     erase_bar();

@@ -7,7 +7,6 @@
 
 enum colour {
     COLOUR_OFF = 0,
-    COLOUR_BOLD = 1,
     COLOUR_RED = 31,
     COLOUR_GREEN = 32,
     COLOUR_YELLOW = 33,
@@ -18,6 +17,8 @@ bool terminal_has_colour(FILE *out);
 
 void terminal_print(FILE *out, enum colour colour, const char *format, ...) PRINTF_LIKE(3);
 
+/* Each is a line on stderr. */
+void terminal_note(const char *format, ...) PRINTF_LIKE(1);
 void terminal_warn(const char *message);
 
 /* Warnings, and a progress bar once reading has taken half a second, both on stderr. */

@@ -81,10 +81,10 @@ static bool draw(const char *trace, const struct timeline_options *options, cons
     bool ok = timeline && write_file(timeline, output, err);
     if (ok && output_is_file(output)) {
         struct timeline_summary summary = warp_timeline_summary(timeline);
-        fprintf(stderr, "%zu events of %zu warp%s, %s, written to %s\n", summary.events,
-                summary.warps, summary.warps == 1 ? "" : "s",
-                summary.has_clocks ? "in GPU time" : "in instruction order (no GPU clocks)",
-                output);
+        terminal_note("%zu events of %zu warp%s, %s, written to %s", summary.events, summary.warps,
+                      summary.warps == 1 ? "" : "s",
+                      summary.has_clocks ? "in GPU time" : "in instruction order (no GPU clocks)",
+                      output);
     }
     warp_timeline_free(timeline);
     return ok;

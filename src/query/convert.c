@@ -127,8 +127,8 @@ bool convert_trace(struct trace_reader *reader, const char *path,
     buffer_free(&conversion.sass);
     if (!conversion.writer)
         return ok;
-
-    struct error ignored;
-    const char *incomplete = ok ? trace_reader_incomplete(reader) : "its conversion failed";
-    return line_writer_close(conversion.writer, incomplete, ok ? err : &ignored) && ok;
+    if (ok)
+        return line_writer_close(conversion.writer, trace_reader_incomplete(reader), err);
+    line_writer_abandon(conversion.writer);
+    return false;
 }

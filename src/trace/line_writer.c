@@ -15,6 +15,13 @@ struct line_writer {
 
 static const struct native_span empty_span = {.first_index = UINT64_MAX, .first_warp = UINT32_MAX};
 
+static void free_own_parts(struct line_writer *self)
+{
+    trace_piece_free(self->piece);
+    buffer_free(&self->lines);
+    free(self);
+}
+
 struct line_writer *line_writer_open(const char *path, const struct trace_writer_options *options,
                                      struct error *err)
 {
@@ -84,8 +91,12 @@ bool line_writer_close(struct line_writer *self, const char *incomplete, struct 
     if (!ok && !incomplete)
         incomplete = err->message;
     ok = trace_writer_close(self->writer, incomplete, ok ? err : &later) && ok;
-    trace_piece_free(self->piece);
-    buffer_free(&self->lines);
-    free(self);
+    free_own_parts(self);
     return ok;
+}
+
+void line_writer_abandon(struct line_writer *self)
+{
+    trace_writer_abandon(self->writer);
+    free_own_parts(self);
 }

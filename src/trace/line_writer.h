@@ -23,3 +23,6 @@ bool line_writer_put(struct line_writer *self, const char *line, size_t length,
 
 /* Finishes the file and frees the writer. `incomplete` says why records are missing, or is NULL. */
 bool line_writer_close(struct line_writer *self, const char *incomplete, struct error *err);
+
+/* Frees the writer, as trace_writer_abandon does. */
+void line_writer_abandon(struct line_writer *self);

@@ -96,6 +96,16 @@ static void free_writer(struct trace_writer *writer)
     free(writer);
 }
 
+void trace_writer_abandon(struct trace_writer *writer)
+{
+    if (writer->fd >= 0) {
+        close(writer->fd);
+        if (writer->format->draft_path)
+            unlink(writer->file_path);
+    }
+    free_writer(writer);
+}
+
 static bool create_file(struct trace_writer *writer, const char *path, struct error *err)
 {
     const struct format *format = writer->format;
@@ -143,9 +153,7 @@ struct trace_writer *trace_writer_open(const char *path, const struct trace_writ
     };
     if (create_file(writer, path, err) && write_beginning(writer, err))
         return writer;
-    if (writer->fd >= 0)
-        close(writer->fd);
-    free_writer(writer);
+    trace_writer_abandon(writer);
     return NULL;
 }
 

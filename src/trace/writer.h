@@ -52,3 +52,6 @@ uint64_t trace_writer_records(const struct trace_writer *writer);
 /* Finishes the file and frees the writer. `incomplete` says why records are missing, or is NULL;
    a failed append counts as a reason by itself. For CLP, this waits for `clp-s`. */
 bool trace_writer_close(struct trace_writer *writer, const char *incomplete, struct error *err);
+
+/* Frees the writer without finishing the file. An earlier CLP archive stays as it was. */
+void trace_writer_abandon(struct trace_writer *writer);
