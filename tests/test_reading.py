@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import zstandard
 
+import native_format
 from command_line import metadata, parse_lines, record, with_sass
 
 BYTE_ORDER_MARK = "\ufeff"
@@ -205,6 +206,15 @@ def test_a_cut_off_native_trace_gives_its_whole_chunks(cli, data):
     shown = parse_lines(done.stdout)
     assert 1 < len(shown) < len(whole)
     assert shown == whole[: len(shown)]
+    assert "t.cutrace is incomplete" in done.stderr
+    errors = cli.json("validate", "t.cutrace", "--json", status=1)["errors"]
+    assert errors == [f"Line {len(shown) + 1}: the last chunk is cut off"]
+
+
+def test_a_native_trace_that_ends_between_chunks_is_valid_but_incomplete(cli, data):
+    native = (data / "formats/version1.cutrace").read_bytes()
+    *_, index, _ = native_format.read_chunks(native)
+    done = cli.run("validate", cli.write("t.cutrace", native[: index.offset]))
     assert "t.cutrace is incomplete" in done.stderr
 
 

@@ -50,6 +50,7 @@ struct native_reader {
     bool has_index;
     bool has_sought;
     bool has_ended;
+    bool lost_a_chunk;
     uint64_t records;
     char incomplete[NATIVE_MAX_REASON + 1];
 };
@@ -229,6 +230,7 @@ static bool settle(struct native_reader *reader, enum outcome outcome, struct er
         return fail_at(err, "%s: chunk at byte %" PRIu64, reader->name, reader->chunk_offset);
     if (outcome == CUT_SHORT) {
         reader->has_ended = true;
+        reader->lost_a_chunk = reader->offset > reader->chunk_offset;
         if (!reader->incomplete[0])
             snprintf(reader->incomplete, sizeof reader->incomplete,
                      "the file was cut short at byte %" PRIu64, reader->offset);
@@ -441,4 +443,9 @@ void native_reader_seek(struct native_reader *reader, const struct native_index_
 const char *native_reader_incomplete(const struct native_reader *reader)
 {
     return reader->incomplete[0] ? reader->incomplete : NULL;
+}
+
+bool native_reader_lost_a_chunk(const struct native_reader *reader)
+{
+    return reader->lost_a_chunk;
 }

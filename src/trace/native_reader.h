@@ -48,3 +48,6 @@ void native_reader_seek(struct native_reader *reader, const struct native_index_
 
 /* After NATIVE_READ_END: why records are missing, or NULL if the trace is whole. */
 const char *native_reader_incomplete(const struct native_reader *reader);
+
+/* After NATIVE_READ_END: whether the file ends inside a chunk. */
+bool native_reader_lost_a_chunk(const struct native_reader *reader);

@@ -19,6 +19,7 @@ struct native_source {
     struct source *lines; /* gives the metadata, and any stored lines */
     bool gave_metadata;
     bool lines_ended;
+    uint64_t line_number; /* of the latest entry */
     bool has_cursor;
     struct wire_cursor cursor;
 };
@@ -77,6 +78,7 @@ static bool supply_lines(void *context, struct buffer *lines, bool *unterminated
 static enum read_result next_event(struct native_source *self, struct source_entry *entry,
                                    struct error *err)
 {
+    entry->line_number = self->line_number + 1;
     while (!self->has_cursor || !(entry->record = wire_cursor_next(&self->cursor))) {
         struct native_chunk chunk;
         enum native_read_result result = next_chunk(self, &chunk, err);
@@ -91,7 +93,7 @@ static enum read_result next_event(struct native_source *self, struct source_ent
                          native_reader_launch(self->native), &chunk.batch);
     }
     /* The line that it would have in NDJSON, after the metadata's. */
-    entry->line_number = entry->record->trace_index + 2;
+    entry->line_number = self->line_number = entry->record->trace_index + 2;
     return READ_ENTRY;
 }
 
@@ -103,12 +105,18 @@ static enum read_result native_next(struct source *source, struct source_entry *
     if (!self->lines_ended) {
         result = self->lines->next(self->lines, entry, err);
         self->lines_ended = result == READ_END;
+        self->line_number = entry->line_number - self->lines_ended;
     }
     if (self->lines_ended && native_reader_launch(self->native))
         result = next_event(self, entry, err);
-    if (result == READ_END && native_reader_incomplete(self->native))
-        error_set(&source->incomplete, "%s", native_reader_incomplete(self->native));
-    return result;
+    if (result != READ_END || !native_reader_incomplete(self->native))
+        return result;
+    if (self->options->as_stored && native_reader_lost_a_chunk(self->native)) {
+        error_set(err, "the last chunk is cut off");
+        return READ_FAILED;
+    }
+    error_set(&source->incomplete, "%s", native_reader_incomplete(self->native));
+    return READ_END;
 }
 
 static void native_close(struct source *source)
@@ -130,8 +138,6 @@ struct source *native_source_new(struct native_reader *native,
     self->options = options;
     self->position = position;
     self->index = native_reader_index(native, &self->index_count);
-    if (!self->index)
-        self->index_count = 0;
 
     /* `wants_chunk` must run on the caller's thread. Only a file has an index. */
     struct line_supply supply = {supply_lines, self, self->index && !options->wants_chunk};
