@@ -189,6 +189,11 @@ def test_compare_memory_values(cli, changed, finding):
     assert finding in cli("compare", *traces, status=1)
 
 
+def test_kernel_events_are_not_compared(cli, data):
+    events = data / "traces/events.ndjson"
+    assert cli.error("compare", events, events).endswith("holds kernel events, not a trace")
+
+
 def test_compare_reports(cli, data):
     for name in ["registers.log", "registers.ndjson", "values.ndjson"]:
         cli.write(f"{name}.json", cli("validate", data / "traces" / name, "--json"))

@@ -242,13 +242,31 @@ static bool take_step(struct walk *walk, int side, const struct step *step, bool
     return true;
 }
 
+/* Two files of kernel events must not pass for equal traces without records. */
+static enum read_result next_record(struct trace_reader *reader, const struct record **record,
+                                    struct error *err)
+{
+    enum read_result result;
+    do
+        result = trace_reader_next(reader, err);
+    while (result == READ_ENTRY && trace_reader_kind(reader) == ENTRY_METADATA);
+    if (result != READ_ENTRY)
+        return result;
+    if (trace_reader_kind(reader) != ENTRY_RECORD) {
+        error_set(err, "%s: holds kernel events, not a trace", trace_reader_name(reader));
+        return READ_FAILED;
+    }
+    *record = trace_reader_record(reader, err);
+    return *record ? READ_ENTRY : READ_BAD_LINE;
+}
+
 static bool walk_both(struct walk *walk, struct trace_reader *const readers[2], struct error *err)
 {
     bool has_ended[2] = {false, false};
     while (!has_ended[0] || !has_ended[1]) {
         int side = has_ended[0] || (!has_ended[1] && walk->waiting[0] > walk->waiting[1]);
         struct step step;
-        enum read_result result = trace_reader_next_record(readers[side], &step.record, err);
+        enum read_result result = next_record(readers[side], &step.record, err);
         has_ended[side] = result == READ_END;
         if (result == READ_END)
             continue;

@@ -29,7 +29,9 @@ static void validate_and_compare(const char *path, struct buffer *json)
         struct trace_reader *readers[] = {trace_reader_open(path, NULL, &err),
                                           trace_reader_open(path, NULL, &err)};
         bool was_read = compare_warps(readers, true, &comparison, &err);
-        if (was_read ? comparison.differences.count > 0 : validation.errors.count == 0)
+        bool is_excused =
+            !was_read && (validation.errors.count > 0 || strstr(err.message, "kernel events"));
+        if (was_read ? comparison.differences.count > 0 : !is_excused)
             abort();
         trace_reader_close(readers[0]);
         trace_reader_close(readers[1]);
