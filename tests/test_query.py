@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 
 import pytest
 import zstandard
@@ -231,6 +232,18 @@ def test_a_folder_stands_for_its_traces(cli):
 
     (cli.folder / "empty").mkdir()
     assert cli.error("query", "empty") == "empty: the folder holds no trace"
+
+
+def test_a_launch_with_two_traces_counts_once(cli, traced):
+    launch = "launch(function(start(), ADD_UP))"
+    traced.run(launch, CUTRACER_INSTRUMENT="opcode_only", CUTRACER_ANALYSIS="memory")
+    [native], [ndjson] = traced.folder.glob("*.cutrace"), traced.folder.glob("*.ndjson")
+    os.utime(native)
+    assert cli.records(traced.folder) == cli.records(native)
+
+    os.utime(native, (0, 0))
+    assert cli.records(traced.folder) == cli.records(native, ndjson)
+    assert "which is older than" in cli.run("analyze", "fault", ndjson).stderr
 
 
 def test_names_stay_text(cli):

@@ -1,25 +1,20 @@
 #include "query/explain.h"
 
-#include "trace/writer.h"
-
-#include <string.h>
-#include <unistd.h>
+#include "query/trace_files.h"
 
 enum {
     MAX_CTA_THREADS = 1024,
 };
 
-/* What CUTracer's formats cannot hold is in a native trace with the same base name. */
-static const char *prefer_native(const char *path, struct buffer *native)
+/* Copying a folder can make the native trace the older one, so it is read even then. */
+static const char *prefer_native(const char *path, const struct trace_reader_options *options,
+                                 struct buffer *native)
 {
-    size_t length = strlen(path);
-    for (enum trace_format format = 0; format < FORMAT_NATIVE && native->size == 0; format++) {
-        const char *suffix = trace_format_suffix(format);
-        if (length > strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0)
-            buffer_printf(native, "%.*s%s", (int)(length - strlen(suffix)), path,
-                          trace_format_suffix(FORMAT_NATIVE));
-    }
-    return access(buffer_string(native), F_OK) == 0 ? buffer_string(native) : path;
+    enum native_beside beside = trace_find_native(path, native);
+    if (beside == NATIVE_OLDER)
+        trace_warn(options, "reading %s, which is older than %s; remove it if it is of another run",
+                   buffer_string(native), path);
+    return beside == NATIVE_ABSENT ? path : buffer_string(native);
 }
 
 static double volume(const uint32_t size[3])
@@ -86,10 +81,10 @@ bool explain_trace(const struct analysis *analysis, const char *path,
     struct trace_reader_options own = *options;
     own.one_launch = true;
     struct buffer native = {0};
-    struct trace_reader *reader = trace_reader_open(prefer_native(path, &native), &own, err);
+    struct trace_reader *reader =
+        trace_reader_open(prefer_native(path, options, &native), &own, err);
     bool ok = reader && explain_records(analysis, reader, options, text, json, err);
-    if (reader)
-        trace_reader_close(reader);
+    trace_reader_close(reader);
     buffer_free(&native);
     return ok;
 }

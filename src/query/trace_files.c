@@ -8,6 +8,35 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+enum {
+    /* The two traces of a launch are closed one after the other. */
+    SLACK_SECONDS = 1,
+};
+
+enum native_beside trace_find_native(const char *path, struct buffer *native)
+{
+    enum trace_format format = format_of_name(path);
+    if (format == FORMAT_NONE || format == FORMAT_NATIVE)
+        return NATIVE_ABSENT;
+    struct span base = span_of(path);
+    base.size -= span_ends_with(base, "/") + strlen(trace_format_suffix(format));
+    buffer_printf(native, "%.*s%s", SPAN_ARGS(base), trace_format_suffix(FORMAT_NATIVE));
+
+    struct stat own;
+    struct stat beside;
+    if (stat(path, &own) != 0 || stat(buffer_string(native), &beside) != 0)
+        return NATIVE_ABSENT;
+    return beside.st_mtime + SLACK_SECONDS >= own.st_mtime ? NATIVE_CURRENT : NATIVE_OLDER;
+}
+
+static bool is_covered_by_native(const char *path)
+{
+    struct buffer native = {0};
+    bool is_covered = trace_find_native(path, &native) == NATIVE_CURRENT;
+    buffer_free(&native);
+    return is_covered;
+}
+
 static bool add_path(struct trace_files *files, const char *path, struct error *err)
 {
     char **slot = (char **)buffer_reserve(&files->paths, sizeof *slot);
@@ -40,7 +69,7 @@ static bool add_entry(struct trace_files *files, const char *folder, const char 
     struct stat status;
     bool ok = true;
     if (is_trace_name(name))
-        ok = add_path(files, path, err);
+        ok = is_covered_by_native(path) || add_path(files, path, err);
     else if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
         ok = add_folder(files, path, err);
     buffer_free(&text);

@@ -33,30 +33,6 @@ static const char *last_written(const struct trace_files *files)
     return newest;
 }
 
-/* A native trace that an earlier run left under the same name is not this launch's. */
-static bool is_of_same_launch(const char *native, const char *other)
-{
-    enum {
-        SLACK_SECONDS = 1,
-    };
-    struct stat a;
-    struct stat b;
-    return stat(native, &a) == 0 && stat(other, &b) == 0 &&
-           a.st_mtime + SLACK_SECONDS >= b.st_mtime;
-}
-
-static void append_preferring_native(const char *path, struct buffer *found)
-{
-    struct span base = span_of(path);
-    const char *suffix = trace_format_suffix(format_of_name(path));
-    base.size -= span_ends_with(base, suffix) ? strlen(suffix) : 0;
-
-    struct buffer native = {0};
-    buffer_printf(&native, "%.*s%s", SPAN_ARGS(base), trace_format_suffix(FORMAT_NATIVE));
-    buffer_puts(found, is_of_same_launch(buffer_string(&native), path) ? native.data : path);
-    buffer_free(&native);
-}
-
 bool find_newest_trace(const char *path, struct buffer *found, struct error *err)
 {
     struct trace_files files = {0};
@@ -64,7 +40,7 @@ bool find_newest_trace(const char *path, struct buffer *found, struct error *err
     if (!is_folder(path))
         buffer_puts(found, path);
     else if ((ok = trace_files_add(&files, (char *[]){(char *)path, NULL}, err)))
-        append_preferring_native(last_written(&files), found);
+        buffer_puts(found, last_written(&files));
     trace_files_free(&files);
     buffer_string(found);
     return ok && (!found->failed || fail_memory(err));
