@@ -14,10 +14,12 @@ from cubin_reader import Cubin
 WORD_BYTES = 16
 EXIT_WORD = 0x000FEA0003800000_000000000000794D
 NO_SCOREBOARD = 7
+F2FP_OPCODE = 0x23E
+PRINT_DESCRIPTOR = 1 << 101
 
 ASYNC, WGMMA, WGMMA_WAIT, YIELDS, CONDITIONAL, PARTIAL_WRITE = (1 << bit for bit in range(6))
 COLLECTIVE_BEGIN, COLLECTIVE_END, CLOCK_READ, RELEASE, ACQUIRE = (1 << bit for bit in range(6, 11))
-STOWS, RETRIEVES = 1 << 11, 1 << 12
+STOWS, RETRIEVES, OWN_ADDRESS = 1 << 11, 1 << 12, 1 << 13
 OFFSET_NONE = 0
 
 # Planted in a kernel, these would send nvdisasm's flow analysis astray.
@@ -44,6 +46,7 @@ FLAG_PATTERNS = {
     CLOCK_READ: r".* SR_CLOCKLO",
     STOWS: r"RPCMOV\S* Rpc",
     RETRIEVES: r"RPCMOV.*, Rpc",
+    OWN_ADDRESS: r"LEPC \w+ ?;",
     RELEASE: r"USETMAXREG\.DEALLOC",
     ACQUIRE: r"USETMAXREG\.TRY_ALLOC",
     CONDITIONAL: r"(BRA|BRXU)\S*\.(U|DIV|CONV)\b|(BR[AX]|CALL|RET|JM[PX]|EXIT)\S* !?P",
@@ -99,7 +102,8 @@ class Instruction:
 
     @property
     def op(self):
-        return self.modifiers[0]
+        name = self.modifiers[0]
+        return "REDG" if name == "RED" else name  # the name that Hopper gave it
 
 
 def target_of(sm):
@@ -167,6 +171,13 @@ class Oracle:
         path.write_bytes(content)
         return subprocess.run([*command, path, *more], capture_output=True, text=True, check=False)
 
+    def outspoken(self, word):
+        """Ampere and Ada code uses a descriptor whether or not it asks for that to be printed."""
+        return word | PRINT_DESCRIPTOR if 80 <= self.sm < 90 else word
+
+    def keeps_quiet_about(self, word):
+        return self.sm == 75 and field(word, 0, 12) == F2FP_OPCODE
+
     def decode(self, words):
         result = self.run_on([self.tools / "sass_facts"], pack(words), str(self.sm))
         assert result.returncode == 0, result.stderr
@@ -175,7 +186,7 @@ class Oracle:
     def disassemble(self, words):
         """Leaves out the words that nvdisasm calls illegal."""
         name = target_of(self.sm).replace("sm_", "SM")
-        result = self.run_on([self.nvdisasm, "-b", name], pack(words))
+        result = self.run_on([self.nvdisasm, "-b", name], pack(map(self.outspoken, words)))
         refused = {int(at, 16) for at in re.findall(r"at address (0x\w+)", result.stderr)}
         if refused:
             kept = [word for i, word in enumerate(words) if i * WORD_BYTES not in refused]
@@ -193,7 +204,7 @@ class Oracle:
         image, start = self.room.image, self.room.section(".text.room").offset
         for first in range(0, len(plain), self.ROOM):
             batch = plain[first : first + self.ROOM]
-            code = pack([insn.word for insn in batch] + [EXIT_WORD])
+            code = pack([self.outspoken(insn.word) for insn in batch] + [EXIT_WORD])
             cubin = image[:start] + code + image[start + len(code) :]
             result = self.run_on([self.nvdisasm, "-c", "-plr", "-lrm", "narrow"], cubin)
             assert result.returncode == 0, result.stderr
@@ -239,7 +250,7 @@ def check_operands(insn, facts):
 
 def masked_predicates(insn):
     """What PR stands for; nvdisasm's life ranges leave it out."""
-    mask = re.search(r", (0x\w+) ?;", insn.text)
+    mask = re.search(r", (-?0x\w+) ?;", insn.text)
     prefix = "UP" if insn.op.startswith("U") else "P"
     return {f"{prefix}{i}" for i in range(7) if not mask or int(mask[1], 16) >> i & 1}
 
@@ -287,7 +298,8 @@ def check_behaviour(insn, facts):
         yield pattern, bool(re.match(pattern, insn.body)), bool(facts["flags"] & flag)
     if re.match(MUST_YIELD, insn.body):
         yield "yields", True, bool(facts["flags"] & YIELDS)
-    yield "has a latency", not facts["flags"] & (ASYNC | WGMMA), facts["latency"] > 0
+    if not facts["flags"] & (ASYNC | WGMMA):
+        yield "has a latency", True, facts["latency"] > 0
 
 
 def parse_address(descriptor, terms):

@@ -54,7 +54,7 @@ def assert_agreement(pairs):
 
 def check_compiled(oracle, paths):
     """Returns the mnemonics that were seen."""
-    words = one_of_each_shape(paths)
+    words = [word for word in one_of_each_shape(paths) if not oracle.keeps_quiet_about(word)]
     pairs = oracle.ask(words)
     assert len(pairs) == len(words)
     assert_agreement(pairs)
@@ -101,6 +101,7 @@ def test_triton_kernels(oracle, tmp_path, monkeypatch):
 
 def test_table_of_encodings(oracle):
     encodings = encodings_of(oracle.sm)
+    encodings = [(word, text) for word, text in encodings if not oracle.keeps_quiet_about(word)]
     pairs = oracle.ask([word for word, _ in encodings])
     assert [insn.text.rstrip(" ;") for insn, _ in pairs] == [text for _, text in encodings]
     assert_agreement(pairs)

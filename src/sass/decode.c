@@ -216,7 +216,7 @@ static bool read_operands(struct sass_insn *insn, const struct sass_plan *plan)
 
 static uint8_t latency_of(const struct sass_insn *insn)
 {
-    if (insn->flags & (INSN_ASYNC | INSN_WGMMA))
+    if (insn->form->flags & (INSN_ASYNC | INSN_WGMMA))
         return 0;
     const struct sass_latency *latency = &insn->arch->latencies[insn->form->pipe];
     bool writes_predicate = insn->defs.words[REG_P0 / 64] >> (REG_P0 % 64);

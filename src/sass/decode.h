@@ -57,6 +57,8 @@ enum sass_flag {
        lane's resume address goes when it waits, so nothing may diverge or yield in between. */
     INSN_STOWS = 1 << 11,
     INSN_RETRIEVES = 1 << 12,
+    /* LEPC before sm_90. It writes its own address, so moving it changes the result. */
+    INSN_OWN_ADDRESS = 1 << 13,
 };
 
 struct sass_predicate {
@@ -116,7 +118,8 @@ struct sass_insn {
     struct sass_predicate guard;
     struct sass_predicate condition; /* the second predicate of a branch or EXIT, else PT */
     /* Cycles after issue within which a fixed-latency instruction has finished reading and
-       writing, whatever the consumer. 0 with INSN_ASYNC or INSN_WGMMA. */
+       writing, whatever the consumer. 0 with INSN_WGMMA, and with INSN_ASYNC unless some chips
+       that run this code ignore its scoreboard: then both must be waited for. */
     uint8_t latency;
     uint8_t categories;        /* BIT(enum category) */
     uint8_t depbar_scoreboard; /* DEPBAR.LE SBn, count; otherwise SASS_NO_SCOREBOARD */

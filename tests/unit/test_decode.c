@@ -52,9 +52,10 @@ static const struct sass_form *check_line(const struct sass_arch *arch, const ch
     const char *mnemonic = rest + strlen(" | ");
     if (*mnemonic == '@')
         mnemonic = strchr(mnemonic, ' ') + 1;
+    bool was_renamed = strncmp(mnemonic, "RED.", 4) == 0; /* to REDG, from Hopper on */
     struct buffer expected = {0};
-    buffer_printf(&expected, "%.*s %s", (int)strcspn(mnemonic, ". "), mnemonic,
-                  strstr(mnemonic, " | ") + strlen(" | "));
+    buffer_printf(&expected, "%.*s%s %s", (int)strcspn(mnemonic, ". "), mnemonic,
+                  was_renamed ? "G" : "", strstr(mnemonic, " | ") + strlen(" | "));
 
     struct buffer decoded = {0};
     buffer_puts(&decoded, sass_op_name(insn.op));

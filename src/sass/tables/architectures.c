@@ -14,7 +14,31 @@ static const struct sass_table *const hopper_tables[] = {
 
 static struct sass_index hopper_index;
 
+/* clang-format off */
+#define BEFORE_HOPPER(number, mma) { \
+    .sm = (number), \
+    .nvdisasm_name = "SM" #number, \
+    .generation = SM_##number, \
+    .uniform_register_bits = 6, \
+    .uniform_register_count = 63, \
+    .clock_register = 0x50, \
+    .offsets = {[LAYOUT_BRANCH] = {.high = {34, 48}, .shift = 2}, \
+                [LAYOUT_BSSY] = {.high = {34, 30}, .shift = 2}}, \
+    .latencies = {[PIPE_ALU] = {.registers = 8, .predicates = 14}, \
+                  [PIPE_UNIFORM] = {.registers = 13, .predicates = 14}, \
+                  [PIPE_FP64] = {.registers = 12, .predicates = 18}, \
+                  [PIPE_SPECIAL_REGISTER] = {.registers = 15, .predicates = 15}, \
+                  [PIPE_MMA] = {.registers = (mma), .predicates = (mma)}}, \
+    .tables = hopper_tables, \
+    .index = &(struct sass_index){.plan_count = 0}, \
+}
+/* clang-format on */
+
 static const struct sass_arch architectures[] = {
+    BEFORE_HOPPER(75, 36),
+    BEFORE_HOPPER(80, 36),
+    BEFORE_HOPPER(86, 36),
+    BEFORE_HOPPER(89, 36),
     {
         .sm = 90,
         .nvdisasm_name = "SM90a",

@@ -20,6 +20,7 @@ static const struct sass_address_form bank = {
 #define TO_TARGET .offset_kind = OFFSET_TARGET
 #define FROM_BASE(file) .offset_kind = OFFSET_BASE, .operands = {CONDITION, file(24, PAIR), TARGET}
 #define THROUGH(file) .operands = {CONDITION, file(24, PAIR)}
+#define ALIGNED IS(38, 2, 0)
 #define YIELDS .flags = INSN_YIELDS
 #define ASYNC_YIELDS .flags = (INSN_ASYNC | INSN_YIELDS)
 #define COLLECTIVE .when = {SET(86)}, .flags = (INSN_YIELDS | INSN_COLLECTIVE_BEGIN), TO_TARGET
@@ -31,6 +32,7 @@ static const struct sass_address_form bank = {
 #define BARRIER(at) NUMBER(SLOT_BARRIER, at, 4)
 #define STATE NUMBER(SLOT_BARRIER, 24, 6)
 #define SPECIAL NUMBER(SLOT_SPECIAL_REGISTER, 72, 8)
+#define NAMED_BARRIER .when = {CLEAR(79)}, ASYNC_YIELDS /* not .SYNCALL */
 #define BARRIER_ID IMMEDIATE(54, 4)
 #define THREAD_COUNT IMMEDIATE(42, 12, OPTIONAL)
 #define THREAD_COUNT_IN_REGISTER R(32, .when = SET(77)), R(32, .when = CLEAR(77), OPTIONAL)
@@ -44,9 +46,9 @@ static const struct sass_form forms[] = {
     {FORM(NOP, 0x918)},
     {FORM(BRA, 0x947), PLAIN, .flow = FLOW_BRANCH, TO_TARGET, .operands = {CONDITION, TARGET}},
     {FORM(BRA, 0x947), WARP_WIDE, .flow = FLOW_BRANCH, TO_TARGET, .operands = {CONDITION, TARGET}},
-    {FORM(BRA, 0x1947), WARP_WIDE, .flow = FLOW_BRANCH, TO_TARGET,
+    {FORM(BRA, 0x1947), .only_on = SINCE(80), WARP_WIDE, .flow = FLOW_BRANCH, TO_TARGET,
      .operands = {CONDITION, UR(24, .negate = 30), TARGET}},
-    {FORM(BRA, 0x1547), WARP_WIDE, .flow = FLOW_BRANCH, TO_TARGET,
+    {FORM(BRA, 0x1547), .only_on = SINCE(80), WARP_WIDE, .flow = FLOW_BRANCH, TO_TARGET,
      .operands = {CONDITION, UP(24, .negate = 27), TARGET}},
     {FORM(BRX, 0x949), .flow = FLOW_BRANCH_INDIRECT, FROM_BASE(R)},
     {FORM(BRXU, 0x1958), PLAIN, .flow = FLOW_BRANCH_INDIRECT, FROM_BASE(UR)},
@@ -55,7 +57,8 @@ static const struct sass_form forms[] = {
     {FORM(CALL, 0x344), .flow = FLOW_CALL_INDIRECT, FROM_BASE(R)},
     {FORM(CALL, 0x1944), .flow = FLOW_CALL_INDIRECT, FROM_BASE(UR)},
     {FORM(CALL, 0x943), .flow = FLOW_CALL_ABSOLUTE, .operands = {CONDITION}},
-    {FORM(CALL, 0xb43), .flow = FLOW_CALL_ABSOLUTE, .operands = {CONDITION, CONSTANT(bank)}},
+    {FORM(CALL, 0xb43), .when = {ALIGNED}, .flow = FLOW_CALL_ABSOLUTE,
+     .operands = {CONDITION, CONSTANT(bank)}},
     {FORM(CALL, 0x343), .flow = FLOW_CALL_ABSOLUTE, THROUGH(R)},
     {FORM(CALL, 0x1943), .flow = FLOW_CALL_ABSOLUTE, THROUGH(UR)},
     {FORM(RET, 0x950), .when = {CLEAR(85)}, .flow = FLOW_RETURN, FROM_BASE(R)},
@@ -63,25 +66,29 @@ static const struct sass_form forms[] = {
     {FORM(RET, 0x950), .flow = FLOW_RETURN_ABSOLUTE, THROUGH(R)},
     {FORM(RET, 0x1950), .flow = FLOW_RETURN_ABSOLUTE, THROUGH(UR)},
     {FORM(JMP, 0x94a), PLAIN, .flow = FLOW_JUMP_ABSOLUTE, .operands = {CONDITION}},
-    {FORM(JMP, 0xb4a), PLAIN, .flow = FLOW_JUMP_ABSOLUTE, .operands = {CONDITION, CONSTANT(bank)}},
+    {FORM(JMP, 0xb4a), .when = {IS(32, 2, 0), ALIGNED}, .flow = FLOW_JUMP_ABSOLUTE,
+     .operands = {CONDITION, CONSTANT(bank)}},
     {FORM(JMX, 0x94c), .flow = FLOW_JUMP_ABSOLUTE, THROUGH(R)},
     {FORM(JMXU, 0x1959), PLAIN, .flow = FLOW_JUMP_ABSOLUTE, THROUGH(UR)},
     {FORM(EXIT, 0x94d), .flow = FLOW_EXIT, .operands = {CONDITION}},
-    /* The forms without a target write their own address, so they cannot be moved: left unknown. */
-    {FORM(LEPC, 0x94e), TO_TARGET, .offset_layout = LAYOUT_LEPC, .pipe = PIPE_SPECIAL_REGISTER,
-     .operands = {D_(PAIR), TARGET}},
-    {FORM(ULEPC, 0x19ce), .uniform = true, TO_TARGET, .offset_layout = LAYOUT_LEPC,
+    {FORM(LEPC, 0x34e), .only_on = UNTIL(89), .flags = INSN_OWN_ADDRESS,
+     .pipe = PIPE_SPECIAL_REGISTER, .operands = {D_(PAIR)}},
+    {FORM(LEPC, 0x94e), .only_on = SINCE(90), TO_TARGET, .offset_layout = LAYOUT_LEPC,
      .pipe = PIPE_SPECIAL_REGISTER, .operands = {D_(PAIR), TARGET}},
+    {FORM(ULEPC, 0x19ce), .only_on = SINCE(90), .uniform = true, TO_TARGET,
+     .offset_layout = LAYOUT_LEPC, .pipe = PIPE_SPECIAL_REGISTER, .operands = {D_(PAIR), TARGET}},
 
     {FORM(BSSY, 0x945), TO_TARGET, .offset_layout = LAYOUT_BSSY,
      .operands = {CONDITION, BARRIER(16), TARGET}},
     {FORM(BSYNC, 0x941), YIELDS, .operands = {CONDITION, BARRIER(16)}},
     {FORM(BREAK, 0x942), YIELDS, .operands = {CONDITION, BARRIER(16)}},
-    {FORM(WARPSYNC, 0x348), COLLECTIVE, .operands = {CONDITION, A, TARGET}},
-    {FORM(WARPSYNC, 0x948), COLLECTIVE, .operands = {CONDITION, TARGET}},
-    {FORM(WARPSYNC, 0x348), YIELDS, .operands = {CONDITION, A}},
-    {FORM(WARPSYNC, 0x948), YIELDS, .operands = {CONDITION}},
-    {FORM(ENDCOLLECTIVE, 0x91b), .flags = INSN_YIELDS | INSN_COLLECTIVE_END,
+    {FORM(WARPSYNC, 0x348), .only_on = SINCE(90), COLLECTIVE, .operands = {CONDITION, A, TARGET}},
+    {FORM(WARPSYNC, 0x948), .only_on = SINCE(90), COLLECTIVE, .operands = {CONDITION, TARGET}},
+    {FORM(WARPSYNC, 0x348), .only_on = SINCE(90), YIELDS, .operands = {CONDITION, A}},
+    {FORM(WARPSYNC, 0x948), .only_on = SINCE(90), YIELDS, .operands = {CONDITION}},
+    {ALU(WARPSYNC, 0x148, ANY_B & ~BIT(SOURCES_BINDLESS_B)), .only_on = UNTIL(89), YIELDS,
+     .operands = {CONDITION, B}},
+    {FORM(ENDCOLLECTIVE, 0x91b), .only_on = SINCE(90), .flags = INSN_YIELDS | INSN_COLLECTIVE_END,
      .operands = {CONDITION}},
     {FORM(YIELD, 0x946), YIELDS, .operands = {CONDITION}},
     {FORM(NANOSLEEP, 0x95d), .when = {SET(83)}, YIELDS, .operands = {CONDITION}}, /* .CLEAR */
@@ -98,34 +105,36 @@ static const struct sass_form forms[] = {
      .operands = {B}},
     {FORM(RPCMOV, 0x353), .flags = INSN_RETRIEVES, .pipe = PIPE_SPECIAL_REGISTER, .operands = {D}},
 
-    {FORM(BAR, 0xb1d), ASYNC_YIELDS, .operands = {BARRIER_ID, THREAD_COUNT, REDUCED}},
-    {FORM(BAR, 0x91d), ASYNC_YIELDS, .operands = {BARRIER_ID, THREAD_COUNT_IN_REGISTER, REDUCED}},
-    {FORM(BAR, 0x51d), ASYNC_YIELDS, .operands = {R(32), THREAD_COUNT, REDUCED}},
-    {FORM(BAR, 0x31d), ASYNC_YIELDS, .operands = {R(32), R(32), REDUCED}},
+    {FORM(BAR, 0xb1d), NAMED_BARRIER, .operands = {BARRIER_ID, THREAD_COUNT, REDUCED}},
+    {FORM(BAR, 0x91d), NAMED_BARRIER, .operands = {BARRIER_ID, THREAD_COUNT_IN_REGISTER, REDUCED}},
+    {FORM(BAR, 0x51d), NAMED_BARRIER, .operands = {R(32), THREAD_COUNT, REDUCED}},
+    {FORM(BAR, 0x31d), NAMED_BARRIER, .operands = {R(32), R(32), REDUCED}},
     {FORM(B2R, 0x31c), ASYNC, .operands = {D, P(81, OUT, OPTIONAL, .when = IS(78, 2, 1))}},
-    {UNIFORM(UCGABAR_ARV, 0x19c7), YIELDS},
-    {UNIFORM(UCGABAR_WAIT, 0x1dc7), YIELDS},
-    {FORM(ACQBULK, 0x82e), YIELDS},
-    {FORM(PREEXIT, 0x82d)},
+    {UNIFORM(UCGABAR_ARV, 0x19c7), .only_on = SINCE(90), YIELDS},
+    {UNIFORM(UCGABAR_WAIT, 0x1dc7), .only_on = SINCE(90), YIELDS},
+    {FORM(ACQBULK, 0x82e), .only_on = SINCE(90), YIELDS},
+    {FORM(PREEXIT, 0x82d), .only_on = SINCE(90)},
     {FORM(DEPBAR, 0x91a), .when = {SET(47)},
      .operands = {NUMBER(SLOT_WAIT_SCOREBOARD, 44, 3), NUMBER(SLOT_WAIT_COUNT, 38, 6)}},
     {FORM(DEPBAR, 0x91a)},
-    {UNIFORM(USETMAXREG, 0x19c8), .when = {IS(72, 2, 1)},
+    {UNIFORM(USETMAXREG, 0x19c8), .only_on = SINCE(90), .when = {IS(72, 2, 1)},
      .flags = INSN_ASYNC | INSN_YIELDS | INSN_REGISTERS_RELEASE, .operands = {NEW_COUNT}},
-    {UNIFORM(USETMAXREG, 0x19c8), .when = {IS(72, 2, 2)},
+    {UNIFORM(USETMAXREG, 0x19c8), .only_on = SINCE(90), .when = {IS(72, 2, 2)},
      .flags = INSN_ASYNC | INSN_YIELDS | INSN_REGISTERS_ACQUIRE, .operands = {P_OUT, NEW_COUNT}},
-    {UNIFORM(USETSHMSZ, 0x19c9), ASYNC, .operands = {IMMEDIATE(32, 20, .when = CLEAR(72))}},
-    {UNIFORM(USETSHMSZ, 0x13c9), ASYNC, .operands = {R(32)}},
+    {UNIFORM(USETSHMSZ, 0x19c9), .only_on = SINCE(90), ASYNC,
+     .operands = {IMMEDIATE(32, 20, .when = CLEAR(72))}},
+    {UNIFORM(USETSHMSZ, 0x13c9), .only_on = SINCE(90), ASYNC, .operands = {R(32)}},
 
     {FORM(VOTE, 0x806), .operands = {D_(OPTIONAL), P_OUT, P_IN}},
     {FORM(VOTEU, 0x886), .pipe = PIPE_UNIFORM,
      .operands = {UR(16, OUT, OPTIONAL), UP(81, OUT), P_IN}},
-    {FORM(ELECT, 0x82f), .pipe = PIPE_TO_UNIFORM, .operands = {P_OUT, UR(16, OUT), P_IN}},
-    {FORM(ELECT, 0x182f), .pipe = PIPE_TO_UNIFORM,
+    {FORM(ELECT, 0x82f), .only_on = SINCE(90), .pipe = PIPE_TO_UNIFORM,
+     .operands = {P_OUT, UR(16, OUT), P_IN}},
+    {FORM(ELECT, 0x182f), .only_on = SINCE(90), .pipe = PIPE_TO_UNIFORM,
      .operands = {P_OUT, UR(16, OUT), UR(24, SIGN_A)}},
     {FORM(MATCH, 0x3a1), ASYNC,
      .operands = {P(81, OUT, .when = CLEAR(79)), D, A_(.width_of = matched_width)}},
-    {FORM(REDUX, 0x3c4), ASYNC, .operands = {UR(16, OUT), A}},
+    {FORM(REDUX, 0x3c4), .only_on = SINCE(80), ASYNC, .operands = {UR(16, OUT), A}},
     /* What a lane gets from an inactive one is not defined, so it may be the old value. */
     {FORM(SHFL, 0x389), SHUFFLE(R(32), R(64))},
     {FORM(SHFL, 0x589), SHUFFLE(R(32), IMMEDIATE(40, 13))},

@@ -16,11 +16,15 @@ static unsigned unconverted_width(struct sass_word word)
 }
 
 /* clang-format off */
-#define FP64 .pipe = PIPE_FP64
-#define CHOSE_A(at) P(at, OUT, .when = SET(65))
+/* Code before Hopper may run on a chip that has a slow, shared unit for these, so it allows both
+   for a scoreboard and for a fixed latency. */
+#define FP64 .pipe = PIPE_FP64, .async_on = UNTIL(89)
+#define HALF .async_on = SM_75
+
+#define CHOSE_A(at) P(at, OUT, .when = SET(65), .only_on = SINCE(90))
 #define DOUBLE_A A_(SIGN_A, PAIR)
 #define HALF_FMA {D, SIGNED_A, B_(.negate = 84), C_(.negate = 84), \
-                  P_IN_(.when = SET(79), OPTIONAL)}
+                  P_IN_(.when = SET(79), .only_on = SINCE(80), OPTIONAL)}
 #define CONVERT_WIDE(...) {D_(.width_of = converted_width), \
                            B_(.width_of = unconverted_width, __VA_ARGS__)}
 #define PACKING(mode) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1)}
@@ -47,33 +51,45 @@ static const struct sass_form forms[] = {
     {ALU(FCHK, 0x102, ANY_B), ASYNC, .operands = {P_OUT, SIGNED_A, SIGNED_B}},
     {ALU(MUFU, 0x108, ANY_B), ASYNC, .operands = {D, SIGNED_B}},
 
-    /* Hopper has full-rate FP64, with a fixed latency. Consumer chips use a scoreboard. */
     {ALU(DADD, 0x029, ANY_C), FP64, .operands = {D_(PAIR), DOUBLE_A, C_(SIGN, PAIR)}},
     {ALU(DMUL, 0x028, ANY_B), FP64, .operands = {D_(PAIR), DOUBLE_A, B_(SIGN, PAIR)}},
     {ALU(DFMA, 0x02b, ANY_B_OR_C), FP64,
      .operands = {D_(PAIR), DOUBLE_A, B_(SIGN, PAIR), C_(SIGN, PAIR)}},
     {ALU(DSETP, 0x02a, ANY_C), FP64, .operands = {P_OUT, Q_OUT, DOUBLE_A, LAST_(SIGN, PAIR), P_IN}},
 
-    {ALU(HADD2, 0x030, ANY_C), .operands = {D, SIGNED_A, SIGNED_LAST}},
-    {ALU(HMUL2, 0x032, ANY_B), .operands = {D, SIGNED_A, SIGNED_B}},
-    {ALU(HFMA2, 0x031, ANY_B_OR_C), .operands = HALF_FMA},
-    {ALU(HFMA2, 0x035, ANY_B_OR_C), FP64, .operands = HALF_FMA}, /* .MMA */
-    {ALU(HSET2, 0x033, ANY_C), .operands = {D, SIGNED_A, SIGNED_LAST, P_IN}},
-    {ALU(HSETP2, 0x034, ANY_C), .operands = {P_OUT, Q_OUT, SIGNED_A, SIGNED_LAST, P_IN}},
-    {ALU(HMNMX2, 0x040, ANY_B),
+    {ALU(HADD2, 0x030, ANY_C), HALF, .operands = {D, SIGNED_A, SIGNED_LAST}},
+    {ALU(HMUL2, 0x032, ANY_B), HALF, .operands = {D, SIGNED_A, SIGNED_B}},
+    {ALU(HFMA2, 0x031, ANY_B_OR_C), HALF, .operands = HALF_FMA},
+    {ALU(HFMA2, 0x035, ANY_B_OR_C), .only_on = SINCE(80), .pipe = PIPE_FP64,
+     .operands = HALF_FMA}, /* .MMA */
+    {ALU(HSET2, 0x033, ANY_C), HALF, .operands = {D, SIGNED_A, SIGNED_LAST, P_IN}},
+    {ALU(HSETP2, 0x034, ANY_C), HALF, .operands = {P_OUT, Q_OUT, SIGNED_A, SIGNED_LAST, P_IN}},
+    {ALU(HMNMX2, 0x040, ANY_B), .only_on = SINCE(80),
      .operands = {D, CHOSE_A(66), CHOSE_A(69), SIGNED_A, SIGNED_B, P_IN}},
-    {ALU(VHMNMX, 0x047, ANY_B), .operands = {D, SIGNED_A, SIGNED_B, C_(.negate = 84), P_IN}},
+    {ALU(VHMNMX, 0x047, ANY_B), .only_on = SINCE(90),
+     .operands = {D, SIGNED_A, SIGNED_B, C_(.negate = 84), P_IN}},
 
-    {ALU(F2FP, 0x03e, ANY_B), PACKING(PACK_AB), .operands = {D, A, B}},
-    {ALU(F2FP, 0x03e, ANY_B), PACKING(PACK_B), .operands = {D, B}},
-    {ALU(F2FP, 0x03e, ANY_B), PACKING(UNPACK_B), .operands = {D, B}},
-    {ALU(F2FP, 0x03e, ANY_B_OR_C), PACKING(MERGE_C), .operands = {D, B, C}},
-    {ALU(F2FP, 0x03e, ANY_B_OR_C), PACKING(UNPACK_B_MERGE_C), .operands = {D, B, C}},
-    {ALU(F2FP, 0x03e, ANY_B_OR_C), PACKING(PACK_AB_MERGE_C), .operands = {D, A, B, C}},
-    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B), .when = {CLEAR(78)}, .operands = {D, A, B}},
-    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B_OR_C), .when = {SET(78)}, .operands = {D, B, C}},
-    {ALU(F2IP, 0x043, ANY_B_OR_C), .operands = {D, A, B, C}},
-    {ALU(I2FP, 0x045, ANY_B), .operands = {D, B}},
+    /* cuBLAS uses this on Turing, where nvdisasm prints nothing for it. */
+    {FORM(F2FP, 0x23e), .only_on = SM_75, .when = {IS(64, 8, 0xff), IS(72, 8, 0), IS(80, 8, 0)},
+     .operands = {D, A, B}},
+    {ALU(F2FP, 0x03e, ANY_B), .only_on = BETWEEN(80, 86), .when = {CLEAR(78), CLEAR(81)},
+     .operands = {D, A, B}},
+    {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = BETWEEN(80, 86), .when = {SET(78), CLEAR(81)},
+     .operands = {D, B, C}},
+    {ALU(F2FP, 0x03e, ANY_B), .only_on = SINCE(89), PACKING(PACK_AB), .operands = {D, A, B}},
+    {ALU(F2FP, 0x03e, ANY_B), .only_on = SINCE(89), PACKING(PACK_B), .operands = {D, B}},
+    {ALU(F2FP, 0x03e, ANY_B), .only_on = SINCE(89), PACKING(UNPACK_B), .operands = {D, B}},
+    {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(MERGE_C), .operands = {D, B, C}},
+    {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(UNPACK_B_MERGE_C),
+     .operands = {D, B, C}},
+    {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(PACK_AB_MERGE_C),
+     .operands = {D, A, B, C}},
+    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B), .only_on = SINCE(86), .when = {CLEAR(78)},
+     .operands = {D, A, B}},
+    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B_OR_C), .only_on = SINCE(86), .when = {SET(78)},
+     .operands = {D, B, C}},
+    {ALU(F2IP, 0x043, ANY_B_OR_C), .only_on = SINCE(86), .operands = {D, A, B, C}},
+    {ALU(I2FP, 0x045, ANY_B), .only_on = SINCE(86), .operands = {D, B}},
 
     {ALU(F2F, 0x104, ANY_B), ASYNC, .operands = {D, SIGNED_B}},
     {ALU(F2I, 0x105, ANY_B), ASYNC, .operands = {D, SIGNED_B}},

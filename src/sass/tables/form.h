@@ -106,6 +106,7 @@ struct sass_operand_form {
     const struct sass_address_form *address;
     struct sass_test when;
     struct sass_field upper; /* the rest of an immediate that lies in two places */
+    uint16_t only_on;        /* the generations that have this operand; 0 stands for all */
     uint8_t slot;
     uint8_t file;
     uint8_t at;    /* the first bit */

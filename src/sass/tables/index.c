@@ -135,6 +135,11 @@ static void add_step(struct sass_index *index, const struct sass_form *form,
         step->form.slot = SLOT_REGISTER;
 }
 
+static bool is_among(const struct sass_arch *arch, uint16_t only_on)
+{
+    return !only_on || only_on & arch->generation;
+}
+
 /* The new plan goes ahead of the opcode's others. */
 static void add_plan(const struct sass_arch *arch, const struct sass_form *form, unsigned opcode)
 {
@@ -148,8 +153,10 @@ static void add_plan(const struct sass_arch *arch, const struct sass_form *form,
         add_test(&plan->when, form->when[i]);
 
     plan->steps = &index->steps[index->step_count];
-    for (size_t i = 0; form->operands[i].slot != SLOT_END; i++)
-        add_step(index, form, place_sources(form->operands[i], opcode));
+    for (size_t i = 0; form->operands[i].slot != SLOT_END; i++) {
+        if (is_among(arch, form->operands[i].only_on))
+            add_step(index, form, place_sources(form->operands[i], opcode));
+    }
     plan->steps_end = &index->steps[index->step_count];
 
     plan->next = index->first[opcode];
@@ -158,7 +165,7 @@ static void add_plan(const struct sass_arch *arch, const struct sass_form *form,
 
 static void add_form(const struct sass_arch *arch, const struct sass_form *form)
 {
-    if (form->only_on && !(form->only_on & arch->generation))
+    if (!is_among(arch, form->only_on))
         return;
     for (unsigned sources = 0; sources < SOURCES_COUNT; sources++) {
         if (form->sources & ~arch->absent_sources & BIT(sources))

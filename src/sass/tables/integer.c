@@ -13,7 +13,8 @@ enum {
 #define PREDICATES_IN {.slot = SLOT_PREDICATES, .file = FILE_PREDICATE}
 #define PREDICATES_OUT {.slot = SLOT_PREDICATES, .file = FILE_PREDICATE, OUT}
 
-#define COMPARE {P_OUT, Q_OUT, A, B, P_IN, P(68, .negate = 71, .when = SET(72))}
+#define COMPARE(...) {P_OUT, Q_OUT, A, B, P_IN, P(68, .negate = 71, .when = SET(72)), __VA_ARGS__}
+#define STRAY_CARRY P(68, .negate = 71, .when = CLEAR(72), .only_on = SM_75, OPTIONAL)
 #define ADD(...) {D_(__VA_ARGS__), P_OUT_OPTIONAL, Q_OUT_OPTIONAL, A_(SIGN_A, __VA_ARGS__), \
                   B_(SIGN, __VA_ARGS__), C_(SIGN, __VA_ARGS__), CARRY_IN, \
                   P(77, .negate = 80, .when = SET(BIT_EXTENDED))}
@@ -42,35 +43,43 @@ static const struct sass_form forms[] = {
     {UNIFORM_ALU(UP2UR, 0x083, MOVE_B), .operands = {D, PREDICATES_IN, A, B}},
     {ALU(R2P, 0x004, ANY_B), .operands = {PREDICATES_OUT, A, B}},
     {UNIFORM_ALU(UR2UP, 0x084, MOVE_B), .operands = {PREDICATES_OUT, A, B}},
-    {FORM(R2UR, 0x2ca), .when = {CLEAR(84)}, .pipe = PIPE_TO_UNIFORM,
+    {FORM(R2UR, 0x2ca), .only_on = SINCE(90), .when = {CLEAR(84)}, .pipe = PIPE_TO_UNIFORM,
      .operands = {P_OUT_OPTIONAL, UR(16, OUT), A}},
     /* .OR adds to its predicate. */
-    {FORM(R2UR, 0x2ca), .flags = INSN_PARTIAL_WRITE, .pipe = PIPE_TO_UNIFORM,
+    {FORM(R2UR, 0x2ca), .only_on = SINCE(90), .flags = INSN_PARTIAL_WRITE, .pipe = PIPE_TO_UNIFORM,
+     .operands = {P_OUT, UR(16, OUT), A}},
+    {FORM(R2UR, 0x3c2), .only_on = UNTIL(89), .when = {CLEAR(84)}, ASYNC,
+     .operands = {P_OUT_OPTIONAL, UR(16, OUT), A}},
+    {FORM(R2UR, 0x3c2), .only_on = UNTIL(89), .flags = INSN_ASYNC | INSN_PARTIAL_WRITE,
      .operands = {P_OUT, UR(16, OUT), A}},
     {ALU(SEL, 0x007, ANY_B), .operands = {D, A, B, P_IN}},
     {UNIFORM_ALU(USEL, 0x087, UNIFORM_B), .operands = {D, A, B, P_IN}},
     {ALU(PRMT, 0x016, ANY_B_OR_C), .operands = {D, A, B, C}},
     {UNIFORM_ALU(UPRMT, 0x096, UNIFORM_B), .operands = {D, A, B, C}},
 
-    {ALU(ISETP, 0x00c, ANY_B), .operands = COMPARE},
-    {UNIFORM_ALU(UISETP, 0x08c, UNIFORM_B), .operands = COMPARE},
+    {ALU(ISETP, 0x00c, ANY_B), .operands = COMPARE(STRAY_CARRY)},
+    {UNIFORM_ALU(UISETP, 0x08c, UNIFORM_B), .operands = COMPARE()},
     {ALU(IMNMX, 0x017, ANY_B), .operands = {D, A, B, P_IN}},
-    {ALU(VIMNMX, 0x048, ANY_B), .when = {IS(81, 3, 7)}, .operands = {D, A, B, P_IN}},
-    {ALU(VIMNMX, 0x048, ANY_B), .operands = {D, P_OUT, Q_OUT, A, B, P_IN}},
-    {ALU(VIMNMX3, 0x00f, ANY_B), .operands = {D, A, B, C, P_IN}},
-    {ALU(VIADDMNMX, 0x046, ANY_B_OR_C), .operands = {D, A, SIGNED_B, C, P_IN}},
+    {ALU(VIMNMX, 0x048, ANY_B), .only_on = SINCE(90), .when = {IS(81, 3, 7)},
+     .operands = {D, A, B, P_IN}},
+    {ALU(VIMNMX, 0x048, ANY_B), .only_on = SINCE(90), .operands = {D, P_OUT, Q_OUT, A, B, P_IN}},
+    {ALU(VIMNMX3, 0x00f, ANY_B), .only_on = SINCE(90), .operands = {D, A, B, C, P_IN}},
+    {ALU(VIADDMNMX, 0x046, ANY_B_OR_C), .only_on = SINCE(90),
+     .operands = {D, A, SIGNED_B, C, P_IN}},
 
     {ALU(IADD3, 0x010, ANY_B), .operands = ADD(.width = 1)},
     {UNIFORM_ALU(UIADD3, 0x090, UNIFORM_B), .operands = ADD(.width = 1)},
     {UNIFORM_ALU(UIADD3, 0x097, UNIFORM_B), .size = sass_eight_bytes, .operands = ADD(DATA)},
-    {ALU(VIADD, 0x036, ANY_B), .operands = {D, A, SIGNED_B}},
+    {ALU(VIADD, 0x036, ANY_B), .only_on = SINCE(90), .operands = {D, A, SIGNED_B}},
     {ALU(IABS, 0x013, ANY_B), .operands = {D, B}},
     {ALU(VABSDIFF, 0x014, ANY_B_OR_C), .operands = {D, P_OUT_OPTIONAL, A, B, C}},
     {ALU(VABSDIFF4, 0x015, ANY_B_OR_C), .operands = {D, P_OUT_OPTIONAL, A, B, C}},
-    {ALU(LEA, 0x011, BIT(SOURCES_IMMEDIATE_C)), .operands = SHIFT_ADD_HIGH(B)},
+    {ALU(LEA, 0x011, BIT(SOURCES_IMMEDIATE_C)), .only_on = SINCE(80),
+     .operands = SHIFT_ADD_HIGH(B)},
     {ALU(LEA, 0x011, ANY_B), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH(SIGNED_B)},
     {ALU(LEA, 0x011, ANY_B), .operands = SHIFT_ADD},
-    {UNIFORM_ALU(ULEA, 0x091, BIT(SOURCES_ALL_UNIFORM_IMMEDIATE_C)), .operands = SHIFT_ADD_HIGH(B)},
+    {UNIFORM_ALU(ULEA, 0x091, BIT(SOURCES_ALL_UNIFORM_IMMEDIATE_C)), .only_on = SINCE(80),
+     .operands = SHIFT_ADD_HIGH(B)},
     {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH(SIGNED_B)},
     {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B), .operands = SHIFT_ADD},
     {UNIFORM(UCLEA, 0x18bc),
@@ -106,7 +115,8 @@ static const struct sass_form forms[] = {
     {FORM(PLOP3, 0x81c), .operands = PREDICATE_LOGIC(THIRD_PREDICATE(UP))},
     {UNIFORM(UPLOP3, 0x89c), .operands = PREDICATE_LOGIC(THIRD_PREDICATE(UP))},
     /* These take registers' sign bits in place of predicates. */
-    {ALU(PLOP3, 0x01d, NO_IMMEDIATE_B), .operands = SIGN_LOGIC(P_IN, B, THIRD_PREDICATE(P))},
+    {ALU(PLOP3, 0x01d, NO_IMMEDIATE_B), .only_on = SINCE(80),
+     .operands = SIGN_LOGIC(P_IN, B, THIRD_PREDICATE(P))},
     {ALU(PLOP3, 0x01e, NO_IMMEDIATE_B), .operands = SIGN_LOGIC(P_IN, B, C)},
     {ALU(PLOP3, 0x01f, NO_IMMEDIATE_B), .operands = SIGN_LOGIC(A, B, C)},
     {UNIFORM(UPLOP3, 0x129d), .operands = SIGN_LOGIC(P_IN, R(32), THIRD_PREDICATE(P))},

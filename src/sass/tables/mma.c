@@ -6,6 +6,11 @@ static unsigned half_or_float_accumulators(struct sass_word word)
     return sass_bit(word, 76) ? 4 : 2;
 }
 
+static unsigned eight_bit_accumulators(struct sass_word word)
+{
+    return sass_bit(word, 77) ? 4 : 2;
+}
+
 static unsigned moved_matrix_width(struct sass_word word)
 {
     return sass_get(word, SASS_FIELD(78, 2)) ? 2 : 1;
@@ -44,8 +49,9 @@ static unsigned binary_tile(struct sass_word word)
 }
 
 /* clang-format off */
-#define TENSOR_PIPE .pipe = PIPE_MMA
-#define MMA_GATE GATE(UNIFORM_PREDICATE, 87, .negate = 90, .inverted = true)
+/* Until Ada the compiler allows for chips that do these in a slow, shared unit. */
+#define TENSOR_PIPE .pipe = PIPE_MMA, .async_on = UNTIL(86)
+#define MMA_GATE GATE(UNIFORM_PREDICATE, 87, .negate = 90, .inverted = true, .only_on = SINCE(86))
 #define SPARSITY(bit) R(40, .when = SET(bit))
 
 /* Each gives the registers that a lane holds of A and B, and of C and D where they are fixed. */
@@ -54,18 +60,23 @@ static unsigned binary_tile(struct sass_word word)
     .operands = {D_(.width_of = half_or_float_accumulators), A_(SIGN_A, .width = (a)), \
                  R(32, .negate = 63, .width = (b)), \
                  R(64, .width_of = half_or_float_accumulators), MMA_GATE, SPARSITY(73)}
-#define INTEGER_SHAPE(sparse, shape, a, b, d) \
-    TENSOR_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1)}, \
+#define INTEGER_SHAPE(sparse, shape, type, a, b, d) \
+    TENSOR_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1), IS(83, 2, type)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
                  MMA_GATE, SPARSITY(72)}
+#define EIGHT_BIT_SHAPE(sparse, shape, a, b) \
+    .only_on = SM_89, TENSOR_PIPE, .when = {IS(80, 1, sparse), IS(75, 2, shape)}, \
+    .operands = {D_(.width_of = eight_bit_accumulators), A_(SIGN_A, .width = (a)), \
+                 R(32, .negate = 63, .width = (b)), \
+                 R(64, .width_of = eight_bit_accumulators), MMA_GATE, SPARSITY(80)}
 #define BINARY_SHAPE(shape, a, b, d) \
     TENSOR_PIPE, .when = {IS(75, 2, shape)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
                  MMA_GATE}
-#define DOUBLE_SHAPE(shape, a, b, d) \
-    ASYNC, .when = {IS(76, 2, shape)}, \
-    .operands = {D_(.width = (d)), A_(SIGN_A, .width = (a)), R(32, .negate = 63, .width = (b)), \
-                 R(64, SIGN, .width = (d)), MMA_GATE}
+#define DOUBLES(a, b, d) \
+    {D_(.width = (d)), A_(SIGN_A, .width = (a)), R(32, .negate = 63, .width = (b)), \
+     R(64, SIGN, .width = (d)), MMA_GATE}
+#define DOUBLE_SHAPE(shape, a, b, d) ASYNC, .when = {IS(76, 2, shape)}, .operands = DOUBLES(a, b, d)
 
 /* A warpgroup's predicate says whether C is added; D is written either way. */
 #define ACCUMULATE UP(87, .negate = 90, .inverted = true, OPTIONAL)
@@ -86,6 +97,8 @@ enum {
     SPARSE = 1,
     HALF = 0,
     TF32 = 1,
+    BYTES = 0,
+    NIBBLES = 3,
 };
 
 enum half_shape {
@@ -101,42 +114,68 @@ enum integer_shape {
     INTEGER_16X8X16 = 4,
     INTEGER_16X8X32 = 5,
     INTEGER_16X8X64 = 6,
+    INTEGER_16X8X128 = 7,
 };
 
 static const struct sass_form forms[] = {
     {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, HALF, 2, 1)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X16, HALF, 4, 2)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X4, TF32, 2, 1)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(DENSE, HALF_16X8X8, TF32, 4, 2)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, HALF, 2, 2)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X32, HALF, 4, 4)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X8, TF32, 2, 2)},
-    {MULTIPLY(HMMA, 0x23c), HALF_SHAPE(SPARSE, HALF_16X8X16, TF32, 4, 4)},
-    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_8X8X16, 1, 1, 2)},
-    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X16, 2, 1, 4)},
-    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_16X8X32, 4, 2, 4)},
-    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_8X8X32, 1, 2, 2)},
-    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X32, 2, 2, 4)},
-    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(SPARSE, INTEGER_16X8X64, 4, 4, 4)},
-    {MULTIPLY(BMMA, 0x23d), BINARY_SHAPE(0, 1, 1, 2)},  /* 8x8x128 */
-    {MULTIPLY(BMMA, 0x23d), BINARY_SHAPE(1, 2, 1, 4)},  /* 16x8x128 */
-    {MULTIPLY(BMMA, 0x23d), BINARY_SHAPE(2, 4, 2, 4)},  /* 16x8x256 */
-    {MULTIPLY(DMMA, 0x23f), DOUBLE_SHAPE(0, 2, 2, 4)},  /* 8x8x4 */
-    {MULTIPLY(DMMA, 0x23f), DOUBLE_SHAPE(1, 4, 2, 8)},  /* 16x8x4 */
-    {MULTIPLY(DMMA, 0x23f), DOUBLE_SHAPE(2, 8, 4, 8)},  /* 16x8x8 */
-    {MULTIPLY(DMMA, 0x23f), DOUBLE_SHAPE(3, 16, 8, 8)}, /* 16x8x16 */
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(DENSE, HALF_16X8X16, HALF, 4, 2)},
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(DENSE, HALF_16X8X4, TF32, 2, 1)},
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(DENSE, HALF_16X8X8, TF32, 4, 2)},
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(SPARSE, HALF_16X8X16, HALF, 2, 2)},
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(SPARSE, HALF_16X8X32, HALF, 4, 4)},
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(SPARSE, HALF_16X8X8, TF32, 2, 2)},
+    {MULTIPLY(HMMA, 0x23c), .only_on = SINCE(80), HALF_SHAPE(SPARSE, HALF_16X8X16, TF32, 4, 4)},
+    /* One step of an 8x8x4 product, as Volta did them. */
+    {MULTIPLY(HMMA, 0x236), .only_on = SM_75, TENSOR_PIPE,
+     .operands = {D_(PAIR), A_(SIGN_A, PAIR), R(32, .negate = 63, PAIR), R(64, PAIR)}},
+    {MULTIPLY(IMMA, 0x237), INTEGER_SHAPE(DENSE, INTEGER_8X8X16, BYTES, 1, 1, 2)},
+    {MULTIPLY(IMMA, 0x237), .only_on = SINCE(80),
+     INTEGER_SHAPE(DENSE, INTEGER_16X8X16, BYTES, 2, 1, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = SINCE(80),
+     INTEGER_SHAPE(DENSE, INTEGER_16X8X32, BYTES, 4, 2, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = SINCE(80),
+     INTEGER_SHAPE(SPARSE, INTEGER_8X8X32, BYTES, 1, 2, 2)},
+    {MULTIPLY(IMMA, 0x237), .only_on = SINCE(80),
+     INTEGER_SHAPE(SPARSE, INTEGER_16X8X32, BYTES, 2, 2, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = SINCE(80),
+     INTEGER_SHAPE(SPARSE, INTEGER_16X8X64, BYTES, 4, 4, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = UNTIL(89),
+     INTEGER_SHAPE(DENSE, INTEGER_8X8X32, NIBBLES, 1, 1, 2)},
+    {MULTIPLY(IMMA, 0x237), .only_on = BETWEEN(80, 89),
+     INTEGER_SHAPE(DENSE, INTEGER_16X8X32, NIBBLES, 2, 1, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = BETWEEN(80, 89),
+     INTEGER_SHAPE(DENSE, INTEGER_16X8X64, NIBBLES, 4, 2, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = BETWEEN(80, 89),
+     INTEGER_SHAPE(SPARSE, INTEGER_16X8X64, NIBBLES, 2, 2, 4)},
+    {MULTIPLY(IMMA, 0x237), .only_on = BETWEEN(80, 89),
+     INTEGER_SHAPE(SPARSE, INTEGER_16X8X128, NIBBLES, 4, 4, 4)},
+    {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(DENSE, 0, 2, 1)}, /* 16x8x16 */
+    {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(DENSE, 1, 4, 2)}, /* 16x8x32 */
+    {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(SPARSE, 1, 2, 2)},
+    {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(SPARSE, 2, 4, 4)},               /* 16x8x64 */
+    {MULTIPLY(BMMA, 0x23d), BINARY_SHAPE(0, 1, 1, 2)},                       /* 8x8x128 */
+    {MULTIPLY(BMMA, 0x23d), .only_on = SINCE(80), BINARY_SHAPE(1, 2, 1, 4)}, /* 16x8x128 */
+    {MULTIPLY(BMMA, 0x23d), .only_on = SINCE(80), BINARY_SHAPE(2, 4, 2, 4)}, /* 16x8x256 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = BETWEEN(80, 89), .pipe = PIPE_MMA, .async_on = UNTIL(89),
+     .operands = DOUBLES(2, 2, 4)},
+    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(0, 2, 2, 4)},  /* 8x8x4 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(1, 4, 2, 8)},  /* 16x8x4 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(2, 8, 4, 8)},  /* 16x8x8 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(3, 16, 8, 8)}, /* 16x8x16 */
     {FORM(MOVM, 0x23a), ASYNC, .operands = {D_(.width_of = moved_matrix_width), A}},
 
-    {MULTIPLY(HGMMA, 0x19f0), FROM_SHARED(half_tile, SPARSITY(73))},
-    {MULTIPLY(HGMMA, 0x1df0), FROM_REGISTERS(half_tile, 72, SPARSITY(73))},
-    {MULTIPLY(QGMMA, 0x19f3), FROM_SHARED(float_tile, SPARSITY(73))},
-    {MULTIPLY(QGMMA, 0x1df3), FROM_REGISTERS(float_tile, 72, SPARSITY(73))},
-    {MULTIPLY(IGMMA, 0x19f1), FROM_SHARED(integer_tile, SPARSITY(73))},
-    {MULTIPLY(IGMMA, 0x1df1), FROM_REGISTERS(integer_tile, NEVER, SPARSITY(73))},
-    {MULTIPLY(BGMMA, 0x19f2), FROM_SHARED(binary_tile)},
-    {MULTIPLY(BGMMA, 0x1df2), FROM_REGISTERS(binary_tile, NEVER)},
-    {FORM(WARPGROUP, 0x9c5), .when = {CLEAR(80)}, .flags = INSN_YIELDS}, /* .ARRIVE, .WAIT */
-    {FORM(WARPGROUP, 0x9c5), .when = {IS(79, 2, 2)}, .flags = INSN_WGMMA_WAIT,
+    {MULTIPLY(HGMMA, 0x19f0), .only_on = SM_90, FROM_SHARED(half_tile, SPARSITY(73))},
+    {MULTIPLY(HGMMA, 0x1df0), .only_on = SM_90, FROM_REGISTERS(half_tile, 72, SPARSITY(73))},
+    {MULTIPLY(QGMMA, 0x19f3), .only_on = SM_90, FROM_SHARED(float_tile, SPARSITY(73))},
+    {MULTIPLY(QGMMA, 0x1df3), .only_on = SM_90, FROM_REGISTERS(float_tile, 72, SPARSITY(73))},
+    {MULTIPLY(IGMMA, 0x19f1), .only_on = SM_90, FROM_SHARED(integer_tile, SPARSITY(73))},
+    {MULTIPLY(IGMMA, 0x1df1), .only_on = SM_90, FROM_REGISTERS(integer_tile, NEVER, SPARSITY(73))},
+    {MULTIPLY(BGMMA, 0x19f2), .only_on = SM_90, FROM_SHARED(binary_tile)},
+    {MULTIPLY(BGMMA, 0x1df2), .only_on = SM_90, FROM_REGISTERS(binary_tile, NEVER)},
+    {FORM(WARPGROUP, 0x9c5), .only_on = SM_90, .when = {CLEAR(80)},
+     .flags = INSN_YIELDS}, /* .ARRIVE, .WAIT */
+    {FORM(WARPGROUP, 0x9c5), .only_on = SM_90, .when = {IS(79, 2, 2)}, .flags = INSN_WGMMA_WAIT,
      .categories = BIT(CATEGORY_SYNC), .operands = {NUMBER(SLOT_WAIT_COUNT, 72, 3)}},
 };
 

@@ -207,8 +207,8 @@ static const struct sass_form forms[] = {
     {FORM(SUATOM, 0x394), ATOMIC(atomic_width, BINDLESS)},
     {FORM(SUATOM, 0x595, 0x795, 0x1f95), ATOMIC(swap_width, BOUND)},
     {FORM(SUATOM, 0x396), ATOMIC(swap_width, BINDLESS)},
-    {FORM(SUQUERY, 0x7b3, 0xbb3, 0x1fb3), QUERY(BOUND)},
-    {FORM(SUQUERY, 0x9b3), QUERY(BINDLESS)},
+    {FORM(SUQUERY, 0x7b3, 0xbb3, 0x1fb3), .only_on = SINCE(86), QUERY(BOUND)},
+    {FORM(SUQUERY, 0x9b3), .only_on = SINCE(86), QUERY(BINDLESS)},
 };
 
 const struct sass_table sass_texture_forms = {forms, COUNT_OF(forms)};
