@@ -12,7 +12,13 @@ def column(rows, key):
 
 def test_the_library_shows_one_symbol_and_needs_only_libc(library, sanitized):
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
-    assert symbols.split() == ["InitializeInjection"]
+    assert symbols.split() == [
+        "InitializeInjection",
+        "cutracer_flush",
+        "cutracer_region_begin",
+        "cutracer_region_end",
+        "cutracer_regions_expect",
+    ]
     dynamic = subprocess.check_output(["readelf", "-d", library], text=True)
     needed = set(re.findall(r"Shared library: \[([a-z]+)", dynamic))
     assert needed - {"ld", "libm"} == {"libc"} | ({"libasan", "libubsan"} if sanitized else set())

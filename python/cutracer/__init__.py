@@ -1,1 +1,5 @@
 """The Python side of cutracer."""
+
+from cutracer._region import region
+
+__all__ = ["region"]

@@ -13,7 +13,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     try:
-        command = command_path()
+        command = str(command_path())
         os.execv(command, [command, *sys.argv[1:]])
     except OSError as error:
         sys.exit(f"Error: {error}")

@@ -100,7 +100,7 @@ static const char *variable_in_use(struct loader *loader, const struct setting *
 static void summarise(struct loader *loader, const struct setting *setting, const char *text)
 {
     const struct config *config = loader->config;
-    if (setting->type == SETTING_SWITCH) {
+    if (setting->offset == offsetof(struct config, dump_cubin)) {
         loader->dump_is_chosen = text != NULL;
         return;
     }
@@ -315,6 +315,7 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
 
     struct mode_order order = order_modes(config);
     resolve_modes(config, order.members);
+    config->regions_are_chosen = setting_getenv("CUTRACER_REGIONS") != NULL;
     config->size_limit *= MIB;
     if ((int64_t)config->channel_records < 0)
         config->channel_records = 0;

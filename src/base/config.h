@@ -79,6 +79,8 @@ struct config {
     struct range iterations; /* by a kernel's own launches, counted from 0 */
     struct range ctas;       /* by x + gx * (y + gy * z) */
     struct range warps;      /* within a CTA */
+    bool only_regions;
+    bool regions_are_chosen; /* otherwise a Python program that has regions is limited to them */
     bool binary_compat;
     struct delay_config delay;
 

@@ -55,10 +55,20 @@ const struct setting settings[] = {
         .variable = "CUTRACER_ITERATIONS",
         .fallback = "0-",
         .help = "Trace only these launches of each kernel, counted from 0",
+        .details = "Where tracing is limited to regions, only launches inside them count.",
         .flag = "iterations",
         .value = "RANGE",
         .type = SETTING_RANGE,
         FIELD(iterations),
+    },
+    {
+        .variable = "CUTRACER_REGIONS",
+        .help = "Trace only inside cutracer.region(), or from cudaProfilerStart to its Stop",
+        .details = "1 is on and 0 is off. Unset, only `cutracer.region()` limits tracing. See "
+                   "[Regions](regions.md).",
+        .flag = "regions",
+        .type = SETTING_SWITCH,
+        FIELD(only_regions),
     },
     {
         .variable = "CUTRACER_CTAS",

@@ -327,11 +327,13 @@ static void await_round(struct collector *collector)
     collector->waiters--;
 }
 
-void collector_flush(struct collector *collector)
+bool collector_flush(struct collector *collector)
 {
     pthread_mutex_lock(&collector->lock);
+    bool all_ended = collector->routes.count == 0;
     await_round(collector);
     pthread_mutex_unlock(&collector->lock);
+    return all_ended;
 }
 
 bool collector_settle(struct collector *collector, const char *reason)

@@ -26,8 +26,9 @@ void collector_cancel(struct collector *collector, uint32_t route);
 /* Warns if this load, of a twin of `kernel_name`, is slow to end. NULL says that it has ended. */
 void collector_watch_load(struct collector *collector, const char *kernel_name);
 
-/* Returns once all that the device had handed back by now has gone to its output. */
-void collector_flush(struct collector *collector);
+/* Returns once all that the device had handed back by now has gone to its output. The result
+   says whether every launch had ended before the call. */
+bool collector_flush(struct collector *collector);
 
 /* Waits a bounded time for running launches, then finishes them as incomplete for `reason`.
    Returns whether all of them had ended. Later events are dropped, so that warps never stall. */

@@ -261,14 +261,16 @@ static struct context *first_context(void)
     return context;
 }
 
-void contexts_flush(void)
+bool contexts_flush(void)
 {
+    bool all_ended = true;
     pthread_mutex_lock(&teardown_lock);
     for (struct context *context = first_context(); context; context = context->next) {
         if (context->collector)
-            collector_flush(context->collector);
+            all_ended &= collector_flush(context->collector);
     }
     pthread_mutex_unlock(&teardown_lock);
+    return all_ended;
 }
 
 void context_settle(CUcontext handle, const char *reason)

@@ -34,6 +34,6 @@ void context_forget_image(CUcontext handle, const struct image *image);
 void context_destroy(CUcontext handle);
 
 /* See collector_flush and collector_settle. */
-void contexts_flush(void);
+bool contexts_flush(void);
 void contexts_settle(const char *reason);
 void context_settle(CUcontext handle, const char *reason);

@@ -4,6 +4,7 @@
 #include "inject/delays.h"
 #include "inject/hooks.h"
 #include "inject/progress.h"
+#include "inject/regions.h"
 #include "inject/session.h"
 #include "inject/watchdog.h"
 
@@ -11,7 +12,15 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-__attribute__((visibility("default"))) int InitializeInjection(void);
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED int InitializeInjection(void);
+
+/* For the Python package, which may call them before CUDA has started. */
+EXPORTED void cutracer_regions_expect(void);
+EXPORTED void cutracer_region_begin(void);
+EXPORTED void cutracer_region_end(void);
+EXPORTED bool cutracer_flush(void);
 
 /* Makes no CUDA call: the driver may have shut down already. */
 static void finish(void)
@@ -24,6 +33,7 @@ static void finish(void)
     progress_end();
     watchdog_await_signal();
     delays_finish();
+    regions_finish();
 }
 
 static void start(void)
@@ -49,4 +59,30 @@ int InitializeInjection(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start);
     return 1;
+}
+
+void cutracer_regions_expect(void)
+{
+    regions_expect();
+}
+
+void cutracer_region_begin(void)
+{
+    region_begin();
+}
+
+void cutracer_region_end(void)
+{
+    region_end();
+}
+
+/* Writes out what has arrived. Returns whether every traced launch had ended. */
+bool cutracer_flush(void)
+{
+    if (session_is_forked())
+        return true;
+    bool all_ended = contexts_flush();
+    outputs_wait();
+    /* A program that went on would be ended in the middle of something else. */
+    return all_ended && !watchdog_verdict();
 }

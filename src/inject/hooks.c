@@ -145,6 +145,7 @@ bool hooks_install(struct error *err)
     enable_calls(&cupti, launch_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, legacy_setup_hooks, ROLE_PROGRAM);
     enable_calls(&cupti, graph_hooks, ROLE_PROGRAM);
+    enable_calls(&cupti, region_hooks, ROLE_PROGRAM);
     if (session_config()->modes)
         enable_calls(&cupti, fault_hooks, ROLE_RESULT);
     if (process_may_skip_exit())

@@ -28,6 +28,7 @@ extern const struct hook legacy_setup_hooks[];
 extern const struct hook graph_hooks[];
 extern const struct hook module_hooks[];
 extern const struct hook attribute_hooks[];
+extern const struct hook region_hooks[];
 
 /* For a process that may end without running exit handlers: whenever it has waited for the GPU,
    these write out what has arrived. */

@@ -5,6 +5,7 @@
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
 #include "inject/profiles.h"
+#include "inject/regions.h"
 #include "inject/session.h"
 #include "inject/twin.h"
 
@@ -44,9 +45,10 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     };
     memcpy(launch->facts.grid, shape->grid, sizeof shape->grid);
     memcpy(launch->facts.block, shape->block, sizeof shape->block);
-    uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, 1);
+    bool is_admitted = kernel->is_selected && regions_admit_launch();
+    uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, is_admitted);
     bool is_empty = volume(shape->grid) * volume(shape->block) == 0; /* the driver refuses it */
-    launch->is_selected = kernel->is_selected && !is_empty &&
+    launch->is_selected = is_admitted && !is_empty &&
                           range_has(config->launches, launch->facts.launch_id) &&
                           range_has(config->iterations, iteration);
 
