@@ -1,0 +1,110 @@
+"""Sets up a run of pytest under the tracer, gives each of its processes a role, and sums it up."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from cutracer._installation import command_path, library_path
+from cutracer._region import injected_library, region
+from cutracer._testing.checker import Checker
+from cutracer._testing.child import Child
+from cutracer._testing.supervisor import ORDERS_VARIABLE, Supervisor
+from cutracer._testing.verdicts import count_launches, explain_ending
+
+FOLDER_VARIABLE = "CUTRACER_PYTEST_FOLDER"
+INJECTION = "CUDA_INJECTION64_PATH"
+# A suite makes many launches, and only the verdicts are wanted unless the user says otherwise.
+DEFAULTS = {"CUTRACER_TRACE_FORMAT": "none", "CUTRACER_DUMP_CUBIN": "0"}
+
+
+class TracedRun:
+    def __init__(self, config: pytest.Config, analysis: str) -> None:
+        self._analysis = analysis
+        self._environment = pytest.MonkeyPatch()
+        config.add_cleanup(self._environment.undo)
+        self._orders = os.environ.pop(ORDERS_VARIABLE, None)
+        self._is_first_process = not self._orders and FOLDER_VARIABLE not in os.environ
+        self._keeps_folder = False
+        self._choose_settings()
+        self._folder = self._make_folder(config)
+        self._inject()
+
+    def _choose_settings(self) -> None:
+        self._environment.setenv("CUTRACER_ANALYSIS", self._analysis)
+        for variable, value in DEFAULTS.items():
+            self._environment.setenv(variable, os.environ.get(variable) or value)
+        if not self._is_first_process:
+            return
+        # The library would end the process for a bad setting, while pytest hides stderr.
+        trial = [str(command_path()), "trace", f"--cutracer-so={library_path()}", "--", "/bin/true"]
+        done = subprocess.run(trial, capture_output=True, text=True)
+        if done.returncode != 0:
+            raise pytest.UsageError(f"--cutracer: {done.stderr.strip()}")
+
+    def _make_folder(self, config: pytest.Config) -> Path:
+        if self._orders:
+            return Path(self._orders).parent
+        if not self._is_first_process:
+            return Path(os.environ[FOLDER_VARIABLE], os.environ["PYTEST_XDIST_WORKER"])
+        parent = Path(os.environ.get("CUTRACER_OUTPUT_DIR") or tempfile.gettempdir()).absolute()
+        parent.mkdir(parents=True, exist_ok=True)
+        config.add_cleanup(self._remove_folder)
+        return Path(tempfile.mkdtemp(prefix="cutracer-pytest-", dir=parent))
+
+    def _remove_folder(self) -> None:
+        if not self._keeps_folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _inject(self) -> None:
+        self._environment.setenv("CUTRACER_OUTPUT_DIR", str(self._folder))
+        self._environment.setenv(INJECTION, os.environ.get(INJECTION) or str(library_path()))
+        library = injected_library()
+        if not library:
+            raise pytest.UsageError(
+                f"--cutracer: {INJECTION} names another tool, {os.environ[INJECTION]}; unset it"
+            )
+        self._library = library
+        with region():
+            pass  # from here on, only what the tests launch is traced
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        plugins = config.pluginmanager
+        is_worker = hasattr(config, "workerinput")
+        if self._orders:
+            plugins.register(Child(config, Path(self._orders)))
+        elif not is_worker and getattr(config.option, "dist", "no") != "no":
+            self._environment.setenv(FOLDER_VARIABLE, str(self._folder))
+            return
+        elif not is_worker and self._analysis == "deadlock_detection":
+            plugins.register(Supervisor(config, self._folder))
+            return
+        os.environ.pop(FOLDER_VARIABLE, None)  # a test may run pytest itself
+        plugins.register(Checker(self._library, self._folder))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, report: Any) -> None:
+        """pytest-xdist replaces a worker that has died, but cannot say why it did."""
+        if explanation := explain_ending(self._folder / report.node.gateway.id):
+            report.longrepr = explanation
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._keeps_folder = session.testsfailed > 0
+
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        if not self._is_first_process or config.option.collectonly:
+            return
+        analysed, declined = count_launches(self._folder)
+        summary = f"cutracer: {self._analysis} checked {analysed} launch{'es' * (analysed != 1)}"
+        if declined:
+            summary += f"; {declined} more ran untraced"
+        elif not analysed:
+            summary += "; if the tests use a GPU, see `cutracer doctor`"
+        if self._keeps_folder:
+            summary += f"; its files are in {self._folder}"
+        terminalreporter.write_line(summary, yellow=bool(declined or not analysed))

@@ -1,0 +1,199 @@
+"""`pytest --cutracer`, on the stand-in driver.
+
+Its warps all use the same addresses, so a kernel that loads and stores races with two warps and is
+clean with one.
+"""
+
+import re
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+OPENING = """
+import subprocess, sys, warnings
+import pytest
+from application import *
+
+kernel = function(start("variant"))
+gpu.is_silent = True
+launch(kernel, block=64)  # belongs to no test
+wait()
+"""
+RACES = """
+@pytest.fixture
+def racy_fixture():
+    launch(kernel, block=64)
+
+def test_clean():
+    launch(kernel)
+
+def test_racy_and_not_awaited():
+    gpu.passes = 50
+    launch(kernel, block=64)
+    gpu.passes = 1
+
+def test_clean_afterwards():
+    launch(kernel)
+
+def test_with_racy_fixture(racy_fixture):
+    pass
+
+def test_racy_and_wrong():
+    launch(kernel, block=64)
+    assert 1 == 2
+
+def test_racy_child():
+    code = "from application import *; launch(function(start('variant')), block=64)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+@pytest.mark.xfail(strict=True)
+def test_known_race():
+    launch(kernel, block=64)
+
+@pytest.mark.no_cutracer
+def test_left_out():
+    launch(kernel, block=64)
+"""
+HANGS = """
+def test_before():
+    launch(kernel)
+    warnings.warn("passed on")
+
+def test_hang():
+    gpu.passes = gpu.still_passes = 2**32 - 1
+    launch(kernel, grid=2)
+    wait()
+
+def test_wrong():
+    assert [1] == [2]
+
+@pytest.mark.skip(reason="not today")
+def test_skipped():
+    pass
+
+def test_crash():
+    os._exit(7)
+
+def test_after():
+    launch(kernel)
+"""
+XDIST = ["-p", "xdist", "-n", "1"]
+# Sooner than the verdict on a deadlock, and explained alike.
+TIMEOUT = {"CUTRACER_KERNEL_TIMEOUT_S": "1"}
+
+
+@pytest.fixture
+def run_pytest(traced, root, sanitized):
+    if sanitized:
+        pytest.skip("the plugin is Python, and takes the library of the ordinary build")
+    del traced.environment["CUDA_INJECTION64_PATH"], traced.environment["CUTRACER_INSTRUMENT"]
+    traced.environment["PYTHONPATH"] += f":{root / 'python'}"
+    traced.environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "CUTRACER_OUTPUT_DIR": "out"}
+
+    def run(source, *options, status=1, **variables):
+        (traced.folder / "test_it.py").write_text(source)
+        command = [sys.executable, "-m", "pytest", "-p", "cutracer.pytest_plugin", *options]
+        done = traced.run_command([*command, "--junitxml=junit.xml"], status, **variables)
+        return done.stdout + done.stderr
+
+    return run
+
+
+def outcomes(traced):
+    """Each test's outcome, and the text that goes with it."""
+    found = {}
+    for case in ElementTree.parse(traced.folder / "junit.xml").iter("testcase"):
+        found[case.get("name")] = (case[0].tag, case[0].text) if len(case) else ("passed", "")
+    return found
+
+
+def kinds(results):
+    return {name: kind for name, (kind, _) in results.items()}
+
+
+@pytest.mark.parametrize("options", [[], XDIST], ids=["alone", "xdist"])
+def test_a_race_fails_the_test_that_had_it(traced, run_pytest, options):
+    output = run_pytest(OPENING + RACES, "--cutracer", "data_race", *options)
+    results = outcomes(traced)
+    assert kinds(results) == {
+        "test_clean": "passed",
+        "test_racy_and_not_awaited": "failure",
+        "test_clean_afterwards": "passed",
+        "test_with_racy_fixture": "error",
+        "test_racy_and_wrong": "failure",
+        "test_racy_child": "failure",
+        "test_known_race": "skipped",
+        "test_left_out": "passed",
+    }
+    finding = results["test_racy_and_not_awaited"][1]
+    assert re.search(r"data_race found \d+ errors? in scale\n\n  Nothing orders", finding)
+    assert (traced.folder / finding.rpartition("The whole report is ")[2]).is_file()
+    assert "assert 1 == 2" in results["test_racy_and_wrong"][1]
+    assert re.search("Captured cutracer call -+\ndata_race found", output)
+    assert "data_race checked 7 launches; its files are in" in output
+    assert len(list(traced.folder.rglob("*_data_race.json"))) == 5
+
+
+def test_a_hang_fails_its_test_and_the_rest_still_run(traced, run_pytest):
+    output = run_pytest(OPENING + HANGS, "--cutracer=deadlock_detection", "-rs")
+    results = outcomes(traced)
+    assert kinds(results) == {
+        "test_before": "passed",
+        "test_hang": "failure",
+        "test_wrong": "failure",
+        "test_skipped": "skipped",
+        "test_crash": "failure",
+        "test_after": "passed",
+    }
+    assert "Deadlock sustained for 3 checks" in results["test_hang"][1]
+    assert "scale: the process was ended for a deadlock\n  " in results["test_hang"][1]
+    assert "assert [1] == [2]" in results["test_wrong"][1]
+    assert "ended with status 7" in results["test_crash"][1]
+    assert "UserWarning: passed on" in output
+    assert "not today" in output
+    assert output.count("test session starts") == 1
+
+
+@pytest.mark.parametrize(("options", "count"), [(["-x"], 2), (XDIST, 6)], ids=["first", "xdist"])
+def test_a_timeout_is_explained_too(traced, run_pytest, options, count):
+    run_pytest(OPENING + HANGS, "--cutracer=deadlock_detection", *options, **TIMEOUT)
+    results = outcomes(traced)
+    assert "the process was ended by the kernel timeout" in results["test_hang"][1]
+    assert len(results) == count
+
+
+def test_a_clean_run_leaves_nothing(traced, run_pytest):
+    output = run_pytest(OPENING + RACES, "--cutracer=data_race", "-k", "test_clean", status=0)
+    assert "cutracer: data_race checked 2 launches\n" in output
+    assert not list((traced.folder / "out").iterdir())
+
+
+def test_what_was_not_checked_is_told(run_pytest):
+    source = OPENING + "def test_it():\n    launch(kernel, block=64)"
+    output = run_pytest(source, "--cutracer=data_race", status=0, STANDIN_MAJOR="5")
+    assert "cutracer: scale runs untraced: " in output
+    assert "checked 0 launches; 1 more ran untraced" in output
+
+
+def test_a_tracer_that_cannot_start_fails_the_run(traced, run_pytest, tools):
+    source = OPENING + "def test_it():\n    launch(kernel)"
+    old_driver = f"{tools}/standin/old_driver:{tools}/standin/cupti"
+    run_pytest(source, "--cutracer=data_race", LD_LIBRARY_PATH=old_driver)
+    assert "nothing is traced: the driver has no" in outcomes(traced)["test_it"][1]
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"CUTRACER_CTAS": "many"}, "CUTRACER_CTAS"),
+        ({"CUDA_INJECTION64_PATH": "/opt/other.so"}, "names another tool, /opt/other.so"),
+    ],
+)
+def test_a_bad_setting_is_a_usage_error(run_pytest, variables, message):
+    assert message in run_pytest("", "--cutracer=data_race", status=4, **variables)
+
+
+def test_without_the_option_nothing_is_injected(run_pytest):
+    source = "import os\ndef test_it():\n    assert 'CUDA_INJECTION64_PATH' not in os.environ"
+    assert "cutracer:" not in run_pytest(source, status=0)
