@@ -1,5 +1,6 @@
 """Runs the command line, and makes small traces for it."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -56,6 +57,15 @@ class CommandLine:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return name
+
+
+def read_terminal(descriptor):
+    """All that was shown on a pseudo-terminal, which this closes."""
+    shown = b""
+    with contextlib.suppress(OSError), open(descriptor, "rb", buffering=0) as terminal:
+        while piece := terminal.read(4096):
+            shown += piece
+    return shown.decode()
 
 
 def parse_lines(text):

@@ -1,6 +1,5 @@
 """What all commands share, and the two that look for NVIDIA's tools: `sass` and `doctor`."""
 
-import contextlib
 import os
 import pty
 import re
@@ -10,7 +9,7 @@ import time
 
 import pytest
 
-from command_line import record
+from command_line import read_terminal, record
 
 
 def listed_commands(cli, *path):
@@ -87,23 +86,6 @@ def test_a_double_dash_ends_the_flags(cli):
     assert cli("query", "--format=csv", "--", cli.write("-a", [{"x": 1}])) == "x\n1\n"
 
 
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [
-        ("cutracer va", ["validate"]),
-        ("cutracer analyze w", ["warp-summary"]),
-        ("cutracer query x --fi", ["--filter", "--fields"]),
-        ("cutracer analyze warp-summary -f ''", ["text", "json"]),
-        ("cutracer query -o ''", []),
-    ],
-)
-def test_bash_completion(cli, typed, offered):
-    script = cli("completion", "bash")
-    script += f"COMP_WORDS=({typed}); COMP_CWORD={len(shlex.split(typed)) - 1}\n"
-    script += '_cutracer; echo "${COMPREPLY[@]}"'
-    assert subprocess.check_output(["bash", "-c", script], text=True).split() == offered
-
-
 @pytest.mark.parametrize("command", ["query -a --format=ndjson", "convert"])
 @pytest.mark.parametrize("setup", ["", "trap '' PIPE;"])
 def test_a_closed_pipe_ends_quietly(cli, command, setup):
@@ -128,11 +110,7 @@ def on_a_terminal(cli, *words, feed=(), **env):
             process.stdin.write(piece)
             process.stdin.flush()
             time.sleep(0.6)
-    shown = b""
-    with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
-        while piece := terminal.read(4096):
-            shown += piece
-    return shown.decode()
+    return read_terminal(ours)
 
 
 def test_colour_only_on_a_terminal(cli):

@@ -26,8 +26,9 @@ struct flag {
     const char *alias;          /* a second long name, or NULL */
     const char *value;          /* what help calls the value, such as "FILE"; NULL for a switch */
     const char *const *choices; /* the only values accepted, ending with NULL; NULL for any */
-    const char *fallback;       /* the default value, or NULL */
-    bool repeatable;            /* every use counts, not only the last: see argument_each */
+    const char *const *suggestions; /* for a shell to offer, where `run` checks the value */
+    const char *fallback;           /* the default value, or NULL */
+    bool repeatable;                /* every use counts, not only the last: see argument_each */
     bool required;
     bool is_input;  /* the value names a file that must exist */
     bool is_output; /* it names a file to write, which must not be an input */

@@ -2,6 +2,23 @@
 
 #include <string.h>
 
+static const char *const *offered_values(const struct flag *flag)
+{
+    return flag->choices ? flag->choices : flag->suggestions;
+}
+
+static void print_words(const char *const *words)
+{
+    for (; words && *words; words++)
+        printf("%s ", *words);
+}
+
+static void print_subcommands(const struct command *command)
+{
+    for (const struct command *const *child = command->subcommands; child && *child; child++)
+        printf("%s ", (*child)->name);
+}
+
 static void print_bash_path(const struct command *command, const char *path)
 {
     (void)command;
@@ -15,9 +32,8 @@ static void print_bash_values(const struct flag *flag)
         printf(" | --%s", flag->alias);
     if (flag->letter)
         printf(" | -%c", flag->letter);
-    fputs(") words='", stdout);
-    for (int i = 0; flag->choices && flag->choices[i]; i++)
-        printf("%s ", flag->choices[i]);
+    fputs(") offered='", stdout);
+    print_words(offered_values(flag));
     puts("' ;;");
 }
 
@@ -28,10 +44,9 @@ static void print_bash_words(const struct command *command, const char *path)
         if (flag->value)
             print_bash_values(flag);
     }
-    fputs("        *) words='", stdout);
-    for (const struct command *const *child = command->subcommands; child && *child; child++)
-        printf("%s ", (*child)->name);
-    fputs("'\n           [[ $current == -* ]] && words='--help", stdout);
+    fputs("        *) offered='", stdout);
+    print_subcommands(command);
+    fputs("'\n           [[ $current == -* ]] && offered='--help", stdout);
     for (const struct flag *flag = command_flags(command); flag->name; flag++)
         printf(" --%s", flag->name);
     puts("' ;;\n        esac ;;");
@@ -41,7 +56,7 @@ static void print_bash(void)
 {
     fputs("_cutracer() {\n"
           "    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}\n"
-          "    local command=cutracer word words\n"
+          "    local command=cutracer word offered\n"
           "    for word in \"${COMP_WORDS[@]:1:$((COMP_CWORD - 1))}\"; do\n"
           "        case \"$command $word\" in\n"
           "        ",
@@ -53,49 +68,85 @@ static void print_bash(void)
          "    case $command in");
     help_each_command(print_bash_words);
     puts("    esac\n"
-         "    COMPREPLY=($(compgen -W \"$words\" -- \"$current\"))\n"
+         "    COMPREPLY=($(compgen -W \"$offered\" -- \"$current\"))\n"
          "}\n"
          "complete -o default -F _cutracer cutracer");
 }
 
-static void print_fish_start(const struct command *command, const char *path)
+/* bashcompinit needs compinit, which not every .zshrc has run. */
+static void print_zsh(void)
 {
-    if (command == &root_command)
-        fputs("complete -c cutracer -n __fish_use_subcommand", stdout);
-    else
-        printf("complete -c cutracer -n '__fish_seen_subcommand_from%s'", strrchr(path, ' '));
+    puts("(( $+functions[compdef] )) || { autoload -U compinit && compinit -i; }\n"
+         "autoload -U +X bashcompinit && bashcompinit");
+    print_bash();
+}
+
+static void print_fish_path(const struct command *command, const char *path)
+{
+    (void)command;
+    printf(" '%s'", path);
+}
+
+static void print_fish_flag(const struct flag *flag)
+{
+    printf(" -l %s%s", flag->name, flag->value ? " -r" : "");
+    if (flag->letter)
+        printf(" -s %c", flag->letter);
+    if (offered_values(flag)) {
+        fputs(" -f -a '", stdout);
+        print_words(offered_values(flag));
+        putchar('\'');
+    }
+    putchar('\n');
+}
+
+static void print_fish_start(const char *path)
+{
+    printf("complete -c cutracer -n '__cutracer_is \"%s\"'", path);
 }
 
 static void print_fish_command(const struct command *command, const char *path)
 {
-    for (const struct command *const *child = command->subcommands; child && *child; child++) {
-        print_fish_start(command, path);
-        printf(" -f -a %s\n", (*child)->name);
+    if (command->subcommands) {
+        print_fish_start(path);
+        fputs(" -f -a '", stdout);
+        print_subcommands(command);
+        puts("'");
     }
     for (const struct flag *flag = command_flags(command); flag->name; flag++) {
-        print_fish_start(command, path);
-        printf(" -l %s%s", flag->name, flag->value ? " -r" : "");
-        if (flag->letter)
-            printf(" -s %c", flag->letter);
-        for (int i = 0; flag->choices && flag->choices[i]; i++)
-            printf("%s%s", i == 0 ? " -f -a " : "\\ ", flag->choices[i]);
-        putchar('\n');
+        print_fish_start(path);
+        print_fish_flag(flag);
     }
+}
+
+/* fish's own conditions would take the "timeline" of `trace -a timeline` for a command. */
+static void print_fish(void)
+{
+    fputs("function __cutracer_is\n"
+          "    set -l paths",
+          stdout);
+    help_each_command(print_fish_path);
+    puts("\n"
+         "    set -l path cutracer\n"
+         "    for word in (commandline -opc)[2..-1]\n"
+         "        contains -- \"$path $word\" $paths; and set path \"$path $word\"\n"
+         "    end\n"
+         "    test $path = $argv[1]\n"
+         "end");
+    help_each_command(print_fish_command);
 }
 
 static int run(const struct arguments *args, struct error *err)
 {
     const char *shell = args->operands[0];
-    if (strcmp(shell, "bash") == 0) {
+    if (strcmp(shell, "bash") == 0)
         print_bash();
-    } else if (strcmp(shell, "zsh") == 0) {
-        puts("autoload -U +X bashcompinit && bashcompinit");
-        print_bash();
-    } else if (strcmp(shell, "fish") == 0) {
-        help_each_command(print_fish_command);
-    } else {
+    else if (strcmp(shell, "zsh") == 0)
+        print_zsh();
+    else if (strcmp(shell, "fish") == 0)
+        print_fish();
+    else
         return fail_usage(err, "'%s' is not one of bash, zsh, fish", shell);
-    }
     return EXIT_OK;
 }
 

@@ -40,6 +40,7 @@ static void describe_flag(size_t at, const struct setting *setting)
         .letter = setting->letter,
         .alias = setting->alias,
         .value = setting->value,
+        .suggestions = setting->names,
         .help = buffer_string(help),
     };
 }
