@@ -22,9 +22,8 @@ enum {
 };
 
 static const uint8_t required_words[ID_COUNT] = {
-    [EIATTR_MAX_THREADS] = 3, [EIATTR_PARAM_CBANK] = 2,    [EIATTR_REQNTID] = 3,
-    [EIATTR_FRAME_SIZE] = 2,  [EIATTR_MIN_STACK_SIZE] = 2, [EIATTR_KPARAM_INFO] = 3,
-    [EIATTR_REGCOUNT] = 2,    [EIATTR_KPARAM_INFO_V2] = 3,
+    [EIATTR_PARAM_CBANK] = 2, [EIATTR_FRAME_SIZE] = 2, [EIATTR_MIN_STACK_SIZE] = 2,
+    [EIATTR_KPARAM_INFO] = 3, [EIATTR_REGCOUNT] = 2,   [EIATTR_KPARAM_INFO_V2] = 3,
 };
 
 /* An attribute that lists instructions, in entries of `stride` words. */

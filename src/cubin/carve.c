@@ -2,6 +2,7 @@
    those of the sections that go are left blank. */
 #include "cubin/carve.h"
 
+#include "cubin/layout.h"
 #include "cubin/model.h"
 
 #include <stdlib.h>
@@ -16,17 +17,9 @@ struct carver {
     const struct cubin *cubin;
     const struct container *elf;
     const struct function *kernel;
-    /* These four are by section. */
-    uint32_t *new_index;
-    struct buffer *tables;
-    const struct buffer **contents;
-    uint64_t *offsets;
+    uint32_t *new_index; /* by section */
+    struct revision revision;
 };
-
-static bool is_relocation_table(const struct section *section)
-{
-    return section->header.sh_type == SHT_REL || section->header.sh_type == SHT_RELA;
-}
 
 static bool is_code(const struct section *section)
 {
@@ -69,13 +62,6 @@ static bool is_dropped_symbol(const struct carver *carver, size_t index)
            is_dropped(carver, elf->symbols[index].section);
 }
 
-static struct buffer *table_for(const struct carver *carver, const struct section *section)
-{
-    size_t index = section_index(carver->elf, section);
-    carver->contents[index] = &carver->tables[index];
-    return &carver->tables[index];
-}
-
 static bool choose_sections(const struct carver *carver, struct error *err)
 {
     uint32_t kept = 1;
@@ -84,7 +70,7 @@ static bool choose_sections(const struct carver *carver, struct error *err)
         if (is_mercury_copy(section))
             return fail(err, "section %s is of a kind that we do not interpret", section->name);
         if (is_unwanted(carver, section))
-            table_for(carver, section);
+            revision_table(&carver->revision, section);
         else
             carver->new_index[i] = kept++;
     }
@@ -108,7 +94,7 @@ static bool check_references(const struct carver *carver, struct error *err)
 static void filter_symbols(const struct carver *carver)
 {
     const struct container *elf = carver->elf;
-    struct buffer *table = table_for(carver, elf->symbol_table);
+    struct buffer *table = revision_table(&carver->revision, elf->symbol_table);
     for (size_t i = 0; i < elf->symbol_count; i++) {
         Elf64_Sym entry = elf->symbols[i].entry;
         if (elf->symbols[i].section)
@@ -120,7 +106,7 @@ static void filter_symbols(const struct carver *carver)
 /* A record about a function is its symbol and a figure. */
 static void filter_attributes(const struct carver *carver, const struct section *section)
 {
-    struct buffer *records = table_for(carver, section);
+    struct buffer *records = revision_table(&carver->revision, section);
     struct attribute attribute = {0};
     while (attributes_next(section->bytes, section->file_size, &attribute)) {
         if (attribute.word_count != 2 || !is_dropped_symbol(carver, attribute_word(&attribute, 0)))
@@ -131,7 +117,7 @@ static void filter_attributes(const struct carver *carver, const struct section 
 /* So is a row of the call graph, or of the table of prototypes. */
 static void filter_rows(const struct carver *carver, const struct section *section)
 {
-    struct buffer *rows = table_for(carver, section);
+    struct buffer *rows = revision_table(&carver->revision, section);
     uint32_t row[2];
     for (size_t at = 0; at + sizeof row <= section->file_size; at += sizeof row) {
         memcpy(row, section->bytes + at, sizeof row);
@@ -140,7 +126,7 @@ static void filter_rows(const struct carver *carver, const struct section *secti
     }
 }
 
-static bool filter_tables(const struct carver *carver, struct error *err)
+static void filter_tables(const struct carver *carver)
 {
     for (size_t i = 1; i < carver->elf->section_count; i++) {
         const struct section *section = &carver->elf->sections[i];
@@ -151,10 +137,7 @@ static bool filter_tables(const struct carver *carver, struct error *err)
         else if (strcmp(section->name, ".nv.callgraph") == 0 ||
                  strcmp(section->name, ".nv.prototype") == 0)
             filter_rows(carver, section);
-        if (carver->tables[i].failed)
-            return fail_memory(err);
     }
-    return true;
 }
 
 static void renumber_sections(const struct carver *carver, char *file)
@@ -187,10 +170,11 @@ static bool carve(const struct carver *carver, struct buffer *image, struct erro
     const struct container *elf = carver->elf;
     if (elf->header.e_shnum != elf->section_count || elf->header.e_shstrndx >= elf->section_count)
         return fail(err, "it numbers its sections in the extended way");
+    if (!choose_sections(carver, err) || !check_references(carver, err))
+        return false;
+    filter_tables(carver);
     size_t start = image->size;
-    if (!choose_sections(carver, err) || !check_references(carver, err) ||
-        !filter_tables(carver, err) ||
-        !container_write(elf, carver->contents, image, carver->offsets, err))
+    if (!revision_write(&carver->revision, image, err))
         return false;
     renumber_sections(carver, image->data + start);
     return true;
@@ -199,24 +183,15 @@ static bool carve(const struct carver *carver, struct buffer *image, struct erro
 bool cubin_carve(const struct cubin *cubin, const struct cubin_function *kernel,
                  struct buffer *image, struct error *err)
 {
-    size_t section_count = cubin->elf.section_count;
     struct carver carver = {
         .cubin = cubin,
         .elf = &cubin->elf,
         .kernel = (const struct function *)kernel,
-        .new_index = calloc(section_count, sizeof *carver.new_index),
-        .tables = calloc(section_count, sizeof *carver.tables),
-        .contents = calloc(section_count, sizeof(struct buffer *)),
-        .offsets = calloc(section_count, sizeof *carver.offsets),
+        .new_index = calloc(cubin->elf.section_count, sizeof *carver.new_index),
     };
-    bool has_memory = carver.new_index && carver.tables && carver.contents && carver.offsets;
-    bool ok = has_memory ? carve(&carver, image, err) : fail_memory(err);
-
-    for (size_t i = 0; carver.tables && i < section_count; i++)
-        buffer_free(&carver.tables[i]);
+    bool ok = revision_init(&carver.revision, carver.elf, err) &&
+              (carver.new_index || fail_memory(err)) && carve(&carver, image, err);
+    revision_free(&carver.revision);
     free(carver.new_index);
-    free(carver.tables);
-    free(carver.contents);
-    free(carver.offsets);
     return ok;
 }

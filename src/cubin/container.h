@@ -57,11 +57,6 @@ void container_free(struct container *elf);
 /* Fails unless the image starts like a cubin, and then says what it is instead. */
 bool container_identify(const uint8_t *image, size_t size, struct error *err);
 
-/* Appends the file to `image`, with `contents[i]` as the bytes of section i where that is not NULL.
-   Indices, order and alignment stay. Leaves each section's new offset in `offsets`. */
-bool container_write(const struct container *elf, const struct buffer *const *contents,
-                     struct buffer *image, uint64_t *offsets, struct error *err);
-
 static inline size_t section_index(const struct container *elf, const struct section *section)
 {
     return (size_t)(section - elf->sections);
@@ -85,6 +80,16 @@ static inline bool has_prefix(const char *name, const char *prefix)
 static inline bool is_mercury_copy(const struct section *section)
 {
     return has_prefix(section->name, ".nv.merc.");
+}
+
+static inline bool is_relocation_table(const struct section *section)
+{
+    return section->header.sh_type == SHT_REL || section->header.sh_type == SHT_RELA;
+}
+
+static inline size_t relocation_size(const struct section *table)
+{
+    return table->header.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
 }
 
 /* Code, constants or initialised variables, as opposed to tables that describe them. */

@@ -44,8 +44,6 @@ struct cubin_function {
     bool has_bound_resources; /* texture or surface references, which the driver binds by module */
     uint32_t registers;
     uint32_t stack_size;      /* CUBIN_UNBOUNDED_STACK if the toolchain says it has no bound */
-    uint32_t shared_size;     /* static shared memory, without the part that the system reserves */
-    uint32_t max_threads;     /* in a block; 0 if it is not declared */
     uint32_t parameter_count; /* these three are for kernels */
     uint32_t parameter_base;  /* offset in constant bank 0 */
     uint32_t parameter_size;

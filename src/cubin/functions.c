@@ -8,8 +8,6 @@
 enum {
     SHT_CUDA_INFO = SHT_LOPROC,
     STO_CUDA_ENTRY = 0x10,
-    /* From sm_90, linking puts this much for the system at the start of shared memory. */
-    RESERVED_SHARED_SIZE = 1024,
 };
 
 struct function *function_of_symbol(const struct cubin *cubin, size_t index)
@@ -90,14 +88,6 @@ struct function *function_owning(const struct cubin *cubin, const struct section
     return owner < cubin->elf.section_count ? cubin->by_section[owner] : NULL;
 }
 
-static uint32_t static_shared_size(const struct cubin *cubin, const struct section *section)
-{
-    uint64_t size = section->header.sh_size;
-    if (cubin_sm(cubin) >= 90 && cubin->elf.header.e_type == ET_EXEC)
-        size -= min_u64(size, RESERVED_SHARED_SIZE);
-    return (uint32_t)min_u64(size, UINT32_MAX);
-}
-
 static bool attach_section(struct cubin *cubin, const struct section *section, struct error *err)
 {
     struct function *owner = function_owning(cubin, section);
@@ -112,8 +102,6 @@ static bool attach_section(struct cubin *cubin, const struct section *section, s
         if (!is_loaded(section) || is_code(section))
             return fail(err, "it is not loadable data");
         owner->bank = section;
-    } else if (owner && has_prefix(section->name, ".nv.shared.")) {
-        owner->view.shared_size = static_shared_size(cubin, section);
     }
     return true;
 }
@@ -186,24 +174,11 @@ static bool read_jump_tables(struct function *function, const struct attribute *
     return true;
 }
 
-static void read_thread_limit(struct cubin_function *view, const struct attribute *attribute)
-{
-    uint64_t threads = 1;
-    for (size_t axis = 0; axis < 3; axis++)
-        threads = min_u64(threads * attribute_word(attribute, axis), UINT32_MAX);
-    if (view->max_threads == 0 || threads < view->max_threads)
-        view->max_threads = (uint32_t)threads;
-}
-
 static bool read_attribute(struct function *function, const struct attribute *attribute,
                            struct error *err)
 {
     struct cubin_function *view = &function->view;
     switch (attribute->id) {
-    case EIATTR_MAX_THREADS:
-    case EIATTR_REQNTID:
-        read_thread_limit(view, attribute);
-        break;
     case EIATTR_KPARAM_INFO:
     case EIATTR_KPARAM_INFO_V2:
         view->parameter_count++;

@@ -1,7 +1,8 @@
 /* Writes an ELF file again after sections have changed size, where ptxas would have put them:
    in the same order, each at the next aligned offset. */
+#include "cubin/layout.h"
+
 #include "base/util.h"
-#include "cubin/container.h"
 #include "cubin/cubin.h"
 
 #include <stdlib.h>
@@ -189,14 +190,45 @@ static bool write_file(const struct layout *layout, struct buffer *image, struct
     return true;
 }
 
-bool container_write(const struct container *elf, const struct buffer *const *contents,
-                     struct buffer *image, uint64_t *offsets, struct error *err)
+bool revision_init(struct revision *revision, const struct container *elf, struct error *err)
 {
+    *revision = (struct revision){
+        .elf = elf,
+        .contents = calloc(elf->section_count, sizeof(struct buffer *)),
+        .tables = calloc(elf->section_count, sizeof *revision->tables),
+        .offsets = calloc(elf->section_count, sizeof *revision->offsets),
+    };
+    return (revision->contents && revision->tables && revision->offsets) || fail_memory(err);
+}
+
+void revision_free(struct revision *revision)
+{
+    for (size_t i = 0; revision->tables && i < revision->elf->section_count; i++)
+        buffer_free(&revision->tables[i]);
+    free(revision->contents);
+    free(revision->tables);
+    free(revision->offsets);
+}
+
+struct buffer *revision_table(const struct revision *revision, const struct section *section)
+{
+    size_t index = section_index(revision->elf, section);
+    revision->contents[index] = &revision->tables[index];
+    return &revision->tables[index];
+}
+
+bool revision_write(const struct revision *revision, struct buffer *image, struct error *err)
+{
+    const struct container *elf = revision->elf;
+    for (size_t i = 0; i < elf->section_count; i++)
+        if (revision->tables[i].failed)
+            return fail_memory(err);
+
     struct layout layout = {
         .elf = elf,
-        .contents = contents,
+        .contents = revision->contents,
         .placed = calloc(elf->extent_count, sizeof *layout.placed),
-        .offsets = offsets,
+        .offsets = revision->offsets,
         .header = elf->header,
     };
     if (!layout.placed)

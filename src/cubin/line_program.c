@@ -320,7 +320,7 @@ static bool run_units(struct table *table, struct error *err)
 static bool read_relocations(struct table *table, const struct section *section, struct error *err)
 {
     bool has_addend = section->header.sh_type == SHT_RELA;
-    size_t size = has_addend ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
+    size_t size = relocation_size(section);
     for (size_t at = 0; at + size <= section->file_size; at += size) {
         Elf64_Rela stored = {0};
         memcpy(&stored, section->bytes + at, size);
@@ -339,8 +339,7 @@ static bool read_relocations(struct table *table, const struct section *section,
 
 static bool relocates_table(const struct table *table, const struct section *section)
 {
-    return (section->header.sh_type == SHT_REL || section->header.sh_type == SHT_RELA) &&
-           !is_mercury_copy(section) &&
+    return is_relocation_table(section) && !is_mercury_copy(section) &&
            section->header.sh_info == section_index(table->elf, table->section);
 }
 

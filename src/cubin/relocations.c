@@ -78,16 +78,11 @@ static bool is_call(uint32_t type)
     return type == R_CUDA_ABS47_34 || type == R_CUDA_ABS55_16_34 || type == R_CUDA_ABS56_16_34;
 }
 
-static size_t entry_size(const struct section *table)
-{
-    return table->header.sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
-}
-
 /* The loaded section that `table` relocates, or NULL if it is no such table. */
 static const struct section *target_of(const struct container *elf, const struct section *table)
 {
     const Elf64_Shdr *header = &table->header;
-    if ((header->sh_type != SHT_REL && header->sh_type != SHT_RELA) || is_mercury_copy(table) ||
+    if (!is_relocation_table(table) || is_mercury_copy(table) ||
         header->sh_info >= elf->section_count)
         return NULL;
     return is_loaded(&elf->sections[header->sh_info]) ? &elf->sections[header->sh_info] : NULL;
@@ -179,7 +174,7 @@ static bool read_relocation(struct cubin *cubin, const struct section *table, co
                             struct error *err)
 {
     Elf64_Rela entry = {0};
-    memcpy(&entry, bytes, entry_size(table));
+    memcpy(&entry, bytes, relocation_size(table));
     struct relocation *relocation = &cubin->relocations[cubin->relocation_count++];
     *relocation = (struct relocation){
         .table = table,
@@ -201,7 +196,7 @@ static bool read_relocation(struct cubin *cubin, const struct section *table, co
 
 static bool read_table(struct cubin *cubin, const struct section *table, struct error *err)
 {
-    size_t size = entry_size(table);
+    size_t size = relocation_size(table);
     if (table->header.sh_entsize != size || table->file_size % size != 0)
         return fail(err, "it does not consist of %zu-byte relocations", size);
     for (size_t at = 0; at < table->file_size; at += size)
@@ -236,7 +231,7 @@ bool relocations_read(struct cubin *cubin, struct error *err)
     size_t count = 0;
     for (size_t i = 0; i < elf->section_count; i++)
         if (target_of(elf, &elf->sections[i]))
-            count += elf->sections[i].file_size / entry_size(&elf->sections[i]);
+            count += elf->sections[i].file_size / relocation_size(&elf->sections[i]);
     cubin->relocations = calloc(count + 1, sizeof *cubin->relocations);
     if (!cubin->relocations)
         return fail_memory(err);

@@ -1,5 +1,6 @@
 /* Applies an edit to the tables that all functions share, and writes the result. */
 #include "cubin/changes.h"
+#include "cubin/layout.h"
 
 #include <stdlib.h>
 
@@ -14,18 +15,8 @@ struct writer {
     const struct cubin_edit *edit;
     const struct cubin *cubin;
     struct declared *declared; /* by function */
-    /* These three are by section. */
-    struct buffer *tables; /* the shared tables, made afresh */
-    const struct buffer **contents;
-    uint64_t *offsets;
+    struct revision revision;
 };
-
-static struct buffer *table_for(const struct writer *writer, const struct section *section)
-{
-    size_t index = section_index(&writer->cubin->elf, section);
-    writer->contents[index] = &writer->tables[index];
-    return &writer->tables[index];
-}
 
 static void update_resource(const struct writer *writer, struct buffer *records,
                             const struct attribute *attribute, const struct function *function)
@@ -68,7 +59,7 @@ static void add_missing_resources(const struct writer *writer, struct buffer *re
 static void update_resources(const struct writer *writer)
 {
     const struct cubin *cubin = writer->cubin;
-    struct buffer *records = table_for(writer, cubin->attributes);
+    struct buffer *records = revision_table(&writer->revision, cubin->attributes);
     edit_copy_section(writer->edit, cubin->attributes, records);
 
     struct attribute attribute = {0};
@@ -86,7 +77,7 @@ static void update_resources(const struct writer *writer)
 static void update_symbols(const struct writer *writer)
 {
     const struct container *elf = &writer->cubin->elf;
-    struct buffer *table = table_for(writer, elf->symbol_table);
+    struct buffer *table = revision_table(&writer->revision, elf->symbol_table);
     for (size_t i = 0; i < elf->symbol_count; i++) {
         const struct section *home = elf->symbols[i].section;
         Elf64_Sym entry = elf->symbols[i].entry;
@@ -127,7 +118,7 @@ static void update_relocations(const struct writer *writer)
 {
     for (size_t i = 0; i < writer->cubin->relocation_count; i++) {
         const struct relocation *relocation = &writer->cubin->relocations[i];
-        struct buffer *table = table_for(writer, relocation->table);
+        struct buffer *table = revision_table(&writer->revision, relocation->table);
         if (is_resolved(writer, relocation))
             continue;
         Elf64_Rela entry;
@@ -147,7 +138,8 @@ static void store_addresses(const struct writer *writer, char *file)
         const struct address_field *field = relocation->field;
         uint64_t address = binding_for(writer, relocation).address;
         uint64_t value = (address + relocation->addend) >> field->shift;
-        char *target = file + writer->offsets[section_index(&cubin->elf, relocation->target)];
+        char *target =
+            file + writer->revision.offsets[section_index(&cubin->elf, relocation->target)];
         memcpy(target + moved_offset(writer, relocation) + field->offset, &value, field->size);
     }
 }
@@ -172,17 +164,14 @@ static bool write_image(const struct writer *writer, struct buffer *image, struc
     const struct container *elf = &writer->cubin->elf;
     for (size_t i = 0; i < elf->section_count; i++)
         if (writer->edit->contents[i].data)
-            writer->contents[i] = &writer->edit->contents[i];
+            writer->revision.contents[i] = &writer->edit->contents[i];
     if (writer->cubin->attributes)
         update_resources(writer);
     update_symbols(writer);
     update_relocations(writer);
-    for (size_t i = 0; i < elf->section_count; i++)
-        if (writer->tables[i].failed)
-            return fail_memory(err);
 
     size_t start = image->size;
-    if (!container_write(elf, writer->contents, image, writer->offsets, err))
+    if (!revision_write(&writer->revision, image, err))
         return false;
     store_addresses(writer, image->data + start);
     store_register_counts(writer, image->data + start);
@@ -191,23 +180,14 @@ static bool write_image(const struct writer *writer, struct buffer *image, struc
 
 bool cubin_edit_write(const struct cubin_edit *edit, struct buffer *image, struct error *err)
 {
-    size_t section_count = edit->cubin->elf.section_count;
     struct writer writer = {
         .edit = edit,
         .cubin = edit->cubin,
         .declared = calloc(edit->cubin->function_count + 1, sizeof *writer.declared),
-        .tables = calloc(section_count, sizeof *writer.tables),
-        .contents = calloc(section_count, sizeof(struct buffer *)),
-        .offsets = calloc(section_count, sizeof *writer.offsets),
     };
-    bool has_memory = writer.declared && writer.tables && writer.contents && writer.offsets;
-    bool ok = has_memory ? write_image(&writer, image, err) : fail_memory(err);
-
-    for (size_t i = 0; writer.tables && i < section_count; i++)
-        buffer_free(&writer.tables[i]);
+    bool ok = revision_init(&writer.revision, &edit->cubin->elf, err) &&
+              (writer.declared || fail_memory(err)) && write_image(&writer, image, err);
+    revision_free(&writer.revision);
     free(writer.declared);
-    free(writer.tables);
-    free(writer.contents);
-    free(writer.offsets);
     return ok;
 }

@@ -66,7 +66,6 @@ static inline void require_figures(const struct cubin_function *found,
     REQUIRE(found->code_size == expected->code_size);
     REQUIRE(found->registers == expected->registers);
     REQUIRE(found->stack_size == expected->stack_size);
-    REQUIRE(found->shared_size == expected->shared_size);
     REQUIRE(found->parameter_count == expected->parameter_count);
     REQUIRE(found->parameter_base == expected->parameter_base);
     REQUIRE(found->parameter_size == expected->parameter_size);

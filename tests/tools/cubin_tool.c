@@ -41,8 +41,7 @@ static void show_function(const struct cubin_function *function)
 {
     printf("\"%s\": {\"code_size\": %u, \"is_kernel\": %d, \"has_bound_resources\": %d, ",
            function->name, function->code_size, function->is_kernel, function->has_bound_resources);
-    printf("\"registers\": %u, \"stack_size\": %u, \"shared_size\": %u, \"max_threads\": %u, ",
-           function->registers, function->stack_size, function->shared_size, function->max_threads);
+    printf("\"registers\": %u, \"stack_size\": %u, ", function->registers, function->stack_size);
     printf("\"parameters\": [%u, %u, %u], \"local_functions\": ", function->parameter_count,
            function->parameter_base, function->parameter_size);
     show_offsets(function->local_functions);
