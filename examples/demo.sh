@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Traces examples/vectoradd on a GPU. Without one, it works from a recording of that run.
+# It uses the checkout's build if there is one, and otherwise the installed cutracer.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 export PATH=$root/bin:$root/build/cuda/bin:$PATH
@@ -13,12 +14,12 @@ show() {
     "$@"
 }
 
-if cutracer doctor >/dev/null 2>&1; then
-    show nvcc -arch=sm_90 -lineinfo "$root/examples/vectoradd/vectoradd.cu" -o vectoradd \
+if cutracer doctor >/dev/null 2>&1 && command -v nvcc >/dev/null; then
+    show nvcc -arch=native -lineinfo "$root/examples/vectoradd/vectoradd.cu" -o vectoradd \
         -L"$root/build/cuda/lib"
     show cutracer trace -a proton_instr_histogram -- ./vectoradd
 else
-    echo "This machine has no GPU that can be traced; \`cutracer doctor\` says why."
+    echo "This machine lacks nvcc, or a GPU that can be traced; see \`cutracer doctor\`."
     echo "So this rewrites a real cubin, and then reads what the probes sent on an H200."
     recording=$root/examples/vectoradd/recording.cutrace
     show cutracer rewrite "$root/tests/data/tma_matmul.cubin" -i opcode_only -o probed.cubin
