@@ -33,6 +33,7 @@ PROGRAMS = {
     "timing": ("timing.cu", [*HOPPER, "-lineinfo"]),
     "waits": ("waits.cu", [*HOPPER, "-lineinfo"]),
     "faults": ("faults.cu", [*HOPPER, "-lineinfo"]),
+    "one_step": ("../../../examples/regions/one_step.cu", HOPPER),
     "bad_index": ("../../../examples/faults/bad_index.cu", [*HOPPER, "-lineinfo"]),
 }
 HANGS = {path.stem: path for path in sorted(SOURCES.parents[2].glob("examples/hangs/*.cu"))}
