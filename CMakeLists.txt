@@ -40,6 +40,18 @@ function(add_component name)
   set_property(GLOBAL APPEND PROPERTY CUTRACER_COMPONENTS ${name})
 endfunction()
 
+# Each file of the folder becomes a list of bytes, for the component to include as FOLDER/NAME.inc.
+function(embed_files component folder)
+  file(GLOB names RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${folder}/*)
+  foreach(name IN LISTS names)
+    file(READ ${name} hex HEX)
+    string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${hex}")
+    file(CONFIGURE OUTPUT ${name}.inc CONTENT "${bytes}\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+  endforeach()
+  target_include_directories(${component} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # Everything under src/, without the tests and benchmarks.
 add_custom_target(product)
 file(GLOB component_lists CONFIGURE_DEPENDS src/*/CMakeLists.txt)

@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Rewrites the Hopper kernels of the toolkit's libraries, and reports acceptance and speed.
+"""Rewrites the kernels of the toolkit's libraries, and reports acceptance and speed.
 
 Run `make corpus`. Speed is instructions for each CPU second of `cutracer rewrite`: starting,
 reading, rewriting, verifying and writing. The status is 1 if a mode accepts less than 99.9% of
-the kernels, the verifier refuses one, or a cubin cannot be read before or after.
+Hopper's kernels or 99% of another architecture's, the verifier refuses one, or a cubin cannot be
+read before or after.
 """
 
 import argparse
@@ -30,8 +31,14 @@ MODES = [
     "mem_value_trace",
     "tma_trace",
     "instr_profile",
+    "random_delay",
+    "gpu_time",
+    "timeline",
+    "race_trace",
+    "operand_trace",
+    "nan_trace",
 ]
-LEAST_ACCEPTED = 0.999
+LEAST_ACCEPTED = {75: 0.99, 80: 0.99, 86: 0.99, 89: 0.99, 90: 0.999, 100: 0.99, 103: 0.99, 120: 0.99}
 
 
 @dataclass
@@ -58,7 +65,7 @@ def rewrite(mode: str, nvdisasm: Path | None, cubin: Path) -> Outcome:
         return outcome
 
 
-def report(mode: str, outcomes: list[Outcome]) -> bool:
+def report(sm: int, mode: str, outcomes: list[Outcome]) -> bool:
     """Returns whether the mode did well enough."""
     kernels = [kernel for outcome in outcomes for kernel in outcome.kernels]
     accepted = [kernel for kernel in kernels if kernel["status"] == "rewritten"]
@@ -66,7 +73,7 @@ def report(mode: str, outcomes: list[Outcome]) -> bool:
     seconds = sum(outcome.cpu_seconds for outcome in outcomes)
     share = len(accepted) / len(kernels) if kernels else 0
     print(
-        f"{mode}: {len(accepted)} of {len(kernels)} kernels ({share:.3%}), "
+        f"sm_{sm} {mode}: {len(accepted)} of {len(kernels)} kernels ({share:.3%}), "
         f"{instructions} instructions, {instructions / (seconds or 1):,.0f} a second",
         flush=True,
     )
@@ -78,19 +85,19 @@ def report(mode: str, outcomes: list[Outcome]) -> bool:
     for error in errors:
         print(f"   error  {error}")
     is_verified = not any("failed verification" in reason for reason in reasons)
-    return share >= LEAST_ACCEPTED and is_verified and not errors
+    return share >= LEAST_ACCEPTED[sm] and is_verified and not errors
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--sm", type=int, action="append", choices=LEAST_ACCEPTED, help="repeatable (default: all)"
+    )
     parser.add_argument("--sample", type=int, metavar="N", help="only N cubins")
     parser.add_argument("--mode", action="append", help="repeatable (default: each mode alone)")
     parser.add_argument("--disassemble", action="store_true", help="nvdisasm reads every output")
     options = parser.parse_args()
 
-    cubins = corpus.cubins(options.sample)
-    if not cubins:
-        sys.exit("No libraries found; set CUDA_HOME to a toolkit that has them.")
     nvdisasm = None
     if options.disassemble:
         found = [
@@ -99,11 +106,15 @@ def main() -> None:
         ]
         nvdisasm = found[0] if found else Path("nvdisasm")
 
+    results = []
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = [
-            report(mode, list(pool.map(partial(rewrite, mode, nvdisasm), cubins)))
-            for mode in options.mode or MODES
-        ]
+        for sm in options.sm or LEAST_ACCEPTED:
+            cubins = corpus.cubins(options.sample, sm=sm)
+            if not cubins:
+                sys.exit("No libraries found; set CUDA_HOME to a toolkit that has them.")
+            for mode in options.mode or MODES:
+                outcomes = pool.map(partial(rewrite, mode, nvdisasm), cubins)
+                results.append(report(sm, mode, list(outcomes)))
     sys.exit(0 if all(results) else 1)
 
 

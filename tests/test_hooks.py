@@ -268,7 +268,7 @@ def test_a_launch_that_the_driver_refuses_leaves_no_trace(traced, mistake):
     ("fault", "settings", "reason"),
     [
         ("gpu.twins_load = OUT_OF_MEMORY", {}, "cuModuleLoadData failed with CUDA_ERROR_OUT_OF"),
-        ("", {"STANDIN_MAJOR": "12"}, "this GPU is sm_120, and only sm_90"),
+        ("", {"STANDIN_MAJOR": "13"}, "this GPU is sm_130, which the tracer has no probes"),
     ],
 )
 def test_a_kernel_without_a_twin_runs_and_is_reported_once(traced, fault, settings, reason):

@@ -37,6 +37,12 @@ enum kernel_events_mode {
     EVENTS_NOSTACK,
 };
 
+enum self_test_policy {
+    SELF_TEST_AUTO,
+    SELF_TEST_ALWAYS,
+    SELF_TEST_NEVER,
+};
+
 /* Both ends are included. The default is everything: 0 to UINT64_MAX. */
 struct range {
     uint64_t first;
@@ -97,12 +103,18 @@ struct config {
     uint64_t channel_records; /* 0 for the default */
     enum callstack_mode callstack;
     enum kernel_events_mode kernel_events;
+    enum self_test_policy self_test;
     int verbose;
 };
 
 static inline bool config_profiles(const struct config *config)
 {
     return config->analyses & BIT(ANALYSIS_PROFILE);
+}
+
+static inline bool config_selects_warps(const struct config *config)
+{
+    return !range_is_everything(config->ctas) || !range_is_everything(config->warps);
 }
 
 /* Whether selected kernels get twins. */

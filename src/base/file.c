@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -113,4 +114,49 @@ const char *file_temporary_folder(void)
 {
     const char *chosen = getenv("TMPDIR");
     return chosen && *chosen ? chosen : P_tmpdir;
+}
+
+bool file_make_temporary_folder(struct buffer *path, struct error *err)
+{
+    char parent[PATH_MAX];
+    if (!realpath(file_temporary_folder(), parent))
+        strcpy(parent, P_tmpdir);
+    buffer_printf(path, "%s/cutracer-XXXXXX", parent);
+    if (!path->failed && mkdtemp(path->data))
+        return true;
+    buffer_free(path);
+    return fail(err, "cannot make a folder in %s: %s", parent, strerror(errno));
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+void file_remove_temporary_folder(struct buffer *path)
+{
+    enum {
+        OPEN_FOLDERS = 8,
+    };
+    if (path->data)
+        nftw(path->data, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    buffer_free(path);
+}
+
+/* Relative paths are ignored, as the XDG specification asks. */
+bool file_append_cache_folder(struct buffer *path)
+{
+    const char *cache = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    if (cache && cache[0] == '/')
+        buffer_printf(path, "%s/cutracer", cache);
+    else if (home && home[0] == '/')
+        buffer_printf(path, "%s/.cache/cutracer", home);
+    else
+        return false;
+    return !path->failed;
 }

@@ -29,3 +29,12 @@ bool file_make_parents(const char *path, struct error *err);
 
 /* TMPDIR, or the system's. */
 const char *file_temporary_folder(void);
+
+/* Makes a new folder there, and leaves its absolute path in the empty `path`. */
+bool file_make_temporary_folder(struct buffer *path, struct error *err);
+
+/* Removes it with all that it holds, and frees the path. Accepts one that was never made. */
+void file_remove_temporary_folder(struct buffer *path);
+
+/* Appends the folder for our caches. False if the user has none. */
+bool file_append_cache_folder(struct buffer *path);

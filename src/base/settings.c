@@ -375,6 +375,17 @@ const struct setting settings[] = {
         .names = NAMES("manual", "binary"),
     },
     {
+        .variable = "CUTRACER_SELF_TEST",
+        .fallback = "auto",
+        .help = "When a GPU must pass the self-test before it is traced",
+        .details = "`auto` exempts those that the probes have been run on. See [GPUs](gpus.md).",
+        .flag = "self-test",
+        .value = "WHEN",
+        .type = SETTING_CHOICE,
+        FIELD(self_test),
+        .names = NAMES("auto", "always", "never"),
+    },
+    {
         .variable = "TOOL_VERBOSE",
         .fallback = "0",
         .help = "1 copies the log to stderr, and 2 adds detail",

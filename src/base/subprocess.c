@@ -20,24 +20,29 @@ enum {
     OUTPUT_LIMIT = 1 << 30,
 };
 
+/* `name` may go on with "=" and a value. */
 static bool is_setting(const char *entry, const char *name)
 {
-    size_t length = strlen(name);
+    size_t length = strcspn(name, "=");
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
 /* The host's environment without what would load a tool, such as this one, into the child. */
-static char **child_environment(void)
+static char **child_environment(const char *variable)
 {
     char **entries = environ;
     size_t count = 0;
     while (entries && entries[count])
         count++;
 
-    char **kept = calloc(count + 1, sizeof *kept);
-    for (size_t from = 0, to = 0; kept && from < count && entries[from]; from++) {
+    char **kept = calloc(count + 2, sizeof *kept);
+    size_t to = 0;
+    if (kept && variable)
+        kept[to++] = (char *)variable;
+    for (size_t from = 0; kept && from < count && entries[from]; from++) {
         if (!is_setting(entries[from], "CUDA_INJECTION64_PATH") &&
-            !is_setting(entries[from], "LD_PRELOAD"))
+            !is_setting(entries[from], "LD_PRELOAD") &&
+            !(variable && is_setting(entries[from], variable)))
             kept[to++] = entries[from];
     }
     return kept;
@@ -68,18 +73,18 @@ static bool set_files(posix_spawn_file_actions_t *files, int input, int output)
     return ok;
 }
 
-static bool start(const char *const arguments[], int input, int output, pid_t *child,
+static bool start(const struct subprocess *process, int input, int output, pid_t *child,
                   struct error *err)
 {
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t files;
     set_attributes(&attributes);
-    char **environment = child_environment();
+    char **environment = child_environment(process->variable);
 
     int failure = ENOMEM;
     if (set_files(&files, input, output) && environment)
-        failure = posix_spawn(child, arguments[0], &files, &attributes, (char *const *)arguments,
-                              environment);
+        failure = posix_spawn(child, process->arguments[0], &files, &attributes,
+                              (char *const *)process->arguments, environment);
     free(environment);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
@@ -116,7 +121,7 @@ bool subprocess_run(struct subprocess *process, struct error *err)
               lseek(input, 0, SEEK_SET) == 0;
     if (!ok)
         error_set(err, "cannot pass it its input: %s", strerror(errno));
-    ok = ok && start(process->arguments, input, output, &child, err) &&
+    ok = ok && start(process, input, output, &child, err) &&
          await(child, process->timeout_ms, &process->status, err) &&
          file_read(output_path, OUTPUT_LIMIT, &process->printed, err);
     if (input >= 0)

@@ -12,7 +12,8 @@ struct subprocess {
     const char *const *arguments; /* the program's path first, and NULL last */
     const void *input;            /* its stdin, which it may also open as /proc/self/fd/0 */
     size_t input_size;
-    unsigned timeout_ms; /* 0 for none */
+    const char *variable; /* "NAME=value" to set in its environment, or NULL */
+    unsigned timeout_ms;  /* 0 for none */
 
     struct buffer printed; /* its stdout and stderr; the caller frees it */
     int status;            /* as from waitpid, or SUBPROCESS_STATUS_LOST */

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(cutracer ${sources})
 set_target_properties(cutracer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CUTRACER_OUTPUT_ROOT}/bin)
-target_link_libraries(cutracer PRIVATE base data_race query races rewrite sass timeline vliw
+target_link_libraries(cutracer PRIVATE base data_race self_test query races rewrite sass timeline vliw
                       warp_timeline cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})

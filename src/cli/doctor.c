@@ -1,10 +1,12 @@
 #include "base/cupti_library.h"
 #include "base/locate.h"
-#include "cli/command.h"
+#include "cli/doctor_self_test.h"
 #include "cli/terminal.h"
+#include "driver/driver.h"
 #include "sass/listing.h"
+#include "self_test/checks.h"
+#include "self_test/kernels.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <stdarg.h>
 
@@ -17,7 +19,6 @@ enum finding {
 enum {
     /* Since CUDA 13, CUPTI's version is the release's, as in 130001. Before, it was below 100. */
     CUPTI_MAJOR_UNIT = 10000,
-    DRIVER_MAJOR_UNIT = 1000,
 };
 
 /* Declares `name_found`, a pointer to the library's function `name`, or NULL. */
@@ -47,12 +48,12 @@ static const char *file_of(void *symbol)
 /* NULL if there is none. */
 static void *check_driver(int *version)
 {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    LOOK_UP(driver, cuDriverGetVersion);
-    if (driver && cuDriverGetVersion_found && cuDriverGetVersion_found(version) == CUDA_SUCCESS) {
-        report(FINDING_OK, "driver", "CUDA %d.%d, %s", *version / DRIVER_MAJOR_UNIT,
-               *version % DRIVER_MAJOR_UNIT / 10, file_of((void *)cuDriverGetVersion_found));
-        return driver;
+    void *libcuda = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    LOOK_UP(libcuda, cuDriverGetVersion);
+    if (libcuda && cuDriverGetVersion_found && cuDriverGetVersion_found(version) == CUDA_SUCCESS) {
+        report(FINDING_OK, "driver", "CUDA %d.%d, %s", driver_major(*version),
+               driver_minor(*version), file_of((void *)cuDriverGetVersion_found));
+        return libcuda;
     }
     report(FINDING_MISSING, "driver",
            "found no working libcuda.so.1; install NVIDIA's driver, or start the container with "
@@ -60,11 +61,11 @@ static void *check_driver(int *version)
     return NULL;
 }
 
-static bool check_gpu(void *driver, int ordinal)
+static bool check_gpu(void *libcuda, int ordinal)
 {
-    LOOK_UP(driver, cuDeviceGet);
-    LOOK_UP(driver, cuDeviceGetName);
-    LOOK_UP(driver, cuDeviceGetAttribute);
+    LOOK_UP(libcuda, cuDeviceGet);
+    LOOK_UP(libcuda, cuDeviceGetName);
+    LOOK_UP(libcuda, cuDeviceGetAttribute);
     CUdevice device;
     char name[256];
     int major;
@@ -76,18 +77,21 @@ static bool check_gpu(void *driver, int ordinal)
         return report(FINDING_MISSING, "GPU", "%d does not answer; see nvidia-smi", ordinal);
 
     unsigned sm = (unsigned)(10 * major + minor);
-    if (sass_arch_find(sm))
-        return report(FINDING_OK, "GPU", "%d: %s, sm_%u", ordinal, name, sm);
+    const struct sass_dialect *dialect = sass_dialect_find(sm);
+    if (dialect)
+        return report(FINDING_OK, "GPU", "%d: %s, sm_%u%s", ordinal, name, sm,
+                      dialect->has_been_run ? ""
+                                            : ", which must pass `cutracer doctor --self-test`");
     return report(FINDING_MISSING, "GPU", "%d: %s is sm_%u, whose kernels run untraced", ordinal,
                   name, sm);
 }
 
-static bool check_gpus(void *driver)
+static bool check_gpus(void *libcuda)
 {
-    if (!driver)
+    if (!libcuda)
         return report(FINDING_MISSING, "GPU", "none can be seen without the driver");
-    LOOK_UP(driver, cuInit);
-    LOOK_UP(driver, cuDeviceGetCount);
+    LOOK_UP(libcuda, cuInit);
+    LOOK_UP(libcuda, cuDeviceGetCount);
     int count = 0;
     CUresult result = cuInit_found && cuDeviceGetCount_found ? cuInit_found(0) : CUDA_ERROR_UNKNOWN;
     if (result == CUDA_SUCCESS)
@@ -100,7 +104,7 @@ static bool check_gpus(void *driver)
 
     bool any = false;
     for (int ordinal = 0; ordinal < count; ordinal++)
-        any |= check_gpu(driver, ordinal);
+        any |= check_gpu(libcuda, ordinal);
     return any;
 }
 
@@ -117,12 +121,11 @@ static bool check_cupti(int driver_version)
         return report(FINDING_MISSING, "CUPTI", "the library found does not tell its version");
 
     const char *path = file_of((void *)get_version);
-    int driver_major = driver_version / DRIVER_MAJOR_UNIT;
-    if (driver_version > 0 && (int)(version / CUPTI_MAJOR_UNIT) > driver_major)
+    if (driver_version > 0 && (int)(version / CUPTI_MAJOR_UNIT) > driver_major(driver_version))
         return report(FINDING_MISSING, "CUPTI",
                       "%s is newer than the driver; `pip install nvidia-cuda-cupti-cu%d` and put "
                       "its folder on LD_LIBRARY_PATH",
-                      path, driver_major);
+                      path, driver_major(driver_version));
     return report(FINDING_OK, "CUPTI", "version %u, %s", version, path);
 }
 
@@ -142,10 +145,8 @@ static void check_programs(void)
                "only the clp format needs it; `pip install yscope-clp-core`");
 }
 
-static int run(const struct arguments *args, struct error *err)
+static int check_machine(void)
 {
-    (void)args;
-    (void)err;
     int driver_version = 0;
     bool is_ready = check_gpus(check_driver(&driver_version));
     is_ready &= check_cupti(driver_version);
@@ -155,11 +156,41 @@ static int run(const struct arguments *args, struct error *err)
     return is_ready ? EXIT_OK : EXIT_ERROR;
 }
 
+static int run(const struct arguments *args, struct error *err)
+{
+    int64_t ordinal;
+    if (!argument_integer(args, "device", 0, INT_MAX, &ordinal, err))
+        return EXIT_USAGE;
+    if (argument_given(args, "test-kernels"))
+        return (int)test_kernels_run((int)ordinal, err);
+    if (argument_given(args, "self-test") || argument_given(args, "check"))
+        return self_test_run(args, (int)ordinal, err);
+    return check_machine();
+}
+
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "Check that this machine has what tracing needs",
     .description = "Looks for the driver, a GPU, CUPTI, nvdisasm and clp-s, and says how to get "
-                   "what is missing. Exits with 1 if kernels cannot be traced here.",
-    .examples = (const struct example[]){{"Before a first trace", "cutracer doctor"}, {0}},
+                   "what is missing. Exits with 1 if kernels cannot be traced here.\n"
+                   "The self-test traces small kernels with known answers through each kind of "
+                   "probe, and exits with 1 if any goes wrong. The tracer remembers its verdicts.",
+    .examples =
+        (const struct example[]){
+            {"Before a first trace", "cutracer doctor"},
+            {"Try every probe on the second GPU", "cutracer doctor --self-test --device 1"},
+            {0},
+        },
+    .flags =
+        (const struct flag[]){
+            {"self-test", .help = "Run the self-test, and print a report"},
+            {"check", .value = "NAME", .choices = check_names, .repeatable = true,
+             .help = "Only this part of the self-test"},
+            {"device", .value = "N", .fallback = "0", .help = "The GPU to test"},
+            {"cutracer-so", .value = "FILE", .is_input = true,
+             .help = "The library to test, in place of the installed one"},
+            {"test-kernels", .help = "Just run the self-test's kernels, and check their results"},
+            {0},
+        },
     .run = run,
 };

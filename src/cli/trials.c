@@ -3,15 +3,12 @@
 #include "base/file.h"
 #include "cli/environment.h"
 
-#include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
     SHOWN_LINES = 20,
     MAX_OUTPUT_BYTES = 256 << 20,
-    OPEN_FOLDERS = 8,
 };
 
 static bool apply_flags(const struct arguments *args, struct error *err)
@@ -29,14 +26,8 @@ static bool apply_flags(const struct arguments *args, struct error *err)
 
 static bool make_folder(struct trials *trials, struct error *err)
 {
-    char parent[PATH_MAX];
-    if (!realpath(file_temporary_folder(), parent))
-        strcpy(parent, P_tmpdir);
-    buffer_printf(&trials->folder, "%s/cutracer-XXXXXX", parent);
-    if (trials->folder.failed || !mkdtemp(trials->folder.data)) {
-        buffer_free(&trials->folder);
-        return fail(err, "cannot make a folder in %s: %s", parent, strerror(errno));
-    }
+    if (!file_make_temporary_folder(&trials->folder, err))
+        return false;
     buffer_printf(&trials->output_path, "%s/printed.txt", trials->folder.data);
     buffer_printf(&trials->delay_path, "%s/delays.json", trials->folder.data);
     return trials->output_path.failed || trials->delay_path.failed ? fail_memory(err) : true;
@@ -81,20 +72,9 @@ int trials_open(struct trials *trials, const struct arguments *args, char *const
     return EXIT_OK;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    remove(path);
-    return 0;
-}
-
 void trials_close(struct trials *trials)
 {
-    if (trials->folder.data)
-        nftw(trials->folder.data, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-    buffer_free(&trials->folder);
+    file_remove_temporary_folder(&trials->folder);
     buffer_free(&trials->output_path);
     buffer_free(&trials->delay_path);
 }

@@ -61,6 +61,15 @@ unsigned cubin_sm(const struct cubin *cubin)
     return header->e_flags >> shift & 0xff;
 }
 
+bool cubin_has_mercury(const struct cubin *cubin)
+{
+    for (size_t i = 0; i < cubin->elf.section_count; i++) {
+        if (is_mercury_copy(&cubin->elf.sections[i]))
+            return true;
+    }
+    return false;
+}
+
 size_t cubin_function_count(const struct cubin *cubin)
 {
     return cubin->function_count;

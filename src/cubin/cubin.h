@@ -69,6 +69,10 @@ void cubin_free(struct cubin *cubin);
 /* 90 for sm_90 and sm_90a. */
 unsigned cubin_sm(const struct cubin *cubin);
 
+/* From sm_100, a cubin has its kernels in a second form too, from which the driver can make code
+   for another GPU. An edit leaves that form as it was. */
+bool cubin_has_mercury(const struct cubin *cubin);
+
 size_t cubin_function_count(const struct cubin *cubin);
 const struct cubin_function *cubin_function_at(const struct cubin *cubin, size_t index);
 const struct cubin_function *cubin_find_function(const struct cubin *cubin, const char *name);

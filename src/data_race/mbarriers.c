@@ -139,7 +139,7 @@ bool mbarriers_let_pass(const struct event *event)
         return true;
 
     uint32_t passed = UINT32_MAX;
-    FOR_EACH_LANE (lane, tested & operand_fact(event->operands, RACE_SUCCEEDED, 0)) {
+    FOR_EACH_LANE (lane, tested & record_uniform(event->operands, RACE_SUCCEEDED, 0)) {
         uint32_t test = warp->tests[lane];
         if (test != passed) {
             const struct mbarrier *barrier = find(warp, test & ~1U);

@@ -107,18 +107,9 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
     return true;
 }
 
-uint32_t operand_fact(const struct record_registers *record, unsigned number, uint32_t absent)
-{
-    for (unsigned i = 0; i < record->uniform_count; i++) {
-        if (record->uniform_numbers[i] == number)
-            return record->uniform_values[i];
-    }
-    return absent;
-}
-
 uint32_t operand_uniform(const struct record_registers *record, sass_reg first, unsigned offset)
 {
-    return first == REG_URZ ? 0 : operand_fact(record, first - REG_UR0 + offset, 0);
+    return first == REG_URZ ? 0 : record_uniform(record, first - REG_UR0 + offset, 0);
 }
 
 uint64_t operand_uniform_pair(const struct record_registers *record, sass_reg first)

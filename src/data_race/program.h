@@ -28,7 +28,6 @@ struct program {
 bool program_load(struct program *program, const struct trace_kernel *kernel);
 
 /* The rest read a `race_trace` record. What it lacks reads as 0, or as `absent`. */
-uint32_t operand_fact(const struct record_registers *record, unsigned number, uint32_t absent);
 uint32_t operand_uniform(const struct record_registers *record, sass_reg first, unsigned offset);
 uint64_t operand_uniform_pair(const struct record_registers *record, sass_reg first);
 const uint32_t *operand_lanes(const struct record_registers *record, sass_reg first,

@@ -239,9 +239,9 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
         tensor_copy_perform(&event, payload);
         return true;
     }
-    event.lanes &= operand_fact(event.operands, RACE_GUARD, UINT32_MAX);
+    event.lanes &= record_uniform(event.operands, RACE_GUARD, UINT32_MAX);
     if (event.operation->role != ROLE_COPY) /* which stores zeros where its gate is shut */
-        event.lanes &= operand_fact(event.operands, RACE_GATE, UINT32_MAX);
+        event.lanes &= record_uniform(event.operands, RACE_GATE, UINT32_MAX);
     if (!(barriers_let_pass(&event) && mbarriers_let_pass(&event)) && !is_forced)
         return false;
 

@@ -41,7 +41,7 @@ void copy_perform(const struct event *event)
 
     struct toucher toucher = grouped_copy(event);
     /* The low bits of a source say how many bytes at its end are zeros instead. */
-    FOR_EACH_LANE (lane, event->lanes & operand_fact(event->operands, RACE_GATE, UINT32_MAX)) {
+    FOR_EACH_LANE (lane, event->lanes & record_uniform(event->operands, RACE_GATE, UINT32_MAX)) {
         uint64_t zeros = sources[lane] & (memory->size - 1U);
         touch(&toucher, sources[lane] - zeros, memory->size - zeros, NULL);
     }

@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "inject/session.h"
-#include "sass/decode.h"
 
 #include <errno.h>
 #include <string.h>
@@ -28,20 +27,14 @@ void channel_memory_retire(const struct channel_memory *memory)
     pthread_mutex_unlock(&retired_lock);
 }
 
-static uint32_t device_attribute(CUdevice device, CUdevice_attribute attribute)
-{
-    int value = 0;
-    driver.cuDeviceGetAttribute(&value, attribute, device);
-    return (uint32_t)value;
-}
-
 /* Each resident warp may hold a chunk for as long as it likes. */
 static uint32_t chunk_count_for(CUdevice device, uint32_t chunk_size)
 {
     const struct config *config = session_config();
-    uint64_t warps = (uint64_t)device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
-                     device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
-                     WARP_LANES;
+    uint64_t warps =
+        (uint64_t)driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+        driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
+        WARP_LANES;
     uint64_t record_bytes = config->modes & VALUE_MODES ? VALUE_RECORD_BYTES : OPCODE_RECORD_BYTES;
     uint64_t asked = min_u64(config->channel_records, UINT32_MAX) * record_bytes / chunk_size;
     uint64_t count = config->channel_records ? max_u64(asked, warps + FEWEST_SPARE_CHUNKS)
@@ -80,11 +73,6 @@ static bool map_block(struct channel_memory *memory, struct error *err)
 bool channel_memory_create(struct channel_memory *memory, CUdevice device, struct channel *channel,
                            struct error *err)
 {
-    uint32_t sm = 10 * device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                  device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    if (!sass_arch_find(sm))
-        return fail(err, "this GPU is sm_%u, and only sm_90 (Hopper) is supported", sm);
-
     uint32_t chunk_size = rewrite_chunk_size(session_config());
     uint32_t chunk_count = chunk_count_for(device, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);

@@ -30,18 +30,11 @@ static CUdeviceptr word_of(CUfunction function, int index)
 /* Only linked code has absolute function pointers. */
 static CUmodule load_sample(void)
 {
-    CUlinkState link = NULL;
     CUmodule module = NULL;
-    void *image = NULL;
-    if (driver.cuLinkCreate_v2(0, NULL, NULL, &link) != CUDA_SUCCESS)
-        return NULL;
+    struct error ignored;
     images_ignore(true);
-    if (!driver.cuLinkAddData_v2(link, CU_JIT_INPUT_PTX, (void *)sample_ptx, sizeof sample_ptx,
-                                 "sample", 0, NULL, NULL) &&
-        !driver.cuLinkComplete(link, &image, NULL))
-        driver.cuModuleLoadData(&module, image);
+    driver_load_linked(&module, sample_ptx, &ignored);
     images_ignore(false);
-    driver.cuLinkDestroy(link);
     return module;
 }
 

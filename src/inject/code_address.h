@@ -4,7 +4,7 @@
  * measured once, on a function whose address the linker has put in a variable. */
 #pragma once
 
-#include "inject/driver.h"
+#include "driver/driver.h"
 
 /* A context must be current. 0 if this driver does not keep the address where it can be found. */
 CUdeviceptr code_address_of(CUfunction function);

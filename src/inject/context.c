@@ -1,5 +1,6 @@
 #include "inject/context.h"
 
+#include "inject/admission.h"
 #include "inject/profiles.h"
 #include "inject/session.h"
 #include "inject/threads.h"
@@ -36,6 +37,7 @@ static struct device current_device(void)
     struct device device = {0};
     CUuuid uuid = {0};
     driver.cuCtxGetDevice(&device.ordinal);
+    device.sm = driver_sm(device.ordinal);
     driver.cuDeviceGetUuid_v2(&uuid, device.ordinal);
 
     char *end = stpcpy(device.uuid, "GPU");
@@ -122,18 +124,26 @@ static void unload_unused_modules(struct context *context)
 
 static bool open_channel(struct context *context, struct error *err)
 {
-    if (context->failure)
-        return fail(err, "%s", context->failure);
-    if (context->collector)
-        return true;
     struct channel channel = {0};
     if (channel_memory_create(&context->memory, context->device.ordinal, &channel, err))
         context->collector = collector_start(&channel, err);
-    if (context->collector)
+    if (!context->collector)
+        channel_free(&channel);
+    return context->collector != NULL;
+}
+
+/* What the first twin needs. A failure stands for all the rest. */
+static bool make_ready(struct context *context, struct error *err)
+{
+    if (context->failure)
+        return fail(err, "%s", context->failure);
+    if (context->is_ready)
         return true;
-    channel_free(&channel);
-    context->failure = strdup(err->message);
-    return false;
+    context->is_ready = admit_device(&context->device, err) &&
+                        (config_profiles(session_config()) || open_channel(context, err));
+    if (!context->is_ready)
+        context->failure = strdup(err->message);
+    return context->is_ready;
 }
 
 static void prepare(struct context *context, struct kernel *kernel)
@@ -143,7 +153,7 @@ static void prepare(struct context *context, struct kernel *kernel)
     struct error err;
     uint64_t start = monotonic_now();
     bool profiles = config_profiles(session_config());
-    if (profiles || open_channel(context, &err))
+    if (make_ready(context, &err))
         kernel->twin = twin_new(kernel, context->collector, &err);
     if (profiles && kernel->twin &&
         !(kernel->profile = profile_new(context->handle, kernel, &kernel->twin->code, &err))) {

@@ -14,9 +14,10 @@ struct context {
 
     /* Held while twins are built, across driver calls. No resource callback takes it. */
     pthread_mutex_t build_lock;
+    bool is_ready;
     struct channel_memory memory;
     struct collector *_Atomic collector; /* NULL until the first twin */
-    char *failure;                       /* why there can be none */
+    char *failure;                       /* why there can be no twins */
 };
 
 /* `handle` must be current. NULL if memory runs out. */

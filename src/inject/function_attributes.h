@@ -2,7 +2,7 @@
    driver is slow, so one is read again only after the program has set it on some function. */
 #pragma once
 
-#include "inject/driver.h"
+#include "driver/driver.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 /* The driver calls that the tracer watches. Each file of hooks has a table of them. */
 #pragma once
 
-#include "inject/driver.h"
+#include "driver/driver.h"
 
 #include <cupti.h>
 

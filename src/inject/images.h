@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cubin/cubin.h"
-#include "inject/driver.h"
+#include "driver/driver.h"
 
 #include <stdatomic.h>
 

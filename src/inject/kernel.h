@@ -12,6 +12,7 @@
 
 struct device {
     int ordinal;
+    unsigned sm;
     char uuid[48];
 };
 

@@ -1,6 +1,6 @@
 #include "inject/mapping.h"
 
-#include "inject/driver.h"
+#include "driver/driver.h"
 
 #include <string.h>
 

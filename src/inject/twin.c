@@ -110,6 +110,11 @@ static bool build_image(const struct kernel *kernel, struct twin *twin, struct b
     if (kernel->source->has_bound_resources)
         return fail(err, "it uses texture or surface references, which a twin cannot share");
     const struct cubin *whole = kernel->image->cubin;
+    if (cubin_has_mercury(whole) && cubin_sm(whole) != kernel->device.sm)
+        return fail(err,
+                    "it was built for sm_%u, and the driver may rebuild it for this sm_%u "
+                    "without the probes",
+                    cubin_sm(whole), kernel->device.sm);
     struct buffer carved_bytes = {0};
     struct cubin *carved = carve_kernel(kernel, &carved_bytes);
     bool ok = build_from(kernel, carved ? carved : whole, twin, image, err);

@@ -120,7 +120,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         .pointer_targets = tree->pointer_targets,
         .chunk_size = rewrite_chunk_size(config),
         .spare_room = time_spare_room(config),
-        .selects_warps = !range_is_everything(config->ctas) || !range_is_everything(config->warps),
+        .selects_warps = config_selects_warps(config),
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;

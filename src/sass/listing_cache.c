@@ -7,7 +7,6 @@
 #include "sass/tables/form.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -21,18 +20,11 @@ struct header {
 
 static const char magic[8] = "CUTLIST1";
 
-/* Relative paths are ignored, as the XDG specification asks. */
 static bool append_folder(struct buffer *path)
 {
-    const char *cache = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-    if (cache && cache[0] == '/')
-        buffer_puts(path, cache);
-    else if (home && home[0] == '/')
-        buffer_printf(path, "%s/.cache", home);
-    else
+    if (!file_append_cache_folder(path))
         return false;
-    buffer_puts(path, "/cutracer/listings-1");
+    buffer_puts(path, "/listings-1");
     return !path->failed;
 }
 

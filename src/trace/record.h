@@ -32,6 +32,16 @@ struct record_registers {
     uint32_t values[RECORD_MAX_REGISTERS][WARP_LANES];
 };
 
+static inline uint32_t record_uniform(const struct record_registers *registers, unsigned number,
+                                      uint32_t absent)
+{
+    for (unsigned i = 0; i < registers->uniform_count; i++) {
+        if (registers->uniform_numbers[i] == number)
+            return registers->uniform_values[i];
+    }
+    return absent;
+}
+
 /* A `race_trace` record has the lanes that reach the instruction, whatever its guard, and the
    registers that it reads. The result of an atomic or a volatile load is numbered as RZ. These
    numbers stand among the uniform registers for further facts; an absent mask means every lane. */

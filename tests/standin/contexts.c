@@ -2,6 +2,7 @@
 #include "standin.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
 struct subscriber standin_subscriber;
 struct CUctx_st standin_contexts[MAX_CONTEXTS];
@@ -53,6 +54,8 @@ CUresult call_hooked(CUpti_CallbackId id, const char *name, void *parameters,
 
 CUresult cuInit(unsigned Flags)
 {
+    if (!getenv("CUDA_INJECTION64_PATH"))
+        return CUDA_SUCCESS;
     int (*initialize)(void);
     void *tracer = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
     *(void **)&initialize = tracer ? dlsym(tracer, "InitializeInjection") : NULL;
@@ -75,6 +78,18 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev)
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = RESIDENT_WARPS * WARP_LANES,
     };
     *pi = values[attrib];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
+{
+    snprintf(name, (size_t)len, "stand-in GPU");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = CUDA_VERSION;
     return CUDA_SUCCESS;
 }
 

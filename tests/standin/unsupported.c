@@ -10,6 +10,7 @@ enum {
         return CUDA_ERROR_NOT_SUPPORTED;                                                           \
     }
 
+UNSUPPORTED(cuDevicePrimaryCtxRetain)
 UNSUPPORTED(cuGraphChildGraphNodeGetGraph)
 UNSUPPORTED(cuGraphKernelNodeGetAttribute)
 UNSUPPORTED(cuGraphMemcpyNodeGetParams)
@@ -17,4 +18,6 @@ UNSUPPORTED(cuLinkAddData_v2)
 UNSUPPORTED(cuLinkComplete)
 UNSUPPORTED(cuLinkCreate_v2)
 UNSUPPORTED(cuLinkDestroy)
+UNSUPPORTED(cuMemcpyHtoD_v2)
 UNSUPPORTED(cuPointerGetAttributes)
+UNSUPPORTED(cuTensorMapEncodeTiled)

@@ -1,6 +1,7 @@
-#include "inject/driver.h"
+#include "driver/driver.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 struct driver driver;
 
@@ -51,4 +52,31 @@ bool driver_read(void *to, CUdeviceptr from, size_t size)
               driver.cuStreamSynchronize(stream) == CUDA_SUCCESS;
     driver.cuStreamDestroy_v2(stream);
     return ok;
+}
+
+bool driver_load_linked(CUmodule *module, const char *ptx, struct error *err)
+{
+    CUlinkState link = NULL;
+    void *image = NULL;
+    if (!DRIVER_CALL(err, cuLinkCreate_v2, 0, NULL, NULL, &link))
+        return false;
+    bool ok = DRIVER_CALL(err, cuLinkAddData_v2, link, CU_JIT_INPUT_PTX, (void *)ptx,
+                          strlen(ptx) + 1, "cutracer", 0, NULL, NULL) &&
+              DRIVER_CALL(err, cuLinkComplete, link, &image, NULL) &&
+              DRIVER_CALL(err, cuModuleLoadData, module, image);
+    driver.cuLinkDestroy(link);
+    return ok;
+}
+
+uint32_t driver_device_attribute(CUdevice device, CUdevice_attribute attribute)
+{
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, attribute, device);
+    return (uint32_t)value;
+}
+
+unsigned driver_sm(CUdevice device)
+{
+    return 10 * driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+           driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }

@@ -12,7 +12,10 @@
     X(cuCtxPopCurrent_v2)                                                                          \
     X(cuCtxPushCurrent_v2)                                                                         \
     X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetName)                                                                             \
     X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDriverGetVersion)                                                                          \
     X(cuFuncGetAttribute)                                                                          \
     X(cuFuncGetModule)                                                                             \
     X(cuFuncGetName)                                                                               \
@@ -29,6 +32,7 @@
     X(cuGraphMemcpyNodeGetParams)                                                                  \
     X(cuGraphMemsetNodeGetParams)                                                                  \
     X(cuGraphNodeGetType)                                                                          \
+    X(cuInit)                                                                                      \
     X(cuKernelGetFunction)                                                                         \
     X(cuLaunchCooperativeKernel)                                                                   \
     X(cuLaunchGridAsync)                                                                           \
@@ -44,6 +48,7 @@
     X(cuMemHostRegister_v2)                                                                        \
     X(cuMemcpyDtoDAsync_v2)                                                                        \
     X(cuMemcpyDtoHAsync_v2)                                                                        \
+    X(cuMemcpyHtoD_v2)                                                                             \
     X(cuMemsetD8Async)                                                                             \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleGetFunctionCount)                                                                    \
@@ -57,6 +62,7 @@
     X(cuStreamDestroy_v2)                                                                          \
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamSynchronize)                                                                         \
+    X(cuTensorMapEncodeTiled)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)
 
 #define AS_DRIVER_POINTER(name) __typeof__(name) *(name);
@@ -76,5 +82,25 @@ bool driver_check(CUresult result, const char *call, struct error *err);
  */
 bool driver_allocate_zeroed(CUdeviceptr *memory, size_t size, struct error *err);
 bool driver_read(void *to, CUdeviceptr from, size_t size);
+
+/* Compiles and links the PTX as separately compiled code, whose function pointers are absolute. */
+bool driver_load_linked(CUmodule *module, const char *ptx, struct error *err);
+
+/* 0 if the driver does not tell. */
+uint32_t driver_device_attribute(CUdevice device, CUdevice_attribute attribute);
+
+/* 90 for a Hopper GPU. */
+unsigned driver_sm(CUdevice device);
+
+/* The parts of a CUDA version, such as 12040 for 12.4. */
+static inline int driver_major(int version)
+{
+    return version / 1000;
+}
+
+static inline int driver_minor(int version)
+{
+    return version % 1000 / 10;
+}
 
 #define DRIVER_CALL(err, name, ...) driver_check(driver.name(__VA_ARGS__), #name, err)

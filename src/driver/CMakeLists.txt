@@ -1,0 +1,1 @@
+add_component(driver base cuda_headers ${CMAKE_DL_LIBS})

@@ -1,0 +1,152 @@
+#include "self_test/kernels.h"
+
+#include "base/buffer.h"
+#include "base/util.h"
+#include "driver/driver.h"
+#include "sass/dialect.h"
+#include "self_test/answers.h"
+
+#include <stdio.h>
+
+/* The driver compiles these for whatever GPU it has. */
+static const char common_ptx[] = {
+#include "ptx/common.ptx.inc"
+    0};
+static const char plain_ptx[] = {
+#include "ptx/plain.ptx.inc"
+    0};
+static const char linked_ptx[] = {
+#include "ptx/linked.ptx.inc"
+    0};
+static const char tiles_ptx[] = {
+#include "ptx/tiles.ptx.inc"
+    0};
+
+struct input {
+    uint32_t matrix[INPUT_ROWS * INPUT_COLUMNS];
+    CUtensorMap map;
+};
+
+struct bench {
+    bool has_clusters;
+    CUmodule modules[MODULE_COUNT];
+    CUdeviceptr answers;
+    CUdeviceptr device_input;
+    struct input input;
+};
+
+static bool load_module(struct bench *bench, enum test_module module, struct error *err)
+{
+    static const char *const sources[] = {plain_ptx, linked_ptx, tiles_ptx};
+    struct buffer ptx = {0};
+    buffer_printf(&ptx, ".version 8.0\n.target sm_%d\n.address_size 64\n%s%s",
+                  module == MODULE_TILES ? 90 : 75, common_ptx, sources[module]);
+    CUmodule *loaded = &bench->modules[module];
+    bool ok = module == MODULE_LINKED
+                  ? driver_load_linked(loaded, buffer_string(&ptx), err)
+                  : DRIVER_CALL(err, cuModuleLoadData, loaded, buffer_string(&ptx));
+    buffer_free(&ptx);
+    return ok;
+}
+
+static bool describe_tensor(struct bench *bench, struct error *err)
+{
+    const cuuint64_t sizes[] = {INPUT_COLUMNS, INPUT_ROWS};
+    const cuuint64_t row_bytes = INPUT_COLUMNS * sizeof(uint32_t);
+    const cuuint32_t box[] = {TILE_COLUMNS, TILE_ROWS};
+    const cuuint32_t element_strides[] = {1, 1};
+    void *matrix;
+    memcpy(&matrix, &bench->device_input, sizeof matrix);
+    return DRIVER_CALL(err, cuTensorMapEncodeTiled, &bench->input.map,
+                       CU_TENSOR_MAP_DATA_TYPE_UINT32, COUNT_OF(sizes), matrix, sizes, &row_bytes,
+                       box, element_strides, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                       CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+static bool set_up(struct bench *bench, int ordinal, struct error *err)
+{
+    CUcontext context = NULL;
+    if (!driver_load(err) || !DRIVER_CALL(err, cuInit, 0) ||
+        !DRIVER_CALL(err, cuDevicePrimaryCtxRetain, &context, ordinal) ||
+        !DRIVER_CALL(err, cuCtxPushCurrent_v2, context) ||
+        !DRIVER_CALL(err, cuMemAlloc_v2, &bench->answers, TEST_THREADS * sizeof(uint32_t)) ||
+        !DRIVER_CALL(err, cuMemAlloc_v2, &bench->device_input, sizeof bench->input))
+        return false;
+
+    const struct sass_dialect *dialect = sass_dialect_find(driver_sm(ordinal));
+    bench->has_clusters = dialect && dialect->has_clusters;
+    for (uint32_t i = 0; i < COUNT_OF(bench->input.matrix); i++)
+        bench->input.matrix[i] = i;
+    return load_module(bench, MODULE_PLAIN, err) && load_module(bench, MODULE_LINKED, err) &&
+           (!bench->has_clusters ||
+            (load_module(bench, MODULE_TILES, err) && describe_tensor(bench, err)));
+}
+
+static bool launch(struct bench *bench, enum test_kernel_id id, struct error *err)
+{
+    CUlaunchAttribute in_pairs = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                  .value.clusterDim = {2, 1, 1}};
+    CUlaunchConfig shape = {TEST_CTAS,
+                            1,
+                            1,
+                            TEST_CTA_THREADS,
+                            1,
+                            1,
+                            .attrs = &in_pairs,
+                            .numAttrs = id == KERNEL_WAITS && bench->has_clusters};
+    void *arguments[] = {&bench->answers, &bench->device_input};
+    CUfunction function = NULL;
+    return DRIVER_CALL(err, cuModuleGetFunction, &function, bench->modules[test_kernels[id].module],
+                       test_kernels[id].name) &&
+           DRIVER_CALL(err, cuMemsetD8Async, bench->answers, 0, TEST_THREADS * sizeof(uint32_t),
+                       NULL) &&
+           DRIVER_CALL(err, cuMemcpyHtoD_v2, bench->device_input, &bench->input,
+                       sizeof bench->input) &&
+           DRIVER_CALL(err, cuLaunchKernelEx, &shape, function, arguments, NULL);
+}
+
+static bool check_answers(const struct bench *bench, enum test_kernel_id id, struct error *err)
+{
+    uint32_t answers[TEST_THREADS];
+    if (!DRIVER_CALL(err, cuStreamSynchronize, NULL))
+        return false;
+    if (!driver_read(answers, bench->answers, sizeof answers))
+        return fail(err, "its results cannot be read");
+    for (uint32_t thread = 0; thread < TEST_THREADS; thread++) {
+        uint32_t wanted = stored_answer(id, thread, bench->answers + thread * sizeof *answers);
+        if (answers[thread] != wanted)
+            return fail(err, "thread %u computed 0x%x, not 0x%x", thread, answers[thread], wanted);
+    }
+    return true;
+}
+
+static void report_delays(const struct bench *bench)
+{
+    uint32_t nanoseconds[TEST_THREADS] = {0};
+    unsigned delayed = 0;
+    driver_read(nanoseconds, bench->device_input, sizeof nanoseconds);
+    for (size_t thread = 0; thread < TEST_THREADS; thread++)
+        delayed += nanoseconds[thread] >= DELAY_SHORTEST_NS;
+    printf(DELAYED_THREADS_LABEL "%u\n", delayed);
+    fflush(stdout);
+}
+
+enum kernels_outcome test_kernels_run(int ordinal, struct error *err)
+{
+    struct bench bench = {0};
+    if (!set_up(&bench, ordinal, err))
+        return KERNELS_NOT_RUN;
+    for (enum test_kernel_id id = 0; id < KERNEL_COUNT; id++) {
+        if (!bench.modules[test_kernels[id].module])
+            continue;
+        bool has_started = launch(&bench, id, err);
+        if (!has_started || !check_answers(&bench, id, err)) {
+            error_prefix(err, "kernel %s", test_kernels[id].name);
+            return has_started ? KERNELS_WRONG : KERNELS_NOT_RUN;
+        }
+        if (id == KERNEL_WAITS)
+            report_delays(&bench);
+    }
+    return KERNELS_RIGHT;
+}
