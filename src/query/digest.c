@@ -2,7 +2,6 @@
 
 #include "base/dictionary.h"
 #include "base/util.h"
-#include "query/listing.h"
 #include "query/mnemonic.h"
 #include "query/warp_summary.h"
 
@@ -11,7 +10,6 @@
 
 enum {
     SECTOR_BYTES = 32,
-    MAX_COLUMNS = 8,
 };
 
 struct traffic {
@@ -351,45 +349,4 @@ bool digest_traces(const struct trace_files *files, const struct trace_reader_op
     buffer_free(&digest.launch_row);
     buffer_free(&digest.key);
     return ok;
-}
-
-static struct fields split_row(struct span object, struct field fields[MAX_COLUMNS])
-{
-    size_t count = 0;
-    struct span rest = value_inside(object);
-    while (count < MAX_COLUMNS && value_next_field(&rest, &fields[count]))
-        count++;
-    return (struct fields){fields, count};
-}
-
-/* `rows` is objects with commas between them. */
-static bool append_table(struct span rows, struct buffer *out, struct error *err)
-{
-    struct listing listing;
-    struct field fields[MAX_COLUMNS];
-    struct span row;
-    bool ok = listing_init(&listing, &(struct listing_style){.is_report = true}, err);
-    for (struct span rest = rows; ok && value_next_item(&rest, &row);)
-        ok = listing_measure(&listing, split_row(row, fields), err);
-    for (struct span rest = rows; ok && value_next_item(&rest, &row);)
-        listing_append_row(&listing, split_row(row, fields), out);
-    listing_append_end(&listing, out);
-    listing_free(&listing);
-    return ok;
-}
-
-bool digest_append_text(const struct buffer *json, struct buffer *out, struct error *err)
-{
-    struct field section;
-    for (struct span rest = value_inside(span_of_buffer(json));
-         value_next_field(&rest, &section);) {
-        buffer_printf(out, "%s%c", out->size > 0 ? "\n" : "", section.name.text[0] - 'a' + 'A');
-        for (size_t i = 1; i < section.name.size; i++)
-            buffer_putc(out, section.name.text[i] == '_' ? ' ' : section.name.text[i]);
-        buffer_putc(out, '\n');
-        bool is_list = value_opens_with(section.value, '[');
-        if (!append_table(is_list ? value_inside(section.value) : section.value, out, err))
-            return false;
-    }
-    return true;
 }

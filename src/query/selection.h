@@ -37,6 +37,14 @@ bool selection_count(struct selection *selection, struct span key, struct group 
 bool selection_keep(struct selection *selection, struct group *group, struct fields record,
                     struct error *err);
 
+/* A group's records are kept in parts of whole lines. Loading one replaces `selection->lines`. */
+size_t selection_part_count(const struct group *group);
+bool selection_load_part(struct selection *selection, const struct group *group, size_t part,
+                         struct error *err);
+
+/* For a selection that is streaming. */
+bool selection_print_record(struct selection *selection, struct fields record, struct error *err);
+
 /* Prints all that has not been printed. `summary` may be NULL. */
 bool selection_print(struct selection *selection, const struct warp_summary *summary,
                      struct error *err);
