@@ -1,5 +1,7 @@
 #include "query/examine.h"
 
+#include "query/feed.h"
+
 static bool check_recorded(const struct analysis *analysis, const struct trace_reader *reader,
                            struct error *err)
 {
@@ -22,18 +24,15 @@ static bool check_recorded(const struct analysis *analysis, const struct trace_r
     return false;
 }
 
-/* Starts at `record`, which is NULL if the trace has none. */
-static bool find(const struct analysis *analysis, struct trace_reader *reader,
-                 const struct record *record, struct findings *findings, struct error *err)
+static bool find(const struct analysis *analysis, const struct feed *feed,
+                 struct findings *findings, struct error *err)
 {
-    void *state = analysis->start(trace_reader_launch(reader));
+    void *state = analysis->start(trace_reader_launch(feed->reader));
     if (!state)
         return fail_memory(err);
-    enum read_result result = record ? READ_ENTRY : READ_END;
-    for (; result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err))
-        analysis->add(state, record);
-    analysis->conclude(state, result == READ_END && !trace_reader_incomplete(reader), findings);
-    return result == READ_END;
+    bool ok = feed_all(feed, analysis, state, err);
+    analysis->conclude(state, ok && !trace_reader_incomplete(feed->reader), findings);
+    return ok;
 }
 
 static bool report(struct examination *examination, struct findings *findings,
@@ -62,21 +61,13 @@ static bool report(struct examination *examination, struct findings *findings,
 bool examine_trace(struct examination *examination, const char *path,
                    const struct trace_reader_options *options, struct error *err)
 {
-    struct trace_reader_options own = *options;
-    own.one_launch = true;
-    struct trace_reader *reader = trace_reader_open(path, &own, err);
-    if (!reader)
-        return false;
-
-    const struct record *record;
+    struct feed feed;
     struct findings findings = {0};
-    enum read_result first = trace_reader_next_record(reader, &record, err);
-    bool ok =
-        (first == READ_ENTRY || first == READ_END) &&
-        check_recorded(examination->analysis, reader, err) &&
-        find(examination->analysis, reader, first == READ_ENTRY ? record : NULL, &findings, err) &&
-        report(examination, &findings, reader, options, err);
+    bool ok = feed_open(&feed, path, options, err) &&
+              check_recorded(examination->analysis, feed.reader, err) &&
+              find(examination->analysis, &feed, &findings, err) &&
+              report(examination, &findings, feed.reader, options, err);
     findings_free(&findings);
-    trace_reader_close(reader);
+    feed_close(&feed);
     return ok;
 }

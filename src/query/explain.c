@@ -1,5 +1,6 @@
 #include "query/explain.h"
 
+#include "query/feed.h"
 #include "query/trace_files.h"
 
 enum {
@@ -51,26 +52,21 @@ static bool explain_state(const struct analysis *analysis, void *state,
     return ok;
 }
 
-static bool explain_records(const struct analysis *analysis, struct trace_reader *reader,
+static bool explain_records(const struct analysis *analysis, const struct feed *feed,
                             const struct trace_reader_options *options, struct buffer *text,
                             struct buffer *json, struct error *err)
 {
-    const struct record *record;
-    enum read_result result = trace_reader_next_record(reader, &record, err);
-    if (result == READ_END)
+    const struct trace_reader *reader = feed->reader;
+    if (!feed->first)
         return fail(err, "%s: it has no records", trace_reader_name(reader));
-    if (result != READ_ENTRY)
-        return false;
     if (!check_launch(trace_reader_launch(reader), err))
         return fail_at(err, "%s", trace_reader_name(reader));
     void *state = analysis->start(trace_reader_launch(reader));
     if (!state)
         return fail_memory(err);
 
-    for (; result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err))
-        analysis->add(state, record);
-    bool ok =
-        result == READ_END && explain_state(analysis, state, reader, options, text, json, err);
+    bool ok = feed_all(feed, analysis, state, err) &&
+              explain_state(analysis, state, reader, options, text, json, err);
     return analysis->finish(state, json, err) && ok;
 }
 
@@ -78,13 +74,11 @@ bool explain_trace(const struct analysis *analysis, const char *path,
                    const struct trace_reader_options *options, struct buffer *text,
                    struct buffer *json, struct error *err)
 {
-    struct trace_reader_options own = *options;
-    own.one_launch = true;
+    struct feed feed;
     struct buffer native = {0};
-    struct trace_reader *reader =
-        trace_reader_open(prefer_native(path, options, &native), &own, err);
-    bool ok = reader && explain_records(analysis, reader, options, text, json, err);
-    trace_reader_close(reader);
+    bool ok = feed_open(&feed, prefer_native(path, options, &native), options, err) &&
+              explain_records(analysis, &feed, options, text, json, err);
+    feed_close(&feed);
     buffer_free(&native);
     return ok;
 }

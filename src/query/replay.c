@@ -3,6 +3,7 @@
 #include "base/dictionary.h"
 #include "base/file.h"
 #include "base/util.h"
+#include "query/feed.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -75,28 +76,14 @@ static void survey_free(struct survey *survey)
     free(survey->instructions);
 }
 
-/* Feeds the current record, and all that follow. */
-static bool feed(const struct analysis *analysis, void *state, struct trace_reader *reader,
-                 struct error *err)
-{
-    enum read_result result = READ_ENTRY;
-    for (; result == READ_ENTRY; result = trace_reader_next(reader, err)) {
-        const struct record *record = trace_reader_record(reader, err);
-        if (!record)
-            return false;
-        analysis->add(state, record);
-    }
-    return result == READ_END;
-}
-
 static bool analyse(const struct analysis *analysis, const struct trace_launch *launch,
-                    struct trace_reader *reader, struct buffer *report, struct error *err)
+                    const struct feed *feed, struct buffer *report, struct error *err)
 {
     void *state = analysis->start(launch);
     if (!state)
         return fail_memory(err);
     struct error ignored;
-    bool ok = feed(analysis, state, reader, err);
+    bool ok = feed_all(feed, analysis, state, err);
     return analysis->finish(state, report, ok ? err : &ignored) && ok;
 }
 
@@ -104,20 +91,15 @@ bool replay_trace(const struct analysis *analysis, const char *path,
                   const struct trace_reader_options *options, struct buffer *report,
                   struct error *err)
 {
-    struct trace_reader_options own = options ? *options : (struct trace_reader_options){0};
-    own.one_launch = true;
-    struct trace_reader *reader = trace_reader_open(path, &own, err);
-    if (!reader)
-        return false;
-
-    const struct record *record;
+    struct feed feed;
     struct survey survey = {.texts.item_size = sizeof(struct buffer)};
-    enum read_result first = trace_reader_next_record(reader, &record, err);
-    const struct trace_launch *launch = trace_reader_launch(reader);
-    bool ok = first == READ_END;
-    if (first == READ_ENTRY && (launch || take_survey(&survey, path, err)))
-        ok = analyse(analysis, launch ? launch : &survey.launch, reader, report, err);
+    bool ok = feed_open(&feed, path, options, err);
+    if (ok && feed.first) {
+        const struct trace_launch *launch = trace_reader_launch(feed.reader);
+        ok = (launch || take_survey(&survey, path, err)) &&
+             analyse(analysis, launch ? launch : &survey.launch, &feed, report, err);
+    }
     survey_free(&survey);
-    trace_reader_close(reader);
+    feed_close(&feed);
     return ok;
 }
