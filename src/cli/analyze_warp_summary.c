@@ -9,8 +9,11 @@ static bool write_summary(const struct arguments *args, const struct warp_summar
     const char *path = argument_text(args, "output");
     bool is_json = strcmp(argument_text(args, "format"), "json") == 0;
     struct buffer text = {0};
-    (is_json ? warp_summary_append_json : warp_summary_append_text)(summary, &text);
-    bool ok = (is_json ? output_write_json : output_write)(path, &text, err);
+    if (is_json)
+        warp_summary_append_json(summary, &text);
+    else
+        warp_summary_append_text(summary, &text);
+    bool ok = is_json ? output_write_json(path, &text, err) : output_write(path, &text, err);
     if (ok && output_is_file(path))
         terminal_note("Output written to %s", path);
     buffer_free(&text);

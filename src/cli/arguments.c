@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/settings.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -20,15 +21,10 @@ const struct flag *command_flags(const struct command *command)
     return command->flags ? command->flags : none;
 }
 
-static bool is_named(const char *candidate, const char *name, size_t length)
-{
-    return candidate && strlen(candidate) == length && memcmp(candidate, name, length) == 0;
-}
-
-static const struct flag *find_name(const struct flag *flags, const char *name, size_t length)
+static const struct flag *find_name(const struct flag *flags, struct span name)
 {
     for (const struct flag *flag = flags; flag->name; flag++) {
-        if (is_named(flag->name, name, length) || is_named(flag->alias, name, length))
+        if (span_is(name, flag->name) || (flag->alias && span_is(name, flag->alias)))
             return flag;
     }
     return NULL;
@@ -41,15 +37,6 @@ static const struct flag *find_letter(const struct flag *flags, char letter)
             return flag;
     }
     return NULL;
-}
-
-static int find_choice(const struct flag *flag, const char *value)
-{
-    for (int i = 0; flag->choices[i]; i++) {
-        if (strcasecmp(flag->choices[i], value) == 0)
-            return i;
-    }
-    return -1;
 }
 
 static bool refuse_choice(const struct flag *flag, const char *value, struct error *err)
@@ -75,7 +62,7 @@ static bool use_flag(struct arguments *args, const struct flag *flag, const char
         value = *(*next_word)++;
     }
     if (value && flag->choices) {
-        int choice = find_choice(flag, value);
+        int choice = names_find(flag->choices, span_of(value));
         if (choice < 0)
             return refuse_choice(flag, value, err);
         value = flag->choices[choice];
@@ -88,7 +75,7 @@ static bool parse_long(struct arguments *args, const char *name, char ***next_wo
                        struct error *err)
 {
     size_t length = strcspn(name, "=");
-    const struct flag *flag = find_name(args->flags, name, length);
+    const struct flag *flag = find_name(args->flags, (struct span){name, length});
     if (!flag)
         return fail(err, "no such option: --%.*s", (int)length, name);
     return use_flag(args, flag, name[length] ? name + length + 1 : NULL, next_word, err);
@@ -218,7 +205,7 @@ void arguments_free(struct arguments *args)
 
 static const struct flag *declared_flag(const struct arguments *args, const char *name)
 {
-    const struct flag *flag = find_name(args->flags, name, strlen(name));
+    const struct flag *flag = find_name(args->flags, span_of(name));
     assert(flag);
     return flag;
 }
@@ -258,7 +245,7 @@ const char *argument_each(const struct arguments *args, const char *name, int *p
 int argument_choice(const struct arguments *args, const char *name)
 {
     const char *value = argument_text(args, name);
-    return value ? find_choice(declared_flag(args, name), value) : -1;
+    return value ? names_find(declared_flag(args, name)->choices, span_of(value)) : -1;
 }
 
 bool argument_integer(const struct arguments *args, const char *name, int64_t min, int64_t max,

@@ -1,4 +1,5 @@
 #include "query/query.h"
+#include "base/settings.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
@@ -41,11 +42,8 @@ static void read_columns(const char *list, struct buffer *columns)
     struct span rest = span_trim(span_of(list ? list : "all"));
     if (span_is(rest, "*") || span_is(rest, "all"))
         return;
-    for (struct span name; span_take_item(&rest, ',', &name);) {
-        name = span_trim(name);
-        if (name.size > 0)
-            buffer_append(columns, &name, sizeof name);
-    }
+    for (struct span name; list_take(&rest, &name);)
+        buffer_append(columns, &name, sizeof name);
 }
 
 static bool describe(const struct arguments *args, struct query *query, struct buffer *columns,

@@ -2,6 +2,7 @@
 #include "query/compare.h"
 
 #include "base/dictionary.h"
+#include "base/util.h"
 #include "query/mnemonic.h"
 
 #include <inttypes.h>
@@ -193,7 +194,10 @@ static bool add_waiting(struct walk *walk, struct warp *warp, int side, const st
         return false;
     *added = (struct waiting){NULL, step->has_pc, step->sass.size, record_size};
     memcpy(mempcpy(added->bytes, step->record, record_size), step->sass.text, step->sass.size);
-    *(warp->first ? &warp->last->next : &warp->first) = added;
+    if (warp->first)
+        warp->last->next = added;
+    else
+        warp->first = added;
     warp->last = added;
     warp->side = side;
     walk->waiting[side]++;
@@ -291,7 +295,7 @@ static uint32_t id_of(const struct dictionary *warps, size_t number)
 
 static int order_by_id(const struct dictionary *warps, size_t left, size_t right)
 {
-    return id_of(warps, left) < id_of(warps, right) ? -1 : 1;
+    return compare_u64(id_of(warps, left), id_of(warps, right));
 }
 
 static bool list_differences(struct walk *walk, struct messages *differences)

@@ -103,7 +103,9 @@ static bool put_all(struct conversion *conversion, uint64_t *record_count, struc
 {
     enum read_result result;
     while ((result = trace_reader_next(conversion->reader, err)) == READ_ENTRY) {
-        if (!(conversion->format == FORMAT_TEXT ? put_text_block : put_json_line)(conversion, err))
+        bool was_put = conversion->format == FORMAT_TEXT ? put_text_block(conversion, err)
+                                                         : put_json_line(conversion, err);
+        if (!was_put)
             return false;
         enum entry_kind kind = trace_reader_kind(conversion->reader);
         *record_count += kind == ENTRY_RECORD || kind == ENTRY_LAUNCH_EVENT;

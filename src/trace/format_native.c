@@ -74,7 +74,8 @@ static bool begin(struct trace_writer *writer, struct trace_piece *piece, struct
            (!writer->plan || find_site_types(writer, err));
 }
 
-static struct native_span span_of(const struct trace_writer *writer, const struct wire_batch *batch)
+static struct native_span bounds_of(const struct trace_writer *writer,
+                                    const struct wire_batch *batch)
 {
     struct native_span span = {
         .record_count = batch->record_count,
@@ -106,7 +107,7 @@ static bool encode(const struct trace_writer *writer, const struct wire_batch *b
     struct native_chunk_header header = {
         .kind = NATIVE_KIND_EVENTS,
         .flags = NATIVE_DELTA,
-        .span = span_of(writer, batch),
+        .span = bounds_of(writer, batch),
         .argument = batch->timestamp,
     };
     native_append_deltas(batch->words, batch->word_count, &piece->scratch);

@@ -3,17 +3,12 @@
 
 #include "base/digits.h"
 #include "base/util.h"
+#include "trace/names.h"
 #include "trace/tma.h"
 
 enum {
     LONGEST_U32 = sizeof "4294967295," - 1,
     LONGEST_LINE = (RECORD_MAX_REGISTERS + 1) * WARP_LANES * LONGEST_U32 + 2048,
-};
-
-static const char *const attribution_names[] = {
-    [CLUSTER_SUPPORTED] = "supported",
-    [CLUSTER_UNSUPPORTED_ARCH] = "unsupported_arch",
-    [CLUSTER_UNAVAILABLE] = "unavailable",
 };
 
 static INLINED char *put_number_field(char *at, const char *key, uint64_t value)
@@ -222,8 +217,9 @@ static char *put_address_fields(char *at, const struct ndjson_encoder *encoder,
     at = put_fragment(at, &encoder->mask_text);
     at = put_addresses(at, memory->addresses);
     if (stated) {
+        const char *name = cluster_attribution_names[memory->attribution - CLUSTER_SUPPORTED];
         at = put_text(at, "\"cluster_attribution\":\"");
-        at = put_text(put_text(at, attribution_names[memory->attribution]), "\",");
+        at = put_text(put_text(at, name), "\",");
     }
     if (attributed)
         at = put_hex_field(at, "\"cluster_shared_mask\":", memory->cluster_shared_mask);

@@ -2,6 +2,7 @@
 #include "trace/ndjson_encoder.h"
 
 #include "base/digits.h"
+#include "trace/names.h"
 
 #include <inttypes.h>
 #include <json-c/json.h>
@@ -9,12 +10,6 @@
 
 enum {
     LONGEST_INSTRUCTION = 512, /* less its SASS */
-};
-
-static const char *const cluster_source_names[] = {
-    [CLUSTER_SOURCE_UNKNOWN] = "unknown",
-    [CLUSTER_SOURCE_LAUNCH] = "launch_attribute",
-    [CLUSTER_SOURCE_FUNCTION] = "required_function_attribute",
 };
 
 static const char *serialize(json_object *value)

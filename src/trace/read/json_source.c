@@ -112,8 +112,10 @@ static void work_or_wait(struct json_source *json)
     pthread_mutex_unlock(&json->lock);
     pthread_cond_broadcast(&json->changed);
 
-    if (!is_last(block) && !scan_block(block, json->screen))
-        block->failed = !fail_memory(&block->err);
+    if (!is_last(block) && !scan_block(block, json->screen)) {
+        (void)fail_memory(&block->err);
+        block->failed = true;
+    }
 
     pthread_mutex_lock(&json->lock);
     block->is_ready = true;

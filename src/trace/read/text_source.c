@@ -296,6 +296,13 @@ static enum read_result give_last_record(struct text_source *text, struct source
     return usual_rows ? READ_END : give_record(text, entry);
 }
 
+static bool start_record(struct text_source *text, struct span header, struct error *err)
+{
+    text->header_line = text->input->line_number;
+    text->has_record = parse_header(text, header);
+    return text->has_record || fail(err, "malformed record header");
+}
+
 static enum read_result text_next(struct source *source, struct source_entry *entry,
                                   struct error *err)
 {
@@ -317,11 +324,8 @@ static enum read_result text_next(struct source *source, struct source_entry *en
             return give_record(text, entry);
         }
         text->ended_with_blank = line.size == 0 && !input_at_open_end(text->input);
-        if (starts_record) {
-            text->header_line = entry->line_number;
-            text->has_record = parse_header(text, line) || fail(err, "malformed record header");
-        }
-        if (starts_record ? text->has_record : line.size == 0 || parse_row(text, line, err))
+        if (line.size == 0 ||
+            (starts_record ? start_record(text, line, err) : parse_row(text, line, err)))
             continue;
 
         source->lost_last_line = input_at_open_end(text->input) && !has_stray_return(line);
