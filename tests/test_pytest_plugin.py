@@ -155,7 +155,7 @@ def test_a_hang_fails_its_test_and_the_rest_still_run(traced, run_pytest):
     assert output.count("test session starts") == 1
 
 
-@pytest.mark.parametrize(("options", "count"), [(["-x"], 2), (XDIST, 6)], ids=["first", "xdist"])
+@pytest.mark.parametrize(("options", "count"), [(["--maxfail=2"], 3), (XDIST, 6)])
 def test_a_timeout_is_explained_too(traced, run_pytest, options, count):
     run_pytest(OPENING + HANGS, "--cutracer=deadlock_detection", *options, **TIMEOUT)
     results = outcomes(traced)
@@ -192,6 +192,16 @@ def test_a_tracer_that_cannot_start_fails_the_run(traced, run_pytest, tools):
 )
 def test_a_bad_setting_is_a_usage_error(run_pytest, variables, message):
     assert message in run_pytest("", "--cutracer=data_race", status=4, **variables)
+
+
+def test_a_debugger_is_refused_under_the_hang_analysis(run_pytest):
+    assert "cannot follow" in run_pytest("", "--cutracer=deadlock_detection", "--pdb", status=4)
+
+
+def test_ids_that_vary_stop_the_run(run_pytest):
+    source = "import os, pytest\n@pytest.mark.parametrize('n', [os.getpid()])\ndef test_it(n): pass"
+    output = run_pytest(source, "--cutracer=deadlock_detection", status=2)
+    assert "test ids must not vary" in output
 
 
 def test_without_the_option_nothing_is_injected(run_pytest):

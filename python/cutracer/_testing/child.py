@@ -16,6 +16,7 @@ class Child:
         told = json.loads(orders.read_text())
         self._config = config
         self._tests: list[str] = told["tests"]
+        config.option.maxfail = told["maxfail"]
         # A process that a test leaves behind must not hold the pipe open.
         os.set_inheritable(told["pipe"], False)
         self._pipe: IO[str] = os.fdopen(told["pipe"], "w", buffering=1)
@@ -31,12 +32,12 @@ class Child:
         if reporter := plugins.unregister(name="terminalreporter"):
             plugins.register(type(reporter)(self._config, io.StringIO()), "terminalreporter")
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        collected = {item.nodeid: item for item in items}
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        collected = {item.nodeid: item for item in session.items}
         if missing := [test for test in self._tests if test not in collected]:
             pytest.exit(f"{missing[0]} was not collected again; test ids must not vary by run")
-        items[:] = [collected[test] for test in self._tests]
+        session.items[:] = [collected[test] for test in self._tests]
 
     def pytest_runtest_logstart(self) -> None:
         self._send("begin")

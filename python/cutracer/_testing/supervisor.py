@@ -22,6 +22,11 @@ ORDERS_VARIABLE = "CUTRACER_PYTEST_ORDERS"
 
 class Supervisor:
     def __init__(self, config: pytest.Config, folder: Path) -> None:
+        if config.getoption("usepdb", False) or config.getoption("trace", False):
+            raise pytest.UsageError(
+                "--cutracer deadlock_detection runs the tests in another process, "
+                "where --pdb and --trace cannot follow"
+            )
         self._config = config
         self._folder = folder
         self._waiting: deque[pytest.Item] = deque()
@@ -41,11 +46,12 @@ class Supervisor:
             raise session.Interrupted(session.shouldstop)
         return True
 
-    def _start_child(self, folder: Path, pipe: int) -> "subprocess.Popen[bytes]":
+    def _start_child(self, folder: Path, pipe: int, failed: int) -> subprocess.Popen[bytes]:
         tests = [item.nodeid for item in self._waiting]
+        maxfail = self._config.option.maxfail and self._config.option.maxfail - failed
         folder.mkdir()
         orders = folder / "orders.json"
-        orders.write_text(json.dumps({"pipe": pipe, "tests": tests}))
+        orders.write_text(json.dumps({"pipe": pipe, "tests": tests, "maxfail": maxfail}))
         invocation = self._config.invocation_params
         return subprocess.Popen(
             [sys.executable, "-m", "pytest", *invocation.args],
@@ -58,8 +64,9 @@ class Supervisor:
         count = len(self._waiting)
         folder = self._folder / f"child{len(session.items) - count}"
         reading, writing = os.pipe()
-        with open(reading) as events, self._start_child(folder, writing) as child:
-            os.close(writing)
+        child = self._start_child(folder, writing, session.testsfailed)
+        os.close(writing)
+        with open(reading) as events, child:
             try:
                 for line in events:
                     self._replay(session, **json.loads(line))
