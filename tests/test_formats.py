@@ -14,6 +14,7 @@ import zstandard
 
 import native_format
 from command_line import metadata, record
+from session_host import only, read_json_lines
 
 SUFFIXES = {"ndjson": ".ndjson", "zstd": ".ndjson.zst", "text": ".log", "native": ".cutrace"}
 WITH_CLP = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -339,3 +340,12 @@ def test_without_clp_the_ndjson_stays_and_the_error_says_how_to_get_it(write, to
     assert b"pip install yscope-clp-core" in done.stderr
     assert b"trace.ndjson" in done.stderr
     assert (tmp_path / "trace.ndjson").read_bytes() == write("ndjson")
+
+
+def test_the_manifest_still_has_what_version_1_had(traced, data):
+    traced.run("launch(function(start()))")
+    written = read_json_lines(only(traced.folder, "cutracer_manifest_*.jsonl"))
+    sample = read_json_lines(data / "formats/version1_manifest.jsonl")
+    assert written[0]["version"] == sample[0]["version"]
+    for line, old in zip(written, sample, strict=True):
+        assert {key: type(line[key]) for key in old} == {key: type(old[key]) for key in old}

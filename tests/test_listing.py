@@ -163,6 +163,13 @@ def test_cache_answers_for_the_same_code_only(host):
     assert host.runs()
 
 
+def test_a_version_1_cache_still_answers(host, data):
+    shutil.copytree(data / "formats/version1_cache", host.folder / "cache")
+    host.fake()
+    assert host.list() == FAKED
+    assert not host.runs()
+
+
 @pytest.mark.parametrize(
     "damage",
     [
