@@ -49,5 +49,6 @@ TOOLS = {
     "racecheck": (["compute-sanitizer", "--tool", "racecheck"], {}),
 }
 
-for tool in sys.argv[1:] or TOOLS:
-    measure(tool, *TOOLS[tool])
+if __name__ == "__main__":
+    for tool in sys.argv[1:] or TOOLS:
+        measure(tool, *TOOLS[tool])

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from data_race import TRACING
 
 # The sum across warps goes through shared memory and barriers on every pass.
 PROGRAM = """
@@ -27,12 +27,6 @@ def centre(rows, passes, WIDTH: tl.constexpr):
 centre[(256,)](torch.rand(256, 1024).cuda(), int(sys.argv[1]), 1024)
 torch.cuda.synchronize()
 """
-
-TRACING = {
-    "CUDA_INJECTION64_PATH": str(ROOT / "lib/cutracer.so"),
-    "CUTRACER_ANALYSIS": "data_race",
-    "CUTRACER_TRACE_FORMAT": "none",
-}
 
 
 def measure(passes: str) -> None:
@@ -51,5 +45,6 @@ def measure(passes: str) -> None:
     print(f"{passes} passes: {usage.ru_maxrss // 1024} MiB, {seconds:.1f} s, {findings} findings")
 
 
-for count in sys.argv[1:] or ["16", "256", "1024", "4096"]:
-    measure(count)
+if __name__ == "__main__":
+    for count in sys.argv[1:] or ["16", "256", "1024", "4096"]:
+        measure(count)

@@ -1,4 +1,4 @@
-"""Times the work that bench/profile.py compares. Prints a JSON object of microseconds."""
+"""Times the work that profile_overhead.py compares. Prints a JSON object of microseconds."""
 
 import json
 import statistics

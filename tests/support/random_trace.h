@@ -1,6 +1,7 @@
 /* A seeded launch, plan and batches that use every record type and every kind of value. */
 #pragma once
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "trace/writer.h"
 
@@ -33,10 +34,7 @@ struct random_trace {
 /* SplitMix64. */
 static inline uint64_t random_next(uint64_t *state)
 {
-    uint64_t mixed = *state += UINT64_C(0x9e3779b97f4a7c15);
-    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    mixed = (mixed ^ mixed >> 27) * UINT64_C(0x94d049bb133111eb);
-    return mixed ^ mixed >> 31;
+    return hash_mix(*state += UINT64_C(0x9e3779b97f4a7c15));
 }
 
 static inline uint32_t random_below(struct random_trace *trace, uint32_t bound)

@@ -1,4 +1,5 @@
 #include "../support/random_trace.h"
+#include "../support/scratch_file.h"
 
 #include "base/file.h"
 #include "trace/line_writer.h"
@@ -9,7 +10,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #undef fail
@@ -22,18 +22,6 @@ enum {
 };
 
 static struct error err;
-
-struct scratch_file {
-    int fd;
-    char path[32];
-};
-
-static struct scratch_file scratch_file_new(void)
-{
-    struct scratch_file file = {.fd = memfd_create("trace", 0)};
-    snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
-    return file;
-}
 
 static struct buffer take_content(struct scratch_file *file)
 {

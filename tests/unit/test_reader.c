@@ -1,4 +1,5 @@
 #include "../support/random_trace.h"
+#include "../support/scratch_file.h"
 
 #include "query/filter.h"
 #include "trace/ndjson_encoder.h"
@@ -8,7 +9,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #undef fail
@@ -18,15 +18,9 @@ enum {
     BATCHES = 150, /* enough for threads to be started */
 };
 
-struct stored_trace {
-    int fd;
-    char path[32];
-};
-
-static struct stored_trace store(uint64_t seed, enum trace_format format)
+static struct scratch_file store(uint64_t seed, enum trace_format format)
 {
-    struct stored_trace file = {.fd = memfd_create("trace", 0)};
-    snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", file.fd);
+    struct scratch_file file = scratch_file_new();
     struct error err;
     struct random_trace *trace = random_trace_new(seed);
     struct trace_writer_options options = {.format = format, .zstd_level = 1};
@@ -95,7 +89,7 @@ static void every_format_gives_back_the_typed_records(void **state)
                                                 FORMAT_NATIVE};
     for (uint64_t seed = 0; seed < 3 * COUNT_OF(formats); seed++) {
         enum trace_format format = formats[seed % COUNT_OF(formats)];
-        struct stored_trace file = store(seed, format);
+        struct scratch_file file = store(seed, format);
         struct random_trace *trace = random_trace_new(seed);
         struct error err;
         struct trace_reader *reader = trace_reader_open(file.path, NULL, &err);
@@ -150,7 +144,7 @@ static void the_index_skips_chunks_but_no_match(void **state)
         "trace_index=700", "trace_index<30;warp!=5",      "trace_index={3,900..950}", "warp<=3000",
         "warp>93000",      "trace_index>=1000;type~^mem",
     };
-    struct stored_trace file = store(1, FORMAT_NATIVE);
+    struct scratch_file file = store(1, FORMAT_NATIVE);
     for (size_t i = 0; i < COUNT_OF(expressions); i++) {
         struct search whole = search(file.path, expressions[i], false);
         struct search skipping = search(file.path, expressions[i], true);

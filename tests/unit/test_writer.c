@@ -1,4 +1,5 @@
 #include "../support/random_trace.h"
+#include "../support/scratch_file.h"
 
 #include "base/file.h"
 
@@ -6,7 +7,6 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -55,13 +55,11 @@ static void start_job(struct job *job, struct random_trace *trace,
 
 static struct buffer write_on_threads(enum trace_format format)
 {
-    char path[32];
-    int fd = memfd_create("trace", 0);
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    struct scratch_file file = scratch_file_new();
     struct random_trace *trace = random_trace_new(7);
     struct trace_writer_options options = {.format = format, .zstd_level = 1};
     struct trace_writer *writer =
-        trace_writer_open(path, &options, &trace->launch, &trace->plan, &err);
+        trace_writer_open(file.path, &options, &trace->launch, &trace->plan, &err);
 
     struct job jobs[THREADS];
     for (struct job *job = jobs; job < jobs + THREADS; job++)
@@ -77,11 +75,11 @@ static struct buffer write_on_threads(enum trace_format format)
     }
 
     struct buffer content = {0};
-    assert_true(file_read(path, SIZE_MAX, &content, &err));
+    assert_true(file_read(file.path, SIZE_MAX, &content, &err));
     assert_int_equal(content.size, trace_writer_size(writer));
     assert_true(trace_writer_close(writer, NULL, &err));
     free(trace);
-    close(fd);
+    close(file.fd);
     return content;
 }
 
