@@ -92,7 +92,7 @@ bool function_decode(struct function *function, const struct sass_arch *arch,
                         i * SASS_WORD_BYTES);
         note_instruction(function, &function->insns[i]);
     }
-    function->has_stack = keeps_stack_pointer(function);
+    function->spill_base = keeps_stack_pointer(function) ? REG_STACK_POINTER : REG_RZ;
     return true;
 }
 

@@ -14,12 +14,14 @@ struct function {
     uint32_t first_opcode_id;
     struct regset named;         /* by any instruction */
     uint8_t counted_scoreboards; /* a DEPBAR counts on these: waiting would empty a pipeline */
-    bool has_stack;              /* R1 is the stack pointer throughout */
     bool changes_register_count;
     bool reads_constants;
     bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
 
+    /* Spills lie below this. It is R1 if that is the stack pointer throughout; else a uniform
+       register that the prologue loads, or RZ if there can be no spills. */
+    sass_reg spill_base;
     const struct delay_plan *delays; /* NULL without random_delay */
 
     struct sass_cfg cfg;

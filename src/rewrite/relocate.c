@@ -37,6 +37,23 @@ static struct label entry_of(uint32_t index)
     return (struct label){index};
 }
 
+static void emit_prologue(struct relocator *r)
+{
+    struct emitter *e = &r->e;
+    sass_reg spill_base = r->function->spill_base;
+    if (r->counts)
+        count_emit_prologue(&r->channel, &r->counters);
+    else
+        channel_emit_prologue(&r->channel);
+    delay_emit_prologue(e, r->function->delays);
+    if (reg_is_uniform(spill_base)) {
+        emit(e, encode_load_uniform(e->dialect, spill_base, ACCESS_32,
+                                    e->dialect->bank0->stack_pointer));
+        emit_drain(e);
+        regset_insert(&r->result->own_uniforms, spill_base);
+    }
+}
+
 static void emit_landing_pads(struct relocator *r)
 {
     struct emitter *e = &r->e;
@@ -53,12 +70,8 @@ static void emit_landing_pads(struct relocator *r)
         emit_fixup(e, FIXUP_OFFSET, i == 0 && is_kernel ? prologue : entry_of(i));
     }
     emit_bind(e, prologue);
-    if (is_kernel && r->counts)
-        count_emit_prologue(&r->channel, &r->counters);
-    else if (is_kernel)
-        channel_emit_prologue(&r->channel);
     if (is_kernel)
-        delay_emit_prologue(e, r->function->delays);
+        emit_prologue(r);
     r->result->first_copy = emit_position(e);
 }
 

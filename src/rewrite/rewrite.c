@@ -98,6 +98,19 @@ static bool try_function(struct function *function, struct planner *planner,
     return false;
 }
 
+/* Code that was assembled by hand often has no stack, and uses R1 like any other register. */
+static void give_stack(struct function *function, struct planner *planner)
+{
+    if (function->spill_base != REG_RZ || function->source->stack_size > 0)
+        return;
+    sass_reg delay_counter = regset_next(&planner->spare_uniforms, REG_UR0);
+    sass_reg spare = regset_next(&planner->spare_uniforms, delay_counter + 1U);
+    if (spare == REG_END)
+        return;
+    function->spill_base = spare;
+    regset_erase(&planner->spare_uniforms, spare);
+}
+
 static bool rewrite_function(struct function *function, struct planner *planner,
                              const struct probe_channel *channel, const struct call_tree *tree,
                              struct relocated *result, struct error *err)
@@ -105,6 +118,7 @@ static bool rewrite_function(struct function *function, struct planner *planner,
     /* The usual cause of a failure is that nearly every register is in flight somewhere. */
     if (!try_function(function, planner, channel, tree, result, err)) {
         function_add_scoreboards(function);
+        give_stack(function, planner);
         if (!try_function(function, planner, channel, tree, result, err))
             return false;
     }

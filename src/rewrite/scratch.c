@@ -66,8 +66,7 @@ static void list_preferences(const struct function *function, struct point point
 
     avoid[ANY] = sass_hazards_untouchable(point.hazards);
     regset_add(&avoid[ANY], keep);
-    if (function->has_stack)
-        regset_insert(&avoid[ANY], REG_STACK_POINTER);
+    regset_insert(&avoid[ANY], function->spill_base);
     avoid[IDLE] = avoid[DEAD] = avoid[ANY];
     regset_add(&avoid[IDLE], &busy);
     regset_add(&avoid[DEAD], point.live);
@@ -102,13 +101,15 @@ bool scratch_find(const struct function *function, struct point point, const str
     list_preferences(function, point, keep, avoid);
     *scratch = (struct scratch){
         .predicate = REG_PT,
+        .spill_base = function->spill_base,
         .scoreboard = quietest_scoreboard(function, point),
         .settle_cycles = point.hazards->settle_cycles,
     };
 
     sass_reg *pairs[SCRATCH_PAIRS] = {&scratch->address, &scratch->data, &scratch->link};
     for (unsigned i = 0; i < SCRATCH_PAIRS; i++) {
-        sass_reg pair = take_pair(avoid, point.hazards->register_limit, function->has_stack);
+        sass_reg pair =
+            take_pair(avoid, point.hazards->register_limit, function->spill_base != REG_RZ);
         if (pair == REG_RZ)
             return fail(err, "0x%x: no registers can be borrowed", point.index * SASS_WORD_BYTES);
         *pairs[i] = pair;
@@ -118,7 +119,7 @@ bool scratch_find(const struct function *function, struct point point, const str
             scratch->spilled |= BIT(i);
     }
     if (scratch->spilled)
-        scratch->waits |= sass_hazards_waits(point.hazards, REG_STACK_POINTER);
+        scratch->waits |= sass_hazards_waits(point.hazards, function->spill_base);
 
     for (unsigned i = 0; i < PREFERENCES && scratch->predicate == REG_PT; i++)
         scratch->predicate = highest_predicate(&avoid[i]);
@@ -130,12 +131,12 @@ bool scratch_find(const struct function *function, struct point point, const str
 }
 
 static void emit_spills(struct emitter *e, const struct scratch *scratch,
-                        struct sass_word (*encode)(sass_reg pair, int32_t stack_offset))
+                        struct sass_word (*encode)(sass_reg pair, sass_reg base, int32_t offset))
 {
     const sass_reg pairs[SCRATCH_PAIRS] = {scratch->address, scratch->data, scratch->link};
     for (int i = 0; i < SCRATCH_PAIRS; i++) {
         if (scratch->spilled & BIT(i))
-            emit(e, encode(pairs[i], -PAIR_BYTES * (i + 1)));
+            emit(e, encode(pairs[i], scratch->spill_base, -PAIR_BYTES * (i + 1)));
     }
 }
 

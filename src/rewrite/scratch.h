@@ -28,6 +28,7 @@ struct scratch {
     sass_reg data;
     sass_reg link; /* a return address, then the borrowed predicate's value */
     sass_reg predicate;
+    sass_reg spill_base;
     uint8_t scoreboard;
     uint8_t waits;
     uint8_t settle_cycles;

@@ -31,12 +31,12 @@ bool borrowing_check_reads(const struct walk *walk, const struct sass_insn *insn
 static bool overwrite(struct walk *walk, sass_reg reg, struct error *err)
 {
     bool in_prologue = walk->end == walk->code->first_copy;
+    if (reg == walk->function->spill_base && !in_prologue)
+        return broken(err, walk->at, "the stack pointer is written");
     if (walk_owns(walk, reg) || delay_plan_counts_in(walk->function->delays, reg))
         return true;
     if (reg_is_uniform(reg) || reg_is_uniform_predicate(reg))
         return broken(err, walk->at, "a uniform register outside the warp's state is written");
-    if (reg == REG_STACK_POINTER && walk->function->has_stack && !in_prologue)
-        return broken(err, walk->at, "the stack pointer is written");
     if (!check_owned(walk, reg, err) || !check_idle(walk, reg, err))
         return false;
     if (reg == walk->predicate_holder)
@@ -92,12 +92,14 @@ bool borrowing_check_stack_access(struct walk *walk, const struct sass_insn *ins
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     sass_memory_operands(insn, memory);
     int64_t depth = -(int64_t)memory->offset;
-    if (!walk->function->has_stack || memory->base != REG_STACK_POINTER ||
-        memory->uniform != REG_URZ || memory->size != PAIR_BYTES || depth <= 0 ||
-        depth % PAIR_BYTES ||
+    sass_reg base = walk->function->spill_base;
+    bool is_on_stack = reg_is_uniform(base)
+                           ? memory->base == REG_RZ && memory->uniform == base
+                           : base != REG_RZ && memory->base == base && memory->uniform == REG_URZ;
+    if (!is_on_stack || memory->size != PAIR_BYTES || depth <= 0 || depth % PAIR_BYTES ||
         depth > (int64_t)min_u64(walk->code->extra_stack, SCRATCH_STACK_BYTES))
         return broken(err, walk->at, "a spill lies outside the stack that was added");
-    if (sass_hazards_waits(&walk->program, REG_STACK_POINTER))
+    if (sass_hazards_waits(&walk->program, base))
         return broken(err, walk->at, "the stack pointer is read before it is ready");
 
     sass_reg *slot = &walk->slots[depth / PAIR_BYTES - 1];

@@ -70,7 +70,7 @@ static struct sass_word with_source(struct sass_word word, struct source source)
     return with_reg(with(word, HAS_UNIFORM, is_uniform), SOURCE_B, (sass_reg)source.value);
 }
 
-static struct sass_word base(unsigned opcode, uint64_t high)
+static struct sass_word blank(unsigned opcode, uint64_t high)
 {
     struct sass_word word = encode_guarded((struct sass_word){opcode, high}, when(REG_PT));
     word = with(word, SASS_WRITE_SCOREBOARD, SASS_NO_SCOREBOARD);
@@ -79,7 +79,7 @@ static struct sass_word base(unsigned opcode, uint64_t high)
 
 static struct sass_word unary(unsigned opcode, uint64_t high, sass_reg to, sass_reg a)
 {
-    return with_reg(with_reg(base(opcode, high), DESTINATION, to), SOURCE_A, a);
+    return with_reg(with_reg(blank(opcode, high), DESTINATION, to), SOURCE_A, a);
 }
 
 struct sass_word encode_guarded(struct sass_word word, struct sass_predicate guard)
@@ -96,12 +96,12 @@ struct sass_word encode_redirected(struct sass_word word, sass_reg to)
 
 struct sass_word encode_nop(void)
 {
-    return base(0x918, 0);
+    return blank(0x918, 0);
 }
 
 struct sass_word encode_mov(sass_reg to, struct source from)
 {
-    return with_source(with_reg(base(0x002, 0xf00), DESTINATION, to), from);
+    return with_source(with_reg(blank(0x002, 0xf00), DESTINATION, to), from);
 }
 
 struct sass_word encode_add(sass_reg to, sass_reg a, struct source b)
@@ -152,26 +152,26 @@ struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct 
 struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,
                                 struct sass_predicate or_else)
 {
-    struct sass_word word = with_reg(base(0x00c, 0x700470), SOURCE_A, a); /* ISETP.U32.OR */
+    struct sass_word word = with_reg(blank(0x00c, 0x700470), SOURCE_A, a); /* ISETP.U32.OR */
     word = with(with_source(word, b), COMPARISON, how);
     return with_predicate(with_reg(word, PREDICATE_OUT, to), PREDICATE_IN, or_else);
 }
 
 struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of)
 {
-    struct sass_word word = with_reg(base(0x806, 0x100), DESTINATION, mask); /* VOTE.ANY */
+    struct sass_word word = with_reg(blank(0x806, 0x100), DESTINATION, mask); /* VOTE.ANY */
     return with_predicate(with_reg(word, PREDICATE_OUT, any), PREDICATE_IN, of);
 }
 
 struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predicate)
 {
-    struct sass_word word = with_uniform(dialect, base(0x82f, 0x3800000), DESTINATION, REG_URZ);
+    struct sass_word word = with_uniform(dialect, blank(0x82f, 0x3800000), DESTINATION, REG_URZ);
     return with_reg(word, PREDICATE_OUT, predicate);
 }
 
 struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from)
 {
-    struct sass_word word = base(0x81c, 0x3f0f008); /* PLOP3.LUT to, PT, PT, PT, from, 0x80 */
+    struct sass_word word = blank(0x81c, 0x3f0f008); /* PLOP3.LUT to, PT, PT, PT, from, 0x80 */
     return with_predicate(with_reg(word, PREDICATE_OUT, to), THIRD_PREDICATE, from);
 }
 
@@ -183,7 +183,7 @@ struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate)
 
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
 {
-    struct sass_word word = with_reg(base(0x804, 0), SOURCE_A, from); /* R2P */
+    struct sass_word word = with_reg(blank(0x804, 0), SOURCE_A, from); /* R2P */
     return with(word, SASS_IMMEDIATE, UINT64_C(1) << (predicate - REG_P0));
 }
 
@@ -195,7 +195,7 @@ struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg 
 static struct sass_word uniform_add(const struct sass_dialect *dialect, unsigned opcode,
                                     sass_reg to, sass_reg a)
 {
-    struct sass_word word = with_reg(base(opcode, 0xfffe000), DESTINATION, to); /* UIADD3 */
+    struct sass_word word = with_reg(blank(opcode, 0xfffe000), DESTINATION, to); /* UIADD3 */
     return with_uniform(dialect, with_uniform(dialect, word, SOURCE_A, a), SOURCE_C, REG_URZ);
 }
 
@@ -213,24 +213,24 @@ struct sass_word encode_uniform_sum(const struct sass_dialect *dialect, sass_reg
 
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of)
 {
-    struct sass_word word = with_reg(base(0x886, 0xe0100), DESTINATION, mask); /* VOTEU.ANY */
+    struct sass_word word = with_reg(blank(0x886, 0xe0100), DESTINATION, mask); /* VOTEU.ANY */
     return with_predicate(word, PREDICATE_IN, of);
 }
 
 struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros)
 {
-    struct sass_word word = with_reg(base(0x2bf, 0x8000000), DESTINATION, to); /* UPOPC */
+    struct sass_word word = with_reg(blank(0x2bf, 0x8000000), DESTINATION, to); /* UPOPC */
     return with(with_reg(word, SOURCE_B, from), INVERT_B, counts_zeros);
 }
 
 struct sass_word encode_read_special(sass_reg to, unsigned special)
 {
-    return with(with_reg(base(0x919, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* S2R */
+    return with(with_reg(blank(0x919, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* S2R */
 }
 
 struct sass_word encode_read_special_at_once(sass_reg to, unsigned special)
 {
-    return with(with_reg(base(0x805, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* CS2R.32 */
+    return with(with_reg(blank(0x805, 0), DESTINATION, to), SPECIAL_NUMBER, special); /* CS2R.32 */
 }
 
 struct sass_word encode_read_clock(sass_reg to)
@@ -240,7 +240,7 @@ struct sass_word encode_read_clock(sass_reg to)
 
 struct sass_word encode_read_timer(sass_reg pair)
 {
-    struct sass_word word = with_reg(base(0x805, 0x10000), DESTINATION, pair); /* CS2R */
+    struct sass_word word = with_reg(blank(0x805, 0x10000), DESTINATION, pair); /* CS2R */
     return with(word, SPECIAL_NUMBER, SPECIAL_TIMER_LOW);
 }
 
@@ -257,35 +257,40 @@ struct sass_word encode_load_bank0_indexed(sass_reg to, sass_reg index, uint32_t
 struct sass_word encode_load_uniform(const struct sass_dialect *dialect, sass_reg to,
                                      enum access_size size, uint32_t offset)
 {
-    struct sass_word uldc = with(base(0xab9, 0), BANK_OFFSET, offset);
-    struct sass_word ldcu = with(base(0x7ac, 0x8000000), LDCU_OFFSET, offset);
+    struct sass_word uldc = with(blank(0xab9, 0), BANK_OFFSET, offset);
+    struct sass_word ldcu = with(blank(0x7ac, 0x8000000), LDCU_OFFSET, offset);
     struct sass_word word =
         dialect->has_constant_operands ? uldc : with_uniform(dialect, ldcu, SOURCE_A, REG_URZ);
     return with(with_reg(word, DESTINATION, to), SIZE_CODE, size);
-}
-
-struct sass_word encode_spill(sass_reg pair, int32_t stack_offset)
-{
-    struct sass_word word = with(base(0x387, 0x100a00), SOURCE_A, REG_STACK_POINTER); /* STL.64 */
-    return with(with_reg(word, SOURCE_B, pair), MEMORY_OFFSET, (uint64_t)stack_offset);
-}
-
-struct sass_word encode_reload(sass_reg pair, int32_t stack_offset)
-{
-    struct sass_word word = unary(0x983, 0x100a00, pair, REG_STACK_POINTER); /* LDL.64 */
-    return with(word, MEMORY_OFFSET, (uint64_t)stack_offset);
 }
 
 /* These forms need no memory descriptor, so they borrow no uniform registers. */
 static struct sass_word access(unsigned opcode, uint64_t high, enum access_size size,
                                struct address address, struct sass_field uniform_field)
 {
-    struct sass_word word = with_reg(base(opcode, high), SOURCE_A, address.general);
+    struct sass_word word = with_reg(blank(opcode, high), SOURCE_A, address.general);
     if (address.uniform != REG_URZ) {
         word = with(with(word, OPERAND_FORM, FORM_NUMBER), HAS_UNIFORM, 1);
         word = with_reg(word, uniform_field, address.uniform);
     }
     return with(with(word, SIZE_CODE, size), MEMORY_OFFSET, (uint64_t)address.offset);
+}
+
+static struct address on_stack(sass_reg base, int32_t offset)
+{
+    return reg_is_uniform(base) ? at_uniform(base, REG_RZ, offset) : at_pair(base, offset);
+}
+
+struct sass_word encode_spill(sass_reg pair, sass_reg base, int32_t offset)
+{
+    struct sass_word word = access(0x387, 0x100000, ACCESS_64, on_stack(base, offset), SOURCE_C);
+    return with_reg(word, SOURCE_B, pair); /* STL.64 */
+}
+
+struct sass_word encode_reload(sass_reg pair, sass_reg base, int32_t offset)
+{
+    struct sass_word word = access(0x983, 0x100000, ACCESS_64, on_stack(base, offset), SOURCE_B);
+    return with_reg(word, DESTINATION, pair); /* LDL.64 */
 }
 
 struct sass_word encode_load(const struct sass_dialect *dialect, sass_reg to, enum access_size size,
@@ -331,20 +336,20 @@ unsigned encode_fence(const struct sass_dialect *dialect, const struct sass_word
 
 struct sass_word encode_call_through_bank0(uint32_t offset)
 {
-    return with(base(0xb43, 0x3c00000), BANK_OFFSET, offset); /* CALL.ABS.NOINC */
+    return with(blank(0xb43, 0x3c00000), BANK_OFFSET, offset); /* CALL.ABS.NOINC */
 }
 
 struct sass_word encode_call_through_uniform(sass_reg pair)
 {
-    return with_reg(base(0x943, 0xbc00000), SOURCE_A, pair); /* CALL.ABS.NOINC */
+    return with_reg(blank(0x943, 0xbc00000), SOURCE_A, pair); /* CALL.ABS.NOINC */
 }
 
 struct sass_word encode_branch(void)
 {
-    return base(0x947, 0x3800000);
+    return blank(0x947, 0x3800000);
 }
 
 struct sass_word encode_return(sass_reg pair)
 {
-    return with_reg(base(0x950, 0x3c00000), SOURCE_A, pair); /* RET.REL.NODEC */
+    return with_reg(blank(0x950, 0x3c00000), SOURCE_A, pair); /* RET.REL.NODEC */
 }

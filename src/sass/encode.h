@@ -148,8 +148,9 @@ struct sass_word encode_load_bank0_indexed(sass_reg to, sass_reg index, uint32_t
 struct sass_word encode_load_uniform(const struct sass_dialect *dialect, sass_reg to,
                                      enum access_size size, uint32_t offset);
 
-struct sass_word encode_spill(sass_reg pair, int32_t stack_offset);
-struct sass_word encode_reload(sass_reg pair, int32_t stack_offset);
+/* In local memory. `base` is a general or a uniform register. */
+struct sass_word encode_spill(sass_reg pair, sass_reg base, int32_t offset);
+struct sass_word encode_reload(sass_reg pair, sass_reg base, int32_t offset);
 
 /* These are strong at system scope, so that no cache stands between the GPU and the host. */
 struct sass_word encode_load(const struct sass_dialect *dialect, sass_reg to, enum access_size size,

@@ -47,8 +47,9 @@ static void loads_stores_and_branches_use_the_scoreboard(void **state)
 {
     struct program *p = *state;
     const struct sass_word words[] = {
-        encode_reload(4, -8), reading(6), reading(5),           encode_spill(4, -8),
-        reading(4),           writing(4), encode_reload(4, -8), encode_branch(),
+        encode_reload(4, REG_STACK_POINTER, -8), reading(6),      reading(5),
+        encode_spill(4, REG_STACK_POINTER, -8),  reading(4),      writing(4),
+        encode_reload(4, REG_STACK_POINTER, -8), encode_branch(),
     };
     const bool waits[] = {false, false, true, false, false, true, false, true};
     schedule(p, words, COUNT_OF(words));

@@ -188,10 +188,10 @@ static void mistakes_in_saving_and_restoring(void **state)
     caught("a guarded reload", "a save or restore can be skipped");
     retarget(words, in_probe(OP_BRA, 0), moved_to[LOOP]);
     caught("a branch past the reloads", "a save or restore can be skipped");
-    replace(in_probe(OP_LOP3, 0), encode_spill(22, -32));
+    replace(in_probe(OP_LOP3, 0), encode_spill(22, REG_STACK_POINTER, -32));
     caught("a late spill", "a save or restore can be skipped");
     erase(in_probe(OP_BRA, 0));
-    replace(in_probe(OP_LOP3, 0), encode_spill(22, -32));
+    replace(in_probe(OP_LOP3, 0), encode_spill(22, REG_STACK_POINTER, -32));
     caught("a spill of the probe's own value", "a register is saved after it was overwritten");
 }
 
