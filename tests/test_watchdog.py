@@ -28,6 +28,38 @@ def test_an_unchanged_loop_is_folded_and_ends_the_process(traced, cli):
     cli("validate", entry["file"])
 
 
+def hang_after_work(traced, passes_of_work, **settings):
+    code = f"""
+        gpu.passes, gpu.still_passes = {FOR_EVER}, {FOR_EVER - passes_of_work}
+        launch(function(start()), grid=8)
+        wait()
+    """
+    limits = {"CUTRACER_KERNEL_TIMEOUT_S": "1", "CUTRACER_HANG_LIMIT_MB": "1"}
+    traced.run(code, TERMINATED, warns="of each unfinished warp", **DEADLOCK | limits | settings)
+    assert sum(path.stat().st_size for path in traced.folder.iterdir()) < 2**20
+    return json.loads(only(traced.folder, "*_hang.json").read_text())["excerpts"]
+
+
+def test_a_large_hang_is_cut_to_the_end_of_each_warp(traced, cli):
+    chosen = hang_after_work(traced, 50)[0]
+    [entry] = traced.manifest()
+    assert (chosen["file"], chosen["has_every_warp"]) == (entry["file"], True)
+    assert chosen["whole_bytes"] > 2**20 > entry["bytes"]
+    assert entry["incomplete"].endswith("only the end of each unfinished warp was kept")
+    warps = traced.read(entry)[1]
+    assert sorted(warps) == list(range(8))
+    for records in warps.values():
+        assert 0 < len(records) <= chosen["last_steps"]
+        passes = {value for each in records for lanes in each["regs"] for value in lanes} - {0}
+        assert 40 < min(passes) <= max(passes) == 50
+    cli("validate", entry["file"])
+
+
+def test_a_native_trace_that_was_cut_explains_nothing_falsely(traced, cli):
+    [native] = hang_after_work(traced, FOR_EVER, CUTRACER_TRACE_FORMAT="native")
+    assert "_hang.json" in cli.run("analyze", "deadlock", native["file"], status=1).stderr
+
+
 @pytest.mark.parametrize(("still_passes", "folded_loops"), [(0, None), (400, 2)])
 def test_only_whole_passes_that_change_nothing_are_dropped(traced, still_passes, folded_loops):
     code = f"gpu.passes, gpu.still_passes = 500, {still_passes}; launch(function(start()), grid=2)"

@@ -11,11 +11,21 @@ enum mapping {
     UNMAPPED,
 };
 
+/* A trace that was cut down to the end of each unfinished warp. */
+struct excerpt {
+    const char *file; /* NULL if it is whole */
+    uint64_t whole_bytes;
+    uint64_t last_steps; /* that a warp keeps at most */
+    bool has_every_warp;
+};
+
 /* What is known of a launch that stopped, besides its records. */
 struct scene {
     const char *cause;              /* NULL if it is not known */
     const struct kernel_code *code; /* likewise */
     uint64_t folded_records;
+    const struct excerpt *excerpts;
+    size_t excerpt_count;
     enum mapping (*mapping_of)(uint64_t address); /* NULL if there is no driver to ask */
 };
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Room for two passes of a loop that is as long as the kernel, or of inner loops. */
@@ -135,6 +136,36 @@ static size_t list_polls(const struct signals *signals, const struct warp_path *
     return distinct;
 }
 
+/* Whether the loop has read more than once, and each of its loads always saw the same. */
+static bool polls_in_vain(const struct warp_path *path, struct loop loop)
+{
+    bool has_repeat = false;
+    for (size_t age = 0; age < ring_count(&path->accesses); age++) {
+        const struct poll *poll = ring_at(&path->accesses, age);
+        if (poll->step + loop.length * loop.repeats <= path->steps.total)
+            break;
+        for (size_t later = 0; later < age; later++) {
+            const struct poll *again = ring_at(&path->accesses, later);
+            if (again->opcode_id != poll->opcode_id)
+                continue;
+            if (again->location.address != poll->location.address || again->value != poll->value)
+                return false;
+            has_repeat = true;
+        }
+    }
+    return has_repeat;
+}
+
+/* A wait that counts its tries or reads a clock is no unchanged loop, but it is still a wait. */
+static struct loop find_wait(const struct warp_path *path)
+{
+    struct loop loop = warp_path_loop(path);
+    if (loop.length > 0 || path->blocked_lanes)
+        return loop;
+    loop = warp_path_changing_loop(path);
+    return polls_in_vain(path, loop) ? loop : (struct loop){0};
+}
+
 static struct group_key key_of_loop(const struct signals *signals, const struct warp_path *path,
                                     struct loop loop)
 {
@@ -169,7 +200,7 @@ static void place_warp(struct story *story, const struct signals *signals,
         join_group(story, groups, (struct group_key){EXITED, exit}, warp);
         return;
     }
-    struct loop loop = warp_path_loop(path);
+    struct loop loop = find_wait(path);
     if (path->blocked_lanes)
         join_group(story, groups, (struct group_key){AT_BARRIER, path->blocked_at}, warp);
     if (loop.length > 0)
@@ -182,10 +213,14 @@ static void place_warp(struct story *story, const struct signals *signals,
 static void explain_loop(struct story *story, struct json_object *entry,
                          const struct signals *signals, const struct warp_path *path)
 {
-    struct loop loop = warp_path_loop(path);
+    struct loop loop = find_wait(path);
     const struct poll *polls[POLLS_KEPT];
     size_t count = list_polls(signals, path, loop, polls);
     story_number(story, entry, "loop_length", loop.length);
+    story_flag(story, entry, "loop_changes", loop.changes);
+    if (loop.changes)
+        story_say(story, "Its loop changes something, such as a count or a time, but not what it "
+                         "reads.");
 
     struct json_object *list = story_array(story, entry, "polls");
     for (size_t i = 0; i < count; i++) {
@@ -278,22 +313,52 @@ static void explain_census(struct story *story)
     roll_call_free(&roll);
 }
 
+static void explain_excerpt(struct story *story, struct json_object *list,
+                            const struct excerpt *excerpt)
+{
+    struct json_object *entry = story_object(story, list, NULL);
+    story_string(story, entry, "file", excerpt->file);
+    story_number(story, entry, "whole_bytes", excerpt->whole_bytes);
+    story_number(story, entry, "last_steps", excerpt->last_steps);
+    story_flag(story, entry, "has_every_warp", excerpt->has_every_warp);
+    story_say(story,
+              "%s took %" PRIu64 " MiB, and was cut to the last %" PRIu64 " step%s of %s. "
+              "CUTRACER_HANG_LIMIT_MB=0 keeps it whole.",
+              excerpt->file, divide_up(excerpt->whole_bytes, 1 << 20), excerpt->last_steps,
+              plural_s(excerpt->last_steps),
+              excerpt->has_every_warp ? "each unfinished warp" : "the first unfinished warps");
+}
+
+static void explain_omissions(struct story *story, const struct scene *scene)
+{
+    if (scene->folded_records > 0) {
+        story_number(story, story->root, "folded_records", scene->folded_records);
+        story_say(story, "%" PRIu64 " records that repeat these or earlier loops were folded away.",
+                  scene->folded_records);
+    }
+    struct json_object *list = NULL;
+    for (size_t i = 0; i < scene->excerpt_count; i++) {
+        if (!scene->excerpts[i].file)
+            continue;
+        list = list ? list : story_array(story, story->root, "excerpts");
+        explain_excerpt(story, list, &scene->excerpts[i]);
+    }
+}
+
 static bool explain(void *state, const struct scene *scene, struct buffer *text,
                     struct buffer *json, struct error *err)
 {
     struct deadlock *deadlock = state;
     if (deadlock->paths.failed)
         return fail_memory(err);
+    if (scene->cause && strstr(scene->cause, ONLY_AN_EXCERPT))
+        return fail(err, "in this trace " ONLY_AN_EXCERPT ", which cannot explain the hang; the "
+                         "_hang.json beside it was made from all the records");
     struct story story;
     story_begin(&story, &deadlock->paths, scene, text);
     explain_groups(&story, &deadlock->signals);
     explain_census(&story);
-    if (scene->folded_records > 0) {
-        story_number(&story, story.root, "folded_records", scene->folded_records);
-        story_say(&story,
-                  "%" PRIu64 " records that repeat these or earlier loops were folded away.",
-                  scene->folded_records);
-    }
+    explain_omissions(&story, scene);
     return story_end(&story, true, json, err);
 }
 

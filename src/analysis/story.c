@@ -12,6 +12,7 @@
 enum {
     STORY_VERSION = 1,
     RANGES_IN_A_PHRASE = 6,
+    RANGES_IN_AN_ARRAY = 16384, /* more than a GPU holds warps */
 };
 
 struct number_range {
@@ -251,8 +252,10 @@ void story_ranges(struct story *story, struct json_object *parent, const char *k
                   const struct number_set *set)
 {
     struct json_object *array = story_array(story, parent, key);
-    for (size_t i = 0; i < set->ranges.size / sizeof(struct number_range); i++)
-        story_string(story, array, NULL, range_phrase(set, i).text);
+    size_t count = set->ranges.size / sizeof(struct number_range);
+    for (size_t i = 0; i < count && i <= RANGES_IN_AN_ARRAY; i++)
+        story_string(story, array, NULL,
+                     i < RANGES_IN_AN_ARRAY ? range_phrase(set, i).text : "...");
     story->failed |= set->ranges.failed;
 }
 

@@ -156,21 +156,31 @@ void warp_paths_list(const struct id_map *warps, struct buffer *numbers)
 
 /* Going back, a loop shows as a stretch that is followed by as many steps with nothing new. The
    longest such stretch takes in all the divergent paths that take turns. */
-struct loop warp_path_loop(const struct warp_path *path)
+static struct loop find_loop(const struct warp_path *path, bool may_change)
 {
     struct id_map seen = {0};
     struct loop loop = {0};
     size_t stretch = 1;
     for (size_t age = 0; age < ring_count(&path->steps); age++) {
         const struct path_step *step = warp_path_step(path, age);
-        uint64_t key = (uint64_t)step->opcode_id << 32 | step->state;
+        uint64_t key = (uint64_t)step->opcode_id << 32 | (may_change ? 0 : step->state);
         if (!id_map_get(&seen, key)) {
             id_map_put(&seen, key, &seen);
             stretch = age + 1;
         }
         if (age + 1 >= 2 * stretch)
-            loop = (struct loop){stretch, (age + 1) / stretch};
+            loop = (struct loop){stretch, (age + 1) / stretch, may_change};
     }
     id_map_free(&seen);
     return loop;
+}
+
+struct loop warp_path_loop(const struct warp_path *path)
+{
+    return find_loop(path, false);
+}
+
+struct loop warp_path_changing_loop(const struct warp_path *path)
+{
+    return find_loop(path, true);
 }

@@ -56,13 +56,18 @@ void warp_paths_list(const struct id_map *warps, struct buffer *numbers);
 uint64_t launch_warp_count(const struct trace_launch *launch);
 void launch_find_cta(const struct trace_launch *launch, uint32_t warp, uint32_t cta[3]);
 
-/* The unchanged loop that a path ends in. */
+/* The loop that a path ends in. */
 struct loop {
     size_t length;  /* the newest steps, which hold all of it; 0 if there is no such loop */
     size_t repeats; /* the passes that the path still shows */
+    bool changes;
 };
 
+/* One whose instructions are given the same values in every pass. */
 struct loop warp_path_loop(const struct warp_path *path);
+
+/* One that runs the same instructions, whatever their values. */
+struct loop warp_path_changing_loop(const struct warp_path *path);
 
 static inline const struct path_step *warp_path_step(const struct warp_path *path, size_t age)
 {

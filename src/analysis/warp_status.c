@@ -5,7 +5,7 @@
 
 enum {
     /* A long loop in each of many warps would otherwise make a report of gigabytes. */
-    LISTED_INSTRUCTIONS = 40000,
+    LISTED_INSTRUCTIONS = 10000,
     NANOSECONDS = 1000000000,
 };
 

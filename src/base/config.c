@@ -317,6 +317,7 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
     resolve_modes(config, order.members);
     config->regions_are_chosen = setting_getenv("CUTRACER_REGIONS") != NULL;
     config->size_limit *= MIB;
+    config->hang_limit *= MIB;
     if ((int64_t)config->channel_records < 0)
         config->channel_records = 0;
     resolve_dump(&loader);

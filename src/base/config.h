@@ -92,6 +92,7 @@ struct config {
 
     uint32_t kernel_timeout;  /* seconds; 0 for none */
     uint32_t no_data_timeout; /* likewise, and 0 unless every instruction makes a record */
+    uint64_t hang_limit;      /* bytes for the files of a launch that hangs; 0 for none */
     bool folds_loops;         /* and so can tell a deadlock */
     bool keeps_last_records;  /* only those, and only of a launch that does not end */
 

@@ -293,6 +293,17 @@ const struct setting settings[] = {
         .max = UINT32_MAX,
     },
     {
+        .variable = "CUTRACER_HANG_LIMIT_MB",
+        .fallback = "50",
+        .help = "MiB that deadlock_detection cuts the files of a hang down to; 0 for no limit",
+        .details = "See [The size of the files](hangs.md#the-size-of-the-files).",
+        .flag = "hang-limit-mb",
+        .value = "N",
+        .type = SETTING_NUMBER,
+        FIELD(hang_limit),
+        .max = UINT32_MAX,
+    },
+    {
         .variable = "CUTRACER_KERNEL_TIMEOUT_S",
         .fallback = "0",
         .help = "End the process when a kernel has run for so many seconds; 0 for never",

@@ -25,11 +25,10 @@ static bool append_status(struct launch_files *files, const struct buffer *line,
     launch_files_name(files, "_warp_status_summary.ndjson", name);
     if (!session_path(name, &path, err))
         return false;
-    int mode = files->has_status ? O_APPEND : O_TRUNC;
+    int mode = files->status_bytes > 0 ? O_APPEND : O_TRUNC;
     int fd = open(path.open, O_WRONLY | O_CREAT | O_CLOEXEC | mode, 0666);
     bool ok = (fd >= 0 && file_write_all(fd, line->data, line->size)) ||
               fail(err, "%s: %s", path.shown, strerror(errno));
-    files->has_status = true;
     if (fd >= 0)
         close(fd);
     output_path_free(&path);
@@ -55,6 +54,7 @@ void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds)
         log_lines(&status);
     else if (!ok || !append_status(files, &status, &err))
         log_warning("the warp status was not written: %s", err.message);
+    files->status_bytes += status.size;
     buffer_free(&status);
 }
 
@@ -83,8 +83,14 @@ bool diagnosis_explain(const struct launch_files *files, const struct analysis *
     struct error ignored;
     struct kernel_code *code =
         kernel_code_new(kernel->image->cubin, kernel->facts.mangled_name, &ignored);
-    struct scene scene = {incomplete, code, files->folded.records,
-                          is_illegal_address(incomplete) ? mapping_of : NULL};
+    struct scene scene = {
+        .cause = incomplete,
+        .code = code,
+        .folded_records = files->folded.records,
+        .excerpts = files->excerpts,
+        .excerpt_count = TRACE_ROLES,
+        .mapping_of = is_illegal_address(incomplete) ? mapping_of : NULL,
+    };
     struct buffer text = {0};
     bool ok = analysis->explain(state, &scene, &text, json, err);
     if (ok)

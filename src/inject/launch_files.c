@@ -3,10 +3,13 @@
 #include "base/file.h"
 #include "data_race/data_race.h"
 #include "inject/diagnosis.h"
+#include "inject/excerpt.h"
 #include "inject/kernel_text.h"
+#include "inject/last_events.h"
 #include "inject/launch_log.h"
 #include "inject/progress.h"
 #include "inject/session.h"
+#include "inject/watchdog.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -70,6 +73,7 @@ void launch_files_free(struct launch_files *files)
 {
     callstack_free(&files->launch.callstack);
     kernel_release(files->kernel);
+    last_events_free(&files->last_events);
     for (unsigned role = 0; role < TRACE_ROLES; role++)
         free(files->traces[role].why_stopped);
 }
@@ -218,6 +222,8 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         .folded_records = files->folded.records,
         .incomplete = incomplete,
     };
+    if (files->analyses[ANALYSIS_DEADLOCK] && incomplete && incomplete == watchdog_verdict())
+        excerpt_large_traces(files, incomplete);
     /* The manifest names the chosen trace if there is one, so that comes last. */
     for (unsigned role = TRACE_ROLES; role-- > 0;) {
         struct trace_file *trace = &files->traces[role];

@@ -18,9 +18,13 @@ struct launch_files {
     uint64_t iteration;
     struct trace_file traces[TRACE_ROLES];
     void *analyses[ANALYSIS_COUNT];
-    struct folded folded; /* these two are set ahead of the last batch */
+    uint64_t status_bytes; /* of the warp status so far */
+    struct excerpt excerpts[TRACE_ROLES];
+
+    /* These are set ahead of the last batch. */
+    struct folded folded;
+    struct id_map last_events; /* see last_events.h */
     bool has_begun;
-    bool has_status; /* its file of warp status has been created */
 };
 
 /* The same events, counted in all their records and in those of the chosen trace. */

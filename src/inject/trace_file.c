@@ -3,6 +3,7 @@
 #include "inject/session.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 void trace_file_stop(struct trace_file *file, const char *why)
@@ -11,24 +12,40 @@ void trace_file_stop(struct trace_file *file, const char *why)
         file->why_stopped = strdup(why);
 }
 
-void trace_file_open(struct trace_file *file, const struct trace_launch *launch, uint32_t modes)
+static void open_writer(struct trace_file *file, uint64_t size_limit)
 {
-    const struct config *config = session_config();
-    struct trace_writer_options options = {file->format, config->zstd_level, config->size_limit};
+    struct trace_writer_options options = {file->format, session_config()->zstd_level, size_limit};
     struct output_path path = {0};
     struct error err;
+    if (session_path(file->name, &path, &err))
+        file->writer = trace_writer_open(path.open, &options, &file->launch, file->plan, &err);
+    if (!file->writer)
+        trace_file_stop(file, err.message);
+    output_path_free(&path);
+}
+
+void trace_file_open(struct trace_file *file, const struct trace_launch *launch, uint32_t modes)
+{
     if (file->format == FORMAT_NONE)
         return;
     file->kernel = *launch->kernel;
     file->kernel.modes = modes;
     file->launch = *launch;
     file->launch.kernel = &file->kernel;
+    open_writer(file, session_config()->size_limit);
+}
 
-    if (session_path(file->name, &path, &err))
-        file->writer = trace_writer_open(path.open, &options, &file->launch, file->plan, &err);
+bool trace_file_restart(struct trace_file *file, uint64_t size_limit)
+{
     if (!file->writer)
-        trace_file_stop(file, err.message);
-    output_path_free(&path);
+        return false;
+    trace_writer_abandon(file->writer);
+    free(file->why_stopped);
+    file->writer = NULL;
+    file->why_stopped = NULL;
+    file->has_stopped = false;
+    open_writer(file, size_limit);
+    return file->writer != NULL;
 }
 
 bool trace_file_encode(struct trace_file *file, const struct wire_batch *batch,

@@ -28,3 +28,6 @@ bool trace_file_encode(struct trace_file *file, const struct wire_batch *batch,
 /* One thread at a time, in the order of the batches. */
 void trace_file_append(struct trace_file *file, const struct trace_piece *piece);
 void trace_file_close(struct trace_file *file, const char *incomplete);
+
+/* Empties an open file, and gives it another size limit. False if it cannot be written. */
+bool trace_file_restart(struct trace_file *file, uint64_t size_limit);

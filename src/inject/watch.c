@@ -1,21 +1,11 @@
 #include "inject/watch.h"
 
+#include "analysis/warp_paths.h"
+#include "inject/last_events.h"
 #include "inject/launch_files.h"
 #include "inject/session.h"
 #include "inject/threads.h"
 #include "inject/watchdog.h"
-
-#include <stdlib.h>
-
-enum {
-    /* The flight recorder keeps at least this much of each warp's events. */
-    RECORDED_BYTES = 8 << 10,
-};
-
-struct last_events {
-    struct buffer older;
-    struct buffer newer;
-};
 
 static const struct kernel *kernel_of(const struct watch *watch)
 {
@@ -60,40 +50,18 @@ static bool fold(struct watch *watch, struct delivery *delivery)
     return has_advanced;
 }
 
-static void last_events_free(struct last_events *last)
+/* The last events are all that the flight recorder writes, and what a hang's trace is cut to. */
+static void keep_last_events(struct watch *watch, struct delivery *delivery)
 {
-    if (!last)
-        return;
-    buffer_free(&last->older);
-    buffer_free(&last->newer);
-    free(last);
-}
-
-static void record(struct watch *watch, const struct delivery *delivery)
-{
-    if (delivery->warp_ended) {
-        last_events_free(id_map_remove(&watch->last_events, delivery->warp));
-        return;
-    }
-    struct last_events *last = id_map_get(&watch->last_events, delivery->warp);
-    if (!last && (last = calloc(1, sizeof *last)) &&
-        !id_map_put(&watch->last_events, delivery->warp, last)) {
-        free(last);
-        return;
-    }
-    if (!last || delivery->word_count == 0)
-        return;
-    if (last->newer.size >= RECORDED_BYTES) {
-        struct buffer emptied = last->older;
-        emptied.size = 0;
-        *last = (struct last_events){last->newer, emptied};
-    }
-    buffer_append(&last->newer, delivery->events, delivery->word_count * sizeof(uint32_t));
+    const struct config *config = session_config();
+    if (config->keeps_last_records || config->analyses & BIT(ANALYSIS_DEADLOCK))
+        last_events_add(&watch->last_events, delivery);
+    if (config->keeps_last_records)
+        delivery->word_count = 0;
 }
 
 void watch_filter(struct watch *watch, struct delivery *delivery)
 {
-    const struct config *config = session_config();
     if (watch->began == 0)
         begin(watch);
     if (delivery->word_count == 0 && !delivery->warp_ended)
@@ -102,12 +70,9 @@ void watch_filter(struct watch *watch, struct delivery *delivery)
         id_map_remove(&watch->parked, delivery->warp);
 
     watch->watchdog->has_heard = true;
-    if (!config->folds_loops || fold(watch, delivery) || delivery->warp_ended)
+    if (!session_config()->folds_loops || fold(watch, delivery) || delivery->warp_ended)
         watch->watchdog->has_advanced = true;
-    if (config->keeps_last_records) {
-        record(watch, delivery);
-        delivery->word_count = 0;
-    }
+    keep_last_events(watch, delivery);
 }
 
 /* NULL if there is no event. */
@@ -152,50 +117,58 @@ void watch_note_sweep(struct watch *watch, const struct delivery *delivery)
         id_map_remove(&watch->parked, delivery->warp);
 }
 
-static void write_events(struct watch *watch, uint64_t warp, const struct buffer *events)
+static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
 {
-    output_add(watch->output, (uint32_t)warp, (const uint32_t *)events->data,
-               events->size / sizeof(uint32_t));
+    return (struct delivery){
+        .warp = warp,
+        .events = (const uint32_t *)events->data,
+        .word_count = events->size / sizeof(uint32_t),
+    };
 }
 
 static void end_folding(struct watch *watch)
 {
-    struct id_map *warps = &watch->folder.warps;
-    for (size_t i = 0; warps->count > 0; i = (i + 1) % warps->capacity) {
-        struct buffer held = {0};
-        uint64_t warp = warps->slots[i].key;
-        if (!warps->slots[i].value)
-            continue;
-        folder_end_warp(&watch->folder, (uint32_t)warp, &held);
-        write_events(watch, warp, &held);
-        buffer_free(&held);
+    struct buffer warps = {0}, held = {0};
+    warp_paths_list(&watch->folder.warps, &warps);
+    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
+        uint32_t warp = ((const uint32_t *)warps.data)[i];
+        held.size = 0;
+        folder_end_warp(&watch->folder, warp, &held);
+        struct delivery rest = delivery_of(warp, &held);
+        keep_last_events(watch, &rest);
+        output_add(watch->output, warp, rest.events, rest.word_count);
     }
     folder_free(&watch->folder);
+    buffer_free(&warps);
+    buffer_free(&held);
 }
 
-static void end_recording(struct watch *watch, bool is_incomplete)
+static void write_last_events(struct watch *watch)
 {
-    struct id_map *warps = &watch->last_events;
-    if (!is_incomplete || warps->count == 0)
-        launch_files_omit_traces(output_files(watch->output));
-    for (size_t i = 0; i < warps->capacity; i++) {
-        struct last_events *last = warps->slots[i].value;
-        if (last && is_incomplete) {
-            write_events(watch, warps->slots[i].key, &last->older);
-            write_events(watch, warps->slots[i].key, &last->newer);
-        }
-        last_events_free(last);
+    struct buffer warps = {0}, events = {0};
+    warp_paths_list(&watch->last_events, &warps);
+    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
+        uint32_t warp = ((const uint32_t *)warps.data)[i];
+        last_events_copy(&watch->last_events, warp, &events);
+        struct delivery last = delivery_of(warp, &events);
+        output_add(watch->output, warp, last.events, last.word_count);
     }
-    id_map_free(warps);
+    buffer_free(&warps);
+    buffer_free(&events);
 }
 
 void watch_end(struct watch *watch, bool is_incomplete)
 {
-    if (session_config()->keeps_last_records)
-        end_recording(watch, is_incomplete);
+    struct launch_files *files = output_files(watch->output);
+    bool is_recorder = session_config()->keeps_last_records;
+    if (is_recorder && is_incomplete && watch->last_events.count > 0)
+        write_last_events(watch);
+    else if (is_recorder)
+        launch_files_omit_traces(files);
     end_folding(watch);
-    output_files(watch->output)->folded = watch->folder.folded;
-    output_files(watch->output)->has_begun = watch->began != 0;
+    files->folded = watch->folder.folded;
+    files->last_events = watch->last_events;
+    files->has_begun = watch->began != 0;
     id_map_free(&watch->parked);
     watchdog_remove(watch->watchdog, watch);
 }

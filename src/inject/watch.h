@@ -17,7 +17,7 @@ struct watch {
     bool holds_chunks;    /* some warp did at the last sweep, and so was running */
     struct id_map parked; /* warps that wait for the end of an earlier launch */
     struct folder folder;
-    struct id_map last_events; /* by warp */
+    struct id_map last_events; /* see last_events.h */
 };
 
 /* Leaves in the delivery the events that are to be written now. They last until the next call. */

@@ -2,17 +2,19 @@
 
 import json
 import signal
+import sys
 
 import pytest
 from gpu_programs import HANGS, SOURCES
 from test_libraries import GROUPS
-from tracing import WORKLOADS, run
+from tracing import EVERY_MODE, WORKLOADS, by_warp, run
 
 import planted_hangs
 from planted_hangs import EXAMPLES, lines_of, lines_with
 
 DEADLOCK = {"analysis": "deadlock_detection"}
 RECORDER = {"analysis": "flight_recorder"}
+FAULTING = SOURCES.parent / "faulting.py"
 
 
 def reports(traced, suffix):
@@ -84,11 +86,38 @@ def test_barriers_of_a_cluster(trace, program):
     assert (mbarrier["arrived"], mbarrier["needed"], mbarrier["last_arrival"]["warp"]) == (1, 2, 0)
 
 
-def test_a_hang_on_every_multiprocessor_stays_small(trace, program):
-    traced = trace(program("waits"), "every_multiprocessor", **DEADLOCK)
+@pytest.mark.parametrize(
+    ("case", "fewest_warps", "settings"),
+    [
+        ("every_multiprocessor", 4000, {}),
+        ("every_multiprocessor", 4000, {"instrument": EVERY_MODE}),
+        ("long_loop_everywhere", 150, {}),
+    ],
+    ids=["full", "full in every mode", "long loops"],
+)
+def test_a_large_hang_leaves_small_files(trace, program, cutracer, case, fewest_warps, settings):
+    traced = trace(program("waits"), case, 40, **settings, **DEADLOCK)
     [group] = waiting_groups(traced)
-    assert group["warp_count"] > 800
+    assert group["warp_count"] > fewest_warps
     assert sum(path.stat().st_size for path in traced.folder.iterdir()) < 50e6
+
+    [launch], [report] = traced.launches, reports(traced, "_hang.json")
+    assert [each["file"] for each in report["excerpts"]] == [launch["file"]]
+    assert "was cut to the last" in traced.process.stderr
+    assert len(by_warp(traced.records(launch, "--fields", "warp"))) == group["warp_count"]
+    command = [cutracer, "analyze", "deadlock", "--format", "json", traced.path(launch)]
+    assert json.loads(run(command, traced.folder).stdout)["groups"] == report["groups"]
+
+
+def test_the_timeout_explains_waits_that_count_or_read_the_clock(trace, program):
+    traced = trace(program("waits"), "restless", kernel_timeout_s=3, **DEADLOCK)
+    timed, counted = waiting_groups(traced)
+    source = SOURCES / "waits.cu"
+    assert timed["loop_changes"]
+    assert lines_with(source, "// reads the clock") <= lines_of(timed, source)
+    assert (timed["polls"][0]["arrived"], timed["polls"][0]["never_arrived"]) == (32, ["0"])
+    assert (counted["state"], counted["loop_changes"]) == ("polling", True)
+    assert lines_of(counted, source) == lines_with(source, "// counts")
 
 
 def test_a_loop_that_changes_is_spared_with_those_who_wait_for_it(trace, program):
@@ -159,6 +188,30 @@ def test_fault_before_an_abort(trace, program, case, kernel, kind):
     assert lines_of(suspect, source) == lines_with(source, f"// faults: {kernel}")
     if "address" in traced.printed:
         assert suspect["addresses"] == [hex(traced.printed["address"])]
+
+
+def bad_access_of(traced):
+    """The kernel, its first suspect, and the address that the program expects to be blamed."""
+    assert "illegal memory access" in traced.process.stderr
+    [report] = (each for each in reports(traced, "_fault.json") if each["is_known"])
+    suspect = report["suspects"][0]
+    assert suspect["kind"] == "unmapped"
+    assert suspect["addresses"][0] in traced.process.stderr
+    return report["kernel"], suspect, traced.printed["address"]
+
+
+def test_an_illegal_address_in_triton(trace):
+    kernel, suspect, address = bad_access_of(trace(sys.executable, FAULTING, "triton", **RECORDER))
+    assert (kernel, suspect["addresses"]) == ("gather", [hex(address)])
+    assert (suspect["warps"], suspect["lanes"]) == (["9"], ["12"])
+    assert lines_of(suspect, FAULTING) == lines_with(FAULTING, "# faults here")
+
+
+def test_an_illegal_address_in_a_graph_of_pytorch(trace):
+    kernel, suspect, address = bad_access_of(trace(sys.executable, FAULTING, "torch", **RECORDER))
+    assert "elementwise_kernel" in kernel
+    assert "LDG" in suspect["sass"]
+    assert all(0 <= int(each, 16) - address < 4096 for each in suspect["addresses"])
 
 
 def test_the_flight_recorder_writes_no_trace_of_a_sound_run(trace, program):

@@ -2,6 +2,7 @@
 #include "../../../examples/hangs/planted.cuh"
 #include "cases.cuh"
 
+#include <cuda/barrier>
 #include <unistd.h>
 
 // Some hundreds of instructions, around a finite loop whose counter keeps changing.
@@ -55,6 +56,21 @@ KERNEL count(volatile int *words, Deadline deadline)
     __syncthreads();
 }
 
+// Warp 0 counts its tries. Warp 1 waits as libcu++ does, which reads the clock, for an arrival that
+// warp 0 owes it.
+KERNEL wait_restlessly(volatile int *words, Deadline deadline)
+{
+#pragma nv_diag_suppress static_var_with_dynamic_init
+    __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+    if (threadIdx.x == 0)
+        init(&barrier, 64);
+    __syncthreads();
+    int tries = 0;
+    while (threadIdx.x < 32 && words[0] == 0 && !*deadline) // counts
+        __nanosleep(min(++tries, 20000));
+    barrier.arrive_and_wait(); // reads the clock
+}
+
 // CTA 1 gets one of two arrivals, from CTA 0, which goes on to the cluster's barrier.
 __cluster_dims__(2) __global__ void meet(int *, Deadline deadline)
 {
@@ -87,6 +103,13 @@ static void run(int ctas, int threads, auto kernel, Arguments... rest)
     await_kernels(deadline);
 }
 
+static int ctas_that_fill_the_gpu(auto kernel)
+{
+    int on_each = 0;
+    CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&on_each, kernel, 256, 0));
+    return multiprocessors() * on_each;
+}
+
 static void long_loop_case()
 {
     run(1, 32, poll_all, 3);
@@ -94,8 +117,17 @@ static void long_loop_case()
 
 static void every_multiprocessor_case()
 {
-    int ctas_on_each = arguments[0] && arguments[1] ? atoi(arguments[1]) : 1;
-    run(multiprocessors() * ctas_on_each, 256, spin);
+    run(ctas_that_fill_the_gpu(spin), 256, spin);
+}
+
+static void long_loop_everywhere_case()
+{
+    run(multiprocessors(), 64, poll_all, 3);
+}
+
+static void restless_case()
+{
+    run(1, 64, wait_restlessly);
 }
 
 static void divergent_case()
@@ -125,6 +157,7 @@ static void host_work_case()
 
 int main(int, char **argv)
 {
-    return run_case(argv, {CASE(long_loop), CASE(every_multiprocessor), CASE(divergent),
-                           CASE(cluster), CASE(counting), CASE(host_work)});
+    return run_case(argv, {CASE(long_loop), CASE(every_multiprocessor), CASE(long_loop_everywhere),
+                           CASE(restless), CASE(divergent), CASE(cluster), CASE(counting),
+                           CASE(host_work)});
 }
