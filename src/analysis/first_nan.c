@@ -12,9 +12,23 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    /* sqrtf tests its argument's range by adding this, beside the MUFU.RSQ that it may discard. */
+    ROOT_RANGE_BIAS = -0x0d000000,
+    ROOT_TEST_DISTANCE = 16, /* instructions */
+};
+
+enum birth_kind {
+    BIRTH_NONE,
+    BIRTH_MASK, /* these two do no harm */
+    BIRTH_DISCARDED,
+    BIRTH_INFINITY,
+    BIRTH_NAN,
+};
+
 struct origin {
     uint32_t opcode_id;
-    enum float_class class;
+    enum birth_kind kind;
 };
 
 /* The first birth in the lowest warp. */
@@ -30,14 +44,21 @@ struct birth {
 struct births {
     uint64_t count;
     uint64_t first_in_warps;
+    bool leads_to_nan; /* it is the first in a warp that makes one */
     struct birth example;
+};
+
+struct culprit {
+    struct origin origin;
+    bool is_final; /* the warp has made a NaN */
 };
 
 struct search {
     const struct trace_launch *launch;
     struct decoded code;
     struct dictionary origins; /* to struct births */
-    struct dictionary warps;   /* to whether it has had a birth */
+    struct dictionary warps;   /* to struct culprit */
+    bool has_nan;
     bool failed;
 };
 
@@ -47,7 +68,7 @@ static void *nan_start(const struct trace_launch *launch)
     if (!search)
         return NULL;
     *search = (struct search){launch, .origins.item_size = sizeof(struct births),
-                              .warps.item_size = sizeof(bool)};
+                              .warps.item_size = sizeof(struct culprit)};
     decoded_init(&search->code, launch->kernel);
     return search;
 }
@@ -86,22 +107,90 @@ static struct birth birth_of(const struct record *record, const struct float_res
     return birth;
 }
 
+/* The numbers that programs write for minus infinity, and two of the first added up. */
+static bool is_near_a_mask(double value)
+{
+    static const double masks[] = {65504, 2 * 65504, 1e9, 1e10, 1e20, 1e30, FLT_MAX, DBL_MAX};
+    bool is_near = false;
+    for (size_t i = 0; i < COUNT_OF(masks); i++)
+        is_near |= value / masks[i] > -1.01 && value / masks[i] < -0.99;
+    return is_near;
+}
+
+static bool is_mask(const struct birth *birth)
+{
+    bool has_mask = false;
+    for (unsigned i = 0; i < birth->operands.input_count; i++)
+        has_mask |= is_near_a_mask(birth->inputs[i]);
+    return has_mask && birth->result < 0;
+}
+
+static bool tests_root_range(const struct sass_insn *insn, sass_reg argument)
+{
+    bool adds_bias = false;
+    for (unsigned i = 0; i < insn->operand_count; i++)
+        adds_bias |= insn->operands[i].kind == OPERAND_IMMEDIATE &&
+                     insn->operands[i].value == ROOT_RANGE_BIAS;
+    return adds_bias && regset_has(&insn->uses, argument);
+}
+
+/* sqrtf(0) computes the reciprocal root, and then takes another path. */
+static bool is_discarded(struct search *search, uint32_t opcode_id, const struct birth *birth)
+{
+    if (decoded_at(&search->code, opcode_id)->op != OP_MUFU || birth->operands.input_count != 1)
+        return false;
+    bool is_tested = false;
+    for (int offset = -ROOT_TEST_DISTANCE; offset <= ROOT_TEST_DISTANCE; offset++)
+        is_tested |= tests_root_range(decoded_at(&search->code, opcode_id + (uint32_t)offset),
+                                      birth->operands.inputs[0].reg);
+    return is_tested;
+}
+
+static enum birth_kind kind_of(struct search *search, uint32_t opcode_id, const struct birth *birth)
+{
+    if (isnan(birth->result))
+        return BIRTH_NAN;
+    if (is_mask(birth))
+        return BIRTH_MASK;
+    return is_discarded(search, opcode_id, birth) ? BIRTH_DISCARDED : BIRTH_INFINITY;
+}
+
+static bool has_infinite_input(const struct birth *birth)
+{
+    bool has_one = false;
+    for (unsigned i = 0; i < birth->operands.input_count; i++)
+        has_one |= isinf(birth->inputs[i]) != 0;
+    return has_one;
+}
+
+/* A warp's first infinity is to blame for its first NaN only if that came from an infinity. */
+static void note_culprit(struct search *search, struct origin origin, const struct birth *birth)
+{
+    struct culprit *culprit = dictionary_add(&search->warps, KEY_OF(birth->warp));
+    search->failed |= !culprit;
+    if (!culprit || culprit->is_final)
+        return;
+    culprit->is_final = origin.kind == BIRTH_NAN;
+    search->has_nan |= culprit->is_final;
+    if (culprit->origin.kind == BIRTH_NONE || (culprit->is_final && !has_infinite_input(birth)))
+        culprit->origin = origin;
+}
+
 static void add_result(struct search *search, const struct record *record,
                        const struct float_result *result, unsigned lane)
 {
-    struct origin origin = {record->opcode_id, class_born(record, result, lane)};
-    if (origin.class == FLOAT_FINITE)
+    if (class_born(record, result, lane) == FLOAT_FINITE)
         return;
+    struct birth birth = birth_of(record, result, lane);
+    struct origin origin = {record->opcode_id, kind_of(search, record->opcode_id, &birth)};
     struct births *births = dictionary_add(&search->origins, KEY_OF(origin));
-    bool *had_one = dictionary_add(&search->warps, KEY_OF(record->warp));
-    if (!births || !had_one) {
-        search->failed = true;
+    search->failed |= !births;
+    if (!births)
         return;
-    }
     if (births->count++ == 0 || record->warp < births->example.warp)
-        births->example = birth_of(record, result, lane);
-    births->first_in_warps += !*had_one;
-    *had_one = true;
+        births->example = birth;
+    if (origin.kind >= BIRTH_INFINITY)
+        note_culprit(search, origin, &birth);
 }
 
 static void nan_add(void *state, const struct record *record)
@@ -161,37 +250,65 @@ static void describe_birth(const struct search *search, const struct birth *birt
     fact_array(&finding->facts, "inputs", &inputs);
 }
 
+/* Where a launch makes a NaN, the infinities that lead to none must not come ahead of it. */
+static enum severity severity_of(const struct search *search, enum birth_kind kind,
+                                 const struct births *births)
+{
+    if (kind < BIRTH_INFINITY)
+        return SEVERITY_NOTE;
+    bool is_to_blame = search->has_nan ? births->leads_to_nan : births->first_in_warps > 0;
+    return is_to_blame ? SEVERITY_ERROR : SEVERITY_WARNING;
+}
+
 static void report_origin(const struct search *search, struct origin origin,
                           const struct births *births, struct findings *findings)
 {
-    bool is_nan = origin.class == FLOAT_NAN;
-    enum severity severity = births->first_in_warps > 0 ? SEVERITY_ERROR : SEVERITY_WARNING;
-    struct finding *finding = findings_add(findings, is_nan ? "nan" : "infinity", severity,
+    static const struct {
+        const char *kind;
+        const char *what;
+    } wording[] = {
+        [BIRTH_MASK] = {"mask", "minus infinity from a number that stands for it, as in a mask"},
+        [BIRTH_DISCARDED] = {"discarded", "an infinity that a square root then discards"},
+        [BIRTH_INFINITY] = {"infinity", "an infinity from finite inputs"},
+        [BIRTH_NAN] = {"nan", "a NaN from inputs that have none"},
+    };
+    enum severity severity = severity_of(search, origin.kind, births);
+    struct finding *finding = findings_add(findings, wording[origin.kind].kind, severity,
                                            origin.opcode_id, births->first_in_warps);
     fact_number(&finding->facts, "results", births->count);
     fact_number(&finding->facts, "first_in_warps", births->first_in_warps);
-    buffer_printf(&finding->message, "It makes %s, %" PRIu64 " time%s. ",
-                  is_nan ? "a NaN from inputs that have none" : "an infinity from finite inputs",
+    buffer_printf(&finding->message, "It makes %s, %" PRIu64 " time%s.", wording[origin.kind].what,
                   births->count, plural_s(births->count));
     if (births->first_in_warps > 0)
-        buffer_printf(&finding->message, "It is the first to go wrong in %" PRIu64 " warp%s.",
+        buffer_printf(&finding->message, " It is the first to go wrong in %" PRIu64 " warp%s.",
                       births->first_in_warps, plural_s(births->first_in_warps));
-    else
-        buffer_puts(&finding->message, "Something else goes wrong before it.");
+    else if (origin.kind == BIRTH_NAN)
+        buffer_puts(&finding->message, " Something else goes wrong before it.");
     describe_birth(search, &births->example, finding);
+}
+
+static void count_culprits(struct search *search)
+{
+    for (size_t i = 0; i < search->warps.count; i++) {
+        const struct culprit *culprit = dictionary_item(&search->warps, i);
+        struct births *births = dictionary_find(&search->origins, KEY_OF(culprit->origin));
+        births->first_in_warps++;
+        births->leads_to_nan |= culprit->is_final;
+    }
 }
 
 static void nan_conclude(void *state, bool is_whole, struct findings *findings)
 {
     (void)is_whole;
     struct search *search = state;
+    count_culprits(search);
     for (size_t i = 0; i < search->origins.count; i++) {
         struct origin origin;
         dictionary_copy_key(&search->origins, i, &origin);
         report_origin(search, origin, dictionary_item(&search->origins, i), findings);
     }
     fact_number(&findings->facts, "affected_warps", search->warps.count);
-    buffer_printf(&findings->summary, "Warps that make a NaN or an infinity: %zu.\n",
+    buffer_printf(&findings->summary, "Warps that make a NaN or a suspect infinity: %zu.\n",
                   search->warps.count);
     findings->failed |= search->failed;
     dictionary_free(&search->origins);
