@@ -1,6 +1,7 @@
 """What data_race must say about each kernel of tests/gpu/programs/races.cu."""
 
 import re
+from pathlib import Path
 
 # For each planted race, the ordering that it lacks.
 MISSING = {
@@ -49,27 +50,29 @@ KINDS = {
 }
 
 
-def marked_lines(source, name):
-    body = re.search(rf"^TWINS\({name},.*?^}}", source, re.MULTILINE | re.DOTALL)
-    first = source.count("\n", 0, body.start()) + 1
-    return {first + i for i, line in enumerate(body[0].splitlines()) if line.endswith("// racing")}
+def marked_lines(sources, name):
+    """The files and lines that the source marks as racing."""
+    pattern = re.compile(rf"^TWINS\({name},.*?^}}", re.MULTILINE | re.DOTALL)
+    [(path, body)] = [
+        (path, body) for path in sources for body in pattern.finditer(path.read_text())
+    ]
+    lines = enumerate(body[0].splitlines(), body.string.count("\n", 0, body.start()) + 1)
+    return {(path.name, number) for number, line in lines if line.endswith("// racing")}
 
 
 def lines_of(instruction):
-    return {place["line"] for place in [instruction, *instruction["inlined_at"]]}
+    places = [instruction, *instruction["inlined_at"]]
+    return {(Path(place["file"]).name, place["line"]) for place in places}
 
 
 def kinds_of(findings):
     return {finding["kind"] for finding in findings}
 
 
-def check_twins(source, name, findings_of):
-    marked = marked_lines(source, name)
+def check_twins(sources, name, findings_of):
+    marked = marked_lines(sources, name)
     races = [finding for finding in findings_of(f"{name}_racy") if finding["kind"] == "race"]
     assert races, name
-    if name == "wgmma_refill":  # ptxas gives this wgmma the line of the instruction before it
-        assert all(race["sass"].startswith("HGMMA") for race in races)
-        marked.remove(min(marked))
     for race in races:
         assert (lines_of(race) | lines_of(race["related"][0])) & marked == marked, race
         assert race["missing"] == MISSING[name], race

@@ -61,8 +61,7 @@ def edited(cli, trace_of):
 
 @pytest.mark.parametrize("name", MISSING)
 def test_a_planted_race_is_found_and_its_twin_is_clean(recordings, trace_of, findings_in, name):
-    source = (recordings / "races.cu").read_text()
-    check_twins(source, name, lambda kernel: findings_in(trace_of(kernel)))
+    check_twins([recordings / "races.cu"], name, lambda kernel: findings_in(trace_of(kernel)))
 
 
 @pytest.mark.parametrize("name", KINDS)

@@ -1,11 +1,16 @@
 #include "analysis/kernel_code.h"
 
 #include "base/file.h"
+#include "base/util.h"
 #include "rewrite/callees.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum {
+    LONGEST_MMA_RUN = 1024, /* instructions */
+};
 
 struct kernel_code {
     struct buffer image; /* this and `own_cubin` only if it was read from a file */
@@ -132,18 +137,43 @@ struct code_location kernel_code_locate(const struct kernel_code *code, uint32_t
     const struct cubin_function **functions = (const struct cubin_function **)code->functions.data;
     uint64_t offset = (uint64_t)opcode_id * INSTRUCTION_BYTES;
     for (size_t i = 0; i < code->functions.size / sizeof(struct cubin_function *); i++) {
-        if (offset < functions[i]->code_size)
+        if (offset + INSTRUCTION_BYTES <= functions[i]->code_size)
             return (struct code_location){functions[i], (uint32_t)offset};
-        offset -= functions[i]->code_size;
+        offset -= min_u64(offset, functions[i]->code_size);
     }
     return (struct code_location){0};
 }
 
+static struct sass_insn decode_at(const struct kernel_code *code, struct code_location location)
+{
+    const struct sass_arch *arch = sass_arch_find(cubin_sm(code->cubin));
+    struct sass_insn insn;
+    struct sass_word word;
+    memcpy(&word, location.function->code + location.offset, sizeof word);
+    return arch && sass_decode(arch, word, &insn) ? insn : (struct sass_insn){.op = OP_UNKNOWN};
+}
+
+/* ptxas gives a wgmma no row in the line table, so it seems to belong to whatever was scheduled
+   ahead of it. The wgmma.fence that opens its run does have a row. */
+static struct code_location opening_fence(const struct kernel_code *code, struct code_location mma)
+{
+    struct code_location at = mma;
+    while (at.offset > 0 && mma.offset - at.offset < LONGEST_MMA_RUN * INSTRUCTION_BYTES) {
+        at.offset -= INSTRUCTION_BYTES;
+        struct sass_insn insn = decode_at(code, at);
+        if (insn.op == OP_WARPGROUP && !(insn.flags & INSN_WGMMA_WAIT))
+            return at;
+    }
+    return mma;
+}
+
 const struct source_place *kernel_code_place(const struct kernel_code *code, uint32_t opcode_id)
 {
-    if (!code)
+    struct code_location location =
+        code ? kernel_code_locate(code, opcode_id) : (struct code_location){0};
+    if (!location.function)
         return NULL;
-    struct code_location location = kernel_code_locate(code, opcode_id);
-    return location.function ? cubin_lines_find(code->lines, location.function, location.offset)
-                             : NULL;
+    if (decode_at(code, location).flags & INSN_WGMMA)
+        location = opening_fence(code, location);
+    return cubin_lines_find(code->lines, location.function, location.offset);
 }

@@ -75,6 +75,18 @@ void barrier_reach(const struct event *event)
     arrive_if_whole(warp);
 }
 
+/* It waits for each warp's WARPGROUP.ARRIVE, which cuBLAS puts directly ahead of it. Taking the
+   arrival to be here could only hide a race. */
+void warpgroup_barrier_reach(const struct event *event)
+{
+    struct warp *warp = event->warp;
+    warp->barrier_id = NAMED_BARRIERS + (uint32_t)(warp - warp->block->warps) / WARPGROUP_WARPS;
+    warp->barrier_threads = WARPGROUP_WARPS * WARP_LANES;
+    warp->barrier_waits = true;
+    warp->barrier_lanes |= event->lanes;
+    arrive_if_whole(warp);
+}
+
 static void advance_cluster_if_due(struct cluster *cluster)
 {
     const struct replay *replay = cluster->replay;
@@ -125,7 +137,7 @@ void barriers_exit(const struct event *event)
     warp_release(warp, warp->block->exit_clock);
     warp->block->exited |= warp_bit(warp);
     cluster->live_warps--;
-    for (unsigned i = 0; i < NAMED_BARRIERS; i++)
+    for (unsigned i = 0; i < BLOCK_BARRIERS; i++)
         complete_if_due(cluster, warp->block, &warp->block->barriers[i]);
 }
 

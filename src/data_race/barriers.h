@@ -4,6 +4,7 @@
 #include "data_race/replay.h"
 
 void barrier_reach(const struct event *event);
+void warpgroup_barrier_reach(const struct event *event);
 void cluster_barrier_reach(const struct event *event);
 void cluster_barrier_wait(const struct event *event);
 

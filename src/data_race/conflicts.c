@@ -126,8 +126,7 @@ void conflicts_add(struct replay *replay, const struct clash *clash)
         record(replay, clash, VERDICT_POLLING, 1);
     else if (clash->is_same_value && have_data)
         record(replay, clash, VERDICT_SAME_VALUE, 1);
-    else if (clash->is_unsure || replay->program.is_narrowed ||
-             replay->program.has_warpgroup_barrier)
+    else if (clash->is_unsure || replay->program.is_narrowed)
         record(replay, clash, VERDICT_UNKNOWN, 1);
     else if (!clash->lacks_only_proxy_fence && (accesses[0].flag_reads || accesses[1].flag_reads))
         suspect(replay, clash);
@@ -259,6 +258,16 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
     }
 }
 
+/* Older tracers left WARPGROUP.WAIT out. */
+static void doubt_if_unrecorded(const struct replay *replay, struct conflict *conflict)
+{
+    struct tally *race = &conflict->tallies[VERDICT_RACE];
+    if (race->count && replay->program.roles & ~replay->roles_seen & BIT(ROLE_WARPGROUP_SYNC)) {
+        tally_add(&conflict->tallies[VERDICT_UNKNOWN], &race->example, race->count);
+        race->count = 0;
+    }
+}
+
 void conflicts_report(struct replay *replay, struct findings *findings)
 {
     for (size_t i = 0; i < replay->suspects.capacity; i++) {
@@ -266,8 +275,11 @@ void conflicts_report(struct replay *replay, struct findings *findings)
             judge(replay, replay->suspects.slots[i].value);
     }
     for (size_t i = 0; i < replay->conflicts.capacity; i++) {
-        const struct conflict *conflict = replay->conflicts.slots[i].value;
-        for (enum verdict verdict = 0; conflict && verdict < VERDICT_COUNT; verdict++) {
+        struct conflict *conflict = replay->conflicts.slots[i].value;
+        if (!conflict)
+            continue;
+        doubt_if_unrecorded(replay, conflict);
+        for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
             if (conflict->tallies[verdict].count)
                 report(replay, &conflict->tallies[verdict], verdict, findings);
         }

@@ -8,7 +8,6 @@
 enum {
     LONGEST_POLLING_LOOP = 24, /* instructions */
     SWAP_SOURCES = 2,
-    BIT_WARPGROUP_WAIT = 79,
 };
 
 static bool is_swap(const struct sass_insn *insn)
@@ -87,6 +86,7 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
 
     const struct sass_arch *arch = sass_arch_find(kernel->sm_family);
     bool has_strong = false;
+    uint8_t waits = 0;
     for (size_t i = 0; i < program->count; i++) {
         struct operation *operation = &program->operations[i];
         struct sass_word word;
@@ -97,8 +97,9 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
         }
         describe(operation);
         program->roles |= BIT(operation->role);
-        program->has_warpgroup_barrier |=
-            operation->insn.op == OP_WARPGROUP && sass_bit(word, BIT_WARPGROUP_WAIT);
+        operation->waits = waits |= (uint8_t)sass_get(word, SASS_WAIT_MASK);
+        if (operation->role != ROLE_NONE || operation->insn.flow != FLOW_NEXT)
+            waits = 0;
         has_strong |= operation->role == ROLE_ACCESS && operation->scope != SCOPE_WEAK;
         if (operation->insn.flow == FLOW_BRANCH)
             find_polling(program, i);

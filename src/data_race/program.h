@@ -9,6 +9,7 @@ struct operation {
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     enum sass_role role;
     enum sass_scope scope;
+    uint8_t waits; /* the scoreboards that it, and what leads up to it unrecorded, waits on */
     bool is_atomic;
     bool is_swap; /* compare-and-swap */
     bool polls;   /* a load of shared memory that can only be volatile */
@@ -20,8 +21,7 @@ struct program {
     uint32_t roles; /* BIT(enum sass_role) of all instructions */
     bool has_flags; /* it has what it takes to order accesses through memory */
     bool polls_shared;
-    bool has_warpgroup_barrier; /* WARPGROUP.WAIT, which cuBLAS uses and traces leave out */
-    bool is_narrowed;           /* some instructions were left out of the trace */
+    bool is_narrowed; /* some instructions were left out of the trace */
 };
 
 /* False if memory runs out. Free `operations`. */

@@ -124,7 +124,7 @@ static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
     block->warps = &cluster->warps[(size_t)rank * replay->block_warps];
     block->exit_clock = next_clock(cluster, used);
     block->shared.depth = SHARED_DEPTH;
-    for (unsigned i = 0; i < NAMED_BARRIERS; i++)
+    for (unsigned i = 0; i < BLOCK_BARRIERS; i++)
         block->barriers[i].clock = next_clock(cluster, used);
     for (uint32_t i = 0; i < replay->block_warps; i++) {
         uint32_t threads = sides[0] * sides[1] * sides[2] - i * WARP_LANES;
@@ -143,7 +143,7 @@ static struct cluster *cluster_new(struct replay *replay, uint32_t number)
     if (!cluster)
         return NULL;
     size_t clocks =
-        CLUSTER_CLOCKS + replay->cluster_warps + replay->cluster_blocks * (1 + NAMED_BARRIERS);
+        CLUSTER_CLOCKS + replay->cluster_warps + replay->cluster_blocks * (1 + BLOCK_BARRIERS);
     *cluster = (struct cluster){
         .replay = replay,
         .number = number,
@@ -204,6 +204,7 @@ static void perform(const struct event *event)
         [ROLE_WARP_SYNC] = convergence_sync,
         [ROLE_BARRIER_ARRIVE] = barrier_reach,
         [ROLE_BARRIER_SYNC] = barrier_reach,
+        [ROLE_WARPGROUP_SYNC] = warpgroup_barrier_reach,
         [ROLE_CLUSTER_ARRIVE] = cluster_barrier_reach,
         [ROLE_CLUSTER_WAIT] = cluster_barrier_wait,
         [ROLE_MBARRIER_INIT] = mbarrier_init,
@@ -251,6 +252,7 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
     if (event.operation->insn.op == OP_BRA && event.operation->insn.flags & INSN_CONDITIONAL)
         warp->convergence.strayed = 0;
     convergence_note(warp, event.active);
+    copies_wait_on_scoreboards(&event);
     if (event.lanes)
         perform(&event);
     return true;
@@ -326,6 +328,7 @@ void replay_add(struct replay *replay, const struct record *record)
     enum sass_role role = replay->program.operations[record->opcode_id].role;
     if (record->type != MODE_RACE && !(record->type == MODE_TMA && role == ROLE_TENSOR_COPY))
         return;
+    replay->roles_seen |= BIT(role);
     struct warp *warp = find_warp(replay, record);
     if (!warp) {
         replay->failed = true;

@@ -17,6 +17,8 @@ enum {
     MAX_BLOCK_WARPS = 32,
     MAX_CLUSTER_BLOCKS = 16,
     WARPGROUP_WARPS = 4,
+    BLOCK_BARRIERS =
+        NAMED_BARRIERS + MAX_BLOCK_WARPS / WARPGROUP_WARPS, /* each warpgroup's follow */
     TRANSFER_AGENTS = 32, /* of a block. Further mbarriers share them, which can hide a race. */
     GROUP_HISTORY = 64,   /* more than a wait can leave running */
     RANK_SHIFT = 24,      /* a shared address has its block's rank above its offset */
@@ -102,7 +104,7 @@ struct block {
     struct warp *warps;
     uint32_t exited;
     uint32_t *exit_clock;
-    struct named_barrier barriers[NAMED_BARRIERS];
+    struct named_barrier barriers[BLOCK_BARRIERS];
     uint32_t multiplying; /* warps that wait for the rest of their warpgroup */
     uint32_t transfer_agents;
     struct shadow shared;
@@ -142,6 +144,7 @@ struct replay {
     struct id_map conflicts; /* see conflicts.h */
     struct id_map suspects;
 
+    uint32_t roles_seen; /* BIT(enum sass_role) */
     uint64_t accesses;
     uint64_t unsure_clusters;
     uint32_t first_unsure; /* an instruction at which the replay was stuck */

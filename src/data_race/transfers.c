@@ -180,11 +180,20 @@ void copies_commit(const struct event *event)
     groups_commit(&event->warp->copies);
 }
 
+static void wait_for_groups(struct warp *warp, uint32_t scoreboards, uint32_t running)
+{
+    if (warp->copies.issued && warp->copy_scoreboards & scoreboards)
+        groups_wait(&warp->copies, running,
+                    &warp->clock[warp->cluster->replay->layout.copies + warp->index]);
+}
+
 void copies_wait(const struct event *event)
 {
-    struct warp *warp = event->warp;
     const struct sass_insn *insn = &event->operation->insn;
-    if (warp->copies.issued && warp->copy_scoreboards & BIT(insn->depbar_scoreboard))
-        groups_wait(&warp->copies, insn->depbar_count,
-                    &warp->clock[warp->cluster->replay->layout.copies + warp->index]);
+    wait_for_groups(event->warp, BIT(insn->depbar_scoreboard), insn->depbar_count);
+}
+
+void copies_wait_on_scoreboards(const struct event *event)
+{
+    wait_for_groups(event->warp, event->operation->waits, 0);
 }

@@ -12,6 +12,9 @@ void tensor_copy_perform(const struct event *event, const struct record_tma *tma
 void copies_commit(const struct event *event);
 void copies_wait(const struct event *event);
 
+/* Any instruction may wait for all groups, by naming their scoreboard. cuBLAS does it that way. */
+void copies_wait_on_scoreboards(const struct event *event);
+
 void wgmma_perform(const struct event *event);
 void wgmma_wait(const struct event *event);
 

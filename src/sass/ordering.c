@@ -11,6 +11,7 @@ enum {
     STRENGTH_SM = 5,
     FENCE_GPU = 2,
     BARRIER_ARRIVE = 1,
+    BIT_WARPGROUP_WAIT = 79,
 };
 
 static enum sass_role mbarrier_role(const struct sass_insn *insn)
@@ -68,6 +69,8 @@ enum sass_role sass_role(const struct sass_insn *insn)
                                                                     : ROLE_BARRIER_SYNC;
     if (insn->flags & INSN_WGMMA_WAIT)
         return ROLE_WGMMA_WAIT;
+    if (insn->op == OP_WARPGROUP && sass_bit(insn->word, BIT_WARPGROUP_WAIT))
+        return ROLE_WARPGROUP_SYNC;
     return insn->flags & INSN_WGMMA ? ROLE_WGMMA : roles[insn->op];
 }
 

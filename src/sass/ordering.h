@@ -18,6 +18,7 @@ enum sass_role {
     ROLE_WARP_SYNC,
     ROLE_BARRIER_ARRIVE,
     ROLE_BARRIER_SYNC,
+    ROLE_WARPGROUP_SYNC, /* WARPGROUP.WAIT, which no public PTX makes but cuBLAS uses */
     ROLE_CLUSTER_ARRIVE,
     ROLE_CLUSTER_WAIT,
     ROLE_MBARRIER_INIT,

@@ -14,9 +14,9 @@ def test_planted_races_are_found_live_and_their_twins_are_clean(program, trace_u
         (report,) = traced.folder.glob(f"*_iter0_{kernel}_data_race.json")
         return json.loads(report.read_text())["findings"]
 
-    source = (gpu_programs.SOURCES / "races.cu").read_text()
+    sources = list(gpu_programs.SOURCES.glob("races/*.cuh"))
     for name in MISSING:
-        check_twins(source, name, findings_of)
+        check_twins(sources, name, findings_of)
     assert {name: kinds_of(findings_of(name)) for name in KINDS} == KINDS
 
 
