@@ -1,8 +1,18 @@
 import itertools
+import shutil
 
 import gpu_programs
 import pytest
 from tracing import Traced, run, variables_for
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "ncu: needs Nsight Compute, and the GPU to itself")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ncu") and not shutil.which("ncu"):
+        pytest.skip("Nsight Compute is not installed")
 
 
 @pytest.fixture(scope="session")

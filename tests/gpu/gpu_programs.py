@@ -2,13 +2,15 @@
 
 import fcntl
 import hashlib
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "programs"
 BUILT = SOURCES.parents[2] / "build/gpu-programs"
-RACES = SOURCES.parents[2] / "examples/races"
+EXAMPLES = SOURCES.parents[2] / "examples"
+RACES = EXAMPLES / "races"
 HOPPER = ["-gencode", "arch=compute_90a,code=sm_90a"]
 
 # name: (source, flags)
@@ -33,17 +35,22 @@ PROGRAMS = {
     "timing": ("timing.cu", [*HOPPER, "-lineinfo"]),
     "waits": ("waits.cu", [*HOPPER, "-lineinfo"]),
     "faults": ("faults.cu", [*HOPPER, "-lineinfo"]),
-    "one_step": ("../../../examples/regions/one_step.cu", HOPPER),
-    "bad_index": ("../../../examples/faults/bad_index.cu", [*HOPPER, "-lineinfo"]),
+    "one_step": (EXAMPLES / "regions/one_step.cu", HOPPER),
+    "bad_index": (EXAMPLES / "faults/bad_index.cu", [*HOPPER, "-lineinfo"]),
 }
-HANGS = {path.stem: path for path in sorted(SOURCES.parents[2].glob("examples/hangs/*.cu"))}
+HANGS = {path.stem: path for path in sorted(EXAMPLES.glob("hangs/*.cu"))}
 PROGRAMS |= {name: (path, [*HOPPER, "-lineinfo"]) for name, path in HANGS.items()}
+
+
+def with_headers(source):
+    """The file, and those of ours that it includes."""
+    names = re.findall(r'^#include "(.*)"', source.read_text(), re.MULTILINE)
+    return [source, *(each for name in names for each in with_headers(source.parent / name))]
 
 
 def build(name, nvcc):
     source, flags = PROGRAMS[name]
-    inputs = [SOURCES / source, SOURCES / "cases.cuh", SOURCES / "harness.h"]
-    inputs += sorted(RACES.glob("*.cuh")) if inputs[0].parent == RACES else []
+    inputs = with_headers(SOURCES / source)
     digest = hashlib.sha256(b"".join(map(Path.read_bytes, inputs)) + repr(flags).encode())
     program = BUILT / f"{name}-{digest.hexdigest()[:8]}"
     BUILT.mkdir(parents=True, exist_ok=True)

@@ -2,7 +2,6 @@
 
 import collections
 import json
-import shutil
 
 import pytest
 from tracing import WORKLOADS, lanes_of, ncu_counts, run
@@ -74,7 +73,7 @@ def test_a_fault_is_reported(trace, program):
     assert "the profile of negate is incomplete" in traced.process.stderr
 
 
-@pytest.mark.skipif(not shutil.which("ncu"), reason="Nsight Compute is not installed")
+@pytest.mark.ncu
 def test_totals_equal_ncus(profile, tmp_path):
     names = [
         "add",

@@ -1,7 +1,6 @@
 """The live `memory`, `tma`, `mma` and `first_nan` analyses."""
 
 import json
-import shutil
 
 import pytest
 from tracing import WORKLOADS, ncu_counts
@@ -38,13 +37,15 @@ def test_nans_are_found_beside_other_modes(trace_unchanged, program):
     assert planted.defects(reports_of(traced, "first_nan")) == planted.DEFECTS["nans", "first_nan"]
 
 
-def test_the_worked_values_and_ncus(trace_unchanged, program, tmp_path):
+def test_the_worked_values(trace_unchanged, program):
+    traced = trace_unchanged(program("patterns"), "patterns", analysis="memory")
+    planted.assert_worked_values(reports_of(traced, "memory"))
+
+
+@pytest.mark.ncu
+def test_sectors_equal_ncus(trace_unchanged, program, tmp_path):
     command = [program("patterns"), "patterns"]
     reports = reports_of(trace_unchanged(*command, analysis="memory"), "memory")
-    planted.assert_worked_values(reports)
-    if not shutil.which("ncu"):
-        pytest.skip("Nsight Compute is not installed")
-
     metrics = [f"l1tex__t_sectors_pipe_lsu_mem_global_op_{op}.sum" for op in ("ld", "st")]
     loads, stores = (dict(each) for each in ncu_counts(command, tmp_path, *metrics).values())
     assert {kernel: loads[kernel] + stores[kernel] for kernel in loads} == {
