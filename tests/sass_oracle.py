@@ -10,6 +10,7 @@ import subprocess
 from dataclasses import dataclass
 
 from cubin_reader import Cubin
+from sass_meaning import check_floats, check_ordering, check_sync
 
 WORD_BYTES = 16
 EXIT_WORD = 0x000FEA0003800000_000000000000794D
@@ -366,6 +367,7 @@ def differences(insn, facts):
     if facts["op"] == "UNKNOWN":
         return [f"{insn.word:032x} {insn.text} is unknown"]
     checks = check_operands, check_sets, check_behaviour, check_memory, check_tma
+    checks += check_ordering, check_sync, check_floats
     return [
         f"{insn.word:032x} {insn.text} {what}: expected {theirs}, decoded {ours}"
         for check in checks

@@ -10,11 +10,10 @@
 #include "analysis/operands.h"
 #include "base/dictionary.h"
 #include "base/util.h"
+#include "sass/modifiers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-#define GROUP_SCOREBOARD SASS_FIELD(84, 3) /* named by the MMA that ends a group */
 
 enum {
     MAX_RUNNING = 64,

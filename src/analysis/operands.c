@@ -1,8 +1,7 @@
 #include "analysis/operands.h"
 
+#include "sass/modifiers.h"
 #include "trace/tma.h"
-
-#define BULK_IS_MULTICAST SASS_FIELD(75, 1)
 
 enum {
     /* A bulk copy's last register has its size in these units, and the multicast mask on top. */

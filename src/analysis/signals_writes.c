@@ -86,12 +86,13 @@ static struct deed describe_write(const struct signals *signals, const struct sa
 
     struct deed write = signals->now;
     write.amount = atomic == ATOMIC_NONE ? recorded : source_word(signals, memory->data, lane);
-    write.has_amount = atomic != ATOMIC_NEUTRAL_AT_ZERO && atomic != ATOMIC_OTHER;
+    write.has_amount =
+        atomic == ATOMIC_NONE || atomic == ATOMIC_EXCHANGE || atomic == ATOMIC_COMPARE_AND_SWAP;
     if (atomic == ATOMIC_COMPARE_AND_SWAP && shows_old_word)
         write.happened = recorded == source_word(signals, compared, lane);
     if (atomic == ATOMIC_EXCHANGE && shows_old_word)
         write.happened = recorded != write.amount;
-    if (atomic == ATOMIC_NEUTRAL_AT_ZERO)
+    if (atomic == ATOMIC_ADD || atomic == ATOMIC_NEUTRAL_AT_ZERO)
         write.happened = write.amount != 0;
     return write;
 }

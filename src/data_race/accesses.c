@@ -3,16 +3,11 @@
 #include "base/util.h"
 #include "data_race/conflicts.h"
 #include "data_race/convergence.h"
+#include "sass/sync.h"
 
 #include <string.h>
 
-#define ATOMIC_OPERATION SASS_FIELD(87, 4)
-
 enum {
-    ATOMIC_ADD = 0,
-    ATOMIC_INCREMENT = 3,
-    ATOMIC_EXCHANGE = 8,
-    OPCODE_FLOAT_BIT = 3, /* clear in the atomics on floating-point numbers */
     MATRIX_ROWS = 8,
     WORD_BYTES = 4,
     WINDOW_BYTES = 1 << 24,
@@ -163,11 +158,10 @@ static uint32_t resolve_spaces(const struct event *event, uint32_t lanes, uint64
 static void work_out_written(const struct operation *operation, uint32_t operand,
                              struct flag_access *flag)
 {
-    const struct sass_insn *insn = &operation->insn;
-    bool is_plain = !operation->is_swap && operation->memory->data != REG_RZ &&
-                    (insn->op == OP_ATOMS || sass_bit(insn->word, OPCODE_FLOAT_BIT));
-    uint64_t kind = operation->is_atomic ? sass_get(insn->word, ATOMIC_OPERATION) : ATOMIC_EXCHANGE;
-    if (kind == ATOMIC_EXCHANGE && !operation->is_swap) {
+    sass_reg compared;
+    enum sass_atomic kind = sass_describe_atomic(&operation->insn, &compared);
+    bool is_plain = operation->memory->data != REG_RZ;
+    if (kind == ATOMIC_NONE || kind == ATOMIC_EXCHANGE) {
         flag->written = operand;
         flag->knows_written = true;
     } else if (is_plain && kind == ATOMIC_ADD) {

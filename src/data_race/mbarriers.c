@@ -1,27 +1,13 @@
 #include "data_race/mbarriers.h"
 
+#include "sass/modifiers.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#define ARRIVAL_KIND SASS_FIELD(84, 3)
-#define COPY_ARRIVAL_KIND SASS_FIELD(70, 2)
-
 enum {
-    BIT_MAY_BE_REMOTE = 74,
-    BIT_DROPS_OUT = 75,
     COUNT_LIMIT = 1 << 20, /* an mbarrier holds its count negated, above the lowest bit */
     PARITY_SHIFT = 31,
-    COPY_DELIVERS_BYTE = 2,
-};
-
-/* As nvdisasm's A1TR, A1T0, A0T1, A0TR, A0TX and ART0. */
-enum arrival_kind {
-    ARRIVE_AND_EXPECT,
-    ARRIVE,
-    EXPECT_BYTE,
-    EXPECT,
-    DELIVER,
-    ARRIVE_MANY,
 };
 
 static struct mbarrier *find(const struct warp *warp, uint32_t address)
@@ -33,7 +19,7 @@ static void find_addresses(const struct event *event, uint64_t addresses[WARP_LA
 {
     const struct operation *operation = event->operation;
     bool may_be_remote = operation->role == ROLE_MBARRIER_ARRIVE &&
-                         sass_bit(operation->insn.word, BIT_MAY_BE_REMOTE);
+                         sass_get(operation->insn.word, ARRIVE_IS_REDUCTION);
     operand_addresses(event->operands, operation->memory, addresses);
     FOR_EACH_LANE (lane, may_be_remote ? 0 : event->lanes)
         addresses[lane] = block_address(event->warp->block->rank, addresses[lane]);
@@ -78,7 +64,7 @@ void mbarrier_arrive(const struct event *event)
 {
     const struct sass_insn *insn = &event->operation->insn;
     const uint32_t *numbers = operand_lanes(event->operands, insn->operands[2].reg, 0);
-    uint64_t kind = sass_get(insn->word, ARRIVAL_KIND);
+    uint64_t kind = sass_get(insn->word, ARRIVE_MODE);
     uint64_t addresses[WARP_LANES];
     find_addresses(event, addresses);
 
@@ -92,11 +78,13 @@ void mbarrier_arrive(const struct event *event)
         released = barrier;
 
         int64_t number = numbers[lane];
-        int64_t arrivals = kind == ARRIVE_MANY ? number : kind <= ARRIVE;
-        int64_t bytes = kind == ARRIVE_AND_EXPECT || kind == EXPECT ? number : kind == EXPECT_BYTE;
-        if (sass_bit(insn->word, BIT_DROPS_OUT))
+        int64_t arrivals = kind == SOME_ARRIVALS ? number : kind <= ONE_ARRIVAL;
+        int64_t bytes = kind == ONE_ARRIVAL_EXPECTING_BYTES || kind == EXPECT_BYTES
+                            ? number
+                            : kind == EXPECT_COPIES;
+        if (sass_get(insn->word, ARRIVE_DROPS))
             barrier->expected -= arrivals;
-        count(event->warp->cluster, barrier, arrivals, kind == DELIVER ? -number : bytes);
+        count(event->warp->cluster, barrier, arrivals, kind == COMPLETE_BYTES ? -number : bytes);
     }
 }
 
@@ -113,7 +101,7 @@ void mbarrier_arrive_after_copies(const struct event *event)
     warp_release(warp, barrier->clocks);
     if (warp->copies.issued)
         barrier->clocks[replay->layout.copies + warp->index] = warp->copies.issued;
-    bool delivers = sass_get(event->operation->insn.word, COPY_ARRIVAL_KIND) == COPY_DELIVERS_BYTE;
+    bool delivers = sass_copy_arrival(&event->operation->insn) == COPY_ARRIVAL_COMPLETES_BYTE;
     for (int left = __builtin_popcount(event->lanes); left > 0; left--)
         count(warp->cluster, barrier, !delivers, -(int64_t)delivers);
 }

@@ -1,22 +1,14 @@
 #include "data_race/program.h"
 
 #include "sass/cfg.h"
+#include "sass/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     LONGEST_POLLING_LOOP = 24, /* instructions */
-    SWAP_SOURCES = 2,
 };
-
-static bool is_swap(const struct sass_insn *insn)
-{
-    unsigned sources = 0;
-    for (unsigned i = 0; i < insn->operand_count; i++)
-        sources += insn->operands[i].is_data && !insn->operands[i].written;
-    return sources == SWAP_SOURCES;
-}
 
 static void describe(struct operation *operation)
 {
@@ -27,7 +19,8 @@ static void describe(struct operation *operation)
     bool reduces = insn->op == OP_UBLKRED || insn->op == OP_UTMAREDG || insn->op == OP_REDAS;
     operation->is_atomic = reduces || (operation->role == ROLE_ACCESS && operation->memory->loads &&
                                        operation->memory->stores);
-    operation->is_swap = operation->is_atomic && is_swap(insn);
+    sass_reg compared;
+    operation->is_swap = sass_describe_atomic(insn, &compared) == ATOMIC_COMPARE_AND_SWAP;
     if (reduces)
         operation->scope = SCOPE_DEVICE;
 }
@@ -97,6 +90,7 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
         }
         describe(operation);
         program->roles |= BIT(operation->role);
+        program->has_unknown_ordering |= sass_ordering_is_unknown(&operation->insn);
         operation->waits = waits |= (uint8_t)sass_get(word, SASS_WAIT_MASK);
         if (operation->role != ROLE_NONE || operation->insn.flow != FLOW_NEXT)
             waits = 0;

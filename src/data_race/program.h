@@ -21,7 +21,8 @@ struct program {
     uint32_t roles; /* BIT(enum sass_role) of all instructions */
     bool has_flags; /* it has what it takes to order accesses through memory */
     bool polls_shared;
-    bool is_narrowed; /* some instructions were left out of the trace */
+    bool has_unknown_ordering; /* see sass_ordering_is_unknown */
+    bool is_narrowed;          /* some instructions were left out of the trace */
 };
 
 /* False if memory runs out. Free `operations`. */

@@ -3,12 +3,10 @@
 #include "base/util.h"
 #include "data_race/accesses.h"
 #include "data_race/mbarriers.h"
+#include "sass/modifiers.h"
 #include "trace/tma.h"
 
 enum {
-    BIT_TO_SHARED = 73,
-    BIT_FROM_SHARED = 74,
-    BIT_MULTICAST = 75,
     BULK_UNIT = 16,
     MULTICAST_SHIFT = 16,
     MAX_TILE_BYTES = 256 << 10, /* more than a block's shared memory */
@@ -137,12 +135,12 @@ void bulk_copy_perform(const struct event *event)
     uint64_t bytes = (uint64_t)(control % BIT(MULTICAST_SHIFT)) * BULK_UNIT;
     uint32_t barrier = (uint32_t)(target >> 32);
 
-    if (!sass_bit(insn->word, BIT_TO_SHARED)) {
+    if (!sass_get(insn->word, BULK_TO_SHARED)) {
         store(event, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
-    } else if (sass_bit(insn->word, BIT_MULTICAST)) {
+    } else if (sass_get(insn->word, BULK_IS_MULTICAST)) {
         multicast(event, (uint32_t)target, barrier, bytes, control >> MULTICAST_SHIFT);
     } else {
-        if (sass_bit(insn->word, BIT_FROM_SHARED))
+        if (sass_get(insn->word, BULK_FROM_SHARED))
             source = IN_SHARED | block_address(event->warp->block->rank, source);
         load(event, (uint32_t)target, barrier, bytes,
              &(struct region){.address = source, .bytes = bytes});

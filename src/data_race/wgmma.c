@@ -1,11 +1,11 @@
 /* The shared memory that a warpgroup's MMA reads, by the matrix descriptors of the PTX manual. */
 #include "data_race/accesses.h"
 #include "data_race/transfers.h"
+#include "sass/modifiers.h"
 
 #include <string.h>
 
 #define FLOAT_COLUMNS SASS_FIELD(53, 5)
-#define GROUP_SCOREBOARD SASS_FIELD(84, 3)
 
 enum {
     BIT_TRANSPOSES_A = 61,

@@ -1,4 +1,4 @@
-/* The bit positions were found by varying sm_90 words under nvdisasm. */
+/* The bit positions were found by varying words under nvdisasm. */
 #include "sass/arithmetic.h"
 
 #include "sass/tables/form.h"
@@ -134,13 +134,23 @@ static enum float_format half_format(bool is_bfloat, bool is_high)
     return is_high ? FLOAT_16_HIGH : FLOAT_16_LOW;
 }
 
+static bool is_mma_fma(const struct sass_insn *insn)
+{
+    return sass_get(insn->word, SASS_FIELD(0, OPCODE_SOURCES_SHIFT)) == OPCODE_HFMA2_MMA;
+}
+
+static bool computes_in_bfloat(const struct sass_insn *insn)
+{
+    enum sass_generation first = insn->op == OP_HFMA2 && !is_mma_fma(insn) ? SM_80 : SM_90;
+    return insn->arch->generation >= first && sass_bit(insn->word, BIT_BFLOAT);
+}
+
 /* In forms 2, 3 and 7 the last source has the second field, and the one before it the third. */
 static enum swizzle swizzle_of(const struct sass_insn *insn, unsigned source)
 {
     uint64_t form = sass_get(insn->word, OPERAND_FORM);
     bool is_swapped = insn->op == OP_HFMA2 && (form == 2 || form == 3 || form == 7);
-    if (sass_get(insn->word, SASS_FIELD(0, 9)) == OPCODE_HFMA2_MMA ||
-        insn->operands[source].kind == OPERAND_IMMEDIATE)
+    if (is_mma_fma(insn) || insn->operands[source].kind == OPERAND_IMMEDIATE)
         return SWIZZLE_NONE;
     uint8_t at = (source == 2) != is_swapped ? SWIZZLE_SECOND : SWIZZLE_THIRD;
     return (enum swizzle)sass_get(insn->word, SASS_FIELD(source == 1 ? SWIZZLE_FIRST : at, 2));
@@ -148,7 +158,7 @@ static enum swizzle swizzle_of(const struct sass_insn *insn, unsigned source)
 
 static bool describe_half(const struct sass_insn *insn, bool is_high, struct float_result *result)
 {
-    bool is_bfloat = sass_bit(insn->word, BIT_BFLOAT);
+    bool is_bfloat = computes_in_bfloat(insn);
     *result =
         (struct float_result){.output = {insn->operands[0].reg, half_format(is_bfloat, is_high)}};
     for (unsigned i = 1; i < insn->operand_count && i <= FLOAT_MAX_INPUTS; i++) {

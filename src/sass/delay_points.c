@@ -1,35 +1,30 @@
 #include "sass/delay_points.h"
 
 #include "base/modes.h"
-#include "sass/mbarrier_opcodes.h"
+#include "sass/modifiers.h"
+#include "sass/ordering.h"
 
 #include <string.h>
 
 /* Modifiers, which the tables leave out. Read from nvdisasm's text for sm_90. */
-#define LOW_OPCODE SASS_FIELD(0, 12)
 #define IS_TRYWAIT SASS_FIELD(72, 1)
 #define IS_EXCHANGE SASS_FIELD(72, 1)
-#define IS_REDUCTION SASS_FIELD(74, 1)
-#define ARRIVAL_KIND SASS_FIELD(84, 3)
 #define IS_CAST SASS_FIELD(87, 1)
-#define IS_MULTICAST SASS_FIELD(75, 1)
-#define MEMORY_ORDER SASS_FIELD(77, 4)
 
 enum {
     SYNCS_LOAD = 0x5b1,
     SYNCS_UNIFORM_LOAD = 0x9b2,
     ATOM_COMPARE = 0x38b,
     ATOMS_COMPARE = 0x38d,
-    ARRIVAL_A1T0 = 1,
 };
 
 static bool is_mbarrier_point(struct sass_word word)
 {
-    switch (sass_get(word, LOW_OPCODE)) {
+    switch (sass_get(word, SASS_OPCODE)) {
     case OPCODE_MBARRIER_TEST:
         return sass_get(word, IS_TRYWAIT);
     case OPCODE_MBARRIER_ARRIVE:
-        return sass_get(word, IS_REDUCTION) && sass_get(word, ARRIVAL_KIND) == ARRIVAL_A1T0;
+        return sass_get(word, ARRIVE_IS_REDUCTION) && sass_get(word, ARRIVE_MODE) == ONE_ARRIVAL;
     case OPCODE_MBARRIER_UPDATE:
         return sass_get(word, IS_EXCHANGE);
     case SYNCS_LOAD:
@@ -42,13 +37,13 @@ static bool is_mbarrier_point(struct sass_word word)
 
 static bool is_cast(struct sass_word word)
 {
-    uint64_t opcode = sass_get(word, LOW_OPCODE);
+    uint64_t opcode = sass_get(word, SASS_OPCODE);
     return (opcode == ATOM_COMPARE || opcode == ATOMS_COMPARE) && sass_get(word, IS_CAST);
 }
 
-static bool is_strong(struct sass_word word)
+static bool is_strong(const struct sass_insn *insn)
 {
-    return sass_get(word, MEMORY_ORDER) != 0;
+    return sass_scope(insn) != SCOPE_WEAK;
 }
 
 bool sass_is_delay_point(const struct sass_insn *insn)
@@ -62,14 +57,14 @@ bool sass_is_delay_point(const struct sass_insn *insn)
     case OP_ARRIVES: /* .LDGSTSBAR */
         return true;
     case OP_UBLKCP:
-        return sass_get(insn->word, IS_MULTICAST);
+        return sass_get(insn->word, BULK_IS_MULTICAST);
     case OP_ATOM:
-        return is_cast(insn->word) || is_strong(insn->word);
+        return is_cast(insn->word) || is_strong(insn);
     case OP_ATOMG:
     case OP_REDG:
     case OP_SUATOM:
     case OP_SURED:
-        return is_strong(insn->word);
+        return is_strong(insn);
     default:
         return strstr(name, "LD") || strstr(name, "ST") || insn->flags & INSN_WGMMA_WAIT ||
                insn->categories & BIT(CATEGORY_TMA);

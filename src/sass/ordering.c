@@ -1,27 +1,45 @@
 #include "sass/ordering.h"
 
-#include "sass/mbarrier_opcodes.h"
+#include "sass/modifiers.h"
+#include "sass/sync.h"
 
 #define ACCESS_STRENGTH SASS_FIELD(77, 4)
+#define TURING_SCOPE SASS_FIELD(77, 2)
+#define TURING_IS_STRONG SASS_FIELD(80, 1)
 #define FENCE_SCOPE SASS_FIELD(76, 3)
-#define BARRIER_KIND SASS_FIELD(77, 2)
+#define WARPGROUP_WAITS SASS_FIELD(79, 1)
 
-enum {
-    STRENGTH_CONSTANT = 4, /* the lower ones are weak too */
-    STRENGTH_SM = 5,
-    FENCE_GPU = 2,
-    BARRIER_ARRIVE = 1,
-    BIT_WARPGROUP_WAIT = 79,
+/* Of a fence, and of an access on Turing. */
+enum reach {
+    REACH_CTA,
+    REACH_SM,
+    REACH_PART_OF_CTA = 6,
 };
 
-static enum sass_role mbarrier_role(const struct sass_insn *insn)
+/* Of an access after Turing. The others are weak. */
+enum strength {
+    STRONG_SM_PRIVATE = 4, /* but .CONSTANT in a load */
+    STRONG_SM = 5,
+    STRONG_GPU_PRIVATE = 6,
+    STRONG_GPU = 7,
+    MMIO_GPU = 8,
+    STRONG_SYSTEM = 10,
+    MMIO_SYSTEM = 12,
+    STRONG_SYSTEM_ORDERED = 14, /* these two are Blackwell's, and .CONSTANT in a load */
+    MMIO_SYSTEM_ORDERED = 15,
+};
+
+static enum sass_role barrier_role(const struct sass_insn *insn)
 {
-    switch (sass_get(insn->word, SASS_OPCODE)) {
-    case OPCODE_MBARRIER_TEST:
+    struct sass_sync sync = sass_describe_sync(insn);
+    switch (sync.kind) {
+    case SYNC_NAMED_BARRIER:
+        return sync.waits ? ROLE_BARRIER_SYNC : ROLE_BARRIER_ARRIVE;
+    case SYNC_MBARRIER_TEST:
         return ROLE_MBARRIER_TEST;
-    case OPCODE_MBARRIER_ARRIVE:
-        return ROLE_MBARRIER_ARRIVE;
-    case OPCODE_MBARRIER_UPDATE:
+    case SYNC_MBARRIER_UPDATE:
+        return insn->op == OP_ARRIVES ? ROLE_MBARRIER_COPY_ARRIVE : ROLE_MBARRIER_ARRIVE;
+    case SYNC_MBARRIER_INIT:
         return ROLE_MBARRIER_INIT;
     default:
         return ROLE_NONE;
@@ -57,29 +75,62 @@ enum sass_role sass_role(const struct sass_insn *insn)
         [OP_WARPSYNC] = ROLE_WARP_SYNC,
         [OP_UCGABAR_ARV] = ROLE_CLUSTER_ARRIVE,
         [OP_UCGABAR_WAIT] = ROLE_CLUSTER_WAIT,
-        [OP_ARRIVES] = ROLE_MBARRIER_COPY_ARRIVE,
         [OP_MEMBAR] = ROLE_FENCE,
         [OP_FENCE] = ROLE_PROXY_FENCE,
         [OP_EXIT] = ROLE_EXIT,
     };
-    if (insn->op == OP_SYNCS)
-        return mbarrier_role(insn);
-    if (insn->op == OP_BAR)
-        return sass_get(insn->word, BARRIER_KIND) == BARRIER_ARRIVE ? ROLE_BARRIER_ARRIVE
-                                                                    : ROLE_BARRIER_SYNC;
+    if (insn->op == OP_SYNCS || insn->op == OP_BAR || insn->op == OP_ARRIVES)
+        return barrier_role(insn);
     if (insn->flags & INSN_WGMMA_WAIT)
         return ROLE_WGMMA_WAIT;
-    if (insn->op == OP_WARPGROUP && sass_bit(insn->word, BIT_WARPGROUP_WAIT))
+    if (insn->op == OP_WARPGROUP && sass_get(insn->word, WARPGROUP_WAITS))
         return ROLE_WARPGROUP_SYNC;
     return insn->flags & INSN_WGMMA ? ROLE_WGMMA : roles[insn->op];
 }
 
+bool sass_ordering_is_unknown(const struct sass_insn *insn)
+{
+    return sass_describe_sync(insn).kind == SYNC_UNKNOWN;
+}
+
+static enum sass_scope scope_of_reach(uint64_t reach)
+{
+    bool is_near = reach == REACH_CTA || reach == REACH_SM || reach == REACH_PART_OF_CTA;
+    return is_near ? SCOPE_BLOCK : SCOPE_DEVICE;
+}
+
+static enum sass_scope access_scope(const struct sass_insn *insn)
+{
+    if (insn->arch->generation == SM_75)
+        return sass_get(insn->word, TURING_IS_STRONG)
+                   ? scope_of_reach(sass_get(insn->word, TURING_SCOPE))
+                   : SCOPE_WEAK;
+
+    bool is_load = insn->op == OP_LD || insn->op == OP_LDG;
+    switch (sass_get(insn->word, ACCESS_STRENGTH)) {
+    case STRONG_SM_PRIVATE:
+        return is_load ? SCOPE_WEAK : SCOPE_BLOCK;
+    case STRONG_SM:
+        return SCOPE_BLOCK;
+    case STRONG_GPU_PRIVATE:
+    case STRONG_GPU:
+    case MMIO_GPU:
+    case STRONG_SYSTEM:
+    case MMIO_SYSTEM:
+        return SCOPE_DEVICE;
+    case STRONG_SYSTEM_ORDERED:
+    case MMIO_SYSTEM_ORDERED:
+        return is_load || insn->arch->generation < SM_100 ? SCOPE_WEAK : SCOPE_DEVICE;
+    default:
+        return SCOPE_WEAK;
+    }
+}
+
 enum sass_scope sass_scope(const struct sass_insn *insn)
 {
-    uint64_t strength = sass_get(insn->word, ACCESS_STRENGTH);
     switch (insn->op) {
     case OP_MEMBAR:
-        return sass_get(insn->word, FENCE_SCOPE) < FENCE_GPU ? SCOPE_BLOCK : SCOPE_DEVICE;
+        return scope_of_reach(sass_get(insn->word, FENCE_SCOPE));
     case OP_ATOMS: /* the memory's own SM performs it, whoever asks */
         return SCOPE_DEVICE;
     case OP_LD:
@@ -89,9 +140,9 @@ enum sass_scope sass_scope(const struct sass_insn *insn)
     case OP_ATOM:
     case OP_ATOMG:
     case OP_REDG:
-        if (strength <= STRENGTH_CONSTANT)
-            return SCOPE_WEAK;
-        return strength == STRENGTH_SM ? SCOPE_BLOCK : SCOPE_DEVICE;
+    case OP_SUATOM:
+    case OP_SURED:
+        return access_scope(insn);
     default:
         return SCOPE_WEAK;
     }

@@ -1,5 +1,4 @@
-/* What an instruction means for the order of memory accesses. The bit positions were found on sm_90
-   by compiling each PTX form. */
+/* What an instruction means for the order of memory accesses. */
 #pragma once
 
 #include "sass/decode.h"
@@ -32,6 +31,9 @@ enum sass_role {
 
 enum sass_role sass_role(const struct sass_insn *insn);
 
+/* Whether it may order accesses, or make its own, in a way that no role describes. */
+bool sass_ordering_is_unknown(const struct sass_insn *insn);
+
 /* The threads for which an access is atomic, or which a fence serves. */
 enum sass_scope {
     SCOPE_WEAK,
@@ -39,7 +41,8 @@ enum sass_scope {
     SCOPE_DEVICE, /* or wider; a cluster's scope is compiled to this too */
 };
 
-/* For ROLE_ACCESS and ROLE_FENCE. Volatile loads and stores of shared memory look weak. */
+/* For ROLE_ACCESS, ROLE_FENCE and atomics on surfaces. Volatile loads and stores of shared memory
+ * look weak. */
 enum sass_scope sass_scope(const struct sass_insn *insn);
 
 /* The predicate, besides the guard, without which a lane does not load or exit; otherwise PT. */

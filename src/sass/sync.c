@@ -1,40 +1,40 @@
 #include "sass/sync.h"
 
-#include "sass/mbarrier_opcodes.h"
+#include "sass/modifiers.h"
 
 #define SOURCE_REGISTER SASS_FIELD(32, 8)
-#define SOURCE_UNIFORM SASS_FIELD(32, 6)
 #define BARRIER_THREADS SASS_FIELD(42, 12)
 #define BARRIER_NUMBER SASS_FIELD(54, 4)
-#define BARRIER_ONLY_ARRIVES SASS_FIELD(77, 1)
-#define ARRIVE_IS_REDUCTION SASS_FIELD(74, 1)
-#define ARRIVE_DROPS SASS_FIELD(75, 1)
-#define ARRIVE_MODE SASS_FIELD(84, 3)
-#define COPIES_COUNT_AS_ARRIVAL SASS_FIELD(70, 1)
-#define BULK_TO_SHARED SASS_FIELD(73, 1)
+#define BARRIER_KIND SASS_FIELD(77, 2)
+#define ATOMIC_TYPE SASS_FIELD(73, 3) /* before Hopper */
 #define ATOMIC_OPERATION SASS_FIELD(87, 4)
+#define REDUCTION_OPERATION SASS_FIELD(87, 3)
+#define FLOAT_OPERATION SASS_FIELD(88, 2) /* from Hopper on */
 
 enum {
     OPCODE_BAR_THREADS_IN_REGISTER = 0x91d,
     OPCODE_BAR_NUMBER_IN_REGISTER = 0x51d,
     OPCODE_BAR_BOTH_IN_REGISTER = 0x31d,
+    OPCODE_ATOM_WITHOUT_SOURCE = 0xf8a,
+    OPCODE_ATOMS_WITHOUT_SOURCE = 0xf8c,
+    BIT_INTEGER_OPCODE = 3, /* from Hopper on, clear in the atomics on floating-point numbers */
+    BARRIER_ARRIVE = 1,
     COUNT_MASK = 0xfffff,
 };
 
-enum arrive_mode {
-    ONE_ARRIVAL_EXPECTING_BYTES,
-    ONE_ARRIVAL,
-    EXPECT_COPIES, /* cp.async's own count, which its ARRIVES takes back */
-    EXPECT_BYTES,
-    COMPLETE_BYTES,
-    SOME_ARRIVALS,
+enum atomic_type {
+    TYPE_FLOAT = 3,
+    TYPE_HALVES = 4,
+    TYPE_DOUBLE = 6,
 };
 
 enum atomic_operation {
     OPERATION_ADD = 0,
+    OPERATION_INCREMENT = 3,
     OPERATION_OR = 6,
     OPERATION_XOR = 7,
     OPERATION_EXCHANGE = 8,
+    OPERATION_ARRIVE = 9, /* before Hopper */
 };
 
 static struct sass_amount constant(uint64_t value)
@@ -47,17 +47,12 @@ static struct sass_amount in_source(struct sass_word word, uint8_t shift, uint32
     return (struct sass_amount){(sass_reg)sass_get(word, SOURCE_REGISTER), shift, mask, 0};
 }
 
-static struct sass_amount in_uniform(uint64_t number, uint8_t shift, uint32_t mask)
-{
-    return (struct sass_amount){(sass_reg)(REG_UR0 + number), shift, mask, 0};
-}
-
 static struct sass_sync describe_named_barrier(struct sass_word word)
 {
     struct sass_sync sync = {
         .kind = SYNC_NAMED_BARRIER,
         .arrives = true,
-        .waits = !sass_get(word, BARRIER_ONLY_ARRIVES),
+        .waits = sass_get(word, BARRIER_KIND) != BARRIER_ARRIVE,
         .barrier = constant(sass_get(word, BARRIER_NUMBER)),
         .threads = constant(sass_get(word, BARRIER_THREADS)),
     };
@@ -89,8 +84,9 @@ static struct sass_sync describe_arrive(struct sass_word word)
     return sync;
 }
 
-static struct sass_sync describe_mbarrier(struct sass_word word)
+static struct sass_sync describe_mbarrier(const struct sass_insn *insn)
 {
+    struct sass_word word = insn->word;
     switch (sass_get(word, SASS_OPCODE)) {
     case OPCODE_MBARRIER_TEST:
         return (struct sass_sync){.kind = SYNC_MBARRIER_TEST, .parity = in_source(word, 31, 1)};
@@ -99,11 +95,28 @@ static struct sass_sync describe_mbarrier(struct sass_word word)
     case OPCODE_MBARRIER_UPDATE:
         return (struct sass_sync){
             .kind = SYNC_MBARRIER_INIT,
-            .negated_count = in_uniform(sass_get(word, SOURCE_UNIFORM), 1, COUNT_MASK),
+            .negated_count = {insn->operands[insn->operand_count - 1].reg, 1, COUNT_MASK, 0},
         };
     default:
         return (struct sass_sync){.kind = SYNC_NONE};
     }
+}
+
+static struct sass_sync describe_copy_arrival(enum copy_arrival arrival)
+{
+    return (struct sass_sync){
+        .kind = arrival == COPY_ARRIVAL_IN_SOFTWARE ? SYNC_UNKNOWN : SYNC_MBARRIER_UPDATE,
+        .arrivals = constant(arrival == COPY_ARRIVAL_ARRIVES),
+    };
+}
+
+/* Before Hopper an mbarrier is a word that plain stores initialise and plain loads poll. */
+static bool arrives_in_software(const struct sass_insn *insn)
+{
+    uint64_t opcode = sass_get(insn->word, SASS_OPCODE);
+    return insn->arch->generation < SM_90 &&
+           (opcode == OPCODE_ATOM_WITHOUT_SOURCE || opcode == OPCODE_ATOMS_WITHOUT_SOURCE) &&
+           sass_get(insn->word, ATOMIC_OPERATION) == OPERATION_ARRIVE;
 }
 
 struct sass_sync sass_describe_sync(const struct sass_insn *insn)
@@ -116,7 +129,7 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
     case OP_UCGABAR_WAIT:
         return (struct sass_sync){.kind = SYNC_CLUSTER_BARRIER, .waits = true};
     case OP_SYNCS:
-        return describe_mbarrier(insn->word);
+        return describe_mbarrier(insn);
     case OP_STAS:
     case OP_REDAS:
         return (struct sass_sync){.kind = SYNC_PLAIN_COPY};
@@ -125,10 +138,10 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
         return (struct sass_sync){.kind = sass_get(insn->word, BULK_TO_SHARED) ? SYNC_PLAIN_COPY
                                                                                : SYNC_NONE};
     case OP_ARRIVES:
-        return (struct sass_sync){
-            .kind = SYNC_MBARRIER_UPDATE,
-            .arrivals = constant(sass_get(insn->word, COPIES_COUNT_AS_ARRIVAL)),
-        };
+        return describe_copy_arrival(sass_copy_arrival(insn));
+    case OP_ATOM:
+    case OP_ATOMS:
+        return (struct sass_sync){.kind = arrives_in_software(insn) ? SYNC_UNKNOWN : SYNC_NONE};
     default:
         return (struct sass_sync){.kind = SYNC_NONE};
     }
@@ -137,6 +150,35 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
 uint32_t sass_mbarrier_count(uint32_t negated_count)
 {
     return -negated_count & COUNT_MASK;
+}
+
+static enum sass_atomic atomic_with_one_source(const struct sass_insn *insn)
+{
+    struct sass_word word = insn->word;
+    uint64_t operation =
+        sass_get(word, insn->op == OP_REDG ? REDUCTION_OPERATION : ATOMIC_OPERATION);
+    bool is_float = false;
+    if (insn->op != OP_ATOMS && insn->arch->generation < SM_90) {
+        uint64_t type = sass_get(word, ATOMIC_TYPE);
+        is_float = type == TYPE_FLOAT || type == TYPE_HALVES || type == TYPE_DOUBLE;
+    } else if (insn->op != OP_ATOMS && !sass_bit(word, BIT_INTEGER_OPCODE)) {
+        is_float = true;
+        operation = sass_get(word, FLOAT_OPERATION) == OPERATION_ADD ? OPERATION_ADD : UINT64_MAX;
+    }
+
+    switch (operation) {
+    case OPERATION_ADD:
+        return is_float ? ATOMIC_NEUTRAL_AT_ZERO : ATOMIC_ADD;
+    case OPERATION_INCREMENT:
+        return ATOMIC_INCREMENT;
+    case OPERATION_OR:
+    case OPERATION_XOR:
+        return ATOMIC_NEUTRAL_AT_ZERO;
+    case OPERATION_EXCHANGE:
+        return ATOMIC_EXCHANGE;
+    default:
+        return ATOMIC_OTHER;
+    }
 }
 
 enum sass_atomic sass_describe_atomic(const struct sass_insn *insn, sass_reg *compared)
@@ -149,10 +191,7 @@ enum sass_atomic sass_describe_atomic(const struct sass_insn *insn, sass_reg *co
         if (operand->is_data && !operand->written && sources++ == 0)
             *compared = operand->reg;
     }
-    if (sources != 1)
-        return sources == 2 ? ATOMIC_COMPARE_AND_SWAP : ATOMIC_OTHER;
-    uint64_t operation = sass_get(insn->word, ATOMIC_OPERATION);
-    if (operation == OPERATION_ADD || operation == OPERATION_OR || operation == OPERATION_XOR)
-        return ATOMIC_NEUTRAL_AT_ZERO;
-    return operation == OPERATION_EXCHANGE && insn->op != OP_REDG ? ATOMIC_EXCHANGE : ATOMIC_OTHER;
+    if (sources == 1)
+        return atomic_with_one_source(insn);
+    return sources == 2 ? ATOMIC_COMPARE_AND_SWAP : ATOMIC_OTHER;
 }

@@ -1,5 +1,5 @@
 /* What an instruction does to a barrier or an mbarrier. The fields were read off what ptxas 13.0
-   makes for sm_90 of each form of `bar` and `mbarrier`. */
+   makes of each form of `bar` and `mbarrier`. */
 #pragma once
 
 #include "sass/decode.h"
@@ -12,6 +12,7 @@ enum sass_sync_kind {
     SYNC_MBARRIER_UPDATE, /* arrivals, or a change in the bytes that it expects */
     SYNC_MBARRIER_TEST,
     SYNC_PLAIN_COPY, /* completes bytes on an mbarrier, and has no tensor map */
+    SYNC_UNKNOWN,    /* acts on an mbarrier in a way that is not described here */
 };
 
 /* (reg >> shift & mask) + constant */
@@ -46,7 +47,9 @@ enum sass_atomic {
     ATOMIC_NONE,
     ATOMIC_EXCHANGE,
     ATOMIC_COMPARE_AND_SWAP,
-    ATOMIC_NEUTRAL_AT_ZERO, /* add, or, xor */
+    ATOMIC_ADD,             /* of integers */
+    ATOMIC_INCREMENT,       /* wraps to zero after its source */
+    ATOMIC_NEUTRAL_AT_ZERO, /* or, xor, and adding floating-point numbers */
     ATOMIC_OTHER,
 };
 

@@ -2,7 +2,11 @@
    Prints what the decoder says of each instruction in a file of raw code, as JSON lines.
    The code is Hopper's unless SM says otherwise. */
 #include "base/file.h"
+#include "sass/arithmetic.h"
+#include "sass/modifiers.h"
+#include "sass/ordering.h"
 #include "sass/print.h"
+#include "sass/sync.h"
 #include "sass/tma.h"
 #include "sass/traced_registers.h"
 
@@ -95,6 +99,60 @@ static void put_tma(struct buffer *json, const struct sass_insn *insn)
     close_with(json, "},");
 }
 
+static void put_amount(struct buffer *json, const char *key, struct sass_amount amount)
+{
+    if (amount.mask && !reg_is_constant(amount.reg))
+        put_register(json, key, amount.reg);
+    else
+        buffer_printf(json, "\"%s\":\"%" PRIu32 "\",", key, amount.constant);
+}
+
+static void put_ordering(struct buffer *json, const struct sass_insn *insn)
+{
+    sass_reg compared;
+    struct sass_sync sync = sass_describe_sync(insn);
+    put_number(json, "scope", sass_scope(insn));
+    put_number(json, "atomic", sass_describe_atomic(insn, &compared));
+    put_number(json, "ordering_is_unknown", sass_ordering_is_unknown(insn));
+    put_number(json, "from_shared", (int64_t)sass_get(insn->word, BULK_FROM_SHARED));
+    put_number(json, "multicast", (int64_t)sass_get(insn->word, BULK_IS_MULTICAST));
+    put_number(json, "sync", sync.kind);
+    if (sync.kind == SYNC_NONE)
+        return;
+    put_number(json, "waits", sync.waits);
+    put_number(json, "may_be_remote", sync.may_be_remote);
+    put_number(json, "drops", sync.drops);
+    put_amount(json, "barrier", sync.barrier);
+    put_amount(json, "threads", sync.threads);
+    put_amount(json, "arrivals", sync.arrivals);
+    put_amount(json, "expected_bytes", sync.expected_bytes);
+    put_amount(json, "completed_bytes", sync.completed_bytes);
+    put_amount(json, "parity", sync.parity);
+    put_amount(json, "negated_count", sync.negated_count);
+}
+
+static void put_float(struct buffer *json, struct float_operand operand)
+{
+    buffer_puts(json, "[\"");
+    sass_print_register(operand.reg, json);
+    buffer_printf(json, "\",%u],", operand.format);
+}
+
+static void put_floats(struct buffer *json, const struct sass_insn *insn)
+{
+    struct float_result results[FLOAT_MAX_RESULTS];
+    unsigned count = sass_float_results(insn, results);
+    buffer_puts(json, "\"floats\":[");
+    for (const struct float_result *result = results; result < results + count; result++) {
+        buffer_putc(json, '[');
+        put_float(json, result->output);
+        for (unsigned i = 0; i < result->input_count; i++)
+            put_float(json, result->inputs[i]);
+        close_with(json, "],");
+    }
+    close_with(json, "],");
+}
+
 static void put_facts(struct buffer *json, const struct sass_insn *insn, size_t address)
 {
     buffer_printf(json, "{\"op\":\"%s\",\"text\":\"", sass_op_name(insn->op));
@@ -110,6 +168,8 @@ static void put_facts(struct buffer *json, const struct sass_insn *insn, size_t 
     put_memory(json, insn);
     put_traced(json, insn);
     put_tma(json, insn);
+    put_ordering(json, insn);
+    put_floats(json, insn);
     close_with(json, "}");
 }
 
