@@ -184,10 +184,19 @@ class Oracle:
         assert result.returncode == 0, result.stderr
         return [json.loads(line) for line in result.stdout.splitlines()]
 
+    def run_nvdisasm(self, words):
+        name = target_of(self.sm).replace("sm_", "SM")
+        return self.run_on([self.nvdisasm, "-b", name], pack(map(self.outspoken, words)))
+
+    def unrecognised(self, words):
+        """Those whose opcode the architecture lacks."""
+        errors = self.run_nvdisasm(words).stderr
+        addresses = re.findall(r"Unrecognized operation.* at address (0x\w+)", errors)
+        return [words[int(at, 16) // WORD_BYTES] for at in addresses]
+
     def disassemble(self, words):
         """Leaves out the words that nvdisasm calls illegal."""
-        name = target_of(self.sm).replace("sm_", "SM")
-        result = self.run_on([self.nvdisasm, "-b", name], pack(map(self.outspoken, words)))
+        result = self.run_nvdisasm(words)
         refused = {int(at, 16) for at in re.findall(r"at address (0x\w+)", result.stderr)}
         if refused:
             kept = [word for i, word in enumerate(words) if i * WORD_BYTES not in refused]

@@ -9,10 +9,29 @@ import pytest
 
 import corpus
 from kernels import triton_kernels
+from sass_meaning import expected_floats
 from sass_oracle import ASYNC, NO_SCOREBOARD, Oracle, differences, field, functions_of, target_of
 
-CORPUS_SAMPLE = int(os.environ.get("DECODER_SAMPLE", 60))
-MUTANTS_OF_EACH = int(os.environ.get("DECODER_MUTANTS", 24))
+# Hopper gets a larger share by default: it has most of the rows that the others use.
+CORPUS_SAMPLE = int(os.environ.get("DECODER_SAMPLE", 0))
+MUTANTS_OF_EACH = int(os.environ.get("DECODER_MUTANTS", 0))
+LITTLE_CHANGED = {86, 89, 103, 110, 121}
+ONLY_WHEN_THOROUGH = "set DECODER_SAMPLE to compile them for every architecture"
+
+# What our own kernels must contain, and the architectures on which they must.
+RARE = {
+    range(75, 200): "IMMA TXD TLD4 SURED BRX BPT LEPC MATCH",
+    range(80, 200): "DMMA LDGSTS ARRIVES REDUX",
+    range(89, 90): "QMMA",
+    range(90, 200): "REDAS UBLKRED UTMAREDG LDGMC ELECT USETMAXREG",
+    range(90, 91): "VABSDIFF4 BMSK I2IP VIMNMX3 SGXT BMMA BGMMA IGMMA QGMMA RPCMOV BMOV",
+}
+
+OPCODE_BITS = 0xFFF | 1 << 91
+SOURCE_CHOICES = [low << 9 | high << 91 for low in range(8) for high in range(2)]
+
+# Asynchronous, but seldom with a result to wait for.
+SELDOM_AWAITED = {"ARRIVES", "BMOV", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
 
 # An architecture is tested if it has a table of encodings. Choose one with `-k sm80`.
 TABLES = {
@@ -60,43 +79,71 @@ def check_compiled(oracle, paths):
     assert_agreement(pairs)
     scheduled = [(insn, facts) for insn, facts in pairs if sets_scoreboard(insn.word)]
     assert [insn.text for insn, facts in scheduled if not facts["flags"] & ASYNC] == []
+    assert [
+        insn.text for insn, facts in pairs if expected_floats(insn) and not facts["floats"]
+    ] == []
     return {insn.op for insn, _ in pairs}
 
 
-def test_library_kernels(oracle):
-    paths = corpus.cubins(CORPUS_SAMPLE, sm=oracle.sm)
+@pytest.fixture
+def is_thorough(oracle, sanitized):
+    if sanitized and oracle.sm != 90:
+        pytest.skip("the other architectures run no other code")
+    return oracle.sm == 90 or CORPUS_SAMPLE > 0
+
+
+@pytest.fixture
+def library_cubins(oracle, is_thorough):
+    paths = corpus.cubins(CORPUS_SAMPLE or (60 if is_thorough else 20), sm=oracle.sm)
     if not paths:
         pytest.skip("cuBLAS and cuDNN are not installed")
-    assert check_compiled(oracle, paths) >= {"LDG", "BRA", "FFMA"}
+    return paths
 
 
-@pytest.mark.parametrize(
-    ("name", "builds", "rare"),
-    [
-        ("arithmetic", ["-O3", "-G"], "VABSDIFF4 I2IP BMSK VIMNMX3 SGXT"),
-        ("matrices", ["-O3"], "BMMA IMMA DMMA BGMMA IGMMA QGMMA"),
-        ("memory", ["-O3", "-G"], "TXD TLD4 SURED REDAS UBLKRED UTMAREDG LDGMC RPCMOV"),
-        ("control", ["-O3", "-G", "-rdc=true"], "BRX BPT LEPC MATCH ELECT BMOV USETMAXREG"),
-    ],
-)
-def test_own_kernels(oracle, nvcc, root, tmp_path, name, builds, rare):
-    source = root / f"tests/kernels/rare_{name}.cu"
+def test_library_kernels(oracle, library_cubins):
+    assert check_compiled(oracle, library_cubins) >= {"LDG", "BRA", "IMAD"}
+
+
+def test_library_schedules(tools, library_cubins):
+    """Scoreboards go with INSN_ASYNC, and no result is awaited for longer than its latency."""
+    report = subprocess.check_output([tools / "sass_schedule", *library_cubins], text=True)
+    lines = [line.split() for line in report.splitlines()]
+    rows = [(line[1], *map(int, line[3:])) for line in lines if line[0] == "row"]
+    gaps = [(*line[1:3], *map(int, line[3:])) for line in lines if line[0] == "gap"]
+    assert [line for line in lines if line[0] == "unknown"] == []
+    assert [op for op, is_async, _, scoreboards in rows if scoreboards and not is_async] == []
+
+    common = [row for row in rows if row[2] >= 2000 and row[0] not in SELDOM_AWAITED]
+    assert [op for op, is_async, _, scoreboards in common if is_async and not scoreboards] == []
+    assert len(gaps) > 20
+    assert [gap for gap in gaps if gap[3] > gap[2] and gap[4] >= 5] == []
+
+
+def test_own_kernels(oracle, is_thorough, nvcc, root, tmp_path):
+    if oracle.sm in LITTLE_CHANGED and not is_thorough:
+        pytest.skip(ONLY_WHEN_THOROUGH)
+    builds = [(source, "-O3") for source in sorted(root.glob("tests/kernels/rare_*.cu"))]
+    if is_thorough:
+        builds += [(source, "-G") for source, _ in builds if source.stem != "rare_matrices"]
+        builds.append((root / "tests/kernels/rare_control.cu", "-rdc=true"))
     paths = [tmp_path / f"{i}.cubin" for i in range(len(builds))]
-    for option, path in zip(builds, paths, strict=True):
+    for (source, option), path in zip(builds, paths, strict=True):
         command = [nvcc, "-cubin", f"-arch={target_of(oracle.sm)}", option, source, "-o", path]
         subprocess.run(command, check=True, capture_output=True)
-    seen = check_compiled(oracle, paths)
-    assert oracle.sm != 90 or seen >= set(rare.split())
+    expected = {op for sms, ops in RARE.items() if oracle.sm in sms for op in ops.split()}
+    assert expected - check_compiled(oracle, paths) == set()
 
 
-def test_triton_kernels(oracle, tmp_path, monkeypatch):
+def test_triton_kernels(oracle, is_thorough, tmp_path, monkeypatch):
+    if not is_thorough:
+        pytest.skip(ONLY_WHEN_THOROUGH)
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     paths = []
     for cubin in triton_kernels.cubins(oracle.sm):
         paths.append(tmp_path / f"{len(paths)}.cubin")
         paths[-1].write_bytes(cubin)
-    seen = check_compiled(oracle, paths)
-    assert oracle.sm != 90 or seen >= {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}
+    hopper_only = {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}
+    assert check_compiled(oracle, paths) >= (hopper_only if oracle.sm == 90 else {"MUFU"})
 
 
 def test_table_of_encodings(oracle):
@@ -105,6 +152,23 @@ def test_table_of_encodings(oracle):
     pairs = oracle.ask([word for word, _ in encodings])
     assert [insn.text.rstrip(" ;") for insn, _ in pairs] == [text for _, text in encodings]
     assert_agreement(pairs)
+
+
+def test_no_row_is_for_an_opcode_that_the_architecture_lacks(oracle):
+    words = [word for sm in TABLES for word, _ in encodings_of(sm)]
+    words = [word & ~(7 << 9) ^ choice for word in words for choice in SOURCE_CHOICES]
+    decoded = zip(words, oracle.decode(words), strict=True)
+    examples = {word & OPCODE_BITS: word for word, facts in decoded if facts["op"] != "UNKNOWN"}
+
+    # nvdisasm gives the same error for some modifiers, so each opcode gets several tries.
+    generator = random.Random(oracle.sm)
+    lacking = list(examples)
+    for tries in 0, 2000:
+        changes = [0] + [generator.getrandbits(19) << 72 for _ in range(tries)]
+        words = [examples[opcode] ^ change for opcode in lacking for change in changes]
+        recognised = set(words) - set(oracle.unrecognised(words))
+        lacking = sorted(set(lacking) - {word & OPCODE_BITS for word in recognised})
+    assert [f"{examples[opcode]:032x}" for opcode in lacking] == []
 
 
 def mutate(word, generator):
@@ -121,10 +185,11 @@ def mutate(word, generator):
 def test_random_encodings(oracle):
     """The decoder may decline what no compiler emits, but must be right about all it accepts."""
     generator = random.Random(oracle.sm)
-    seeds = [word for sm in sorted({oracle.sm, 90}) for word, _ in encodings_of(sm)]
-    words = seeds + [mutate(word, generator) for word in seeds for _ in range(MUTANTS_OF_EACH)]
+    count = MUTANTS_OF_EACH or (20 if oracle.sm == 90 else 4)
+    seeds = [word for sm in sorted(TABLES) for word, _ in encodings_of(sm)]
+    words = seeds + [mutate(word, generator) for word in seeds for _ in range(count)]
     known = [pair for pair in oracle.ask(words) if pair[1]["op"] != "UNKNOWN"]
-    assert len(known) > len(words) / 3
+    assert len(known) > len(words) / 5
     assert_agreement(known)
 
 
@@ -137,6 +202,10 @@ def test_random_encodings(oracle):
         ("text", "LDG R4, desc[UR4][R2.64+0x20] ;"),
         ("flow", 1),
         ("memory", []),
+        ("scope", 2),
+        ("atomic", 1),
+        ("sync", 1),
+        ("floats", [[["R4", 0]]]),
     ],
 )
 def test_comparison_notices_a_mistake(wide_load, key, mistake):

@@ -45,7 +45,9 @@ def self_test(cutracer, tmp_path):
     def verdicts(*options):
         command = [cutracer, "doctor", "--self-test", *options]
         done = run(command, tmp_path, {"XDG_CACHE_HOME": str(tmp_path), "KERNEL_FILTERS": "none"})
-        found = {name: word for word, name in re.findall(r"^(passed|FAILED) +(\S+)", done.stdout, re.M)}
+        found = {
+            name: word for word, name in re.findall(r"^(passed|FAILED) +(\S+)", done.stdout, re.M)
+        }
         assert done.returncode == ("FAILED" in found.values()), done.stdout + done.stderr
         assert re.search(r"^GPU +0: NVIDIA .*, sm_\d+\ndriver +/.*libcuda", done.stdout, re.M)
         return found, done.stdout
@@ -80,7 +82,10 @@ def test_a_broken_probe_never_reaches_the_program(trace, program, altered, tmp_p
     variables = {"CUDA_INJECTION64_PATH": str(altered(change)), "XDG_CACHE_HOME": str(tmp_path)}
     for is_first in (True, False):
         traced = trace(
-            program("reference"), environment=variables, instrument="opcode_only", self_test="always"
+            program("reference"),
+            environment=variables,
+            instrument="opcode_only",
+            self_test="always",
         )
         assert (traced.process.returncode, traced.process.stdout) == (0, untraced.stdout)
         assert ("running the self-test" in traced.process.stderr) == is_first
