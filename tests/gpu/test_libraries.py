@@ -1,7 +1,5 @@
 """PyTorch, cuBLAS, cuDNN and Triton give the same bits traced, and ncu counts what we count."""
 
-import shutil
-
 import pytest
 from tracing import EVERY_MODE, WORKLOADS, ncu_counts, run
 
@@ -44,7 +42,7 @@ def test_python_call_stack(trace):
     assert any("in triton_tma" in frame for frame in traced.metadata("tma_matmul")["cpu_callstack"])
 
 
-@pytest.mark.skipif(not shutil.which("ncu"), reason="Nsight Compute is not installed")
+@pytest.mark.ncu
 def test_counts_equal_ncus(trace, tools, tmp_path):
     names = ["add", "softmax", "layer_norm", "fp32_gemm", "fp64_gemm", "fft", "triton_matmul"]
     command = [*WORKLOADS, *names, "triangular_solve", "segmented_sort"]
