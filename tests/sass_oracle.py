@@ -58,7 +58,7 @@ LOCAL, GENERIC, GLOBAL, SHARED, DISTRIBUTED = 1, 2, 3, 4, 9
 SPACES = {
     **dict.fromkeys(["LDL", "STL"], (LOCAL,)),
     **dict.fromkeys(["LD", "ST", "ATOM"], (GENERIC,)),
-    **dict.fromkeys(["LDG", "STG", "ATOMG", "REDG", "LDGMC"], (GLOBAL,)),
+    **dict.fromkeys(["LDG", "STG", "ATOMG", "REDG", "LDGMC", "USTGR", "UREDGR"], (GLOBAL,)),
     **dict.fromkeys(["LDS", "STS", "ATOMS", "LDSM", "STSM", "SYNCS", "ARRIVES"], (SHARED,)),
     **dict.fromkeys(["STAS", "REDAS"], (DISTRIBUTED,)),
     "LDGSTS": (SHARED, GLOBAL),
@@ -66,8 +66,9 @@ SPACES = {
 SIZES = {
     1: r"[US]8",
     2: r"[US]16",
-    8: r"S?64|F64|B?F16x4|F32x2|2|TRANS64",
-    16: r"128|B?F16x8|F32x4|4",
+    8: r"S?64|F64|B?F16x4|F32x2|E\dM\dx8|2|TRANS64",
+    16: r"128|B?F16x8|F32x4|E\dM\dx16|4",
+    32: r"256",
 }
 
 REGISTER = re.compile(r"(?<![\w.])([-~!]?)\|?(U?R(?:\d+|Z)|U?P[0-6T]|U?PR)\b")
@@ -79,7 +80,11 @@ LINE = re.compile(r"\s+/\*([0-9a-f]{4,})\*/\s+(.*?;)")
 FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
 
 # nvdisasm's life ranges leave out any operand that starts at one of these.
-UNTRACKED = re.compile(r"UR[0-3]\b")
+UNTRACKED = re.compile(r"UR([0-3]|6[3-9]|7\d)\b")
+HIGH_UNIFORMS = {f"UR{number}" for number in range(63, 256)}
+
+# On Blackwell they also leave out some registers that compiled code passes to these or gets back.
+UNDERCOUNTED = r"TEX|TLD|TXD|SU"
 
 
 @dataclass
@@ -232,7 +237,7 @@ class Oracle:
 
 def registers_in(text):
     """Leaves out what may or may not be printed: true predicates, and RZ as an address."""
-    text = re.sub(r"\[RZ(\.\w+)?", "[", text).replace(".U32+URZ", "")
+    text = re.sub(r"\[U?RZ(\.\w+)?", "[", text).replace(".U32+URZ", "")
     found = [sign.replace("~", "-") + name for sign, name in REGISTER.findall(text)]
     return [name for name in found if name not in ("PT", "UPT")]
 
@@ -253,7 +258,7 @@ def check_operands(insn, facts):
         yield "offset", printed - origin, facts["offset"]
     elif not DECIMAL.search(insn.text) and not FULL_MASK.search(insn.text):
         # nvdisasm prints some numbers that are modifiers to us, so ours need only be among them.
-        printed = iter(numbers_in(insn.text))
+        printed = iter(numbers_in(insn.text) + [0xFF] * ("256" in insn.modifiers))
         ours = [number for number in numbers_in(facts["text"]) if number]
         yield "numbers", ours, [number for number in ours if number in printed]
 
@@ -297,8 +302,14 @@ def expected_sets(insn):
 def check_sets(insn, facts):
     if not UNTRACKED.search(insn.text):
         defs, uses = expected_sets(insn)
-        yield "defs", defs, set(facts["defs"].split())
-        yield "uses", uses, set(facts["uses"].split())
+        our_defs, our_uses = set(facts["defs"].split()), set(facts["uses"].split())
+        if insn.sm >= 100 and re.match(UNDERCOUNTED, insn.op):
+            our_defs, our_uses = our_defs & defs, our_uses & uses
+        if insn.sm >= 100:
+            our_defs, our_uses = our_defs - HIGH_UNIFORMS, our_uses - HIGH_UNIFORMS
+            defs, uses = defs - HIGH_UNIFORMS, uses - HIGH_UNIFORMS
+        yield "defs", defs, our_defs
+        yield "uses", uses, our_uses
 
 
 def check_behaviour(insn, facts):
@@ -330,7 +341,7 @@ def check_memory(insn, facts):
     spaces = () if "CCTL" in insn.modifiers else SPACES.get(insn.op, ())
     yield "spaces", spaces, tuple(memory["space"] for memory in facts["memory"])
     sizes = (n for n, name in SIZES.items() for m in insn.modifiers if re.fullmatch(name, m))
-    size = next(sizes, 4)
+    size = next(sizes, 4) * (2 if "MT1616" in insn.modifiers else 1)
     for memory, (descriptor, terms) in zip(
         facts["memory"], ADDRESS.findall(insn.text), strict=False
     ):
@@ -344,14 +355,22 @@ def check_memory(insn, facts):
             yield "64-bit uniform", is_pointer, memory["uniform_is_pair"]
 
     if len(facts["memory"]) == 1 and insn.op not in ("SYNCS", "ARRIVES"):
-        [memory] = facts["memory"]
-        before, after = (
-            re.findall(r"\bR(?:\d+|Z)\b", part) for part in re.split(r"\[.*\]", insn.body)
-        )
-        loads, stores = not insn.op.startswith("ST"), not insn.op.startswith("LD")
-        data = (after if stores else before) or ["RZ"]
-        result = before if loads and stores and before else ["RZ"]
-        yield "direction", (loads, stores), (memory["loads"], memory["stores"])
+        yield from check_data(insn, *facts["memory"])
+
+
+def check_data(insn, memory):
+    before, after = (
+        re.findall(r"\bU?R(?:\d+|Z)\b", part) for part in re.split(r"\[.*\]", insn.body)
+    )
+    loads, stores = not re.match("U?ST", insn.op), not insn.op.startswith("LD")
+    data = (after if stores else before) or ["RZ"]
+    result = before if loads and stores and before else ["RZ"]
+    yield "direction", (loads, stores), (memory["loads"], memory["stores"])
+    if "256" in insn.modifiers:
+        yield "halves", data[::-1] if loads else data, [memory["data"], memory["upper_data"]]
+        mask = re.search(r", (0x\w+)", insn.body)
+        yield "skipped", 0xFF - int(mask[1], 16) if mask else 0, memory["skipped_words"]
+    else:
         yield "data", (data[-1], result[0]), (memory["data"], memory["result"])
 
 
@@ -362,7 +381,8 @@ def check_tma(insn, facts):
         multicast = "MULTICAST" in insn.modifiers
         expected = {
             "is_load": insn.op == "UTMALDG",
-            "is_im2col": "IM2COL" in insn.modifiers,
+            "is_im2col": bool({"IM2COL", "W", "W128"} & set(insn.modifiers)),
+            "is_gather": bool({"GATHER4", "SCATTER4"} & set(insn.modifiers)),
             "is_multicast": multicast,
             "rank": int(insn.modifiers[1][0]),
             "descriptor": descriptor,

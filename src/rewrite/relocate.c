@@ -84,7 +84,7 @@ static struct sass_word *copy_of(struct relocator *r, uint32_t index)
 static void end_operand_reuse(struct relocator *r, uint32_t index)
 {
     if (index > 0 && !r->e.words.failed && sass_get(*copy_of(r, index - 1), SASS_KEEP_ISSUING))
-        sass_set(copy_of(r, index - 1), SASS_REUSE, 0);
+        sass_clear_reuse(&r->function->insns[index - 1], copy_of(r, index - 1));
 }
 
 /* Readies the place before instruction `index` for a probe. */

@@ -71,15 +71,16 @@ static bool check_copy(const struct verifier *v, uint32_t index, bool probe_foll
     if (original->offset_kind != OFFSET_NONE && !check_offset(v, index, &copy, err))
         return false;
 
+    struct sass_word expected = original->word;
     if (probe_follows && sass_get(copy, SASS_KEEP_ISSUING)) {
-        if (sass_get(copy, SASS_REUSE))
+        if (sass_clear_reuse(original, &copy))
             return broken(err, at, "an operand is cached across a probe");
-        sass_set(&copy, SASS_REUSE, sass_get(original->word, SASS_REUSE));
+        sass_clear_reuse(original, &expected);
     }
     if (probe_follows && original->flags & INSN_ASYNC &&
         sass_get(original->word, SASS_WRITE_SCOREBOARD) == SASS_NO_SCOREBOARD)
         sass_set(&copy, SASS_WRITE_SCOREBOARD, SASS_NO_SCOREBOARD);
-    if (copy.low != original->word.low || copy.high != original->word.high)
+    if (copy.low != expected.low || copy.high != expected.high)
         return broken(err, at, "an original instruction has changed");
     return true;
 }

@@ -8,6 +8,7 @@
 enum {
     GUARD_AT = 12,
     GUARD_NEGATE = 15,
+    SCALE_REUSE = 51,
     ALL_PREDICATES = 0x7f,
 };
 
@@ -29,10 +30,10 @@ static inline unsigned register_number(struct sass_word word, const struct sass_
     return (unsigned)((at < 64 ? word.low : word.high) >> (at % 64)) & file->highest;
 }
 
-static void add_rest_of_run(struct regset *set, unsigned first, unsigned count)
+static void add_rest_of_run(struct regset *set, sass_reg first, unsigned end)
 {
-    for (unsigned i = 1; i < count; i++)
-        regset_insert(set, (sass_reg)(first + i));
+    for (sass_reg reg = first + 1; reg < end; reg++)
+        regset_insert(set, reg);
 }
 
 /* Adds `width` registers to `set` and returns the first. A run stops short of the zero register.
@@ -40,12 +41,11 @@ static void add_rest_of_run(struct regset *set, unsigned first, unsigned count)
 static inline sass_reg take_registers(const struct sass_file_form *file, unsigned number,
                                       unsigned width, struct regset *set)
 {
-    bool is_constant = number == file->highest;
-    unsigned first = file->first + number;
-    set->words[first / 64] |= (uint64_t)!is_constant << (first % 64);
+    sass_reg first = file->registers[number];
+    set->words[first / 64] |= (uint64_t)(number != file->highest) << (first % 64);
     if (width > 1)
-        add_rest_of_run(set, first, (unsigned)min_u64(width, file->highest - number));
-    return (sass_reg)(first + is_constant * file->gap);
+        add_rest_of_run(set, first, (unsigned)min_u64(first + width, file->end));
+    return first;
 }
 
 static inline sass_reg use_registers(struct sass_insn *insn, const struct sass_file_form *file,
@@ -73,13 +73,18 @@ static void read_uniform_part(struct sass_insn *insn, const struct sass_address_
         operand->uniform = reg;
 }
 
+static uint64_t get_split(struct sass_word word, struct sass_field lower, struct sass_field upper)
+{
+    return sass_get_optional(word, lower) | sass_get_optional(word, upper) << lower.width;
+}
+
 static int32_t address_offset(struct sass_word word, const struct sass_address_form *form,
                               sass_reg base)
 {
     bool is_unsigned =
         form->offset_is_unsigned || (form->lone_offset_is_unsigned && base == REG_RZ);
     if (is_unsigned || form->offset.width == 0)
-        return (int32_t)(sass_get_optional(word, form->offset) << form->offset_shift);
+        return (int32_t)(get_split(word, form->offset, form->offset_upper) << form->offset_shift);
     return (int32_t)(sass_get_signed(word, form->offset) * (1 << form->offset_shift));
 }
 
@@ -103,7 +108,7 @@ static void read_predicates(struct sass_insn *insn, const struct sass_step *step
 {
     struct sass_field field = {step->form.at, step->form.bits};
     uint32_t mask = field.width ? (uint32_t)sass_get(insn->word, field) : ALL_PREDICATES;
-    operand->reg = step->file.first;
+    operand->reg = step->file.registers[0];
     operand->value = (int32_t)mask;
     for (unsigned i = 0; BIT(i) <= mask; i++) {
         if (mask & BIT(i))
@@ -123,8 +128,7 @@ static int64_t get_offset(struct sass_word word, const struct sass_offset_form *
 static void read_number(struct sass_insn *insn, const struct sass_operand_form *form,
                         struct sass_operand *operand)
 {
-    uint64_t number = sass_get(insn->word, SASS_FIELD(form->at, form->bits)) |
-                      sass_get_optional(insn->word, form->upper) << form->bits;
+    uint64_t number = get_split(insn->word, SASS_FIELD(form->at, form->bits), form->upper);
     operand->value = (int32_t)number;
 
     if (form->slot == SLOT_SPECIAL_REGISTER && number == insn->arch->clock_register)
@@ -162,6 +166,17 @@ static bool read_condition(struct sass_insn *insn, const struct sass_step *step,
     return true;
 }
 
+/* A source whose number is not simply the value of one field. */
+static void read_indirect_register(struct sass_insn *insn, const struct sass_step *step,
+                                   struct sass_operand *operand)
+{
+    const struct sass_operand_form *form = &step->form;
+    uint64_t number = get_split(insn->word, SASS_FIELD(form->at, form->bits), form->upper);
+    if (form->slot == SLOT_NEXT_DESCRIPTOR && number != step->file.highest)
+        number++;
+    operand->reg = take_registers(&step->file, (unsigned)number, operand->width, &insn->uses);
+}
+
 /* Returns false for what an optional operand leaves out. */
 static bool read_other(struct sass_insn *insn, const struct sass_step *step,
                        struct sass_operand *operand)
@@ -173,6 +188,10 @@ static bool read_other(struct sass_insn *insn, const struct sass_step *step,
     case SLOT_CONSTANT:
     case SLOT_ADDRESS:
         read_address(insn, step, operand);
+        return true;
+    case SLOT_SPLIT_REGISTER:
+    case SLOT_NEXT_DESCRIPTOR:
+        read_indirect_register(insn, step, operand);
         return true;
     case SLOT_PREDICATES:
         read_predicates(insn, step, operand);
@@ -198,10 +217,10 @@ static bool read_operands(struct sass_insn *insn, const struct sass_plan *plan)
         if (step->varies) {
             if (!sass_matches(word, &step->when))
                 continue;
-            if (step->form.is_data)
-                operand->width = (uint8_t)data_width;
-            else if (step->form.width_of)
+            if (step->form.width_of)
                 operand->width = (uint8_t)step->form.width_of(word);
+            else if (step->form.is_data)
+                operand->width = (uint8_t)data_width;
             if (operand->width == 0)
                 return false;
         }
@@ -211,7 +230,8 @@ static bool read_operands(struct sass_insn *insn, const struct sass_plan *plan)
         operand += says_something | !step->form.optional;
     }
     insn->operand_count = (uint8_t)(operand - insn->operands);
-    return data_width > 0;
+    return data_width > 0 && !regset_has(&insn->uses, REG_ABSENT) &&
+           !regset_has(&insn->defs, REG_ABSENT);
 }
 
 static uint8_t latency_of(const struct sass_insn *insn)
@@ -281,6 +301,15 @@ bool sass_set_offset(const struct sass_arch *arch, struct sass_word *word, int64
         return false;
     *word = changed;
     return true;
+}
+
+bool sass_clear_reuse(const struct sass_insn *insn, struct sass_word *word)
+{
+    struct sass_word before = *word;
+    sass_set(word, SASS_REUSE, 0);
+    if (insn->flags & INSN_SCALED)
+        sass_set(word, SASS_FIELD(SCALE_REUSE, 1), 0);
+    return word->low != before.low || word->high != before.high;
 }
 
 #define OP_NAME(name) [OP_##name] = #name,

@@ -48,7 +48,7 @@ enum sass_flag {
     INSN_PARTIAL_WRITE = 1 << 5,
     INSN_COLLECTIVE_BEGIN = 1 << 6,
     INSN_COLLECTIVE_END = 1 << 7,
-    /* Reads SR_CLOCKLO, by CS2R, S2R or S2UR. */
+    /* Reads SR_CLOCKLO, by CS2R, CS2UR, S2R or S2UR. */
     INSN_CLOCK_READ = 1 << 8,
     /* USETMAXREG, to `register_count` */
     INSN_REGISTERS_RELEASE = 1 << 9,
@@ -59,6 +59,8 @@ enum sass_flag {
     INSN_RETRIEVES = 1 << 12,
     /* LEPC before sm_90. It writes its own address, so moving it changes the result. */
     INSN_OWN_ADDRESS = 1 << 13,
+    /* A block-scaled MMA of sm_120, which has one more reuse bit: see sass_clear_reuse. */
+    INSN_SCALED = 1 << 14,
 };
 
 struct sass_predicate {
@@ -84,6 +86,14 @@ enum sass_other {
     OTHER_PREDICATES, /* PR or UPR, as `reg` says */
 };
 
+/* What an OPERAND_DESCRIPTOR or OPERAND_ADDRESS is for. */
+enum sass_group {
+    GROUP_PLAIN,
+    GROUP_MATRIX,        /* gdesc[URn] */
+    GROUP_TENSOR_MEMORY, /* tmem[URn] */
+    GROUP_INSTRUCTION,   /* idesc[URn] */
+};
+
 struct sass_operand {
     uint8_t kind;
     uint8_t width; /* consecutive registers from `reg` */
@@ -92,6 +102,7 @@ struct sass_operand {
     bool negated;
     bool is_data; /* its width follows the instruction's data size */
     uint8_t other;
+    uint8_t group;
     sass_reg reg;
     /* Of an address or constant. REG_END where the form has none, as opposed to URZ. */
     sass_reg uniform;
@@ -135,6 +146,10 @@ bool sass_decode(const struct sass_arch *arch, struct sass_word word, struct sas
 /* Re-encodes the offset of a word whose kind is not OFFSET_NONE. False if it does not fit. */
 bool sass_set_offset(const struct sass_arch *arch, struct sass_word *word, int64_t offset);
 
+/* Makes `word`, a copy of the instruction, cache no operand for the next one. Returns whether it
+   did. */
+bool sass_clear_reuse(const struct sass_insn *insn, struct sass_word *word);
+
 const char *sass_op_name(enum sass_op op);
 
 /* The values are those of `static_memory_space` in traces. */
@@ -149,6 +164,7 @@ enum sass_space {
     SPACE_SURFACE,
     SPACE_TEXTURE,
     SPACE_DISTRIBUTED_SHARED,
+    SPACE_TENSOR_MEMORY,
 };
 
 /* The address is base * scale + uniform + offset, in 64 bits if either register is a pair. */
@@ -158,21 +174,28 @@ struct sass_memory {
     sass_reg uniform;      /* URZ if there is none; never the descriptor */
     sass_reg descriptor;   /* desc[URn], or URZ */
     sass_reg data;         /* first register loaded or stored, or RZ; an atomic's source */
+    sass_reg upper_data;   /* with a `size` of 32, where the last 16 bytes are; else RZ */
     sass_reg result;       /* what an atomic returns, or RZ */
     bool base_is_pair;
     bool uniform_is_pair;
     bool loads;
     bool stores;
     uint8_t scale;
-    uint8_t size; /* bytes for each lane */
+    uint8_t size;          /* bytes for each lane */
+    uint8_t skipped_words; /* with a `size` of 32, a bit for each word that is not accessed */
     int32_t offset;
 };
 
 /* Fills `memory` in operand order and returns how many there are. Constant banks, textures,
    surfaces, TMA and addresses that are only named (CCTL, QSPC) give none. An mbarrier operation
-   gives 8 bytes and no `data`; LDSM and STSM give the bytes in a lane's registers. */
+   gives 8 bytes and no `data`; LDSM and STSM give the bytes in a lane's registers. The `data` of
+   USTGR and UREDGR is a uniform register.
+
+   Blackwell's LDG.256 and STG.256 have a `size` of 32, in two runs of four registers that need not
+   be neighbours: `data` and `upper_data`. Where words are skipped, each run closes up over
+   them and is shorter. */
 unsigned sass_memory_operands(const struct sass_insn *insn,
                               struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS]);
 
-/* Describes an LDC or ULDC whose offset in its bank comes from a register. */
+/* Describes an LDC, ULDC or LDCU whose offset in its bank comes from a register. */
 bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *memory);

@@ -2,6 +2,10 @@
 #include "sass/decode.h"
 #include "sass/tables/form.h"
 
+enum {
+    WIDEST_TRANSFER = 32,
+};
+
 static sass_reg or_zero(sass_reg uniform)
 {
     return uniform == REG_END ? REG_URZ : uniform;
@@ -13,10 +17,19 @@ static sass_reg last_data(const struct sass_insn *insn, bool written)
     sass_reg found = REG_RZ;
     for (unsigned i = 0; i < insn->operand_count; i++) {
         const struct sass_operand *operand = &insn->operands[i];
-        if (operand->is_data && operand->written == written && reg_is_general(operand->reg))
+        if (operand->is_data && operand->written == written &&
+            (reg_is_general(operand->reg) || insn->op != OP_SYNCS))
             found = operand->reg;
     }
     return found;
+}
+
+/* The operands are `upper, lower, [address], mask` or `[address], lower, upper, mask`. */
+static void describe_halves(const struct sass_insn *insn, struct sass_memory *memory)
+{
+    memory->data = insn->operands[1].reg;
+    memory->upper_data = insn->operands[memory->loads ? 0 : 2].reg;
+    memory->skipped_words = (uint8_t)~insn->operands[3].value;
 }
 
 static struct sass_memory describe(const struct sass_insn *insn,
@@ -27,15 +40,15 @@ static struct sass_memory describe(const struct sass_insn *insn,
     /* Elsewhere a pair's second register is no part of the address. */
     bool is_pointer = form->space == SPACE_GLOBAL || form->space == SPACE_GENERIC;
     bool uniform_is_pair = sass_property(insn->word, form->address->uniform_is_pair);
-
     uint64_t scale = sass_get_optional(insn->word, form->address->scale);
 
-    return (struct sass_memory){
+    struct sass_memory memory = {
         .space = form->space,
         .base = operand->reg,
         .uniform = or_zero(operand->uniform),
         .descriptor = or_zero(operand->descriptor),
         .data = last_data(insn, form->access == ACCESS_LOAD),
+        .upper_data = REG_RZ,
         .result = form->access == ACCESS_ATOMIC ? last_data(insn, true) : REG_RZ,
         .base_is_pair = is_pointer && operand->width == 2,
         .uniform_is_pair = is_pointer && operand->uniform != REG_END && uniform_is_pair,
@@ -45,6 +58,9 @@ static struct sass_memory describe(const struct sass_insn *insn,
         .size = (uint8_t)insn->form->size(insn->word),
         .offset = operand->value,
     };
+    if (memory.size == WIDEST_TRANSFER)
+        describe_halves(insn, &memory);
+    return memory;
 }
 
 unsigned sass_memory_operands(const struct sass_insn *insn,
@@ -66,7 +82,7 @@ unsigned sass_memory_operands(const struct sass_insn *insn,
 
 bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *memory)
 {
-    if (insn->op != OP_LDC && insn->op != OP_ULDC)
+    if (insn->op != OP_LDC && insn->op != OP_ULDC && insn->op != OP_LDCU)
         return false;
     const struct sass_operand *constant = &insn->operands[insn->operand_count - 1];
     /* A pair names a bindless bank, not an offset. */
@@ -79,6 +95,7 @@ bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *mem
         .uniform = reg_is_uniform(constant->reg) ? constant->reg : or_zero(constant->uniform),
         .descriptor = REG_URZ,
         .data = insn->operands[0].reg,
+        .upper_data = REG_RZ,
         .result = REG_RZ,
         .loads = true,
         .scale = 1,

@@ -16,6 +16,13 @@ static const char *const special_registers[256] = {
     [0x88] = "SR_CgaCtaId",      [0xff] = "SRZ",
 };
 
+static const char *const group_names[] = {
+    [GROUP_PLAIN] = "",
+    [GROUP_MATRIX] = "gdesc",
+    [GROUP_TENSOR_MEMORY] = "tmem",
+    [GROUP_INSTRUCTION] = "idesc",
+};
+
 static void print_in_file(const char *prefix, unsigned number, char constant, struct buffer *text)
 {
     if (constant)
@@ -53,7 +60,7 @@ static void print_sum(const struct sass_operand *operand, sass_reg uniform, stru
 {
     const char *plus = "";
     buffer_putc(text, '[');
-    if (operand->reg != REG_RZ || (uniform == REG_END && operand->value == 0)) {
+    if (!reg_is_constant(operand->reg) || (uniform == REG_END && operand->value == 0)) {
         sass_print_register(operand->reg, text);
         buffer_puts(text, operand->kind == OPERAND_ADDRESS && operand->width == 2 ? ".64" : "");
         plus = "+";
@@ -118,10 +125,11 @@ static void print_operand(const struct sass_insn *insn, const struct sass_operan
     case OPERAND_ADDRESS:
         if (operand->descriptor != REG_END)
             print_bracketed("desc", operand->descriptor, text);
+        buffer_puts(text, group_names[operand->group]);
         print_sum(operand, operand->uniform, text);
         break;
     case OPERAND_DESCRIPTOR:
-        print_bracketed(insn->flags & INSN_WGMMA ? "gdesc" : "", operand->reg, text);
+        print_bracketed(group_names[operand->group], operand->reg, text);
         break;
     case OPERAND_OTHER:
         print_other(insn, operand, address, text);

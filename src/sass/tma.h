@@ -5,8 +5,9 @@
 
 struct sass_tma {
     bool is_load;
-    bool is_im2col;
+    bool is_im2col; /* with Blackwell's .W and .W128 */
     bool is_multicast;
+    bool is_gather; /* or scatter: the rank is 2, and the coordinates are a column and four rows */
     uint8_t rank;
     sass_reg descriptor; /* a pair: the tensor map's address */
     sass_reg shared;

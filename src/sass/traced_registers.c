@@ -16,7 +16,7 @@ static void add_uniform(const struct sass_arch *arch, sass_reg first, unsigned w
     unsigned number = first == REG_URZ ? zero : (unsigned)first - REG_UR0;
     for (unsigned i = 0; i < width && out->uniform_count < SASS_MAX_TRACED_REGISTERS; i++) {
         out->uniforms[out->uniform_count] = number + i < zero ? (sass_reg)(first + i) : REG_URZ;
-        out->uniform_numbers[out->uniform_count++] = (uint8_t)(number + i);
+        out->uniform_numbers[out->uniform_count++] = (uint8_t)min_u64(number + i, UINT8_MAX);
     }
 }
 

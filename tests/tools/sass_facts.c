@@ -57,6 +57,8 @@ static void put_memory(struct buffer *json, const struct sass_insn *insn)
         put_register(json, "uniform", operand->uniform);
         put_register(json, "descriptor", operand->descriptor);
         put_register(json, "data", operand->data);
+        put_register(json, "upper_data", operand->upper_data);
+        put_number(json, "skipped_words", operand->skipped_words);
         put_register(json, "result", operand->result);
         put_number(json, "base_is_pair", operand->base_is_pair);
         put_number(json, "uniform_is_pair", operand->uniform_is_pair);
@@ -92,6 +94,7 @@ static void put_tma(struct buffer *json, const struct sass_insn *insn)
     put_number(json, "is_load", tma.is_load);
     put_number(json, "is_im2col", tma.is_im2col);
     put_number(json, "is_multicast", tma.is_multicast);
+    put_number(json, "is_gather", tma.is_gather);
     put_number(json, "rank", tma.rank);
     put_register(json, "descriptor", tma.descriptor);
     put_register(json, "shared", tma.shared);

@@ -111,9 +111,12 @@ static void every_row_decodes_its_known_encoding(void **state)
 {
     (void)state;
     static struct rows reached;
+    unsigned generations = 0;
     for (unsigned sm = 0; sm <= HIGHEST_SM; sm++) {
-        if (sass_arch_find(sm))
-            check_encodings(sass_arch_find(sm), &reached);
+        const struct sass_arch *arch = sass_arch_find(sm);
+        if (arch && !(generations & arch->generation))
+            check_encodings(arch, &reached);
+        generations |= arch ? arch->generation : 0;
     }
     for (unsigned sm = 0; sm <= HIGHEST_SM; sm++) {
         const struct sass_arch *arch = sass_arch_find(sm);

@@ -17,8 +17,8 @@ static unsigned unconverted_width(struct sass_word word)
 
 /* clang-format off */
 /* Code before Hopper may run on a chip that has a slow, shared unit for these, so it allows both
-   for a scoreboard and for a fixed latency. */
-#define FP64 .pipe = PIPE_FP64, .async_on = UNTIL(89)
+   for a scoreboard and for a fixed latency. Of Blackwell's chips only sm_100 has a fast one. */
+#define FP64 .pipe = PIPE_FP64, .async_on = (UNTIL(89) | SINCE(103))
 #define HALF .async_on = SM_75
 
 #define CHOSE_A(at) P(at, OUT, .when = SET(65), .only_on = SINCE(90))
@@ -60,13 +60,13 @@ static const struct sass_form forms[] = {
     {ALU(HADD2, 0x030, ANY_C), HALF, .operands = {D, SIGNED_A, SIGNED_LAST}},
     {ALU(HMUL2, 0x032, ANY_B), HALF, .operands = {D, SIGNED_A, SIGNED_B}},
     {ALU(HFMA2, 0x031, ANY_B_OR_C), HALF, .operands = HALF_FMA},
-    {ALU(HFMA2, 0x035, ANY_B_OR_C), .only_on = SINCE(80), .pipe = PIPE_FP64,
+    {ALU(HFMA2, 0x035, ANY_B_OR_C), .only_on = BETWEEN(80, 90), .pipe = PIPE_FP64,
      .operands = HALF_FMA}, /* .MMA */
     {ALU(HSET2, 0x033, ANY_C), HALF, .operands = {D, SIGNED_A, SIGNED_LAST, P_IN}},
     {ALU(HSETP2, 0x034, ANY_C), HALF, .operands = {P_OUT, Q_OUT, SIGNED_A, SIGNED_LAST, P_IN}},
     {ALU(HMNMX2, 0x040, ANY_B), .only_on = SINCE(80),
      .operands = {D, CHOSE_A(66), CHOSE_A(69), SIGNED_A, SIGNED_B, P_IN}},
-    {ALU(VHMNMX, 0x047, ANY_B), .only_on = SINCE(90),
+    {ALU(VHMNMX, 0x047, ANY_B), .only_on = BETWEEN(90, 103),
      .operands = {D, SIGNED_A, SIGNED_B, C_(.negate = 84), P_IN}},
 
     /* cuBLAS uses this on Turing, where nvdisasm prints nothing for it. */
@@ -84,9 +84,9 @@ static const struct sass_form forms[] = {
      .operands = {D, B, C}},
     {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(PACK_AB_MERGE_C),
      .operands = {D, A, B, C}},
-    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B), .only_on = SINCE(86), .when = {CLEAR(78)},
+    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B), .only_on = BETWEEN(86, 110), .when = {CLEAR(78)},
      .operands = {D, A, B}},
-    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B_OR_C), .only_on = SINCE(86), .when = {SET(78)},
+    {UNIFORM_ALU(UF2FP, 0x0ba, UNIFORM_B_OR_C), .only_on = BETWEEN(86, 110), .when = {SET(78)},
      .operands = {D, B, C}},
     {ALU(F2IP, 0x043, ANY_B_OR_C), .only_on = SINCE(86), .operands = {D, A, B, C}},
     {ALU(I2FP, 0x045, ANY_B), .only_on = SINCE(86), .operands = {D, B}},

@@ -64,6 +64,8 @@ enum sass_slot {
     SLOT_CONDITION,   /* the second predicate of a branch */
     SLOT_GATE,        /* a predicate without which nothing is written */
     SLOT_DESCRIPTOR,
+    SLOT_SPLIT_REGISTER,  /* its number lies in two places */
+    SLOT_NEXT_DESCRIPTOR, /* the register after the one in the field */
     SLOT_IMMEDIATE,
     SLOT_CONSTANT,
     SLOT_ADDRESS,
@@ -90,8 +92,9 @@ struct sass_address_form {
     bool lone_offset_is_unsigned; /* when the base is RZ */
     uint8_t offset_shift;
     struct sass_field offset;
-    struct sass_field scale; /* 1, 4, 8 or 16 */
-    struct sass_field bank;  /* constants only; empty if `uniform` points to the bank */
+    struct sass_field offset_upper; /* the rest of an unsigned offset */
+    struct sass_field scale;        /* 1, 4, 8 or 16 */
+    struct sass_field bank;         /* constants only; empty if `uniform` points to the bank */
 };
 
 enum sass_access {
@@ -105,7 +108,7 @@ struct sass_operand_form {
     sass_measure *width_of;
     const struct sass_address_form *address;
     struct sass_test when;
-    struct sass_field upper; /* the rest of an immediate that lies in two places */
+    struct sass_field upper; /* the rest of a number that lies in two places */
     uint16_t only_on;        /* the generations that have this operand; 0 stands for all */
     uint8_t slot;
     uint8_t file;
@@ -113,10 +116,11 @@ struct sass_operand_form {
     uint8_t bits;  /* of an immediate */
     uint8_t width; /* in registers; 0 stands for 1 */
     uint8_t negate;
+    uint8_t group;
     uint8_t space;
     uint8_t access;
     bool written;
-    bool is_data;  /* as wide as the form's `size` */
+    bool is_data;  /* as wide as the form's `size`, unless it has a `width_of` */
     bool optional; /* left out if it is RZ, URZ, PT, UPT or 0 */
     bool inverted; /* the field holds the complement of the number */
 };
@@ -166,7 +170,8 @@ struct sass_form {
     uint16_t only_on;  /* the generations that have this row; 0 stands for all */
     uint16_t async_on; /* the generations on which it gains INSN_ASYNC */
     struct sass_test when[FORM_MAX_TESTS];
-    bool uniform; /* runs on the uniform datapath, where the guard is a uniform predicate */
+    bool uniform;       /* runs on the uniform datapath, where the guard is a uniform predicate */
+    bool uniform_guard; /* only the guard is uniform */
     uint8_t pipe;
     uint8_t flow;
     uint8_t offset_kind;

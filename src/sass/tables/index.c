@@ -55,6 +55,8 @@ static const struct {
     [SLOT_CONDITION] = {.kind = OPERAND_REGISTER},
     [SLOT_GATE] = {.kind = OPERAND_REGISTER},
     [SLOT_DESCRIPTOR] = {.kind = OPERAND_DESCRIPTOR},
+    [SLOT_SPLIT_REGISTER] = {.kind = OPERAND_REGISTER},
+    [SLOT_NEXT_DESCRIPTOR] = {.kind = OPERAND_DESCRIPTOR},
     [SLOT_IMMEDIATE] = {.kind = OPERAND_IMMEDIATE},
     [SLOT_WAIT_COUNT] = {.kind = OPERAND_IMMEDIATE},
     [SLOT_REGISTER_COUNT] = {.kind = OPERAND_IMMEDIATE},
@@ -117,6 +119,7 @@ static void add_step(struct sass_index *index, const struct sass_form *form,
     step->start = (struct sass_operand){
         .kind = slot_kinds[operand.slot].kind,
         .other = slot_kinds[operand.slot].other,
+        .group = operand.group,
         .width = operand.width ? operand.width : 1,
         .written = operand.written,
         .is_data = operand.is_data,
@@ -148,7 +151,8 @@ static void add_plan(const struct sass_arch *arch, const struct sass_form *form,
     struct sass_plan *plan = &index->plans[index->plan_count++];
     plan->form = form;
     plan->flags = form->flags | (form->async_on & arch->generation ? INSN_ASYNC : 0);
-    plan->guard = file_in(index, form, FILE_PREDICATE);
+    plan->guard =
+        file_in(index, form, form->uniform_guard ? FILE_UNIFORM_PREDICATE : FILE_PREDICATE);
     for (size_t i = 0; i < FORM_MAX_TESTS; i++)
         add_test(&plan->when, form->when[i]);
 
@@ -175,19 +179,28 @@ static void add_form(const struct sass_arch *arch, const struct sass_form *form)
         add_plan(arch, form, form->opcodes[i]);
 }
 
-static struct sass_file_form describe_file(sass_reg first, sass_reg constant, unsigned bits)
+static void describe_file(struct sass_index *index, enum sass_file file, unsigned bits,
+                          unsigned count)
 {
+    static const sass_reg firsts[FILE_COUNT] = {REG_R0, REG_P0, REG_UR0, REG_UP0};
+    static const sass_reg constants[FILE_COUNT] = {REG_RZ, REG_PT, REG_URZ, REG_UPT};
+    sass_reg *registers = index->registers[file];
     unsigned highest = BIT(bits) - 1;
-    return (struct sass_file_form){first, (uint8_t)highest, (uint8_t)(constant - first - highest)};
+    for (unsigned number = 0; number < highest; number++)
+        registers[number] = number < count ? (sass_reg)(firsts[file] + number) : REG_ABSENT;
+    registers[highest] = constants[file];
+
+    sass_reg end = count < highest ? REG_ABSENT + 1 : (sass_reg)(firsts[file] + count);
+    index->files[file] = (struct sass_file_form){registers, end, (uint8_t)highest};
 }
 
 static void build(const struct sass_arch *arch)
 {
-    struct sass_file_form *files = arch->index->files;
-    files[FILE_GENERAL] = describe_file(REG_R0, REG_RZ, 8);
-    files[FILE_PREDICATE] = describe_file(REG_P0, REG_PT, 3);
-    files[FILE_UNIFORM] = describe_file(REG_UR0, REG_URZ, arch->uniform_register_bits);
-    files[FILE_UNIFORM_PREDICATE] = describe_file(REG_UP0, REG_UPT, 3);
+    describe_file(arch->index, FILE_GENERAL, 8, REG_RZ - REG_R0);
+    describe_file(arch->index, FILE_PREDICATE, 3, REG_PT - REG_P0);
+    describe_file(arch->index, FILE_UNIFORM, arch->uniform_register_bits,
+                  arch->uniform_register_count);
+    describe_file(arch->index, FILE_UNIFORM_PREDICATE, 3, REG_UPT - REG_UP0);
 
     /* Last to first, so that the first form of an opcode ends up at the head of its list. */
     size_t table_count = 0;

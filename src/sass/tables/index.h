@@ -9,6 +9,8 @@
 enum {
     INDEX_MAX_PLANS = 1024,
     INDEX_MAX_STEPS = 4096,
+    /* Stands for every uniform register that a field can name but no GPU has. */
+    REG_ABSENT = REG_UR0 + 80,
 };
 
 struct sass_pattern {
@@ -17,9 +19,9 @@ struct sass_pattern {
 };
 
 struct sass_file_form {
-    sass_reg first;
-    uint8_t highest; /* the number of the zero or true register */
-    uint8_t gap;     /* from `first + highest` to that register's sass_reg */
+    const sass_reg *registers; /* by the number in a field */
+    sass_reg end;              /* where a run of registers stops */
+    uint8_t highest;           /* the number of the zero or true register */
 };
 
 /* How to read one operand. */
@@ -46,6 +48,7 @@ struct sass_plan {
 struct sass_index {
     const struct sass_plan *first[OPCODE_COUNT];
     struct sass_file_form files[FILE_COUNT];
+    sass_reg registers[FILE_COUNT][UINT8_MAX + 1];
     struct sass_plan plans[INDEX_MAX_PLANS];
     struct sass_step steps[INDEX_MAX_STEPS];
     size_t plan_count;

@@ -9,6 +9,7 @@ enum {
 };
 
 /* clang-format off */
+#define CLEA_SHIFT IMMEDIATE(73, 4, .only_on = UNTIL(90)), IMMEDIATE(73, 5, .only_on = SINCE(100))
 #define CARRY_IN P_IN_(.when = SET(BIT_EXTENDED))
 #define PREDICATES_IN {.slot = SLOT_PREDICATES, .file = FILE_PREDICATE}
 #define PREDICATES_OUT {.slot = SLOT_PREDICATES, .file = FILE_PREDICATE, OUT}
@@ -60,20 +61,23 @@ static const struct sass_form forms[] = {
     {ALU(ISETP, 0x00c, ANY_B), .operands = COMPARE(STRAY_CARRY)},
     {UNIFORM_ALU(UISETP, 0x08c, UNIFORM_B), .operands = COMPARE()},
     {ALU(IMNMX, 0x017, ANY_B), .operands = {D, A, B, P_IN}},
-    {ALU(VIMNMX, 0x048, ANY_B), .only_on = SINCE(90), .when = {IS(81, 3, 7)},
+    {ALU(VIMNMX, 0x048, ANY_B), .only_on = SM_90, .when = {IS(81, 3, 7)},
      .operands = {D, A, B, P_IN}},
-    {ALU(VIMNMX, 0x048, ANY_B), .only_on = SINCE(90), .operands = {D, P_OUT, Q_OUT, A, B, P_IN}},
-    {ALU(VIMNMX3, 0x00f, ANY_B), .only_on = SINCE(90), .operands = {D, A, B, C, P_IN}},
-    {ALU(VIADDMNMX, 0x046, ANY_B_OR_C), .only_on = SINCE(90),
+    {ALU(VIMNMX, 0x048, ANY_B), .only_on = BETWEEN(90, 103),
+     .operands = {D, P_OUT, Q_OUT, A, B, P_IN}},
+    {ALU(VIMNMX3, 0x00f, ANY_B), .only_on = BETWEEN(90, 103), .operands = {D, A, B, C, P_IN}},
+    {ALU(VIADDMNMX, 0x046, ANY_B_OR_C), .only_on = BETWEEN(90, 103),
      .operands = {D, A, SIGNED_B, C, P_IN}},
 
     {ALU(IADD3, 0x010, ANY_B), .operands = ADD(.width = 1)},
     {UNIFORM_ALU(UIADD3, 0x090, UNIFORM_B), .operands = ADD(.width = 1)},
     {UNIFORM_ALU(UIADD3, 0x097, UNIFORM_B), .size = sass_eight_bytes, .operands = ADD(DATA)},
-    {ALU(VIADD, 0x036, ANY_B), .only_on = SINCE(90), .operands = {D, A, SIGNED_B}},
+    {ALU(VIADD, 0x036, ANY_B), .only_on = BETWEEN(90, 103), .operands = {D, A, SIGNED_B}},
     {ALU(IABS, 0x013, ANY_B), .operands = {D, B}},
-    {ALU(VABSDIFF, 0x014, ANY_B_OR_C), .operands = {D, P_OUT_OPTIONAL, A, B, C}},
-    {ALU(VABSDIFF4, 0x015, ANY_B_OR_C), .operands = {D, P_OUT_OPTIONAL, A, B, C}},
+    {ALU(VABSDIFF, 0x014, ANY_B_OR_C), .only_on = UNTIL(110),
+     .operands = {D, P_OUT_OPTIONAL, A, B, C}},
+    {ALU(VABSDIFF4, 0x015, ANY_B_OR_C), .only_on = UNTIL(110),
+     .operands = {D, P_OUT_OPTIONAL, A, B, C}},
     {ALU(LEA, 0x011, BIT(SOURCES_IMMEDIATE_C)), .only_on = SINCE(80),
      .operands = SHIFT_ADD_HIGH(B)},
     {ALU(LEA, 0x011, ANY_B), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH(SIGNED_B)},
@@ -83,9 +87,8 @@ static const struct sass_form forms[] = {
     {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B), HAS_HIGH_HALF, .operands = SHIFT_ADD_HIGH(SIGNED_B)},
     {UNIFORM_ALU(ULEA, 0x091, UNIFORM_B), .operands = SHIFT_ADD},
     {UNIFORM(UCLEA, 0x18bc),
-     .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), IMMEDIATE(32, 16), IMMEDIATE(73, 4)}},
-    {UNIFORM(UCLEA, 0x1cbc),
-     .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), R(32), IMMEDIATE(73, 4)}},
+     .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), IMMEDIATE(32, 16), CLEA_SHIFT}},
+    {UNIFORM(UCLEA, 0x1cbc), .operands = {D_(PAIR), P_OUT_OPTIONAL, A_(PAIR), R(32), CLEA_SHIFT}},
 
     {ALU(IMAD, 0x024, ANY_B_OR_C), .operands = MULTIPLY},
     {UNIFORM_ALU(UIMAD, 0x0a4, UNIFORM_B_OR_C), .operands = MULTIPLY},

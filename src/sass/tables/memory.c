@@ -1,11 +1,5 @@
 /* Loads, stores, atomics, mbarriers, asynchronous copies and fences. */
-#include "sass/tables/shorthand.h"
-
-static unsigned transfer_size(struct sass_word word)
-{
-    static const uint8_t sizes[] = {1, 1, 2, 2, 4, 8, 16};
-    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(73, 3)));
-}
+#include "sass/tables/memory_forms.h"
 
 /* Turing has one more: 16 bytes that are the same for every lane. */
 static unsigned turing_transfer_size(struct sass_word word)
@@ -23,19 +17,6 @@ static unsigned mixed_atomic_size(struct sass_word word)
 static unsigned narrow_atomic_size(struct sass_word word)
 {
     return sass_bit(word, 74) ? 8 : 4;
-}
-
-static unsigned integer_atomic_size(struct sass_word word)
-{
-    static const uint8_t sizes[] = {4, 4, 8, 8, 16};
-    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(73, 3)));
-}
-
-/* Vectors of F16, of BF16, a gap, vectors of F32 with and without flushing to zero, and F64. */
-static unsigned float_atomic_size(struct sass_word word)
-{
-    static const uint8_t sizes[] = {4, 8, 16, 4, 8, 16, 0, 0, 0, 4, 8, 16, 4, 8, 16, 8};
-    return LOOK_UP(sizes, sass_get(word, SASS_FIELD(73, 4)));
 }
 
 static unsigned matrices_size(struct sass_word word)
@@ -62,41 +43,25 @@ static unsigned tensor_load_width(struct sass_word word)
     return tensor_rank(word) ? 2 + tensor_rank(word) : 0;
 }
 
-static unsigned bulk_source_width(struct sass_word word)
-{
-    return sass_bit(word, 74) ? 1 : 2; /* shared or global */
-}
-
 /* clang-format off */
-#define ADDRESS_FORM(name, ...) static const struct sass_address_form name = {__VA_ARGS__}
-#define USUAL .base = 24, .offset = {40, 24}
-#define POINTER(at, pair) USUAL, .uniform = (at), .uniform_is_pair = 72, .base_is_pair = (pair)
-#define SIMPLE USUAL, .lone_offset_is_unsigned = true
-#define NO_URZ .uniform_is_optional = true
-#define WIDE_UNIFORM(at) .uniform = (at), .uniform_is_pair = ALWAYS
 
 /* 64-bit addresses: [R], or else [R.64+UR], [R.U32+UR] and desc[UR][R.64]. */
 ADDRESS_FORM(pointer, SIMPLE, .base_is_pair = 72);
-ADDRESS_FORM(far_pointer, .base = 24, .offset = {32, 32}, .base_is_pair = 72);
 ADDRESS_FORM(load_pointer, POINTER(32, 90), .uniform_is_descriptor = 76);
 ADDRESS_FORM(store_pointer, POINTER(64, 90), .uniform_is_descriptor = 76);
 ADDRESS_FORM(reduce_pointer, POINTER(64, 90), .uniform_is_descriptor = 71);
 ADDRESS_FORM(atomic_pointer, POINTER(64, 70), .uniform_is_descriptor = 71);
 ADDRESS_FORM(query_pointer, POINTER(32, 90));
 ADDRESS_FORM(counter_pointer, POINTER(64, 70));
-ADDRESS_FORM(cache_pointer, .base = 24, .uniform = 32, .base_is_pair = 72, .uniform_is_pair = 72);
 
 /* Turing has no descriptors. */
 ADDRESS_FORM(turing_store_pointer, POINTER(64, 90));
 
 /* 32-bit offsets in the shared or local window. */
 ADDRESS_FORM(window, SIMPLE);
-ADDRESS_FORM(rows, USUAL);
-ADDRESS_FORM(load_window, USUAL, .uniform = 32);
 ADDRESS_FORM(store_window, USUAL, .uniform = 64);
 ADDRESS_FORM(cache_window, .base = 24, .uniform = 32);
 ADDRESS_FORM(uniform_window, .uniform = 24, .offset = {40, 24});
-ADDRESS_FORM(scaled, SIMPLE, .scale = {78, 2});
 ADDRESS_FORM(load_scaled, USUAL, .uniform = 32, .scale = {78, 2});
 ADDRESS_FORM(store_scaled, USUAL, .uniform = 64, .scale = {78, 2});
 ADDRESS_FORM(load_local, USUAL, .uniform = 32, .base_is_pair = 76, .uniform_is_descriptor = 76);
@@ -106,42 +71,24 @@ ADDRESS_FORM(store_local, USUAL, .uniform = 64, .base_is_pair = 76, .uniform_is_
 ADDRESS_FORM(remote_store, USUAL, NO_URZ, WIDE_UNIFORM(64), .base_is_pair = 90);
 ADDRESS_FORM(remote_reduce, USUAL, NO_URZ, WIDE_UNIFORM(64), .base_is_pair = 72);
 
-/* LDGSTS has one uniform register, which serves either its source or its destination. */
-ADDRESS_FORM(copy_to, .base = 16, .offset = {44, 20});
-ADDRESS_FORM(copy_from_uniform, .base = 24, .offset = {32, 12}, WIDE_UNIFORM(64), NO_URZ,
-             .base_is_pair = 70, .uniform_is_descriptor = 76);
-ADDRESS_FORM(copy_to_uniform, .base = 16, .offset = {44, 20}, .uniform = 64);
-ADDRESS_FORM(copy_from, .base = 24, .offset = {32, 12}, .uniform = 64, .base_is_pair = 70,
-             .descriptor_follows = 76);
+ADDRESS_FORM(copy_from_uniform, COPY_FROM(70), .uniform_is_pair = ALWAYS, NO_URZ,
+             .uniform_is_descriptor = 76);
+ADDRESS_FORM(copy_from, COPY_FROM(70), .descriptor_follows = 76);
 
 ADDRESS_FORM(bank, .bank = {54, 5}, .offset = {38, 16});
 ADDRESS_FORM(indexed_bank, .bank = {54, 5}, .offset = {38, 16}, .base = 24);
 ADDRESS_FORM(bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .offset_is_unsigned = true);
 ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64);
 
-#define TRANSFER ASYNC, .size = transfer_size
-#define INTEGER_ATOMIC ASYNC, .size = integer_atomic_size
-#define FLOAT_ATOMIC ASYNC, .size = float_atomic_size
 #define TURING_TRANSFER .only_on = SM_75, ASYNC, .size = turing_transfer_size
 #define MIXED_ATOMIC(generations) .only_on = (generations), ASYNC, .size = mixed_atomic_size
 #define NARROW_ATOMIC .only_on = UNTIL(89), ASYNC, .size = narrow_atomic_size
 #define MBARRIER ASYNC, .size = sass_eight_bytes
 
-/* A generic atomic does nothing, and says so in its predicate, where the space lacks it. */
-#define MAY_FAIL(measure) .flags = (INSN_ASYNC | INSN_PARTIAL_WRITE), .size = (measure)
-
-#define RESULT D_(DATA)
-#define VALUE R(32, DATA)
-#define NEW_VALUE R(64, DATA)
 #define LOAD_GATE GATE(PREDICATE, 64, .negate = 67, .inverted = true)
 #define ALL_ZERO P(81, OUT, .when = SET(87), .only_on = SM_75) /* .ZD */
-#define ZERO_FILL P_IN_(OPTIONAL)
-#define ATOMIC(form, space) {P_OUT, RESULT, UPDATES(form, space), VALUE}
 #define SWAP(space) {P_OUT, RESULT, UPDATES(pointer, space), VALUE, NEW_VALUE}
-#define TENSOR_MAP GROUP(24, PAIR)
-#define CACHE_HINT GROUP(40, PAIR, .when = SET(76))
-#define TMA ASYNC, .categories = BIT(CATEGORY_TMA)
-#define BULK_COPY {GROUP(32, PAIR), GROUP(24, .width_of = bulk_source_width), R(64), CACHE_HINT}
+#define BULK_COPY {GROUP(32, PAIR), BULK_SOURCE, R(64), CACHE_HINT}
 /* clang-format on */
 
 static const struct sass_form forms[] = {
@@ -213,9 +160,12 @@ static const struct sass_form forms[] = {
 
     {FORM(LDC, 0xb82), TRANSFER, .operands = {RESULT, CONSTANT(indexed_bank)}},
     {FORM(LDC, 0x1582), TRANSFER, .operands = {RESULT, CONSTANT(indexed_bindless)}},
-    {UNIFORM(ULDC, 0xab9), .size = transfer_size, .operands = {RESULT, CONSTANT(bank)}},
-    {UNIFORM(ULDC, 0x1abb), .size = transfer_size, .operands = {RESULT, CONSTANT(indexed_bank)}},
-    {UNIFORM(ULDC, 0x1ab9), .size = transfer_size, .operands = {RESULT, CONSTANT(bindless)}},
+    {UNIFORM(ULDC, 0xab9), .only_on = UNTIL(90), .size = transfer_size,
+     .operands = {RESULT, CONSTANT(bank)}},
+    {UNIFORM(ULDC, 0x1abb), .only_on = UNTIL(90), .size = transfer_size,
+     .operands = {RESULT, CONSTANT(indexed_bank)}},
+    {UNIFORM(ULDC, 0x1ab9), .only_on = UNTIL(90), .size = transfer_size,
+     .operands = {RESULT, CONSTANT(bindless)}},
 
     {FORM(ATOMG, 0x3a8), INTEGER_ATOMIC, .operands = ATOMIC(pointer, GLOBAL)},
     {FORM(ATOMG, 0x19a8), INTEGER_ATOMIC, .operands = ATOMIC(atomic_pointer, GLOBAL)},
@@ -270,9 +220,9 @@ static const struct sass_form forms[] = {
     {FORM(ARRIVES, 0x19b0), .only_on = SINCE(80), MBARRIER,
      .operands = {UPDATES(store_window, SHARED)}},
 
-    {FORM(LDGSTS, 0x1fae), .only_on = SINCE(80), TRANSFER,
+    {FORM(LDGSTS, 0x1fae), .only_on = BETWEEN(80, 90), TRANSFER,
      .operands = {STORES(copy_to, SHARED), LOADS(copy_from_uniform, GLOBAL), ZERO_FILL}},
-    {FORM(LDGSTS, 0x1dae), .only_on = SINCE(80), TRANSFER,
+    {FORM(LDGSTS, 0x1dae), .only_on = BETWEEN(80, 90), TRANSFER,
      .operands = {STORES(copy_to_uniform, SHARED), LOADS(copy_from, GLOBAL), ZERO_FILL}},
     {FORM(LDGDEPBAR, 0x9af), .only_on = SINCE(80), ASYNC},
 

@@ -49,8 +49,10 @@ static unsigned binary_tile(struct sass_word word)
 }
 
 /* clang-format off */
-/* Until Ada the compiler allows for chips that do these in a slow, shared unit. */
+/* Until Ada the compiler allows for chips that do these in a slow, shared unit, as sm_103 does
+   for integers. */
 #define TENSOR_PIPE .pipe = PIPE_MMA, .async_on = UNTIL(86)
+#define INTEGER_PIPE .pipe = PIPE_MMA, .async_on = (UNTIL(86) | SM_103)
 #define MMA_GATE GATE(UNIFORM_PREDICATE, 87, .negate = 90, .inverted = true, .only_on = SINCE(86))
 #define SPARSITY(bit) R(40, .when = SET(bit))
 
@@ -61,14 +63,21 @@ static unsigned binary_tile(struct sass_word word)
                  R(32, .negate = 63, .width = (b)), \
                  R(64, .width_of = half_or_float_accumulators), MMA_GATE, SPARSITY(73)}
 #define INTEGER_SHAPE(sparse, shape, type, a, b, d) \
-    TENSOR_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1), IS(83, 2, type)}, \
+    INTEGER_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1), IS(83, 2, type)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
                  MMA_GATE, SPARSITY(72)}
 #define EIGHT_BIT_SHAPE(sparse, shape, a, b) \
-    .only_on = SM_89, TENSOR_PIPE, .when = {IS(80, 1, sparse), IS(75, 2, shape)}, \
+    .only_on = SM_89 | SM_120, TENSOR_PIPE, .when = {IS(80, 1, sparse), IS(75, 2, shape)}, \
     .operands = {D_(.width_of = eight_bit_accumulators), A_(SIGN_A, .width = (a)), \
                  R(32, .negate = 63, .width = (b)), \
                  R(64, .width_of = eight_bit_accumulators), MMA_GATE, SPARSITY(80)}
+/* After C come the scale factors of A and of B, and which lanes supply them. The sparsity is in the
+   register before A's factors. */
+#define SCALED_SHAPE(sparse) \
+    .only_on = SM_120, TENSOR_PIPE, .flags = INSN_SCALED, .when = {IS(80, 1, sparse)}, \
+    .operands = {D_(.width = 4), A_(SIGN_A, .width = 4), R(32, .negate = 63, .width = 2 << (sparse)), \
+                 R(64, .width = 4), MMA_GATE, R(40, .width = 1 << (sparse)), R(52), \
+                 {.slot = SLOT_SPLIT_REGISTER, .file = FILE_UNIFORM, .at = 60, .bits = 3, .upper = {73, 5}}}
 #define BINARY_SHAPE(shape, a, b, d) \
     TENSOR_PIPE, .when = {IS(75, 2, shape)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
@@ -153,16 +162,20 @@ static const struct sass_form forms[] = {
     {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(DENSE, 0, 2, 1)}, /* 16x8x16 */
     {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(DENSE, 1, 4, 2)}, /* 16x8x32 */
     {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(SPARSE, 1, 2, 2)},
-    {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(SPARSE, 2, 4, 4)},               /* 16x8x64 */
-    {MULTIPLY(BMMA, 0x23d), BINARY_SHAPE(0, 1, 1, 2)},                       /* 8x8x128 */
-    {MULTIPLY(BMMA, 0x23d), .only_on = SINCE(80), BINARY_SHAPE(1, 2, 1, 4)}, /* 16x8x128 */
-    {MULTIPLY(BMMA, 0x23d), .only_on = SINCE(80), BINARY_SHAPE(2, 4, 2, 4)}, /* 16x8x256 */
+    {MULTIPLY(QMMA, 0x27a), EIGHT_BIT_SHAPE(SPARSE, 2, 4, 4)}, /* 16x8x64 */
+    {MULTIPLY(QMMA, 0x47a), SCALED_SHAPE(DENSE)},
+    {MULTIPLY(QMMA, 0x47a), SCALED_SHAPE(SPARSE)},
+    {MULTIPLY(OMMA, 0x47f), SCALED_SHAPE(DENSE)},
+    {MULTIPLY(OMMA, 0x47f), SCALED_SHAPE(SPARSE)},
+    {MULTIPLY(BMMA, 0x23d), .only_on = UNTIL(90), BINARY_SHAPE(0, 1, 1, 2)},       /* 8x8x128 */
+    {MULTIPLY(BMMA, 0x23d), .only_on = BETWEEN(80, 90), BINARY_SHAPE(1, 2, 1, 4)}, /* 16x8x128 */
+    {MULTIPLY(BMMA, 0x23d), .only_on = BETWEEN(80, 90), BINARY_SHAPE(2, 4, 2, 4)}, /* 16x8x256 */
     {MULTIPLY(DMMA, 0x23f), .only_on = BETWEEN(80, 89), .pipe = PIPE_MMA, .async_on = UNTIL(89),
      .operands = DOUBLES(2, 2, 4)},
-    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(0, 2, 2, 4)},  /* 8x8x4 */
-    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(1, 4, 2, 8)},  /* 16x8x4 */
-    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(2, 8, 4, 8)},  /* 16x8x8 */
-    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(3, 16, 8, 8)}, /* 16x8x16 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SINCE(90), DOUBLE_SHAPE(0, 2, 2, 4)}, /* 8x8x4 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SM_90, DOUBLE_SHAPE(1, 4, 2, 8)},     /* 16x8x4 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SM_90, DOUBLE_SHAPE(2, 8, 4, 8)},     /* 16x8x8 */
+    {MULTIPLY(DMMA, 0x23f), .only_on = SM_90, DOUBLE_SHAPE(3, 16, 8, 8)},    /* 16x8x16 */
     {FORM(MOVM, 0x23a), ASYNC, .operands = {D_(.width_of = moved_matrix_width), A}},
 
     {MULTIPLY(HGMMA, 0x19f0), .only_on = SM_90, FROM_SHARED(half_tile, SPARSITY(73))},

@@ -29,6 +29,8 @@
 #define P(...) {.slot = SLOT_REGISTER, .file = FILE_PREDICATE, .at = __VA_ARGS__}
 #define UP(...) {.slot = SLOT_REGISTER, .file = FILE_UNIFORM_PREDICATE, .at = __VA_ARGS__}
 #define GROUP(...) {.slot = SLOT_DESCRIPTOR, .file = FILE_UNIFORM, .at = __VA_ARGS__}
+#define MATRIX(...) GROUP(__VA_ARGS__, .group = GROUP_MATRIX)
+#define NEXT_GROUP(...) {.slot = SLOT_NEXT_DESCRIPTOR, .file = FILE_UNIFORM, .bits = 8, .at = __VA_ARGS__}
 #define GATE(kind, ...) {.slot = SLOT_GATE, .file = FILE_##kind, OPTIONAL, .at = __VA_ARGS__}
 #define NUMBER(kind, first, ...) {.slot = (kind), .at = (first), .bits = __VA_ARGS__}
 #define IMMEDIATE(...) NUMBER(SLOT_IMMEDIATE, __VA_ARGS__)
@@ -90,8 +92,12 @@ static inline unsigned sass_eight_bytes(struct sass_word word)
 }
 
 extern const struct sass_table sass_integer_forms;
+extern const struct sass_table sass_blackwell_integer_forms;
 extern const struct sass_table sass_float_forms;
+extern const struct sass_table sass_blackwell_float_forms;
 extern const struct sass_table sass_memory_forms;
+extern const struct sass_table sass_blackwell_memory_forms;
 extern const struct sass_table sass_mma_forms;
 extern const struct sass_table sass_texture_forms;
 extern const struct sass_table sass_control_forms;
+extern const struct sass_table sass_tensor_memory_forms;

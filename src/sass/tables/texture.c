@@ -133,6 +133,36 @@ static unsigned gradient_b(struct sass_word word)
     return 2 * dimensions(word);
 }
 
+/* Blackwell moves the modifiers about. Arguments that sm_120 takes from uniform registers may be
+   counted here too, which errs on the safe side. */
+static unsigned blackwell_fetch_a(struct sass_word word)
+{
+    return dimensions(word) + (sass_bit(word, BIT_ARRAY) || sass_bit(word, 88));
+}
+
+static unsigned blackwell_fetch_b(struct sass_word word)
+{
+    return at_least_one(sass_bit(word, 87) + sass_bit(word, 56) + sass_bit(word, 78));
+}
+
+static unsigned blackwell_load_b(struct sass_word word)
+{
+    return at_least_one(sass_bit(word, 87) + sass_bit(word, 56) + sass_bit(word, 77));
+}
+
+static unsigned blackwell_gradient_a(struct sass_word word)
+{
+    return dimensions(word) +
+           (sass_bit(word, BIT_ARRAY) || sass_bit(word, 56) || sass_bit(word, 87));
+}
+
+/* One each for a layer, offsets, a level, and a clamp or a sample. */
+static unsigned uniform_arguments(struct sass_word word)
+{
+    return at_least_one(sass_bit(word, 57) + sass_bit(word, 58) +
+                        2 * (sass_get(word, SASS_FIELD(88, 2)) != 0));
+}
+
 /* Every query but that of the texture's type takes a level or a sample. */
 static unsigned query_a(struct sass_word word)
 {
@@ -169,10 +199,22 @@ static unsigned swap_width(struct sass_word word)
 #define TEXTURE(a, ...) {P_OUT_OPTIONAL, R(64, OUT, .width_of = last_results), \
                        D_(.width_of = first_results), A_(.width_of = (a)), \
                        R(32, .width_of = __VA_ARGS__), TEXTURE_HANDLE}
+#define ANSWERS {R(64, OUT, .width_of = last_answers), D_(.width_of = first_answers), \
+                 A_(.width_of = query_a), TEXTURE_HANDLE}
+
+/* sm_120 can take a layer, offsets, a level and the like from uniform registers. */
+#define UNIFORM_ARGUMENTS(...) UR(48, OPTIONAL, .only_on = SM_120, __VA_ARGS__)
+#define BLACKWELL_TEXTURE(a, b, ...) \
+    .only_on = SINCE(100), .when = {CLEAR(BIT_SCALAR)}, SAMPLES, \
+    .operands = {P_OUT_OPTIONAL, R(64, OUT, .width_of = last_results), \
+                 D_(.width_of = first_results), A_(.width_of = (a)), \
+                 R(32, .width_of = (b), __VA_ARGS__), UR(40, PAIR), \
+                 UNIFORM_ARGUMENTS(.width_of = uniform_arguments)}
 
 /* A surface is named by a constant, a uniform register or a register, according to the opcode. */
-#define BOUND UR(40, .when = SET(OPCODE_HIGH_BIT))
-#define BINDLESS R(64)
+#define IN_BANK {.slot = SLOT_END}
+#define BOUND UR(40), UNIFORM_ARGUMENTS(.width = 1)
+#define BINDLESS R(64), UNIFORM_ARGUMENTS(.width = 1)
 #define TEXEL A_(.width_of = surface_coordinates)
 #define LOAD(width, handle) SAMPLES, .operands = {P_OUT_OPTIONAL, D_(.width_of = (width)), TEXEL, handle}
 #define STORE(width, handle) ASYNC, .operands = {TEXEL, R(32, .width_of = (width)), handle}
@@ -182,32 +224,44 @@ static unsigned swap_width(struct sass_word word)
 /* clang-format on */
 
 static const struct sass_form forms[] = {
-    {FORM(TEX, 0xb60, 0x1f60, 0x361, 0xb62), SAMPLES,
+    {FORM(TEX, 0xb60, 0x1f60, 0x361, 0xb62), .only_on = UNTIL(90), SAMPLES,
      .operands = TEXTURE(fetch_a, fetch_b, OPTIONAL)},
-    {FORM(TLD, 0xb66, 0x1f66, 0x367, 0xb68), SAMPLES,
+    {FORM(TLD, 0xb66, 0x1f66, 0x367, 0xb68), .only_on = UNTIL(90), SAMPLES,
      .operands = TEXTURE(fetch_a, fetch_b, OPTIONAL)},
-    {FORM(TLD4, 0xb63, 0x1f63, 0x364, 0xb65), SAMPLES,
+    {FORM(TLD4, 0xb63, 0x1f63, 0x364, 0xb65), .only_on = UNTIL(90), SAMPLES,
      .operands = TEXTURE(gather_a, gather_b, OPTIONAL)},
-    {FORM(TXD, 0xb6c, 0x1f6c, 0x36d, 0xb6e), SAMPLES, .operands = TEXTURE(gradient_a, gradient_b)},
-    {FORM(TXQ, 0xb6f, 0x1f6f, 0x370, 0xb71), SAMPLES,
-     .operands = {R(64, OUT, .width_of = last_answers), D_(.width_of = first_answers),
-                  A_(.width_of = query_a), TEXTURE_HANDLE}},
+    {FORM(TXD, 0xb6c, 0x1f6c, 0x36d, 0xb6e), .only_on = UNTIL(90), SAMPLES,
+     .operands = TEXTURE(gradient_a, gradient_b)},
+    {FORM(TEX, 0x1f60), BLACKWELL_TEXTURE(blackwell_fetch_a, blackwell_fetch_b, OPTIONAL)},
+    {FORM(TLD, 0x1f66), BLACKWELL_TEXTURE(coordinates, blackwell_load_b, OPTIONAL)},
+    {FORM(TLD4, 0x1f63), BLACKWELL_TEXTURE(gather_a, gather_b, OPTIONAL)},
+    {FORM(TXD, 0x1f6c), BLACKWELL_TEXTURE(blackwell_gradient_a, gradient_b)},
+    {FORM(TXQ, 0x1f6f), .only_on = SINCE(100), SAMPLES, .operands = ANSWERS},
+    {FORM(TXQ, 0xb6f, 0x1f6f, 0x370, 0xb71), .only_on = UNTIL(90), SAMPLES, .operands = ANSWERS},
 
-    {FORM(SULD, 0x797, 0xb97, 0x1f97), LOAD(channels, BOUND)},
+    {FORM(SULD, 0x797, 0xb97), .only_on = UNTIL(90), LOAD(channels, IN_BANK)},
+    {FORM(SULD, 0x1f97), LOAD(channels, BOUND)},
     {FORM(SULD, 0x998), LOAD(channels, BINDLESS)},
-    {FORM(SULD, 0x799, 0xb99, 0x1f99), LOAD(raw_width, BOUND)},
+    {FORM(SULD, 0x799, 0xb99), .only_on = UNTIL(90), LOAD(raw_width, IN_BANK)},
+    {FORM(SULD, 0x1f99), LOAD(raw_width, BOUND)},
     {FORM(SULD, 0x99a), LOAD(raw_width, BINDLESS)},
-    {FORM(SUST, 0x79b, 0xb9b, 0x1f9b), STORE(channels, BOUND)},
+    {FORM(SUST, 0x79b, 0xb9b), .only_on = UNTIL(90), STORE(channels, IN_BANK)},
+    {FORM(SUST, 0x1f9b), STORE(channels, BOUND)},
     {FORM(SUST, 0x99c), STORE(channels, BINDLESS)},
-    {FORM(SUST, 0x79d, 0xb9d, 0x1f9d), STORE(raw_width, BOUND)},
+    {FORM(SUST, 0x79d, 0xb9d), .only_on = UNTIL(90), STORE(raw_width, IN_BANK)},
+    {FORM(SUST, 0x1f9d), STORE(raw_width, BOUND)},
     {FORM(SUST, 0x99e), STORE(raw_width, BINDLESS)},
-    {FORM(SURED, 0x59f, 0x79f, 0x1f9f), STORE(atomic_width, BOUND)},
+    {FORM(SURED, 0x59f, 0x79f), .only_on = UNTIL(90), STORE(atomic_width, IN_BANK)},
+    {FORM(SURED, 0x1f9f), STORE(atomic_width, BOUND)},
     {FORM(SURED, 0x3a0), STORE(atomic_width, BINDLESS)},
-    {FORM(SUATOM, 0x593, 0x793, 0x1f93), ATOMIC(atomic_width, BOUND)},
+    {FORM(SUATOM, 0x593, 0x793), .only_on = UNTIL(90), ATOMIC(atomic_width, IN_BANK)},
+    {FORM(SUATOM, 0x1f93), ATOMIC(atomic_width, BOUND)},
     {FORM(SUATOM, 0x394), ATOMIC(atomic_width, BINDLESS)},
-    {FORM(SUATOM, 0x595, 0x795, 0x1f95), ATOMIC(swap_width, BOUND)},
+    {FORM(SUATOM, 0x595, 0x795), .only_on = UNTIL(90), ATOMIC(swap_width, IN_BANK)},
+    {FORM(SUATOM, 0x1f95), ATOMIC(swap_width, BOUND)},
     {FORM(SUATOM, 0x396), ATOMIC(swap_width, BINDLESS)},
-    {FORM(SUQUERY, 0x7b3, 0xbb3, 0x1fb3), .only_on = SINCE(86), QUERY(BOUND)},
+    {FORM(SUQUERY, 0x7b3, 0xbb3), .only_on = BETWEEN(86, 90), QUERY(IN_BANK)},
+    {FORM(SUQUERY, 0x1fb3), .only_on = SINCE(86), QUERY(BOUND)},
     {FORM(SUQUERY, 0x9b3), .only_on = SINCE(86), QUERY(BINDLESS)},
 };
 
