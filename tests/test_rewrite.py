@@ -1,6 +1,5 @@
 """`cutracer rewrite`, with nvdisasm as the judge of what it writes."""
 
-import json
 import re
 import struct
 import subprocess
@@ -10,42 +9,10 @@ import pytest
 import corpus
 from cubin_reader import Cubin
 from kernels import triton_kernels
+from rewriting import assert_accepted, assert_in_order, listing, rewrite
 
-MODES = ["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"]
-ALL_MODES = ",".join(MODES)
-ANALYSIS_MODES = ["race_trace", "operand_trace,nan_trace"]
 CORPUS_SAMPLE = 24
-# RPCMOV, which a few rare instructions bring with them.
-KNOWN_LIMIT = "it keeps a value where a probe's branch may overwrite it"
-
-
-def rewrite(cli, cubin, modes="opcode_only", *options):
-    return json.loads(cli("rewrite", cubin, "-i", modes, "--json", *options))["kernels"]
-
-
-def listing(nvdisasm, cubin):
-    """The instructions of each function, as text."""
-    text = subprocess.check_output([nvdisasm, "-c", cubin], text=True)
-    assert not re.search(r"INVALID|\?\?\?", text)
-    sections = re.split(r"^\t\.section\t\.text\.([^,]+),", text, flags=re.MULTILINE)
-    return {
-        name: [" ".join(line.split()) for line in re.findall(r"/\*[0-9a-f]{4,}\*/(.*?);", body)]
-        for name, body in zip(sections[1::2], sections[2::2], strict=True)
-    }
-
-
-def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
-    """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
-    for number, cubin in enumerate(cubins):
-        for modes in [*MODES, "timeline", "gpu_time", "random_delay", *ANALYSIS_MODES, ALL_MODES]:
-            kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
-            reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
-            assert reasons == [KNOWN_LIMIT] * declined, kernels
-        if number < disassembled:
-            functions = listing(nvdisasm, cli.folder / "twin.cubin")
-            assert kernels
-            for kernel in kernels:
-                assert kernel["reason"] or "MEMBAR.ALL.SYS" in functions[kernel["name"]]
+ELF_SM_BYTE = 49
 
 
 @pytest.fixture
@@ -96,11 +63,12 @@ def test_unusable_files_are_named_and_nothing_is_written(cli, reference):
     assert "absent/" in cli.error("rewrite", reference, "-i", "reg_trace", "-o", "absent/twin")
 
 
-@pytest.mark.parametrize(("name", "sm"), [("unlinked_sm80", 80), ("whole_sm100", 100)])
-def test_other_architectures_are_declined(cli, data, name, sm):
-    kernels = rewrite(cli, data / f"cubin/{name}.cubin")
+def test_an_unknown_architecture_is_declined(cli, reference):
+    image = bytearray(reference.read_bytes())
+    image[ELF_SM_BYTE] = 70
+    kernels = rewrite(cli, cli.write("volta.cubin", bytes(image)))
     verdicts = {(kernel["status"], kernel["reason"], kernel["probes"]) for kernel in kernels}
-    assert verdicts == {("declined", f"sm_{sm} is not supported", 0)}
+    assert verdicts == {("declined", "sm_70 is not supported", 0)}
 
 
 def test_an_unknown_instruction_declines_only_its_kernel(cli, standin_cubins):
@@ -153,12 +121,6 @@ INTENDED = """
     @P STG.E.STRONG.SYS [R+0x100000], R
     EXIT
 """
-
-
-def assert_in_order(wanted, lines):
-    rest = iter(lines)
-    for line in wanted:
-        assert line in rest
 
 
 def test_nvdisasm_prints_the_original_and_the_probes_as_intended(cli, nvdisasm, reference):

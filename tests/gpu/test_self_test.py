@@ -19,7 +19,7 @@ def changed(layout, values, at, value):
 
 COUNTS_BY_MAXIMUM = changed("<4I", ACCESSES, 3, ACCESSES[3] | 2 << 23)
 GRID_FOR_BLOCK = changed("<5H", HOPPER_BANK0, 0, 0xC)
-TICKETS_FROM_NOWHERE = changed("<4I", ACCESSES, 2, ACCESSES[2] & ~0x100)
+ILLEGAL_ATOMIC = changed("<4I", ACCESSES, 2, ACCESSES[2] | 15 << 23)
 WITHOUT_ELECT = changed("<I4?", HOPPER_FLAGS, 3, False)
 
 
@@ -74,7 +74,7 @@ def test_a_broken_probe_fails_only_its_check(self_test, altered):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [(GRID_FOR_BLOCK, "kernel paths: "), (TICKETS_FROM_NOWHERE, "CUDA_ERROR_ILLEGAL_ADDRESS")],
+    [(GRID_FOR_BLOCK, "kernel paths: "), (ILLEGAL_ATOMIC, "CUDA_ERROR_ILLEGAL_INSTRUCTION")],
     ids=["wrong", "faults"],
 )
 def test_a_broken_probe_never_reaches_the_program(trace, program, altered, tmp_path, change, cause):

@@ -89,7 +89,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 
 CUresult cuDriverGetVersion(int *driverVersion)
 {
-    *driverVersion = CUDA_VERSION;
+    *driverVersion = 13000;
     return CUDA_SUCCESS;
 }
 

@@ -1,0 +1,53 @@
+"""Runs `cutracer rewrite`, and reads the result with nvdisasm."""
+
+import json
+import re
+import subprocess
+
+MODES = ["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"]
+ALL_MODES = ",".join(MODES)
+OTHER_MODES = [
+    "instr_profile",
+    "timeline",
+    "gpu_time",
+    "random_delay",
+    "race_trace",
+    "operand_trace,nan_trace",
+]
+# RPCMOV, which a few rare instructions bring with them.
+KNOWN_LIMIT = "it keeps a value where a probe's branch may overwrite it"
+
+
+def rewrite(cli, cubin, modes="opcode_only", *options):
+    return json.loads(cli("rewrite", cubin, "-i", modes, "--json", *options))["kernels"]
+
+
+def listing(nvdisasm, cubin):
+    """The instructions of each function, as text."""
+    text = subprocess.check_output([nvdisasm, "-c", cubin], text=True)
+    assert not re.search(r"INVALID|\?\?\?", text)
+    sections = re.split(r"^\t\.section\t\.text\.([^,]+),", text, flags=re.MULTILINE)
+    return {
+        name: [" ".join(line.split()) for line in re.findall(r"/\*[0-9a-f]{4,}\*/(.*?);", body)]
+        for name, body in zip(sections[1::2], sections[2::2], strict=True)
+    }
+
+
+def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
+    """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
+    for number, cubin in enumerate(cubins):
+        for modes in [*MODES, *OTHER_MODES, ALL_MODES]:
+            kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
+            reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
+            assert reasons == [KNOWN_LIMIT] * declined, kernels
+        if number < disassembled:
+            functions = listing(nvdisasm, cli.folder / "twin.cubin")
+            assert kernels
+            for kernel in kernels:
+                assert kernel["reason"] or "MEMBAR.ALL.SYS" in functions[kernel["name"]]
+
+
+def assert_in_order(wanted, lines):
+    rest = iter(lines)
+    for line in wanted:
+        assert line in rest
