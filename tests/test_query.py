@@ -49,6 +49,8 @@ def query(cli):
         (f"big={LARGEST}", [2]),
         (f"big<{LARGEST}", [3]),
         ("cta=[0, 0, 0]", [0, 2]),
+        ("cta=1,0,0", [1]),
+        ("cta!=1,0,0", [0, 2]),
         ('nest={"y": [{"z": null}], "x": 1}', [3]),
         ('nest={"y": [{"z": null}], "x": 2}', []),
         ("sass=EXIT ;", [2]),

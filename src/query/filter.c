@@ -131,6 +131,15 @@ static bool is_list_of_numbers(struct span list)
     return true;
 }
 
+/* Leaves `json` empty unless the three make a JSON value. */
+static void set_json(struct clause *clause, const char *opening, struct span text,
+                     const char *closing)
+{
+    buffer_printf(&clause->json, "%s%.*s%s", opening, SPAN_ARGS(text), closing);
+    if (!scan_value(&clause->json))
+        clause->json.size = 0;
+}
+
 static bool prepare_equality(struct clause *clause)
 {
     struct span operand = clause->operand;
@@ -141,11 +150,10 @@ static bool prepare_equality(struct clause *clause)
     }
 
     bool is_braced = value_opens_with(operand, '{') && span_ends_with(operand, "}");
-    if (is_braced || value_opens_with(operand, '[') || value_opens_with(operand, '"')) {
-        buffer_append(&clause->json, operand.text, operand.size);
-        if (!scan_value(&clause->json))
-            clause->json.size = 0;
-    }
+    if (is_braced || value_opens_with(operand, '[') || value_opens_with(operand, '"'))
+        set_json(clause, "", operand, "");
+    else if (span_count(operand, ',') > 0)
+        set_json(clause, "[", operand, "]"); /* as text traces and reports spell a CTA */
     if (is_braced ? clause->json.size == 0 : is_list_of_numbers(operand)) {
         struct span list = is_braced ? value_inside(operand) : operand;
         for (struct span item; span_take_item(&list, ',', &item);)
