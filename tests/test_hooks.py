@@ -10,7 +10,7 @@ def column(rows, key):
     return [row[key] for row in rows]
 
 
-def test_the_library_shows_one_symbol_and_needs_only_libc(library, sanitized):
+def test_the_library_shows_only_its_entry_points_and_needs_only_libc(library, sanitized):
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
     assert symbols.split() == [
         "InitializeInjection",

@@ -51,25 +51,13 @@ static struct deed last_arrival(const struct barrier *barrier, struct deed last)
     return last;
 }
 
-static bool is_same_cluster(const struct trace_launch *launch, uint32_t warp, uint32_t other)
+/* A number for the CTA or the cluster in which the warp would meet that barrier. */
+static uint32_t meeting_place(const struct trace_launch *launch, uint32_t warp, uint32_t barrier)
 {
-    uint32_t a[3], b[3];
-    launch_find_cta(launch, warp, a);
-    launch_find_cta(launch, other, b);
-    bool is_same = true;
-    for (unsigned axis = 0; axis < 3; axis++) {
-        uint64_t size = max_u64(launch->cluster[axis], 1);
-        is_same &= a[axis] / size == b[axis] / size;
-    }
-    return is_same;
-}
-
-static bool shares_barrier(const struct trace_launch *launch, const struct warp_path *path,
-                           uint32_t other)
-{
-    uint32_t size = launch_warps_per_cta(launch);
-    return path->barrier == CLUSTER_BARRIER ? is_same_cluster(launch, path->warp, other)
-                                            : path->warp / size == other / size;
+    uint32_t cta[3];
+    launch_find_cta(launch, warp, cta);
+    struct cluster_place place = launch_place_cta(launch, cta);
+    return barrier == CLUSTER_BARRIER ? place.cluster : place.cta;
 }
 
 static void name_barrier(struct story *story, struct json_object *entry,
@@ -97,11 +85,12 @@ void explain_barrier(struct story *story, struct json_object *group, const struc
     struct number_set waiting = {0}, elsewhere = {0}, exited = {0};
     struct buffer warps = {0};
     struct deed last = {0};
+    uint32_t place = meeting_place(paths->launch, path->warp, path->barrier);
     warp_paths_list(&paths->live, &warps);
     warp_paths_list(&paths->exits, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
         uint32_t warp = ((const uint32_t *)warps.data)[i];
-        if (!shares_barrier(paths->launch, path, warp))
+        if (meeting_place(paths->launch, warp, path->barrier) != place)
             continue;
         const struct warp_path *other = id_map_get(&paths->live, warp);
         bool waits = other && other->blocked_lanes && other->barrier == path->barrier;

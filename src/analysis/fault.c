@@ -2,6 +2,7 @@
  *
  * A record is sent ahead of its instruction, and a warp runs on for a while after a bad access, so
  * the last record proves nothing. Only an address that cannot be right is blamed. */
+#include "analysis/operands.h"
 #include "analysis/story.h"
 #include "base/dictionary.h"
 
@@ -19,7 +20,6 @@ enum {
 
     NULL_PAGE_BYTES = 64 << 10,
     ADDRESS_BITS = 57,
-    SHARED_OFFSET_MASK = (1 << 24) - 1,
     RESERVED_SHARED_BYTES = 1024,
     SHARED_GRANULE = 128,
     /* A stack grows down from the top of its window in the generic address space. */
@@ -165,7 +165,7 @@ static enum flaw judge_lane(const struct trace_launch *launch, const struct scen
         return FLAW_UNMAPPED;
     if (access->size > 0 && address % access->size != 0)
         return FLAW_MISALIGNED;
-    if (access->space == SPACE_SHARED && (address & SHARED_OFFSET_MASK) >= shared_bytes(launch))
+    if (access->space == SPACE_SHARED && shared_offset((uint32_t)address) >= shared_bytes(launch))
         return FLAW_OUTSIDE_SHARED;
     return mapping == BETWEEN_ALLOCATIONS ? FLAW_BETWEEN_ALLOCATIONS : FLAW_UNKNOWN;
 }

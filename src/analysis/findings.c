@@ -120,9 +120,7 @@ static int gravest_first(const void *left, const void *right)
 
 static const char *sass_of(const struct report_setting *setting, uint32_t opcode_id)
 {
-    const struct trace_kernel *kernel = setting->launch->kernel;
-    const char *sass =
-        opcode_id < kernel->instruction_count ? kernel->instructions[opcode_id].sass : NULL;
+    const char *sass = kernel_sass(setting->launch->kernel, opcode_id);
     return sass ? sass : "";
 }
 

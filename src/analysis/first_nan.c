@@ -86,7 +86,8 @@ static enum float_class class_born(const struct record *record, const struct flo
         float_classify(result->output.format, result_word(record, result->output, lane));
     for (unsigned i = 0; i < result->input_count; i++) {
         struct float_operand input = result->inputs[i];
-        if (float_classify(input.format, operand_value(record, input.reg, lane)) >= class)
+        if (float_classify(input.format, operand_value(&record->registers, input.reg, lane)) >=
+            class)
             return FLOAT_FINITE;
     }
     return class;
@@ -101,8 +102,9 @@ static struct birth birth_of(const struct record *record, const struct float_res
                                record->registers.values[0][lane]);
     for (unsigned i = 0; i < result->input_count; i++) {
         struct float_operand input = result->inputs[i];
-        birth.inputs[i] = float_value(input.format, operand_value(record, input.reg, lane),
-                                      operand_value(record, input.reg - 1, lane));
+        birth.inputs[i] =
+            float_value(input.format, operand_value(&record->registers, input.reg, lane),
+                        operand_value(&record->registers, input.reg - 1, lane));
     }
     return birth;
 }

@@ -145,20 +145,10 @@ static struct event read_event(struct folder *folder, struct wire_cursor *cursor
     return event;
 }
 
-static struct folded_warp *find_warp(struct folder *folder, uint32_t number)
-{
-    struct folded_warp *warp = id_map_get(&folder->warps, number);
-    if (!warp && (warp = calloc(1, sizeof *warp)) && !id_map_put(&folder->warps, number, warp)) {
-        free(warp);
-        return NULL;
-    }
-    return warp;
-}
-
 bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, size_t word_count,
                 struct buffer *kept)
 {
-    struct folded_warp *warp = find_warp(folder, number);
+    struct folded_warp *warp = id_map_obtain(&folder->warps, number, sizeof *warp);
     uint64_t records = 0;
     size_t sound = warp ? wire_measure(folder->plan, events, word_count, UINT64_MAX, &records) : 0;
     bool has_advanced = sound < word_count;

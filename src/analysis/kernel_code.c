@@ -60,12 +60,6 @@ static bool check_same_code(const struct kernel_code *code, const struct trace_k
     return true;
 }
 
-static const char *file_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 static bool load(struct kernel_code *code, const struct trace_kernel *kernel, const char *path,
                  struct error *err)
 {
@@ -86,8 +80,8 @@ static bool find_and_load(struct kernel_code *code, const struct trace_kernel *k
         return fail(err, "%s: its cubin was not saved; trace with CUTRACER_DUMP_CUBIN=1",
                     trace_path);
     struct buffer beside = {0};
-    buffer_append(&beside, trace_path, (size_t)(file_name(trace_path) - trace_path));
-    buffer_puts(&beside, file_name(kernel->cubin_path));
+    buffer_append(&beside, trace_path, (size_t)(basename(trace_path) - trace_path));
+    buffer_puts(&beside, basename(kernel->cubin_path));
     const char *path = buffer_string(&beside);
     bool ok = load(code, kernel, access(path, F_OK) == 0 ? path : kernel->cubin_path, err);
     buffer_free(&beside);

@@ -29,3 +29,9 @@ struct code_location kernel_code_locate(const struct kernel_code *code, uint32_t
 
 /* NULL if there is no line information for the instruction, or if `code` is NULL. */
 const struct source_place *kernel_code_place(const struct kernel_code *code, uint32_t opcode_id);
+
+/* NULL if the trace's table has no text for it. */
+static inline const char *kernel_sass(const struct trace_kernel *kernel, uint32_t opcode_id)
+{
+    return opcode_id < kernel->instruction_count ? kernel->instructions[opcode_id].sass : NULL;
+}

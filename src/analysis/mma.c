@@ -245,7 +245,7 @@ static void add_multiply(struct pipeline *pipeline, struct warp *warp, const str
     sass_reg first = insn->operands[has_shared_a ? 1 : 2].reg;
     for (enum matrix matrix = has_shared_a ? MATRIX_A : MATRIX_B; matrix < MATRICES; matrix++)
         start_reading(warp, record->opcode_id, &multiplier->starts[matrix],
-                      operand_value(record, (sass_reg)(first + 2 * matrix), 0));
+                      operand_value(&record->registers, (sass_reg)(first + 2 * matrix), 0));
     multiplier->count++;
     multiplier->depth = (uint32_t)max_u64(multiplier->depth, warp->groups - warp->groups_done + 1);
     credit_writers(pipeline, warp);
@@ -277,8 +277,8 @@ static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct 
         warp->awaited = barrier;
         warp->filled = NO_BARRIER;
     }
-    for (size_t i = 0; operand_amount(record, sync.arrivals, lane) && i < running_count(warp);
-         i++) {
+    for (size_t i = 0;
+         operand_amount(&record->registers, sync.arrivals, lane) && i < running_count(warp); i++) {
         const struct running *read = running_at(warp, i);
         struct release release = {record->opcode_id, read->opcode_id, barrier, read->cell};
         uint64_t *count = dictionary_add(&pipeline->releases, KEY_OF(release));

@@ -3,15 +3,8 @@
 #include "sass/modifiers.h"
 #include "trace/tma.h"
 
-enum {
-    /* A bulk copy's last register has its size in these units, and the multicast mask on top. */
-    BULK_UNIT = 16,
-    BULK_MASK_SHIFT = 16,
-};
-
-uint32_t operand_value(const struct record *record, sass_reg reg, unsigned lane)
+uint32_t operand_value(const struct record_registers *registers, sass_reg reg, unsigned lane)
 {
-    const struct record_registers *registers = &record->registers;
     for (unsigned i = registers->count; i-- > 0;) {
         if (registers->numbers[i] == reg)
             return registers->values[i][lane];
@@ -23,17 +16,18 @@ uint32_t operand_value(const struct record *record, sass_reg reg, unsigned lane)
     return 0;
 }
 
-uint32_t operand_amount(const struct record *record, struct sass_amount amount, unsigned lane)
+uint32_t operand_amount(const struct record_registers *registers, struct sass_amount amount,
+                        unsigned lane)
 {
-    return (operand_value(record, amount.reg, lane) >> amount.shift & amount.mask) +
+    return (operand_value(registers, amount.reg, lane) >> amount.shift & amount.mask) +
            amount.constant;
 }
 
 static uint32_t address_from(const struct record *record, const struct sass_memory *memory,
                              sass_reg base, unsigned lane)
 {
-    return operand_value(record, base, lane) + operand_value(record, memory->uniform, lane) +
-           (uint32_t)memory->offset;
+    return operand_value(&record->registers, base, lane) +
+           operand_value(&record->registers, memory->uniform, lane) + (uint32_t)memory->offset;
 }
 
 uint32_t operand_address(const struct record *record, const struct sass_insn *insn, unsigned lane)
@@ -56,10 +50,10 @@ static struct delivery tensor_delivery(const struct record_tma *tma)
 static struct delivery bulk_delivery(const struct record *record, const struct sass_insn *insn)
 {
     sass_reg target = insn->operands[0].reg;
-    uint32_t size = operand_value(record, insn->operands[2].reg, 0);
+    uint32_t size = operand_value(&record->registers, insn->operands[2].reg, 0);
     return (struct delivery){
-        .address = operand_value(record, target, 0),
-        .barrier = operand_value(record, target + 1, 0),
+        .address = operand_value(&record->registers, target, 0),
+        .barrier = operand_value(&record->registers, target + 1, 0),
         .bytes = size % BIT(BULK_MASK_SHIFT) * BULK_UNIT,
         .multicast = sass_get(insn->word, BULK_IS_MULTICAST) ? size >> BULK_MASK_SHIFT : 0,
     };

@@ -4,10 +4,11 @@
 #include "sass/sync.h"
 #include "trace/record.h"
 
-/* 0 for a register that the record lacks. Of two with one number, this is the later. */
-uint32_t operand_value(const struct record *record, sass_reg reg, unsigned lane);
+/* 0 for a register that is absent. Of two with one number this is the later, which is a source. */
+uint32_t operand_value(const struct record_registers *registers, sass_reg reg, unsigned lane);
 
-uint32_t operand_amount(const struct record *record, struct sass_amount amount, unsigned lane);
+uint32_t operand_amount(const struct record_registers *registers, struct sass_amount amount,
+                        unsigned lane);
 
 /* The shared address that the instruction names, with a CTA's rank on top. */
 uint32_t operand_address(const struct record *record, const struct sass_insn *insn, unsigned lane);

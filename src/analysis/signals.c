@@ -1,13 +1,10 @@
 /* Barriers and mbarriers. Writes are in signals_writes.c. */
 #include "analysis/signals.h"
 
+#include "analysis/operands.h"
 #include "trace/tma.h"
 
 #include <stdlib.h>
-
-enum {
-    RANK_SHIFT = 24,
-};
 
 static struct barrier *barrier_among(const struct buffer *barriers, uint32_t name)
 {
@@ -27,12 +24,7 @@ const struct barrier *signals_find_barrier(const struct signals *signals, uint32
 
 static struct barrier *add_barrier(struct signals *signals, uint32_t cta, uint32_t name)
 {
-    struct buffer *barriers = id_map_get(&signals->ctas, cta);
-    if (!barriers && (barriers = calloc(1, sizeof *barriers)) &&
-        !id_map_put(&signals->ctas, cta, barriers)) {
-        free(barriers);
-        return NULL;
-    }
+    struct buffer *barriers = id_map_obtain(&signals->ctas, cta, sizeof *barriers);
     if (barriers && !barrier_among(barriers, name))
         buffer_append(barriers, &(struct barrier){.name = name}, sizeof(struct barrier));
     return barrier_among(barriers, name);
@@ -61,23 +53,12 @@ void signals_free(struct signals *signals)
 
 uint32_t signals_evaluate(const struct signals *signals, struct sass_amount amount, unsigned lane)
 {
-    const struct record_registers *registers = &signals->registers;
-    uint32_t value = 0;
-    /* A source comes after a destination that is the same register. */
-    for (unsigned i = 0; i < registers->count; i++) {
-        if (registers->numbers[i] == amount.reg)
-            value = registers->values[i][lane];
-    }
-    for (unsigned i = 0; i < registers->uniform_count; i++) {
-        if (REG_UR0 + registers->uniform_numbers[i] == amount.reg)
-            value = registers->uniform_values[i];
-    }
-    return (value >> amount.shift & amount.mask) + amount.constant;
+    return operand_amount(&signals->registers, amount, lane);
 }
 
 uint32_t mbarrier_name(uint64_t address)
 {
-    return MBARRIER_BASE + (uint32_t)(address % MBARRIER_BASE);
+    return MBARRIER_BASE + shared_offset((uint32_t)address);
 }
 
 static struct deed deed_of(const struct signals *signals, uint32_t amount)
@@ -109,19 +90,6 @@ static void note_arriver(struct barrier *barrier, struct deed deed)
 static uint32_t cta_of(const struct trace_launch *launch, const struct record *record)
 {
     return record->warp / launch_warps_per_cta(launch);
-}
-
-/* The CTA with that rank in the cluster of the record's. */
-static uint32_t cta_of_rank(const struct trace_launch *launch, const struct record *record,
-                            uint32_t rank)
-{
-    uint32_t at[3];
-    for (unsigned axis = 0; axis < 3; axis++) {
-        uint32_t size = (uint32_t)max_u64(launch->cluster[axis], 1);
-        at[axis] = record->cta[axis] / size * size + rank % size;
-        rank /= size;
-    }
-    return at[0] + launch->grid[0] * (at[1] + launch->grid[1] * at[2]);
 }
 
 static void add_barrier_use(struct signals *signals, const struct warp_paths *paths,
@@ -165,7 +133,8 @@ static void add_mbarrier_use(struct signals *signals, const struct warp_paths *p
         unsigned lane = (unsigned)__builtin_ctz(lanes);
         uint64_t address = record->memory.addresses[lane];
         uint32_t cta = sync->may_be_remote
-                           ? cta_of_rank(paths->launch, record, (uint32_t)address >> RANK_SHIFT)
+                           ? launch_cta_of_rank(paths->launch, record->cta,
+                                                (uint32_t)address >> CLUSTER_RANK_SHIFT)
                            : cta_of(paths->launch, record);
         struct barrier *barrier = add_barrier(signals, cta, mbarrier_name(address));
         if (barrier && sync->kind == SYNC_MBARRIER_UPDATE) {
@@ -184,11 +153,12 @@ static void add_tensor_copy(struct signals *signals, const struct warp_paths *pa
                             const struct record *record)
 {
     const struct record_tma *tma = &record->tma;
-    uint32_t own_rank = tma->barrier_address >> RANK_SHIFT;
+    uint32_t own_rank = tma->barrier_address >> CLUSTER_RANK_SHIFT;
     uint32_t ranks = tma->is_multicast ? tma->multicast_mask : BIT(own_rank % 16);
     signals->has_uncounted_copies |= tma->is_im2col;
     for (; ranks && !tma->is_im2col; ranks &= ranks - 1) {
-        uint32_t cta = cta_of_rank(paths->launch, record, (uint32_t)__builtin_ctz(ranks));
+        uint32_t cta =
+            launch_cta_of_rank(paths->launch, record->cta, (uint32_t)__builtin_ctz(ranks));
         struct barrier *barrier = add_barrier(signals, cta, mbarrier_name(tma->barrier_address));
         if (!barrier)
             continue;

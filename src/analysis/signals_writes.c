@@ -1,4 +1,5 @@
 /* Who last wrote each word that a warp might poll. */
+#include "analysis/operands.h"
 #include "analysis/signals.h"
 
 enum {
@@ -69,11 +70,6 @@ struct deed signals_find_writer(const struct signals *signals, struct location l
     return was_overtaken ? found.last_different : found.last;
 }
 
-static uint32_t source_word(const struct signals *signals, sass_reg reg, unsigned lane)
-{
-    return signals_evaluate(signals, (struct sass_amount){reg, .mask = UINT32_MAX}, lane);
-}
-
 /* A failed compare-and-swap is a poll and no write, as is an atomic that changes nothing. */
 static struct deed describe_write(const struct signals *signals, const struct sass_insn *insn,
                                   const struct sass_memory *memory, const struct record *record,
@@ -85,11 +81,12 @@ static struct deed describe_write(const struct signals *signals, const struct sa
     bool shows_old_word = record->memory.is_load;
 
     struct deed write = signals->now;
-    write.amount = atomic == ATOMIC_NONE ? recorded : source_word(signals, memory->data, lane);
+    write.amount =
+        atomic == ATOMIC_NONE ? recorded : operand_value(&signals->registers, memory->data, lane);
     write.has_amount =
         atomic == ATOMIC_NONE || atomic == ATOMIC_EXCHANGE || atomic == ATOMIC_COMPARE_AND_SWAP;
     if (atomic == ATOMIC_COMPARE_AND_SWAP && shows_old_word)
-        write.happened = recorded == source_word(signals, compared, lane);
+        write.happened = recorded == operand_value(&signals->registers, compared, lane);
     if (atomic == ATOMIC_EXCHANGE && shows_old_word)
         write.happened = recorded != write.amount;
     if (atomic == ATOMIC_ADD || atomic == ATOMIC_NEUTRAL_AT_ZERO)

@@ -11,13 +11,7 @@
 
 enum {
     STORY_VERSION = 1,
-    RANGES_IN_A_PHRASE = 6,
     RANGES_IN_AN_ARRAY = 16384, /* more than a GPU holds warps */
-};
-
-struct number_range {
-    uint64_t first;
-    uint64_t last;
 };
 
 static struct json_object *attach(struct story *story, struct json_object *parent, const char *key,
@@ -133,14 +127,8 @@ bool story_end(struct story *story, bool is_indented, struct buffer *json, struc
 
 const char *story_sass(const struct story *story, uint32_t opcode_id)
 {
-    const char *sass = story->paths->launch->kernel->instructions[opcode_id].sass;
+    const char *sass = kernel_sass(story->paths->launch->kernel, opcode_id);
     return sass ? sass : "";
-}
-
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 /* nvcc puts what has internal linkage in a namespace with a made-up name. */
@@ -155,7 +143,7 @@ static void say_frame(struct story *story, const char *lead, const struct source
     char *function = demangle(place->function);
     const char *name = function ? without_internal_prefix(function) : "";
     size_t length = name[0] ? 1 + strcspn(name + 1, "(") : 0;
-    story_say(story, "%s %s:%u%s%.*s", lead, base_name(place->file), place->line,
+    story_say(story, "%s %s:%u%s%.*s", lead, basename(place->file), place->line,
               length ? " in " : "", (int)min_u64(length, 100), name);
     free(function);
 }
@@ -195,67 +183,19 @@ void story_brief_place(struct story *story, struct json_object *parent, uint32_t
         place = place->inlined_at;
     struct phrase line = {""};
     if (place)
-        snprintf(line.text, sizeof line.text, "%.120s:%u  ", base_name(place->file), place->line);
+        snprintf(line.text, sizeof line.text, "%.120s:%u  ", basename(place->file), place->line);
     story_say(story, "  %s0x%04x  %s", line.text, story->paths->pcs[opcode_id],
               story_sass(story, opcode_id));
-}
-
-void number_set_add(struct number_set *set, uint64_t first, uint64_t count)
-{
-    struct number_range range = {first, first + count - 1};
-    struct number_range *last =
-        set->ranges.size ? (struct number_range *)(set->ranges.data + set->ranges.size) - 1 : NULL;
-    set->count += count;
-    if (count > 0 && last && last->last + 1 == first)
-        last->last = range.last;
-    else if (count > 0)
-        buffer_append(&set->ranges, &range, sizeof range);
-}
-
-uint64_t number_set_first(const struct number_set *set)
-{
-    return set->ranges.size ? ((const struct number_range *)set->ranges.data)->first : 0;
-}
-
-static struct phrase range_phrase(const struct number_set *set, size_t index)
-{
-    struct number_range range = ((const struct number_range *)set->ranges.data)[index];
-    struct phrase phrase;
-    int length = snprintf(phrase.text, sizeof phrase.text, "%" PRIu64, range.first);
-    if (range.last > range.first)
-        snprintf(phrase.text + length, sizeof phrase.text - (size_t)length, "-%" PRIu64,
-                 range.last);
-    return phrase;
-}
-
-struct phrase number_set_phrase(const struct number_set *set, const char *noun)
-{
-    struct buffer text = {0};
-    size_t count = set->ranges.size / sizeof(struct number_range);
-    if (set->count == 1)
-        buffer_printf(&text, "%s %" PRIu64, noun, number_set_first(set));
-    else
-        buffer_printf(&text, "%" PRIu64 " %ss", set->count, noun);
-    for (size_t i = 0; set->count > 1 && i < count && i <= RANGES_IN_A_PHRASE; i++) {
-        bool is_cut = i == RANGES_IN_A_PHRASE;
-        buffer_printf(&text, "%s%s%s", i == 0 ? " (" : ", ",
-                      is_cut ? "..." : range_phrase(set, i).text,
-                      is_cut || i + 1 == count ? ")" : "");
-    }
-    struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%s", buffer_string(&text));
-    buffer_free(&text);
-    return phrase;
 }
 
 void story_ranges(struct story *story, struct json_object *parent, const char *key,
                   const struct number_set *set)
 {
     struct json_object *array = story_array(story, parent, key);
-    size_t count = set->ranges.size / sizeof(struct number_range);
+    size_t count = number_set_range_count(set);
     for (size_t i = 0; i < count && i <= RANGES_IN_AN_ARRAY; i++)
         story_string(story, array, NULL,
-                     i < RANGES_IN_AN_ARRAY ? range_phrase(set, i).text : "...");
+                     i < RANGES_IN_AN_ARRAY ? number_set_range(set, i).text : "...");
     story->failed |= set->ranges.failed;
 }
 

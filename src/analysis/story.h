@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/number_set.h"
 #include "analysis/warp_paths.h"
 
 struct json_object;
@@ -44,23 +45,6 @@ void story_place(struct story *story, struct json_object *parent, uint32_t opcod
 
 /* The same with one line: the instruction, and the outermost of its source lines. */
 void story_brief_place(struct story *story, struct json_object *parent, uint32_t opcode_id);
-
-/* Text that lasts to the end of the expression that makes it. */
-struct phrase {
-    char text[160];
-};
-
-/* Ascending numbers, as ranges. Start from zeros, and free `ranges`. */
-struct number_set {
-    struct buffer ranges;
-    uint64_t count;
-};
-
-void number_set_add(struct number_set *set, uint64_t first, uint64_t count);
-uint64_t number_set_first(const struct number_set *set);
-
-/* "warp 3", or "12 warps (0-3, 8-15)". */
-struct phrase number_set_phrase(const struct number_set *set, const char *noun);
 
 /* An array such as ["0-3","7"]. */
 void story_ranges(struct story *story, struct json_object *parent, const char *key,

@@ -2,6 +2,7 @@
    are compared, so nothing depends on the order in which warps' records arrive. */
 #include "analysis/analysis.h"
 #include "analysis/decoded.h"
+#include "analysis/grid.h"
 #include "analysis/operands.h"
 #include "base/dictionary.h"
 #include "base/hash.h"
@@ -83,24 +84,6 @@ static void *item_for(struct traffic *traffic, struct dictionary *dictionary, st
     return item;
 }
 
-struct cluster_place {
-    uint32_t cta; /* these two are numbered through the grid */
-    uint32_t cluster;
-    uint32_t rank;
-};
-
-static struct cluster_place place_of(const struct trace_launch *launch, const uint32_t cta[3])
-{
-    struct cluster_place place = {0};
-    for (int axis = 2; axis >= 0; axis--) {
-        uint32_t size = (uint32_t)max_u64(launch->cluster[axis], 1);
-        place.cta = place.cta * launch->grid[axis] + cta[axis];
-        place.cluster = place.cluster * launch->grid[axis] + cta[axis] / size * size;
-        place.rank = place.rank * size + cta[axis] % size;
-    }
-    return place;
-}
-
 static struct ledger *ledger_at(struct traffic *traffic, uint32_t cluster, uint32_t address)
 {
     struct barrier_key key = {cluster, address};
@@ -135,9 +118,10 @@ static void add_update(struct traffic *traffic, uint32_t cluster, const struct r
     if (sync.kind != SYNC_MBARRIER_UPDATE)
         return;
     FOR_EACH_LANE (lane, record->active_mask) {
-        uint32_t expected = operand_amount(record, sync.expected_bytes, lane);
-        struct delivery by_hand = {.barrier = operand_address(record, insn, lane),
-                                   .bytes = operand_amount(record, sync.completed_bytes, lane)};
+        uint32_t expected = operand_amount(&record->registers, sync.expected_bytes, lane);
+        struct delivery by_hand = {
+            .barrier = operand_address(record, insn, lane),
+            .bytes = operand_amount(&record->registers, sync.completed_bytes, lane)};
         if (by_hand.bytes > 0)
             deliver(traffic, cluster, by_hand, record->opcode_id);
         struct ledger *ledger = expected > 0 ? ledger_at(traffic, cluster, by_hand.barrier) : NULL;
@@ -207,7 +191,7 @@ static void tma_add(void *state, const struct record *record)
     if (record->type != MODE_TMA && record->type != MODE_OPERANDS)
         return;
     const struct sass_insn *insn = decoded_at(&traffic->code, record->opcode_id);
-    struct cluster_place place = place_of(traffic->launch, record->cta);
+    struct cluster_place place = launch_place_cta(traffic->launch, record->cta);
     uint32_t *ranks = item_for(traffic, &traffic->clusters, KEY_OF(place.cluster));
     if (ranks)
         *ranks |= BIT(place.rank % MAX_CLUSTER_CTAS);
@@ -307,9 +291,7 @@ static bool is_checkable(const struct traffic *traffic, struct barrier_key key,
                          const struct ledger *ledger)
 {
     const uint32_t *ranks = dictionary_find(&traffic->clusters, KEY_OF(key.cluster));
-    uint64_t ctas = 1;
-    for (unsigned axis = 0; axis < 3; axis++)
-        ctas *= max_u64(traffic->launch->cluster[axis], 1);
+    uint64_t ctas = launch_ctas_per_cluster(traffic->launch);
     return ranks && (uint64_t)__builtin_popcount(*ranks) == ctas && !ledger->has_unknown_sizes;
 }
 

@@ -41,20 +41,6 @@ void warp_paths_free(struct warp_paths *paths)
     free(paths->pcs);
 }
 
-uint64_t launch_warp_count(const struct trace_launch *launch)
-{
-    const uint32_t *grid = launch->grid;
-    return (uint64_t)grid[0] * grid[1] * grid[2] * launch_warps_per_cta(launch);
-}
-
-void launch_find_cta(const struct trace_launch *launch, uint32_t warp, uint32_t cta[3])
-{
-    uint32_t number = warp / launch_warps_per_cta(launch);
-    cta[0] = number % launch->grid[0];
-    cta[1] = number / launch->grid[0] % launch->grid[1];
-    cta[2] = number / launch->grid[0] / launch->grid[1];
-}
-
 static uint32_t lanes_of(const struct trace_launch *launch, uint32_t warp)
 {
     uint32_t threads = launch->block[0] * launch->block[1] * launch->block[2];

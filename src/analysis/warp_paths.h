@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/decoded.h"
+#include "analysis/grid.h"
 #include "base/id_map.h"
 #include "base/ring.h"
 
@@ -52,9 +53,6 @@ bool warp_paths_exit(const struct warp_paths *paths, uint32_t warp, uint32_t *op
 
 /* Append uint32_t warp numbers, in order. */
 void warp_paths_list(const struct id_map *warps, struct buffer *numbers);
-
-uint64_t launch_warp_count(const struct trace_launch *launch);
-void launch_find_cta(const struct trace_launch *launch, uint32_t warp, uint32_t cta[3]);
 
 /* The loop that a path ends in. */
 struct loop {

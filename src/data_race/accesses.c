@@ -1,5 +1,6 @@
 #include "data_race/accesses.h"
 
+#include "analysis/access_cost.h"
 #include "base/util.h"
 #include "data_race/conflicts.h"
 #include "data_race/convergence.h"
@@ -8,8 +9,6 @@
 #include <string.h>
 
 enum {
-    MATRIX_ROWS = 8,
-    WORD_BYTES = 4,
     WINDOW_BYTES = 1 << 24,
 };
 
@@ -115,7 +114,7 @@ void touch(struct toucher *toucher, uint64_t address, uint64_t size, const uint8
 {
     struct cluster *cluster = toucher->event->warp->cluster;
     struct replay *replay = cluster->replay;
-    uint32_t rank = (uint32_t)address >> RANK_SHIFT;
+    uint32_t rank = (uint32_t)address >> CLUSTER_RANK_SHIFT;
     if (address & IN_SHARED && rank >= replay->cluster_blocks)
         return;
     struct shadow *shadow = address & IN_SHARED ? &cluster->blocks[rank].shared : &replay->global;
@@ -210,7 +209,7 @@ void access_perform(const struct event *event)
     /* The first lanes each name a row of a matrix, whose bytes go to other lanes. */
     bool is_matrix = operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
     if (is_matrix) {
-        lanes &= UINT32_MAX >> (WARP_LANES - size / WORD_BYTES * MATRIX_ROWS);
+        lanes &= matrix_row_lanes(size);
         size = CELL_BYTES;
     }
     uint64_t addresses[WARP_LANES];

@@ -149,7 +149,7 @@ bool mbarrier_start_transfer(const struct warp *warp, uint32_t address, struct a
     if (!barrier)
         return false;
     if (!barrier->agent) {
-        struct block *owner = &cluster->blocks[address >> RANK_SHIFT];
+        struct block *owner = &cluster->blocks[address >> CLUSTER_RANK_SHIFT];
         barrier->agent = cluster->replay->layout.transfers + owner->rank * TRANSFER_AGENTS +
                          owner->transfer_agents++ % TRANSFER_AGENTS;
     }

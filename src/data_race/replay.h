@@ -21,7 +21,6 @@ enum {
         NAMED_BARRIERS + MAX_BLOCK_WARPS / WARPGROUP_WARPS, /* each warpgroup's follow */
     TRANSFER_AGENTS = 32, /* of a block. Further mbarriers share them, which can hide a race. */
     GROUP_HISTORY = 64,   /* more than a wait can leave running */
-    RANK_SHIFT = 24,      /* a shared address has its block's rank above its offset */
 };
 
 /* Where things are in a clock. It has further layers of `agents` counts each, for what has also
@@ -193,5 +192,5 @@ static inline uint32_t warp_bit(const struct warp *warp)
 /* The form of a shared address that says whose memory it is. */
 static inline uint32_t block_address(uint32_t rank, uint64_t address)
 {
-    return rank << RANK_SHIFT | ((uint32_t)address & (BIT(RANK_SHIFT) - 1));
+    return rank << CLUSTER_RANK_SHIFT | ((uint32_t)address & (BIT(CLUSTER_RANK_SHIFT) - 1));
 }

@@ -7,8 +7,6 @@
 #include "trace/tma.h"
 
 enum {
-    BULK_UNIT = 16,
-    MULTICAST_SHIFT = 16,
     MAX_TILE_BYTES = 256 << 10, /* more than a block's shared memory */
 };
 
@@ -132,13 +130,13 @@ void bulk_copy_perform(const struct event *event)
     uint64_t target = operand_uniform_pair(event->operands, insn->operands[0].reg);
     uint64_t source = operand_uniform_pair(event->operands, insn->operands[1].reg);
     uint32_t control = operand_uniform(event->operands, insn->operands[2].reg, 0);
-    uint64_t bytes = (uint64_t)(control % BIT(MULTICAST_SHIFT)) * BULK_UNIT;
+    uint64_t bytes = (uint64_t)(control % BIT(BULK_MASK_SHIFT)) * BULK_UNIT;
     uint32_t barrier = (uint32_t)(target >> 32);
 
     if (!sass_get(insn->word, BULK_TO_SHARED)) {
         store(event, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
     } else if (sass_get(insn->word, BULK_IS_MULTICAST)) {
-        multicast(event, (uint32_t)target, barrier, bytes, control >> MULTICAST_SHIFT);
+        multicast(event, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT);
     } else {
         if (sass_get(insn->word, BULK_FROM_SHARED))
             source = IN_SHARED | block_address(event->warp->block->rank, source);

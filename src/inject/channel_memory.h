@@ -10,7 +10,7 @@ struct channel_memory {
     CUdeviceptr tickets;
 };
 
-/* In the current context. Fails on a GPU that is not supported. */
+/* In the current context. */
 bool channel_memory_create(struct channel_memory *memory, CUdevice device, struct channel *channel,
                            struct error *err);
 

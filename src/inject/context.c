@@ -283,22 +283,24 @@ bool contexts_flush(void)
     return all_ended;
 }
 
-void context_settle(CUcontext handle, const char *reason)
+/* A NULL handle stands for them all. */
+static void settle(CUcontext handle, const char *reason)
 {
     pthread_mutex_lock(&teardown_lock);
     for (struct context *context = first_context(); context; context = context->next) {
-        if (context->collector && context->handle == handle)
+        if (context->collector && (!handle || context->handle == handle))
             collector_settle(context->collector, reason);
     }
     pthread_mutex_unlock(&teardown_lock);
 }
 
+void context_settle(CUcontext handle, const char *reason)
+{
+    if (handle)
+        settle(handle, reason);
+}
+
 void contexts_settle(const char *reason)
 {
-    pthread_mutex_lock(&teardown_lock);
-    for (struct context *context = first_context(); context; context = context->next) {
-        if (context->collector)
-            collector_settle(context->collector, reason);
-    }
-    pthread_mutex_unlock(&teardown_lock);
+    settle(NULL, reason);
 }

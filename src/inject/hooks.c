@@ -2,6 +2,7 @@
 #include "inject/hooks.h"
 
 #include "base/cupti_library.h"
+#include "base/util.h"
 #include "inject/context.h"
 #include "inject/session.h"
 
@@ -133,7 +134,7 @@ bool hooks_install(struct error *err)
     struct cupti cupti;
     if (!subscribe(&cupti, err))
         return false;
-    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
         CUptiResult result =
             cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
         if (result != CUPTI_SUCCESS)

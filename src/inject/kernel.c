@@ -24,12 +24,7 @@ static struct kernel_counts *counts_for(uint64_t checksum)
     static struct id_map by_checksum;
 
     pthread_mutex_lock(&lock);
-    struct kernel_counts *counts = id_map_get(&by_checksum, checksum);
-    if (!counts && (counts = calloc(1, sizeof *counts)) &&
-        !id_map_put(&by_checksum, checksum, counts)) {
-        free(counts);
-        counts = NULL;
-    }
+    struct kernel_counts *counts = id_map_obtain(&by_checksum, checksum, sizeof *counts);
     pthread_mutex_unlock(&lock);
     return counts;
 }

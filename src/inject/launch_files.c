@@ -1,12 +1,10 @@
 #include "inject/launch_files.h"
 
-#include "base/file.h"
-#include "data_race/data_race.h"
-#include "inject/diagnosis.h"
 #include "inject/excerpt.h"
 #include "inject/kernel_text.h"
 #include "inject/last_events.h"
 #include "inject/launch_log.h"
+#include "inject/launch_reports.h"
 #include "inject/progress.h"
 #include "inject/session.h"
 #include "inject/watchdog.h"
@@ -14,17 +12,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static const struct analysis *const analyses[ANALYSIS_COUNT] = {
-    [ANALYSIS_HISTOGRAM] = &histogram_analysis,
-    [ANALYSIS_MEMORY] = &memory_analysis,
-    [ANALYSIS_TMA] = &tma_analysis,
-    [ANALYSIS_MMA] = &mma_analysis,
-    [ANALYSIS_FIRST_NAN] = &first_nan_analysis,
-    [ANALYSIS_DATA_RACE] = &data_race_analysis,
-    [ANALYSIS_DEADLOCK] = &deadlock_analysis,
-    [ANALYSIS_FLIGHT_RECORDER] = &fault_analysis,
-};
 
 void launch_files_name(const struct launch_files *files, const char *suffix,
                        char name[NAME_MAX + 1])
@@ -100,12 +87,7 @@ void launch_files_open(struct launch_files *files)
         bool has_all = trace->plan == &files->kernel->twin->code.plan;
         trace_file_open(trace, &files->launch, has_all ? config->modes : config->compatible_modes);
     }
-    for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-        if (config->analyses & BIT(i) && analyses[i] &&
-            !(files->analyses[i] = analyses[i]->start(&files->launch)))
-            log_warning("launch %" PRIu64 " is not analysed: out of memory",
-                        files->launch.launch_id);
-    }
+    launch_reports_start(files);
 }
 
 void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
@@ -118,19 +100,6 @@ void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
     }
 }
 
-static void analyse(struct launch_files *files, unsigned kind, const struct wire_batch *batch)
-{
-    const struct wire_plan *plan = &files->kernel->twin->code.plan;
-    if (analyses[kind]->add_events) {
-        analyses[kind]->add_events(files->analyses[kind], plan, batch);
-        return;
-    }
-    struct wire_cursor cursor;
-    wire_cursor_init(&cursor, plan, &files->launch, batch);
-    for (const struct record *record; (record = wire_cursor_next(&cursor));)
-        analyses[kind]->add(files->analyses[kind], record);
-}
-
 void launch_files_append(struct launch_files *files, const struct launch_batch *batch)
 {
     if (batch->all.record_count == 0)
@@ -139,77 +108,8 @@ void launch_files_append(struct launch_files *files, const struct launch_batch *
         if (batch->pieces[role])
             trace_file_append(&files->traces[role], batch->pieces[role]);
     }
-    for (unsigned kind = 0; kind < ANALYSIS_COUNT; kind++) {
-        if (analyses[kind] && files->analyses[kind])
-            analyse(files, kind, &batch->all);
-    }
+    launch_reports_add(files, &batch->all);
     progress_add(batch->all.record_count);
-}
-
-static bool write_findings(struct launch_files *files, const struct analysis *analysis, void *state,
-                           const char *incomplete, struct buffer *report, size_t *errors,
-                           struct error *err)
-{
-    struct findings findings = {0};
-    analysis->conclude(state, !incomplete, &findings);
-    *errors = findings_count(&findings, SEVERITY_ERROR);
-
-    struct error no_lines;
-    struct kernel_code *code = NULL;
-    if (findings.list.size > 0)
-        code = kernel_code_new(files->kernel->image->cubin, files->launch.kernel->mangled_name,
-                               &no_lines);
-    struct report_setting setting = {
-        .analysis = analysis->name,
-        .launch = &files->launch,
-        .code = code,
-        .incomplete = incomplete,
-    };
-    bool ok = findings_write(&findings, &setting, report, err);
-    kernel_code_free(code);
-    findings_free(&findings);
-    return ok;
-}
-
-static void announce(const struct launch_files *files, const struct analysis *analysis,
-                     size_t errors, const char *path)
-{
-    if (errors > 0)
-        log_warning("%s found %zu error%s in %.100s; see %s", analysis->name, errors,
-                    plural_s(errors), files->launch.kernel->unmangled_name, path);
-    else if (analysis->conclude)
-        log_info("Findings of %s written to %s", analysis->name, path);
-    else if (analysis->explain)
-        log_notice("%s %s", analysis->log_message, path);
-    else
-        log_info("%s %s", analysis->log_message, path);
-}
-
-static void write_report(struct launch_files *files, const struct analysis *analysis, void *state,
-                         const char *incomplete)
-{
-    struct buffer report = {0};
-    struct output_path path = {0};
-    struct error err;
-    char name[NAME_MAX + 1];
-    launch_files_name(files, analysis->file_suffix, name);
-
-    size_t errors = 0;
-    bool ok =
-        !analysis->explain || diagnosis_explain(files, analysis, state, incomplete, &report, &err);
-    ok &= analysis->conclude
-              ? write_findings(files, analysis, state, incomplete, &report, &errors, &err)
-              : analysis->finish(state, &report, &err);
-    if (ok && report.size > 0) {
-        ok = session_path(name, &path, &err) &&
-             file_replace(path.open, report.data, report.size, &err);
-        if (ok)
-            announce(files, analysis, errors, path.shown);
-    }
-    if (!ok)
-        log_warning("%s was not written: %s", name, err.message);
-    output_path_free(&path);
-    buffer_free(&report);
 }
 
 void launch_files_close(struct launch_files *files, const char *incomplete)
@@ -236,10 +136,7 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         }
         trace_file_close(trace, incomplete);
     }
-    for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-        if (analyses[i] && files->analyses[i])
-            write_report(files, analyses[i], files->analyses[i], incomplete);
-    }
+    launch_reports_write(files, incomplete);
     if (entry.incomplete)
         log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",
                     files->launch.launch_id, files->launch.kernel->unmangled_name,

@@ -4,8 +4,6 @@
 #include <string.h>
 #include <time.h>
 
-#define SECOND MILLISECONDS(1000)
-
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,
                   struct error *err)
 {

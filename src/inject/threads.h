@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #define MILLISECONDS(count) ((uint64_t)(count)*1000000)
+#define SECOND MILLISECONDS(1000)
 
 /* The thread starts with every signal blocked, so that the program's handlers never run on it. */
 bool thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument,

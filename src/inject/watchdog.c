@@ -10,8 +10,6 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define SECOND MILLISECONDS(1000)
-
 /* A longer gap between checks means that the process was stopped, or that the host held up the
    channel. Neither is the kernel's silence. */
 #define LONGEST_CREDIT MILLISECONDS(500)

@@ -46,5 +46,11 @@ static inline enum copy_arrival sass_copy_arrival(const struct sass_insn *insn)
 #define BULK_FROM_SHARED SASS_FIELD(74, 1)
 #define BULK_IS_MULTICAST SASS_FIELD(75, 1)
 
+enum {
+    /* A bulk copy's last register has its size in these units, and the multicast mask on top. */
+    BULK_UNIT = 16,
+    BULK_MASK_SHIFT = 16,
+};
+
 /* Named by the warpgroup MMA that ends a group. */
 #define GROUP_SCOREBOARD SASS_FIELD(84, 3)

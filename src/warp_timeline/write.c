@@ -62,9 +62,7 @@ static struct buffer *add_argument(struct writer *writer, const char *name)
 
 static const char *sass_of(const struct warp_timeline *timeline, uint32_t opcode_id)
 {
-    const struct trace_kernel *kernel = timeline->launch->kernel;
-    const char *sass =
-        opcode_id < kernel->instruction_count ? kernel->instructions[opcode_id].sass : NULL;
+    const char *sass = kernel_sass(timeline->launch->kernel, opcode_id);
     return sass ? sass : "?";
 }
 
