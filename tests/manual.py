@@ -89,12 +89,13 @@ class Reader:
             text=True,
             timeout=300,
         )
-        assert done.returncode == status, f"{command}\n{done.stdout}"
+        print(f"$ {command}\n{done.stdout}")
+        assert done.returncode == status, command
         return done.stdout
 
     def follow(self, page, has_gpu):
         """Returns the commands that were run. tests/install has those that install."""
-        ran = []
+        ran, shown = [], []
         for block in blocks_of(page):
             commands = [
                 command
@@ -106,6 +107,8 @@ class Reader:
                 for command in commands
             )
             if commands == block.commands:
-                assert_printed(block.output, output)
+                shown.append((block.output, output))
             ran += commands
+        for expected, output in shown:
+            assert_printed(expected, output)
         return ran
