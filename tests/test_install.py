@@ -79,13 +79,17 @@ def test_the_wheel_traces_a_region(installed, traced):
     traced.assert_whole(entry, [0])
 
 
-def test_the_wheel_finds_the_tools_of_other_wheels(installed):
+@pytest.mark.parametrize("is_linked", [False, True], ids=["beside it", "through a .pth file"])
+def test_the_wheel_finds_the_tools_of_other_wheels(installed, tmp_path, is_linked):
     (packages,) = installed.prefix.glob("lib/python*/site-packages")
-    tool = packages / "another/bin/clp-s"
+    (packages / "more.pth").write_text(str(tmp_path))
+    tool = (tmp_path / "nvidia" if is_linked else packages) / "another/bin/clp-s"
     tool.parent.mkdir(parents=True)
     tool.touch(mode=0o755)
     command = [installed.prefix / "bin/cutracer", "doctor"]
-    assert str(tool) in subprocess.run(command, env={}, capture_output=True, text=True).stdout
+    found = subprocess.run(command, env={}, capture_output=True, text=True).stdout
+    tool.unlink()
+    assert str(tool) in found
 
 
 def test_pytest_finds_the_option(installed):

@@ -165,6 +165,7 @@ static bool search_process(const struct search *search)
     const char *program = (const char *)getauxval(AT_EXECFN);
     bool found =
         search_list(search, buffer_string(&loaded.package_folders), search->layout->in_packages) ||
+        search_list(search, getenv("CUTRACER_PACKAGE_PATH"), search->layout->in_packages) ||
         search_near(search, program, "..") || search_environment(search, getenv("VIRTUAL_ENV")) ||
         search_environment(search, getenv("CONDA_PREFIX")) ||
         search_beside_own_wheel(search, loaded.own_path) ||

@@ -2,7 +2,7 @@
 
      1. PATH for a program, LD_LIBRARY_PATH for a library;
      2. the toolkits at CUDA_HOME, CUDA_PATH and /usr/local/cuda;
-     3. the wheels beside any that this process has loaded;
+     3. the wheels beside any that this process has loaded, and those in CUTRACER_PACKAGE_PATH;
      4. the environments of the running interpreter, VIRTUAL_ENV and CONDA_PREFIX, and their wheels;
      5. our own installation, the wheels beside it, and the tools in a checkout's build/;
      6. the wheels of any Python on PATH. */
