@@ -50,10 +50,14 @@ def blocks_of(page):
         yield Block(list(filter(None, commands)), int(found["status"] or 0), output)
 
 
+def normalise(text):
+    return re.sub(" +", " ", NUMBER.sub("0", text))
+
+
 def assert_printed(expected_lines, output):
-    rest = iter(NUMBER.sub("0", output).splitlines())
+    rest = iter(normalise(output).splitlines())
     for expected in (line for line in expected_lines if line.strip() not in ("", "...")):
-        pattern = ".*".join(map(re.escape, NUMBER.sub("0", expected).split("...")))
+        pattern = ".*".join(map(re.escape, normalise(expected).split("...")))
         assert any(re.search(pattern, line) for line in rest), f"{expected!r} is not in:\n{output}"
 
 

@@ -24,8 +24,6 @@ def test_a_guide_can_be_followed_from_recordings(name, cutracer, tmp_path):
     reader = Reader(tmp_path, cutracer)
     if name in RECORDED:
         shutil.unpack_archive(RECORDINGS / f"{name}.tar.xz", reader.folder)
-    elif name.startswith("find-"):
-        pytest.skip("not recorded yet")
     ran = reader.follow(GUIDES[name], has_gpu=False)
     assert bool(ran) == (name in RECORDED)
     for command in filter(NEEDS_GPU.match, commands_of(GUIDES[name])):
