@@ -23,7 +23,6 @@ enum {
     RESERVED_SHARED_BYTES = 1024,
     SHARED_GRANULE = 128,
     /* A stack grows down from the top of its window in the generic address space. */
-    LOCAL_WINDOW_BYTES = 16 << 20,
     LARGEST_STACK_BYTES = 512 << 10,
 };
 
@@ -111,8 +110,8 @@ static uint32_t find_pointer_lanes(const struct record *record, enum sass_space 
         return space == SPACE_GLOBAL ? record->active_mask : 0;
     uint32_t lanes = record->active_mask & ~record->memory.cluster_shared_mask;
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
-        uint64_t in_window = record->memory.addresses[lane] % LOCAL_WINDOW_BYTES;
-        if (in_window >= LOCAL_WINDOW_BYTES - LARGEST_STACK_BYTES)
+        uint64_t in_window = record->memory.addresses[lane] % MEMORY_WINDOW_BYTES;
+        if (in_window >= MEMORY_WINDOW_BYTES - LARGEST_STACK_BYTES)
             lanes &= ~BIT(lane);
     }
     return lanes;

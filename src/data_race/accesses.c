@@ -8,10 +8,6 @@
 
 #include <string.h>
 
-enum {
-    WINDOW_BYTES = 1 << 24,
-};
-
 struct toucher toucher_of(const struct event *event)
 {
     const struct warp *warp = event->warp;
@@ -141,12 +137,12 @@ static uint32_t resolve_spaces(const struct event *event, uint32_t lanes, uint64
     uint64_t shared = (uint64_t)record_uniform(event->operands, RACE_SHARED_HIGH, 0) << 32;
     uint32_t shared_low = record_uniform(event->operands, RACE_SHARED_LOW, UINT32_MAX);
     bool spans_cluster = shared_low == UINT32_MAX;
-    uint64_t shared_bytes = spans_cluster ? UINT64_C(1) << 32 : WINDOW_BYTES;
+    uint64_t shared_bytes = spans_cluster ? UINT64_C(1) << 32 : MEMORY_WINDOW_BYTES;
     shared += spans_cluster ? 0 : shared_low;
     uint64_t local = (uint64_t)record_uniform(event->operands, RACE_LOCAL_HIGH, 0) << 32 |
                      record_uniform(event->operands, RACE_LOCAL_LOW, 0);
     FOR_EACH_LANE (lane, lanes) {
-        if (addresses[lane] - local < WINDOW_BYTES)
+        if (addresses[lane] - local < MEMORY_WINDOW_BYTES)
             lanes &= ~BIT(lane);
         else if (addresses[lane] - shared < shared_bytes)
             addresses[lane] = IN_SHARED | (addresses[lane] - shared);

@@ -149,11 +149,9 @@ void tensor_copy_perform(const struct event *event, const struct record_tma *tma
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
     bool is_dense = !tma->is_im2col && !map.interleave && map.rank == tma->rank;
-    uint64_t bytes = map.element.bytes;
-    for (unsigned i = 0; i < map.rank; i++) {
-        bytes *= divide_up(map.box[i], map.element_strides[i]);
+    uint64_t bytes = tma_byte_count(tma);
+    for (unsigned i = 0; i < map.rank; i++)
         is_dense &= map.element_strides[i] == 1;
-    }
     /* Without its size, those who wait for the transfer are stuck, and the verdict is unsure. */
     if (tma->is_im2col || bytes == 0 || bytes > MAX_TILE_BYTES)
         return;

@@ -44,7 +44,9 @@ unsigned site_capture(struct site *site, struct capture capture)
 /* A fixed place in a constant bank is an operand like any other, not a memory access. */
 static unsigned traced_accesses(const struct sass_insn *insn, struct sass_memory *memory)
 {
-    return sass_indexed_constant(insn, memory) ? 1 : sass_memory_operands(insn, memory);
+    if (sass_indexed_constant(insn, memory) || sass_tensor_cells(insn, memory))
+        return 1;
+    return sass_memory_operands(insn, memory);
 }
 
 static bool writes_memory(const struct sass_insn *insn)
@@ -258,11 +260,12 @@ static void add_address_step(struct step_builder *builder, const struct sass_mem
                              enum sass_space space)
 {
     struct wire_step step = start_memory_step(builder, MODE_MEM_ADDR, memory, space);
-    if (builder->dialect->has_clusters &&
-        (space == SPACE_GENERIC || space == SPACE_DISTRIBUTED_SHARED)) {
+    if (space == SPACE_GENERIC || space == SPACE_DISTRIBUTED_SHARED) {
+        sass_reg second =
+            builder->dialect->has_clusters ? SPECIAL_CLUSTER_RANK : SPECIAL_SHARED_WINDOW_LOW;
         step.flags |= space == SPACE_GENERIC ? WIRE_GENERIC_ADDRESS : WIRE_CLUSTER_ADDRESS;
         add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = SPECIAL_SHARED_WINDOW}, 0);
-        add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = SPECIAL_CLUSTER_RANK}, 0);
+        add_captured(builder, (struct capture){CAPTURE_SPECIAL, .reg = second}, 0);
     } else {
         add_register(builder, REG_URZ, false);
         add_register(builder, REG_URZ, false);
@@ -285,9 +288,25 @@ static void add_value_step(struct step_builder *builder, const struct sass_memor
     sass_reg data = returns ? memory->result : memory->data;
     step.flags |= is_load ? WIRE_LOAD : 0;
     step.access_size = memory->size;
-    for (unsigned word = 0; 4 * word < memory->size; word++)
-        add_register(builder, member(data, word), is_load && step.flags & WIRE_AFTER);
+    for (unsigned word = 0, taken = 0; 4 * word < memory->size; word++) {
+        sass_reg reg = memory->skipped_words & BIT(word) ? REG_RZ : member(data, taken++);
+        add_register(builder, reg, is_load && step.flags & WIRE_AFTER);
+    }
     finish_step(builder, &step);
+}
+
+/* A record holds 16 bytes for each lane, so an access of 32 makes two. */
+static void add_value_steps(struct step_builder *builder, struct sass_memory memory,
+                            enum sass_space space)
+{
+    if (memory.size > 4 * RECORD_MAX_VALUE_WORDS) {
+        memory.size /= 2;
+        add_value_step(builder, &memory, space);
+        memory.offset += memory.size;
+        memory.data = memory.upper_data;
+        memory.skipped_words >>= RECORD_MAX_VALUE_WORDS;
+    }
+    add_value_step(builder, &memory, space);
 }
 
 static void add_memory_steps(struct step_builder *builder, enum mode type)
@@ -300,7 +319,7 @@ static void add_memory_steps(struct step_builder *builder, enum mode type)
         if (type == MODE_MEM_ADDR)
             add_address_step(builder, &memory[i], space);
         else
-            add_value_step(builder, &memory[i], space);
+            add_value_steps(builder, memory[i], space);
     }
 }
 
@@ -318,7 +337,7 @@ static void add_tma_step(struct step_builder *builder)
     add_register(builder, tma.shared, false);
     add_register(builder, tma.barrier, false);
     add_register(builder, tma.multicast, false);
-    for (unsigned i = 0; i < tma.rank; i++)
+    for (unsigned i = 0; i < (tma.is_gather ? TMA_GATHER_COORDINATES : tma.rank); i++)
         add_register(builder, member(tma.coordinates, i), false);
     finish_step(builder, &step);
 }

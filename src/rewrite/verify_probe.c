@@ -27,6 +27,7 @@ static bool may_appear_in_probe(enum sass_op op)
     case OP_CS2R:
     case OP_LDC:
     case OP_ULDC:
+    case OP_LDCU:
     case OP_STL:
     case OP_LDL:
     case OP_LDG:

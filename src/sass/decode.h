@@ -199,3 +199,6 @@ unsigned sass_memory_operands(const struct sass_insn *insn,
 
 /* Describes an LDC, ULDC or LDCU whose offset in its bank comes from a register. */
 bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *memory);
+
+/* Describes an LDTM or STTM. Its `size` covers at most the first four of its registers. */
+bool sass_tensor_cells(const struct sass_insn *insn, struct sass_memory *memory);

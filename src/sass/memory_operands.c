@@ -104,3 +104,28 @@ bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *mem
     };
     return memory->base != REG_RZ || memory->uniform != REG_URZ;
 }
+
+bool sass_tensor_cells(const struct sass_insn *insn, struct sass_memory *memory)
+{
+    if (insn->op != OP_LDTM && insn->op != OP_STTM)
+        return false;
+    bool loads = insn->op == OP_LDTM;
+    const struct sass_operand *last_two = &insn->operands[insn->operand_count - 2];
+    const struct sass_operand *cells = &last_two[loads];
+    const struct sass_operand *data = &last_two[!loads];
+    *memory = (struct sass_memory){
+        .space = SPACE_TENSOR_MEMORY,
+        .base = REG_RZ,
+        .uniform = or_zero(cells->uniform),
+        .descriptor = REG_URZ,
+        .data = data->reg,
+        .upper_data = REG_RZ,
+        .result = REG_RZ,
+        .loads = loads,
+        .stores = !loads,
+        .scale = 1,
+        .size = (uint8_t)(4 * (data->width < 4 ? data->width : 4)),
+        .offset = cells->value,
+    };
+    return true;
+}

@@ -6,7 +6,6 @@
 #include <math.h>
 
 enum {
-    WINDOW_BYTES = 1 << 24,
     MOST_SMS = 1024,
 };
 
@@ -96,7 +95,7 @@ static bool add_generic_store(struct tally *tally, const struct record *record, 
     uint32_t low = record_uniform(registers, RACE_SHARED_LOW, 0);
     tally->sightings++;
     for (unsigned i = 0; i + 1 < registers->count; i++) {
-        if (registers->values[i][lane] - low < WINDOW_BYTES &&
+        if (registers->values[i][lane] - low < MEMORY_WINDOW_BYTES &&
             registers->values[i + 1][lane] == high)
             return true;
     }

@@ -12,8 +12,12 @@ enum {
     RECORD_MAX_VALUE_WORDS = 4,
     TMA_DESCRIPTOR_WORDS = 16,
     TMA_MAX_RANK = 5,
+    /* A gather or scatter on a matrix names a column and four rows. */
+    TMA_GATHER_COORDINATES = 5,
     /* A shared address carries the rank of the CTA that owns it in its top byte. */
     CLUSTER_RANK_SHIFT = 24,
+    /* So many generic addresses stand for a CTA's shared memory, and for a thread's local. */
+    MEMORY_WINDOW_BYTES = 1 << CLUSTER_RANK_SHIFT,
 };
 
 #define FOR_EACH_LANE(lane, mask)                                                                  \
@@ -86,7 +90,7 @@ struct record_tma {
     bool is_load;
     bool is_im2col;
     bool is_multicast;
-    uint8_t rank;
+    uint8_t rank; /* how many coordinates there are */
     uint16_t multicast_mask;
     uint32_t shared_address;
     uint32_t barrier_address; /* loads only */

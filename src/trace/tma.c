@@ -75,7 +75,7 @@ struct element_counts {
     uint64_t in_bounds;
 };
 
-static struct element_counts count_elements(const struct tensor_map *map, const int32_t *origin)
+static struct element_counts count_box(const struct tensor_map *map, const int32_t *origin)
 {
     struct element_counts counts = {1, 1};
     for (unsigned i = 0; i < map->rank; i++) {
@@ -90,16 +90,31 @@ static struct element_counts count_elements(const struct tensor_map *map, const 
     return counts;
 }
 
+static struct element_counts count_elements(const struct tensor_map *map,
+                                            const struct record_tma *tma)
+{
+    if (map->rank != 2 || tma->rank != TMA_GATHER_COORDINATES)
+        return count_box(map, tma->coordinates);
+    struct element_counts counts = {0, 0};
+    for (unsigned i = 1; i < TMA_GATHER_COORDINATES; i++) {
+        struct element_counts row =
+            count_box(map, (int32_t[TMA_MAX_RANK]){tma->coordinates[0], tma->coordinates[i]});
+        counts.intended += row.intended;
+        counts.in_bounds += row.in_bounds;
+    }
+    return counts;
+}
+
 uint64_t tma_byte_count(const struct record_tma *tma)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
-    return count_elements(&map, tma->coordinates).intended * map.element.bytes;
+    return count_elements(&map, tma).intended * map.element.bytes;
 }
 
 uint64_t tma_bytes_outside(const struct record_tma *tma)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
-    struct element_counts counts = count_elements(&map, tma->coordinates);
+    struct element_counts counts = count_elements(&map, tma);
     return (counts.intended - counts.in_bounds) * map.element.bytes;
 }
 
@@ -175,7 +190,7 @@ static void append_tensor(struct buffer *json, const struct record_tma *tma,
 void tma_append_transfer_info(const struct record_tma *tma, struct buffer *json)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
-    struct element_counts counts = count_elements(&map, tma->coordinates);
+    struct element_counts counts = count_elements(&map, tma);
     const char *shared = tma->is_multicast ? "DISTRIBUTED_SHARED" : "SHARED";
 
     /* An im2col map has no box, so its counts are left out. */

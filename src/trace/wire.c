@@ -127,6 +127,21 @@ static void attribute_to_cluster(const uint32_t *event, const struct wire_step *
     }
 }
 
+/* CUTracer's formats leave the mask out here, but the analyses need it. */
+static void find_shared_lanes(const uint32_t *event, const struct wire_step *step,
+                              const struct wire_value *values, struct record *record)
+{
+    struct record_memory *memory = &record->memory;
+    uint64_t window = (uint64_t)value_of(event, &values[WIRE_SHARED_WINDOW], 0) << 32 |
+                      value_of(event, &values[WIRE_CLUSTER_RANK], 0);
+    memory->attribution = CLUSTER_UNSUPPORTED_ARCH;
+    memory->cluster_shared_mask = 0;
+    FOR_EACH_LANE (lane, step->flags & WIRE_GENERIC_ADDRESS ? record->active_mask : 0) {
+        if (memory->addresses[lane] - window < MEMORY_WINDOW_BYTES)
+            memory->cluster_shared_mask |= BIT(lane);
+    }
+}
+
 static void expand_data(const uint32_t *event, const struct wire_step *step,
                         const struct wire_value *values, struct record *record)
 {
@@ -196,9 +211,10 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
         break;
     case MODE_MEM_ADDR:
         expand_addresses(cursor->event, step, values, record);
-        attribute_to_cluster(cursor->event, step, values, record);
         if (cursor->launch->kernel->sm_family < FIRST_SM_WITH_CLUSTERS)
-            record->memory.attribution = CLUSTER_UNSUPPORTED_ARCH;
+            find_shared_lanes(cursor->event, step, values, record);
+        else
+            attribute_to_cluster(cursor->event, step, values, record);
         break;
     case MODE_MEM_VALUE:
         expand_addresses(cursor->event, step, values, record);

@@ -27,7 +27,7 @@ enum wire_memory_value {
     WIRE_UNIFORM_HIGH,
     WIRE_ADDRESS_VALUES,
     WIRE_SHARED_WINDOW = WIRE_ADDRESS_VALUES, /* high half of generic shared addresses */
-    WIRE_CLUSTER_RANK,
+    WIRE_CLUSTER_RANK,                        /* before sm_90, their low half instead */
     WIRE_CLUSTER_VALUES,
 };
 

@@ -1,0 +1,167 @@
+"""Each architecture's probes, against what ptxas emits for it and what nvdisasm reads in them."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import corpus
+from kernels import triton_kernels
+from rewriting import ALL_MODES, OTHER_MODES, assert_accepted, assert_in_order, listing, rewrite
+
+CORPUS_SAMPLE = 5
+
+# Their encodings are the same everywhere, and the decoder's tests hold them against nvdisasm.
+ARITHMETIC = re.compile(
+    r"NOP|MOV|U?IADD3|IMAD|SHF|LOP3|PLOP3|ISETP|VOTEU?|UPOPC|P2R|R2P|R2UR|C?S2R|BRA|RET|F\w+|MUFU"
+)
+
+
+@pytest.fixture(scope="module", params=[75, 80, 86, 89, 90, 100, 103, 120], ids="sm{}".format)
+def sm(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def by_ptxas(sm, nvcc, nvdisasm, root, tmp_path_factory):
+    cubin = tmp_path_factory.mktemp("forms") / "forms.cubin"
+    source = root / "tests/kernels/probe_forms.cu"
+    subprocess.run([nvcc, "-cubin", f"-arch=sm_{sm}", source, "-o", cubin], check=True)
+    return listing(nvdisasm, cubin)
+
+
+@pytest.fixture(scope="module")
+def self_test(sm, nvcc, root, tmp_path_factory):
+    """The self-test's modules, compiled as the driver would."""
+    folder = tmp_path_factory.mktemp("self_test")
+    sources = root / "src/self_test/ptx"
+    targets = {"plain": 75, "linked": 75} | ({"tiles": 90} if sm >= 90 else {})
+    for name, target in targets.items():
+        text = "".join((sources / f"{part}.ptx").read_text() for part in ("common", name))
+        (folder / "in.ptx").write_text(
+            f".version 8.0\n.target sm_{target}\n.address_size 64\n{text}"
+        )
+        steps = [["ptxas", "in.ptx", "-o", name]]
+        if name == "linked":
+            steps = [
+                ["ptxas", "-c", "in.ptx", "-o", "in.cubin"],
+                ["nvlink", "in.cubin", "-o", name],
+            ]
+        for tool, *words in steps:
+            subprocess.run(
+                [Path(nvcc).with_name(tool), f"-arch=sm_{sm}", *words], cwd=folder, check=True
+            )
+    return {name: folder / name for name in targets}
+
+
+@pytest.fixture
+def twin_of(cli, nvdisasm):
+    def functions(cubin, modes, *options):
+        assert not any(
+            each["reason"] for each in rewrite(cli, cubin, modes, "-o", "twin", *options)
+        )
+        return listing(nvdisasm, cli.folder / "twin")
+
+    return functions
+
+
+def bank0_offsets(lines):
+    found = re.findall(r"c\[0x0\]\[(?:R\d+\+)?(0x\w+|U?RZ)\]", " ".join(lines))
+    return {0 if "RZ" in offset else int(offset, 16) for offset in found}
+
+
+def mnemonics(functions):
+    return {
+        re.sub(r"^@\S+ ", "", line).split()[0] for lines in functions.values() for line in lines
+    }
+
+
+def shapes(lines):
+    """R and P stand for any register and predicate. Generations print some operands or not."""
+    lines = [re.sub(r"\b([RP])\d+\b", r"\1", line) for line in lines]
+    return [re.sub(r"RZ\.U32\+|(?<=IADD3 UR0, )UPT, UPT, ", "", line) for line in lines]
+
+
+def test_launch_facts_lie_where_ptxas_reads_them(sm, by_ptxas, tools):
+    ours = json.loads(subprocess.check_output([tools / "bank0_layout", str(sm)]))
+    common = bank0_offsets(by_ptxas["stack_pointer"])
+    [stack_pointer] = bank0_offsets(by_ptxas["stack_pointer"][:1])
+    step = re.search(r"IMAD \w+, \w+, -(0x\w+)", " ".join(by_ptxas.get("cluster_size", [])))
+    theirs = {"stack_pointer": stack_pointer, "cluster_shape_step": int(step[1], 16) if step else 0}
+    for fact in ours.keys() - theirs.keys():
+        theirs[fact] = min(bank0_offsets(by_ptxas[fact]) - common) if fact in by_ptxas else 0
+    assert ours == theirs
+
+
+def test_probes_use_only_what_ptxas_emits(sm, by_ptxas, self_test, twin_of, nvdisasm):
+    cubin = self_test["tiles" if sm >= 90 else "plain"]
+    inserted = set()
+    for modes in (f"{ALL_MODES},random_delay,race_trace", "instr_profile", "timeline"):
+        inserted |= mnemonics(twin_of(cubin, modes, "--delay-mode=cluster"))
+    inserted -= mnemonics(listing(nvdisasm, cubin))
+    particular = {name for name in inserted if not ARITHMETIC.fullmatch(name.split(".")[0])}
+    assert {"MEMBAR.ALL.SYS", "STG.E.64.STRONG.SYS", "ATOMG.E.ADD.STRONG.GPU"} <= particular
+    assert particular - mnemonics(by_ptxas) <= {"LDC", "LDC.64", "ULDC", "LDCU"}
+
+
+def intended(sm):
+    """What the twin of `crowded` must do, in this order."""
+    elect = ["ELECT P, URZ, PT"]
+    if sm < 90:
+        elect = ["S2R R, SR_LTMASK", "VOTE.ANY R, PT, PT", "ISETP.EQ.U32.OR P, PT, R, RZ, !PT"]
+    prologue = [
+        "R2UR UR3, R",
+        *elect,
+        "@P ATOMG.E.ADD.STRONG.GPU PT, R, [R], R",
+        "@P LDG.E.STRONG.SYS R, [R]",
+        "@P R2UR UR0, R",
+        "UIADD3 UR0, UR0, 0x20, URZ",
+    ]
+    spilling_probe = [
+        "STL.64 [R+-0x8], R",
+        "S2R R, SR_LANEID",
+        "STG.E.STRONG.SYS [R.U32+UR0+0x20], R",
+        "STG.E.64.STRONG.SYS [UR0], R",
+        "LDL.64 R, [R+-0x8]",
+    ]
+    retirement = [
+        "MEMBAR.ALL.SYS",
+        "ERRBAR",
+        *(["CGAERRBAR"] if sm >= 90 else []),
+        *elect,
+        "@P ATOMG.E.ADD.STRONG.GPU PT, R, [R+0x80], R",
+        "@P STG.E.STRONG.SYS [R+0x100000], R",
+        "EXIT",
+    ]
+    return prologue + spilling_probe + retirement
+
+
+def test_nvdisasm_prints_the_probes_as_intended(sm, self_test, twin_of):
+    twins = twin_of(self_test["plain"], "reg_trace")
+    assert_in_order(intended(sm), shapes(twins["crowded"]))
+    assert ("IMAD.WIDE R, R, 0x1, R" in shapes(twins["prints"])) == (sm < 90)
+
+    dispatch = r"@P0 CALL\.ABS\.NOINC " + (r"UR\d+" if sm >= 100 else r"c\[0x0\]\[0x\w+\]")
+    lines = twin_of(self_test["linked"], "opcode_only")["pointers"]
+    assert sum(bool(re.fullmatch(dispatch, line)) for line in lines) == 2
+
+
+def test_the_self_tests_kernels_are_accepted(self_test, cli):
+    for modes in [ALL_MODES, *OTHER_MODES]:
+        for cubin in self_test.values():
+            assert [each["reason"] for each in rewrite(cli, cubin, modes) if each["reason"]] == []
+
+
+def test_triton_kernels(sm, cli, nvdisasm, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(cli.folder))
+    names = [cli.write(f"{n}.cubin", image) for n, image in enumerate(triton_kernels.cubins(sm))]
+    assert_accepted(cli, nvdisasm, names, disassembled=0)
+
+
+def test_library_kernels(sm, cli, nvdisasm):
+    cubins = sorted(corpus.cubins(CORPUS_SAMPLE, sm=sm), key=lambda path: path.stat().st_size)
+    if not cubins:
+        pytest.skip("the toolkit's libraries are not installed")
+    assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)])
