@@ -24,6 +24,10 @@ RARE = {
     range(80, 200): "DMMA LDGSTS ARRIVES REDUX",
     range(89, 90): "QMMA",
     range(90, 200): "REDAS UBLKRED UTMAREDG LDGMC ELECT USETMAXREG",
+    range(100, 200): "LDCU FHFMA UGETNEXTWORKID UMEMSETS USTGR UREDGR",
+    range(100, 110): "FFMA2 FMNMX3 CREDUX",
+    range(100, 120): "LDTM STTM UTCHMMA UTCQMMA UTCOMMA UTCBAR UTCCP UTCSHIFT UTCATOMSWS",
+    range(120, 200): "IADD QMMA OMMA UFFMA UIMNMX",
     range(90, 91): "VABSDIFF4 BMSK I2IP VIMNMX3 SGXT BMMA BGMMA IGMMA QGMMA RPCMOV BMOV",
 }
 
@@ -32,6 +36,9 @@ SOURCE_CHOICES = [low << 9 | high << 91 for low in range(8) for high in range(2)
 
 # Asynchronous, but seldom with a result to wait for.
 SELDOM_AWAITED = {"ARRIVES", "BMOV", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
+
+# Blackwell's compiler spaces out the work of a slow unit, whenever its operands are ready.
+RATIONED = {"DADD", "DMUL", "DFMA", "DSETP", "DMMA", "F2F", "F2I", "I2F", "FRND", "IMMA"}
 
 # An architecture is tested if it has a table of encodings. Choose one with `-k sm80`.
 TABLES = {
@@ -104,7 +111,7 @@ def test_library_kernels(oracle, library_cubins):
     assert check_compiled(oracle, library_cubins) >= {"LDG", "BRA", "IMAD"}
 
 
-def test_library_schedules(tools, library_cubins):
+def test_library_schedules(oracle, tools, library_cubins):
     """Scoreboards go with INSN_ASYNC, and no result is awaited for longer than its latency."""
     report = subprocess.check_output([tools / "sass_schedule", *library_cubins], text=True)
     lines = [line.split() for line in report.splitlines()]
@@ -116,6 +123,7 @@ def test_library_schedules(tools, library_cubins):
     common = [row for row in rows if row[2] >= 2000 and row[0] not in SELDOM_AWAITED]
     assert [op for op, is_async, _, scoreboards in common if is_async and not scoreboards] == []
     assert len(gaps) > 20
+    gaps = [gap for gap in gaps if oracle.sm < 100 or gap[1] not in RATIONED]
     assert [gap for gap in gaps if gap[3] > gap[2] and gap[4] >= 5] == []
 
 
@@ -142,8 +150,8 @@ def test_triton_kernels(oracle, is_thorough, tmp_path, monkeypatch):
     for cubin in triton_kernels.cubins(oracle.sm):
         paths.append(tmp_path / f"{len(paths)}.cubin")
         paths[-1].write_bytes(cubin)
-    hopper_only = {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}
-    assert check_compiled(oracle, paths) >= (hopper_only if oracle.sm == 90 else {"MUFU"})
+    expected = {90: {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}, 100: {"UTCHMMA", "UTCQMMA", "LDTM"}}
+    assert check_compiled(oracle, paths) >= expected.get(oracle.sm, {"MUFU"})
 
 
 def test_table_of_encodings(oracle):

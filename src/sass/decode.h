@@ -107,7 +107,7 @@ struct sass_operand {
     /* Of an address or constant. REG_END where the form has none, as opposed to URZ. */
     sass_reg uniform;
     sass_reg descriptor;
-    int32_t value;
+    int32_t value; /* the low half, for the immediate of MOV.64 */
 };
 
 enum {

@@ -3,12 +3,15 @@
 #include "base/modes.h"
 #include "sass/modifiers.h"
 #include "sass/ordering.h"
+#include "sass/tables/form.h"
 
 #include <string.h>
 
-/* Modifiers, which the tables leave out. Read from nvdisasm's text for sm_90. */
+/* Modifiers, which the tables leave out. Read from nvdisasm's text. */
 #define IS_TRYWAIT SASS_FIELD(72, 1)
 #define IS_EXCHANGE SASS_FIELD(72, 1)
+#define HAS_BYTE_MASK SASS_FIELD(84, 1)
+#define IS_BROADCAST SASS_FIELD(87, 1)
 #define IS_CAST SASS_FIELD(87, 1)
 
 enum {
@@ -16,6 +19,9 @@ enum {
     SYNCS_UNIFORM_LOAD = 0x9b2,
     ATOM_COMPARE = 0x38b,
     ATOMS_COMPARE = 0x38d,
+    ATOMS_CAST = 0x58d,
+    HMMA_IN_STEPS = 0x236,
+    CCTL_LDCU = 0x540,
 };
 
 static bool is_mbarrier_point(struct sass_word word)
@@ -38,7 +44,8 @@ static bool is_mbarrier_point(struct sass_word word)
 static bool is_cast(struct sass_word word)
 {
     uint64_t opcode = sass_get(word, SASS_OPCODE);
-    return (opcode == ATOM_COMPARE || opcode == ATOMS_COMPARE) && sass_get(word, IS_CAST);
+    return (opcode == ATOM_COMPARE || opcode == ATOMS_COMPARE || opcode == ATOMS_CAST) &&
+           sass_get(word, IS_CAST);
 }
 
 static bool is_strong(const struct sass_insn *insn)
@@ -49,15 +56,30 @@ static bool is_strong(const struct sass_insn *insn)
 bool sass_is_delay_point(const struct sass_insn *insn)
 {
     const char *name = sass_op_name(insn->op);
+    bool is_blackwell = insn->arch->generation >= SM_100;
     switch (insn->op) {
     case OP_SYNCS:
         return is_mbarrier_point(insn->word);
     case OP_ATOMS:
         return is_cast(insn->word);
-    case OP_ARRIVES: /* .LDGSTSBAR */
+    case OP_ARRIVES:        /* .LDGSTSBAR */
+    case OP_UGETNEXTWORKID: /* .BROADCAST or .SELFCAST */
+    case OP_UREDGR:         /* .STRONG */
+    case OP_UTCBAR:
+    case OP_UTCHMMA:
+    case OP_UTCIMMA:
+    case OP_UTCOMMA:
+    case OP_UTCQMMA:
         return true;
-    case OP_UBLKCP:
-        return sass_get(insn->word, BULK_IS_MULTICAST);
+    case OP_HMMA: /* .STEP0 to .STEP3 */
+        return sass_get(insn->word, SASS_OPCODE) == HMMA_IN_STEPS;
+    case OP_CCTL:
+        return sass_get(insn->word, SASS_OPCODE) == CCTL_LDCU;
+    case OP_R2UR:
+        return is_blackwell && sass_get(insn->word, IS_BROADCAST);
+    case OP_UBLKCP: /* .MULTICAST or .DST_G_BYTE_MASK */
+        return sass_get(insn->word, BULK_IS_MULTICAST) ||
+               (is_blackwell && sass_get(insn->word, HAS_BYTE_MASK));
     case OP_ATOM:
         return is_cast(insn->word) || is_strong(insn);
     case OP_ATOMG:

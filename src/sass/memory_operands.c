@@ -80,6 +80,22 @@ unsigned sass_memory_operands(const struct sass_insn *insn,
     return count;
 }
 
+/* An address that is one register of either file, plus an offset. */
+static struct sass_memory at_offset(enum sass_space space, const struct sass_operand *operand)
+{
+    return (struct sass_memory){
+        .space = space,
+        .base = reg_is_general(operand->reg) ? operand->reg : REG_RZ,
+        .uniform = reg_is_uniform(operand->reg) ? operand->reg : or_zero(operand->uniform),
+        .descriptor = REG_URZ,
+        .data = REG_RZ,
+        .upper_data = REG_RZ,
+        .result = REG_RZ,
+        .scale = 1,
+        .offset = operand->value,
+    };
+}
+
 bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *memory)
 {
     if (insn->op != OP_LDC && insn->op != OP_ULDC && insn->op != OP_LDCU)
@@ -89,19 +105,10 @@ bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *mem
     if (constant->kind != OPERAND_CONSTANT ||
         (or_zero(constant->uniform) != REG_URZ && regset_has(&insn->uses, constant->uniform + 1)))
         return false;
-    *memory = (struct sass_memory){
-        .space = SPACE_CONSTANT,
-        .base = reg_is_general(constant->reg) ? constant->reg : REG_RZ,
-        .uniform = reg_is_uniform(constant->reg) ? constant->reg : or_zero(constant->uniform),
-        .descriptor = REG_URZ,
-        .data = insn->operands[0].reg,
-        .upper_data = REG_RZ,
-        .result = REG_RZ,
-        .loads = true,
-        .scale = 1,
-        .size = (uint8_t)insn->form->size(insn->word),
-        .offset = constant->value,
-    };
+    *memory = at_offset(SPACE_CONSTANT, constant);
+    memory->data = insn->operands[0].reg;
+    memory->loads = true;
+    memory->size = (uint8_t)insn->form->size(insn->word);
     return memory->base != REG_RZ || memory->uniform != REG_URZ;
 }
 
@@ -113,19 +120,10 @@ bool sass_tensor_cells(const struct sass_insn *insn, struct sass_memory *memory)
     const struct sass_operand *last_two = &insn->operands[insn->operand_count - 2];
     const struct sass_operand *cells = &last_two[loads];
     const struct sass_operand *data = &last_two[!loads];
-    *memory = (struct sass_memory){
-        .space = SPACE_TENSOR_MEMORY,
-        .base = REG_RZ,
-        .uniform = or_zero(cells->uniform),
-        .descriptor = REG_URZ,
-        .data = data->reg,
-        .upper_data = REG_RZ,
-        .result = REG_RZ,
-        .loads = loads,
-        .stores = !loads,
-        .scale = 1,
-        .size = (uint8_t)(4 * (data->width < 4 ? data->width : 4)),
-        .offset = cells->value,
-    };
+    *memory = at_offset(SPACE_TENSOR_MEMORY, cells);
+    memory->data = data->reg;
+    memory->loads = loads;
+    memory->stores = !loads;
+    memory->size = (uint8_t)(4 * (data->width < 4 ? data->width : 4));
     return true;
 }

@@ -102,6 +102,13 @@ static void print_other(const struct sass_insn *insn, const struct sass_operand 
     }
 }
 
+/* MOV.64 and UMOV.64 hold more than fits in an operand's `value`. */
+static uint64_t immediate_of(const struct sass_insn *insn, const struct sass_operand *operand)
+{
+    bool is_long = operand->width == 2 && (insn->op == OP_MOV || insn->op == OP_UMOV);
+    return is_long ? sass_get(insn->word, SASS_FIELD(24, 64)) : (uint32_t)operand->value;
+}
+
 static void print_operand(const struct sass_insn *insn, const struct sass_operand *operand,
                           uint64_t address, struct buffer *text)
 {
@@ -113,7 +120,7 @@ static void print_operand(const struct sass_insn *insn, const struct sass_operan
         sass_print_register(operand->reg, text);
         break;
     case OPERAND_IMMEDIATE:
-        buffer_printf(text, "0x%" PRIx32, (uint32_t)operand->value);
+        buffer_printf(text, "0x%" PRIx64, immediate_of(insn, operand));
         break;
     case OPERAND_CONSTANT:
         if (operand->uniform == REG_END)

@@ -5,11 +5,12 @@
 
 #include "../support/relocated.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 static const char patterns[] = "SYNCS.EXCH,SYNCS.PHASECHK.TRANS64.TRYWAIT,"
                                "SYNCS.ARRIVE.TRANS64.RED.A1T0,UTMALDG,UTMASTG,UTMAREDG,"
-                               "WARPGROUP.DEPBAR.LE,LD,ST";
+                               "WARPGROUP.DEPBAR.LE,UTCBAR,UTCHMMA,UTCIMMA,UTCOMMA,UTCQMMA,LD,ST";
 
 /* Forms that differ only in the modifiers that matter here. */
 static const char *const further_lines[] = {
@@ -24,7 +25,7 @@ static const char *const further_lines[] = {
     "000fe60000010100 00008000000079c5 | WARPGROUP.DEPBAR.LE",
 };
 
-static unsigned count_disagreement(const char *line)
+static unsigned count_disagreement(unsigned sm, const char *line)
 {
     char *rest;
     struct sass_word word = {.high = strtoull(line, &rest, 16)};
@@ -35,26 +36,38 @@ static unsigned count_disagreement(const char *line)
 
     char mnemonic[128];
     snprintf(mnemonic, sizeof mnemonic, "%.*s", (int)strcspn(rest, " "), rest);
-    struct sass_insn insn = decoded(word);
+    struct sass_insn insn;
+    assert_true(sass_decode(sass_arch_find(sm), word, &insn));
     if (sass_is_delay_point(&insn) == filters_select(patterns, mnemonic, ""))
         return 0;
     print_error("%s\n", line);
     return 1;
 }
 
-static void the_tables_find_the_points_that_the_text_would(void **state)
+static unsigned count_disagreements(unsigned sm)
 {
-    (void)state;
+    char path[PATH_MAX];
     struct buffer table = {0};
     struct error err;
     unsigned disagreements = 0;
-    assert_true(file_read(TEST_DATA "/sm90_encodings.txt", SIZE_MAX, &table, &err));
+    snprintf(path, sizeof path, "%s/sm%u_encodings.txt", TEST_DATA, sm);
+    assert_true(file_read(path, SIZE_MAX, &table, &err));
     char *rest = (char *)buffer_string(&table);
     for (char *line = strsep(&rest, "\n"); rest; line = strsep(&rest, "\n"))
-        disagreements += *line == '#' ? 0 : count_disagreement(line);
-    for (size_t i = 0; i < COUNT_OF(further_lines); i++)
-        disagreements += count_disagreement(further_lines[i]);
+        disagreements += *line == '#' ? 0 : count_disagreement(sm, line);
     buffer_free(&table);
+    return disagreements;
+}
+
+static void the_tables_find_the_points_that_the_text_would(void **state)
+{
+    (void)state;
+    static const unsigned architectures[] = {75, 80, 86, 89, 90, 100, 103, 110, 120};
+    unsigned disagreements = 0;
+    for (size_t i = 0; i < COUNT_OF(architectures); i++)
+        disagreements += count_disagreements(architectures[i]);
+    for (size_t i = 0; i < COUNT_OF(further_lines); i++)
+        disagreements += count_disagreement(90, further_lines[i]);
     assert_int_equal(disagreements, 0);
 }
 

@@ -69,7 +69,8 @@ static const struct sass_form forms[] = {
     {ALU(IADD, 0x010, ANY_B), EXCLUSIVE_OR,
      .operands = {D, P_OUT, SIGNED_A, SIGNED_B, C, CARRY_IN}},
     {ALU(IMUL, 0x024, ANY_B_OR_C), EXCLUSIVE_OR, .operands = {D, A, B, C}},
-    {ALU(IMUL, 0x025, ANY_B_OR_C), EXCLUSIVE_OR, .operands = {D_(PAIR), A, B, C_(PAIR)}},
+    {ALU(IMUL, 0x025, ANY_B_OR_C & ~BIT(SOURCES_IMMEDIATE_C)), EXCLUSIVE_OR,
+     .operands = {D_(PAIR), A, B, C_(PAIR)}},
 };
 
 const struct sass_table sass_blackwell_integer_forms = {forms, COUNT_OF(forms)};

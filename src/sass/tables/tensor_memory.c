@@ -42,7 +42,7 @@ static const struct sass_address_form stored_cells = CELLS(64);
 #define AT(form) ADDRESS(form, .group = GROUP_TENSOR_MEMORY)
 #define MOVE(name, opcode) FORM(name, opcode), .uniform_guard = true
 #define MAP .width_of = map_width
-#define MOVED .width_of = moved_width
+#define MOVED DATA, .width_of = moved_width
 
 /* Each half of a 16x32bx2 load fills only 16 lanes. */
 #define WHOLE_WARP .when = {CLEAR(87)}, ASYNC
