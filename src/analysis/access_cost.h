@@ -7,7 +7,8 @@ enum {
     SECTOR_BYTES = 32,
 };
 
-/* `size` is a power of two up to 16, and the addresses are its multiples. */
+/* `size` is a power of two up to 16, or 32 in global memory, and the addresses are its multiples.
+ */
 struct warp_access {
     const uint64_t *addresses;
     uint32_t lanes;

@@ -177,6 +177,24 @@ static void tell_arrivers(struct story *story, struct json_object *entry,
               last_arrival(barrier, (struct deed){0}));
 }
 
+static bool is_unknown_sync(const struct sass_insn *insn)
+{
+    return sass_describe_sync(insn).kind == SYNC_UNKNOWN;
+}
+
+static bool acts_on_mbarrier(const struct sass_insn *insn)
+{
+    return insn->op == OP_SYNCS || insn->op == OP_ARRIVES || insn->op == OP_UTMALDG;
+}
+
+/* Why the arrivals and bytes that were seen may not be all, or NULL. */
+static const char *doubt_about_totals(const struct trace_kernel *kernel)
+{
+    if (kernel_find(kernel, is_unknown_sync) != NO_INSTRUCTION)
+        return "the kernel acts on mbarriers in ways that are not modelled, such as tcgen05.commit";
+    return kernel_leaves_out(kernel, acts_on_mbarrier) ? "the trace leaves out instructions" : NULL;
+}
+
 void explain_mbarrier(struct story *story, struct json_object *entry, const struct signals *signals,
                       const struct poll *poll)
 {
@@ -189,6 +207,12 @@ void explain_mbarrier(struct story *story, struct json_object *entry, const stru
               "It waits on the mbarrier at shared 0x%x, for a phase of parity %" PRIu64 " to end.",
               name - MBARRIER_BASE, poll->value);
 
+    const char *doubt = doubt_about_totals(story->paths->launch->kernel);
+    if (doubt) {
+        story_string(story, entry, "lacks", "unknown");
+        story_say(story, "What it lacks is not known: %s.", doubt);
+        return;
+    }
     story->depth++;
     if (!barrier || !barrier->init.happened) {
         story_string(story, entry, "lacks", "init");

@@ -1,5 +1,7 @@
 #include "analysis/decoded.h"
 
+#include "sass/cfg.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,6 +37,37 @@ const struct sass_insn *decoded_at(struct decoded *code, uint32_t opcode_id)
     if (!*insn && (*insn = malloc(sizeof **insn)))
         sass_decode(code->arch, ((const struct sass_word *)code->words.data)[opcode_id], *insn);
     return *insn && (*insn)->op != OP_UNKNOWN ? *insn : &unknown;
+}
+
+static bool passes(const struct trace_kernel *kernel, size_t opcode_id, instruction_test *test,
+                   struct sass_insn *insn)
+{
+    const struct sass_arch *arch = sass_arch_find(kernel->sm_family);
+    struct sass_word word;
+    memcpy(&word, kernel->instructions[opcode_id].binary, sizeof word);
+    return arch && sass_decode(arch, word, insn) && !sass_never_runs(insn) && test(insn);
+}
+
+uint32_t kernel_find(const struct trace_kernel *kernel, instruction_test *test)
+{
+    struct sass_insn insn;
+    for (uint32_t id = 0; id < kernel->instruction_count; id++) {
+        if (passes(kernel, id, test, &insn))
+            return id;
+    }
+    return NO_INSTRUCTION;
+}
+
+bool kernel_leaves_out(const struct trace_kernel *kernel, instruction_test *test)
+{
+    struct sass_insn insn;
+    for (uint32_t id = 0; id < kernel->instruction_count; id++) {
+        if (!kernel->instructions[id].sass ||
+            (kernel->categories && passes(kernel, id, test, &insn) &&
+             !(insn.categories & kernel->categories)))
+            return true;
+    }
+    return false;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value)

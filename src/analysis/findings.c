@@ -35,6 +35,21 @@ struct finding *findings_add(struct findings *findings, const char *kind, enum s
     return findings->list.failed ? &findings->spare : finding_at(findings, length_of(findings) - 1);
 }
 
+void findings_add_unmodelled(struct findings *findings, uint32_t opcode_id, const char *message)
+{
+    if (opcode_id != NO_INSTRUCTION)
+        buffer_puts(&findings_add(findings, "not_modelled", SEVERITY_NOTE, opcode_id, 0)->message,
+                    message);
+}
+
+void findings_add_narrowed(struct findings *findings, const char *consequence)
+{
+    struct finding *finding = findings_add(findings, "unknown", SEVERITY_NOTE, NO_INSTRUCTION, 0);
+    buffer_printf(&finding->message,
+                  "The trace leaves out some instructions, which may synchronise, so %s.",
+                  consequence);
+}
+
 void finding_relate(struct finding *finding, const char *role, uint32_t opcode_id)
 {
     if (opcode_id != NO_INSTRUCTION && finding->related_count < FINDING_MAX_RELATED)

@@ -48,6 +48,12 @@ struct findings {
 struct finding *findings_add(struct findings *findings, const char *kind, enum severity severity,
                              uint32_t opcode_id, uint64_t weight);
 
+/* Notes that the analysis does not follow an instruction, unless that is NO_INSTRUCTION. */
+void findings_add_unmodelled(struct findings *findings, uint32_t opcode_id, const char *message);
+
+/* Notes that the trace was narrowed, and what is not judged for that reason. */
+void findings_add_narrowed(struct findings *findings, const char *consequence);
+
 /* Names another instruction that takes part, such as the other access of a race. */
 void finding_relate(struct finding *finding, const char *role, uint32_t opcode_id);
 

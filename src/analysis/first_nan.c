@@ -299,10 +299,24 @@ static void count_culprits(struct search *search)
     }
 }
 
+/* Blackwell's packed, mixed and uniform arithmetic. */
+static bool is_untested(const struct sass_insn *insn)
+{
+    static const bool untested[OP_COUNT] = {
+        [OP_FADD2] = true,  [OP_FMUL2] = true,  [OP_FFMA2] = true, [OP_FHADD] = true,
+        [OP_FHFMA] = true,  [OP_UFADD] = true,  [OP_UFMUL] = true, [OP_UFFMA] = true,
+        [OP_UFHADD] = true, [OP_UFHFMA] = true, [OP_UF2F] = true,  [OP_UF2FP] = true,
+    };
+    return untested[insn->op];
+}
+
 static void nan_conclude(void *state, bool is_whole, struct findings *findings)
 {
     (void)is_whole;
     struct search *search = state;
+    findings_add_unmodelled(findings, kernel_find(search->launch->kernel, is_untested),
+                            "The results of this kind of instruction are not tested, so a NaN may "
+                            "begin here unseen.");
     count_culprits(search);
     for (size_t i = 0; i < search->origins.count; i++) {
         struct origin origin;

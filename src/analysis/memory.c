@@ -114,7 +114,7 @@ static void memory_add(void *state, const struct record *record)
     bool is_copy = insn->op == OP_LDGSTS;
     const struct sass_memory *operand = &operands[is_copy && use->expects_copy_source];
     use->expects_copy_source = is_copy && !use->expects_copy_source;
-    if (operand->size == 0 || operand->size > MATRIX_ROW_BYTES)
+    if (operand->size == 0)
         return;
 
     struct traffic *row = use->traffic[record->opcode_id];

@@ -82,6 +82,7 @@ struct clashes {
 };
 
 struct pipeline {
+    const struct trace_kernel *kernel;
     struct decoded code;
     struct dictionary multipliers; /* by opcode_id */
     struct dictionary writers;     /* by opcode_id */
@@ -99,6 +100,7 @@ static void *mma_start(const struct trace_launch *launch)
     if (!pipeline)
         return NULL;
     *pipeline = (struct pipeline){
+        .kernel = launch->kernel,
         .multipliers.item_size = sizeof(struct multiplier),
         .writers.item_size = sizeof(struct writer),
         .warps.item_size = sizeof(struct warp),
@@ -429,16 +431,42 @@ static void pipeline_free(struct pipeline *pipeline)
     free(pipeline);
 }
 
-static void mma_conclude(void *state, bool is_whole, struct findings *findings)
+static bool is_other_mma(const struct sass_insn *insn)
 {
-    (void)is_whole;
-    struct pipeline *pipeline = state;
+    static const bool others[OP_COUNT] = {
+        [OP_HMMA] = true,    [OP_IMMA] = true,    [OP_DMMA] = true,    [OP_BMMA] = true,
+        [OP_QMMA] = true,    [OP_OMMA] = true,    [OP_UTCHMMA] = true, [OP_UTCIMMA] = true,
+        [OP_UTCQMMA] = true, [OP_UTCOMMA] = true,
+    };
+    return others[insn->op];
+}
+
+static bool waits(const struct sass_insn *insn)
+{
+    return insn->flags & INSN_WGMMA_WAIT || sass_describe_sync(insn).kind == SYNC_MBARRIER_TEST;
+}
+
+static void report_clashes(struct pipeline *pipeline, struct findings *findings)
+{
+    if (kernel_leaves_out(pipeline->kernel, waits)) {
+        findings_add_narrowed(findings, "no refill is called early");
+        return;
+    }
     find_early_releases(pipeline);
     for (size_t i = 0; i < pipeline->clashes.count; i++) {
         struct clash clash;
         dictionary_copy_key(&pipeline->clashes, i, &clash);
         report_clash(clash, dictionary_item(&pipeline->clashes, i), findings);
     }
+}
+
+static void mma_conclude(void *state, bool is_whole, struct findings *findings)
+{
+    (void)is_whole;
+    struct pipeline *pipeline = state;
+    findings_add_unmodelled(findings, kernel_find(pipeline->kernel, is_other_mma),
+                            "Only wgmma is followed, not mma.sync or tcgen05.mma such as this.");
+    report_clashes(pipeline, findings);
     report_multipliers(pipeline, findings);
     for (size_t i = 0; i < pipeline->warps.count; i++) {
         struct warp *warp = dictionary_item(&pipeline->warps, i);

@@ -214,7 +214,8 @@ void signals_add(struct signals *signals, struct warp_paths *paths, struct warp_
         add_barrier_use(signals, paths, path, record, &sync);
     else if (record->type == MODE_MEM_VALUE && changes_mbarrier)
         add_mbarrier_use(signals, paths, record, &sync);
-    else if (record->type == MODE_MEM_VALUE && sync.kind == SYNC_NONE)
+    else if (record->type == MODE_MEM_VALUE &&
+             (sync.kind == SYNC_NONE || sync.kind == SYNC_UNKNOWN))
         signals_add_writes(signals, paths, record);
     else if (record->type == MODE_TMA && record->tma.is_load)
         add_tensor_copy(signals, paths, record);

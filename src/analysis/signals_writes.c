@@ -107,7 +107,7 @@ void signals_add_writes(struct signals *signals, struct warp_paths *paths,
     unsigned first = (unsigned)__builtin_ctz(record->active_mask);
     unsigned last = WARP_LANES - 1 - (unsigned)__builtin_clz(record->active_mask);
     bool is_flag = memory->loads || addresses[first] == addresses[last];
-    if (!is_flag && memory->size > WIDEST_BULK_WRITE)
+    if (memory->size > (is_flag ? sizeof *record->memory.values : WIDEST_BULK_WRITE))
         return;
 
     struct location location = {

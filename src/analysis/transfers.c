@@ -58,6 +58,7 @@ struct traffic {
     struct dictionary barriers;     /* barrier_key to struct ledger */
     struct dictionary tiles;        /* tile_key to the opcode_id that loaded it, plus one */
     struct dictionary clusters;     /* to the ranks that have records, as a uint32_t */
+    bool sees_all_bytes;
     bool failed;
 };
 
@@ -185,6 +186,18 @@ static void add_transfer(struct traffic *traffic, uint32_t cta, const struct rec
         note_tile(traffic, transfers, cta, record);
 }
 
+static bool moves_unknown_bytes(const struct sass_insn *insn)
+{
+    return insn->op == OP_UGETNEXTWORKID ||
+           (insn->op == OP_UTMALDG && sass_describe_sync(insn).kind == SYNC_UNKNOWN);
+}
+
+static bool counts_bytes(const struct sass_insn *insn)
+{
+    enum sass_sync_kind kind = sass_describe_sync(insn).kind;
+    return kind == SYNC_MBARRIER_UPDATE || kind == SYNC_PLAIN_COPY || insn->op == OP_UTMALDG;
+}
+
 static void tma_add(void *state, const struct record *record)
 {
     struct traffic *traffic = state;
@@ -292,7 +305,8 @@ static bool is_checkable(const struct traffic *traffic, struct barrier_key key,
 {
     const uint32_t *ranks = dictionary_find(&traffic->clusters, KEY_OF(key.cluster));
     uint64_t ctas = launch_ctas_per_cluster(traffic->launch);
-    return ranks && (uint64_t)__builtin_popcount(*ranks) == ctas && !ledger->has_unknown_sizes;
+    return traffic->sees_all_bytes && ranks && (uint64_t)__builtin_popcount(*ranks) == ctas &&
+           !ledger->has_unknown_sizes;
 }
 
 static void add_imbalance(struct traffic *traffic, struct dictionary *imbalances,
@@ -368,6 +382,14 @@ static void report_barriers(struct traffic *traffic, bool is_whole, struct findi
 static void tma_conclude(void *state, bool is_whole, struct findings *findings)
 {
     struct traffic *traffic = state;
+    uint32_t unmodelled = kernel_find(traffic->launch->kernel, moves_unknown_bytes);
+    bool is_narrowed = kernel_leaves_out(traffic->launch->kernel, counts_bytes);
+    findings_add_unmodelled(findings, unmodelled,
+                            "The bytes that this instruction moves are not modelled, so no barrier "
+                            "is checked.");
+    if (is_narrowed)
+        findings_add_narrowed(findings, "no barrier is checked");
+    traffic->sees_all_bytes = unmodelled == NO_INSTRUCTION && !is_narrowed;
     report_barriers(traffic, is_whole, findings);
     for (size_t i = 0; i < traffic->instructions.count; i++) {
         uint32_t id;

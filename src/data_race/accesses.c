@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+enum {
+    WORD_BYTES = 4,
+};
+
 struct toucher toucher_of(const struct event *event)
 {
     const struct warp *warp = event->warp;
@@ -196,34 +200,71 @@ static void log_flags(const struct event *event, uint32_t lanes, const uint64_t 
     }
 }
 
+/* The part of each lane's access that one run of registers serves. */
+struct piece {
+    uint32_t offset;
+    uint32_t size;
+    sass_reg data;
+};
+
+static bool moves_matrices(const struct operation *operation)
+{
+    return operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
+}
+
+static void touch_piece(const struct event *event, uint32_t lanes, const uint64_t *addresses,
+                        struct piece piece)
+{
+    const struct operation *operation = event->operation;
+    bool is_matrix = moves_matrices(operation);
+    bool has_data = operation->memory->stores && !operation->is_atomic && !is_matrix;
+    const uint32_t *words[RECORD_MAX_VALUE_WORDS];
+    for (unsigned i = 0; i < COUNT_OF(words); i++)
+        words[i] = operand_lanes(event->operands, has_data ? piece.data : REG_RZ, i);
+
+    struct toucher toucher = toucher_of(event);
+    toucher.access.writes = operation->memory->stores;
+    FOR_EACH_LANE (lane, lanes) {
+        uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
+        toucher.access.lanes = is_matrix ? event->lanes : BIT(lane);
+        touch(&toucher, addresses[lane] + piece.offset, piece.size,
+              has_data ? (const uint8_t *)data : NULL);
+    }
+}
+
+/* An access of 32 bytes has a run of registers for each half, and may skip words. */
+static void touch_words(const struct event *event, uint32_t lanes, const uint64_t *addresses)
+{
+    const struct sass_memory *memory = event->operation->memory;
+    sass_reg data = memory->data;
+    for (uint32_t offset = 0; offset < memory->size; offset += WORD_BYTES) {
+        data = offset == CELL_BYTES ? memory->upper_data : data;
+        if (memory->skipped_words & BIT(offset / WORD_BYTES))
+            continue;
+        touch_piece(event, lanes, addresses, (struct piece){offset, WORD_BYTES, data});
+        data += data != REG_RZ;
+    }
+}
+
 void access_perform(const struct event *event)
 {
     const struct operation *operation = event->operation;
     const struct sass_memory *memory = operation->memory;
     uint32_t lanes = event->lanes;
-    uint32_t size = memory->size;
+    struct piece whole = {0, memory->size, memory->data};
     /* The first lanes each name a row of a matrix, whose bytes go to other lanes. */
-    bool is_matrix = operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
-    if (is_matrix) {
-        lanes &= matrix_row_lanes(size);
-        size = CELL_BYTES;
+    if (moves_matrices(operation)) {
+        lanes &= matrix_row_lanes(memory->size);
+        whole.size = CELL_BYTES;
     }
     uint64_t addresses[WARP_LANES];
     operand_addresses(event->operands, memory, addresses);
     lanes = resolve_spaces(event, lanes, addresses);
 
-    bool has_data = memory->stores && !operation->is_atomic && !is_matrix;
-    const uint32_t *words[RECORD_MAX_VALUE_WORDS];
-    for (unsigned i = 0; i < COUNT_OF(words); i++)
-        words[i] = operand_lanes(event->operands, has_data ? memory->data : REG_RZ, i);
-
-    struct toucher toucher = toucher_of(event);
-    toucher.access.writes = memory->stores;
-    FOR_EACH_LANE (lane, lanes) {
-        uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
-        toucher.access.lanes = is_matrix ? event->lanes : BIT(lane);
-        touch(&toucher, addresses[lane], size, has_data ? (const uint8_t *)data : NULL);
-    }
+    if (whole.size > CELL_BYTES)
+        touch_words(event, lanes, addresses);
+    else
+        touch_piece(event, lanes, addresses, whole);
     if (event->warp->cluster->replay->program.has_flags &&
         (operation->scope != SCOPE_WEAK || operation->polls))
         log_flags(event, lanes, addresses);

@@ -127,7 +127,7 @@ void conflicts_add(struct replay *replay, const struct clash *clash)
     else if (clash->is_same_value && have_data)
         record(replay, clash, VERDICT_SAME_VALUE, 1);
     else if (clash->is_unsure || replay->program.is_narrowed ||
-             replay->program.has_unknown_ordering)
+             replay->program.unknown_ordering != NO_INSTRUCTION)
         record(replay, clash, VERDICT_UNKNOWN, 1);
     else if (!clash->lacks_only_proxy_fence && (accesses[0].flag_reads || accesses[1].flag_reads))
         suspect(replay, clash);

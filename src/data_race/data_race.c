@@ -21,11 +21,11 @@ static void add(void *state, const struct record *record)
 
 static void report_doubts(const struct replay *replay, struct findings *findings)
 {
+    findings_add_unmodelled(findings, replay->program.unknown_ordering,
+                            "What this instruction orders, reads or writes is not modelled, so no "
+                            "conflict is called a race.");
     if (replay->program.is_narrowed) {
-        struct finding *finding =
-            findings_add(findings, "unknown", SEVERITY_NOTE, NO_INSTRUCTION, 0);
-        buffer_puts(&finding->message, "The trace leaves out some instructions, which may "
-                                       "synchronise, so no conflict is called a race.");
+        findings_add_narrowed(findings, "no conflict is called a race");
     } else if (replay->unsure_clusters) {
         struct finding *finding = findings_add(findings, "unknown", SEVERITY_NOTE,
                                                replay->first_unsure, replay->unsure_clusters);

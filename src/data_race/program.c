@@ -1,5 +1,6 @@
 #include "data_race/program.h"
 
+#include "analysis/decoded.h"
 #include "sass/cfg.h"
 #include "sass/sync.h"
 
@@ -72,6 +73,7 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
     *program = (struct program){
         .operations = calloc(kernel->instruction_count + 1, sizeof *program->operations),
         .count = kernel->instruction_count,
+        .unknown_ordering = kernel_find(kernel, sass_ordering_is_unknown),
         .is_narrowed = kernel->categories != 0,
     };
     if (!program->operations)
@@ -90,7 +92,6 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
         }
         describe(operation);
         program->roles |= BIT(operation->role);
-        program->has_unknown_ordering |= sass_ordering_is_unknown(&operation->insn);
         operation->waits = waits |= (uint8_t)sass_get(word, SASS_WAIT_MASK);
         if (operation->role != ROLE_NONE || operation->insn.flow != FLOW_NEXT)
             waits = 0;

@@ -21,7 +21,7 @@ struct program {
     uint32_t roles; /* BIT(enum sass_role) of all instructions */
     bool has_flags; /* it has what it takes to order accesses through memory */
     bool polls_shared;
-    bool has_unknown_ordering; /* see sass_ordering_is_unknown */
+    uint32_t unknown_ordering; /* the first for which sass_ordering_is_unknown, or NO_INSTRUCTION */
     bool is_narrowed;          /* some instructions were left out of the trace */
 };
 

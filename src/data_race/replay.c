@@ -115,10 +115,15 @@ static uint32_t *next_clock(const struct cluster *cluster, uint32_t *used)
     return cluster->clocks + take(used, true, cluster->replay->layout.size);
 }
 
+static uint32_t block_threads(const struct replay *replay)
+{
+    const uint32_t *sides = replay->launch->block;
+    return sides[0] * sides[1] * sides[2];
+}
+
 static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
 {
     const struct replay *replay = cluster->replay;
-    const uint32_t *sides = replay->launch->block;
     struct block *block = &cluster->blocks[rank];
     block->rank = rank;
     block->warps = &cluster->warps[(size_t)rank * replay->block_warps];
@@ -127,7 +132,7 @@ static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
     for (unsigned i = 0; i < BLOCK_BARRIERS; i++)
         block->barriers[i].clock = next_clock(cluster, used);
     for (uint32_t i = 0; i < replay->block_warps; i++) {
-        uint32_t threads = sides[0] * sides[1] * sides[2] - i * WARP_LANES;
+        uint32_t threads = block_threads(replay) - i * WARP_LANES;
         struct warp *warp = &block->warps[i];
         warp->cluster = cluster;
         warp->block = block;
@@ -151,6 +156,7 @@ static struct cluster *cluster_new(struct replay *replay, uint32_t number)
         .warps = calloc(replay->cluster_warps, sizeof *cluster->warps),
         .clocks = calloc(clocks * replay->layout.size, sizeof *cluster->clocks),
         .live_warps = replay->cluster_warps,
+        .unended_threads = replay->cluster_blocks * block_threads(replay),
     };
     if (!cluster->blocks || !cluster->warps || !cluster->clocks ||
         !id_map_put(&replay->clusters, number, cluster)) {
@@ -225,6 +231,14 @@ static void perform(const struct event *event)
         pass_fence(event->warp, layout->device_fenced);
 }
 
+/* A cp.async stores zeros where its gate is shut. */
+static uint32_t enabled_lanes(const struct record_registers *operands, enum sass_role role)
+{
+    uint32_t gate = record_uniform(operands, RACE_GATE, UINT32_MAX);
+    return record_uniform(operands, RACE_GUARD, UINT32_MAX) &
+           (role == ROLE_COPY ? UINT32_MAX : gate);
+}
+
 /* False if the warp has to wait, in which case the same entry is tried again later. */
 static bool run(struct warp *warp, const struct entry *entry, const void *payload, bool is_forced)
 {
@@ -240,9 +254,7 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
         tensor_copy_perform(&event, payload);
         return true;
     }
-    event.lanes &= record_uniform(event.operands, RACE_GUARD, UINT32_MAX);
-    if (event.operation->role != ROLE_COPY) /* which stores zeros where its gate is shut */
-        event.lanes &= record_uniform(event.operands, RACE_GATE, UINT32_MAX);
+    event.lanes &= enabled_lanes(event.operands, event.operation->role);
     if (!(barriers_let_pass(&event) && mbarriers_let_pass(&event)) && !is_forced)
         return false;
 
@@ -340,7 +352,10 @@ void replay_add(struct replay *replay, const struct record *record)
     if (warp->backlog.size > 0 || !run(warp, &entry, &record->registers, false))
         postpone(warp, entry, record);
     take_turns(cluster);
-    give_up_waits(cluster, MAX_BACKLOG_BYTES);
+    if (role == ROLE_EXIT)
+        cluster->unended_threads -= (uint32_t)__builtin_popcount(
+            record->active_mask & enabled_lanes(&record->registers, role));
+    give_up_waits(cluster, cluster->unended_threads > 0 ? MAX_BACKLOG_BYTES : 0);
     if (cluster->live_warps == 0)
         cluster_free(id_map_remove(&replay->clusters, cluster->number));
 }

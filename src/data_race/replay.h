@@ -116,6 +116,7 @@ struct cluster {
     struct warp *warps;
     uint32_t *clocks; /* holds all but the mbarriers' */
     uint32_t live_warps;
+    uint32_t unended_threads; /* whose EXIT has not arrived, to be run or to be kept */
     size_t backlog_bytes;
     bool has_changed; /* a warp that waits might go on */
     bool is_unsure;   /* a wait was passed without what it waited for */

@@ -90,7 +90,8 @@ enum sass_role sass_role(const struct sass_insn *insn)
 
 bool sass_ordering_is_unknown(const struct sass_insn *insn)
 {
-    return sass_describe_sync(insn).kind == SYNC_UNKNOWN;
+    return sass_describe_sync(insn).kind == SYNC_UNKNOWN || insn->op == OP_USTGR ||
+           insn->op == OP_UREDGR;
 }
 
 static enum sass_scope scope_of_reach(uint64_t reach)

@@ -18,6 +18,7 @@ enum {
     OPCODE_ATOM_WITHOUT_SOURCE = 0xf8a,
     OPCODE_ATOMS_WITHOUT_SOURCE = 0xf8c,
     BIT_INTEGER_OPCODE = 3, /* from Hopper on, clear in the atomics on floating-point numbers */
+    BIT_TWO_CTAS = 85,
     BARRIER_ARRIVE = 1,
     COUNT_MASK = 0xfffff,
 };
@@ -119,6 +120,12 @@ static bool arrives_in_software(const struct sass_insn *insn)
            sass_get(insn->word, ATOMIC_OPERATION) == OPERATION_ARRIVE;
 }
 
+/* Its bytes may be counted on the mbarrier of the other CTA. */
+static bool loads_for_pair(const struct sass_insn *insn)
+{
+    return insn->arch->generation >= SM_100 && sass_bit(insn->word, BIT_TWO_CTAS);
+}
+
 struct sass_sync sass_describe_sync(const struct sass_insn *insn)
 {
     switch (insn->op) {
@@ -142,6 +149,11 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
     case OP_ATOM:
     case OP_ATOMS:
         return (struct sass_sync){.kind = arrives_in_software(insn) ? SYNC_UNKNOWN : SYNC_NONE};
+    case OP_UTMALDG:
+        return (struct sass_sync){.kind = loads_for_pair(insn) ? SYNC_UNKNOWN : SYNC_NONE};
+    case OP_UTCBAR:
+    case OP_UGETNEXTWORKID:
+        return (struct sass_sync){.kind = SYNC_UNKNOWN};
     default:
         return (struct sass_sync){.kind = SYNC_NONE};
     }
