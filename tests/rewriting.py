@@ -14,8 +14,6 @@ OTHER_MODES = [
     "race_trace",
     "operand_trace,nan_trace",
 ]
-# RPCMOV, which a few rare instructions bring with them.
-KNOWN_LIMIT = "it keeps a value where a probe's branch may overwrite it"
 
 
 def rewrite(cli, cubin, modes="opcode_only", *options):
@@ -33,18 +31,17 @@ def listing(nvdisasm, cubin):
     }
 
 
-def assert_accepted(cli, nvdisasm, cubins, disassembled=1, declined=0):
+def assert_accepted(cli, nvdisasm, cubins, disassembled=1):
     """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
     for number, cubin in enumerate(cubins):
         for modes in [*MODES, *OTHER_MODES, ALL_MODES]:
             kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
-            reasons = [each["reason"].partition(": ")[2] for each in kernels if each["reason"]]
-            assert reasons == [KNOWN_LIMIT] * declined, kernels
+            assert [each for each in kernels if each["reason"]] == []
         if number < disassembled:
             functions = listing(nvdisasm, cli.folder / "twin.cubin")
             assert kernels
             for kernel in kernels:
-                assert kernel["reason"] or "MEMBAR.ALL.SYS" in functions[kernel["name"]]
+                assert "MEMBAR.ALL.SYS" in functions[kernel["name"]]
 
 
 def assert_in_order(wanted, lines):

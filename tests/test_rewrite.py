@@ -153,7 +153,7 @@ def test_own_kernels(cli, nvcc, nvdisasm, root, source, options):
     for option, cubin in zip(options.split(), cubins, strict=True):
         command = [nvcc, "-cubin", "-arch=sm_90a", option, root / f"tests/kernels/{source}.cu"]
         subprocess.run([*command, "-o", cubin], check=True, capture_output=True)
-    assert_accepted(cli, nvdisasm, cubins, declined=2 if source == "rare_memory" else 0)
+    assert_accepted(cli, nvdisasm, cubins)
 
 
 def test_linked_kernels(cli, nvdisasm, data):

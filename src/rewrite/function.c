@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "sass/emit.h"
+#include "sass/encode.h"
 #include "sass/liveness.h"
 
 #include <inttypes.h>
@@ -62,6 +63,7 @@ static void note_instruction(struct function *function, const struct sass_insn *
         (constant->bank == USER_CONSTANT_BANK ||
          (constant->bank == 0 && constant->value == function->dialect->bank0->constant_window)))
         function->reads_constants = true;
+    function->stows |= (insn->flags & INSN_STOWS) != 0;
     function->calls_outside |= insn->flow == FLOW_CALL_ABSOLUTE;
     function->calls_through_pointers |= is_pointer_call(insn);
 }
@@ -87,9 +89,6 @@ bool function_decode(struct function *function, const struct sass_arch *arch,
         if (!sass_decode(arch, word, &function->insns[i]))
             return fail(err, "0x%x: unknown instruction %016" PRIx64 "%016" PRIx64,
                         i * SASS_WORD_BYTES, word.high, word.low);
-        if (function->insns[i].flags & INSN_STOWS)
-            return fail(err, "0x%x: it keeps a value where a probe's branch may overwrite it",
-                        i * SASS_WORD_BYTES);
         note_instruction(function, &function->insns[i]);
     }
     function->spill_base = keeps_stack_pointer(function) ? REG_STACK_POINTER : REG_RZ;
@@ -164,8 +163,34 @@ static bool check_collective_regions(const struct function *function, struct err
     return true;
 }
 
+/* Compilers stow a value for only a few instructions, within a block. */
+static bool find_stowed(struct function *function, struct error *err)
+{
+    if (!function->stows)
+        return true;
+    function->stowed = calloc(function->count, sizeof *function->stowed);
+    if (!function->stowed)
+        return fail_memory(err);
+    unsigned awaited = 0; /* a bit for each half */
+    for (uint32_t i = function->count; i-- > 0;) {
+        const struct sass_insn *insn = &function->insns[i];
+        unsigned half = 1U << sass_get(insn->word, SASS_STOWED_HALF);
+        if (insn->flags & INSN_RETRIEVES)
+            awaited |= half;
+        else if (insn->flags & INSN_STOWS && sass_always_runs(insn))
+            awaited &= ~half;
+        function->stowed[i] = awaited != 0;
+        if (awaited && function->cfg.blocks[function->cfg.block_of[i]].first == i)
+            return fail(err, "0x%x: it keeps a value where a branch may overwrite it",
+                        i * SASS_WORD_BYTES);
+    }
+    return true;
+}
+
 static void forget_analysis(struct function *function)
 {
+    free(function->stowed);
+    function->stowed = NULL;
     free(function->live);
     free(function->hazards);
     function->live = NULL;
@@ -177,7 +202,8 @@ bool function_analyse(struct function *function, uint32_t program_registers,
                       uint32_t twin_registers, struct error *err)
 {
     forget_analysis(function);
-    if (!build_graph(function, err) || !check_collective_regions(function, err))
+    if (!build_graph(function, err) || !check_collective_regions(function, err) ||
+        !find_stowed(function, err))
         return false;
 
     struct regset seen_outside = {0};

@@ -16,6 +16,7 @@ struct function {
     uint8_t counted_scoreboards; /* a DEPBAR counts on these: waiting would empty a pipeline */
     bool changes_register_count;
     bool reads_constants;
+    bool stows;                  /* see INSN_STOWS */
     bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
 
@@ -25,7 +26,8 @@ struct function {
     const struct delay_plan *delays; /* NULL without random_delay */
 
     struct sass_cfg cfg;
-    struct regset *live;          /* before each instruction */
+    struct regset *live; /* before each instruction */
+    bool *stowed; /* likewise: whether the hidden pair may hold a value; NULL if it never does */
     struct sass_hazards *hazards; /* at the start of each block */
 };
 
@@ -45,10 +47,9 @@ static inline bool is_pointer_call(const struct sass_insn *insn)
     return insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0;
 }
 
-/* Before sm_90, LEPC has no offset that could make up for its being moved. */
-static inline bool reads_own_address(const struct sass_insn *insn)
+static inline bool function_has_stowed(const struct function *function, uint32_t index)
 {
-    return insn->op == OP_LEPC && insn->offset_kind == OFFSET_NONE;
+    return function->stowed && function->stowed[index];
 }
 
 /* The last instruction of the collective region that starts at `index`; else `index` itself.

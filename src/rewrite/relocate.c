@@ -96,7 +96,7 @@ static bool open_probe(struct relocator *r, uint32_t index, const struct regset 
         return false;
 
     end_operand_reuse(r, index);
-    if (scratch->spilled)
+    if (scratch_uses_stack(scratch))
         r->result->extra_stack = SCRATCH_STACK_BYTES;
     return true;
 }
@@ -274,7 +274,7 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
         r->group_end = function_group_end(r->function, index) + 1;
     copy_instruction(r, index);
     sass_hazards_step(&r->hazards, insn);
-    if (reads_own_address(insn) && !correct_own_address(r, index, err))
+    if (insn->flags & INSN_OWN_ADDRESS && !correct_own_address(r, index, err))
         return false;
     return !(starts_site && r->site.has_after) || probe_after(r, index, err);
 }

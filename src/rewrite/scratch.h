@@ -14,6 +14,7 @@ enum scratch_pair {
 enum {
     /* Spills lie below the stack pointer, which is 8-byte aligned. */
     SCRATCH_STACK_BYTES = 32,
+    SCRATCH_STOWED_OFFSET = -SCRATCH_STACK_BYTES,
 };
 
 /* A place between two instructions. */
@@ -34,7 +35,13 @@ struct scratch {
     uint8_t settle_cycles;
     uint8_t spilled; /* BIT(enum scratch_pair) */
     bool saves_predicate;
+    bool saves_stowed; /* the hidden pair, which a probe's branches may overwrite */
 };
+
+static inline bool scratch_uses_stack(const struct scratch *scratch)
+{
+    return scratch->spilled || scratch->saves_stowed;
+}
 
 /* Takes dead registers if there are any, else spills. It leaves `keep` alone. */
 bool scratch_find(const struct function *function, struct point point, const struct regset *keep,

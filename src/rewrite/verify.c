@@ -116,7 +116,7 @@ static bool check_block(struct verifier *v, uint32_t block_number, struct error 
         if (!check_copy(v, i, probe_follows, err) ||
             !check_inserted(v, entry, moved_to[i], before, err))
             return false;
-        if (block->reachable && reads_own_address(&function->insns[i]) &&
+        if (block->reachable && function->insns[i].flags & INSN_OWN_ADDRESS &&
             next_entry == moved_to[i] + 1)
             return broken(err, moved_to[i], "a moved LEPC is not corrected");
         sass_hazards_step(&hazards, &function->insns[i]);

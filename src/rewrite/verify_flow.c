@@ -39,6 +39,8 @@ bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct e
 {
     if (!walk_is_quiet(walk) || sass_get(insn->word, SASS_STALL) < SASS_BRANCH_STALL)
         return broken(err, walk->at, "a branch is taken with work in flight");
+    if (walk->has_stowed && walk->stow_stage != STOW_RELOAD)
+        return broken(err, walk->at, "a branch may overwrite a stowed value");
     if (insn->op == OP_RET) {
         bool ends_routine = walk->first >= walk->code->first_routine && sass_always_runs(insn);
         sass_reg pair = regset_next(&insn->uses, REG_R0);
@@ -104,8 +106,8 @@ bool flow_check_correction(struct walk *walk, const struct sass_insn *insn, stru
     const struct sass_insn *lepc = walk->misplaced;
     struct sass_word wanted = encode_add_to_pair(lepc->operands[0].reg, walk->address_holder);
     wanted = encode_guarded(wanted, lepc->guard);
-    if (insn->word.low != wanted.low || (uint32_t)insn->word.high != (uint32_t)wanted.high ||
-        (int32_t)walk->return_address != walk->correction || walk->at < walk->reach)
+    if (!are_alike(insn->word, wanted) || (int32_t)walk->return_address != walk->correction ||
+        walk->at < walk->reach)
         return broken(err, walk->at, "a moved LEPC is corrected wrongly");
     walk->misplaced = NULL;
     return true;

@@ -21,6 +21,7 @@ static bool may_appear_in_probe(enum sass_op op)
     case OP_ELECT:
     case OP_P2R:
     case OP_R2P:
+    case OP_RPCMOV:
     case OP_R2UR:
     case OP_UIADD3:
     case OP_S2R:
@@ -77,6 +78,8 @@ static bool check_effects(struct walk *walk, const struct sass_insn *insn, struc
 {
     if (walk->misplaced && regset_overlaps(&insn->defs, &walk->misplaced->defs))
         return flow_check_correction(walk, insn, err);
+    if (borrowing_concerns_stowed(walk, insn))
+        return borrowing_check_stowed(walk, insn, err);
     switch (insn->op) {
     case OP_STL:
     case OP_LDL:
@@ -131,7 +134,7 @@ static bool run(struct walk *walk, struct error *err)
     }
     if (!walk_is_quiet(walk))
         return broken(err, walk->end - 1, "the probe ends with work in flight");
-    if (regset_next(&walk->borrowed, 0) != REG_END)
+    if (regset_next(&walk->borrowed, 0) != REG_END || walk->stow_stage != STOW_RETRIEVE_LOW)
         return broken(err, walk->end - 1, "a borrowed register is not restored");
     return true;
 }
@@ -184,12 +187,13 @@ bool verify_probe(const struct function *function, const struct relocated *code,
     struct walk walk = {
         function, code, routines, first, end, .live = &live, .program = *point.hazards};
     walk.named_nearby = named_beside(function, point.index);
+    walk.has_stowed = function_has_stowed(function, point.index);
     walk.before_pointer_call =
         end == code->moved_to[point.index] && is_pointer_call(&function->insns[point.index]);
     if (walk.before_pointer_call)
         regset_erase(&live, DISPATCH_PREDICATE);
     if (point.index > 0 && first == code->moved_to[point.index - 1] + 1 &&
-        reads_own_address(&function->insns[point.index - 1])) {
+        function->insns[point.index - 1].flags & INSN_OWN_ADDRESS) {
         walk.misplaced = &function->insns[point.index - 1];
         walk.correction = relocated_correction(code, point.index - 1);
     }

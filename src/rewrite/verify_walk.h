@@ -23,6 +23,17 @@ struct timed {
     uint32_t until;
 };
 
+/* The next step in keeping the hidden pair on the stack across a probe's branches. */
+enum stow_stage {
+    STOW_RETRIEVE_LOW,
+    STOW_RETRIEVE_HIGH,
+    STOW_SPILL,
+    STOW_RELOAD, /* only now may the probe branch */
+    STOW_LOW,
+    STOW_HIGH,
+    STOW_STAGES,
+};
+
 struct walk {
     const struct function *function;
     const struct relocated *code;
@@ -54,6 +65,9 @@ struct walk {
     sass_reg slots[STACK_SLOTS]; /* the pair in each, or RZ */
     sass_reg saved_predicate;
     sass_reg predicate_holder;
+    bool has_stowed;
+    enum stow_stage stow_stage;
+    sass_reg stow_carrier;
     uint32_t last_transfer; /* the latest save or restore */
 
     /* Flow. */
@@ -75,6 +89,12 @@ static inline bool walk_owns(const struct walk *walk, sass_reg reg)
            regset_has(&code->own_uniforms, reg);
 }
 
+/* But for their schedule. */
+static inline bool are_alike(struct sass_word a, struct sass_word b)
+{
+    return a.low == b.low && (uint32_t)a.high == (uint32_t)b.high;
+}
+
 static inline bool walk_is_quiet(const struct walk *walk)
 {
     return walk->timed_count == 0 && walk->own_scoreboards == 0;
@@ -93,6 +113,8 @@ bool borrowing_check_predicate_save(struct walk *walk, const struct sass_insn *i
                                     struct error *err);
 bool borrowing_check_predicate_restore(struct walk *walk, const struct sass_insn *insn,
                                        struct error *err);
+bool borrowing_concerns_stowed(const struct walk *walk, const struct sass_insn *insn);
+bool borrowing_check_stowed(struct walk *walk, const struct sass_insn *insn, struct error *err);
 
 bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct error *err);
 bool flow_check_dispatch(const struct walk *walk, const struct sass_insn *insn, struct error *err);

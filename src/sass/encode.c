@@ -187,6 +187,16 @@ struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
     return with(word, SASS_IMMEDIATE, UINT64_C(1) << (predicate - REG_P0));
 }
 
+struct sass_word encode_retrieve(sass_reg to, unsigned half)
+{
+    return with(with_reg(blank(0x353, 0), DESTINATION, to), SASS_STOWED_HALF, half); /* RPCMOV.32 */
+}
+
+struct sass_word encode_stow(unsigned half, sass_reg from)
+{
+    return with(with_reg(blank(0x352, 0), SOURCE_B, from), SASS_STOWED_HALF, half); /* RPCMOV.32 */
+}
+
 struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from)
 {
     return unary(dialect->to_uniform_opcode, 0xe0000, to, from); /* R2UR */

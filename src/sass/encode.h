@@ -6,6 +6,7 @@
 #include "sass/dialect.h"
 
 #define SASS_IMMEDIATE SASS_FIELD(32, 32)
+#define SASS_STOWED_HALF SASS_FIELD(31, 1)
 
 enum special_register {
     SPECIAL_LANE = 0x00,
@@ -129,6 +130,10 @@ struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predi
 struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from);
 struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate);
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
+
+/* These move half 0 or 1 of the hidden pair; see INSN_STOWS. */
+struct sass_word encode_retrieve(sass_reg to, unsigned half);
+struct sass_word encode_stow(unsigned half, sass_reg from);
 
 struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from);
 struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,

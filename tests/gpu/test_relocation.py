@@ -20,6 +20,7 @@ CASES = [
     "guarded_stores",
     "parameters",
     "take_turns",
+    "stowed_values",
 ]
 
 

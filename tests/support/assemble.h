@@ -33,6 +33,7 @@ enum {
 struct program {
     struct sass_word words[PROGRAM_WORDS];
     uint32_t count;
+    const struct sass_arch *arch; /* NULL for Hopper */
     struct cubin_function source;
     struct function function;
     struct error err;
@@ -119,7 +120,8 @@ static inline bool assemble(struct program *program, uint32_t registers)
     program->source.is_kernel = true;
     program->source.registers = registers;
     function_free(&program->function);
-    return function_decode(&program->function, hopper(), &program->source, &program->err) &&
+    return function_decode(&program->function, program->arch ? program->arch : hopper(),
+                           &program->source, &program->err) &&
            function_analyse(&program->function, registers, registers, &program->err);
 }
 

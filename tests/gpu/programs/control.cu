@@ -338,11 +338,35 @@ static void three_dimensions_case()
     report(data, 1);
 }
 
+// Around these arrivals ptxas keeps values where a lane's resume address goes.
+KERNEL stowed_values(uint32_t *data)
+{
+    __shared__ uint64_t barriers[32];
+    uint32_t barrier = __cvta_generic_to_shared(&barriers[threadIdx.x]);
+    asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(1000 + threadIdx.x));
+#pragma unroll 2
+    for (uint32_t round = 0; round < 200; round++) {
+        uint32_t pending;
+        asm volatile("{.reg .b64 state; mbarrier.arrive.noComplete.shared.b64 state, [%1], %2;"
+                     "mbarrier.pending_count.b64 %0, state;}"
+                     : "=r"(pending)
+                     : "r"(barrier), "r"(1 + threadIdx.x % 3));
+        data[threadIdx.x] = data[threadIdx.x] * 3 + pending;
+    }
+}
+
+static void stowed_values_case()
+{
+    uint32_t *data = device_words(32);
+    stowed_values<<<1, 32>>>(data);
+    report(data, 32);
+}
+
 int main(int, char **argv)
 {
     return run_case(argv,
                     {CASE(branches), CASE(constant_pointer), CASE(runtime_calls),
                      CASE(failing_assert), CASE(largest_cooperative_grid), CASE(register_budget),
                      CASE(guarded_stores), CASE(parameters), CASE(take_turns), CASE(count_up),
-                     CASE(one_mma), CASE(three_dimensions)});
+                     CASE(one_mma), CASE(stowed_values), CASE(three_dimensions)});
 }
