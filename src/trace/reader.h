@@ -103,6 +103,9 @@ struct span trace_reader_field(struct trace_reader *reader, struct span name);
    has an `active_mask`. NULL if the entry is not a sound record. */
 const struct record *trace_reader_record(struct trace_reader *reader, struct error *err);
 
+/* The same, but only if the entry was expanded from a native trace's events. Otherwise NULL. */
+const struct record *trace_reader_expanded(const struct trace_reader *reader);
+
 /* Puts the file and line ahead of the error. Returns false. */
 bool trace_reader_blame(const struct trace_reader *reader, struct error *err);
 

@@ -262,6 +262,11 @@ const struct record *trace_reader_record(struct trace_reader *reader, struct err
     return reader->entry.record = &reader->decoded;
 }
 
+const struct record *trace_reader_expanded(const struct trace_reader *reader)
+{
+    return reader->native && reader->entry.record != &reader->decoded ? reader->entry.record : NULL;
+}
+
 static void scan_own_line(struct trace_reader *reader, struct buffer *line)
 {
     struct scanned_line scanned = {.text = span_of("{}")};
