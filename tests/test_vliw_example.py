@@ -1,14 +1,13 @@
-"""examples/vliw, run as a user would, and the Python module under the sanitizers."""
+"""examples/vliw, run as a user would."""
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from conftest import CHOSEN_BUILD, OUTPUT_ROOT
+from conftest import CHOSEN_BUILD
 
 uses_the_checkout = pytest.mark.skipif(
     bool(CHOSEN_BUILD), reason="the example uses the build in the checkout"
@@ -54,21 +53,3 @@ def test_a_script_elsewhere_finds_the_whole_surface(root, tmp_path, module):
     )
     script = f"from {module} import {names}; print(cdiv(SCRATCH_SIZE + 1, VLEN))"
     assert python("-c", script, cwd=tmp_path, PYTHONPATH=str(root / "examples/vliw")) == "193\n"
-
-
-def test_the_python_module_under_the_sanitizers(root, sanitized, tmp_path):
-    if not sanitized:
-        pytest.skip("this build has no sanitizers")
-    for source in root, OUTPUT_ROOT:
-        shutil.copytree(source / "python", tmp_path / "python", dirs_exist_ok=True)
-    runtime = subprocess.check_output(["cc", "-print-file-name=libasan.so"], text=True).strip()
-    output = python(
-        *("-m", "pytest", "-p", "no:cacheprovider", "--capture=sys", "tests/test_vliw_python.py"),
-        f"--override-ini=pythonpath={tmp_path / 'python'} tests",
-        cwd=root,
-        BUILD_UNDER_TEST="",
-        LD_PRELOAD=runtime,
-        ASAN_OPTIONS="detect_leaks=0",  # the interpreter does not free everything
-        PYTHONMALLOC="malloc",
-    )
-    assert " passed" in output

@@ -13,7 +13,7 @@ import pytest
 import vliw_cases
 
 if os.environ.get("BUILD_UNDER_TEST"):
-    pytest.skip("test_vliw_example.py runs this file on that build", allow_module_level=True)
+    pytest.skip("test_python_sanitized.py runs this file on that build", allow_module_level=True)
 
 from cutracer import vliw
 from cutracer.vliw import CoreState, DebugInfo, Machine

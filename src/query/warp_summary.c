@@ -54,6 +54,22 @@ static bool is_exit(struct span sass)
     return span_take(&mnemonic, "EXIT") && (mnemonic.size == 0 || mnemonic.text[0] == '.');
 }
 
+bool warp_census_note(struct warp_census *census, struct span warp, struct span sass, bool selected,
+                      struct error *err)
+{
+    uint64_t id;
+    if (!value_unsigned(warp, UINT32_MAX, &id))
+        return fail(err, "the warp %.*s is not a whole number of 32 bits", SPAN_ARGS(warp));
+
+    uint8_t *state = find_state(census, (uint32_t)id);
+    if (!state)
+        return fail_memory(err);
+    *state = (*state & WARP_SELECTED) | WARP_SEEN | (selected ? WARP_SELECTED : 0) |
+             (is_exit(sass) ? WARP_EXITED : 0);
+    census->warp_count = max_u64(census->warp_count, id + 1);
+    return true;
+}
+
 bool warp_census_add(struct warp_census *census, struct trace_reader *reader, bool selected,
                      struct error *err)
 {
@@ -61,22 +77,11 @@ bool warp_census_add(struct warp_census *census, struct trace_reader *reader, bo
         census->warp_count =
             max_u64(census->warp_count, warps_in_grid(trace_reader_launch(reader)));
 
-    struct span value = trace_reader_field(reader, span_of("warp"));
-    uint64_t warp;
-    if (!value.text)
-        return true;
-    if (!value_unsigned(value, UINT32_MAX, &warp)) {
-        error_set(err, "the warp %.*s is not a whole number of 32 bits", SPAN_ARGS(value));
-        return trace_reader_blame(reader, err);
-    }
-
-    uint8_t *state = find_state(census, (uint32_t)warp);
-    if (!state)
-        return fail_memory(err);
-    *state = (*state & WARP_SELECTED) | WARP_SEEN | (selected ? WARP_SELECTED : 0) |
-             (is_exit(trace_reader_field(reader, span_of("sass"))) ? WARP_EXITED : 0);
-    census->warp_count = max_u64(census->warp_count, warp + 1);
-    return true;
+    /* In this order, the second value cannot overwrite the first. */
+    struct span sass = trace_reader_field(reader, span_of("sass"));
+    struct span warp = trace_reader_field(reader, span_of("warp"));
+    return !warp.text || warp_census_note(census, warp, sass, selected, err) ||
+           trace_reader_blame(reader, err);
 }
 
 void warp_census_free(struct warp_census *census)

@@ -16,6 +16,10 @@ struct warp_census {
    but it is judged by the last of them all. */
 bool warp_census_add(struct warp_census *census, struct trace_reader *reader, bool selected,
                      struct error *err);
+
+/* The same for a record's `warp` and `sass`, as JSON. */
+bool warp_census_note(struct warp_census *census, struct span warp, struct span sass, bool selected,
+                      struct error *err);
 void warp_census_free(struct warp_census *census);
 
 enum warp_class {

@@ -1,6 +1,6 @@
 /* cutracer.vliw._core: runs a Python Machine on the C simulator. _core.pyi has the signatures. */
-#include "python/bundles.h"
-#include "python/mirror.h"
+#include "python/vliw/bundles.h"
+#include "python/vliw/mirror.h"
 #include "vliw/tracer.h"
 
 enum {

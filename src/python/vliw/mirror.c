@@ -1,4 +1,4 @@
-#include "python/mirror.h"
+#include "python/vliw/mirror.h"
 
 /* Drops a reference that was only needed as a sign of success. */
 static bool succeeded(PyObject *result)

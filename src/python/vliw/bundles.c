@@ -1,4 +1,4 @@
-#include "python/bundles.h"
+#include "python/vliw/bundles.h"
 
 #include <string.h>
 

@@ -1,0 +1,31 @@
+"""What the package raises. The C half calls `warn` and `fail`."""
+
+import importlib.util
+import warnings
+from typing import NoReturn
+
+
+class TraceError(ValueError):
+    """A file, filter or column that cannot be used. The message names the place and the cause."""
+
+
+class TraceWarning(UserWarning):
+    """Something that is missing from a result, such as the end of a trace that was cut off."""
+
+
+def warn(message: bytes) -> None:
+    warnings.warn(message.decode(errors="replace"), TraceWarning, stacklevel=2)
+
+
+def fail(message: bytes) -> NoReturn:
+    raise TraceError(message.decode(errors="replace"))
+
+
+def require(requirement: str, *modules: str) -> None:
+    """Tells what to install if one of these optional modules is missing."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise ModuleNotFoundError(
+                f"this needs {module}, which is not installed: pip install '{requirement}'",
+                name=module,
+            )

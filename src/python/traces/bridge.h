@@ -1,0 +1,29 @@
+/* What the functions of cutracer._traces share. _traces.pyi has their signatures. */
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "trace/reader.h"
+
+/* Each ends with an empty entry. */
+extern PyMethodDef batch_methods[];
+extern PyMethodDef block_methods[];
+extern PyMethodDef file_methods[];
+extern PyMethodDef record_methods[];
+
+/* Issues a TraceWarning, on any thread. If warnings are errors, that leaves an exception set. */
+void bridge_warn(const char *message);
+
+/* The defaults, with warnings that reach Python. */
+extern const struct trace_reader_options bridge_reading;
+
+/* Raises TraceError, unless an exception is set already. Returns NULL. */
+PyObject *bridge_raise(const struct error *err);
+
+/* The result of a call that filled `text`: a str, or if it failed NULL. Frees the buffer. */
+PyObject *bridge_return(bool ok, struct buffer *text, const struct error *err);
+
+/* Fills `strings` with a char * for each item of a tuple of str, and a NULL. They are the items'
+   own bytes. */
+bool bridge_strings(PyObject *tuple, struct buffer *strings);

@@ -1,0 +1,110 @@
+#include "python/traces/head.h"
+
+#include "base/dictionary.h"
+#include "query/validate.h"
+#include "trace/native_reader.h"
+
+#include <inttypes.h>
+
+enum {
+    SAMPLED_RECORDS = 20000,
+};
+
+static void append_storage(const struct trace_reader *reader, struct buffer *json)
+{
+    struct validation storage = {
+        .format = trace_reader_format(reader),
+        .is_zstd = trace_reader_is_zstd(reader),
+    };
+    buffer_printf(json, "\"format\":\"%s\",\"compression\":\"%s\"",
+                  trace_format_names[storage.format], validation_compression(&storage));
+}
+
+bool head_append_storage(const char *path, struct buffer *json, struct error *err)
+{
+    struct trace_reader *reader = trace_reader_open(path, NULL, err);
+    if (!reader)
+        return false;
+    buffer_putc(json, '{');
+    append_storage(reader, json);
+    buffer_putc(json, '}');
+    trace_reader_close(reader);
+    return true;
+}
+
+static void append_metadata(struct fields fields, struct buffer *json)
+{
+    buffer_puts(json, ",\"metadata\":{");
+    for (size_t i = 0; i < fields.count; i++) {
+        if (!span_is(fields.items[i].name, "instructions"))
+            field_append(fields.items[i], json);
+    }
+    buffer_putc(json, '}');
+}
+
+/* A trace that names its modes needs no sample. */
+static bool append_first_entries(struct trace_reader *reader, struct buffer *json,
+                                 struct error *err)
+{
+    struct dictionary types = {0};
+    size_t wanted = SAMPLED_RECORDS;
+    enum read_result result = READ_ENTRY;
+    for (size_t count = 0;
+         count < wanted && (result = trace_reader_next(reader, err)) == READ_ENTRY;) {
+        enum entry_kind kind = trace_reader_kind(reader);
+        if (kind == ENTRY_METADATA && count == 0) {
+            append_metadata(trace_reader_fields(reader), json);
+            wanted = trace_reader_launch(reader)->kernel->modes ? 1 : wanted;
+        }
+        if (kind == ENTRY_METADATA || kind == ENTRY_CALLSTACK)
+            continue;
+        struct span type = trace_reader_field(reader, span_of("type"));
+        dictionary_add(&types, type.text ? type : span_of("null"));
+        struct span id =
+            count++ == 0 ? trace_reader_field(reader, span_of("grid_launch_id")) : (struct span){0};
+        if (id.text)
+            field_append((struct field){span_of("launch_id"), id}, json);
+    }
+
+    buffer_puts(json, ",\"types\":[");
+    for (size_t i = 0; i < types.count; i++)
+        buffer_printf(json, "%s%.*s", i > 0 ? "," : "", SPAN_ARGS(dictionary_key(&types, i)));
+    buffer_putc(json, ']');
+    /* After some records, a fault is left for whoever reads that far. */
+    bool ok = result == READ_ENTRY || result == READ_END || types.count > 0;
+    dictionary_free(&types);
+    return ok;
+}
+
+static bool append_native_facts(const char *path, struct buffer *json, struct error *err)
+{
+    struct native_reader *native = native_reader_open(path, err);
+    if (!native)
+        return false;
+    if (native_reader_launch(native))
+        buffer_printf(json, ",\"launch_id\":%" PRIu64, native_reader_launch(native)->launch_id);
+    size_t count;
+    const struct native_index_entry *index = native_reader_index(native, &count);
+    buffer_puts(json, ",\"chunks\":[");
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(json, "%s[%" PRIu64 ",%" PRIu64 "]", i > 0 ? "," : "",
+                      index[i].span.first_index, index[i].span.record_count);
+    buffer_putc(json, ']');
+    native_reader_close(native);
+    return true;
+}
+
+bool head_append(const char *path, struct buffer *json, struct error *err)
+{
+    struct trace_reader *reader = trace_reader_open(path, NULL, err);
+    if (!reader)
+        return false;
+    buffer_putc(json, '{');
+    append_storage(reader, json);
+    bool is_native = trace_reader_format(reader) == FORMAT_NATIVE;
+    bool ok = append_first_entries(reader, json, err) &&
+              (!is_native || append_native_facts(path, json, err));
+    buffer_putc(json, '}');
+    trace_reader_close(reader);
+    return ok;
+}

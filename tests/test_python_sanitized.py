@@ -1,0 +1,22 @@
+"""The tests of the Python package again, on modules that have the sanitizers."""
+
+import pytest
+
+from python_package import run_under_sanitizers
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["tests/test_vliw_python.py"],
+        [
+            *("tests/test_python_query.py", "tests/test_arrow.py", "tests/test_ranks.py"),
+            *("-k", "not fresh_interpreter and not dataframe_libraries and not cluster"),
+        ],
+    ],
+    ids=["vliw", "traces"],
+)
+def test_under_the_sanitizers(sanitized, tmp_path, words):
+    if not sanitized:
+        pytest.skip("this build has no sanitizers")
+    assert " passed" in run_under_sanitizers(tmp_path, *words)
