@@ -163,6 +163,12 @@ static bool check_collective_regions(const struct function *function, struct err
     return true;
 }
 
+static bool runs_whenever(const struct sass_insn *insn, const struct sass_insn *other)
+{
+    return sass_always_runs(insn) ||
+           sass_get(insn->word, SASS_GUARD) == sass_get(other->word, SASS_GUARD);
+}
+
 /* Compilers stow a value for only a few instructions, within a block. */
 static bool find_stowed(struct function *function, struct error *err)
 {
@@ -171,16 +177,16 @@ static bool find_stowed(struct function *function, struct error *err)
     function->stowed = calloc(function->count, sizeof *function->stowed);
     if (!function->stowed)
         return fail_memory(err);
-    unsigned awaited = 0; /* a bit for each half */
+    const struct sass_insn *awaited[2] = {NULL}; /* by half */
     for (uint32_t i = function->count; i-- > 0;) {
         const struct sass_insn *insn = &function->insns[i];
-        unsigned half = 1U << sass_get(insn->word, SASS_STOWED_HALF);
+        const struct sass_insn **retrieval = &awaited[sass_get(insn->word, SASS_STOWED_HALF)];
         if (insn->flags & INSN_RETRIEVES)
-            awaited |= half;
-        else if (insn->flags & INSN_STOWS && sass_always_runs(insn))
-            awaited &= ~half;
-        function->stowed[i] = awaited != 0;
-        if (awaited && function->cfg.blocks[function->cfg.block_of[i]].first == i)
+            *retrieval = insn;
+        else if (insn->flags & INSN_STOWS && *retrieval && runs_whenever(insn, *retrieval))
+            *retrieval = NULL;
+        function->stowed[i] = awaited[0] || awaited[1];
+        if (function->stowed[i] && function->cfg.blocks[function->cfg.block_of[i]].first == i)
             return fail(err, "0x%x: it keeps a value where a branch may overwrite it",
                         i * SASS_WORD_BYTES);
     }
