@@ -190,14 +190,9 @@ static int unpack(const char *archive, const char *folder, struct error *err)
 
 int clp_open_lines(const char *archive, struct error *err)
 {
-    char folder[PATH_MAX];
-    snprintf(folder, sizeof folder, "%s/cutracer-clp-XXXXXX", file_temporary_folder());
-    if (!mkdtemp(folder)) {
-        error_set(err, "%s: cannot unpack it to %s: %s", archive, folder, strerror(errno));
-        return -1;
-    }
-    int fd = unpack(archive, folder, err);
-    remove_flat(folder);
+    struct buffer folder = {0};
+    int fd = file_make_temporary_folder(&folder, err) ? unpack(archive, folder.data, err) : -1;
+    file_remove_temporary_folder(&folder);
     if (fd < 0)
         error_prefix(err, "%s", archive);
     return fd;
