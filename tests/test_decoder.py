@@ -37,6 +37,8 @@ SOURCE_CHOICES = [low << 9 | high << 91 for low in range(8) for high in range(2)
 # Asynchronous, but seldom with a result to wait for.
 SELDOM_AWAITED = {"ARRIVES", "BMOV", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
 
+AWAITED_AFTER_CUDA_13_0 = {100: {"DADD", "DMUL", "DFMA", "DSETP", "IMMA"}, 110: {"HMMA"}}
+
 # Blackwell's compiler spaces out the work of a slow unit, whenever its operands are ready.
 RATIONED = {"DADD", "DMUL", "DFMA", "DSETP", "DMMA", "F2F", "F2I", "I2F", "FRND", "IMMA"}
 
@@ -121,7 +123,8 @@ def test_library_schedules(oracle, tools, library_cubins):
     assert [op for op, is_async, _, scoreboards in rows if scoreboards and not is_async] == []
 
     common = [row for row in rows if row[2] >= 2000 and row[0] not in SELDOM_AWAITED]
-    assert [op for op, is_async, _, scoreboards in common if is_async and not scoreboards] == []
+    unawaited = {op for op, is_async, _, scoreboards in common if is_async and not scoreboards}
+    assert unawaited <= AWAITED_AFTER_CUDA_13_0.get(oracle.sm, set())
     assert len(gaps) > 20
     gaps = [gap for gap in gaps if oracle.sm < 100 or gap[1] not in RATIONED]
     assert [gap for gap in gaps if gap[3] > gap[2] and gap[4] >= 5] == []

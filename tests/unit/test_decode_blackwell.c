@@ -114,13 +114,16 @@ static void records_name_every_operand_of_the_tensor_cores(void **state)
     assert_int_equal(traced.uniform_numbers[0], 255);
 }
 
-static void only_sm_100_has_doubles_without_a_scoreboard(void **state)
+/* The libraries of CUDA 13.0 show no scoreboard on sm_100, but later ones do. */
+static void doubles_need_both_a_scoreboard_and_their_latency(void **state)
 {
     (void)state;
-    static const unsigned others[] = {103, 110, 120, 121};
-    assert_false(decode(100, fused).flags & INSN_ASYNC);
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        assert_true(decode(others[i], fused).flags & INSN_ASYNC);
+    static const unsigned architectures[] = {100, 103, 110, 120, 121};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++) {
+        struct sass_insn insn = decode(architectures[i], fused);
+        assert_true(insn.flags & INSN_ASYNC);
+        assert_int_equal(insn.latency, 12);
+    }
 }
 
 static void assert_text(unsigned sm, struct sass_word word, const char *expected)
@@ -150,7 +153,7 @@ int main(void)
         cmocka_unit_test(tensor_memory_has_addresses_of_its_own),
         cmocka_unit_test(half_of_a_split_load_keeps_the_other_lanes),
         cmocka_unit_test(records_name_every_operand_of_the_tensor_cores),
-        cmocka_unit_test(only_sm_100_has_doubles_without_a_scoreboard),
+        cmocka_unit_test(doubles_need_both_a_scoreboard_and_their_latency),
         cmocka_unit_test(plain_text_names_the_new_operands),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,8 +13,8 @@ static const struct sass_table *const blackwell_tables[] = {
     &sass_tensor_memory_forms, COMMON_TABLES,
 };
 
-/* Each is longer than any stall that the compiler leaves for a result. Arithmetic on sm_120 is
-   slower by a cycle. */
+/* Each is longer than any stall that the compiler leaves for a result. From sm_110 on, it
+   leaves a cycle more for arithmetic. */
 #define LATENCIES(slower) \
     .latencies = {[PIPE_ALU] = {.registers = 8 + (slower), .predicates = 14 + (slower)}, \
                   [PIPE_UNIFORM] = {.registers = 13, .predicates = 14}, \
@@ -25,7 +25,7 @@ static const struct sass_table *const blackwell_tables[] = {
 
 #define ARCHITECTURE(number, suffix, instruction_set) \
     .sm = (number), .nvdisasm_name = "SM" #number suffix, .generation = (instruction_set), \
-    .clock_register = 0x50, LATENCIES((instruction_set) == SM_120), \
+    .clock_register = 0x50, LATENCIES((number) >= 110), \
     .offsets[LAYOUT_BSSY] = {.high = {34, 30}, .shift = 2}, \
     .index = &(struct sass_index){.plan_count = 0}
 

@@ -16,9 +16,9 @@ static unsigned unconverted_width(struct sass_word word)
 }
 
 /* clang-format off */
-/* Code before Hopper may run on a chip that has a slow, shared unit for these, so it allows both
-   for a scoreboard and for a fixed latency. Of Blackwell's chips only sm_100 has a fast one. */
-#define FP64 .pipe = PIPE_FP64, .async_on = (UNTIL(89) | SINCE(103))
+/* Any code but Hopper's may run on a chip that has a slow, shared unit for these, so it allows both
+   for a scoreboard and for a fixed latency. For sm_100, CUDA 13.5 does so and 13.0 does not. */
+#define FP64 .pipe = PIPE_FP64, .async_on = (EVERY_GENERATION & ~SM_90)
 #define HALF .async_on = SM_75
 
 #define CHOSE_A(at) P(at, OUT, .when = SET(65), .only_on = SINCE(90))

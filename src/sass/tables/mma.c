@@ -49,10 +49,10 @@ static unsigned binary_tile(struct sass_word word)
 }
 
 /* clang-format off */
-/* Until Ada the compiler allows for chips that do these in a slow, shared unit, as sm_103 does
-   for integers. */
-#define TENSOR_PIPE .pipe = PIPE_MMA, .async_on = UNTIL(86)
-#define INTEGER_PIPE .pipe = PIPE_MMA, .async_on = (UNTIL(86) | SM_103)
+/* Where the compiler allows for chips that do these in a slow, shared unit. On sm_100 and sm_110,
+   only releases after CUDA 13.0 do. */
+#define TENSOR_PIPE .pipe = PIPE_MMA, .async_on = (UNTIL(86) | SM_110)
+#define INTEGER_PIPE .pipe = PIPE_MMA, .async_on = (UNTIL(86) | BETWEEN(100, 103))
 #define MMA_GATE GATE(UNIFORM_PREDICATE, 87, .negate = 90, .inverted = true, .only_on = SINCE(86))
 #define SPARSITY(bit) R(40, .when = SET(bit))
 
