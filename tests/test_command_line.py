@@ -157,7 +157,6 @@ MOCK_LIBRARIES = """
 int cuDriverGetVersion(int *version) { *version = DRIVER; return 0; }
 int cuInit(unsigned flags) { return GPUS ? 0 : 100; }
 int cuDeviceGetCount(int *count) { *count = GPUS; return 0; }
-int cuDeviceGet(int *device, int ordinal) { *device = ordinal; return 0; }
 int cuDeviceGetName(char *name, int size, int device) { strcpy(name, "Mock"); return 0; }
 int cuDeviceGetAttribute(int *value, int which, int device) {
     *value = which == 75 ? MAJOR : 0;
@@ -174,12 +173,28 @@ int cuptiGetVersion(unsigned *version) { *version = 130001; return 0; }
         ({"GPUS": 0}, 1, "missing GPU       the driver finds none (CUDA status 100)"),
         ({"MAJOR": 5}, 1, "missing GPU       0: Mock is sm_50"),
         ({"DRIVER": 12080}, 1, "newer than the driver; `pip install nvidia-cuda-cupti-cu12`"),
-        ({"cuDriverGetVersion": "other"}, 1, "missing driver    found no working libcuda.so.1"),
+        (
+            {"cuDriverGetVersion": "other"},
+            1,
+            "missing driver    the driver has no cuDriverGetVersion",
+        ),
+        ({"MAJOR": 8}, 0, "0: Mock, sm_80, which must pass `cutracer doctor --self-test`"),
     ],
 )
-def test_doctor(cli, machine, status, line):
+def test_doctor(cli, root, machine, status, line):
     settings = {"DRIVER": 13000, "GPUS": 1, "MAJOR": 9} | machine
-    command = ["cc", "-shared", "-fPIC", cli.write("mock.c", MOCK_LIBRARIES), "-o", "libcuda.so.1"]
+    wanted = re.findall(r"X\((cu\w+)\)", (root / "src/driver/driver.h").read_text())
+    rest = "".join(
+        f"void {name}(void) {{}}\n" for name in wanted if f" {name}(" not in MOCK_LIBRARIES
+    )
+    command = [
+        "cc",
+        "-shared",
+        "-fPIC",
+        cli.write("mock.c", MOCK_LIBRARIES + rest),
+        "-o",
+        "libcuda.so.1",
+    ]
     command += [f"-D{name}={value}" for name, value in settings.items()]
     subprocess.run(command, cwd=cli.folder, check=True)
     (cli.folder / "libcupti.so.13").symlink_to("libcuda.so.1")

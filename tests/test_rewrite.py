@@ -60,7 +60,8 @@ def test_unusable_files_are_named_and_nothing_is_written(cli, reference):
         assert name in cli.error("rewrite", name, "-i", "opcode_only", "-o", "twin.cubin")
     assert not (cli.folder / "twin.cubin").exists()
     assert "missing" in cli.error("rewrite", "missing", "-i", "reg_trace", status=2)
-    assert "absent/" in cli.error("rewrite", reference, "-i", "reg_trace", "-o", "absent/twin")
+    assert "bad0/" in cli.error("rewrite", reference, "-i", "reg_trace", "-o", "bad0/a/twin")
+    assert "bad1" in cli.error("rewrite", "bad1", "-i", "reg_trace", "-o", "bad1", status=2)
 
 
 def test_an_unknown_architecture_is_declined(cli, reference):

@@ -21,9 +21,6 @@ enum {
     CUPTI_MAJOR_UNIT = 10000,
 };
 
-/* Declares `name_found`, a pointer to the library's function `name`, or NULL. */
-#define LOOK_UP(library, name) __auto_type name##_found = (__typeof__(&(name)))dlsym(library, #name)
-
 /* Returns whether tracing can do with this. */
 PRINTF_LIKE(3) static bool report(enum finding finding, const char *what, const char *format, ...)
 {
@@ -45,57 +42,40 @@ static const char *file_of(void *symbol)
     return dladdr(symbol, &info) ? info.dli_fname : "?";
 }
 
-/* NULL if there is none. */
-static void *check_driver(int *version)
+static bool check_driver(int *version)
 {
-    void *libcuda = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    LOOK_UP(libcuda, cuDriverGetVersion);
-    if (libcuda && cuDriverGetVersion_found && cuDriverGetVersion_found(version) == CUDA_SUCCESS) {
-        report(FINDING_OK, "driver", "CUDA %d.%d, %s", driver_major(*version),
-               driver_minor(*version), file_of((void *)cuDriverGetVersion_found));
-        return libcuda;
-    }
-    report(FINDING_MISSING, "driver",
-           "found no working libcuda.so.1; install NVIDIA's driver, or start the container with "
-           "`--gpus all`");
-    return NULL;
+    struct error cause;
+    if (!driver_load(&cause) || !DRIVER_CALL(&cause, cuDriverGetVersion, version))
+        return report(FINDING_MISSING, "driver",
+                      "%s. Install NVIDIA's driver, or start the container with `--gpus all`",
+                      cause.message);
+    return report(FINDING_OK, "driver", "CUDA %d.%d, %s", driver_major(*version),
+                  driver_minor(*version), file_of((void *)driver.cuInit));
 }
 
-static bool check_gpu(void *libcuda, int ordinal)
+static bool check_gpu(int ordinal)
 {
-    LOOK_UP(libcuda, cuDeviceGet);
-    LOOK_UP(libcuda, cuDeviceGetName);
-    LOOK_UP(libcuda, cuDeviceGetAttribute);
-    CUdevice device;
     char name[256];
-    int major;
-    int minor;
-    if (!cuDeviceGet_found || !cuDeviceGetName_found || !cuDeviceGetAttribute_found ||
-        cuDeviceGet_found(&device, ordinal) || cuDeviceGetName_found(name, sizeof name, device) ||
-        cuDeviceGetAttribute_found(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device) ||
-        cuDeviceGetAttribute_found(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device))
+    if (driver.cuDeviceGetName(name, sizeof name, ordinal))
         return report(FINDING_MISSING, "GPU", "%d does not answer; see nvidia-smi", ordinal);
 
-    unsigned sm = (unsigned)(10 * major + minor);
+    unsigned sm = driver_sm(ordinal);
     const struct sass_dialect *dialect = sass_dialect_find(sm);
-    if (dialect)
-        return report(FINDING_OK, "GPU", "%d: %s, sm_%u%s", ordinal, name, sm,
-                      dialect->has_been_run ? ""
-                                            : ", which must pass `cutracer doctor --self-test`");
-    return report(FINDING_MISSING, "GPU", "%d: %s is sm_%u, whose kernels run untraced", ordinal,
-                  name, sm);
+    if (!dialect)
+        return report(FINDING_MISSING, "GPU", "%d: %s is sm_%u, whose kernels run untraced",
+                      ordinal, name, sm);
+    return report(FINDING_OK, "GPU", "%d: %s, sm_%u%s", ordinal, name, sm,
+                  dialect->has_been_run ? "" : ", which must pass `cutracer doctor --self-test`");
 }
 
-static bool check_gpus(void *libcuda)
+static bool check_gpus(bool has_driver)
 {
-    if (!libcuda)
+    if (!has_driver)
         return report(FINDING_MISSING, "GPU", "none can be seen without the driver");
-    LOOK_UP(libcuda, cuInit);
-    LOOK_UP(libcuda, cuDeviceGetCount);
     int count = 0;
-    CUresult result = cuInit_found && cuDeviceGetCount_found ? cuInit_found(0) : CUDA_ERROR_UNKNOWN;
+    CUresult result = driver.cuInit(0);
     if (result == CUDA_SUCCESS)
-        result = cuDeviceGetCount_found(&count);
+        result = driver.cuDeviceGetCount(&count);
     if (count == 0)
         return report(FINDING_MISSING, "GPU",
                       "the driver finds none (CUDA status %d); see nvidia-smi and "
@@ -104,7 +84,7 @@ static bool check_gpus(void *libcuda)
 
     bool any = false;
     for (int ordinal = 0; ordinal < count; ordinal++)
-        any |= check_gpu(libcuda, ordinal);
+        any |= check_gpu(ordinal);
     return any;
 }
 

@@ -86,8 +86,8 @@ static void rewrite_all(struct job *job, const char *filters, bool as_json)
 static bool write_result(const struct cubin_edit *edit, const char *path, struct error *err)
 {
     struct buffer image = {0};
-    bool ok =
-        cubin_edit_write(edit, &image, err) && file_replace(path, image.data, image.size, err);
+    bool ok = cubin_edit_write(edit, &image, err) && file_make_parents(path, err) &&
+              file_replace(path, image.data, image.size, err);
     buffer_free(&image);
     return ok;
 }
@@ -155,7 +155,7 @@ static int run(const struct arguments *args, struct error *err)
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
 
     struct buffer image = {0};
-    bool ok = file_read(args->operands[0], CUBIN_SIZE_LIMIT, &image, err) &&
+    bool ok = file_read_operand(args->operands[0], CUBIN_SIZE_LIMIT, &image, err) &&
               rewrite_image(&job, &image, args, err);
     buffer_free(&image);
     return ok ? EXIT_OK : EXIT_ERROR;
@@ -185,13 +185,11 @@ const struct command rewrite_command = {
              .help = "For random_delay, which has every point on here"},
             {"delay-patterns", .value = "TEXTS", .help = "For random_delay, as in `trace`"},
             {"delay-warpgroup-id", .value = "N", .help = "For random_delay, as in `trace`"},
-            {"output", 'o', .value = "FILE", .help = "Write the rewritten cubin"},
+            {"output", 'o', .value = "FILE", .is_output = true,
+             .help = "Write the rewritten cubin"},
             {"json", .help = "Report as JSON"},
             {0},
         },
-    .operands = "CUBIN",
-    .min_operands = 1,
-    .max_operands = 1,
-    .operands_are_inputs = true,
+    ONE_INPUT("CUBIN"),
     .run = run,
 };

@@ -12,6 +12,7 @@
     X(cuCtxPopCurrent_v2)                                                                          \
     X(cuCtxPushCurrent_v2)                                                                         \
     X(cuDeviceGetAttribute)                                                                        \
+    X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetName)                                                                             \
     X(cuDeviceGetUuid_v2)                                                                          \
     X(cuDevicePrimaryCtxRetain)                                                                    \

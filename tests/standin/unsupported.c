@@ -10,6 +10,7 @@ enum {
         return CUDA_ERROR_NOT_SUPPORTED;                                                           \
     }
 
+UNSUPPORTED(cuDeviceGetCount)
 UNSUPPORTED(cuDevicePrimaryCtxRetain)
 UNSUPPORTED(cuGraphChildGraphNodeGetGraph)
 UNSUPPORTED(cuGraphKernelNodeGetAttribute)
