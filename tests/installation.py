@@ -6,6 +6,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SYSTEM_PATH = "/usr/bin:/bin"
+USES_THE_PACKAGE = """
+import importlib.metadata, importlib.resources
+import cutracer.query, cutracer.vliw
+
+records = cutracer.query.TraceReader("examples/vectoradd/recording.cutrace").iter_records()
+assert sum("warp" in record for record in records) == 832
+assert (importlib.resources.files("cutracer") / "py.typed").is_file()
+assert importlib.metadata.version("cutracer") == cutracer.__version__
+print("cutracer, version", cutracer.__version__)
+"""
 
 
 def run(*command, folder, **variables):
@@ -46,8 +56,4 @@ class Installation:
     def check_python(self):
         version = self.run("cutracer", "--version")
         assert self.run("python", "-m", "cutracer", "--version") == version
-        code = (
-            "import cutracer.vliw, importlib.metadata as m\n"
-            "print('cutracer, version', m.version('cutracer'))"
-        )
-        assert self.run("python", "-c", code) == version
+        assert self.run("python", "-c", USES_THE_PACKAGE) == version
