@@ -206,7 +206,7 @@ void signals_add(struct signals *signals, struct warp_paths *paths, struct warp_
     if (record->type == MODE_REG &&
         (sync.kind != SYNC_NONE || sass_describe_atomic(insn, &compared) != ATOMIC_NONE))
         signals->registers = record->registers;
-    signals->has_uncounted_copies |= sync.kind == SYNC_PLAIN_COPY;
+    signals->has_uncounted_copies |= sync.kind == SYNC_PLAIN_COPY || sync.kind == SYNC_UNKNOWN;
 
     bool is_barrier = sync.kind == SYNC_NAMED_BARRIER || sync.kind == SYNC_CLUSTER_BARRIER;
     bool changes_mbarrier = sync.kind == SYNC_MBARRIER_INIT || sync.kind == SYNC_MBARRIER_UPDATE;

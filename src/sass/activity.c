@@ -29,6 +29,11 @@ enum sass_activity sass_activity(const struct sass_insn *insn)
     case OP_UBLKRED:
     case OP_UBLKPF:
         return ACTIVITY_TMA;
+    case OP_UTCHMMA:
+    case OP_UTCIMMA:
+    case OP_UTCQMMA:
+    case OP_UTCOMMA:
+        return ACTIVITY_MMA;
     default:
         if (insn->flags & INSN_WGMMA)
             return ACTIVITY_MMA;

@@ -24,6 +24,13 @@ enum {
     SWIZZLE_FIRST = 74,
     SWIZZLE_SECOND = 60,
     SWIZZLE_THIRD = 81,
+    /* FFMA2 and its kin may swap the two floats of each source. */
+    BIT_SWAPS_A = 81,
+    BIT_SWAPS_B = 87,
+    BIT_SWAPS_C = 84,
+    /* FHADD and FHFMA have a bit for each source that is a half. */
+    BIT_MIXED_BFLOAT = 82,
+    BIT_FIRST_IS_HIGH = 83,
 };
 
 enum swizzle {
@@ -179,6 +186,36 @@ static unsigned describe_halves(const struct sass_insn *insn, struct float_resul
     return is_described ? 2 : 0;
 }
 
+static unsigned describe_pairs(const struct sass_insn *insn, struct float_result *results)
+{
+    const uint8_t swaps[] = {BIT_SWAPS_A, insn->op == OP_FADD2 ? BIT_SWAPS_C : BIT_SWAPS_B,
+                             BIT_SWAPS_C};
+    for (unsigned half = 0; half < 2; half++) {
+        results[half] = (struct float_result){.output = {insn->operands[0].reg + half, FLOAT_32}};
+        for (unsigned i = 1; i < insn->operand_count; i++) {
+            struct sass_operand source = insn->operands[i];
+            if (source.width == 2 && !reg_is_constant(source.reg))
+                source.reg += half ^ sass_bit(insn->word, swaps[i - 1]);
+            if (!add_input(&results[half], &source, FLOAT_32))
+                return 0;
+        }
+    }
+    return 2;
+}
+
+/* The last source is a float, and the others are halves. */
+static unsigned describe_mixed(const struct sass_insn *insn, struct float_result *result)
+{
+    bool is_bfloat = sass_bit(insn->word, BIT_MIXED_BFLOAT);
+    unsigned last = insn->operand_count - 1U;
+    *result = (struct float_result){.output = {insn->operands[0].reg, FLOAT_32}};
+    for (unsigned i = 1; i < last; i++) {
+        bool is_high = sass_bit(insn->word, BIT_FIRST_IS_HIGH + i - 1);
+        add_input(result, &insn->operands[i], half_format(is_bfloat, is_high));
+    }
+    return add_input(result, &insn->operands[last], FLOAT_32);
+}
+
 /* Only two floats packed as halves without saturation. The first source goes to the high half. */
 static unsigned describe_packing(const struct sass_insn *insn, struct float_result *results)
 {
@@ -220,6 +257,13 @@ static unsigned describe(const struct sass_insn *insn, struct float_result *resu
     case OP_FMUL:
     case OP_FFMA:
         return describe_scalar(insn, FLOAT_32, FLOAT_32, results);
+    case OP_FADD2:
+    case OP_FMUL2:
+    case OP_FFMA2:
+        return describe_pairs(insn, results);
+    case OP_FHADD:
+    case OP_FHFMA:
+        return describe_mixed(insn, results);
     case OP_DADD:
     case OP_DMUL:
     case OP_DFMA:

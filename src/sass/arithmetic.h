@@ -39,8 +39,9 @@ struct float_result {
     struct float_operand inputs[FLOAT_MAX_INPUTS];
 };
 
-/* Returns how many results there are: two for packed halves. There are none for an instruction
-   that cannot overflow, that only makes a constant, or that is an MMA. */
+/* Returns how many results there are: two for packed halves or floats. There are none for an
+   instruction that cannot overflow, that only makes a constant, that is an MMA, or that writes a
+   uniform register. */
 unsigned sass_float_results(const struct sass_insn *insn,
                             struct float_result results[FLOAT_MAX_RESULTS]);
 

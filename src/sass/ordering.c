@@ -2,12 +2,19 @@
 
 #include "sass/modifiers.h"
 #include "sass/sync.h"
+#include "sass/tma.h"
 
 #define ACCESS_STRENGTH SASS_FIELD(77, 4)
 #define TURING_SCOPE SASS_FIELD(77, 2)
 #define TURING_IS_STRONG SASS_FIELD(80, 1)
 #define FENCE_SCOPE SASS_FIELD(76, 3)
 #define WARPGROUP_WAITS SASS_FIELD(79, 1)
+#define TENSOR_LOAD_IS_PAIRED SASS_FIELD(85, 1) /* .2CTA */
+#define BULK_HAS_BYTE_MASK SASS_FIELD(84, 1)
+
+enum {
+    ALL_WORDS = 0xff,
+};
 
 /* Of a fence, and of an access on Turing. */
 enum reach {
@@ -25,7 +32,7 @@ enum strength {
     MMIO_GPU = 8,
     STRONG_SYSTEM = 10,
     MMIO_SYSTEM = 12,
-    STRONG_SYSTEM_ORDERED = 14, /* these two are Blackwell's, and .CONSTANT in a load */
+    STRONG_SYSTEM_ORDERED = 14, /* these two are only in Blackwell's stores */
     MMIO_SYSTEM_ORDERED = 15,
 };
 
@@ -88,10 +95,45 @@ enum sass_role sass_role(const struct sass_insn *insn)
     return insn->flags & INSN_WGMMA ? ROLE_WGMMA : roles[insn->op];
 }
 
+/* A 256-bit access may skip some of its words. */
+static bool has_word_mask(const struct sass_insn *insn)
+{
+    for (unsigned i = 0; i < insn->operand_count; i++) {
+        if (insn->operands[i].kind == OPERAND_IMMEDIATE)
+            return insn->operands[i].value != ALL_WORDS;
+    }
+    return false;
+}
+
+static bool is_unknown_on_blackwell(const struct sass_insn *insn)
+{
+    struct sass_tma tma;
+    if (sass_tma_operands(insn, &tma))
+        return tma.is_gather || (tma.is_load && sass_get(insn->word, TENSOR_LOAD_IS_PAIRED));
+    switch (insn->op) {
+    case OP_LDG:
+    case OP_STG:
+        return has_word_mask(insn);
+    case OP_UBLKCP:
+        return sass_get(insn->word, BULK_HAS_BYTE_MASK);
+    case OP_UTCHMMA:
+    case OP_UTCIMMA:
+    case OP_UTCQMMA:
+    case OP_UTCOMMA:
+    case OP_UTCCP:
+    case OP_UMEMSETS:
+    case OP_USTGR:
+    case OP_UREDGR:
+        return true;
+    default:
+        return false;
+    }
+}
+
 bool sass_ordering_is_unknown(const struct sass_insn *insn)
 {
-    return sass_describe_sync(insn).kind == SYNC_UNKNOWN || insn->op == OP_USTGR ||
-           insn->op == OP_UREDGR;
+    return sass_describe_sync(insn).kind == SYNC_UNKNOWN ||
+           (insn->arch->generation >= SM_100 && is_unknown_on_blackwell(insn));
 }
 
 static enum sass_scope scope_of_reach(uint64_t reach)
@@ -108,6 +150,7 @@ static enum sass_scope access_scope(const struct sass_insn *insn)
                    : SCOPE_WEAK;
 
     bool is_load = insn->op == OP_LD || insn->op == OP_LDG;
+    bool is_store = insn->op == OP_ST || insn->op == OP_STG;
     switch (sass_get(insn->word, ACCESS_STRENGTH)) {
     case STRONG_SM_PRIVATE:
         return is_load ? SCOPE_WEAK : SCOPE_BLOCK;
@@ -121,7 +164,7 @@ static enum sass_scope access_scope(const struct sass_insn *insn)
         return SCOPE_DEVICE;
     case STRONG_SYSTEM_ORDERED:
     case MMIO_SYSTEM_ORDERED:
-        return is_load || insn->arch->generation < SM_100 ? SCOPE_WEAK : SCOPE_DEVICE;
+        return is_store && insn->arch->generation >= SM_100 ? SCOPE_DEVICE : SCOPE_WEAK;
     default:
         return SCOPE_WEAK;
     }

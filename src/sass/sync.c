@@ -111,6 +111,13 @@ static struct sass_sync describe_copy_arrival(enum copy_arrival arrival)
     };
 }
 
+static enum sass_sync_kind bulk_copy_kind(const struct sass_insn *insn)
+{
+    if (insn->operands[0].width > 2) /* Blackwell's .COUNTED */
+        return SYNC_UNKNOWN;
+    return sass_get(insn->word, BULK_TO_SHARED) ? SYNC_PLAIN_COPY : SYNC_NONE;
+}
+
 /* Before Hopper an mbarrier is a word that plain stores initialise and plain loads poll. */
 static bool arrives_in_software(const struct sass_insn *insn)
 {
@@ -142,8 +149,10 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
         return (struct sass_sync){.kind = SYNC_PLAIN_COPY};
     case OP_UBLKCP:
     case OP_UBLKRED:
-        return (struct sass_sync){.kind = sass_get(insn->word, BULK_TO_SHARED) ? SYNC_PLAIN_COPY
-                                                                               : SYNC_NONE};
+        return (struct sass_sync){.kind = bulk_copy_kind(insn)};
+    case OP_UTCBAR: /* arrives once the tensor cores are done */
+    case OP_UGETNEXTWORKID:
+        return (struct sass_sync){.kind = insn->operand_count ? SYNC_UNKNOWN : SYNC_NONE};
     case OP_ARRIVES:
         return describe_copy_arrival(sass_copy_arrival(insn));
     case OP_ATOM:

@@ -27,7 +27,7 @@ static unsigned unconverted_width(struct sass_word word)
                   P_IN_(.when = SET(79), .only_on = SINCE(80), OPTIONAL)}
 #define CONVERT_WIDE(...) {D_(.width_of = converted_width), \
                            B_(.width_of = unconverted_width, __VA_ARGS__)}
-#define PACKING(mode) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1)}
+#define PACKING(mode) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1), CLEAR(81)}
 /* clang-format on */
 
 enum packing {
