@@ -9,8 +9,9 @@ import pytest
 
 import corpus
 from kernels import triton_kernels
+from sass_comparison import ASYNC, differences
 from sass_meaning import expected_floats
-from sass_oracle import ASYNC, NO_SCOREBOARD, Oracle, differences, field, functions_of, target_of
+from sass_oracle import NO_SCOREBOARD, Oracle, field, functions_of, target_of
 
 # Hopper gets a larger share by default: it has most of the rows that the others use.
 CORPUS_SAMPLE = int(os.environ.get("DECODER_SAMPLE", 0))
@@ -175,7 +176,7 @@ def test_no_row_is_for_an_opcode_that_the_architecture_lacks(oracle):
     generator = random.Random(oracle.sm)
     lacking = list(examples)
     for tries in 0, 2000:
-        changes = [0] + [generator.getrandbits(19) << 72 for _ in range(tries)]
+        changes = [0] + [generator.getrandbits(27) << 64 for _ in range(tries)]
         words = [examples[opcode] ^ change for opcode in lacking for change in changes]
         recognised = set(words) - set(oracle.unrecognised(words))
         lacking = sorted(set(lacking) - {word & OPCODE_BITS for word in recognised})

@@ -2,6 +2,7 @@
 #include "analysis/signals.h"
 
 #include "analysis/operands.h"
+#include "sass/atomic.h"
 #include "trace/tma.h"
 
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /* Who last wrote each word that a warp might poll. */
 #include "analysis/operands.h"
 #include "analysis/signals.h"
+#include "sass/atomic.h"
 
 enum {
     GENERATION_WORDS = 1 << 16,

@@ -4,7 +4,7 @@
 #include "base/util.h"
 #include "data_race/conflicts.h"
 #include "data_race/convergence.h"
-#include "sass/sync.h"
+#include "sass/atomic.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "data_race/program.h"
 
 #include "analysis/decoded.h"
+#include "sass/atomic.h"
 #include "sass/cfg.h"
-#include "sass/sync.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -9,7 +9,6 @@
 #define TURING_IS_STRONG SASS_FIELD(80, 1)
 #define FENCE_SCOPE SASS_FIELD(76, 3)
 #define WARPGROUP_WAITS SASS_FIELD(79, 1)
-#define TENSOR_LOAD_IS_PAIRED SASS_FIELD(85, 1) /* .2CTA */
 #define BULK_HAS_BYTE_MASK SASS_FIELD(84, 1)
 
 enum {
@@ -109,7 +108,7 @@ static bool is_unknown_on_blackwell(const struct sass_insn *insn)
 {
     struct sass_tma tma;
     if (sass_tma_operands(insn, &tma))
-        return tma.is_gather || (tma.is_load && sass_get(insn->word, TENSOR_LOAD_IS_PAIRED));
+        return tma.is_gather;
     switch (insn->op) {
     case OP_LDG:
     case OP_STG:

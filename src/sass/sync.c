@@ -1,41 +1,20 @@
 #include "sass/sync.h"
 
+#include "sass/atomic.h"
 #include "sass/modifiers.h"
 
 #define SOURCE_REGISTER SASS_FIELD(32, 8)
 #define BARRIER_THREADS SASS_FIELD(42, 12)
 #define BARRIER_NUMBER SASS_FIELD(54, 4)
 #define BARRIER_KIND SASS_FIELD(77, 2)
-#define ATOMIC_TYPE SASS_FIELD(73, 3) /* before Hopper */
-#define ATOMIC_OPERATION SASS_FIELD(87, 4)
-#define REDUCTION_OPERATION SASS_FIELD(87, 3)
-#define FLOAT_OPERATION SASS_FIELD(88, 2) /* from Hopper on */
 
 enum {
     OPCODE_BAR_THREADS_IN_REGISTER = 0x91d,
     OPCODE_BAR_NUMBER_IN_REGISTER = 0x51d,
     OPCODE_BAR_BOTH_IN_REGISTER = 0x31d,
-    OPCODE_ATOM_WITHOUT_SOURCE = 0xf8a,
-    OPCODE_ATOMS_WITHOUT_SOURCE = 0xf8c,
-    BIT_INTEGER_OPCODE = 3, /* from Hopper on, clear in the atomics on floating-point numbers */
     BIT_TWO_CTAS = 85,
     BARRIER_ARRIVE = 1,
     COUNT_MASK = 0xfffff,
-};
-
-enum atomic_type {
-    TYPE_FLOAT = 3,
-    TYPE_HALVES = 4,
-    TYPE_DOUBLE = 6,
-};
-
-enum atomic_operation {
-    OPERATION_ADD = 0,
-    OPERATION_INCREMENT = 3,
-    OPERATION_OR = 6,
-    OPERATION_XOR = 7,
-    OPERATION_EXCHANGE = 8,
-    OPERATION_ARRIVE = 9, /* before Hopper */
 };
 
 static struct sass_amount constant(uint64_t value)
@@ -118,15 +97,6 @@ static enum sass_sync_kind bulk_copy_kind(const struct sass_insn *insn)
     return sass_get(insn->word, BULK_TO_SHARED) ? SYNC_PLAIN_COPY : SYNC_NONE;
 }
 
-/* Before Hopper an mbarrier is a word that plain stores initialise and plain loads poll. */
-static bool arrives_in_software(const struct sass_insn *insn)
-{
-    uint64_t opcode = sass_get(insn->word, SASS_OPCODE);
-    return insn->arch->generation < SM_90 &&
-           (opcode == OPCODE_ATOM_WITHOUT_SOURCE || opcode == OPCODE_ATOMS_WITHOUT_SOURCE) &&
-           sass_get(insn->word, ATOMIC_OPERATION) == OPERATION_ARRIVE;
-}
-
 /* Its bytes may be counted on the mbarrier of the other CTA. */
 static bool loads_for_pair(const struct sass_insn *insn)
 {
@@ -150,17 +120,14 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
     case OP_UBLKCP:
     case OP_UBLKRED:
         return (struct sass_sync){.kind = bulk_copy_kind(insn)};
-    case OP_UTCBAR: /* arrives once the tensor cores are done */
-    case OP_UGETNEXTWORKID:
-        return (struct sass_sync){.kind = insn->operand_count ? SYNC_UNKNOWN : SYNC_NONE};
     case OP_ARRIVES:
         return describe_copy_arrival(sass_copy_arrival(insn));
     case OP_ATOM:
     case OP_ATOMS:
-        return (struct sass_sync){.kind = arrives_in_software(insn) ? SYNC_UNKNOWN : SYNC_NONE};
+        return (struct sass_sync){.kind = sass_atomic_arrives(insn) ? SYNC_UNKNOWN : SYNC_NONE};
     case OP_UTMALDG:
         return (struct sass_sync){.kind = loads_for_pair(insn) ? SYNC_UNKNOWN : SYNC_NONE};
-    case OP_UTCBAR:
+    case OP_UTCBAR: /* arrives once the tensor cores are done */
     case OP_UGETNEXTWORKID:
         return (struct sass_sync){.kind = SYNC_UNKNOWN};
     default:
@@ -171,48 +138,4 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn)
 uint32_t sass_mbarrier_count(uint32_t negated_count)
 {
     return -negated_count & COUNT_MASK;
-}
-
-static enum sass_atomic atomic_with_one_source(const struct sass_insn *insn)
-{
-    struct sass_word word = insn->word;
-    uint64_t operation =
-        sass_get(word, insn->op == OP_REDG ? REDUCTION_OPERATION : ATOMIC_OPERATION);
-    bool is_float = false;
-    if (insn->op != OP_ATOMS && insn->arch->generation < SM_90) {
-        uint64_t type = sass_get(word, ATOMIC_TYPE);
-        is_float = type == TYPE_FLOAT || type == TYPE_HALVES || type == TYPE_DOUBLE;
-    } else if (insn->op != OP_ATOMS && !sass_bit(word, BIT_INTEGER_OPCODE)) {
-        is_float = true;
-        operation = sass_get(word, FLOAT_OPERATION) == OPERATION_ADD ? OPERATION_ADD : UINT64_MAX;
-    }
-
-    switch (operation) {
-    case OPERATION_ADD:
-        return is_float ? ATOMIC_NEUTRAL_AT_ZERO : ATOMIC_ADD;
-    case OPERATION_INCREMENT:
-        return ATOMIC_INCREMENT;
-    case OPERATION_OR:
-    case OPERATION_XOR:
-        return ATOMIC_NEUTRAL_AT_ZERO;
-    case OPERATION_EXCHANGE:
-        return ATOMIC_EXCHANGE;
-    default:
-        return ATOMIC_OTHER;
-    }
-}
-
-enum sass_atomic sass_describe_atomic(const struct sass_insn *insn, sass_reg *compared)
-{
-    if (insn->op != OP_ATOM && insn->op != OP_ATOMG && insn->op != OP_ATOMS && insn->op != OP_REDG)
-        return ATOMIC_NONE;
-    unsigned sources = 0;
-    for (unsigned i = 0; i < insn->operand_count; i++) {
-        const struct sass_operand *operand = &insn->operands[i];
-        if (operand->is_data && !operand->written && sources++ == 0)
-            *compared = operand->reg;
-    }
-    if (sources == 1)
-        return atomic_with_one_source(insn);
-    return sources == 2 ? ATOMIC_COMPARE_AND_SWAP : ATOMIC_OTHER;
 }

@@ -42,16 +42,3 @@ struct sass_sync sass_describe_sync(const struct sass_insn *insn);
 
 /* The arrivals that each phase needs, from an init's `negated_count`. */
 uint32_t sass_mbarrier_count(uint32_t negated_count);
-
-enum sass_atomic {
-    ATOMIC_NONE,
-    ATOMIC_EXCHANGE,
-    ATOMIC_COMPARE_AND_SWAP,
-    ATOMIC_ADD,             /* of integers */
-    ATOMIC_INCREMENT,       /* wraps to zero after its source */
-    ATOMIC_NEUTRAL_AT_ZERO, /* or, xor, and adding floating-point numbers */
-    ATOMIC_OTHER,
-};
-
-/* Sets `*compared` for a compare-and-swap. */
-enum sass_atomic sass_describe_atomic(const struct sass_insn *insn, sass_reg *compared);

@@ -3,6 +3,7 @@
    The code is Hopper's unless SM says otherwise. */
 #include "base/file.h"
 #include "sass/arithmetic.h"
+#include "sass/atomic.h"
 #include "sass/modifiers.h"
 #include "sass/ordering.h"
 #include "sass/print.h"

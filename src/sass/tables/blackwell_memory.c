@@ -103,7 +103,6 @@ ADDRESS_FORM(copy_from, COPY_FROM(83), .descriptor_follows = 76);
 #define GATHERED(use) GROUP(32, .width_of = use##_width), TENSOR_MAP
 #define COUNTED .only_on = BETWEEN(100, 110), .when = {SET(85)}, ASYNC, \
                 .operands = {GROUP(32, .width = 4), BULK_SOURCE, R(64), CACHE_HINT}
-#define QUERIES_FAULT(form) .when = {SET(76), IS(87, 4, 1)}, ASYNC, .operands = {P_OUT, ADDRESS(form)}
 /* clang-format on */
 
 static const struct sass_form forms[] = {
@@ -158,8 +157,6 @@ static const struct sass_form forms[] = {
 
     {UNIFORM(UBLKCP, 0x13ba), COUNTED},
     {UNIFORM(UBLKRED, 0x13bb), COUNTED},
-    {FORM(CCTL, 0x98f), QUERIES_FAULT(far_pointer)},
-    {FORM(CCTL, 0x1d8f), QUERIES_FAULT(cache_pointer)},
     {UNIFORM(UMEMSETS, 0x13cb), ASYNC, .operands = {ADDRESS(cleared_window), R(32), R(64)}},
     /* Where the answer goes, and the mbarrier that says it has come. Both are read at issue. */
     {UNIFORM(UGETNEXTWORKID, 0x13ca), .operands = {GROUP(24), NEXT_GROUP(24)}},

@@ -54,7 +54,8 @@ ADDRESS_FORM(atomic_pointer, POINTER(64, 70), .uniform_is_descriptor = 71);
 ADDRESS_FORM(query_pointer, POINTER(32, 90));
 ADDRESS_FORM(counter_pointer, POINTER(64, 70));
 
-/* Turing has no descriptors. */
+/* Turing has no descriptors, and more offsets without a sign. */
+ADDRESS_FORM(turing_rows, SIMPLE, .uniform = 32);
 ADDRESS_FORM(turing_store_pointer, POINTER(64, 90));
 
 /* 32-bit offsets in the shared or local window. */
@@ -78,8 +79,11 @@ ADDRESS_FORM(copy_from, COPY_FROM(70), .descriptor_follows = 76);
 ADDRESS_FORM(bank, .bank = {54, 5}, .offset = {38, 16});
 ADDRESS_FORM(indexed_bank, .bank = {54, 5}, .offset = {38, 16}, .base = 24);
 ADDRESS_FORM(bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .offset_is_unsigned = true);
-ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64);
+ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64,
+             .lone_offset_is_unsigned = true);
 
+#define QUERIES_FAULT(form) .only_on = SM_89 | SINCE(100), .when = {SET(76), IS(87, 4, 1)}, ASYNC, \
+                            .operands = {P_OUT, ADDRESS(form)}
 #define TURING_TRANSFER .only_on = SM_75, ASYNC, .size = turing_transfer_size
 #define MIXED_ATOMIC(generations) .only_on = (generations), ASYNC, .size = mixed_atomic_size
 #define NARROW_ATOMIC .only_on = UNTIL(89), ASYNC, .size = narrow_atomic_size
@@ -103,6 +107,8 @@ static const struct sass_form forms[] = {
     {FORM(ST, 0x1985), TURING_TRANSFER, .operands = {STORES(turing_store_pointer, GENERIC), VALUE}},
     {FORM(LDL, 0x1983), TURING_TRANSFER, .operands = {RESULT, LOADS(load_window, LOCAL)}},
     {FORM(STL, 0x1987), TURING_TRANSFER, .operands = {STORES(store_window, LOCAL), VALUE}},
+    {FORM(LDSM, 0x183b), .only_on = SM_75, ASYNC, .size = matrices_size,
+     .operands = {RESULT, LOADS(turing_rows, SHARED)}},
     {FORM(ATOMG, 0x3a8), MIXED_ATOMIC(UNTIL(89)), .operands = ATOMIC(pointer, GLOBAL)},
     {FORM(ATOMG, 0x19a8), MIXED_ATOMIC(SM_75), .operands = ATOMIC(counter_pointer, GLOBAL)},
     {FORM(ATOMG, 0x19a8), MIXED_ATOMIC(UNTIL(89)), .operands = ATOMIC(atomic_pointer, GLOBAL)},
@@ -248,6 +254,8 @@ static const struct sass_form forms[] = {
 
     {FORM(QSPC, 0x3aa), ASYNC, .operands = {P_OUT, D, ADDRESS(pointer)}},
     {FORM(QSPC, 0x19aa), ASYNC, .operands = {P_OUT, D, ADDRESS(query_pointer)}},
+    {FORM(CCTL, 0x98f), QUERIES_FAULT(far_pointer)},
+    {FORM(CCTL, 0x1d8f), QUERIES_FAULT(cache_pointer)},
     {FORM(CCTL, 0x98f), .when = {IS(87, 4, 4)}, ASYNC}, /* .IVALL */
     {FORM(CCTL, 0x98f), .when = {IS(88, 3, 3)}, ASYNC}, /* .IVALLP, .WBALL */
     {FORM(CCTL, 0x98f), .when = {IS(87, 4, 8)}, ASYNC}, /* .WBALLP */
