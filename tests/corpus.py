@@ -22,8 +22,11 @@ DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "build" / "corpus"
 DEFAULT_LIBRARIES = ("cublas", "cublasLt", "cudnn")
 HOPPER = 90
 
-# Those have only a few matrix kernels for these, whose GPUs also run sm_86 and sm_100 code.
-MORE_LIBRARIES = dict.fromkeys((89, 103), ("cusparse", "cusolver", "curand"))
+# Those have few or no kernels for these architectures.
+MORE_LIBRARIES: dict[int, tuple[str, ...]] = dict.fromkeys(
+    (89, 103), ("cusparse", "cusolver", "curand")
+)
+MORE_LIBRARIES[110] = ("nccl",)
 
 # Samples leave out the few huge cubins, each of which takes nvdisasm half a minute.
 SAMPLE_SIZE_LIMIT = 1 << 20

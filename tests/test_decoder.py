@@ -25,7 +25,8 @@ RARE = {
     range(80, 200): "DMMA LDGSTS ARRIVES REDUX",
     range(89, 90): "QMMA",
     range(90, 200): "REDAS UBLKRED UTMAREDG LDGMC ELECT USETMAXREG",
-    range(100, 200): "LDCU FHFMA UGETNEXTWORKID UMEMSETS USTGR UREDGR",
+    range(100, 200): "LDCU FHFMA UGETNEXTWORKID UMEMSETS",
+    range(100, 111): "USTGR UREDGR",
     range(100, 110): "FFMA2 FMNMX3 CREDUX",
     range(100, 120): "LDTM STTM UTCHMMA UTCQMMA UTCOMMA UTCBAR UTCCP UTCSHIFT UTCATOMSWS",
     range(120, 200): "IADD QMMA OMMA UFFMA UIMNMX",
@@ -176,7 +177,7 @@ def test_no_row_is_for_an_opcode_that_the_architecture_lacks(oracle):
     generator = random.Random(oracle.sm)
     lacking = list(examples)
     for tries in 0, 2000:
-        changes = [0] + [generator.getrandbits(27) << 64 for _ in range(tries)]
+        changes = [0] + [generator.getrandbits(35) << 56 for _ in range(tries)]
         words = [examples[opcode] ^ change for opcode in lacking for change in changes]
         recognised = set(words) - set(oracle.unrecognised(words))
         lacking = sorted(set(lacking) - {word & OPCODE_BITS for word in recognised})

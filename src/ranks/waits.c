@@ -1,6 +1,7 @@
 #include "ranks/waits.h"
 
 #include "analysis/decoded.h"
+#include "sass/atomic.h"
 #include "sass/ordering.h"
 #include "sass/sync.h"
 

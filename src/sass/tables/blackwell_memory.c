@@ -115,7 +115,8 @@ static const struct sass_form forms[] = {
      .operands = {RESULT, LOADS(rows, SHARED)}},
     {FORM(LDSM, 0x183b), .when = {SET(80)}, ASYNC, .size = large_matrices_size,
      .operands = {RESULT, LOADS(load_window, SHARED)}},
-    {UNIFORM(USTGR, 0x1377), TRANSFER, .operands = {STORES(uniform_pointer, GLOBAL), VALUE}},
+    {UNIFORM(USTGR, 0x1377), .only_on = UNTIL(110), TRANSFER,
+     .operands = {STORES(uniform_pointer, GLOBAL), VALUE}},
 
     {FORM(ATOMG, 0x19a8), INTEGER_ATOMIC, .operands = ATOMIC(integer_pointer, GLOBAL)},
     {FORM(ATOMG, 0x19a3), FLOAT_ATOMIC, .operands = ATOMIC(float_pointer, GLOBAL)},
@@ -126,7 +127,7 @@ static const struct sass_form forms[] = {
      .operands = {P_OUT, RESULT, UPDATES(counter_pointer, GENERIC)}},
     {FORM(REDG, 0x198e), INTEGER_ATOMIC, .operands = {UPDATES(reduce_pointer, GLOBAL), VALUE}},
     {FORM(REDG, 0x19a6), FLOAT_ATOMIC, .operands = {UPDATES(reduce_pointer, GLOBAL), VALUE}},
-    {UNIFORM(UREDGR, 0x1378), INTEGER_ATOMIC,
+    {UNIFORM(UREDGR, 0x1378), .only_on = UNTIL(110), INTEGER_ATOMIC,
      .operands = {UPDATES(uniform_pointer, GLOBAL), VALUE}},
     {FORM(LDGMC, 0x19a4), INTEGER_ATOMIC, .operands = {RESULT, LOADS(multicast_pointer, GLOBAL)}},
     {FORM(LDGMC, 0x19a5), .when = {CLEAR(87)}, FLOAT_ATOMIC,
