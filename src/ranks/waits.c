@@ -3,7 +3,6 @@
 #include "analysis/decoded.h"
 #include "sass/atomic.h"
 #include "sass/ordering.h"
-#include "sass/sync.h"
 
 #include <stdlib.h>
 

@@ -152,3 +152,8 @@ KERNEL(scaled_matrices, SM >= 120, {
     SCALED(".sync.aligned.m16n8k64" NVF4, "e2m1.e2m1.f32.ue4m3", UPPER2, "");
     SCALED(SPARSE ".m16n8k128" NVF4, "e2m1.e2m1.f32.ue4m3", UPPER4, ", %5, 0");
 })
+
+__global__ void uniform_product(float *data, float a, float b, float c)
+{
+    data[threadIdx.x] *= fmaf(a, b, c);
+}
