@@ -53,8 +53,9 @@ def matmul(cli, recordings):
     return Matmul(cli, recordings / "tma_matmul.cutrace")
 
 
-def test_barrier_waits(draw, recordings):
-    timelines.check_late_warp(draw(recordings / "late_warp.cutrace"))
+@pytest.mark.parametrize("name", ["late_warp", "late_warp_brief"])
+def test_barrier_waits(draw, recordings, name):
+    timelines.check_late_warp(draw(recordings / f"{name}.cutrace"))
 
 
 def test_regions_leave_the_probes_out(draw, recordings):

@@ -8,9 +8,10 @@ enum {
     /* Probes keep room for this many events, so that one after a wait need not change chunks. */
     EVENTS_IN_HAND = 4,
     LONGEST_BRIEF_RUN = 8,
+    /* On an H200, the least between two brief probes that have next to nothing between them. */
+    BRIEF_CYCLES = 62,
     /* Measured on an H200, by the timed_regions kernel of the GPU tests. */
     UNSEEN_CYCLES = 50,
-    BRIEF_CYCLES = 36,
     RESERVE_CYCLES = 47,
     RESTORE_PREDICATE_CYCLES = 14,
 };
@@ -86,13 +87,13 @@ uint32_t time_spare_room(const struct config *config)
     return is_timeline && rewrite_chunk_size(config) >= 4 * room ? room : 0;
 }
 
-/* A region's probes must time themselves, and a warp may do its waiting in a probe after a wait. */
+/* A region's probes must time themselves, and so must those after the rarer kinds of wait. */
 static bool needs_whole_probe(const struct function *function, uint32_t index)
 {
     const struct sass_insn *insn = &function->insns[index];
     enum sass_activity before = sass_activity(insn - 1);
     return insn->flow == FLOW_EXIT || insn->flags & INSN_CLOCK_READ || before == ACTIVITY_CLOCK ||
-           (activity_is_wait(before) && before != ACTIVITY_MMA_WAIT);
+           (activity_is_wait(before) && before != ACTIVITY_MMA_WAIT && before != ACTIVITY_BARRIER);
 }
 
 bool time_choose_brief(struct planner *planner, const struct function *function, uint32_t index)
@@ -192,13 +193,16 @@ static void emit_whole(struct probe_channel *channel, const struct scratch *s,
 
 /* The clock and the cursor take longest, so they go first. */
 static void emit_brief(struct probe_channel *channel, const struct scratch *s,
-                       const struct site *site, struct label skip)
+                       const struct site *site, bool follows_barrier, struct label skip)
 {
     struct emitter *e = channel->e;
     const struct capture *guard = &site->captures[SITE_FIRST_MASK];
     sass_reg cursor = channel->state + STATE_CURSOR;
     struct quad quad = choose_quad(s);
 
+    /* A warp that waits at a barrier still reads the clock, but stops at any branch. */
+    if (follows_barrier)
+        probe_emit_branch_if(e, unless(REG_PT), skip);
     channel_emit_selection(channel, s, skip);
     emit(e, encode_read_clock(quad.high + 1));
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, site->event_bytes));
@@ -213,13 +217,13 @@ void time_emit(struct probe_channel *channel, const struct scratch *s,
                const struct function *function, const struct site *site)
 {
     struct label done = emit_label(channel->e);
-    bool follows_wait =
-        site->first > 0 && activity_is_wait(sass_activity(&function->insns[site->first - 1]));
+    enum sass_activity before =
+        site->first > 0 ? sass_activity(&function->insns[site->first - 1]) : ACTIVITY_NONE;
     scratch_borrow(channel->e, s, site->waits);
     if (site->capture_count == TIME_BRIEF_WORDS)
-        emit_brief(channel, s, site, done);
+        emit_brief(channel, s, site, before == ACTIVITY_BARRIER, done);
     else
-        emit_whole(channel, s, site, follows_wait, done);
+        emit_whole(channel, s, site, activity_is_wait(before), done);
     emit_bind(channel->e, done);
     scratch_return(channel->e, s);
 }
