@@ -30,7 +30,15 @@ static const uint32_t *next_event(const struct wire_plan *plan, const uint32_t *
     return event + plan->sites[*event - 1].event_words;
 }
 
-/* Returns how many events it has added. */
+/* An instruction whose guard is false leaves an event, but no record. */
+static bool has_records(const struct wire_plan *plan, const uint32_t *event)
+{
+    uint64_t count = 0;
+    wire_measure(plan, event, plan->sites[*event - 1].event_words, 1, &count);
+    return count > 0;
+}
+
+/* Returns how many events with records it has added. */
 static size_t add_run(struct excerpter *x, uint32_t warp, size_t event_limit)
 {
     const struct wire_plan *plan = x->file->plan;
@@ -43,9 +51,9 @@ static size_t add_run(struct excerpter *x, uint32_t warp, size_t event_limit)
         first + wire_measure(plan, first, x->events.size / sizeof *first, UINT64_MAX, &unused);
     size_t count = 0;
     for (const uint32_t *event = first; event < end; event = next_event(plan, event))
-        count++;
-    for (; count > event_limit; count--)
-        first = next_event(plan, first);
+        count += has_records(plan, event);
+    for (; count > event_limit; first = next_event(plan, first))
+        count -= has_records(plan, first);
 
     struct wire_run run = {warp, (uint32_t)(end - first)};
     wire_measure(plan, first, run.event_words, UINT64_MAX, &x->batch.record_count);
@@ -99,7 +107,7 @@ static struct excerpt shorten(struct launch_files *files, struct trace_file *fil
     warp_paths_list(&files->last_events, &x.warps);
     while (!(excerpt.has_every_warp = write_anew(&x, &excerpt.last_steps)) &&
            excerpt.last_steps > 1)
-        excerpt.last_steps /= 2;
+        excerpt.last_steps -= excerpt.last_steps / 2;
     trace_piece_free(x.piece);
     buffer_free(&x.warps);
     buffer_free(&x.events);
