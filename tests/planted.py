@@ -53,6 +53,8 @@ DEFECTS = {
         "multiplies_bfloats": ["infinity"],
         "takes_a_root": ["nan"],
         "overflows_often": ["infinity"],
+        "masks_a_whole_row": ["nan"],
+        "sigmoid_before_a_nan": ["nan", "infinity"],
     },
 }
 

@@ -189,6 +189,20 @@ def test_the_first_bad_result_comes_with_its_operands(report, kernel, mnemonic, 
 
 
 @pytest.mark.parametrize(
+    ("kernel", "found"),
+    [
+        ("masks_scores", [("note", "mask"), ("note", "mask")]),
+        ("root_of_zero", [("note", "discarded")]),
+        ("masks_a_whole_row", [("error", "nan"), ("note", "mask")]),
+        ("sigmoid_before_a_nan", [("error", "nan"), ("warning", "infinity")]),
+    ],
+)
+def test_harmless_infinities_come_after_a_nan(report, kernel, found):
+    findings = report("first_nan", "nans", kernel)["findings"]
+    assert [pick(each, "severity", "kind") for each in findings] == found
+
+
+@pytest.mark.parametrize(
     ("kernel", "count"),
     [("softmax_shifted", 0), ("only_passes_on", 0), ("guarded_off", 0), ("overflows_often", 100)],
 )

@@ -20,6 +20,16 @@ def test_planted_races_are_found_live_and_their_twins_are_clean(program, trace_u
     assert {name: kinds_of(findings_of(name)) for name in KINDS} == KINDS
 
 
+def test_cublas_leaves_no_conflict_unexplained(trace_unchanged):
+    """Its kernels for small matrices hand data between warps with WARPGROUP.WAIT."""
+    traced = trace_unchanged(*WORKLOADS, "small_gemms", analysis="data_race", trace_format="none")
+    reports = [
+        json.loads(path.read_text()) for path in traced.folder.glob("*nvjet*_data_race.json")
+    ]
+    assert reports
+    assert [report["findings"] for report in reports if report["findings"]] == []
+
+
 @pytest.mark.parametrize(
     "names",
     [

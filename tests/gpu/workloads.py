@@ -52,6 +52,12 @@ def square(size, dtype):
     return x @ x
 
 
+def small_gemms():
+    shapes = [(128, 128, 64), (64, 64, 8192), (8, 4096, 512)]
+    products = [random(m, k, dtype=BF16) @ random(k, n, dtype=BF16) for m, n, k in shapes]
+    return torch.cat([product.flatten().cpu() for product in products])
+
+
 def attention():
     x = random(2, 8, N // 2, 64, dtype=BF16)
     return F.scaled_dot_product_attention(x, x, x)
@@ -119,6 +125,7 @@ WORKLOADS = {
     "bf16_gemm": lambda: square(N, BF16),
     "fp32_gemm": lambda: square(N // 2, torch.float32),
     "fp64_gemm": lambda: square(N // 4, torch.float64),
+    "small_gemms": small_gemms,
     "attention": attention,
     "convolution": lambda: F.conv2d(
         random(8, 64, 56, 56, dtype=BF16), random(64, 64, 3, 3, dtype=BF16), padding=1

@@ -1,6 +1,7 @@
 // Kernels that make a NaN or an infinity in one known lane, and kernels that make none.
 #include "cases.cuh"
 
+#include <cfloat>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -100,6 +101,33 @@ KERNEL overflows_often(const float *in, float *out, float)
         out[threadIdx.x] = (in[threadIdx.x] + float(i % 2)) * 1e37F;
 }
 
+// Masks as attention has them: the lowest float, which is then scaled, and -1e9 made a half.
+KERNEL masks_scores(const float *in, float *out, float)
+{
+    float score = in[threadIdx.x] + (threadIdx.x % 3 ? 0 : -FLT_MAX);
+    half narrow = in[threadIdx.x] + (threadIdx.x % 3 ? 0 : -1e9F);
+    out[threadIdx.x] = __expf(score - 100) + (narrow < half(0));
+}
+
+// One thread's maximum is masked too, as in a row that has no other score.
+KERNEL masks_a_whole_row(const float *in, float *out, float scale)
+{
+    float score = (in[threadIdx.x] + (threadIdx.x % 3 == 1 ? -FLT_MAX : 0)) * scale;
+    out[threadIdx.x] = __fadd_rn(score, -(in[threadIdx.x] > 50 ? score : 0));
+}
+
+KERNEL root_of_zero(const float *in, float *out, float)
+{
+    out[threadIdx.x] = sqrtf(100 - in[threadIdx.x]);
+}
+
+// Every warp overflows on the way to a sigmoid of 0, and one then makes a NaN of its own.
+KERNEL sigmoid_before_a_nan(const float *in, float *out, float scale)
+{
+    float gate = __fdividef(1, 1 + __expf(100 * in[threadIdx.x]));
+    out[threadIdx.x] = rsqrtf(gate + scale - in[threadIdx.x]);
+}
+
 static void all_case()
 {
     std::vector<float> inputs;
@@ -111,7 +139,8 @@ static void all_case()
     CHECK(cudaMemcpy(in, inputs.data(), inputs.size() * sizeof *in, cudaMemcpyHostToDevice));
     for (auto kernel : {softmax_naive, softmax_shifted, only_passes_on, overwrites_its_input,
                         guarded_off, doubles, narrows_a_double, packs_halves, multiplies_halves,
-                        multiplies_bfloats, takes_a_root, overflows_often}) {
+                        multiplies_bfloats, takes_a_root, overflows_often, masks_scores,
+                        masks_a_whole_row, root_of_zero, sigmoid_before_a_nan}) {
         kernel<<<1, THREADS>>>(in, (float *)out, 3);
         report(out, 2 * THREADS);
     }
