@@ -18,7 +18,7 @@ PROTON = ROOT / "tests/proton_tests/vector-add-instrumented.py"
 SCOPES = {"load_ops": "region 0", "store_ops": "region 1"}
 
 # Of 1024. Those that start last have no others' work left to hide behind.
-CHOSEN_CTAS = ["0", "0-3", "0-7", "0-15", "512-515", "1023"]
+CHOSEN_CTAS = ["0", "0-3", "0-7", "0-15", "0-31", "512-515", "1023"]
 
 
 def start(script: Path, folder: Path, **settings: str) -> "subprocess.Popen[str]":
