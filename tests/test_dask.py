@@ -1,5 +1,11 @@
 """cutracer.dask, on threads and on a cluster of processes. test_ranks.py tests its verdicts."""
 
+import contextlib
+import os
+import signal
+import sys
+
+import dask
 import pytest
 
 import cutracer
@@ -65,3 +71,54 @@ def test_an_analysis_maps_over_a_job(data):
         cutracer.dask.analyze(data / "hangs/spin_lock", "data-race")
     [error] = cutracer.dask.analyze(data / "hangs/spin_lock", "data-race", keep_going=True).values()
     assert "this trace lacks" in str(error)
+
+
+def test_a_cluster_that_loses_workers_on_the_way(root, tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster, WorkerPlugin
+
+    class Assassin(WorkerPlugin):
+        """Kills a worker in the middle of its third task, if there is an order for that."""
+
+        def __init__(self, order):
+            self.order, self.count = order, 0
+
+        def transition(self, key, start, finish, **_):
+            self.count = self.count + (finish == "executing") if self.order.exists() else 0
+            if self.count >= 3:
+                with contextlib.suppress(FileNotFoundError):  # another worker was quicker
+                    self.order.rename(self.order.with_name(f"killed-{os.getpid()}"))
+                    os.kill(os.getpid(), signal.SIGKILL)
+
+    def surviving_a_kill(compute):
+        order.touch()
+        result = compute()
+        assert not order.exists()
+        return result
+
+    folder, order = root / "examples/ranks/recording", tmp_path / "order"
+    frame = cutracer.dask.read(folder)
+    counts = frame.groupby(["rank", "launch"]).size()
+    expected = counts.compute(), cutracer.dask.compare_ranks(folder)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    with (
+        # By default the others wait 30 seconds for the results that a dead worker held.
+        dask.config.set({"distributed.comm.timeouts.connect": "10s"}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            local_directory=tmp_path,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        client.register_plugin(Assassin(order))
+        report = surviving_a_kill(lambda: cutracer.dask.compare_ranks(folder))
+        assert (report, report.suspects) == (expected[1], [1, 3])
+        assert surviving_a_kill(counts.compute).sort_index().equals(expected[0].sort_index())
+        assert os.getpid() not in cutracer.dask.analyze(folder, lambda _: os.getpid()).values()
+        with pytest.raises(cutracer.TraceError, match="this trace lacks"):
+            cutracer.dask.analyze(folder, "data-race", "rank=0;launch=0")
+    assert len(list(tmp_path.glob("killed-*"))) == 2

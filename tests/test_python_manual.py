@@ -12,7 +12,7 @@ pytestmark = [ordinary_build, pytest.mark.filterwarnings("ignore::cutracer.Trace
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["python.md"])
+@pytest.mark.parametrize("page", ["python.md", "many-gpus.md"])
 def test_the_examples_print_what_the_page_says(root, page, tmp_path, monkeypatch, capsys):
     shutil.copytree(root / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

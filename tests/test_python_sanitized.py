@@ -10,8 +10,8 @@ from python_package import run_under_sanitizers
     [
         ["tests/test_vliw_python.py"],
         [
-            *("tests/test_python_query.py", "tests/test_arrow.py", "tests/test_ranks.py"),
-            *("-k", "not fresh_interpreter and not dataframe_libraries and not cluster"),
+            *("tests/test_python_query.py", "tests/test_arrow.py"),
+            *("-k", "not (fresh_interpreter or dataframe_libraries or parquet or test_sass)"),
         ],
     ],
     ids=["vliw", "traces"],

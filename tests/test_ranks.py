@@ -71,6 +71,36 @@ def brief(departures):
     return [(each.rank, each.kind, each.kernel, each.launch) for each in departures]
 
 
+def check_recorded_job(report, root):
+    source = (root / "examples/ranks/job.cu").read_text().splitlines()
+    path, stuck = report.departures
+    assert brief([path, stuck]) == [
+        (1, "path", "_Z4clipPiiS_", 2),
+        (3, "stuck", "_Z6gatherPiijPVKi", 5),
+    ]
+    assert 32 * path.warp + path.lane == 101
+    assert "// another path" in source[path.instruction.line - 1]
+    assert "// hangs here" in source[stuck.instruction.line - 1]
+    assert (stuck.warp, report.splits, report.skipped) == (1, [], [])
+
+
+def test_the_recorded_job(root):
+    """Its ranks also differ in how long they waited, which must not count."""
+    folder = root / "examples/ranks/recording"
+    lengths = {each.logged["records"] for each in cutracer.launches(folder) if each.id == 1}
+    assert len(lengths) > 2
+    check_recorded_job(compare_ranks(folder), root)
+
+
+def test_the_recorded_job_with_a_format_for_each_rank(root, cli, tmp_path):
+    shutil.copytree(root / "examples/ranks/recording", tmp_path / "job")
+    for rank, suffix in [(1, ".ndjson"), (3, ".ndjson.zst")]:
+        for native in (tmp_path / f"job/rank{rank}").glob("*.cutrace"):
+            cli.run("convert", native, "-o", native.with_suffix(suffix))
+            native.unlink()
+    check_recorded_job(compare_ranks(tmp_path / "job"), root)
+
+
 def test_ranks_that_agree_however_their_warps_and_lanes_took_turns(job):
     low, high = 0xFFFF, 0xFFFF0000
     together = steps(0, 0) + steps(0, 1, lanes=low) + steps(0, 2, lanes=high) + steps(0, 4)
@@ -123,7 +153,7 @@ def test_a_rank_that_is_stuck_while_the_others_wait_for_it(job):
         ([], "missing"),
         (["a"], "finished"),
         ([("a", {"records": None})], "finished"),  # as under the flight recorder
-        ([("a", stopped(0, 1))], "stuck"),
+        ([("a", stopped(0, *[1] * 100))], "stuck"),
         ([("a", stopped(0, 3, cause="a kernel faulted with CUDA_ERROR_ASSERT"))], "faulted"),
     ],
 )

@@ -52,7 +52,7 @@ class Launch:
 
     @property
     def metadata(self) -> Record:
-        """The trace's first line, without its table of instructions. Older traces have none."""
+        """The trace's first line, if it has one, without `instructions` and `cpu_callstack`."""
         return dict(self.head.get("metadata", {}))
 
     @property

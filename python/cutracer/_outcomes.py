@@ -43,6 +43,15 @@ class Place:
 
 
 @dataclass(frozen=True)
+class Stop:
+    """Where some warps were when their launch was cut short."""
+
+    first_warp: int
+    place: Place | None
+    is_settled: bool  # they were not merely passing by
+
+
+@dataclass(frozen=True)
 class Outcome:
     rank: int
     kernel: str
@@ -51,7 +60,11 @@ class Outcome:
     launch: Launch | None = None  # None if it left no trace
     cause: str | None = None
     fingerprint: int | None = None  # of its threads' paths, if it finished
-    stops: tuple[tuple[int, Place | None], ...] = ()  # the first warp at each place, if it did not
+    stops: tuple[Stop, ...] = ()  # if it did not
+
+    @property
+    def has_stopped(self) -> bool:
+        return self.state in ("stuck", "faulted")
 
 
 def _state(cause: str | None) -> State:
@@ -79,10 +92,10 @@ def _has_running_warps(launch: Launch) -> bool:
     return bool(_analyze_quietly(launch, "warp-summary").get("in_progress", {}).get("count"))
 
 
-def _stops(launch: Launch, state: State) -> tuple[tuple[int, Place | None], ...]:
+def _stops(launch: Launch, state: State) -> tuple[Stop, ...]:
     analysis, key = ("fault", "suspects") if state == "faulted" else ("deadlock", "groups")
     return tuple(
-        (int(group["warps"][0].partition("-")[0]), Place.of(group))
+        Stop(int(group["warps"][0].split("-")[0]), Place.of(group), group.get("state") != "running")
         for group in _analyze_quietly(launch, analysis).get(key, [])
         if group.get("state") != "exited"
     )

@@ -54,14 +54,25 @@ def _shape(outcome: Outcome) -> str:
     return ", ".join(f"{name} {metadata.get(name)}" for name in names)
 
 
-def _departure(outcome: Outcome, kind: Kind, unlike: Collection[int]) -> Departure:
-    return Departure(outcome.rank, kind, outcome.kernel, outcome.launch_id, tuple(sorted(unlike)))
+def _ranks_of(outcomes: Iterable[Outcome]) -> tuple[int, ...]:
+    return tuple(outcome.rank for outcome in outcomes)
 
 
-def _stop(outcome: Outcome, unlike: Collection[int]) -> Departure:
-    warp, place = outcome.stops[0] if outcome.stops else (None, None)
+def _departure(outcome: Outcome, kind: Kind, unlike: tuple[int, ...]) -> Departure:
+    return Departure(outcome.rank, kind, outcome.kernel, outcome.launch_id, unlike)
+
+
+def _stop(outcome: Outcome, unlike: tuple[int, ...]) -> Departure:
     departure = _departure(outcome, "faulted" if outcome.state == "faulted" else "stuck", unlike)
-    return replace(departure, detail=f"Cause: {outcome.cause}", warp=warp, instruction=place)
+    if outcome.stops:
+        first = outcome.stops[0]
+        departure = replace(departure, warp=first.first_warp, instruction=first.place)
+    return replace(departure, detail=f"Cause: {outcome.cause}")
+
+
+def _predicament(outcome: Outcome) -> Hashable:
+    places = (stop.place.pc for stop in outcome.stops if stop.place and stop.is_settled)
+    return outcome.state, frozenset(places)
 
 
 class _Jury:
@@ -76,7 +87,7 @@ class _Jury:
 
     def hear(self, matched: list[Outcome]) -> None:
         outcomes = [outcome for outcome in matched if outcome.rank in self._running]
-        stopped = [outcome for outcome in outcomes if outcome.state in ("stuck", "faulted")]
+        stopped = [outcome for outcome in outcomes if outcome.has_stopped]
         if not outcomes:
             return
         self.report.launch_count += 1
@@ -88,7 +99,7 @@ class _Jury:
         self._judge_presence(outcomes, stopped)
         self._judge_stops(outcomes, stopped)
         self._judge_paths([outcome for outcome in outcomes if outcome.fingerprint is not None])
-        self._running -= {outcome.rank for outcome in stopped}
+        self._running.difference_update(_ranks_of(stopped))
 
     def _add(
         self, departure: Departure, is_split: bool = False, traces: tuple[Outcome, ...] = ()
@@ -104,32 +115,29 @@ class _Jury:
         listed.append(departure)
 
     def _judge_presence(self, outcomes: list[Outcome], stopped: list[Outcome]) -> None:
-        present = {outcome.rank for outcome in outcomes}
-        absent = self._running - present
+        present = _ranks_of(outcomes)
+        absent = tuple(sorted(self._running.difference(present)))
         if len(present) >= len(absent):
             is_split = len(present) == len(absent) and not stopped
-            for rank in sorted(absent):
+            for rank in absent:
                 missing = _departure(replace(outcomes[0], rank=rank), "missing", present)
                 self._add(missing, is_split)
         else:
             for outcome in outcomes:
-                if outcome not in stopped:
+                if not outcome.has_stopped:
                     self._add(_departure(outcome, "extra", absent))
 
     def _judge_stops(self, outcomes: list[Outcome], stopped: list[Outcome]) -> None:
         """When one rank fails, the others come to wait for it, all at the same place."""
-        camps = _camps(
-            stopped, lambda it: (it.state, frozenset(place and place.pc for _, place in it.stops))
-        )
-        finished = [outcome for outcome in outcomes if outcome.state == "finished"]
-        for camp in camps:
-            ranks = {outcome.rank for outcome in camp}
+        for camp in _camps(stopped, _predicament):
+            ranks = _ranks_of(camp)
             if camp[0].state == "stuck" and 2 * len(camp) > len(self._running):
                 self.report.waiting += [_stop(outcome, ()) for outcome in camp]
-                for outcome in finished:
-                    self._add(_departure(outcome, "finished", ranks))
+                for outcome in outcomes:
+                    if outcome.state == "finished":
+                        self._add(_departure(outcome, "finished", ranks))
             else:
-                others = tuple(outcome.rank for outcome in outcomes if outcome.rank not in ranks)
+                others = tuple(sorted(set(_ranks_of(outcomes)).difference(ranks)))
                 for outcome in camp:
                     self._add(_stop(outcome, others))
 
@@ -137,8 +145,7 @@ class _Jury:
         camps = _camps(finished, lambda it: (_shape(it), it.fingerprint))
         if len(camps) < 2:
             return
-        usual = camps[0][0]
-        unlike = [outcome.rank for outcome in camps[0]]
+        usual, unlike = camps[0][0], _ranks_of(camps[0])
         is_split = 2 * len(unlike) <= len(finished)
         for outcome in sorted((it for camp in camps[1:] for it in camp), key=lambda it: it.rank):
             if _shape(outcome) == _shape(usual):

@@ -32,11 +32,13 @@ bool head_append_storage(const char *path, struct buffer *json, struct error *er
     return true;
 }
 
+/* A job may have a million launches, so the two long fields are left out. */
 static void append_metadata(struct fields fields, struct buffer *json)
 {
     buffer_puts(json, ",\"metadata\":{");
     for (size_t i = 0; i < fields.count; i++) {
-        if (!span_is(fields.items[i].name, "instructions"))
+        struct span name = fields.items[i].name;
+        if (!span_is(name, "instructions") && !span_is(name, "cpu_callstack"))
             field_append(fields.items[i], json);
     }
     buffer_putc(json, '}');

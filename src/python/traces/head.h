@@ -7,5 +7,5 @@
 bool head_append_storage(const char *path, struct buffer *json, struct error *err);
 
 /* The same object with `types`, those of the first records; and where the trace has them, its
-   `metadata` without the instructions, `launch_id`, and `chunks` as [first index, records]. */
+   `metadata`, `launch_id`, and `chunks` as [first index, records]. */
 bool head_append(const char *path, struct buffer *json, struct error *err);
