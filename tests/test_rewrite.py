@@ -157,6 +157,13 @@ def test_own_kernels(cli, nvcc, nvdisasm, root, source, options):
     assert_accepted(cli, nvdisasm, cubins)
 
 
+@pytest.mark.parametrize(("modes", "pauses"), [("opcode_only", True), ("tma_trace", False)])
+def test_loops_that_wait_on_an_mbarrier_pause(cli, nvdisasm, data, modes, pauses):
+    rewrite(cli, data / "tma_matmul.cubin", modes, "-o", "twin.cubin")
+    [lines] = listing(nvdisasm, cli.folder / "twin.cubin").values()
+    assert any(line.endswith("SR_GLOBALTIMERLO") for line in lines) == pauses
+
+
 def test_linked_kernels(cli, nvdisasm, data):
     assert_accepted(cli, nvdisasm, [data / "cubin/linked.cubin"])
 

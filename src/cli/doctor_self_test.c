@@ -31,7 +31,10 @@ static bool set_environment(enum check_id id, const char *folder, struct error *
         if (!environment_set(checks[id].settings[i].variable, checks[id].settings[i].value, err))
             return false;
     }
-    return environment_set("CUTRACER_SELF_TEST", "never", err) &&
+    char ctas[32];
+    snprintf(ctas, sizeof ctas, "%d-%d", CHECK_FIRST_CTA, CHECK_LAST_CTA);
+    return environment_set("CUTRACER_CTAS", checks[id].selects_ctas ? ctas : "", err) &&
+           environment_set("CUTRACER_SELF_TEST", "never", err) &&
            environment_set("CUTRACER_OUTPUT_DIR", folder, err) &&
            environment_set("CUTRACER_TRACE_FORMAT", "native", err) &&
            environment_set("CUTRACER_CPU_CALLSTACK", "0", err) &&

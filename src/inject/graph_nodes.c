@@ -31,7 +31,8 @@ static bool use_twin(struct graph_node *node, struct context *context,
 {
     if (!launch_prepare_twin(context, node->kernel, &node->shape, err))
         return false;
-    struct channel_parameter channel = launch_channel_parameter(context, node->kernel);
+    struct channel_parameter channel =
+        launch_channel_parameter(context, node->kernel, &node->shape);
     if (!twin_arguments_init(&node->arguments, node->kernel, parameters->kernelParams,
                              parameters->extra, &channel, err))
         return false;

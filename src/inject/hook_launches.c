@@ -53,7 +53,8 @@ static bool swap_in_twin(const struct call *call, struct error *err)
     if (!launch_prepare_twin(launch->context, kernel, &request->shape, err))
         return false;
 
-    struct channel_parameter channel = launch_channel_parameter(launch->context, kernel);
+    struct channel_parameter channel =
+        launch_channel_parameter(launch->context, kernel, &request->shape);
     current.function = *request->function;
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;

@@ -78,8 +78,21 @@ static struct channel_selector selector_for(struct range range)
     return (struct channel_selector){(uint32_t)-first, (uint32_t)(last - first)};
 }
 
+/* Even if every warp waits, their tries then take only part of the link. The figures are the best
+   for cuBLAS's bf16 GEMM on an H200. */
+static uint32_t pause_for(const struct launch_shape *shape)
+{
+    enum {
+        NS_FOR_EACH_WARP = 14,
+        MOST_WARPS = 1600,
+    };
+    uint64_t warps = (uint64_t)(volume(shape->grid) * volume(shape->block)) / WARP_LANES;
+    return (uint32_t)min_u64(warps, MOST_WARPS) * NS_FOR_EACH_WARP;
+}
+
 struct channel_parameter launch_channel_parameter(struct context *context,
-                                                  const struct kernel *kernel)
+                                                  const struct kernel *kernel,
+                                                  const struct launch_shape *shape)
 {
     if (kernel->profile) {
         union {
@@ -95,6 +108,7 @@ struct channel_parameter launch_channel_parameter(struct context *context,
         .ctas = selector_for(session_config()->ctas),
         .warps = selector_for(session_config()->warps),
         .route = collector_new_route(context->collector),
+        .pause_ns = pause_for(shape),
     };
 }
 

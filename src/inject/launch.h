@@ -27,7 +27,8 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
 
 /* The twin's last argument, with a new route. */
 struct channel_parameter launch_channel_parameter(struct context *context,
-                                                  const struct kernel *kernel);
+                                                  const struct kernel *kernel,
+                                                  const struct launch_shape *shape);
 
 /* What to take back if a launch is not made after all. */
 struct expectation {

@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-/* The active lanes can change wherever a warp may wait, unless it must be whole to get there. */
-static bool may_change_lanes(const struct sass_insn *insn)
-{
-    return insn->flags & INSN_YIELDS && insn->op != OP_WARPGROUP;
-}
-
 static void cut_block(const struct function *function, const struct sass_block *block,
                       struct sass_block_shape shape, struct buffer *stretches)
 {

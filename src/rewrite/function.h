@@ -42,6 +42,12 @@ void function_add_scoreboards(struct function *function);
 bool function_analyse(struct function *function, uint32_t program_registers,
                       uint32_t twin_registers, struct error *err);
 
+/* The active lanes can change wherever a warp may wait, unless it must be whole to get there. */
+static inline bool may_change_lanes(const struct sass_insn *insn)
+{
+    return insn->flags & INSN_YIELDS && insn->op != OP_WARPGROUP;
+}
+
 static inline bool is_pointer_call(const struct sass_insn *insn)
 {
     return insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0;

@@ -67,7 +67,7 @@ static void add_following(struct planner *planner, const struct function *functi
     for (; site->end < block_end; site->end++) {
         const struct sass_insn *insn = &function->insns[site->end];
         uint32_t modes = steps_modes(planner->config, function, site->end);
-        if (insn[-1].flags & (INSN_YIELDS | INSN_COLLECTIVE_END) ||
+        if (may_change_lanes(&insn[-1]) || insn[-1].flags & INSN_COLLECTIVE_END ||
             insn->flags & INSN_COLLECTIVE_BEGIN || modes & ~BIT(MODE_OPCODE) ||
             (modes && !sees_guard(site, insn, unsettled)))
             return;

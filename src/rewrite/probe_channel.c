@@ -1,13 +1,7 @@
 #include "rewrite/probe_channel.h"
 
 #include "sass/encode.h"
-#include "trace/channel_layout.h"
 #include "trace/record.h"
-
-#include <stddef.h>
-
-#define PARAMETER(channel, member)                                                                 \
-    ((channel)->parameter + (uint32_t)offsetof(struct channel_parameter, member))
 
 enum {
     LANE_BITS = 5,
@@ -62,11 +56,11 @@ static void emit_draw_ticket(struct probe_channel *channel, const struct scratch
 {
     struct emitter *e = channel->e;
     probe_emit_elect(e, s->predicate, s->address, s->address + 1);
-    emit(e, encode_load_bank0(s->address, ACCESS_64, PARAMETER(channel, tickets)));
+    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
     emit(e, encode_mov(s->data, from_number(1)));
     emit_if(e, when(s->predicate));
     emit(e, encode_atomic_add(e->dialect, s->data, s->address, counter, s->data));
-    emit(e, encode_load_bank0(s->address, ACCESS_64, PARAMETER(channel, host_block)));
+    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, host_block)));
     if (lap != REG_RZ)
         emit(e, encode_shift_right(lap, s->data, CHANNEL_RING_BITS));
     emit_and(e, s->data, s->data, CHANNEL_RING_SLOTS - 1);
@@ -124,7 +118,7 @@ static void emit_install(struct probe_channel *channel, const struct scratch *s)
     probe_emit_elect(e, s->predicate, s->address, s->address + 1);
     emit_if(e, when(s->predicate));
     emit(e, encode_to_uniform(e->dialect, cursor, s->data + 1));
-    emit(e, encode_load_bank0(s->data, ACCESS_32, PARAMETER(channel, route)));
+    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, route)));
     emit(e, encode_mov(s->data + 1, from_reg(channel->state + STATE_WARP)));
     emit(e, encode_store(e->dialect, at_uniform(cursor, REG_RZ, 0), ACCESS_64, s->data));
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, sizeof(struct chunk_header)));
@@ -177,8 +171,8 @@ void channel_emit_prologue(struct probe_channel *channel)
 
     struct sass_predicate traced = when(REG_PT);
     if (channel->selects_warps) {
-        emit_select(e, &s, CTA, PARAMETER(channel, ctas), unless(REG_PT));
-        emit_select(e, &s, WARP, PARAMETER(channel, warps), when(s.predicate));
+        emit_select(e, &s, CTA, CHANNEL_PARAMETER(channel, ctas), unless(REG_PT));
+        emit_select(e, &s, WARP, CHANNEL_PARAMETER(channel, warps), when(s.predicate));
         traced = unless(s.predicate);
     }
     if (channel->has_plain_copy)
@@ -188,7 +182,7 @@ void channel_emit_prologue(struct probe_channel *channel)
     channel_emit_selection(channel, &s, done);
 
     emit(e, encode_load_uniform(e->dialect, channel->state + STATE_CURSOR + 1, ACCESS_32,
-                                PARAMETER(channel, host_block) + sizeof(uint32_t)));
+                                CHANNEL_PARAMETER(channel, host_block) + sizeof(uint32_t)));
     emit_acquire(channel, &s);
     emit_install(channel, &s);
     emit_bind(e, done);

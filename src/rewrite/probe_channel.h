@@ -5,6 +5,13 @@
 #pragma once
 
 #include "rewrite/scratch.h"
+#include "trace/channel_layout.h"
+
+#include <stddef.h>
+
+/* Where a member of the channel_parameter lies in bank 0. */
+#define CHANNEL_PARAMETER(channel, member)                                                         \
+    ((channel)->parameter + (uint32_t)offsetof(struct channel_parameter, member))
 
 /* The warp's state, in four uniform registers that the kernel does not name. */
 enum warp_state {

@@ -1,6 +1,7 @@
 #include "rewrite/probe_delay.h"
 
 #include "base/util.h"
+#include "sass/activity.h"
 #include "sass/encode.h"
 
 enum {
@@ -177,19 +178,68 @@ static void emit_wait(const struct waiter *w, struct label done)
     probe_emit_branch_if(e, when(w->predicate), again);
 }
 
+static struct waiter open_waiter(struct emitter *e, const struct scratch *s,
+                                 const struct sass_insn *insn, const struct sass_hazards *hazards)
+{
+    unsigned waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK) |
+                     sass_hazards_waits(hazards, insn->guard.reg);
+    scratch_borrow(e, s, sass_always_runs(insn) ? 0 : waits);
+    return (struct waiter){e, s->data, s->address, s->address + 1, s->data + 1, s->predicate};
+}
+
+static void close_waiter(const struct waiter *w, const struct scratch *s,
+                         const struct sass_insn *insn, struct label done)
+{
+    if (!sass_always_runs(insn))
+        emit_guard_choice(w, insn->guard);
+    emit_wait(w, done);
+    emit_bind(w->e, done);
+    scratch_return(w->e, s);
+}
+
+static bool only_waits(const struct function *function, uint32_t first, uint32_t last)
+{
+    bool tests = false;
+    for (uint32_t i = first; i <= last; i++) {
+        const struct sass_insn *insn = &function->insns[i];
+        enum sass_activity activity = sass_activity(insn);
+        tests |= activity == ACTIVITY_MBARRIER;
+        if (activity != ACTIVITY_MBARRIER && activity != ACTIVITY_SLEEP && insn->op != OP_BRA &&
+            insn->op != OP_YIELD)
+            return false;
+    }
+    return tests;
+}
+
+/* Times must be true, and a few chosen warps leave the link room enough. */
+bool delay_wants_pause(const struct config *config, const struct function *function, uint32_t index)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    if (insn->flow != FLOW_BRANCH || insn->offset >= 0 || insn->flags & INSN_CONDITIONAL)
+        return false;
+    return config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG)) &&
+           !(config->modes & BIT(MODE_TIME)) && !config_selects_warps(config) &&
+           only_waits(function, sass_target(insn, index), index);
+}
+
+void delay_emit_pause(struct probe_channel *channel, const struct scratch *scratch,
+                      const struct sass_insn *branch, const struct sass_hazards *hazards)
+{
+    struct emitter *e = channel->e;
+    struct waiter w = open_waiter(e, scratch, branch, hazards);
+    emit(e, encode_load_bank0(w.remaining, ACCESS_32, CHANNEL_PARAMETER(channel, pause_ns)));
+    close_waiter(&w, scratch, branch, emit_label(e));
+}
+
 void delay_emit(struct probe_channel *channel, const struct scratch *s,
                 const struct delay_probe *probe)
 {
     const struct delay_config *config = probe->config;
     const struct sass_insn *insn = probe->insn;
     struct emitter *e = channel->e;
-    struct waiter w = {e, s->data, s->address, s->address + 1, s->data + 1, s->predicate};
+    struct waiter w = open_waiter(e, s, insn, probe->hazards);
     struct label done = emit_label(e);
 
-    bool is_guarded = !sass_always_runs(insn);
-    unsigned waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK) |
-                     sass_hazards_waits(probe->hazards, insn->guard.reg);
-    scratch_borrow(e, s, is_guarded ? waits : 0);
     channel_emit_selection(channel, s, done);
     if (delay_is_random(config))
         emit_random_duration(&w, probe, channel->state + STATE_WARP);
@@ -201,9 +251,5 @@ void delay_emit(struct probe_channel *channel, const struct scratch *s,
     if (delay_is_clustered(config))
         emit_rank_choice(&w, config->cluster_rank >= 0 ? (uint32_t)config->cluster_rank
                                                        : probe->point->cluster_seed);
-    if (is_guarded)
-        emit_guard_choice(&w, insn->guard);
-    emit_wait(&w, done);
-    emit_bind(e, done);
-    scratch_return(e, s);
+    close_waiter(&w, s, insn, done);
 }

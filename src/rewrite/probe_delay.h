@@ -19,6 +19,16 @@ struct delay_probe {
     const struct sass_hazards *hazards;
 };
 
+/* Whether the instruction closes a loop that does nothing but wait on an mbarrier. Traced, such a
+   loop would fill the link to the host, and so hold up the very warps that it waits for. */
+bool delay_wants_pause(const struct config *config, const struct function *function,
+                       uint32_t index);
+
+/* A short delay there, for the lanes that go round again. `scratch` must leave their guard alone.
+ */
+void delay_emit_pause(struct probe_channel *channel, const struct scratch *scratch,
+                      const struct sass_insn *branch, const struct sass_hazards *hazards);
+
 /* A whole probe. `scratch` must leave the instruction's guard alone. */
 void delay_emit(struct probe_channel *channel, const struct scratch *scratch,
                 const struct delay_probe *probe);

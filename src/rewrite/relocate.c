@@ -197,6 +197,25 @@ static bool probe_exit(struct relocator *r, uint32_t index, struct error *err)
     return true;
 }
 
+static bool open_guarded_probe(struct relocator *r, uint32_t index, struct scratch *scratch,
+                               struct error *err)
+{
+    struct regset guard = {0};
+    regset_insert(&guard, r->function->insns[index].guard.reg);
+    return open_probe(r, index, &guard, scratch, err);
+}
+
+static bool probe_pause(struct relocator *r, uint32_t index, struct error *err)
+{
+    struct scratch scratch;
+    if (!delay_wants_pause(r->planner->config, r->function, index))
+        return true;
+    if (!open_guarded_probe(r, index, &scratch, err))
+        return false;
+    delay_emit_pause(&r->channel, &scratch, &r->function->insns[index], &r->hazards);
+    return true;
+}
+
 static bool probe_delay(struct relocator *r, uint32_t index, struct error *err)
 {
     const struct delay_plan *plan = r->function->delays;
@@ -205,10 +224,8 @@ static bool probe_delay(struct relocator *r, uint32_t index, struct error *err)
     if (!probe.point)
         return true;
 
-    struct regset guard = {0};
     struct scratch scratch;
-    regset_insert(&guard, probe.insn->guard.reg);
-    if (!open_probe(r, index, &guard, &scratch, err))
+    if (!open_guarded_probe(r, index, &scratch, err))
         return false;
     delay_emit(&r->channel, &scratch, &probe);
     r->result->probe_count++;
@@ -266,7 +283,7 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
     if (!probe_delay(r, index, err) || !probe_count(r, index, err) || !probe_nan(r, index, err) ||
         (starts_site && !probe_before(r, index, err)))
         return false;
-    if (insn->flow == FLOW_EXIT && !probe_exit(r, index, err))
+    if (!probe_pause(r, index, err) || (insn->flow == FLOW_EXIT && !probe_exit(r, index, err)))
         return false;
     if (is_pointer_call(insn) && r->channel.pointer_targets > 0 && !dispatch_call(r, index, err))
         return false;

@@ -17,8 +17,8 @@ const char *const check_names[] = {
 
 const struct check checks[CHECK_COUNT] = {
     [CHECK_OPCODES] = {BIT(MODE_OPCODE), .settings = {{INSTRUMENT, "opcode_only"}}},
-    [CHECK_SELECTION] = {BIT(MODE_OPCODE),
-                         .settings = {{INSTRUMENT, "opcode_only"}, {"CUTRACER_CTAS", "1-2"}}},
+    [CHECK_SELECTION] = {BIT(MODE_OPCODE), .selects_ctas = true,
+                         .settings = {{INSTRUMENT, "opcode_only"}}},
     [CHECK_REGISTERS] = {BIT(MODE_REG), .settings = {{INSTRUMENT, "reg_trace"}}},
     [CHECK_MEMORY] = {BIT(MODE_MEM_ADDR) | BIT(MODE_MEM_VALUE),
                       .settings = {{INSTRUMENT, "mem_addr_trace,mem_value_trace"}}},
@@ -27,7 +27,7 @@ const struct check checks[CHECK_COUNT] = {
                      .settings = {{INSTRUMENT, "race_trace,operand_trace"}}},
     [CHECK_NANS] = {BIT(MODE_NAN), .settings = {{INSTRUMENT, "nan_trace"}}},
     [CHECK_TIMES] = {BIT(MODE_TIME), .settings = {{INSTRUMENT, "opcode_only,gpu_time"}}},
-    [CHECK_TIMELINE] = {BIT(MODE_TIME), .settings = {{ANALYSIS, "timeline"}}},
+    [CHECK_TIMELINE] = {BIT(MODE_TIME), .selects_ctas = true, .settings = {{ANALYSIS, "timeline"}}},
     [CHECK_COUNTS] = {.settings = {{ANALYSIS, "instr_profile"}}},
     [CHECK_DELAYS] = {.settings = {DELAYS, {"CUTRACER_DELAY_MIN_NS", "300000"}}},
     [CHECK_CLUSTER_DELAYS] = {.needs_clusters = true,

@@ -6,7 +6,7 @@
 
 enum {
     CHECK_MAX_SETTINGS = 5,
-    /* The CTAs that the check of selection takes. */
+    /* The CTAs that a check takes, if it selects any. */
     CHECK_FIRST_CTA = 1,
     CHECK_LAST_CTA = 2,
 };
@@ -35,6 +35,7 @@ struct check_setting {
 struct check {
     uint32_t modes; /* whose records it checks */
     bool needs_clusters;
+    bool selects_ctas;
     struct check_setting settings[CHECK_MAX_SETTINGS];
 };
 

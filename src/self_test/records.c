@@ -177,7 +177,7 @@ static bool finish_warp(const struct tally *tally, uint32_t warp, struct error *
     uint32_t modes = checks[tally->check].modes;
     uint32_t cta = warp * WARP_LANES / TEST_CTA_THREADS;
     bool is_traced =
-        tally->check != CHECK_SELECTION || (cta >= CHECK_FIRST_CTA && cta <= CHECK_LAST_CTA);
+        !checks[tally->check].selects_ctas || (cta >= CHECK_FIRST_CTA && cta <= CHECK_LAST_CTA);
     uint32_t lanes = is_traced ? UINT32_MAX : 0;
 
     for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
@@ -186,7 +186,7 @@ static bool finish_warp(const struct tally *tally, uint32_t warp, struct error *
     }
     if (modes & BIT(MODE_OPCODE) && tally->exited[warp] != lanes)
         return fail(err, "lanes 0x%x exit, not 0x%x", tally->exited[warp], lanes);
-    if (modes & BIT(MODE_TIME) && !tally->latest_time[warp])
+    if (modes & BIT(MODE_TIME) && is_traced && !tally->latest_time[warp])
         return fail(err, "it is never timed");
     if (!(modes & STORE_MODES) || tally->kernel != KERNEL_PATHS)
         return true;

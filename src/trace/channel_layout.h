@@ -54,8 +54,8 @@ struct channel_parameter {
     uint64_t host_block;
     struct channel_selector ctas;
     struct channel_selector warps;
-    uint32_t route; /* tells the host which launch a chunk belongs to */
-    uint32_t unused;
+    uint32_t route;    /* tells the host which launch a chunk belongs to */
+    uint32_t pause_ns; /* between two tries of a loop that waits on an mbarrier */
 };
 
 /* In that parameter there follows one of these for each separately compiled function that the
