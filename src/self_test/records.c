@@ -121,6 +121,9 @@ static bool add_transfer(struct tally *tally, const struct record *record, struc
 static bool add_time(struct tally *tally, const struct record *record, struct error *err)
 {
     uint64_t *latest = &tally->latest_time[record->warp];
+    bool is_brief = record->time.nanoseconds == 0 && *latest; /* it read only the cycle counter */
+    if (is_brief)
+        return true;
     if (record->time.nanoseconds == 0 || record->time.nanoseconds < *latest)
         return fail(err, "its time, %" PRIu64 ", follows %" PRIu64, record->time.nanoseconds,
                     *latest);
