@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/span.h"
+#include "base/util.h"
 #include "rewrite/delay_match.h"
 #include "sass/delay_points.h"
 #include "sass/listing.h"
@@ -76,9 +77,7 @@ static void switch_at_random(struct delay_plan *plan, const struct delay_config 
 
 static int compare_pc(const void *wanted, const void *point)
 {
-    uint32_t pc = *(const uint32_t *)wanted;
-    uint32_t found = ((const struct delay_point *)point)->pc;
-    return (pc > found) - (pc < found);
+    return compare_u64(*(const uint32_t *)wanted, ((const struct delay_point *)point)->pc);
 }
 
 static struct delay_point *point_at(const struct delay_entry *entry, uint32_t pc)

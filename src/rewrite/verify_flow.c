@@ -16,9 +16,7 @@ static bool is_landing_place(const struct walk *walk, uint32_t target)
 
 static int compare_routine(const void *first, const void *routine)
 {
-    uint32_t wanted = *(const uint32_t *)first;
-    uint32_t found = ((const struct routine *)routine)->first;
-    return (wanted > found) - (wanted < found);
+    return compare_u64(*(const uint32_t *)first, ((const struct routine *)routine)->first);
 }
 
 static bool check_call(struct walk *walk, uint32_t target, struct error *err)

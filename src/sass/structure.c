@@ -1,5 +1,7 @@
 #include "sass/structure.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
 enum {
@@ -37,9 +39,7 @@ struct search {
    one cycle and gets a random mark; a tree edge's marks are then those left unpaired below it. */
 static void mark_edge(struct search *search, uint32_t from, uint32_t to)
 {
-    uint64_t mark = search->seed += UINT64_C(0x9e3779b97f4a7c15);
-    mark = (mark ^ mark >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    mark = (mark ^ mark >> 27) * UINT64_C(0x94d049bb133111eb);
+    uint64_t mark = hash_mix(search->seed += UINT64_C(0x9e3779b97f4a7c15));
     search->shapes[from].equivalence ^= mark;
     search->nodes[to].entering ^= mark;
 }
