@@ -37,7 +37,9 @@ OPCODE_BITS = 0xFFF | 1 << 91
 SOURCE_CHOICES = [low << 9 | high << 91 for low in range(8) for high in range(2)]
 
 # Asynchronous, but seldom with a result to wait for.
-SELDOM_AWAITED = {"ARRIVES", "BMOV", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
+SELDOM_AWAITED = {"ARRIVES", "BAR", "BMOV", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
+# Before Hopper these take a scoreboard, but so rarely that a sample may have none.
+SELDOM_AWAITED |= {"HADD2", "HFMA2", "HMUL2", "HSET2", "HSETP2", "HMMA", "IMMA"}
 
 AWAITED_AFTER_CUDA_13_0 = {100: {"DADD", "DMUL", "DFMA", "DSETP", "IMMA"}, 110: {"HMMA"}}
 

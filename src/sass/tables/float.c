@@ -27,6 +27,7 @@ static unsigned unconverted_width(struct sass_word word)
                   P_IN_(.when = SET(79), .only_on = SINCE(80), OPTIONAL)}
 #define CONVERT_WIDE(...) {D_(.width_of = converted_width), \
                            B_(.width_of = unconverted_width, __VA_ARGS__)}
+/* Bit 81 is .RS, which takes one more register in some modes. */
 #define PACKING(mode, ...) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1), __VA_ARGS__}
 /* clang-format on */
 
@@ -80,7 +81,8 @@ static const struct sass_form forms[] = {
      .operands = {D, A, B}},
     {ALU(F2FP, 0x03e, ANY_B), .only_on = SINCE(89), PACKING(PACK_B), .operands = {D, B}},
     {ALU(F2FP, 0x03e, ANY_B), .only_on = SINCE(89), PACKING(UNPACK_B), .operands = {D, B}},
-    {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(MERGE_C), .operands = {D, B, C}},
+    {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(MERGE_C, CLEAR(81)),
+     .operands = {D, B, C}},
     {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(UNPACK_B_MERGE_C),
      .operands = {D, B, C}},
     {ALU(F2FP, 0x03e, ANY_B_OR_C), .only_on = SINCE(89), PACKING(PACK_AB_MERGE_C),
