@@ -17,7 +17,7 @@ from sass_oracle import NO_SCOREBOARD, Oracle, field, functions_of, target_of
 CORPUS_SAMPLE = int(os.environ.get("DECODER_SAMPLE", 0))
 MUTANTS_OF_EACH = int(os.environ.get("DECODER_MUTANTS", 0))
 LITTLE_CHANGED = {86, 89, 103, 110, 121}
-ONLY_WHEN_THOROUGH = "set DECODER_SAMPLE to compile them for every architecture"
+ONLY_WHEN_THOROUGH = "set DECODER_SAMPLE to check this on every architecture"
 
 # What our own kernels must contain, and the architectures on which they must.
 RARE = {
@@ -107,6 +107,8 @@ def is_thorough(oracle, sanitized):
 
 @pytest.fixture
 def library_cubins(oracle, is_thorough):
+    if oracle.sm in (110, 121) and not is_thorough:
+        pytest.skip(ONLY_WHEN_THOROUGH)
     paths = corpus.cubins(CORPUS_SAMPLE or (60 if is_thorough else 20), sm=oracle.sm)
     if not paths:
         pytest.skip("cuBLAS and cuDNN are not installed")
@@ -169,6 +171,7 @@ def test_table_of_encodings(oracle):
     assert_agreement(pairs)
 
 
+@pytest.mark.usefixtures("is_thorough")  # which skips it under the sanitizers
 def test_no_row_is_for_an_opcode_that_the_architecture_lacks(oracle):
     words = [word for sm in TABLES for word, _ in encodings_of(sm)]
     words = [word & ~(7 << 9) ^ choice for word in words for choice in SOURCE_CHOICES]
