@@ -1,4 +1,4 @@
-"""A few steps of a small classifier: the program that the manual calls train.py."""
+"""A few steps of a small classifier, for the README to trace."""
 
 import torch
 

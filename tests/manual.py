@@ -45,9 +45,10 @@ class Block:
 
 def blocks_of(page):
     for found in BLOCK.finditer(page.read_text()):
-        commands = found["commands"].replace("\\\n", " ").splitlines()
+        lines = found["commands"].replace("\\\n", " ").splitlines()
+        commands = [line for line in lines if line and not line.startswith("#")]
         output = (found["output"] or "").splitlines()
-        yield Block(list(filter(None, commands)), int(found["status"] or 0), output)
+        yield Block(commands, int(found["status"] or 0), output)
 
 
 def normalise(text):
@@ -67,7 +68,6 @@ class Reader:
     def __init__(self, folder, *programs):
         self.folder = folder / "checkout"
         shutil.copytree(ROOT / "examples", self.folder / "examples")
-        shutil.copy(ROOT / "examples/train.py", self.folder)
         scripts = folder / "bin"
         scripts.mkdir()
         for name, options in {"python": "", "pytest": "-m pytest"}.items():
