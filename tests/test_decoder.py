@@ -107,7 +107,7 @@ def is_thorough(oracle, sanitized):
 
 @pytest.fixture
 def library_cubins(oracle, is_thorough):
-    if oracle.sm in (110, 121) and not is_thorough:
+    if oracle.sm == 110 and not is_thorough:  # NCCL takes long to search
         pytest.skip(ONLY_WHEN_THOROUGH)
     paths = corpus.cubins(CORPUS_SAMPLE or (60 if is_thorough else 20), sm=oracle.sm)
     if not paths:
