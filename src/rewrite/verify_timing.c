@@ -71,9 +71,12 @@ bool timing_issue(struct walk *walk, const struct sass_insn *insn, struct error 
     uint64_t stall = sass_get(insn->word, SASS_STALL);
     if (sass_get(insn->word, SASS_KEEP_ISSUING) && (stall == 0 || stall > MAX_KEEP_ISSUING_STALL))
         return broken(err, walk->at, "its stall count is not legal");
-    if (insn->flags & INSN_ASYNC ? !start_async(walk, insn, err)
-                                 : !start_timed(walk, &insn->uses, false, SASS_READ_CYCLES, err) ||
-                                       !start_timed(walk, &insn->defs, true, insn->latency, err))
+    bool is_async = insn->flags & INSN_ASYNC;
+    if (is_async && !start_async(walk, insn, err))
+        return false;
+    bool is_timed = !is_async || insn->latency > 0;
+    if (is_timed && (!start_timed(walk, &insn->uses, false, SASS_READ_CYCLES, err) ||
+                     !start_timed(walk, &insn->defs, true, insn->latency, err)))
         return false;
 
     if (insn->op != OP_NOP)

@@ -101,7 +101,8 @@ static void note_in_flight(struct emitter *e, const struct sass_insn *insn, stru
         regset_add(&e->being_read, &insn->uses);
         regset_add(&e->being_written, &insn->defs);
         e->scoreboard_busy = true;
-        return;
+        if (insn->latency == 0)
+            return;
     }
     uint32_t read = e->cycle + SASS_READ_CYCLES;
     uint32_t written = e->cycle + insn->latency;

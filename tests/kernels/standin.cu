@@ -12,6 +12,18 @@ extern "C" __global__ void scale(long *out, long count)
 #ifdef CLOCKED
     out[0] = clock();
 #endif
+#ifdef __CUDA_ARCH_FEAT_SM100_ALL
+    long a, b, c, d;
+    unsigned low, high;
+    asm volatile("ld.global.v4.b64 {%0, %1, %2, %3}, [%4];"
+                 : "=l"(a), "=l"(b), "=l"(c), "=l"(d)
+                 : "l"(out + 4 * threadIdx.x));
+    asm volatile("tcgen05.ld.sync.aligned.32x32b.x2.b32 {%0, %1}, [%2];"
+                 "tcgen05.wait::ld.sync.aligned;"
+                 : "=r"(low), "=r"(high)
+                 : "r"((unsigned)count));
+    out[0] = a + b + c + d + low + high;
+#endif
 #ifdef VARIANT
     for (long i = 0; i < count; i++)
         out[i] += out[out[i]] + total;
