@@ -15,7 +15,6 @@ static unsigned extreme_size(struct sass_word word)
 
 /* clang-format off */
 #define NARROW .only_on = SM_120
-#define CARRY_IN P_IN_(.when = SET(74))
 #define SIZED(measure) .only_on = SM_120, .size = (measure)
 #define WIDE SIZED(sass_eight_bytes)
 #define IF_WIDE WIDE, .when = {SET(80)}

@@ -74,8 +74,8 @@ static unsigned prefetch_width(struct sass_word word)
 }
 
 /* clang-format off */
-#define WIDE_POINTER(at, bits) .base = 24, .offset = {40, bits}, .offset_shift = 5, WIDE_UNIFORM(at), \
-                               .base_is_pair = 75, .uniform_is_descriptor = 76
+#define WIDE_POINTER(at, bits) .base = 24, .offset = {40, bits}, .offset_shift = 5, \
+                               WIDE_UNIFORM(at), .base_is_pair = 75, .uniform_is_descriptor = 76
 ADDRESS_FORM(wide_load_pointer, WIDE_POINTER(32, 17));
 ADDRESS_FORM(wide_store_pointer, WIDE_POINTER(64, 19));
 ADDRESS_FORM(uniform_pointer, WIDE_UNIFORM(24), .offset = {40, 24});
@@ -83,7 +83,8 @@ ADDRESS_FORM(cleared_window, .uniform = 24, .offset = {40, 24});
 ADDRESS_FORM(far_uniform_pointer, WIDE_UNIFORM(24), .offset = {32, 32});
 
 /* The wider uniform register has pushed the atomics' modifiers elsewhere. */
-#define ATOMIC_POINTER .base = 24, .offset = {40, 23}, .base_is_pair = 63, .uniform = 64, .uniform_is_pair = 72
+#define ATOMIC_POINTER .base = 24, .offset = {40, 23}, .base_is_pair = 63, .uniform = 64, \
+                       .uniform_is_pair = 72
 ADDRESS_FORM(integer_pointer, ATOMIC_POINTER, .uniform_is_descriptor = 76);
 ADDRESS_FORM(float_pointer, ATOMIC_POINTER, .uniform_is_descriptor = 90);
 ADDRESS_FORM(counter_pointer, ATOMIC_POINTER);

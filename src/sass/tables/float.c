@@ -27,18 +27,7 @@ static unsigned unconverted_width(struct sass_word word)
                   P_IN_(.when = SET(79), .only_on = SINCE(80), OPTIONAL)}
 #define CONVERT_WIDE(...) {D_(.width_of = converted_width), \
                            B_(.width_of = unconverted_width, __VA_ARGS__)}
-/* Bit 81 is .RS, which takes one more register in some modes. */
-#define PACKING(mode, ...) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1), __VA_ARGS__}
 /* clang-format on */
-
-enum packing {
-    PACK_AB = 0,
-    MERGE_C = 1,
-    UNPACK_B = 2,
-    PACK_B = 3,
-    UNPACK_B_MERGE_C = 4,
-    PACK_AB_MERGE_C = 5,
-};
 
 static const struct sass_form forms[] = {
     {ALU(FADD, 0x021, ANY_C), .operands = {D, SIGNED_A, SIGNED_LAST}},

@@ -2,7 +2,6 @@
 #include "sass/tables/shorthand.h"
 
 enum {
-    BIT_EXTENDED = 74, /* .X: takes a carry */
     MOVE_B = BIT(SOURCES_ALL_UNIFORM_IMMEDIATE_B) | BIT(SOURCES_UNIFORM_B),
     NO_IMMEDIATE_B = ANY_B & ~BIT(SOURCES_IMMEDIATE_B),
     NO_IMMEDIATE_C = ANY_B_OR_C & ~BIT(SOURCES_IMMEDIATE_C),
@@ -10,7 +9,6 @@ enum {
 
 /* clang-format off */
 #define CLEA_SHIFT IMMEDIATE(73, 4, .only_on = UNTIL(90)), IMMEDIATE(73, 5, .only_on = SINCE(100))
-#define CARRY_IN P_IN_(.when = SET(BIT_EXTENDED))
 #define PREDICATES_IN {.slot = SLOT_PREDICATES, .file = FILE_PREDICATE}
 #define PREDICATES_OUT {.slot = SLOT_PREDICATES, .file = FILE_PREDICATE, OUT}
 

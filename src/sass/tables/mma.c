@@ -58,12 +58,14 @@ static unsigned binary_tile(struct sass_word word)
 
 /* Each gives the registers that a lane holds of A and B, and of C and D where they are fixed. */
 #define HALF_SHAPE(sparse, shape, tf32, a, b) \
-    TENSOR_PIPE, .when = {IS(73, 1, sparse), IS(75, 1, (shape) & 1), IS(78, 1, (shape) >> 1), IS(83, 1, tf32)}, \
+    TENSOR_PIPE, .when = {IS(73, 1, sparse), IS(75, 1, (shape) & 1), \
+                          IS(78, 1, (shape) >> 1), IS(83, 1, tf32)}, \
     .operands = {D_(.width_of = half_or_float_accumulators), A_(SIGN_A, .width = (a)), \
                  R(32, .negate = 63, .width = (b)), \
                  R(64, .width_of = half_or_float_accumulators), MMA_GATE, SPARSITY(73)}
 #define INTEGER_SHAPE(sparse, shape, type, a, b, d) \
-    INTEGER_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), IS(85, 2, (shape) >> 1), IS(83, 2, type)}, \
+    INTEGER_PIPE, .when = {IS(72, 1, sparse), IS(75, 1, (shape) & 1), \
+                           IS(85, 2, (shape) >> 1), IS(83, 2, type)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \
                  MMA_GATE, SPARSITY(72)}
 #define EIGHT_BIT_SHAPE(sparse, shape, a, b) \
@@ -75,9 +77,10 @@ static unsigned binary_tile(struct sass_word word)
    register before A's factors. */
 #define SCALED_SHAPE(sparse) \
     .only_on = SM_120, TENSOR_PIPE, .flags = INSN_SCALED, .when = {IS(80, 1, sparse)}, \
-    .operands = {D_(.width = 4), A_(SIGN_A, .width = 4), R(32, .negate = 63, .width = 2 << (sparse)), \
-                 R(64, .width = 4), MMA_GATE, R(40, .width = 1 << (sparse)), R(52), \
-                 {.slot = SLOT_SPLIT_REGISTER, .file = FILE_UNIFORM, .at = 60, .bits = 3, .upper = {73, 5}}}
+    .operands = {D_(.width = 4), A_(SIGN_A, .width = 4), \
+                 R(32, .negate = 63, .width = 2 << (sparse)), R(64, .width = 4), MMA_GATE, \
+                 R(40, .width = 1 << (sparse)), R(52), SCALE_LANES}
+#define SCALE_LANES NUMBER(SLOT_SPLIT_REGISTER, 60, 3, .upper = {73, 5}, .file = FILE_UNIFORM)
 #define BINARY_SHAPE(shape, a, b, d) \
     TENSOR_PIPE, .when = {IS(75, 2, shape)}, \
     .operands = {D_(.width = (d)), A_(.width = (a)), R(32, .width = (b)), R(64, .width = (d)), \

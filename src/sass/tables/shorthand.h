@@ -30,7 +30,8 @@
 #define UP(...) {.slot = SLOT_REGISTER, .file = FILE_UNIFORM_PREDICATE, .at = __VA_ARGS__}
 #define GROUP(...) {.slot = SLOT_DESCRIPTOR, .file = FILE_UNIFORM, .at = __VA_ARGS__}
 #define MATRIX(...) GROUP(__VA_ARGS__, .group = GROUP_MATRIX)
-#define NEXT_GROUP(...) {.slot = SLOT_NEXT_DESCRIPTOR, .file = FILE_UNIFORM, .bits = 8, .at = __VA_ARGS__}
+#define NEXT_GROUP(...) {.slot = SLOT_NEXT_DESCRIPTOR, .file = FILE_UNIFORM, .bits = 8, \
+                         .at = __VA_ARGS__}
 #define GATE(kind, ...) {.slot = SLOT_GATE, .file = FILE_##kind, OPTIONAL, .at = __VA_ARGS__}
 #define NUMBER(kind, first, ...) {.slot = (kind), .at = (first), .bits = __VA_ARGS__}
 #define IMMEDIATE(...) NUMBER(SLOT_IMMEDIATE, __VA_ARGS__)
@@ -70,9 +71,25 @@
 #define SIGNED_C C_(SIGN)
 #define SIGNED_LAST LAST_(SIGN)
 
+#define CARRY_IN P_IN_(.when = SET(BIT_EXTENDED))
+
+/* Bit 81 is .RS, which takes one more register in some modes. */
+#define PACKING(mode, ...) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1), __VA_ARGS__}
+
 /* clang-format on */
 
+/* Of F2FP and UF2FP. */
+enum packing {
+    PACK_AB = 0,
+    MERGE_C = 1,
+    UNPACK_B = 2,
+    PACK_B = 3,
+    UNPACK_B_MERGE_C = 4,
+    PACK_AB_MERGE_C = 5,
+};
+
 enum {
+    BIT_EXTENDED = 74, /* .X: takes a carry */
     ANY_B = BIT(SOURCES_REGISTERS) | BIT(SOURCES_IMMEDIATE_B) | BIT(SOURCES_CONSTANT_B) |
             BIT(SOURCES_BINDLESS_B) | BIT(SOURCES_UNIFORM_B),
     ANY_C = BIT(SOURCES_REGISTERS) | BIT(SOURCES_IMMEDIATE_C) | BIT(SOURCES_CONSTANT_C) |

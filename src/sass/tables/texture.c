@@ -10,6 +10,10 @@ enum {
     BIT_PER_TEXEL_OFFSETS = 77,
     BIT_DEPTH_OR_SAMPLE = 78,
     BIT_CLAMP = 89,
+    BLACKWELL_OFFSET = 56,
+    BLACKWELL_SAMPLE = 77,
+    BLACKWELL_LEVEL = 87,
+    BLACKWELL_CLAMP = 88,
 };
 
 static unsigned at_least_one(unsigned count)
@@ -137,30 +141,33 @@ static unsigned gradient_b(struct sass_word word)
    counted here too, which errs on the safe side. */
 static unsigned blackwell_fetch_a(struct sass_word word)
 {
-    return dimensions(word) + (sass_bit(word, BIT_ARRAY) || sass_bit(word, 88));
+    return dimensions(word) + (sass_bit(word, BIT_ARRAY) || sass_bit(word, BLACKWELL_CLAMP));
 }
 
 static unsigned blackwell_fetch_b(struct sass_word word)
 {
-    return at_least_one(sass_bit(word, 87) + sass_bit(word, 56) + sass_bit(word, 78));
+    return at_least_one(sass_bit(word, BLACKWELL_LEVEL) + sass_bit(word, BLACKWELL_OFFSET) +
+                        sass_bit(word, BIT_DEPTH_OR_SAMPLE));
 }
 
 static unsigned blackwell_load_b(struct sass_word word)
 {
-    return at_least_one(sass_bit(word, 87) + sass_bit(word, 56) + sass_bit(word, 77));
+    return at_least_one(sass_bit(word, BLACKWELL_LEVEL) + sass_bit(word, BLACKWELL_OFFSET) +
+                        sass_bit(word, BLACKWELL_SAMPLE));
 }
 
 static unsigned blackwell_gradient_a(struct sass_word word)
 {
     return dimensions(word) +
-           (sass_bit(word, BIT_ARRAY) || sass_bit(word, 56) || sass_bit(word, 87));
+           (sass_bit(word, BIT_ARRAY) || sass_bit(word, BLACKWELL_OFFSET) || sass_bit(word, 87));
 }
 
-/* One each for a layer, offsets, a level, and a clamp or a sample. */
+/* At most one each for offsets, a layer and a sample, and two for a level and its clamp. */
 static unsigned uniform_arguments(struct sass_word word)
 {
-    return at_least_one(sass_bit(word, 57) + sass_bit(word, 58) +
-                        2 * (sass_get(word, SASS_FIELD(88, 2)) != 0));
+    bool has_level = sass_get(word, SASS_FIELD(88, 2)) != 0;
+    return at_least_one(sass_bit(word, 57) + sass_bit(word, 58) + sass_bit(word, 78) +
+                        2 * has_level);
 }
 
 /* Every query but that of the texture's type takes a level or a sample. */
@@ -197,29 +204,28 @@ static unsigned swap_width(struct sass_word word)
 #define SAMPLES .flags = (INSN_ASYNC | INSN_PARTIAL_WRITE)
 #define TEXTURE_HANDLE UR(40, PAIR, .when = SET(OPCODE_HIGH_BIT))
 #define TEXTURE(a, ...) {P_OUT_OPTIONAL, R(64, OUT, .width_of = last_results), \
-                       D_(.width_of = first_results), A_(.width_of = (a)), \
-                       R(32, .width_of = __VA_ARGS__), TEXTURE_HANDLE}
+                         D_(.width_of = first_results), A_(.width_of = (a)), \
+                         R(32, .width_of = __VA_ARGS__), TEXTURE_HANDLE, \
+                         UNIFORM_ARGUMENTS(.width_of = uniform_arguments)}
 #define ANSWERS {R(64, OUT, .width_of = last_answers), D_(.width_of = first_answers), \
                  A_(.width_of = query_a), TEXTURE_HANDLE}
+#define BLACKWELL_TEXTURE(...) .only_on = SINCE(100), .when = {CLEAR(BIT_SCALAR)}, SAMPLES, \
+                               .operands = TEXTURE(__VA_ARGS__)
 
 /* sm_120 can take a layer, offsets, a level and the like from uniform registers. */
 #define UNIFORM_ARGUMENTS(...) UR(48, OPTIONAL, .only_on = SM_120, __VA_ARGS__)
-#define BLACKWELL_TEXTURE(a, b, ...) \
-    .only_on = SINCE(100), .when = {CLEAR(BIT_SCALAR)}, SAMPLES, \
-    .operands = {P_OUT_OPTIONAL, R(64, OUT, .width_of = last_results), \
-                 D_(.width_of = first_results), A_(.width_of = (a)), \
-                 R(32, .width_of = (b), __VA_ARGS__), UR(40, PAIR), \
-                 UNIFORM_ARGUMENTS(.width_of = uniform_arguments)}
 
 /* A surface is named by a constant, a uniform register or a register, according to the opcode. */
 #define IN_BANK {.slot = SLOT_END}
 #define BOUND UR(40), UNIFORM_ARGUMENTS(.width = 1)
 #define BINDLESS R(64), UNIFORM_ARGUMENTS(.width = 1)
 #define TEXEL A_(.width_of = surface_coordinates)
-#define LOAD(width, handle) SAMPLES, .operands = {P_OUT_OPTIONAL, D_(.width_of = (width)), TEXEL, handle}
+#define LOAD(width, handle) SAMPLES, \
+    .operands = {P_OUT_OPTIONAL, D_(.width_of = (width)), TEXEL, handle}
 #define STORE(width, handle) ASYNC, .operands = {TEXEL, R(32, .width_of = (width)), handle}
-#define ATOMIC(width, handle) SAMPLES, .operands = {P_OUT_OPTIONAL, D_(.width_of = atomic_width), TEXEL, \
-                                                    R(32, .width_of = (width)), handle}
+#define ATOMIC(width, handle) SAMPLES, \
+    .operands = {P_OUT_OPTIONAL, D_(.width_of = atomic_width), TEXEL, \
+                 R(32, .width_of = (width)), handle}
 #define QUERY(handle) SAMPLES, .operands = {P_OUT_OPTIONAL, D, TEXEL, handle}
 /* clang-format on */
 
