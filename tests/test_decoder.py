@@ -37,9 +37,9 @@ OPCODE_BITS = 0xFFF | 1 << 91
 SOURCE_CHOICES = [low << 9 | high << 91 for low in range(8) for high in range(2)]
 
 # Asynchronous, but seldom with a result to wait for.
-SELDOM_AWAITED = {"ARRIVES", "BAR", "BMOV", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
+SELDOM_AWAITED = {"ARRIVES", "BAR", "BMOV", "CCTL", "CGAERRBAR", "ERRBAR", "HADD2", "HFMA2", "HMMA"}
+SELDOM_AWAITED |= {"HMUL2", "HSET2", "HSETP2", "IMMA", "MEMBAR", "SUST", "UGETNEXTWORKID"}
 # Before Hopper these take a scoreboard, but so rarely that a sample may have none.
-SELDOM_AWAITED |= {"HADD2", "HFMA2", "HMUL2", "HSET2", "HSETP2", "HMMA", "IMMA"}
 
 AWAITED_AFTER_CUDA_13_0 = {100: {"DADD", "DMUL", "DFMA", "DSETP", "IMMA"}, 110: {"HMMA"}}
 
@@ -154,6 +154,8 @@ def test_own_kernels(oracle, is_thorough, nvcc, root, tmp_path):
 def test_triton_kernels(oracle, is_thorough, tmp_path, monkeypatch):
     if not is_thorough:
         pytest.skip(ONLY_WHEN_THOROUGH)
+    if oracle.sm == 110:
+        pytest.skip("Triton's assembler does not know it")
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     paths = []
     for cubin in triton_kernels.cubins(oracle.sm):

@@ -149,7 +149,7 @@ static enum sass_scope access_scope(const struct sass_insn *insn)
                    : SCOPE_WEAK;
 
     bool is_load = insn->op == OP_LD || insn->op == OP_LDG;
-    bool is_store = insn->op == OP_ST || insn->op == OP_STG;
+    bool can_be_ordered = insn->op == OP_STG && insn->arch->generation >= SM_100;
     switch (sass_get(insn->word, ACCESS_STRENGTH)) {
     case STRONG_SM_PRIVATE:
         return is_load ? SCOPE_WEAK : SCOPE_BLOCK;
@@ -163,7 +163,7 @@ static enum sass_scope access_scope(const struct sass_insn *insn)
         return SCOPE_DEVICE;
     case STRONG_SYSTEM_ORDERED:
     case MMIO_SYSTEM_ORDERED:
-        return is_store && insn->arch->generation >= SM_100 ? SCOPE_DEVICE : SCOPE_WEAK;
+        return can_be_ordered ? SCOPE_DEVICE : SCOPE_WEAK;
     default:
         return SCOPE_WEAK;
     }

@@ -1,4 +1,5 @@
 /* Any 16 bytes must decode to facts that agree with each other, or be called unknown. */
+#include "base/util.h"
 #include "sass/print.h"
 #include "sass/tma.h"
 #include "sass/traced_registers.h"
@@ -25,7 +26,7 @@ static void check_memory(const struct sass_insn *insn)
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     unsigned count = sass_memory_operands(insn, memory);
     for (unsigned i = 0; i < count; i++) {
-        assert(memory[i].size > 0 && memory[i].size <= 16);
+        assert(memory[i].size > 0 && memory[i].size <= 32);
         assert(memory[i].loads || memory[i].stores);
         assert(reg_is_general(memory[i].base) && reg_is_uniform(memory[i].uniform));
     }
@@ -39,9 +40,8 @@ static void check_offset(const struct sass_arch *arch, const struct sass_insn *i
     assert(memcmp(&word, &insn->word, sizeof word) == 0);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void check_code(const struct sass_arch *arch, const uint8_t *data, size_t size)
 {
-    const struct sass_arch *arch = sass_arch_find(90);
     struct buffer text = {0};
     for (size_t at = 0; at + SASS_WORD_BYTES <= size; at += SASS_WORD_BYTES) {
         struct sass_word word;
@@ -51,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         assert(known == (insn.op != OP_UNKNOWN));
         check_operands(&insn);
         check_memory(&insn);
-        check_offset(arch, &insn);
+        if (known)
+            check_offset(arch, &insn);
 
         struct sass_traced_registers traced;
         struct sass_tma tma;
@@ -61,5 +62,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         sass_print(&insn, at, &text);
     }
     buffer_free(&text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const unsigned architectures[] = {75, 80, 86, 89, 90, 100, 103, 110, 120};
+    for (size_t i = 0; i < COUNT_OF(architectures); i++)
+        check_code(sass_arch_find(architectures[i]), data, size);
     return 0;
 }

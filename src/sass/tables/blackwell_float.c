@@ -24,7 +24,6 @@ static unsigned width_of_c(struct sass_word word)
 #define PAIRED_B B_(SIGN, .width_of = width_of_b)
 #define MIXED .when = {SET(81)}
 #define UNIFORM_FLOAT(name, opcode, choices) UNIFORM_ALU(name, opcode, choices), .only_on = SM_120
-#define PACKING(mode) .when = {IS(78, 1, (mode) & 1), IS(89, 2, (mode) >> 1)}
 /* clang-format on */
 
 enum {

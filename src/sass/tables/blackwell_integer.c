@@ -19,7 +19,7 @@ static unsigned extreme_size(struct sass_word word)
 #define WIDE SIZED(sass_eight_bytes)
 #define IF_WIDE WIDE, .when = {SET(80)}
 #define EXCLUSIVE_OR .only_on = BETWEEN(100, 103), .when = {SET(76)}
-#define LITERAL IMMEDIATE(24, 64, DATA)
+#define LITERAL IMMEDIATE(24, 32, DATA) /* the low half */
 
 #define SELECT(b) {D_(DATA), A_(DATA), b, P_IN}
 #define COMPARE {P_OUT, Q_OUT, A_(DATA), B_(DATA), P_IN, P(68, .negate = 71, .when = SET(72))}

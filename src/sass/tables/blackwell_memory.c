@@ -160,8 +160,10 @@ static const struct sass_form forms[] = {
     {UNIFORM(UBLKCP, 0x13ba), COUNTED},
     {UNIFORM(UBLKRED, 0x13bb), COUNTED},
     {UNIFORM(UMEMSETS, 0x13cb), ASYNC, .operands = {ADDRESS(cleared_window), R(32), R(64)}},
-    /* Where the answer goes, and the mbarrier that says it has come. Both are read at issue. */
-    {UNIFORM(UGETNEXTWORKID, 0x13ca), .operands = {GROUP(24), NEXT_GROUP(24)}},
+    /* Where the answer goes, and the mbarrier that says it has come. Debug builds give it a
+       scoreboard, and others rely on a fixed latency. */
+    {UNIFORM(UGETNEXTWORKID, 0x13ca), .async_on = SINCE(100),
+     .operands = {GROUP(24), NEXT_GROUP(24)}},
 };
 
 const struct sass_table sass_blackwell_memory_forms = {forms, COUNT_OF(forms)};
