@@ -32,8 +32,8 @@ static inline unsigned register_number(struct sass_word word, const struct sass_
 
 static void add_rest_of_run(struct regset *set, sass_reg first, unsigned end)
 {
-    for (sass_reg reg = first + 1; reg < end; reg++)
-        regset_insert(set, reg);
+    for (unsigned reg = first + 1U; reg < end; reg++)
+        regset_insert(set, (sass_reg)reg);
 }
 
 /* Adds `width` registers to `set` and returns the first. A run stops short of the zero register.
