@@ -37,11 +37,11 @@ OPCODE_BITS = 0xFFF | 1 << 91
 SOURCE_CHOICES = [low << 9 | high << 91 for low in range(8) for high in range(2)]
 
 # Asynchronous, but seldom with a result to wait for.
-SELDOM_AWAITED = {"ARRIVES", "BAR", "BMOV", "CCTL", "CGAERRBAR", "ERRBAR", "HADD2", "HFMA2", "HMMA"}
-SELDOM_AWAITED |= {"HMUL2", "HSET2", "HSETP2", "IMMA", "MEMBAR", "SUST", "UGETNEXTWORKID"}
-# Before Hopper these take a scoreboard, but so rarely that a sample may have none.
+SELDOM_AWAITED = {"ARRIVES", "BAR", "BMOV", "CCTL", "CGAERRBAR", "ERRBAR", "MEMBAR", "SUST"}
+# On some architectures these take a scoreboard, but so rarely that a sample may have none.
+SELDOM_AWAITED |= {"HADD2", "HFMA2", "HMUL2", "HSET2", "HSETP2", "HMMA", "IMMA", "UGETNEXTWORKID"}
 
-AWAITED_AFTER_CUDA_13_0 = {100: {"DADD", "DMUL", "DFMA", "DSETP", "IMMA"}, 110: {"HMMA"}}
+AWAITED_AFTER_CUDA_13_0 = {100: {"DADD", "DMUL", "DFMA", "DSETP"}}
 
 # Blackwell's compiler spaces out the work of a slow unit, whenever its operands are ready.
 RATIONED = {"DADD", "DMUL", "DFMA", "DSETP", "DMMA", "F2F", "F2I", "I2F", "FRND", "IMMA"}
