@@ -79,7 +79,8 @@ static void hold_deepest(struct counters *counters, const struct function *funct
             sass_reg last_needed = regset_next(&spare, 0);
             if (stretch_counts_lanes(stretch) && last_needed != REG_END)
                 last_needed = regset_next(&spare, last_needed + 1U);
-            if (stretch->loop_depth != depth || last_needed == REG_END)
+            bool has_room = last_needed != REG_END && counters->held_count + 2 <= MAX_HELD_COUNTS;
+            if (stretch->loop_depth != depth || !has_room)
                 continue;
             stretch->passes = hold(counters, function, stretch, stretch->counter, &spare);
             if (stretch_counts_lanes(stretch))

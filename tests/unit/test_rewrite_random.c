@@ -6,11 +6,14 @@
 
 #include "../support/relocated.h"
 
+enum {
+    HOPPER_SAMPLES = 4, /* they come first */
+};
+
 static const char *const samples[] = {
-    TEST_DATA "/reference.cubin",
-    TEST_DATA "/proton_add.cubin",
-    TEST_DATA "/tma_matmul.cubin",
-    TEST_DATA "/cubin/linked.cubin",
+    TEST_DATA "/reference.cubin",           TEST_DATA "/proton_add.cubin",
+    TEST_DATA "/tma_matmul.cubin",          TEST_DATA "/cubin/linked.cubin",
+    TEST_DATA "/cubin/unlinked_sm80.cubin", TEST_DATA "/cubin/whole_sm100.cubin",
 };
 
 static uint64_t seed = 90;
@@ -211,7 +214,7 @@ static void harmful_mutations_never_pass_the_verifier(void **state)
     unsigned counts[COUNT_OF(mutations)] = {0};
     for (unsigned round = 0; round < rounds(16); round++) {
         struct buffer image = {0};
-        struct cubin *cubin = read_sample(samples[round % COUNT_OF(samples)], &image);
+        struct cubin *cubin = read_sample(samples[round % HOPPER_SAMPLES], &image);
         for (size_t i = 0; i < cubin_function_count(cubin); i++)
             mutate_function(cubin_function_at(cubin, i), counts);
         cubin_free(cubin);

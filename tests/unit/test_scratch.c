@@ -1,6 +1,7 @@
 /* The emitter's scheduling, and the registers that probes borrow. */
 #include "../support/assemble.h"
 #include "base/util.h"
+#include "rewrite/counters.h"
 #include "rewrite/scratch.h"
 
 enum {
@@ -192,9 +193,28 @@ static void added_scoreboards_free_what_was_untouchable(void **state)
     assert_int_equal(s.waits, 1 << 1); /* not the one that DEPBAR counts on */
 }
 
+static void blackwell_has_more_spare_uniform_registers_than_counts_can_take(void **state)
+{
+    struct program *p = *state;
+    struct regset spare = {0};
+    p->arch = sass_arch_find(100);
+    for (unsigned number = 4; number < 80; number++) {
+        regset_insert(&spare, (sass_reg)(REG_UR0 + number));
+        put_jump(p, encode_guarded(encode_branch(), when(REG_P0)), put(p, writing(2)));
+    }
+    put(p, EXIT);
+    assert_true(assemble(p, 32));
+
+    struct counters counters;
+    assert_true(counters_plan(&counters, &p->function, 0, spare, &p->err));
+    assert_in_range(counters.held_count, MAX_HELD_COUNTS - 1, MAX_HELD_COUNTS);
+    counters_free(&counters);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        PROGRAM_TEST(blackwell_has_more_spare_uniform_registers_than_counts_can_take),
         PROGRAM_TEST(only_a_dependent_instruction_waits_for_a_result),
         PROGRAM_TEST(a_long_stall_is_made_of_nops),
         PROGRAM_TEST(loads_stores_and_branches_use_the_scoreboard),
