@@ -277,6 +277,19 @@ for use in records.to_arrow, lambda: cutracer.to_parquet(*sys.argv[1:]), lambda:
     ]
 
 
+def test_dataframe_libraries_read_on_threads_of_their_own(trace):
+    import pyarrow.dataset
+
+    def scan(text):
+        reader = pyarrow.RecordBatchReader.from_stream(cutracer.read(trace(text), "warp"))
+        return pyarrow.dataset.Scanner.from_batches(reader).to_table()
+
+    with pytest.warns(cutracer.TraceWarning, match="cut off in line 2"):
+        assert scan('{"warp":4}\n{"w').to_pylist() == [{"warp": 4}]
+    with pytest.raises(ValueError, match="line 2: the field 'warp'"):
+        scan('{"warp":4}\n{"warp":[]}\n')
+
+
 KERNELS = ["add", "../../up", "a/b=c%2F d", "é", "NULL", "nan", "007", "x" * 999, "x" * 998 + "y"]
 
 

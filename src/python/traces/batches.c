@@ -37,27 +37,34 @@ static void take_exception(struct error *err)
         PyErr_SetInterrupt();
 }
 
-/* Consumers call this on any thread, some with the GIL and some without. Taking it first lets it be
-   released in either case. */
+/* Some consumers hold the GIL and some do not. Taking it first lets it be released in either case.
+ */
+static bool next_on_python_thread(struct stream_state *state, struct ArrowArray *batch)
+{
+    PyGILState_STATE gil = PyGILState_Ensure();
+    PyThreadState *thread = PyEval_SaveThread();
+    bool ok = batches_next(state->batches, batch, &state->err);
+    PyEval_RestoreThread(thread);
+    if (PyErr_Occurred() || PyErr_CheckSignals() != 0) {
+        take_exception(&state->err);
+        ok = false;
+    }
+    PyGILState_Release(gil);
+    if (!ok && batch->release)
+        batch->release(batch);
+    return ok;
+}
+
+/* A consumer's own thread may be reading ahead when Python ends. If it asked for the GIL then, it
+   would never return, and the consumer would wait for it for ever. */
 static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *batch)
 {
     struct stream_state *state = stream->private_data;
     *batch = (struct ArrowArray){0};
-    if (state->has_failed || !Py_IsInitialized())
-        return EINVAL;
-
-    PyGILState_STATE gil = PyGILState_Ensure();
-    PyThreadState *thread = PyEval_SaveThread();
-    state->has_failed = !batches_next(state->batches, batch, &state->err);
-    PyEval_RestoreThread(thread);
-    if (PyErr_Occurred() || PyErr_CheckSignals() != 0) {
-        take_exception(&state->err);
-        state->has_failed = true;
-    }
-    PyGILState_Release(gil);
-
-    if (state->has_failed && batch->release)
-        batch->release(batch);
+    if (!state->has_failed)
+        state->has_failed =
+            !(bridge_is_python_thread() ? next_on_python_thread(state, batch)
+                                        : batches_next(state->batches, batch, &state->err));
     return state->has_failed ? EINVAL : 0;
 }
 

@@ -10,10 +10,20 @@ static void call_errors_module(const char *function, const char *message)
     Py_XDECREF(module);
 }
 
+bool bridge_is_python_thread(void)
+{
+    return Py_IsInitialized() && PyGILState_GetThisThreadState();
+}
+
 void bridge_warn(const char *message)
 {
+    bool can_raise = bridge_is_python_thread();
+    if (!Py_IsInitialized())
+        return;
     PyGILState_STATE state = PyGILState_Ensure();
     call_errors_module("warn", message);
+    if (!can_raise && PyErr_Occurred())
+        PyErr_WriteUnraisable(NULL);
     PyGILState_Release(state);
 }
 

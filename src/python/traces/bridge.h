@@ -12,7 +12,10 @@ extern PyMethodDef block_methods[];
 extern PyMethodDef file_methods[];
 extern PyMethodDef record_methods[];
 
-/* Issues a TraceWarning, on any thread. If warnings are errors, that leaves an exception set. */
+bool bridge_is_python_thread(void);
+
+/* Issues a TraceWarning, on any thread. If warnings are errors, that leaves an exception set on a
+   thread of Python's, and prints it on another. */
 void bridge_warn(const char *message);
 
 /* The defaults, with warnings that reach Python. */
