@@ -168,9 +168,12 @@ def test_ranks_that_are_all_stuck_alike(job):
     assert compare_ranks(job(*[[("a", stopped(0, 3))]] * 2)).suspects == [0, 1]
 
 
-def test_a_process_that_was_killed_before_it_wrote_a_manifest(job):
-    report = compare_ranks(job(["a", "b"], [("a", stopped(0, 3))], ["a", "b"], manifests=False))
-    assert brief(report.departures) == [(1, "stuck", "a", 0)]
+@pytest.mark.parametrize("killed", [stopped(0, 3), {"records": []}])
+def test_a_process_that_was_killed_before_it_wrote_a_manifest(job, killed):
+    report = compare_ranks(job(["a", "b"], [("a", killed)], ["a", "b"], manifests=False))
+    assert [(each.rank, each.kind, each.kernel) for each in report.departures] == [
+        (1, "stuck", "a")
+    ]
 
 
 def test_other_launches_and_shapes(job):

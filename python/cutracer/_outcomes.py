@@ -89,7 +89,8 @@ def _has_running_warps(launch: Launch) -> bool:
     has_every_instruction = {"opcode_only", "reg_trace"} & set(launch.modes)
     if not has_every_instruction or launch.metadata.get("instr_categories"):
         return False
-    return bool(_analyze_quietly(launch, "warp-summary").get("in_progress", {}).get("count"))
+    summary = _analyze_quietly(launch, "warp-summary")  # empty if no warp had begun
+    return not summary or summary["in_progress"]["count"] > 0
 
 
 def _stops(launch: Launch, state: State) -> tuple[Stop, ...]:

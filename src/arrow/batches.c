@@ -132,9 +132,7 @@ static struct span get_field(void *reader, struct span name)
 static bool is_wanted(struct batches *batches, const struct part *part)
 {
     struct trace_reader *reader = batches->reader;
-    enum entry_kind kind = trace_reader_kind(reader);
-    return (kind == ENTRY_RECORD || kind == ENTRY_LAUNCH_EVENT) &&
-           (is_whole(part) || lies_in(part, reader)) &&
+    return makes_a_row(reader) && (is_whole(part) || lies_in(part, reader)) &&
            (!batches->has_filter || filter_matches(&batches->filter, get_field, reader));
 }
 

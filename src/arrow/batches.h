@@ -22,6 +22,13 @@ struct batch_options {
     void (*warn)(const char *message);
 };
 
+/* Whether the current entry is a record or a launch event. */
+static inline bool makes_a_row(const struct trace_reader *reader)
+{
+    enum entry_kind kind = trace_reader_kind(reader);
+    return kind == ENTRY_RECORD || kind == ENTRY_LAUNCH_EVENT;
+}
+
 /* Nothing that these two are given need outlive the call. */
 struct batches *batches_new(const struct batch_options *options, struct error *err);
 bool batches_add_part(struct batches *batches, const struct trace_part *part, struct error *err);

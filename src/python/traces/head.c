@@ -1,5 +1,6 @@
 #include "python/traces/head.h"
 
+#include "arrow/batches.h"
 #include "base/dictionary.h"
 #include "query/validate.h"
 #include "trace/native_reader.h"
@@ -44,38 +45,50 @@ static void append_metadata(struct fields fields, struct buffer *json)
     buffer_putc(json, '}');
 }
 
-/* A trace that names its modes needs no sample. */
+/* Steps to the first record, and appends what it and the metadata say of the launch. */
+static enum read_result append_launch(struct trace_reader *reader, struct buffer *json,
+                                      struct error *err)
+{
+    enum read_result result;
+    while ((result = trace_reader_next(reader, err)) == READ_ENTRY && !makes_a_row(reader)) {
+        if (trace_reader_kind(reader) == ENTRY_METADATA)
+            append_metadata(trace_reader_fields(reader), json);
+    }
+    if (result != READ_ENTRY)
+        return result;
+    struct span id = trace_reader_field(reader, span_of("grid_launch_id"));
+    if (id.text)
+        field_append((struct field){span_of("launch_id"), id}, json);
+    return result;
+}
+
+/* From the current record on. A fault is left for whoever reads that far. */
+static void append_sampled_types(struct trace_reader *reader, struct buffer *json)
+{
+    const struct trace_launch *launch = trace_reader_launch(reader);
+    size_t left = launch && launch->kernel->modes ? 1 : SAMPLED_RECORDS;
+    struct dictionary types = {0};
+    struct error ignored;
+    do {
+        struct span type = trace_reader_field(reader, span_of("type"));
+        if (makes_a_row(reader))
+            dictionary_add(&types, type.text ? type : span_of("null"));
+    } while (--left > 0 && trace_reader_next(reader, &ignored) == READ_ENTRY);
+
+    for (size_t i = 0; i < types.count; i++)
+        buffer_printf(json, "%s%.*s", i > 0 ? "," : "", SPAN_ARGS(dictionary_key(&types, i)));
+    dictionary_free(&types);
+}
+
 static bool append_first_entries(struct trace_reader *reader, struct buffer *json,
                                  struct error *err)
 {
-    struct dictionary types = {0};
-    size_t wanted = SAMPLED_RECORDS;
-    enum read_result result = READ_ENTRY;
-    for (size_t count = 0;
-         count < wanted && (result = trace_reader_next(reader, err)) == READ_ENTRY;) {
-        enum entry_kind kind = trace_reader_kind(reader);
-        if (kind == ENTRY_METADATA && count == 0) {
-            append_metadata(trace_reader_fields(reader), json);
-            wanted = trace_reader_launch(reader)->kernel->modes ? 1 : wanted;
-        }
-        if (kind == ENTRY_METADATA || kind == ENTRY_CALLSTACK)
-            continue;
-        struct span type = trace_reader_field(reader, span_of("type"));
-        dictionary_add(&types, type.text ? type : span_of("null"));
-        struct span id =
-            count++ == 0 ? trace_reader_field(reader, span_of("grid_launch_id")) : (struct span){0};
-        if (id.text)
-            field_append((struct field){span_of("launch_id"), id}, json);
-    }
-
+    enum read_result result = append_launch(reader, json, err);
     buffer_puts(json, ",\"types\":[");
-    for (size_t i = 0; i < types.count; i++)
-        buffer_printf(json, "%s%.*s", i > 0 ? "," : "", SPAN_ARGS(dictionary_key(&types, i)));
+    if (result == READ_ENTRY)
+        append_sampled_types(reader, json);
     buffer_putc(json, ']');
-    /* After some records, a fault is left for whoever reads that far. */
-    bool ok = result == READ_ENTRY || result == READ_END || types.count > 0;
-    dictionary_free(&types);
-    return ok;
+    return result == READ_ENTRY || result == READ_END;
 }
 
 static bool append_native_facts(const char *path, struct buffer *json, struct error *err)
