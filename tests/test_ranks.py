@@ -101,6 +101,20 @@ def test_the_recorded_job_with_a_format_for_each_rank(root, cli, tmp_path):
     check_recorded_job(compare_ranks(tmp_path / "job"), root)
 
 
+def test_a_recorded_fault(data, cli, tmp_path):
+    """The flight recorder leaves only a line in the manifest for a launch that ends."""
+    (tmp_path / "rank1").mkdir()
+    shutil.copy(data / "faults/null.ndjson.zst", tmp_path / "rank1/t.ndjson.zst")
+    [launch] = cutracer.launches(tmp_path)
+    line = {"type": "launch", "launch_id": launch.id, "mangled_name": launch.kernel}
+    for rank, cause in enumerate([None, "a kernel faulted with CUDA_ERROR_ILLEGAL_ADDRESS", None]):
+        cli.write(f"rank{rank}/cutracer_main_1.log", "")
+        cli.write(f"rank{rank}/cutracer_manifest_1.jsonl", [line | {"incomplete": cause}])
+    [found] = compare_ranks(tmp_path).departures
+    assert (found.rank, found.kind, found.unlike) == (1, "faulted", (0, 2))
+    assert "STG" in found.instruction.sass or "LDG" in found.instruction.sass
+
+
 def test_ranks_that_agree_however_their_warps_and_lanes_took_turns(job):
     low, high = 0xFFFF, 0xFFFF0000
     together = steps(0, 0) + steps(0, 1, lanes=low) + steps(0, 2, lanes=high) + steps(0, 4)
