@@ -1,6 +1,7 @@
 #include "rewrite/plan.h"
 
 #include "base/util.h"
+#include "rewrite/choice.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/steps.h"
 #include "trace/channel_layout.h"
@@ -17,7 +18,7 @@ bool plan_wants(const struct planner *planner, const struct function *function, 
 {
     uint32_t modes = 0;
     for (uint32_t i = index, last = function_group_end(function, index); i <= last; i++)
-        modes |= steps_modes(planner->config, function, i);
+        modes |= choice_modes(planner->config, function, i);
     return modes != 0;
 }
 
@@ -47,7 +48,7 @@ static bool add_first_group(struct planner *planner, const struct function *func
     for (uint32_t last = function_group_end(function, site->first); site->end <= last;) {
         uint32_t index = site->end++;
         const struct sass_insn *insn = &function->insns[index];
-        uint32_t modes = steps_modes(planner->config, function, index);
+        uint32_t modes = choice_modes(planner->config, function, index);
         if (modes && !sees_guard(site, insn, written))
             return fail(err, "0x%x: a guard is computed inside a collective region",
                         index * SASS_WORD_BYTES);
@@ -66,7 +67,7 @@ static void add_following(struct planner *planner, const struct function *functi
     uint32_t block_end = function->cfg.blocks[function->cfg.block_of[site->first]].end;
     for (; site->end < block_end; site->end++) {
         const struct sass_insn *insn = &function->insns[site->end];
-        uint32_t modes = steps_modes(planner->config, function, site->end);
+        uint32_t modes = choice_modes(planner->config, function, site->end);
         if (may_change_lanes(&insn[-1]) || insn[-1].flags & INSN_COLLECTIVE_END ||
             insn->flags & INSN_COLLECTIVE_BEGIN || modes & ~BIT(MODE_OPCODE) ||
             (modes && !sees_guard(site, insn, unsettled)))

@@ -1,13 +1,13 @@
 #include "rewrite/relocate.h"
 
 #include "base/util.h"
+#include "rewrite/choice.h"
 #include "rewrite/probe_count.h"
 #include "rewrite/probe_delay.h"
 #include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
 #include "rewrite/probe_nan.h"
 #include "rewrite/probe_time.h"
-#include "rewrite/steps.h"
 #include "sass/encode.h"
 
 #include <stdlib.h>
@@ -234,7 +234,7 @@ static bool probe_delay(struct relocator *r, uint32_t index, struct error *err)
 
 static bool probe_nan(struct relocator *r, uint32_t index, struct error *err)
 {
-    if (index < r->group_end || !steps_tests_for_nan(r->planner->config, r->function, index))
+    if (index < r->group_end || !choice_tests_for_nan(r->planner->config, r->function, index))
         return true;
     struct site site;
     struct scratch scratch;

@@ -1,8 +1,8 @@
 #include "rewrite/steps.h"
 
 #include "base/util.h"
+#include "rewrite/choice.h"
 #include "rewrite/probe_time.h"
-#include "sass/arithmetic.h"
 #include "sass/encode.h"
 #include "sass/ordering.h"
 #include "sass/tma.h"
@@ -39,104 +39,6 @@ unsigned site_capture(struct site *site, struct capture capture)
         regset_insert(&site->sources, capture.reg);
     site->has_after |= capture.after;
     return site->capture_count++;
-}
-
-/* A fixed place in a constant bank is an operand like any other, not a memory access. */
-static unsigned traced_accesses(const struct sass_insn *insn, struct sass_memory *memory)
-{
-    if (sass_indexed_constant(insn, memory) || sass_tensor_cells(insn, memory))
-        return 1;
-    return sass_memory_operands(insn, memory);
-}
-
-static bool writes_memory(const struct sass_insn *insn)
-{
-    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
-    bool writes = insn->categories & BIT(CATEGORY_TMA);
-    for (unsigned i = sass_memory_operands(insn, memory); i-- > 0;)
-        writes |= memory[i].stores && memory[i].space != SPACE_LOCAL;
-    return writes;
-}
-
-/* A point that marks a place in the code, and so is timed whatever the instruction's guard. */
-static bool is_timed_place(uint32_t points, const struct function *function, uint32_t index)
-{
-    bool starts_block = function->cfg.blocks[function->cfg.block_of[index]].first == index;
-    bool follows_wait = index > 0 && function->insns[index - 1].flags & INSN_YIELDS;
-    return (points & BIT(TIME_AT_BLOCKS) && starts_block) ||
-           (points & BIT(TIME_AT_WAITS) && follows_wait) ||
-           (points & BIT(TIME_AT_SLICES) && time_marks_slice(function, index));
-}
-
-static bool is_timed(uint32_t points, const struct function *function, uint32_t index)
-{
-    const struct sass_insn *insn = &function->insns[index];
-    return is_timed_place(points, function, index) ||
-           (points & BIT(TIME_AT_BLOCKS) && (insn->categories || insn->flags & INSN_CLOCK_READ)) ||
-           (points & BIT(TIME_AT_WAITS) && insn->flags & INSN_YIELDS) ||
-           (points & BIT(TIME_AT_WRITES) && writes_memory(insn));
-}
-
-static bool follows_mbarrier_test(const struct function *function, uint32_t index)
-{
-    return index > 0 && sass_role(&function->insns[index - 1]) == ROLE_MBARRIER_TEST;
-}
-
-/* Besides accesses and synchronisation, the places that show which lanes have come together. */
-static bool bears_on_races(const struct function *function, uint32_t index)
-{
-    const struct sass_insn *insn = &function->insns[index];
-    return (sass_role(insn) != ROLE_NONE && !sass_never_runs(insn)) ||
-           (insn->op == OP_BRA && insn->flags & INSN_CONDITIONAL) ||
-           (index > 0 && insn[-1].op == OP_BSYNC) || follows_mbarrier_test(function, index);
-}
-
-/* What starts, counts or waits for the work of the TMA unit and the tensor cores. */
-static bool has_traced_operands(const struct sass_insn *insn)
-{
-    return insn->flags & (INSN_WGMMA | INSN_WGMMA_WAIT) || insn->op == OP_SYNCS ||
-           insn->op == OP_BAR || insn->op == OP_UBLKCP || insn->op == OP_STAS ||
-           insn->op == OP_REDAS;
-}
-
-static bool is_chosen(const struct config *config, const struct sass_insn *insn, uint32_t index)
-{
-    return index >= config->instr_begin && index < config->instr_end &&
-           (!config->categories || config->categories & insn->categories);
-}
-
-bool steps_tests_for_nan(const struct config *config, const struct function *function,
-                         uint32_t index)
-{
-    const struct sass_insn *insn = &function->insns[index];
-    struct float_result results[FLOAT_MAX_RESULTS];
-    return config->modes & BIT(MODE_NAN) && is_chosen(config, insn, index) &&
-           !sass_never_runs(insn) && sass_float_results(insn, results) > 0;
-}
-
-uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index)
-{
-    const struct sass_insn *insn = &function->insns[index];
-    if (!is_chosen(config, insn, index))
-        return 0;
-    uint32_t races =
-        config->modes & BIT(MODE_RACE) && bears_on_races(function, index) ? BIT(MODE_RACE) : 0;
-    if (sass_never_runs(insn))
-        return races;
-
-    uint32_t memory_modes = BIT(MODE_MEM_ADDR) | BIT(MODE_MEM_VALUE);
-    uint32_t modes = races | BIT(MODE_OPCODE) | BIT(MODE_REG);
-    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
-    struct sass_tma tma;
-    if (config->modes & memory_modes && traced_accesses(insn, memory) > 0)
-        modes |= memory_modes;
-    if (config->modes & BIT(MODE_TMA) && sass_tma_operands(insn, &tma))
-        modes |= BIT(MODE_TMA);
-    if (config->modes & BIT(MODE_TIME) && is_timed(config->time_points, function, index))
-        modes |= BIT(MODE_TIME);
-    if (config->modes & BIT(MODE_OPERANDS) && has_traced_operands(insn))
-        modes |= BIT(MODE_OPERANDS);
-    return modes & config->modes;
 }
 
 static uint32_t value_count(const struct planner *planner)
@@ -312,7 +214,7 @@ static void add_value_steps(struct step_builder *builder, struct sass_memory mem
 static void add_memory_steps(struct step_builder *builder, enum mode type)
 {
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
-    unsigned count = traced_accesses(builder->insn, memory);
+    unsigned count = choice_accesses(builder->insn, memory);
     bool is_copy = builder->insn->op == OP_LDGSTS;
     for (unsigned i = 0; i < count; i++) {
         enum sass_space space = is_copy ? SPACE_GLOBAL_TO_SHARED : memory[i].space;
@@ -492,7 +394,7 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
     if (modes & BIT(MODE_TIME)) {
         bool is_lone = planner->config->modes == BIT(MODE_TIME) && index == site->first &&
                        function_group_end(function, index) == index;
-        bool ignores_guard = is_timed_place(planner->config->time_points, function, index);
+        bool ignores_guard = choice_is_timed_place(planner->config->time_points, function, index);
         if (is_lone)
             add_lone_time_step(&builder, ignores_guard,
                                time_choose_brief(planner, function, index));
@@ -500,7 +402,7 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
             add_time_step(&builder, ignores_guard);
     }
     if (modes & BIT(MODE_RACE))
-        add_race_step(&builder, follows_mbarrier_test(function, index), can_follow);
+        add_race_step(&builder, choice_follows_mbarrier_test(function, index), can_follow);
     add_steps_of(&builder, modes & ~builder.after_modes);
     add_steps_of(&builder, modes & builder.after_modes);
 }

@@ -3,9 +3,6 @@
 
 #include "rewrite/plan.h"
 
-/* The enabled modes that have something to say about the instruction. */
-uint32_t steps_modes(const struct config *config, const struct function *function, uint32_t index);
-
 /* Appends the instruction's steps. Until the site is laid out, their words are capture numbers. */
 void steps_add(struct planner *planner, const struct function *function, uint32_t index,
                uint32_t modes, struct site *site);
@@ -13,7 +10,3 @@ void steps_add(struct planner *planner, const struct function *function, uint32_
 /* The number of the capture, which is added unless the site has it. Beyond SITE_MAX_CAPTURES
    they are only counted. */
 unsigned site_capture(struct site *site, struct capture capture);
-
-/* Whether the instruction gets a site for `nan_trace`, which steps_modes leaves out. */
-bool steps_tests_for_nan(const struct config *config, const struct function *function,
-                         uint32_t index);
