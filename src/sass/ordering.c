@@ -11,10 +11,6 @@
 #define WARPGROUP_WAITS SASS_FIELD(79, 1)
 #define BULK_HAS_BYTE_MASK SASS_FIELD(84, 1)
 
-enum {
-    ALL_WORDS = 0xff,
-};
-
 /* Of a fence, and of an access on Turing. */
 enum reach {
     REACH_CTA,
@@ -94,25 +90,12 @@ enum sass_role sass_role(const struct sass_insn *insn)
     return insn->flags & INSN_WGMMA ? ROLE_WGMMA : roles[insn->op];
 }
 
-/* A 256-bit access may skip some of its words. */
-static bool has_word_mask(const struct sass_insn *insn)
-{
-    for (unsigned i = 0; i < insn->operand_count; i++) {
-        if (insn->operands[i].kind == OPERAND_IMMEDIATE)
-            return insn->operands[i].value != ALL_WORDS;
-    }
-    return false;
-}
-
 static bool is_unknown_on_blackwell(const struct sass_insn *insn)
 {
     struct sass_tma tma;
     if (sass_tma_operands(insn, &tma))
         return tma.is_gather;
     switch (insn->op) {
-    case OP_LDG:
-    case OP_STG:
-        return has_word_mask(insn);
     case OP_UBLKCP:
         return sass_get(insn->word, BULK_HAS_BYTE_MASK);
     case OP_UTCHMMA:
