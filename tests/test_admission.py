@@ -70,6 +70,13 @@ def test_nothing_is_traced_after_a_failure(ampere, traced, tmp_path, verdict, ca
     assert "has not passed the self-test's check of opcodes" in traced.manifest()[0]["declined"]
 
 
+def test_a_gpu_is_reported_once_for_all_its_kernels(traced):
+    code = "module = start(); launch(function(module)); launch(function(module, '_Z6add_upPKll'))"
+    traced.run(code, warns="every kernel on GPU 0 runs untraced", STANDIN_MAJOR="7")
+    assert traced.stderr.count("untraced") == 1
+    assert ["sm_70" in launch["declined"] for launch in traced.manifest()] == [True, True]
+
+
 def test_a_missing_command_is_named(ampere):
     assert not ampere("bin/cutracer: No such file or directory")
 

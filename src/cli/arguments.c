@@ -131,7 +131,8 @@ static bool check_flags(const struct arguments *args, struct error *err)
             return false;
     }
     for (int i = 0; i < args->use_count; i++) {
-        if (args->uses[i].flag->is_input && !check_input(args->uses[i].value, err))
+        const struct flag_use *use = &args->uses[i];
+        if (use->value && use->flag->is_input && !check_input(use->value, err))
             return false;
     }
     return true;

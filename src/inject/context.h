@@ -17,7 +17,8 @@ struct context {
     bool is_ready;
     struct channel_memory memory;
     struct collector *_Atomic collector; /* NULL until the first twin */
-    char *failure;                       /* why there can be no twins */
+    char *_Atomic failure;               /* why there can be no twins */
+    atomic_bool failure_reported;
 };
 
 /* `handle` must be current. NULL if memory runs out. */

@@ -170,7 +170,11 @@ void launch_cancel(const struct expectation *expectation)
 void launch_decline(const struct launch *launch, const char *reason)
 {
     struct kernel *kernel = launch->kernel;
-    if (!atomic_exchange(&kernel->decline_reported, true))
+    struct context *context = launch->context;
+    const char *failure = context->failure;
+    if (failure && !atomic_exchange(&context->failure_reported, true))
+        log_warning("every kernel on GPU %d runs untraced: %s", context->device.ordinal, failure);
+    if (!failure && !atomic_exchange(&kernel->decline_reported, true))
         log_warning("%.200s runs untraced: %s", kernel->facts.unmangled_name, reason);
     manifest_write(&(struct manifest_entry){
         .launch = &launch->facts,
