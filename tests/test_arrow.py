@@ -6,6 +6,7 @@ import random
 import shutil
 import threading
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -344,3 +345,12 @@ def test_parquet_appears_whole_or_not_at_all(trace, tmp_path):
     with pytest.raises(FileExistsError, match="not an empty folder"):
         cutracer.to_parquet(tmp_path / "job", tmp_path / "job")
     assert len(cutracer.to_parquet(tmp_path / "job", tmp_path / "out", "pc", "kernel=a")) == 1
+
+
+def test_a_native_trace_from_an_earlier_run_is_passed_over(cli, data, tmp_path):
+    native = Path(shutil.copy(data / "recordings/add.cutrace", tmp_path))
+    cli("convert", native, "-o", "add.ndjson")
+    os.utime(native, (0, 0))
+    assert [launch.path.name for launch in cutracer.launches(tmp_path)] == ["add.ndjson"]
+    native.touch()
+    assert [launch.path.name for launch in cutracer.launches(tmp_path)] == ["add.cutrace"]

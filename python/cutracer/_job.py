@@ -87,12 +87,10 @@ def _base_name(name: str) -> str:
 
 
 def _one_for_each_launch(paths: list[Path]) -> list[Path]:
-    """A native trace holds all that any trace beside it does."""
-    chosen: dict[str, Path] = {}
-    for path in paths:
-        if _base_name(path.name) not in chosen or path.suffix == ".cutrace":
-            chosen[_base_name(path.name)] = path
-    return list(chosen.values())
+    """The newest. Any other is a copy in another format, or is left from an earlier run."""
+    oldest_first = sorted(paths, key=os.path.getmtime)
+    newest = {_base_name(path.name): path for path in oldest_first}
+    return sorted(newest.values())
 
 
 def _read_manifest(folder: Path) -> list[Record]:
