@@ -349,7 +349,7 @@ def test_parquet_appears_whole_or_not_at_all(trace, tmp_path):
 
 def test_a_native_trace_from_an_earlier_run_is_passed_over(cli, data, tmp_path):
     native = Path(shutil.copy(data / "recordings/add.cutrace", tmp_path))
-    cli("convert", native, "-o", "add.ndjson")
+    cli.run("convert", native, "-o", "add.ndjson")
     os.utime(native, (0, 0))
     assert [launch.path.name for launch in cutracer.launches(tmp_path)] == ["add.ndjson"]
     native.touch()
