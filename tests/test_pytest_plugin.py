@@ -172,7 +172,7 @@ def test_a_clean_run_leaves_nothing(traced, run_pytest):
 def test_what_was_not_checked_is_told(run_pytest):
     source = OPENING + "def test_it():\n    launch(kernel, block=64)"
     output = run_pytest(source, "--cutracer=data_race", status=0, STANDIN_MAJOR="5")
-    assert "cutracer: scale runs untraced: " in output
+    assert "cutracer: every kernel on GPU 0 runs untraced: " in output
     assert "checked 0 launches; 1 more ran untraced" in output
 
 

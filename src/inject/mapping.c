@@ -40,5 +40,7 @@ enum mapping mapping_of(uint64_t address)
 
 bool is_illegal_address(const char *reason)
 {
-    return strstr(reason, "CUDA_ERROR_ILLEGAL_ADDRESS") != NULL;
+    /* A wild global address gets the second when it lands in the shared or local window. */
+    return strstr(reason, "CUDA_ERROR_ILLEGAL_ADDRESS") != NULL ||
+           strstr(reason, "CUDA_ERROR_INVALID_ADDRESS_SPACE") != NULL;
 }

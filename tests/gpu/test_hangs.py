@@ -156,7 +156,9 @@ def test_kernel_timeout(trace, program, cutracer, settings):
 @pytest.mark.parametrize("variant", ["direct", "graph"])
 def test_illegal_address(trace, program, variant):
     traced = trace(program("bad_index"), variant, **RECORDER)
-    assert "illegal memory access" in traced.process.stdout
+    # The driver's words depend on where the wild address lands.
+    errors = ("illegal memory access", "global/shared address space")
+    assert any(error in traced.process.stdout for error in errors)
     [report] = reports(traced, "_fault.json")
     [suspect] = report["suspects"]
     assert (suspect["kind"], suspect["warps"], suspect["lanes"]) == ("unmapped", ["19"], ["5"])
