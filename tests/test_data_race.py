@@ -102,6 +102,34 @@ def test_the_order_of_warps_does_not_matter(edited, findings_in, kernel, seed):
     assert kinds_of(findings_in(edited(kernel, warp_by_warp))) <= {"polling"}
 
 
+@pytest.mark.parametrize("is_reversed", [False, True])
+@pytest.mark.parametrize("name", MISSING)
+def test_a_race_is_found_whichever_warp_is_heard_first(edited, findings_in, name, is_reversed):
+    def warp_by_warp(records):
+        return sorted(records, key=lambda record: record["warp"], reverse=is_reversed)
+
+    findings = findings_in(edited(f"{name}_racy", warp_by_warp))
+    assert {each["missing"] for each in findings if each["kind"] == "race"} == {MISSING[name]}
+
+
+def test_a_stale_wait_is_not_assumed_in_a_trace_that_stops_early(edited, findings_in):
+    def producer_first_without_exits(records):
+        kept = [record for record in records if record["sass"] != "EXIT ;"]
+        return sorted(kept, key=lambda record: record["warp"])
+
+    trace = edited("stale_phase_racy", producer_first_without_exits)
+    assert kinds_of(findings_in(trace)) == {"unknown"}
+
+
+def test_a_wait_is_not_stale_for_a_warp_that_has_seen_the_phase_end(edited, findings_in):
+    def without_the_second_arrival(records):
+        arrivals = [r for r in records if r["warp"] == 1 and "ARRIVE" in r["sass"]]
+        return [record for record in records if record is not arrivals[1]]
+
+    trace = edited("tma_refill_fixed", without_the_second_arrival)
+    assert kinds_of(findings_in(trace)) == {"unknown"}
+
+
 def test_a_wait_that_cannot_be_replayed_gives_unknown(edited, findings_in):
     trace = edited(
         "stale_phase_fixed", lambda records: [r for r in records if "ARRIVE" not in r["sass"]]

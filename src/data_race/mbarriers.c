@@ -8,6 +8,7 @@
 enum {
     COUNT_LIMIT = 1 << 20, /* an mbarrier holds its count negated, above the lowest bit */
     PARITY_SHIFT = 31,
+    PHASES_KEPT = 2,
 };
 
 static struct mbarrier *find(const struct warp *warp, uint32_t address)
@@ -32,9 +33,9 @@ void mbarrier_init(const struct event *event)
     find_addresses(event, addresses);
     uint32_t address = (uint32_t)addresses[__builtin_ctz(event->lanes)];
 
-    size_t clock_bytes = sizeof(uint32_t) * cluster->replay->layout.size;
+    size_t clock_bytes = sizeof(uint32_t) * cluster->replay->layout.size * (1 + PHASES_KEPT);
     struct mbarrier *barrier =
-        id_map_obtain(&cluster->mbarriers, address, sizeof *barrier + 2 * clock_bytes);
+        id_map_obtain(&cluster->mbarriers, address, sizeof *barrier + clock_bytes);
     if (!barrier) {
         cluster->replay->failed = true;
         return;
@@ -54,7 +55,7 @@ static void count(struct cluster *cluster, struct mbarrier *barrier, int64_t arr
     if (barrier->pending != 0 || barrier->bytes != 0)
         return;
     size_t size = cluster->replay->layout.size;
-    memcpy(barrier->clocks + size, barrier->clocks, size * sizeof *barrier->clocks);
+    memmove(barrier->clocks + size, barrier->clocks, PHASES_KEPT * size * sizeof *barrier->clocks);
     barrier->pending = barrier->expected;
     barrier->phase++;
     cluster->has_changed = true;
@@ -118,10 +119,34 @@ void mbarrier_test(const struct event *event)
     warp->testing |= event->lanes;
 }
 
-bool mbarriers_let_pass(const struct event *event)
+static bool comes_after(const struct warp *warp, const uint32_t *clock)
+{
+    for (uint32_t agent = 0; agent < warp->cluster->replay->layout.flag_reads; agent++) {
+        if (agent != warp->index && warp->clock[agent] < clock[agent])
+            return false;
+    }
+    return true;
+}
+
+/* The clock of the phase whose end a successful test saw, or NULL if that is yet to come. */
+static const uint32_t *phase_seen(const struct warp *warp, uint32_t test, bool may_be_stale)
+{
+    const struct mbarrier *barrier = find(warp, test & ~1U);
+    if (!barrier)
+        return NULL;
+    size_t size = warp->cluster->replay->layout.size;
+    const uint32_t *last = barrier->clocks + size;
+    if (barrier->phase % 2 != test % 2)
+        return last;
+
+    /* A phase that has begun may have ended on the GPU, by arrivals or bytes that we miscount. */
+    bool has_begun = barrier->pending != barrier->expected || barrier->bytes != 0;
+    return may_be_stale && !has_begun && !comes_after(warp, last) ? last + size : NULL;
+}
+
+bool mbarriers_let_pass(const struct event *event, bool may_be_stale)
 {
     struct warp *warp = event->warp;
-    const struct replay *replay = warp->cluster->replay;
     uint32_t tested = warp->testing & event->active;
     if (!tested)
         return true;
@@ -130,10 +155,10 @@ bool mbarriers_let_pass(const struct event *event)
     FOR_EACH_LANE (lane, tested & record_uniform(event->operands, RACE_SUCCEEDED, 0)) {
         uint32_t test = warp->tests[lane];
         if (test != passed) {
-            const struct mbarrier *barrier = find(warp, test & ~1U);
-            if (!barrier || barrier->phase % 2 == test % 2)
+            const uint32_t *phase = phase_seen(warp, test, may_be_stale);
+            if (!phase)
                 return false;
-            clock_join(replay, warp->clock, barrier->clocks + replay->layout.size);
+            clock_join(warp->cluster->replay, warp->clock, phase);
         }
         passed = test;
         warp->testing &= ~BIT(lane);

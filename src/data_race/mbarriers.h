@@ -8,8 +8,9 @@ void mbarrier_arrive(const struct event *event);
 void mbarrier_arrive_after_copies(const struct event *event);
 void mbarrier_test(const struct event *event);
 
-/* False while a test that succeeded on the GPU would fail in the replay. */
-bool mbarriers_let_pass(const struct event *event);
+/* False while a test that succeeded on the GPU would fail in the replay. If it `may_be_stale`, it
+   also passes where it can have come before the last phase ended, and seen the one before. */
+bool mbarriers_let_pass(const struct event *event, bool may_be_stale);
 
 /* Gives a transfer that reports to the mbarrier its agent and clock. False if there is none. */
 bool mbarrier_start_transfer(const struct warp *warp, uint32_t address, struct access *access);

@@ -18,6 +18,13 @@ enum {
     MAX_BACKLOG_BYTES = 256 << 20, /* of a cluster, before its waits are given up */
 };
 
+/* What it takes for a warp to get past a wait. */
+enum passage {
+    PASS_WHEN_ENDED,
+    PASS_IF_STALE, /* see mbarriers_let_pass */
+    PASS_REGARDLESS,
+};
+
 /* In a backlog, it is followed by as much of a record's payload as is in use. */
 struct entry {
     uint32_t size;
@@ -240,7 +247,8 @@ static uint32_t enabled_lanes(const struct record_registers *operands, enum sass
 }
 
 /* False if the warp has to wait, in which case the same entry is tried again later. */
-static bool run(struct warp *warp, const struct entry *entry, const void *payload, bool is_forced)
+static bool run(struct warp *warp, const struct entry *entry, const void *payload,
+                enum passage passage)
 {
     struct event event = {
         .warp = warp,
@@ -255,7 +263,8 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
         return true;
     }
     event.lanes &= enabled_lanes(event.operands, event.operation->role);
-    if (!(barriers_let_pass(&event) && mbarriers_let_pass(&event)) && !is_forced)
+    bool passes = barriers_let_pass(&event) && mbarriers_let_pass(&event, passage == PASS_IF_STALE);
+    if (!passes && passage != PASS_REGARDLESS)
         return false;
 
     warp->is_held = false;
@@ -270,12 +279,13 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
     return true;
 }
 
-static void run_backlog(struct warp *warp, bool is_forced)
+/* The `passage` is that of the first entry alone. */
+static void run_backlog(struct warp *warp, enum passage passage)
 {
     struct buffer *backlog = &warp->backlog;
-    for (; warp->backlog_start < backlog->size; is_forced = false) {
+    for (; warp->backlog_start < backlog->size; passage = PASS_WHEN_ENDED) {
         const struct entry *entry = (const struct entry *)(backlog->data + warp->backlog_start);
-        if (!run(warp, entry, entry + 1, is_forced))
+        if (!run(warp, entry, entry + 1, passage))
             break;
         warp->backlog_start += entry->size;
         warp->cluster->backlog_bytes -= entry->size;
@@ -293,8 +303,22 @@ static void take_turns(struct cluster *cluster)
         cluster->has_changed = false;
         for (uint32_t i = 0; i < cluster->replay->cluster_warps; i++) {
             if (!cluster->warps[i].is_held)
-                run_backlog(&cluster->warps[i], false);
+                run_backlog(&cluster->warps[i], PASS_WHEN_ENDED);
         }
+    }
+}
+
+/* A wait on the wrong parity passes on the GPU only if it comes before the phase's end, which the
+   replay may have reached first. That shows once all records are in and no warp can go on. */
+static void pass_stale_waits(struct cluster *cluster, size_t backlog_bytes)
+{
+    uint32_t warp_count = cluster->replay->cluster_warps;
+    uint32_t stuck = 0;
+    for (uint32_t i = 0; cluster->backlog_bytes > backlog_bytes && stuck < warp_count; i++) {
+        size_t before = cluster->backlog_bytes;
+        run_backlog(&cluster->warps[i % warp_count], PASS_IF_STALE);
+        take_turns(cluster);
+        stuck = cluster->backlog_bytes < before ? 0 : stuck + 1;
     }
 }
 
@@ -310,7 +334,7 @@ static void give_up_waits(struct cluster *cluster, size_t backlog_bytes)
         if (!cluster->is_unsure && replay->unsure_clusters++ == 0)
             replay->first_unsure = entry->opcode_id;
         cluster->is_unsure = true;
-        run_backlog(warp, true);
+        run_backlog(warp, PASS_REGARDLESS);
         take_turns(cluster);
     }
 }
@@ -349,13 +373,15 @@ void replay_add(struct replay *replay, const struct record *record)
 
     struct cluster *cluster = warp->cluster;
     struct entry entry = {0, record->opcode_id, record->active_mask, record->type};
-    if (warp->backlog.size > 0 || !run(warp, &entry, &record->registers, false))
+    if (warp->backlog.size > 0 || !run(warp, &entry, &record->registers, PASS_WHEN_ENDED))
         postpone(warp, entry, record);
     take_turns(cluster);
     if (role == ROLE_EXIT)
         cluster->unended_threads -= (uint32_t)__builtin_popcount(
             record->active_mask & enabled_lanes(&record->registers, role));
-    give_up_waits(cluster, cluster->unended_threads > 0 ? MAX_BACKLOG_BYTES : 0);
+    size_t backlog_limit = cluster->unended_threads > 0 ? MAX_BACKLOG_BYTES : 0;
+    pass_stale_waits(cluster, backlog_limit);
+    give_up_waits(cluster, backlog_limit);
     if (cluster->live_warps == 0)
         cluster_free(id_map_remove(&replay->clusters, cluster->number));
 }

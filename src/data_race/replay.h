@@ -95,7 +95,7 @@ struct mbarrier {
     int64_t pending;
     int64_t bytes;
     uint32_t agent;    /* 0 until a transfer needs one */
-    uint32_t clocks[]; /* of all arrivals, then of those up to the last complete phase */
+    uint32_t clocks[]; /* of all arrivals, then of those up to each of the last two phases' ends */
 };
 
 struct block {
