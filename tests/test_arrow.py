@@ -149,7 +149,7 @@ def test_a_value_of_the_wrong_type_is_named(trace, field):
 
 
 def test_text_must_be_utf8(trace):
-    good = 'é "€" \\ \U0001f600\n'
+    good = 'é "€" \\ \U0001f600\n' * 100
     assert rows_of(cutracer.read(trace([{"sass": good}]), "sass")) == [{"sass": good}]
     for bad in b"\xff", b"\xc3", b"\xc0\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xe2\x82x":
         with pytest.raises(cutracer.TraceError, match="line 1: the field 'sass' is not UTF-8"):

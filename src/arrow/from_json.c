@@ -4,39 +4,28 @@
 #include "trace/record.h"
 #include "trace/value.h"
 
-/* Takes one character that starts with a byte above 0x7f. */
-static bool take_wide_character(const uint8_t **at, const uint8_t *end)
-{
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    unsigned size = (unsigned)__builtin_clz(~((uint32_t) * *at << 24));
-    if (size < 2 || size > 4 || size > end - *at)
-        return false;
-    uint32_t character = *(*at)++ & 0x7fU >> size;
-    for (unsigned i = 1; i < size; i++) {
-        if ((**at & 0xc0) != 0x80)
-            return false;
-        character = character << 6 | (*(*at)++ & 0x3fU);
-    }
-    bool is_surrogate = character >= 0xd800 && character <= 0xdfff;
-    return character >= least[size] && character <= 0x10ffff && !is_surrogate;
-}
+#include <errno.h>
+#include <iconv.h>
 
 bool is_utf8(struct span text)
 {
-    const uint8_t *at = (const uint8_t *)text.text;
-    const uint8_t *end = at + text.size;
-    for (uint64_t eight; end - at >= (ptrdiff_t)sizeof eight; at += sizeof eight) {
-        memcpy(&eight, at, sizeof eight);
-        if (eight & EACH_BYTE(0x80))
-            break;
-    }
-    while (at < end) {
-        if (*at < 0x80)
-            at++;
-        else if (!take_wide_character(&at, end))
-            return false;
-    }
-    return true;
+    /* Every record has some text, nearly always ASCII, and a converter is slow to open. */
+    uint8_t bits = 0;
+    for (size_t i = 0; i < text.size; i++)
+        bits |= (uint8_t)text.text[i];
+    if (bits < 0x80)
+        return true;
+
+    iconv_t converter = iconv_open("UTF-32", "UTF-8");
+    char *next = (char *)text.text;
+    size_t converted;
+    do {
+        char characters[1024];
+        converted = iconv(converter, &next, &text.size, &(char *){characters},
+                          &(size_t){sizeof characters});
+    } while (converted == (size_t)-1 && errno == E2BIG);
+    iconv_close(converter);
+    return text.size == 0;
 }
 
 static bool add_unsigned(struct column *column, struct span value)
