@@ -22,7 +22,7 @@ WORKLOADS = [sys.executable, str(BENCH / "trace_workloads.py")]
 # The mode, the format, and the elements that keep a run going for a second or more.
 VECTOR_ROWS = [
     ("opcode_only", "ndjson", 1 << 25),
-    ("reg_trace", "ndjson", 1 << 23),
+    ("reg_trace", "ndjson", 11 << 20),
     ("mem_value_trace", "ndjson", 1 << 25),
     ("reg_trace", "zstd", 1 << 22),
     ("reg_trace", "native", 1 << 26),
@@ -251,7 +251,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=names, default=names)
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
-    parser.add_argument("--folder", default="/dev/shm", help="where traces go; needs 5 GB")
+    parser.add_argument("--folder", default="/dev/shm", help="where traces go; needs 6 GB")
     options = parser.parse_args()
 
     (ROOT / "build").mkdir(exist_ok=True)

@@ -55,8 +55,8 @@ def steady_gemm(x: Any, launches: int) -> dict[str, float]:
 
 def gemms() -> dict[str, Any]:
     return {
-        "cuBLAS bf16 GEMM, 8192³": steady_gemm(random(8192, 8192, dtype=BF16), 5),
-        "cuBLAS fp32 GEMM, 4096³": steady_gemm(random(4096, 4096), 15),
+        "cuBLAS bf16 GEMM, 8192³": steady_gemm(random(8192, 8192, dtype=BF16), 20),
+        "cuBLAS fp32 GEMM, 4096³": steady_gemm(random(4096, 4096), 30),
     }
 
 

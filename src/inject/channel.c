@@ -104,13 +104,14 @@ void channel_free(struct channel *channel)
 static void describe(const struct channel *channel, uint32_t chunk, size_t end_word,
                      struct delivery *delivery)
 {
-    const uint32_t *words = words_of(channel, chunk);
+    uint32_t *words = words_of(channel, chunk);
     const struct chunk_header *header = (const struct chunk_header *)words;
     size_t first_word = HEADER_WORDS + channel->states[chunk].words_read;
     *delivery = (struct delivery){
         .chunk = chunk,
         .route = header->route,
         .warp = header->warp,
+        .start = words,
         .events = words + first_word,
         .word_count = end_word > first_word ? end_word - first_word : 0,
     };
@@ -118,6 +119,12 @@ static void describe(const struct channel *channel, uint32_t chunk, size_t end_w
 
 /* The GPU has just written these chunks, so none of them is in a cache. With only 512 bytes
    fetched ahead, a traced bf16 GEMM on an H200 took three times as long. */
+static void prefetch(const uint32_t *words, size_t size)
+{
+    for (size_t at = 0; at < min_u64(size, PREFETCHED_BYTES); at += CACHE_LINE)
+        __builtin_prefetch((const char *)words + at, 1, 2);
+}
+
 static void prefetch_ahead(const struct channel *channel)
 {
     uint32_t ticket = channel->next_full + PREFETCH_DISTANCE;
@@ -126,9 +133,8 @@ static void prefetch_ahead(const struct channel *channel)
     uint32_t chunk = offset_in_pool(channel, slot) / channel->chunk_size;
     if (slot == 0 || chunk >= channel->chunk_count)
         return;
-    size_t size = min_u64(offset_in_pool(channel, slot) % channel->chunk_size, PREFETCHED_BYTES);
-    for (size_t at = 0; at < size; at += CACHE_LINE)
-        __builtin_prefetch((const char *)words_of(channel, chunk) + at, 1, 2);
+    size_t size = offset_in_pool(channel, slot) % channel->chunk_size;
+    prefetch(words_of(channel, chunk), channel->is_lending ? sizeof(struct chunk_header) : size);
 }
 
 bool channel_take(struct channel *channel, struct delivery *delivery)
@@ -157,17 +163,37 @@ bool channel_take(struct channel *channel, struct delivery *delivery)
     }
 }
 
+static size_t used_bytes(const struct delivery *delivery)
+{
+    return (size_t)(delivery->events + delivery->word_count - delivery->start) * sizeof(uint32_t);
+}
+
+void channel_prefetch(const struct delivery *delivery)
+{
+    prefetch(delivery->start, used_bytes(delivery));
+}
+
+void channel_wipe(const struct delivery *delivery)
+{
+    memset(delivery->start, 0, used_bytes(delivery));
+}
+
+void channel_offer(struct channel *channel, const uint32_t *chunks, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++)
+        channel->spare[channel->spare_count++] = chunks[i];
+    offer_spares(channel);
+}
+
 void channel_recycle(struct channel *channel, const struct delivery *delivery)
 {
-    uint32_t *words = words_of(channel, delivery->chunk);
-    memset(words, 0, (size_t)(delivery->events + delivery->word_count - words) * sizeof *words);
-    channel->spare[channel->spare_count++] = delivery->chunk;
-    offer_spares(channel);
+    channel_wipe(delivery);
+    channel_offer(channel, &delivery->chunk, 1);
 }
 
 bool channel_peek(const struct channel *channel, uint32_t chunk, struct delivery *delivery)
 {
-    if (route_of(channel, chunk) == 0)
+    if (!channel->states[chunk].offered || route_of(channel, chunk) == 0)
         return false;
     describe(channel, chunk, channel->chunk_size / sizeof(uint32_t), delivery);
     return true;

@@ -16,6 +16,8 @@ struct channel {
     uint32_t device_low; /* the low half of the block's address on the device */
     uint32_t chunk_size;
     uint32_t chunk_count;
+    uint32_t surplus;   /* chunks beyond one for each resident warp */
+    bool is_lending;    /* so this thread is unlikely to read the next chunks' events */
     uint32_t next_free; /* tickets */
     uint32_t next_full;
     struct chunk_state *states;
@@ -28,6 +30,7 @@ struct delivery {
     uint32_t chunk;
     uint32_t route;
     uint32_t warp;
+    uint32_t *start; /* of the chunk */
     const uint32_t *events;
     size_t word_count;
     bool warp_ended;
@@ -43,6 +46,11 @@ void channel_free(struct channel *channel);
 /* The next chunk that a warp has handed back, if any. Recycle it when done. */
 bool channel_take(struct channel *channel, struct delivery *delivery);
 void channel_recycle(struct channel *channel, const struct delivery *delivery);
+
+/* The halves of recycling. Any thread may wipe a chunk that has been taken, or prefetch it. */
+void channel_wipe(const struct delivery *delivery);
+void channel_offer(struct channel *channel, const uint32_t *chunks, uint32_t count);
+void channel_prefetch(const struct delivery *delivery);
 
 /* The unread rest of a chunk that a warp holds; false if none does. No fence orders what it has
    written there, so trust only what was already visible a while ago. */

@@ -27,14 +27,17 @@ void channel_memory_retire(const struct channel_memory *memory)
     pthread_mutex_unlock(&retired_lock);
 }
 
+static uint64_t resident_warps(CUdevice device)
+{
+    return (uint64_t)driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
+           driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
+           WARP_LANES;
+}
+
 /* Each resident warp may hold a chunk for as long as it likes. */
-static uint32_t chunk_count_for(CUdevice device, uint32_t chunk_size)
+static uint32_t chunk_count_for(uint64_t warps, uint32_t chunk_size)
 {
     const struct config *config = session_config();
-    uint64_t warps =
-        (uint64_t)driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) *
-        driver_device_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) /
-        WARP_LANES;
     uint64_t record_bytes = config->modes & VALUE_MODES ? VALUE_RECORD_BYTES : OPCODE_RECORD_BYTES;
     uint64_t asked = min_u64(config->channel_records, UINT32_MAX) * record_bytes / chunk_size;
     uint64_t count = config->channel_records ? max_u64(asked, warps + FEWEST_SPARE_CHUNKS)
@@ -74,7 +77,8 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
                            struct error *err)
 {
     uint32_t chunk_size = rewrite_chunk_size(session_config());
-    uint32_t chunk_count = chunk_count_for(device, chunk_size);
+    uint64_t warps = resident_warps(device);
+    uint32_t chunk_count = chunk_count_for(warps, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);
     if (!map_block(memory, err) ||
         !driver_allocate_zeroed(&memory->tickets, CHANNEL_TICKET_BYTES, err) ||
@@ -87,5 +91,8 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
         return fail(err, "the driver mapped the channel at an address that probes cannot use");
 
     log_info("Channel buffer: %u chunks of %u bytes", chunk_count, chunk_size);
-    return channel_init(channel, memory->block, memory->device_block, chunk_size, chunk_count, err);
+    if (!channel_init(channel, memory->block, memory->device_block, chunk_size, chunk_count, err))
+        return false;
+    channel->surplus = chunk_count - (uint32_t)min_u64(warps, chunk_count);
+    return true;
 }

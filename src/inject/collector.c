@@ -57,6 +57,7 @@ struct collector {
     struct id_map started; /* launches that have received events, by their address */
     uint64_t last_sweep;
     struct watchdog watchdog;
+    struct lender lender;
 };
 
 uint32_t collector_new_route(struct collector *collector)
@@ -136,15 +137,25 @@ static void end_launch(struct collector *collector, uint32_t route, const char *
     free(launch);
 }
 
-static void pass_on(struct collector *collector, struct expected *launch, struct delivery delivery)
+/* Returns whether the chunk was lent, which it can be only if there is a `lender`. */
+static bool pass_on(struct collector *collector, struct expected *launch,
+                    const struct delivery *delivery, struct lender *lender)
 {
     struct output *output = launch->output;
     if (!output)
-        return;
-    watch_filter(&launch->watch, &delivery);
-    if (delivery.word_count > 0 &&
-        output_add(output, delivery.warp, delivery.events, delivery.word_count))
+        return false;
+    struct delivery kept = *delivery;
+    watch_filter(&launch->watch, &kept);
+    if (kept.word_count == 0)
+        return false;
+
+    bool is_lent =
+        lender && kept.events == delivery->events && output_borrow(output, lender, delivery);
+    if (!is_lent)
+        output_add(output, kept.warp, kept.events, kept.word_count);
+    if (output_mark_unflushed(output))
         id_map_put(&collector->started, (uintptr_t)output, output);
+    return is_lent;
 }
 
 /* A round ends with all that had been handed back when it began. */
@@ -155,12 +166,14 @@ static uint32_t drain_round(struct collector *collector)
     uint32_t count = 0;
     struct expected *launch = NULL;
     uint32_t route = 0;
+    lender_reclaim(&collector->lender);
     for (; count < channel->chunk_count && channel_take(channel, &delivery); count++) {
         if (!launch || delivery.route != route)
             launch = current_launch(collector, route = delivery.route);
-        if (launch)
-            pass_on(collector, launch, delivery);
-        channel_recycle(channel, &delivery);
+        channel->is_lending = launch && pass_on(collector, launch, &delivery, &collector->lender);
+        if (!channel->is_lending)
+            channel_recycle(channel, &delivery);
+        lender_reclaim(&collector->lender);
         if (launch && delivery.warp_ended && --launch->warps_left == 0) {
             end_launch(collector, route, NULL);
             launch = NULL;
@@ -189,7 +202,7 @@ static void sweep(struct collector *collector, bool warps_may_run)
             visible = watch_settled_words(&launch->watch, delivery.events, visible);
         delivery.word_count = min_u64(*seen, visible);
         watch_note_sweep(&launch->watch, &delivery);
-        pass_on(collector, launch, delivery);
+        pass_on(collector, launch, &delivery, NULL);
         channel_consume(channel, chunk, delivery.word_count);
         *seen = (uint32_t)(visible - delivery.word_count);
     }
@@ -301,6 +314,7 @@ struct collector *collector_start(const struct channel *channel, struct error *e
         .wake = PTHREAD_COND_INITIALIZER,
         .round_ended = PTHREAD_COND_INITIALIZER,
     };
+    lender_init(&collector->lender, &collector->channel);
     if (thread_start(&collector->thread, "cutracer-drain", collect, collector, err))
         return collector;
     free(collector);
@@ -365,6 +379,7 @@ void collector_free(struct collector *collector)
     pthread_mutex_unlock(&collector->lock);
     pthread_join(collector->thread, NULL);
 
+    lender_finish(&collector->lender);
     channel_free(&collector->channel);
     id_map_free(&collector->routes);
     id_map_free(&collector->started);

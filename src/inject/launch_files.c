@@ -100,13 +100,14 @@ void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
     }
 }
 
-void launch_files_append(struct launch_files *files, const struct launch_batch *batch)
+void launch_files_append(struct launch_files *files, struct launch_batch *batch)
 {
     if (batch->all.record_count == 0)
         return;
     for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        struct gap *gap = role == TRACE_CHOSEN ? &batch->gap : NULL;
         if (batch->pieces[role])
-            trace_file_append(&files->traces[role], batch->pieces[role]);
+            trace_file_append(&files->traces[role], batch->pieces[role], gap);
     }
     launch_reports_add(files, &batch->all);
     progress_add(batch->all.record_count);
@@ -122,6 +123,7 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         .folded_records = files->folded.records,
         .incomplete = incomplete,
     };
+    trace_file_settle(&files->traces[TRACE_CHOSEN]);
     if (files->analyses[ANALYSIS_DEADLOCK] && incomplete && incomplete == watchdog_verdict())
         excerpt_large_traces(files, incomplete);
     /* The manifest names the chosen trace if there is one, so that comes last. */

@@ -32,6 +32,7 @@ struct launch_batch {
     struct wire_batch all;
     struct wire_batch chosen;
     const struct trace_piece *pieces[TRACE_ROLES]; /* the encoding thread's own, or NULL */
+    struct gap gap; /* in the chosen trace, for that thread to fill */
 };
 
 /* Takes over the launch's call stack, holds the kernel, and numbers the launch. */
@@ -55,5 +56,5 @@ void launch_files_open(struct launch_files *files);
 void launch_files_encode(struct launch_files *files, struct launch_batch *batch);
 
 /* One thread at a time, in the order of the batches. */
-void launch_files_append(struct launch_files *files, const struct launch_batch *batch);
+void launch_files_append(struct launch_files *files, struct launch_batch *batch);
 void launch_files_close(struct launch_files *files, const char *incomplete);

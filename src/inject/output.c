@@ -26,6 +26,7 @@ struct batch {
     struct output *output;
     uint64_t number;
     struct buffer words;
+    struct loans loans;
     struct launch_batch wire;
     bool is_last;
     bool wants_status;
@@ -79,11 +80,6 @@ void output_discard(struct output *output)
     free(output);
 }
 
-static size_t run_bytes(size_t event_words)
-{
-    return sizeof(struct wire_run) + event_words * sizeof(uint32_t);
-}
-
 /* Adds the records of the whole events at the start of `events` to the batch's counts, until it
    has `record_limit`. Returns their length. */
 static size_t count_events(const struct output *output, struct batch *batch, const uint32_t *events,
@@ -106,15 +102,15 @@ static void count_runs(struct output *output, struct batch *batch)
     size_t kept = 0;
     for (size_t at = 0; at < batch->words.size;) {
         struct wire_run *run = (struct wire_run *)(batch->words.data + at);
-        at += run_bytes(run->event_words);
+        at += wire_run_bytes(run->event_words);
         size_t length =
             count_events(output, batch, (const uint32_t *)(run + 1), run->event_words, UINT64_MAX);
         if (length < run->event_words)
             output->incomplete = STRAY_EVENT;
         run->event_words = (uint32_t)length;
         if ((char *)run != batch->words.data + kept)
-            memmove(batch->words.data + kept, run, run_bytes(length));
-        kept += run_bytes(length);
+            memmove(batch->words.data + kept, run, wire_run_bytes(length));
+        kept += wire_run_bytes(length);
     }
     batch->words.size = kept;
 }
@@ -146,6 +142,7 @@ static void write_batch(struct job *job)
 {
     struct batch *batch = (struct batch *)job;
     struct output *output = batch->output;
+    loans_repay(&batch->loans, &batch->words);
     number_records(output, batch);
     launch_files_encode(&output->files, &batch->wire);
     turns_await(&output->appending, batch->number);
@@ -155,11 +152,13 @@ static void write_batch(struct job *job)
         diagnosis_report_status(&output->files, batch->stuck_seconds);
 
     if (batch->is_last) {
+        gap_fill(&batch->wire.gap);
         launch_files_close(&output->files, output->incomplete);
         turns_end(&output->appending);
         output_discard(output);
     } else {
         turns_pass(&output->appending);
+        gap_fill(&batch->wire.gap);
         free(batch);
     }
 }
@@ -195,20 +194,21 @@ static size_t add_run(struct output *output, uint32_t warp, const uint32_t *even
                       size_t word_count)
 {
     struct batch *batch = output->filling;
-    struct wire_run *run = (struct wire_run *)buffer_reserve(&batch->words, run_bytes(word_count));
+    struct wire_run *run =
+        (struct wire_run *)buffer_reserve(&batch->words, wire_run_bytes(word_count));
     if (!run)
         return 0;
     events = memcpy(run + 1, events, word_count * sizeof *events);
     size_t length = output->is_text ? count_events(output, batch, events, word_count, BATCH_RECORDS)
                                     : word_count;
     *run = (struct wire_run){warp, (uint32_t)length};
-    batch->words.size += run_bytes(length);
+    batch->words.size += wire_run_bytes(length);
     if (batch->wire.all.record_count >= BATCH_RECORDS || batch->words.size >= BATCH_BYTES)
         submit(output, batch);
     return length;
 }
 
-bool output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count)
+void output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count)
 {
     while (word_count > 0 && launch_files_wants_records(&output->files)) {
         if (!output->filling)
@@ -222,6 +222,25 @@ bool output_add(struct output *output, uint32_t warp, const uint32_t *events, si
         events += length;
         word_count -= length;
     }
+}
+
+bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery)
+{
+    if (output->is_text || !lender_can_spare(lender, delivery) ||
+        !launch_files_wants_records(&output->files))
+        return false;
+    if (!output->filling)
+        start_batch(output);
+    struct batch *batch = output->filling;
+    if (!batch || !loans_add(&batch->loans, lender, delivery, &batch->words))
+        return false;
+    if (batch->words.size >= BATCH_BYTES)
+        submit(output, batch);
+    return true;
+}
+
+bool output_mark_unflushed(struct output *output)
+{
     bool is_first = !output->is_unflushed;
     output->is_unflushed = true;
     return is_first;

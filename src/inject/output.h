@@ -3,6 +3,7 @@
 #pragma once
 
 #include "inject/kernel.h"
+#include "inject/loans.h"
 
 struct output;
 
@@ -15,8 +16,14 @@ void output_discard(struct output *output);
 /* The length in words of the whole events at the start of `events`. */
 size_t output_measure(const struct output *output, const uint32_t *events, size_t word_limit);
 
-/* Copies a warp's next events. Returns whether they are the first since the last flush. */
-bool output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count);
+/* Copies a warp's next events. */
+void output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count);
+
+/* Takes them with their chunk, which a worker will give back. False if they have to be copied. */
+bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery);
+
+/* After either. Returns whether the events were the first since the last flush. */
+bool output_mark_unflushed(struct output *output);
 
 /* Sends on a batch that is not full. */
 void output_flush(struct output *output);

@@ -62,12 +62,12 @@ bool trace_file_encode(struct trace_file *file, const struct wire_batch *batch,
     return false;
 }
 
-void trace_file_append(struct trace_file *file, const struct trace_piece *piece)
+void trace_file_append(struct trace_file *file, const struct trace_piece *piece, struct gap *gap)
 {
     if (file->has_stopped)
         return;
     struct error err;
-    enum trace_append_result result = trace_writer_append(file->writer, piece, &err);
+    enum trace_append_result result = trace_writer_place(file->writer, piece, gap, &err);
     if (result == APPEND_OVER_LIMIT) {
         log_warning("Trace size limit exceeded for launch_id %" PRIu64 ": %" PRIu64
                     " bytes (limit: %" PRIu64 " MB). The file stops here and the program goes on.",
@@ -77,6 +77,13 @@ void trace_file_append(struct trace_file *file, const struct trace_piece *piece)
     } else if (result == APPEND_FAILED) {
         trace_file_stop(file, err.message);
     }
+}
+
+void trace_file_settle(struct trace_file *file)
+{
+    struct error err;
+    if (file->writer && trace_writer_settle(file->writer, &err) == APPEND_FAILED)
+        trace_file_stop(file, err.message);
 }
 
 void trace_file_close(struct trace_file *file, const char *incomplete)

@@ -51,6 +51,7 @@ static bool find_site_types(struct trace_writer *writer, struct error *err)
         const struct wire_step *steps = plan->steps + plan->sites[site].first_step;
         for (uint32_t i = 0; i < plan->sites[site].step_count; i++)
             writer->site_types[site] |= BIT(steps[i].type);
+        writer->plan_types |= writer->site_types[site];
     }
     return true;
 }
@@ -90,11 +91,13 @@ static struct native_span bounds_of(const struct trace_writer *writer,
         span.first_warp = (uint32_t)min_u64(span.first_warp, run.warp);
         span.last_warp = (uint32_t)max_u64(span.last_warp, run.warp);
         word += WIRE_RUN_WORDS;
-        for (const uint32_t *end = word + run.event_words; word < end;) {
+        const uint32_t *end = word + run.event_words;
+        while (word < end && span.types != writer->plan_types) {
             uint32_t site = *word - 1;
             span.types |= writer->site_types[site];
             word += writer->plan->sites[site].event_words;
         }
+        word = end;
     }
     return span;
 }

@@ -1,6 +1,7 @@
 #include "trace/input.h"
 
 #include "base/file.h"
+#include "trace/gaps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,9 +54,25 @@ static bool read_packed(struct input *input, struct buffer *to, struct error *er
     return true;
 }
 
+/* The text ends at a gap that the tracer has yet to fill, or was killed before it could. */
+static bool read_plain(struct input *input, struct buffer *to, struct error *err)
+{
+    size_t start = to->size;
+    if (!read_raw(input, to, READ_STEP, err))
+        return false;
+    bool may_have_gap = input->is_file && input->bytes_read > GAPS_START &&
+                        input->bytes_read + GAPS_REACH > input->size;
+    const char *gap = may_have_gap ? memchr(to->data + start, 0, to->size - start) : NULL;
+    if (gap) {
+        to->size = (size_t)(gap - to->data);
+        input->met_gap = input->ended = true;
+    }
+    return true;
+}
+
 static bool read_text(struct input *input, struct buffer *to, struct error *err)
 {
-    return input->zstd ? read_packed(input, to, err) : read_raw(input, to, READ_STEP, err);
+    return input->zstd ? read_packed(input, to, err) : read_plain(input, to, err);
 }
 
 static bool has_zstd_magic(const struct buffer *head)
@@ -204,6 +221,13 @@ bool input_at_open_end(const struct input *input)
     return input->unterminated && input->lines_used == input->lines.size;
 }
 
+const char *input_why_cut(const struct input *input)
+{
+    if (input->met_gap)
+        return "it runs into zeros, where the writing had not finished";
+    return input->inside_frame ? "the Zstd data is cut off" : NULL;
+}
+
 static bool read_rest(struct input *input, size_t limit, struct buffer *text, struct error *err)
 {
     if (!start_text(input, err))
@@ -211,7 +235,7 @@ static bool read_rest(struct input *input, size_t limit, struct buffer *text, st
     swap_buffers(&input->ahead, text);
     while (text->size <= limit && input->size <= limit) {
         if (input->ended)
-            return !input->inside_frame || fail(err, "the Zstd data is cut off");
+            return !input_why_cut(input) || fail(err, "%s", input_why_cut(input));
         if (!read_text(input, text, err))
             return false;
     }

@@ -21,6 +21,7 @@ struct input {
     bool started;
     bool ended;
     bool unterminated; /* the last line, now delivered, was given its newline by us */
+    bool met_gap;      /* see gaps.h */
 
     struct ZSTD_DCtx_s *zstd; /* NULL if the file is plain */
     struct buffer packed;
@@ -48,6 +49,9 @@ bool input_next_line(struct input *input, struct span *line, struct error *err);
 
 /* Whether the line just given is the last and had no newline. */
 bool input_at_open_end(const struct input *input);
+
+/* At the end: why the text stopped short of it, or NULL. */
+const char *input_why_cut(const struct input *input);
 
 /* All of the text, for a format that cannot be read by lines. Errors name the file. */
 bool input_read_whole(const char *path, size_t limit, struct buffer *text, struct error *err);

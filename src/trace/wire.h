@@ -105,6 +105,11 @@ struct wire_run {
     uint32_t event_words;
 };
 
+static inline size_t wire_run_bytes(size_t event_words)
+{
+    return sizeof(struct wire_run) + event_words * sizeof(uint32_t);
+}
+
 enum {
     WIRE_RUN_WORDS = sizeof(struct wire_run) / sizeof(uint32_t),
 };

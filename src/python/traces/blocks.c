@@ -79,8 +79,9 @@ static bool read_text(struct blocks *blocks, struct buffer *lines)
         lines->size = 0;
         return fail_at(&blocks->err, "%s", blocks->path);
     }
-    if (lines->size == 0 && blocks->input.inside_frame)
-        trace_warn(&bridge_reading, "%s is incomplete: the Zstd data is cut off", blocks->path);
+    const char *why_cut = lines->size == 0 ? input_why_cut(&blocks->input) : NULL;
+    if (why_cut)
+        trace_warn(&bridge_reading, "%s is incomplete: %s", blocks->path, why_cut);
     return true;
 }
 

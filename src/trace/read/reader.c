@@ -181,8 +181,9 @@ static bool remember(struct trace_reader *reader, struct error *err)
 static enum read_result end(struct trace_reader *reader, struct error *err)
 {
     struct error *incomplete = &reader->source->incomplete;
-    if (reader->input.inside_frame && !incomplete->message[0]) {
-        error_set(incomplete, "the Zstd data is cut off");
+    const char *why_cut = input_why_cut(&reader->input);
+    if (why_cut && !incomplete->message[0]) {
+        error_set(incomplete, "%s", why_cut);
         if (reader->options.as_stored) {
             *err = *incomplete;
             return READ_FAILED;
