@@ -1,7 +1,11 @@
-"""Times the work that profile_overhead.py compares. Prints a JSON object of microseconds."""
+"""Times the work that profile_overhead.py compares. usage: profile_workloads.py kernels|step
+
+Prints microseconds as JSON.
+"""
 
 import json
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -86,6 +90,13 @@ def median_of(measure: Callable[[Work], float], work: Work, repeats: int) -> flo
     return statistics.median(measure(work) for _ in range(repeats))
 
 
+def kernel_times() -> dict[str, float]:
+    return {name: median_of(gpu_time, work, REPEATS) for name, work in kernels().items()}
+
+
+def step_time() -> float:
+    return median_of(wall_time, training_step(), 199)
+
+
 if __name__ == "__main__":
-    times = {name: median_of(gpu_time, work, REPEATS) for name, work in kernels().items()}
-    print(json.dumps({"kernels": times, "step": median_of(wall_time, training_step(), 199)}))
+    print(json.dumps({"kernels": kernel_times, "step": step_time}[sys.argv[1]]()))
