@@ -1,4 +1,4 @@
-/* Subscribes to CUPTI, and sends each callback to its hook. */
+/* Subscribes to CUPTI, and sends each callback to its hooks. */
 #include "inject/hooks.h"
 
 #include "base/cupti_library.h"
@@ -6,11 +6,12 @@
 #include "inject/context.h"
 #include "inject/session.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
-/* A call may have a hook in each role. */
+/* A call has a list of hooks in each role. */
 enum role {
     ROLE_ORIGIN,
     ROLE_PROGRAM,
@@ -18,12 +19,21 @@ enum role {
     ROLES,
 };
 
-static const struct hook *hooks[CUPTI_DRIVER_TRACE_CBID_SIZE][ROLES];
+enum {
+    HOOKS_PER_CALL = 8,
+};
+
+struct hook_list {
+    const struct hook *items[HOOKS_PER_CALL];
+    size_t count;
+};
+
+static struct hook_list hooks[CUPTI_DRIVER_TRACE_CBID_SIZE][ROLES];
 static atomic_bool stopped;
 
 static _Thread_local bool in_hook;
 /* A call whose start was hooked has its end hooked too, whatever happens between. */
-static _Thread_local const struct hook *entered;
+static _Thread_local const struct hook_list *entered;
 
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
@@ -42,34 +52,37 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     }
 }
 
-static void run(const struct hook *hook, const CUpti_CallbackData *data)
+/* Hooks nest: the first to see a call's start is the last to see its end. */
+static void run(const struct hook_list *list, const CUpti_CallbackData *data)
 {
-    void (*action)(const struct call *) =
-        data->callbackSite == CUPTI_API_ENTER ? hook->enter : hook->exit;
-    if (!action)
-        return;
-    action(&(struct call){
-        .id = hook->id,
-        .context = data->context,
-        .parameters = (void *)data->functionParams,
-        .result = data->functionReturnValue,
-        .per_thread_stream = data->functionName && strstr(data->functionName, "_ptsz"),
-    });
+    bool is_start = data->callbackSite == CUPTI_API_ENTER;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct hook *hook = list->items[is_start ? i : list->count - 1 - i];
+        void (*action)(const struct call *) = is_start ? hook->enter : hook->exit;
+        if (!action)
+            continue;
+        action(&(struct call){
+            .id = hook->id,
+            .context = data->context,
+            .parameters = (void *)data->functionParams,
+            .result = data->functionReturnValue,
+            .per_thread_stream = data->functionName && strstr(data->functionName, "_ptsz"),
+        });
+    }
 }
 
 static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
-    const struct hook *hook = hooks[id][ROLE_PROGRAM];
+    const struct hook_list *list = &hooks[id][ROLE_PROGRAM];
     bool is_start = data->callbackSite == CUPTI_API_ENTER;
-    if (hooks[id][ROLE_ORIGIN])
-        run(hooks[id][ROLE_ORIGIN], data);
-    if (!hook || in_hook || (is_start ? stopped : entered != hook))
+    run(&hooks[id][ROLE_ORIGIN], data);
+    if (!list->count || in_hook || (is_start ? stopped : entered != list))
         return;
 
     in_hook = true;
-    run(hook, data);
+    run(list, data);
     in_hook = false;
-    entered = is_start ? hook : NULL;
+    entered = is_start ? list : NULL;
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -79,8 +92,8 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     int saved_errno = errno;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CUPTI_DRIVER_TRACE_CBID_SIZE) {
         on_call(id, data);
-        if (hooks[id][ROLE_RESULT] && !in_hook && !stopped)
-            run(hooks[id][ROLE_RESULT], data);
+        if (!in_hook && !stopped)
+            run(&hooks[id][ROLE_RESULT], data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !stopped) {
         on_resource(id, data);
     }
@@ -115,13 +128,35 @@ static bool subscribe(struct cupti *cupti, struct error *err)
     return true;
 }
 
-/* An older CUPTI refuses the calls that it does not know, which no program of its time makes. */
-static void enable_calls(const struct cupti *cupti, const struct hook *table, enum role role)
+static void add_hooks(const struct hook *table, enum role role)
 {
     for (const struct hook *hook = table; hook->id; hook++) {
-        hooks[hook->id][role] = hook;
-        cupti->enable(1, cupti->subscriber, CUPTI_CB_DOMAIN_DRIVER_API, hook->id);
+        struct hook_list *list = &hooks[hook->id][role];
+        assert(list->count < HOOKS_PER_CALL);
+        list->items[list->count++] = hook;
     }
+}
+
+/* Where several tables name one call, its start is hooked in this order. */
+static void add_all_hooks(void)
+{
+    add_hooks(origin_hooks, ROLE_ORIGIN);
+    add_hooks(module_hooks, ROLE_PROGRAM);
+    add_hooks(attribute_hooks, ROLE_PROGRAM);
+    add_hooks(launch_hooks, ROLE_PROGRAM);
+    add_hooks(legacy_setup_hooks, ROLE_PROGRAM);
+    add_hooks(graph_hooks, ROLE_PROGRAM);
+    add_hooks(region_hooks, ROLE_PROGRAM);
+    if (session_config()->modes)
+        add_hooks(fault_hooks, ROLE_RESULT);
+    if (process_may_skip_exit())
+        add_hooks(wait_hooks, ROLE_PROGRAM);
+}
+
+static bool is_hooked(CUpti_CallbackId id)
+{
+    return hooks[id][ROLE_ORIGIN].count || hooks[id][ROLE_PROGRAM].count ||
+           hooks[id][ROLE_RESULT].count;
 }
 
 bool hooks_install(struct error *err)
@@ -140,17 +175,11 @@ bool hooks_install(struct error *err)
         if (result != CUPTI_SUCCESS)
             return fail(err, "cuptiEnableCallback failed with error %d", result);
     }
-    enable_calls(&cupti, origin_hooks, ROLE_ORIGIN);
-    enable_calls(&cupti, module_hooks, ROLE_PROGRAM);
-    enable_calls(&cupti, attribute_hooks, ROLE_PROGRAM);
-    enable_calls(&cupti, launch_hooks, ROLE_PROGRAM);
-    enable_calls(&cupti, legacy_setup_hooks, ROLE_PROGRAM);
-    enable_calls(&cupti, graph_hooks, ROLE_PROGRAM);
-    enable_calls(&cupti, region_hooks, ROLE_PROGRAM);
-    if (session_config()->modes)
-        enable_calls(&cupti, fault_hooks, ROLE_RESULT);
-    if (process_may_skip_exit())
-        enable_calls(&cupti, wait_hooks, ROLE_PROGRAM);
+    add_all_hooks();
+    /* An older CUPTI refuses calls that it does not know, which no program of its time makes. */
+    for (CUpti_CallbackId id = 0; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++)
+        if (is_hooked(id))
+            cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     return true;
 }
 

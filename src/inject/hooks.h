@@ -22,7 +22,8 @@ struct hook {
 
 #define CALL_ID(name) CUPTI_DRIVER_TRACE_CBID_##name
 
-/* Each ends with a row of zeros. */
+/* Each ends with a row of zeros. Several rows, in any tables, may name one call: their
+   `enter` functions run in the order of hooks.c's list, and their `exit` functions in reverse. */
 extern const struct hook launch_hooks[];
 extern const struct hook legacy_setup_hooks[];
 extern const struct hook graph_hooks[];
