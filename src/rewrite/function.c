@@ -63,6 +63,7 @@ static void note_instruction(struct function *function, const struct sass_insn *
         (constant->bank == USER_CONSTANT_BANK ||
          (constant->bank == 0 && constant->value == function->dialect->bank0->constant_window)))
         function->reads_constants = true;
+    function->has_wgmma |= (insn->flags & INSN_WGMMA) != 0;
     function->stows |= (insn->flags & INSN_STOWS) != 0;
     function->calls_outside |= insn->flow == FLOW_CALL_ABSOLUTE;
     function->calls_through_pointers |= is_pointer_call(insn);
@@ -197,6 +198,8 @@ static void forget_analysis(struct function *function)
 {
     free(function->stowed);
     function->stowed = NULL;
+    free(function->claimed);
+    function->claimed = NULL;
     free(function->live);
     free(function->hazards);
     function->live = NULL;
@@ -218,10 +221,44 @@ bool function_analyse(struct function *function, uint32_t program_registers,
     for (sass_reg reg = REG_P0; reg != REG_PT; reg++)
         regset_insert(&seen_outside, reg);
 
+    if (function->has_wgmma && !(function->claimed = sass_wgmma_claims(&function->cfg)))
+        return fail_memory(err);
     function->live = sass_liveness(&function->cfg, &seen_outside);
     function->hazards =
         sass_hazards_solve(&function->cfg, (uint16_t)(twin_registers - SASS_HIDDEN_REGISTERS));
     return function->live && function->hazards ? true : fail_memory(err);
+}
+
+struct regset function_untouchable(const struct function *function, uint32_t index,
+                                   const struct sass_hazards *hazards)
+{
+    struct regset set = sass_hazards_untouchable(hazards);
+    if (function->claimed)
+        regset_add(&set, &function->claimed[index]);
+    return set;
+}
+
+static bool has_general(const struct regset *set)
+{
+    return reg_is_general(regset_next(set, REG_R0));
+}
+
+bool function_shares_wgmma(const struct function *function)
+{
+    if (!function->claimed)
+        return false;
+    bool shares = !function->source->is_kernel && has_general(&function->claimed[0]);
+    for (uint32_t b = 0; b < function->cfg.block_count; b++) {
+        const struct sass_block *block = &function->cfg.blocks[b];
+        struct sass_hazards hazards = function->hazards[b];
+        for (uint32_t i = block->first; block->reachable && i < block->end; i++) {
+            const struct sass_insn *insn = &function->insns[i];
+            if (insn->flow == FLOW_CALL_ABSOLUTE || insn->flow == FLOW_RETURN_ABSOLUTE)
+                shares |= has_general(&hazards.wgmma) || has_general(&function->claimed[i]);
+            sass_hazards_step(&hazards, insn);
+        }
+    }
+    return shares;
 }
 
 void function_free(struct function *function)

@@ -16,6 +16,7 @@ struct function {
     uint8_t counted_scoreboards; /* a DEPBAR counts on these: waiting would empty a pipeline */
     bool changes_register_count;
     bool reads_constants;
+    bool has_wgmma;
     bool stows;                  /* see INSN_STOWS */
     bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
@@ -28,6 +29,7 @@ struct function {
     struct sass_cfg cfg;
     struct regset *live; /* before each instruction */
     bool *stowed; /* likewise: whether the hidden pair may hold a value; NULL if it never does */
+    struct regset *claimed; /* likewise: see sass_wgmma_claims; NULL without warpgroup MMAs */
     struct sass_hazards *hazards; /* at the start of each block */
 };
 
@@ -57,6 +59,14 @@ static inline bool function_has_stowed(const struct function *function, uint32_t
 {
     return function->stowed && function->stowed[index];
 }
+
+/* What a probe before instruction `index` may neither overwrite, save nor restore. */
+struct regset function_untouchable(const struct function *function, uint32_t index,
+                                   const struct sass_hazards *hazards);
+
+/* Whether a warpgroup MMA may own registers where control enters or leaves the section. The probes
+   of another section would not know of it. */
+bool function_shares_wgmma(const struct function *function);
 
 /* The last instruction of the collective region that starts at `index`; else `index` itself.
    Nothing may be inserted in such a region, so it counts as one instruction. */

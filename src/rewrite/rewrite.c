@@ -122,6 +122,8 @@ static bool rewrite_function(struct function *function, struct planner *planner,
         if (!try_function(function, planner, channel, tree, result, err))
             return false;
     }
+    if (tree->count > 1 && function_shares_wgmma(function))
+        return fail(err, "a wgmma owns registers across a call of separately compiled code");
     return verify(function, result, err) || fail_at(err, "the rewritten code failed verification");
 }
 

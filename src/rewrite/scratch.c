@@ -65,7 +65,7 @@ static void list_preferences(const struct function *function, struct point point
     for (unsigned i = 0; i < SASS_SCOREBOARDS; i++)
         regset_add(&busy, &point.hazards->scoreboarded[i]);
 
-    avoid[ANY] = sass_hazards_untouchable(point.hazards);
+    avoid[ANY] = function_untouchable(function, point.index, point.hazards);
     regset_add(&avoid[ANY], keep);
     regset_insert(&avoid[ANY], function->spill_base);
     avoid[IDLE] = avoid[DEAD] = avoid[ANY];

@@ -122,7 +122,6 @@ static bool step(struct walk *walk, struct error *err)
 
 static bool run(struct walk *walk, struct error *err)
 {
-    walk->untouchable = sass_hazards_untouchable(&walk->program);
     walk->saved_predicate = walk->predicate_holder = REG_PT;
     walk->address_holder = walk->cleared = REG_RZ;
     for (unsigned i = 0; i < STACK_SLOTS; i++)
@@ -186,6 +185,8 @@ bool verify_probe(const struct function *function, const struct relocated *code,
     struct regset live = *point.live;
     struct walk walk = {
         function, code, routines, first, end, .live = &live, .program = *point.hazards};
+    if (first >= code->first_copy) /* no fence has run before the prologue */
+        walk.untouchable = function_untouchable(function, point.index, point.hazards);
     walk.named_nearby = named_beside(function, point.index);
     walk.has_stowed = function_has_stowed(function, point.index);
     walk.before_pointer_call =

@@ -36,7 +36,7 @@ enum sass_offset_kind {
 enum sass_flag {
     /* Reads and writes its registers after issue, so that only a scoreboard says when. */
     INSN_ASYNC = 1 << 0,
-    /* A warpgroup MMA: its general registers are in use until WARPGROUP.DEPBAR. */
+    /* A warpgroup MMA: it owns its general registers from the fence until WARPGROUP.DEPBAR. */
     INSN_WGMMA = 1 << 1,
     /* WARPGROUP.DEPBAR; `depbar_count` groups may still be running after it. */
     INSN_WGMMA_WAIT = 1 << 2,
@@ -61,6 +61,8 @@ enum sass_flag {
     INSN_OWN_ADDRESS = 1 << 13,
     /* A block-scaled MMA of sm_120, which has one more reuse bit: see sass_clear_reuse. */
     INSN_SCALED = 1 << 14,
+    /* WARPGROUP.ARRIVE: see sass_wgmma_claims. */
+    INSN_WGMMA_FENCE = 1 << 15,
 };
 
 struct sass_predicate {

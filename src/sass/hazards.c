@@ -1,11 +1,11 @@
 #include "sass/hazards.h"
 
 #include "base/util.h"
+#include "sass/modifiers.h"
 
 #include <stdlib.h>
 
 enum {
-    GENERAL_WORDS = 4,
     PREDICATE_WORD = REG_P0 / 64,
 };
 
@@ -35,7 +35,7 @@ static void learn_from_program(struct sass_hazards *state, const struct sass_ins
     regset_remove(&state->untracked_writes, &insn->defs);
     regset_remove(&state->untracked_writes, &insn->uses);
     regset_remove(&state->wgmma, &insn->defs);
-    if (insn->flags & INSN_WGMMA_WAIT && insn->depbar_count == 0)
+    if (insn->flags & INSN_WGMMA_WAIT && insn->depbar_count == 0 && !state->wgmma_uncommitted)
         state->wgmma = (struct regset){0};
 }
 
@@ -52,6 +52,10 @@ static void start_operation(struct sass_hazards *state, const struct sass_insn *
     if (insn->flags & INSN_WGMMA) {
         regset_add(&state->wgmma, &reads);
         regset_add(&state->wgmma, &insn->defs);
+        if (sass_get(insn->word, GROUP_SCOREBOARD) == SASS_NO_SCOREBOARD)
+            state->wgmma_uncommitted = true;
+        else if (sass_always_runs(insn))
+            state->wgmma_uncommitted = false;
     }
     if (on_read < SASS_SCOREBOARDS) {
         regset_add(&state->scoreboarded[on_read], &reads);
@@ -77,7 +81,7 @@ static void track_register_limit(struct sass_hazards *state, const struct sass_i
     }
     if (!sass_always_runs(insn))
         return;
-    for (unsigned i = state->register_limit / 64U; i < GENERAL_WORDS; i++) {
+    for (unsigned i = state->register_limit / 64U; i < REGSET_GENERAL_WORDS; i++) {
         uint64_t named = insn->uses.words[i] | insn->defs.words[i];
         if (named) {
             unsigned end = 64 * (i + 1) - (unsigned)__builtin_clzll(named);
@@ -108,7 +112,9 @@ static bool merge(struct sass_hazards *into, const struct sass_hazards *from)
     }
     bool changed = (from->busy_scoreboards & ~into->busy_scoreboards) ||
                    from->settle_cycles > into->settle_cycles ||
-                   from->register_limit < into->register_limit;
+                   from->register_limit < into->register_limit ||
+                   (from->wgmma_uncommitted && !into->wgmma_uncommitted);
+    into->wgmma_uncommitted |= from->wgmma_uncommitted;
     into->busy_scoreboards |= from->busy_scoreboards;
     into->settle_cycles = (uint8_t)max_u64(into->settle_cycles, from->settle_cycles);
     into->register_limit = (uint16_t)min_u64(into->register_limit, from->register_limit);

@@ -22,6 +22,7 @@ struct sass_hazards {
     uint8_t busy_scoreboards; /* those that may be above zero */
     uint8_t settle_cycles;    /* until every fixed-latency instruction has finished */
     uint16_t register_limit;  /* the warp owns the general registers below this */
+    bool wgmma_uncommitted;   /* one may be in no group yet, so that no wait covers it */
     bool reached;
 };
 
@@ -32,7 +33,7 @@ void sass_hazards_step(struct sass_hazards *state, const struct sass_insn *insn)
    out. */
 struct sass_hazards *sass_hazards_solve(const struct sass_cfg *cfg, uint16_t register_limit);
 
-/* The registers that no amount of waiting makes safe to overwrite. */
+/* The registers in flight that no amount of waiting makes safe to overwrite. */
 struct regset sass_hazards_untouchable(const struct sass_hazards *state);
 
 /* The scoreboards to wait on before touching `reg`. */

@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
-static void step_back(struct regset *live, const struct sass_insn *insn,
+/* Moves a set from just after `insn` to just before it. */
+typedef void step_back_fn(struct regset *set, const struct sass_insn *insn,
+                          const struct regset *seen_outside);
+
+static void step_live(struct regset *live, const struct sass_insn *insn,
                       const struct regset *seen_outside)
 {
     /* A guarded or partial write may leave the old value. */
@@ -13,13 +17,27 @@ static void step_back(struct regset *live, const struct sass_insn *insn,
         regset_add(live, seen_outside);
 }
 
+static void step_claimed(struct regset *claimed, const struct sass_insn *insn,
+                         const struct regset *seen_outside)
+{
+    (void)seen_outside;
+    if (insn->flags & INSN_WGMMA_FENCE && sass_always_runs(insn))
+        *claimed = (struct regset){0};
+    if (!(insn->flags & INSN_WGMMA))
+        return;
+    for (unsigned i = 0; i < REGSET_GENERAL_WORDS; i++)
+        claimed->words[i] |= insn->uses.words[i] | insn->defs.words[i];
+}
+
 struct block_state {
     struct regset at_start;
     struct regset at_end;
     bool visited;
 };
 
-struct regset *sass_liveness(const struct sass_cfg *cfg, const struct regset *seen_outside)
+static inline __attribute__((always_inline)) struct regset *
+solve_backwards(const struct sass_cfg *cfg, step_back_fn *step_back,
+                const struct regset *seen_outside)
 {
     struct regset *before = calloc(cfg->insn_count, sizeof *before);
     struct block_state *states = calloc(cfg->block_count, sizeof *states);
@@ -42,15 +60,25 @@ struct regset *sass_liveness(const struct sass_cfg *cfg, const struct regset *se
             if (!stale)
                 continue;
 
-            struct regset live = state->at_end;
+            struct regset set = state->at_end;
             for (uint32_t i = block->end; i-- > block->first;) {
-                step_back(&live, &cfg->insns[i], seen_outside);
-                before[i] = live;
+                step_back(&set, &cfg->insns[i], seen_outside);
+                before[i] = set;
             }
             state->visited = true;
-            changed |= regset_add(&state->at_start, &live);
+            changed |= regset_add(&state->at_start, &set);
         }
     }
     free(states);
     return before;
+}
+
+struct regset *sass_liveness(const struct sass_cfg *cfg, const struct regset *seen_outside)
+{
+    return solve_backwards(cfg, step_live, seen_outside);
+}
+
+struct regset *sass_wgmma_claims(const struct sass_cfg *cfg)
+{
+    return solve_backwards(cfg, step_claimed, NULL);
 }

@@ -18,6 +18,7 @@ enum {
     REG_UPT = 367,
     REG_END = 368,
     REGSET_WORDS = 6,
+    REGSET_GENERAL_WORDS = 4, /* the first, which hold R0 to RZ */
 };
 
 static inline bool reg_is_general(sass_reg reg)

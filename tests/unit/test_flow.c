@@ -1,5 +1,6 @@
 /* Control flow, liveness and hazards. */
 #include "../support/assemble.h"
+#include "sass/modifiers.h"
 
 static bool leads_to(const struct program *p, uint32_t from, uint32_t to)
 {
@@ -39,7 +40,7 @@ static unsigned waits_before(const struct program *p, uint32_t at, sass_reg reg)
 static bool is_untouchable(const struct program *p, uint32_t at, sass_reg reg)
 {
     struct sass_hazards hazards = hazards_before(p, at);
-    struct regset set = sass_hazards_untouchable(&hazards);
+    struct regset set = function_untouchable(&p->function, at, &hazards);
     return regset_has(&set, reg);
 }
 
@@ -171,6 +172,68 @@ static void a_wgmma_is_in_flight_round_a_loop_until_it_is_waited_for(void **stat
     assert_false(is_untouchable(p, 0, 28) || is_untouchable(p, 4, 24));
 }
 
+static struct sass_word hgmma_into(sass_reg first)
+{
+    return with(HGMMA_R24_TO_R27, SASS_FIELD(16, 8), first);
+}
+
+static void a_wgmma_owns_its_registers_from_its_fence_on(void **state)
+{
+    struct program *p = *state;
+    uint32_t fence = put(p, FENCE_FOR_HGMMA);
+    uint32_t branch = put_jump(p, encode_guarded(encode_branch(), when(REG_P0)), 3);
+    put(p, hgmma_into(8));
+    uint32_t join = put(p, hgmma_into(12));
+    put(p, WAIT_FOR_HGMMA);
+    uint32_t unfenced = put(p, hgmma_into(16));
+    uint32_t next_fence = put(p, FENCE_FOR_HGMMA);
+    put(p, hgmma_into(20));
+    put(p, WAIT_FOR_HGMMA);
+    uint32_t end = put(p, EXIT);
+    assert_true(assemble(p, 32));
+    for (sass_reg reg = 8; reg < 20; reg++) {
+        assert_false(is_untouchable(p, fence, reg) || is_untouchable(p, end, reg));
+        assert_true(is_untouchable(p, branch, reg) && is_untouchable(p, join, reg));
+        assert_int_equal(is_untouchable(p, unfenced, reg), reg >= 16);
+    }
+    assert_false(is_untouchable(p, branch, 20) || is_untouchable(p, next_fence, 20));
+    assert_true(is_untouchable(p, next_fence + 1, 20));
+}
+
+static void a_fence_reaches_round_loops_and_through_calls(void **state)
+{
+    struct program *p = *state;
+    put(p, FENCE_FOR_HGMMA);
+    uint32_t loop = put(p, hgmma_into(8));
+    put(p, WAIT_FOR_HGMMA);
+    uint32_t doubtful = put(p, encode_guarded(FENCE_FOR_HGMMA, when(REG_P0 + 1)));
+    put_jump(p, CALL, 7);
+    put_jump(p, encode_guarded(encode_branch(), when(REG_P0)), loop);
+    uint32_t end = put(p, EXIT);
+    uint32_t callee = put_jump(p, encode_return(20), 0);
+    assert_true(assemble(p, 32));
+    assert_true(is_untouchable(p, doubtful, 8) && is_untouchable(p, callee, 11));
+    assert_false(is_untouchable(p, end, 8) || function_shares_wgmma(&p->function));
+
+    p->words[doubtful] = CALL_ABSOLUTE;
+    assert_true(assemble(p, 32) && function_shares_wgmma(&p->function));
+}
+
+static void only_a_wait_that_covers_a_wgmma_retires_it(void **state)
+{
+    struct program *p = *state;
+    put(p, FENCE_FOR_HGMMA);
+    put(p, with(hgmma_into(8), GROUP_SCOREBOARD, SASS_NO_SCOREBOARD));
+    put(p, WAIT_FOR_HGMMA);
+    uint32_t uncommitted = put(p, hgmma_into(12));
+    put(p, with(WAIT_FOR_HGMMA, SASS_FIELD(72, 3), 1));
+    uint32_t one_group_left = put(p, WAIT_FOR_HGMMA);
+    uint32_t end = put(p, EXIT);
+    assert_true(assemble(p, 32));
+    assert_true(is_untouchable(p, uncommitted, 8) && is_untouchable(p, one_group_left, 8));
+    assert_false(is_untouchable(p, end, 8) || is_untouchable(p, end, 12));
+}
+
 static void a_slow_result_outlasts_a_branch(void **state)
 {
     struct program *p = *state;
@@ -208,6 +271,9 @@ int main(void)
         PROGRAM_TEST(a_scoreboard_holds_until_every_path_has_waited),
         PROGRAM_TEST(what_has_no_scoreboard_is_untouchable_until_the_program_touches_it),
         PROGRAM_TEST(a_wgmma_is_in_flight_round_a_loop_until_it_is_waited_for),
+        PROGRAM_TEST(a_wgmma_owns_its_registers_from_its_fence_on),
+        PROGRAM_TEST(a_fence_reaches_round_loops_and_through_calls),
+        PROGRAM_TEST(only_a_wait_that_covers_a_wgmma_retires_it),
         PROGRAM_TEST(a_slow_result_outlasts_a_branch),
         PROGRAM_TEST(setmaxnreg_gives_only_the_registers_that_the_program_names),
     };

@@ -204,6 +204,8 @@ static void mistakes_in_the_choice_of_registers(void **state)
     caught("a read beyond the limit", "a register is beyond the warp's allocation");
     set(in_probe(OP_STL, 0), SOURCE_B, 24);
     caught("a borrowed wgmma accumulator", "the program has a borrowed register in flight");
+    set(find(sound.first_copy, OP_VOTE, 0), DESTINATION, 24);
+    caught("a dead accumulator of a wgmma to come", "a borrowed register in flight");
     set(in_probe(OP_STL, 0), SOURCE_B, 4);
     caught("a borrowed load destination", "the program has a borrowed register in flight");
     set(in_probe(OP_VOTE, 0), DESTINATION, REG_STACK_POINTER);

@@ -189,8 +189,10 @@ static const struct sass_form forms[] = {
     {MULTIPLY(IGMMA, 0x1df1), .only_on = SM_90, FROM_REGISTERS(integer_tile, NEVER, SPARSITY(73))},
     {MULTIPLY(BGMMA, 0x19f2), .only_on = SM_90, FROM_SHARED(binary_tile)},
     {MULTIPLY(BGMMA, 0x1df2), .only_on = SM_90, FROM_REGISTERS(binary_tile, NEVER)},
-    {FORM(WARPGROUP, 0x9c5), .only_on = SM_90, .when = {CLEAR(80)},
-     .flags = INSN_YIELDS}, /* .ARRIVE, .WAIT */
+    {FORM(WARPGROUP, 0x9c5), .only_on = SM_90, .when = {IS(79, 2, 0)},
+     .flags = INSN_YIELDS | INSN_WGMMA_FENCE},
+    {FORM(WARPGROUP, 0x9c5), .only_on = SM_90, .when = {IS(79, 2, 1)},
+     .flags = INSN_YIELDS}, /* .WAIT */
     {FORM(WARPGROUP, 0x9c5), .only_on = SM_90, .when = {IS(79, 2, 2)}, .flags = INSN_WGMMA_WAIT,
      .categories = BIT(CATEGORY_SYNC), .operands = {NUMBER(SLOT_WAIT_COUNT, 72, 3)}},
 };
