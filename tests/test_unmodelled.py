@@ -22,6 +22,7 @@ ENCODINGS = {
     "UTMALDG.2CTA": "0011e20008200000 00000008040075b4",
     "UGETNEXTWORKID": "000fec0008000100 00000000040073ca",
     "UREDGR": "0011e2000808e000 0000000a04007378",
+    "WARPGROUP.WAIT": "000fe20000008000 00000000000079c5",
     "FFMA2": "040fe20001000004 0000003842047249",
 }
 ADDRESS = 0x7F12_0000_0000
@@ -169,3 +170,8 @@ def test_an_address_in_tensor_memory_is_not_judged(analyze, kinds):
     lines = access(100, "LDTM R8, tmem[UR6]", 0x20_0001, 0)
     assert kinds("memory", lines) == set()
     assert not analyze("fault", lines)["is_known"]
+
+
+def test_a_warpgroup_wait_that_never_runs_excuses_no_race(kinds):
+    stores = [word_store(0, 0, 1), word_store(1, 0, 2)]
+    assert kinds("data-race", [two_warps(90, "WARPGROUP.WAIT"), *stores]) == {"race"}

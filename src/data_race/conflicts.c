@@ -259,16 +259,6 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
     }
 }
 
-/* Older tracers left WARPGROUP.WAIT out. */
-static void doubt_if_unrecorded(const struct replay *replay, struct conflict *conflict)
-{
-    struct tally *race = &conflict->tallies[VERDICT_RACE];
-    if (race->count && replay->program.roles & ~replay->roles_seen & BIT(ROLE_WARPGROUP_SYNC)) {
-        tally_add(&conflict->tallies[VERDICT_UNKNOWN], &race->example, race->count);
-        race->count = 0;
-    }
-}
-
 void conflicts_report(struct replay *replay, struct findings *findings)
 {
     for (size_t i = 0; i < replay->suspects.capacity; i++) {
@@ -279,7 +269,6 @@ void conflicts_report(struct replay *replay, struct findings *findings)
         struct conflict *conflict = replay->conflicts.slots[i].value;
         if (!conflict)
             continue;
-        doubt_if_unrecorded(replay, conflict);
         for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
             if (conflict->tallies[verdict].count)
                 report(replay, &conflict->tallies[verdict], verdict, findings);

@@ -364,7 +364,6 @@ void replay_add(struct replay *replay, const struct record *record)
     enum sass_role role = replay->program.operations[record->opcode_id].role;
     if (record->type != MODE_RACE && !(record->type == MODE_TMA && role == ROLE_TENSOR_COPY))
         return;
-    replay->roles_seen |= BIT(role);
     struct warp *warp = find_warp(replay, record);
     if (!warp) {
         replay->failed = true;

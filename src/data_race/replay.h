@@ -144,7 +144,6 @@ struct replay {
     struct id_map conflicts; /* see conflicts.h */
     struct id_map suspects;
 
-    uint32_t roles_seen; /* BIT(enum sass_role) */
     uint64_t accesses;
     uint64_t unsure_clusters;
     uint32_t first_unsure; /* an instruction at which the replay was stuck */
