@@ -23,6 +23,9 @@ MODES = [
     "tma_trace",
     "random_delay",
     "gpu_time",
+    "race_trace",
+    "operand_trace",
+    "nan_trace",
 ]
 CLUSTER_SOURCES = ["unknown", "launch_attribute", "required_function_attribute"]
 NO_RANK = 2**32 - 1
@@ -243,6 +246,9 @@ FIELDS_BY_TYPE = {
     "mem_value_trace": value_fields,
     "tma_trace": tma_fields,
     "gpu_time": time_fields,
+    "race_trace": register_fields,
+    "operand_trace": register_fields,
+    "nan_trace": register_fields,
 }
 
 

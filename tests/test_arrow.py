@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import subprocess
 import threading
 import warnings
 from pathlib import Path
@@ -42,7 +43,7 @@ def launch(kernel, number, *records):
 def test_every_format_and_type_gives_what_query_shows(cli, tools, tmp_path, form):
     path = write_random_trace(tools, tmp_path / f"t.{SUFFIXES.get(form, form)}", form)
     expected = queried_rows(cli, path)
-    assert len({row["type"] for row in expected}) == 6
+    assert len({row["type"] for row in expected}) == (6 if form == "text" else 9)
     assert rows_of(cutracer.read(path)) == expected
 
 
@@ -154,6 +155,15 @@ def test_text_must_be_utf8(trace):
     for bad in b"\xff", b"\xc3", b"\xc0\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b"\xe2\x82x":
         with pytest.raises(cutracer.TraceError, match="line 1: the field 'sass' is not UTF-8"):
             cutracer.read(trace(b'{"sass":"0123456789' + bad + b'"}')).to_arrow()
+
+
+def test_text_needs_none_of_glibcs_converters(trace, tmp_path, monkeypatch):
+    source = b"void *iconv_open(void) { return (void *)-1; }"
+    library = tmp_path / "no_converters.so"
+    subprocess.run(["cc", "-shared", "-xc", "-", "-o", library], input=source, check=True)
+    monkeypatch.setenv("LD_PRELOAD", f"{os.environ.get('LD_PRELOAD', '')} {library}")
+    script = "import cutracer, sys; print(cutracer.read(sys.argv[1]).to_arrow()['sass'][0])"
+    assert run_python(script, trace([{"sass": "é"}])) == "é\n"
 
 
 def test_bad_files(trace, tmp_path):

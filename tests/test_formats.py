@@ -120,20 +120,20 @@ def time_rows(record):
 
 def text_block(record, instructions):
     where = "CTA {},{},{} - warp {}".format(*record["cta"], record["warp"])
-    if record["type"] != "reg_trace":
+    if "regs" not in record:
         launch, pc = record["grid_launch_id"], int(record["pc"], 16)
         where = f"kernel_launch_id {launch} - {where} - PC {pc}"
     header = f"CTX {record['ctx']} - {where} - {instructions[str(record['opcode_id'])]['sass']}"
     if record["type"] == "opcode_only":
         return header + "\n\n"
-    rows_by_type = {"reg_trace": register_rows, "tma_trace": tma_rows, "gpu_time": time_rows}
-    rows = rows_by_type.get(record["type"], memory_rows)
+    rows_by_type = {"tma_trace": tma_rows, "gpu_time": time_rows}
+    rows = rows_by_type.get(record["type"], register_rows if "regs" in record else memory_rows)
     return "\n".join([header + ":", *rows(record)]) + "\n\n"
 
 
 def test_text_says_what_the_ndjson_says(write):
     metadata, *records = parsed(write("ndjson"))
-    assert len({record["type"] for record in records}) == 6
+    assert len({record["type"] for record in records}) == 9
     blocks = [text_block(record, metadata["instructions"]) for record in records]
     assert write("text").decode().split("\n") == "".join(blocks).split("\n")
 
@@ -192,7 +192,7 @@ def test_the_docs_describe_the_version_1_samples(data, name, wanted):
 
 
 def test_lines_go_into_each_format_unchanged(write, run, tmp_path):
-    ndjson = write("ndjson", batches=300)
+    ndjson = write("ndjson", batches=500)
     for form in ("ndjson", "zstd", "native"):
         run("lines", form, tmp_path / form, input=ndjson.rstrip())
     assert (tmp_path / "ndjson").read_bytes() == ndjson
@@ -273,12 +273,11 @@ def test_clp_keeps_every_line_in_order_and_replaces_an_earlier_archive(write, ru
     folder.mkdir()
     archive = f"{folder.name}/trace.clp"
     run("random", "clp", archive, 1, 3, 0, cwd=tmp_path)
-    seed = 23  # clp-s holds no number of 2**63 or more, and this trace has none
-    done = run("random", "clp", archive, seed, 30, 0, cwd=tmp_path)
+    done = run("random", "clp", archive, 2, 30, 0, cwd=tmp_path)
     assert done.stderr == b""
     assert os.listdir(folder) == ["trace.clp"]
     unpacked = run("unpack", archive, cwd=tmp_path, env=WITH_CLP | {"TMPDIR": str(folder)})
-    assert parsed(unpacked.stdout) == parsed(write("ndjson", seed))
+    assert parsed(unpacked.stdout) == parsed(write("ndjson", 2))
     assert os.listdir(folder) == ["trace.clp"]
 
 

@@ -33,7 +33,7 @@ struct trace_writer {
     enum trace_append_result state;
     struct error stop_cause; /* unless `state` is APPEND_DONE */
     struct buffer index;     /* of struct native_index_entry */
-    uint8_t *site_types;     /* BIT(enum mode) of each site's steps */
+    uint32_t *site_types;    /* BIT(enum mode) of each site's steps */
     uint32_t plan_types;     /* those of all sites */
 };
 

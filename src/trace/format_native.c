@@ -44,7 +44,7 @@ static bool add_scratch(struct trace_piece *piece, struct native_chunk_header he
 static bool find_site_types(struct trace_writer *writer, struct error *err)
 {
     const struct wire_plan *plan = writer->plan;
-    writer->site_types = calloc(plan->site_count + 1, 1);
+    writer->site_types = calloc(plan->site_count + 1, sizeof *writer->site_types);
     if (!writer->site_types)
         return fail_memory(err);
     for (uint32_t site = 0; site < plan->site_count; site++) {

@@ -11,7 +11,7 @@
 enum {
     RANDOM_INSTRUCTIONS = 123,
     RANDOM_UNTRACED = 3, /* the first so many instructions have no text */
-    RANDOM_SITES = 12,
+    RANDOM_SITES = 2 * MODE_COUNT,
     RANDOM_STEPS = 3,   /* at most, in a site */
     RANDOM_EVENTS = 12, /* at most, in a batch */
     RANDOM_STEP_VALUES = 2 * RECORD_MAX_REGISTERS,
@@ -78,7 +78,7 @@ static inline void random_launch(struct random_trace *trace)
         .registers = 40,
         .shared_static = 1024,
         .sm_family = 90,
-        .modes = (BIT(MODE_DELAY) - 1) | BIT(MODE_TIME),
+        .modes = (BIT(MODE_COUNT) - 1) & ~BIT(MODE_DELAY),
         .categories = is_plain ? 0 : BIT(CATEGORY_MMA) | BIT(CATEGORY_SYNC),
         .cubin_path = is_plain ? NULL : "out/kernel.cubin",
         .instructions = trace->instructions,
@@ -99,10 +99,11 @@ static inline void random_launch(struct random_trace *trace)
 
 static inline uint8_t random_value_count(struct random_trace *trace, struct wire_step *step)
 {
-    switch (step->type) {
-    case MODE_REG:
+    if (BIT(step->type) & REGISTER_MODES) {
         step->uniform_count = random_below(trace, 2) ? 0 : random_below(trace, 17);
         return step->uniform_count + random_below(trace, random_below(trace, 4) ? 4 : 17);
+    }
+    switch (step->type) {
     case MODE_MEM_ADDR:
         return WIRE_CLUSTER_VALUES;
     case MODE_MEM_VALUE:
@@ -142,10 +143,15 @@ static inline void random_step(struct random_trace *trace, struct wire_site *sit
     }
 }
 
+/* Counts through every mode that has records. */
+static inline enum mode recording_mode(size_t number)
+{
+    enum mode mode = number % (MODE_COUNT - 1);
+    return mode + (mode >= MODE_DELAY);
+}
+
 static inline struct random_trace *random_trace_new(uint64_t seed)
 {
-    static const enum mode types[] = {MODE_OPCODE,    MODE_REG, MODE_MEM_ADDR,
-                                      MODE_MEM_VALUE, MODE_TMA, MODE_TIME};
     struct random_trace *trace = calloc(1, sizeof *trace);
     if (!trace)
         abort();
@@ -156,9 +162,9 @@ static inline struct random_trace *random_trace_new(uint64_t seed)
     for (size_t i = 0; i < RANDOM_SITES; i++) {
         struct wire_site *site = &trace->sites[i];
         *site = (struct wire_site){trace->plan.step_count, 0, 1 + RANDOM_STEPS};
-        random_step(trace, site, types[i % COUNT_OF(types)]);
+        random_step(trace, site, recording_mode(i));
         for (size_t more = random_below(trace, RANDOM_STEPS); more > 0; more--)
-            random_step(trace, site, types[random_below(trace, COUNT_OF(types))]);
+            random_step(trace, site, recording_mode(random_word(trace)));
     }
     return trace;
 }
@@ -173,6 +179,12 @@ static inline uint32_t random_event(struct random_trace *trace, uint32_t *event)
     for (uint32_t i = 0; i < length; i++)
         event[i] = style == 2 ? random_word(trace) : first + style * i;
     event[0] = site + 1;
+    /* No clock reaches 2^63, and clp-s holds no such number. */
+    for (uint32_t i = 0; i < trace->sites[site].step_count; i++) {
+        const struct wire_step *step = &trace->steps[trace->sites[site].first_step + i];
+        if (step->type == MODE_TIME)
+            event[trace->values[step->first_value + WIRE_TIME_HIGH].word] &= INT32_MAX;
+    }
     for (size_t i = 1; i <= RANDOM_STEPS; i++) {
         uint32_t masks[] = {UINT32_MAX, random_word(trace), 0};
         event[i] = masks[random_below(trace, COUNT_OF(masks))] | (i == 1);

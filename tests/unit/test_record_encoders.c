@@ -121,7 +121,7 @@ static struct record parse_record(const char *text)
     record.launch_id = number(field(line, "grid_launch_id"));
     record.trace_index = number(field(line, "trace_index"));
     record.timestamp = number(field(line, "timestamp"));
-    if (record.type == MODE_REG)
+    if (BIT(record.type) & REGISTER_MODES)
         parse_registers(line, &record.registers);
     if (record.type == MODE_MEM_ADDR || record.type == MODE_MEM_VALUE)
         parse_memory(line, &record.memory);

@@ -15,6 +15,7 @@ struct native_source {
     const struct native_index_entry *index;
     size_t index_count;
     size_t chunks_passed;
+    uint32_t unstated_types; /* any chunk may have these */
 
     struct source *lines; /* gives the metadata, and any stored lines */
     bool gave_metadata;
@@ -24,10 +25,21 @@ struct native_source {
     struct wire_cursor cursor;
 };
 
-static bool is_wanted(const struct native_source *self, const struct native_span *span)
+/* Version 0.1.0 wrote only the low byte of an event chunk's `types`. */
+static uint32_t find_unstated_types(const struct wire_plan *plan)
 {
-    return !self->options->wants_chunk || span->types & NATIVE_OTHER_LINES ||
-           self->options->wants_chunk(self->options->context, span);
+    uint32_t types = 0;
+    for (uint32_t i = 0; plan && i < plan->step_count; i++)
+        types |= BIT(plan->steps[i].type);
+    return types & ~(uint32_t)UINT8_MAX;
+}
+
+static bool is_wanted(const struct native_source *self, const struct native_span *stated)
+{
+    struct native_span span = *stated;
+    span.types |= self->unstated_types;
+    return !self->options->wants_chunk || span.types & NATIVE_OTHER_LINES ||
+           self->options->wants_chunk(self->options->context, &span);
 }
 
 /* The last chunk is always read, since that is the way to the file's end. */
@@ -138,6 +150,7 @@ struct source *native_source_new(struct native_reader *native,
     self->options = options;
     self->position = position;
     self->index = native_reader_index(native, &self->index_count);
+    self->unstated_types = find_unstated_types(native_reader_plan(native));
 
     /* `wants_chunk` must run on the caller's thread. Only a file has an index. */
     struct line_supply supply = {supply_lines, self, self->index && !options->wants_chunk};
