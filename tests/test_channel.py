@@ -3,11 +3,8 @@
 import os
 import pty
 import select
-import shutil
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 
 import pytest
 
@@ -52,20 +49,6 @@ def test_nothing_is_lost_or_reordered_when_the_workers_empty_the_chunks(traced, 
     for records in traced.read(entry)[1].values():
         passes = [record["regs"][0][0] for record in records if record["opcode_id"] == 1]
         assert passes == list(range(30))
-
-
-def test_a_large_trace_in_memory_is_whole(traced, cli):
-    """Past 64 MiB, several threads fill it."""
-    if shutil.disk_usage("/dev/shm").free < 2 << 30:
-        pytest.skip("/dev/shm is too small")
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        code = "gpu.passes = 800; launch(function(start()), grid=64); wait()"
-        traced.run(code, CUTRACER_OUTPUT_DIR=folder)
-        [entry] = traced.manifest(folder)
-        trace = Path(folder, entry["file"])
-        assert trace.stat().st_size == entry["bytes"] > 128 << 20
-        cli("validate", trace)
-        assert trace.read_bytes().count(b"\n") == 1 + entry["records"]
 
 
 def test_the_rings_wrap_around_a_parked_warp(traced):

@@ -101,6 +101,7 @@ struct config {
     int zstd_level;
     bool dump_cubin;
     uint64_t size_limit;      /* bytes; 0 for none */
+    int64_t disk_reserve_mb;  /* negative for a share of the disk */
     uint64_t channel_records; /* 0 for the default */
     enum callstack_mode callstack;
     enum kernel_events_mode kernel_events;

@@ -293,6 +293,18 @@ const struct setting settings[] = {
         .max = UINT32_MAX,
     },
     {
+        .variable = "CUTRACER_DISK_RESERVE_MB",
+        .fallback = "-1",
+        .help = "MiB of the disk that traces leave free; -1 for a tenth of it, up to 8 GiB",
+        .details = "See [When the disk runs low](tracing.md#when-the-disk-runs-low).",
+        .flag = "disk-reserve-mb",
+        .value = "N",
+        .type = SETTING_NUMBER,
+        FIELD(disk_reserve_mb),
+        .min = -1,
+        .max = UINT32_MAX,
+    },
+    {
         .variable = "CUTRACER_HANG_LIMIT_MB",
         .fallback = "50",
         .help = "MiB that deadlock_detection cuts the files of a hang down to; 0 for no limit",

@@ -1,5 +1,6 @@
 #include "inject/launch_files.h"
 
+#include "inject/disk_space.h"
 #include "inject/excerpt.h"
 #include "inject/kernel_text.h"
 #include "inject/last_events.h"
@@ -12,6 +13,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void launch_files_name(const struct launch_files *files, const char *suffix,
                        char name[NAME_MAX + 1])
@@ -105,9 +107,8 @@ void launch_files_append(struct launch_files *files, struct launch_batch *batch)
     if (batch->all.record_count == 0)
         return;
     for (unsigned role = 0; role < TRACE_ROLES; role++) {
-        struct gap *gap = role == TRACE_CHOSEN ? &batch->gap : NULL;
         if (batch->pieces[role])
-            trace_file_append(&files->traces[role], batch->pieces[role], gap);
+            trace_file_append(&files->traces[role], batch->pieces[role]);
     }
     launch_reports_add(files, &batch->all);
     progress_add(batch->all.record_count);
@@ -123,7 +124,6 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         .folded_records = files->folded.records,
         .incomplete = incomplete,
     };
-    trace_file_settle(&files->traces[TRACE_CHOSEN]);
     if (files->analyses[ANALYSIS_DEADLOCK] && incomplete && incomplete == watchdog_verdict())
         excerpt_large_traces(files, incomplete);
     /* The manifest names the chosen trace if there is one, so that comes last. */
@@ -139,7 +139,8 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         trace_file_close(trace, incomplete);
     }
     launch_reports_write(files, incomplete);
-    if (entry.incomplete)
+    /* A low disk is warned of once, since it cuts every launch that follows. */
+    if (entry.incomplete && strcmp(entry.incomplete, DISK_IS_LOW) != 0)
         log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",
                     files->launch.launch_id, files->launch.kernel->unmangled_name,
                     entry.incomplete);

@@ -32,7 +32,6 @@ struct launch_batch {
     struct wire_batch all;
     struct wire_batch chosen;
     const struct trace_piece *pieces[TRACE_ROLES]; /* the encoding thread's own, or NULL */
-    struct gap gap; /* in the chosen trace, for that thread to fill */
 };
 
 /* Takes over the launch's call stack, holds the kernel, and numbers the launch. */

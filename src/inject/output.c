@@ -152,13 +152,11 @@ static void write_batch(struct job *job)
         diagnosis_report_status(&output->files, batch->stuck_seconds);
 
     if (batch->is_last) {
-        gap_fill(&batch->wire.gap);
         launch_files_close(&output->files, output->incomplete);
         turns_end(&output->appending);
         output_discard(output);
     } else {
         turns_pass(&output->appending);
-        gap_fill(&batch->wire.gap);
         free(batch);
     }
 }

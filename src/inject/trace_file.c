@@ -1,10 +1,16 @@
 #include "inject/trace_file.h"
 
+#include "inject/disk_space.h"
 #include "inject/session.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    SMALLEST_FILE_BYTES = 4096,
+    INSTRUCTION_TEXT_BYTES = 128,
+};
 
 void trace_file_stop(struct trace_file *file, const char *why)
 {
@@ -32,7 +38,12 @@ void trace_file_open(struct trace_file *file, const struct trace_launch *launch,
     file->kernel.modes = modes;
     file->launch = *launch;
     file->launch.kernel = &file->kernel;
-    open_writer(file, session_config()->size_limit);
+    /* The metadata has about a line of a listing for each instruction. */
+    if (disk_space_take(SMALLEST_FILE_BYTES +
+                        file->kernel.instruction_count * INSTRUCTION_TEXT_BYTES))
+        open_writer(file, session_config()->size_limit);
+    else
+        trace_file_stop(file, DISK_IS_LOW);
 }
 
 bool trace_file_restart(struct trace_file *file, uint64_t size_limit)
@@ -62,12 +73,16 @@ bool trace_file_encode(struct trace_file *file, const struct wire_batch *batch,
     return false;
 }
 
-void trace_file_append(struct trace_file *file, const struct trace_piece *piece, struct gap *gap)
+void trace_file_append(struct trace_file *file, const struct trace_piece *piece)
 {
     if (file->has_stopped)
         return;
+    if (!disk_space_take(trace_piece_size(piece))) {
+        trace_file_stop(file, DISK_IS_LOW);
+        return;
+    }
     struct error err;
-    enum trace_append_result result = trace_writer_place(file->writer, piece, gap, &err);
+    enum trace_append_result result = trace_writer_append(file->writer, piece, &err);
     if (result == APPEND_OVER_LIMIT) {
         log_warning("Trace size limit exceeded for launch_id %" PRIu64 ": %" PRIu64
                     " bytes (limit: %" PRIu64 " MB). The file stops here and the program goes on.",
@@ -77,13 +92,6 @@ void trace_file_append(struct trace_file *file, const struct trace_piece *piece,
     } else if (result == APPEND_FAILED) {
         trace_file_stop(file, err.message);
     }
-}
-
-void trace_file_settle(struct trace_file *file)
-{
-    struct error err;
-    if (file->writer && trace_writer_settle(file->writer, &err) == APPEND_FAILED)
-        trace_file_stop(file, err.message);
 }
 
 void trace_file_close(struct trace_file *file, const char *incomplete)

@@ -25,9 +25,8 @@ void trace_file_stop(struct trace_file *file, const char *why);
 bool trace_file_encode(struct trace_file *file, const struct wire_batch *batch,
                        struct trace_piece **piece);
 
-/* One thread at a time, in the order of the batches. See trace_writer_place for the gap. */
-void trace_file_append(struct trace_file *file, const struct trace_piece *piece, struct gap *gap);
-void trace_file_settle(struct trace_file *file);
+/* One thread at a time, in the order of the batches. */
+void trace_file_append(struct trace_file *file, const struct trace_piece *piece);
 void trace_file_close(struct trace_file *file, const char *incomplete);
 
 /* Empties an open file, and gives it another size limit. False if it cannot be written. */

@@ -27,7 +27,6 @@ struct trace_writer {
     char *path;      /* of the finished trace */
     char *file_path; /* of the file being written */
     int fd;
-    struct gaps gaps;
     uint64_t size;
     uint64_t records;
     enum trace_append_result state;
@@ -40,7 +39,6 @@ struct trace_writer {
 /* `begin`, `encode` and `pack_lines` add parts to the piece. The optional members may be NULL. */
 struct format {
     const char *suffix;
-    bool allows_gaps; /* readers know an unfilled one when they meet it */
     bool (*encode)(const struct trace_writer *writer, const struct wire_batch *batch,
                    struct trace_piece *piece, struct error *err);
     bool (*pack_lines)(const struct trace_writer *writer, const struct buffer *lines,

@@ -35,7 +35,6 @@ bool ndjson_encode(const struct trace_writer *writer, const struct wire_batch *b
 
 const struct format format_ndjson = {
     .suffix = ".ndjson",
-    .allows_gaps = true,
     .begin = ndjson_begin,
     .encode = ndjson_encode,
     .pack_lines = piece_copy_lines,

@@ -1,7 +1,7 @@
 #include "trace/input.h"
 
 #include "base/file.h"
-#include "trace/gaps.h"
+#include "base/util.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +12,7 @@
 enum {
     READ_STEP = 256 << 10, /* small enough to be scanned from the processor's cache */
     HEAD_SIZE = 8,
+    SHORTEST_HOLE = 16, /* fewer zeros are damage within a line */
 };
 
 /* Appends what one read gives, which is nothing at the end. */
@@ -54,18 +55,18 @@ static bool read_packed(struct input *input, struct buffer *to, struct error *er
     return true;
 }
 
-/* The text ends at a gap that the tracer has yet to fill, or was killed before it could. */
+/* The text ends at a hole: a file that grew before its bytes were stored, as in a crash. */
 static bool read_plain(struct input *input, struct buffer *to, struct error *err)
 {
+    static const char zeros[SHORTEST_HOLE];
     size_t start = to->size;
     if (!read_raw(input, to, READ_STEP, err))
         return false;
-    bool may_have_gap = input->is_file && input->bytes_read > GAPS_START &&
-                        input->bytes_read + GAPS_REACH > input->size;
-    const char *gap = may_have_gap ? memchr(to->data + start, 0, to->size - start) : NULL;
-    if (gap) {
-        to->size = (size_t)(gap - to->data);
-        input->met_gap = input->ended = true;
+    const char *zero = input->is_file ? memchr(to->data + start, 0, to->size - start) : NULL;
+    size_t at = zero ? (size_t)(zero - to->data) : 0;
+    if (zero && memcmp(zero, zeros, min_u64(to->size - at, sizeof zeros)) == 0) {
+        to->size = at;
+        input->met_hole = input->ended = true;
     }
     return true;
 }
@@ -223,7 +224,7 @@ bool input_at_open_end(const struct input *input)
 
 const char *input_why_cut(const struct input *input)
 {
-    if (input->met_gap)
+    if (input->met_hole)
         return "it runs into zeros, where the writing had not finished";
     return input->inside_frame ? "the Zstd data is cut off" : NULL;
 }

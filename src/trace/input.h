@@ -21,7 +21,7 @@ struct input {
     bool started;
     bool ended;
     bool unterminated; /* the last line, now delivered, was given its newline by us */
-    bool met_gap;      /* see gaps.h */
+    bool met_hole;
 
     struct ZSTD_DCtx_s *zstd; /* NULL if the file is plain */
     struct buffer packed;

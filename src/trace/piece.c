@@ -18,6 +18,11 @@ void trace_piece_free(struct trace_piece *piece)
     free(piece);
 }
 
+size_t trace_piece_size(const struct trace_piece *piece)
+{
+    return piece->bytes.size;
+}
+
 void piece_clear(struct trace_piece *piece)
 {
     piece->bytes.size = piece->parts.size = piece->scratch.size = 0;

@@ -103,7 +103,6 @@ static void free_writer(struct trace_writer *writer)
 
 void trace_writer_abandon(struct trace_writer *writer)
 {
-    gaps_close(&writer->gaps);
     if (writer->fd >= 0) {
         close(writer->fd);
         if (writer->format->draft_path)
@@ -157,7 +156,6 @@ struct trace_writer *trace_writer_open(const char *path, const struct trace_writ
         .plan = plan,
         .fd = -1,
     };
-    gaps_init(&writer->gaps);
     if (create_file(writer, path, err) && write_beginning(writer, err))
         return writer;
     trace_writer_abandon(writer);
@@ -187,30 +185,11 @@ static size_t parts_within_limit(const struct trace_writer *writer, const struct
     return count;
 }
 
-static bool leave_gap(struct trace_writer *writer, const struct trace_piece *piece, size_t count,
-                      struct gap *gap)
-{
-    if (!gap || !writer->format->allows_gaps)
-        return false;
-    *gap = (struct gap){
-        .offset = writer->size,
-        .records_before = writer->records,
-        .bytes = piece->bytes.data,
-        .size = size_of_parts(piece, count),
-    };
-    if (!gap_leave(&writer->gaps, writer->fd, gap))
-        return false;
-    writer->size += gap->size;
-    return true;
-}
-
-static void append_parts(struct trace_writer *writer, const struct trace_piece *piece,
-                         struct gap *gap)
+static void append_parts(struct trace_writer *writer, const struct trace_piece *piece)
 {
     uint64_t start = writer->size;
     size_t count = parts_within_limit(writer, piece);
-    if (!leave_gap(writer, piece, count, gap) &&
-        !write_parts(writer, piece, &count, &writer->stop_cause)) {
+    if (!write_parts(writer, piece, &count, &writer->stop_cause)) {
         writer->state = APPEND_FAILED;
     } else if (count < part_count(piece)) {
         writer->state = APPEND_OVER_LIMIT;
@@ -225,47 +204,14 @@ static void append_parts(struct trace_writer *writer, const struct trace_piece *
     }
 }
 
-static void close_gaps(struct trace_writer *writer)
-{
-    struct gaps *gaps = &writer->gaps;
-    gaps_close(gaps);
-    if (gaps->loss_cause == 0)
-        return;
-    writer->size = gaps->first_lost.offset;
-    writer->records = gaps->first_lost.records_before;
-    writer->state = APPEND_FAILED;
-    error_set(&writer->stop_cause, "%s: %s", writer->file_path, strerror(gaps->loss_cause));
-    cut_file_to_size(writer);
-}
-
-static enum trace_append_result state_of(const struct trace_writer *writer, struct error *err)
-{
-    if (writer->state != APPEND_DONE)
-        *err = writer->stop_cause;
-    return writer->state;
-}
-
-enum trace_append_result trace_writer_place(struct trace_writer *writer,
-                                            const struct trace_piece *piece, struct gap *gap,
-                                            struct error *err)
-{
-    if (writer->gaps.loss_cause != 0)
-        close_gaps(writer);
-    if (writer->state == APPEND_DONE)
-        append_parts(writer, piece, gap);
-    return state_of(writer, err);
-}
-
-enum trace_append_result trace_writer_settle(struct trace_writer *writer, struct error *err)
-{
-    close_gaps(writer);
-    return state_of(writer, err);
-}
-
 enum trace_append_result trace_writer_append(struct trace_writer *writer,
                                              const struct trace_piece *piece, struct error *err)
 {
-    return trace_writer_place(writer, piece, NULL, err);
+    if (writer->state == APPEND_DONE)
+        append_parts(writer, piece);
+    if (writer->state != APPEND_DONE)
+        *err = writer->stop_cause;
+    return writer->state;
 }
 
 uint64_t trace_writer_size(const struct trace_writer *writer)
@@ -282,7 +228,6 @@ bool trace_writer_close(struct trace_writer *writer, const char *incomplete, str
 {
     if (!writer)
         return true;
-    close_gaps(writer);
     if (!incomplete && writer->state != APPEND_DONE)
         incomplete = writer->stop_cause.message;
     bool ok = !writer->format->finish || writer->format->finish(writer, incomplete, err);

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "trace/gaps.h"
 #include "trace/wire.h"
 
 struct trace_writer;
@@ -20,6 +19,7 @@ struct trace_piece;
 
 struct trace_piece *trace_piece_new(void);
 void trace_piece_free(struct trace_piece *piece);
+size_t trace_piece_size(const struct trace_piece *piece);
 
 /* ".ndjson" and so on. */
 const char *trace_format_suffix(enum trace_format format);
@@ -45,15 +45,6 @@ enum trace_append_result {
    Unless the result is APPEND_DONE, the file stays valid with whole records, and takes no more. */
 enum trace_append_result trace_writer_append(struct trace_writer *writer,
                                              const struct trace_piece *piece, struct error *err);
-
-/* The same, but it may leave a `gap` in place of the bytes. The thread then lets the next one in,
-   and fills the gap before it reuses the piece or closes the writer. */
-enum trace_append_result trace_writer_place(struct trace_writer *writer,
-                                            const struct trace_piece *piece, struct gap *gap,
-                                            struct error *err);
-
-/* Waits for the gaps. If one could not be filled, the file is cut back to where it starts. */
-enum trace_append_result trace_writer_settle(struct trace_writer *writer, struct error *err);
 
 /* Bytes on disk, and records among them. */
 uint64_t trace_writer_size(const struct trace_writer *writer);
