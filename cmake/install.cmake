@@ -2,6 +2,7 @@
 function(install_tracer prefix)
   install(TARGETS cutracer RUNTIME DESTINATION ${prefix}/bin ${ARGN})
   install(TARGETS injected_library LIBRARY DESTINATION ${prefix}/lib ${ARGN})
+  install(TARGETS preloaded_library LIBRARY DESTINATION ${prefix}/lib/cutracer ${ARGN})
 endfunction()
 
 # Installs what `cutracer ARGN` prints.

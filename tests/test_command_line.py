@@ -172,7 +172,7 @@ int cuptiGetVersion(unsigned *version) { *version = 130001; return 0; }
         ({}, 0, "ok      GPU       0: Mock, sm_90"),
         ({"GPUS": 0}, 1, "missing GPU       the driver finds none (CUDA status 100)"),
         ({"MAJOR": 5}, 1, "missing GPU       0: Mock is sm_50"),
-        ({"DRIVER": 12080}, 1, "newer than the driver; `pip install nvidia-cuda-cupti-cu12`"),
+        ({"DRIVER": 12080}, 0, "ok      CUPTI     version 2"),  # Triton's, for CUDA 12
         (
             {"cuDriverGetVersion": "other"},
             1,

@@ -66,6 +66,15 @@ def test_the_wheels_command_and_library_lie_side_by_side(installed):
     assert (library.parent / "../bin/cutracer").is_file()
 
 
+def assert_preloads(installed):
+    loaded = installed.run("cutracer", "trace", "--", "cat", "/proc/self/maps")
+    assert f"{installed.injected_library().parent}/cutracer/libcutracer-preload.so" in loaded
+
+
+def test_the_wheel_has_the_preloaded_library(installed):
+    assert_preloads(installed)
+
+
 def test_the_wheel_traces_a_region(installed, traced):
     del traced.environment["CUDA_INJECTION64_PATH"]
     (traced.folder / "job.py").write_text(
@@ -108,6 +117,7 @@ def test_cmake_installs_without_python(tree, tmp_path):
     run("cmake", "--install", tree, "--strip", "--prefix", prefix, folder=tmp_path)
     installed = Installation(prefix, tmp_path / "elsewhere")
     assert installed.injected_library() == prefix / "lib/cutracer.so"
+    assert_preloads(installed)
     assert not list(prefix.rglob("*.abi3.so"))
     assert (prefix / "share/man/man1/cutracer.1").read_text().startswith(".TH CUTRACER")
     completion = prefix / "share/bash-completion/completions/cutracer"

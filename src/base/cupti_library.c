@@ -9,9 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
+static void *_Atomic accepted;
+
 struct attempt {
+    cupti_test *accepts;
+    void *context;
     void *handle;
-    struct error refusal; /* why the last file that was there did not load */
+    struct error refusal; /* why the last file that was there did not serve */
 };
 
 struct loaded_search {
@@ -39,7 +43,13 @@ static bool try_library(const char *path, void *context)
     const char *cause = dlerror();
     if (cause && access(path, F_OK) == 0)
         error_set(&attempt->refusal, " (%s)", cause);
-    return attempt->handle != NULL;
+    struct error why;
+    if (!attempt->handle || !attempt->accepts)
+        return attempt->handle != NULL;
+    if (attempt->accepts(attempt->handle, attempt->context, &why))
+        return true;
+    error_set(&attempt->refusal, " (%s: %s)", path, why.message);
+    return false;
 }
 
 static bool try_loaded(struct attempt *attempt)
@@ -73,14 +83,16 @@ static bool try_beside(const char *stem, struct attempt *attempt)
     return false;
 }
 
-void *cupti_library_open(struct error *err)
+void *cupti_library_find(cupti_test *accepts, void *context, struct error *err)
 {
-    struct attempt attempt = {0};
+    struct attempt attempt = {.accepts = accepts, .context = context};
     if (try_loaded(&attempt) || try_beside("libcudart", &attempt) ||
         try_beside("libcublas", &attempt) || try_library("libcupti.so.13", &attempt) ||
         try_library("libcupti.so.12", &attempt) ||
-        locate_each("libcupti.so*", LOCATE_LIBRARY, try_library, &attempt))
+        locate_each("libcupti.so*", LOCATE_LIBRARY, try_library, &attempt)) {
+        accepted = attempt.handle;
         return attempt.handle;
+    }
 
     error_set(err,
               "found no usable CUPTI library%s; get it with `pip install nvidia-cuda-cupti` "
@@ -88,4 +100,10 @@ void *cupti_library_open(struct error *err)
               "libcupti.so to LD_LIBRARY_PATH",
               attempt.refusal.message);
     return NULL;
+}
+
+void *cupti_library_open(struct error *err)
+{
+    void *library = accepted;
+    return library ? library : cupti_library_find(NULL, NULL, err);
 }

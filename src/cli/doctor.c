@@ -88,25 +88,31 @@ static bool check_gpus(bool has_driver)
     return any;
 }
 
+struct cupti_check {
+    int driver_version;
+    uint32_t version;
+    const char *path;
+};
+
+static bool suits_driver(void *cupti, void *context, struct error *why)
+{
+    struct cupti_check *check = context;
+    int (*get_version)(uint32_t *) = (int (*)(uint32_t *))dlsym(cupti, "cuptiGetVersion");
+    if (!get_version || get_version(&check->version) != 0)
+        return fail(why, "it does not tell its version");
+    check->path = file_of((void *)get_version);
+    int major = driver_major(check->driver_version);
+    return major == 0 || (int)(check->version / CUPTI_MAJOR_UNIT) <= major ||
+           fail(why, "it is newer than the driver, which is for CUDA %d", major);
+}
+
 static bool check_cupti(int driver_version)
 {
     struct error cause;
-    void *cupti = cupti_library_open(&cause);
-    if (!cupti)
+    struct cupti_check check = {.driver_version = driver_version};
+    if (!cupti_library_find(suits_driver, &check, &cause))
         return report(FINDING_MISSING, "CUPTI", "%s", cause.message);
-
-    int (*get_version)(uint32_t *) = (int (*)(uint32_t *))dlsym(cupti, "cuptiGetVersion");
-    uint32_t version = 0;
-    if (!get_version || get_version(&version) != 0)
-        return report(FINDING_MISSING, "CUPTI", "the library found does not tell its version");
-
-    const char *path = file_of((void *)get_version);
-    if (driver_version > 0 && (int)(version / CUPTI_MAJOR_UNIT) > driver_major(driver_version))
-        return report(FINDING_MISSING, "CUPTI",
-                      "%s is newer than the driver; `pip install nvidia-cuda-cupti-cu%d` and put "
-                      "its folder on LD_LIBRARY_PATH",
-                      path, driver_major(driver_version));
-    return report(FINDING_OK, "CUPTI", "version %u, %s", version, path);
+    return report(FINDING_OK, "CUPTI", "version %u, %s", check.version, check.path);
 }
 
 static void check_programs(void)

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define LIBRARY "lib/cutracer.so"
+#define PRELOADED_FOLDER "cutracer" /* beside the library */
+#define PRELOADED_NAME "libcutracer-preload.so"
 
 bool environment_set(const char *variable, const char *value, struct error *err)
 {
@@ -66,16 +69,50 @@ static bool find_library(char found[PATH_MAX], struct error *err)
                 beside);
 }
 
+/* To a list that colons separate. What the user has put there stays first. */
+static bool append_item(const char *variable, const char *item, struct error *err)
+{
+    const char *others = setting_getenv(variable);
+    struct buffer list = {0};
+    buffer_printf(&list, "%s%s%s", others ? others : "", others ? ":" : "", item);
+    bool ok = list.failed ? fail_memory(err) : environment_set(variable, buffer_string(&list), err);
+    buffer_free(&list);
+    return ok;
+}
+
+/* Lets a profiler in the program share CUPTI with the tracer; see preload/shared_cupti.c. */
+static bool preload_beside(const char *library, struct error *err)
+{
+    char real[PATH_MAX];
+    char folder[PATH_MAX + sizeof PRELOADED_FOLDER];
+    char path[sizeof folder + sizeof PRELOADED_NAME];
+    if (!realpath(library, real))
+        return true;
+    snprintf(folder, sizeof folder, "%s/" PRELOADED_FOLDER, dirname(real));
+    snprintf(path, sizeof path, "%s/" PRELOADED_NAME, folder);
+    /* The loader has no way to quote these. */
+    if (access(path, R_OK) != 0 || strpbrk(folder, ":;$"))
+        return true;
+
+    /* A space ends an item of LD_PRELOAD, but not one of LD_LIBRARY_PATH. */
+    bool has_space = strchr(folder, ' ');
+    return (!has_space || append_item("LD_LIBRARY_PATH", folder, err)) &&
+           append_item("LD_PRELOAD", has_space ? PRELOADED_NAME : path, err) &&
+           /* A program built with AddressSanitizer would refuse to start behind any preload. */
+           append_item("ASAN_OPTIONS", "verify_asan_link_order=0", err);
+}
+
 bool environment_inject(const char *given, struct error *err)
 {
     if (given)
-        return set_absolute(INJECTION_VARIABLE, given, err);
+        return set_absolute(INJECTION_VARIABLE, given, err) && preload_beside(given, err);
     if (setting_getenv(INJECTION_VARIABLE))
         return fail(err,
                     INJECTION_VARIABLE " is already set, to %s; unset it, or give --cutracer-so",
                     getenv(INJECTION_VARIABLE));
     char found[PATH_MAX];
-    return find_library(found, err) && environment_set(INJECTION_VARIABLE, found, err);
+    return find_library(found, err) && environment_set(INJECTION_VARIABLE, found, err) &&
+           preload_beside(found, err);
 }
 
 bool environment_check(struct error *err)

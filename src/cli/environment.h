@@ -14,7 +14,8 @@ bool environment_offer(const char *variable, const char *value, struct error *er
 /* Checks the value first, and makes a path absolute. */
 bool environment_apply(const struct setting *setting, const char *value, struct error *err);
 
-/* Has the driver load `given`, or the installed library if that is NULL. */
+/* Has the driver load `given`, or the installed library if that is NULL, and preloads the
+   library that comes with it. */
 bool environment_inject(const char *given, struct error *err);
 
 /* Whether the library would accept the settings. It tells only once the program reaches CUDA. */

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "inject/context.h"
 #include "inject/session.h"
+#include "preload/shared_cupti.h"
 
 #include <assert.h>
 #include <dlfcn.h>
@@ -101,31 +102,38 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
 }
 
 struct cupti {
-    __typeof__(cuptiSubscribe) *subscribe;
     __typeof__(cuptiEnableCallback) *enable;
     CUpti_SubscriberHandle subscriber;
+    CUptiResult result;
 };
+
+static bool try_subscribing(void *library, void *context, struct error *why)
+{
+    struct cupti *cupti = context;
+    __typeof__(cuptiSubscribe) *subscribe_alone;
+    *(void **)&subscribe_alone = dlsym(library, "cuptiSubscribe");
+    *(void **)&cupti->enable = dlsym(library, "cuptiEnableCallback");
+    if (!subscribe_alone || !cupti->enable)
+        return fail(why, "it has no callback interface");
+
+    const struct shared_cupti *shared = dlsym(RTLD_DEFAULT, SHARED_CUPTI_SYMBOL);
+    if (shared)
+        cupti->enable = shared->enable;
+    cupti->result = shared ? shared->subscribe(library, &cupti->subscriber, on_callback)
+                           : subscribe_alone(&cupti->subscriber, on_callback, NULL);
+    /* Another tool has the driver's one place, so no other CUPTI would do better. */
+    return cupti->result == CUPTI_SUCCESS ||
+           cupti->result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ||
+           fail(why, "cuptiSubscribe failed with error %d, as when it does not suit the driver",
+                cupti->result);
+}
 
 static bool subscribe(struct cupti *cupti, struct error *err)
 {
-    void *library = cupti_library_open(err);
-    if (!library)
-        return false;
-    *(void **)&cupti->subscribe = dlsym(library, "cuptiSubscribe");
-    *(void **)&cupti->enable = dlsym(library, "cuptiEnableCallback");
-    if (!cupti->subscribe || !cupti->enable)
-        return fail(err, "this CUPTI has no callback interface");
-
-    CUptiResult result = cupti->subscribe(&cupti->subscriber, on_callback, NULL);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return fail(err, "CUPTI takes one subscriber, and another tool (torch.profiler, Proton's "
-                         "CUPTI backend, Nsight or compute-sanitizer) has subscribed");
-    if (result != CUPTI_SUCCESS)
-        return fail(err,
-                    "cuptiSubscribe failed with error %d; is this CUPTI too old or too new "
-                    "for the driver?",
-                    result);
-    return true;
+    return cupti_library_find(try_subscribing, cupti, err) &&
+           (cupti->result == CUPTI_SUCCESS ||
+            fail(err, "CUPTI takes one subscriber, and another tool (Nsight, compute-sanitizer or "
+                      "a profiler in the program) has subscribed"));
 }
 
 static void add_hooks(const struct hook *table, enum role role)

@@ -73,7 +73,8 @@ static void append_name(uintptr_t address, struct buffer *frames)
     Dl_info info;
     if (!dladdr((void *)(address - 1), &info))
         info = (Dl_info){.dli_fname = "??"};
-    else if (info.dli_fbase == own_object || strstr(info.dli_fname, "libcupti.so"))
+    else if (info.dli_fbase == own_object || strstr(info.dli_fname, "libcupti.so") ||
+             strstr(info.dli_fname, "libcutracer-preload.so"))
         return;
 
     char *name = info.dli_sname ? demangle(info.dli_sname) : NULL;
