@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 
@@ -109,3 +110,11 @@ def with_sass(lines):
         instructions = line.get("instructions", instructions)
         listed = instructions.get(str(line.get("opcode_id")), {})
         yield line | {"sass": listed["sass"]} if listed and "sass" not in line else line
+
+
+def wait_for_draft(process):
+    """Returns once the process has written to a file. A draft may have no name to look for."""
+    counters = Path(f"/proc/{process.pid}/io")
+    while "wchar: 0\n" in counters.read_text():
+        assert process.poll() is None
+        time.sleep(0.001)

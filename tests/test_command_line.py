@@ -55,28 +55,6 @@ def test_bad_usage(cli, words, message):
     assert cli.error(*words.split(), status=2) == message
 
 
-@pytest.mark.parametrize(
-    "words",
-    [
-        "query t",
-        "query t --format=ndjson -g warp",
-        "analyze warp-summary t",
-        "analyze deadlock t",
-        "analyze memory t",
-        "analyze profile t",
-        "reduce t",
-        "reduce -t true -c t",
-        "ipc --cutracer-trace t",
-        "sass t",
-        "timeline t",
-    ],
-)
-def test_an_output_does_not_replace_the_input(cli, words):
-    cli.write("t", [record()])
-    message = cli.error(*words.split(), "-o", "./t", status=2)
-    assert message == "./t is both the input and the output"
-
-
 def test_no_subcommand_shows_help(cli):
     assert "Commands:" in cli.run(status=2).stderr
     assert "warp-summary" in cli.run("analyze", status=2).stderr

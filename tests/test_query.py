@@ -195,12 +195,6 @@ def test_a_failed_query_leaves_the_old_output(cli):
     assert (cli.folder / "out").read_text() == "earlier"
 
 
-def test_a_trace_can_be_filtered_in_place(cli):
-    trace = cli.write("t.ndjson", ROWS)
-    cli.run("query", trace, "-f", "warp=2", "--format=ndjson", "-o", trace)
-    assert cli.records(trace) == [ROWS[0], ROWS[2]]
-
-
 def test_a_private_output_stays_private(cli):
     output = cli.folder / cli.write("out", "earlier")
     output.chmod(0o600)

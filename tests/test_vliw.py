@@ -5,11 +5,11 @@ import os
 import resource
 import signal
 import subprocess
-import time
 
 import pytest
 
 import vliw_cases
+from command_line import wait_for_draft
 
 FOREVER = [{"flow": [["jump", 0]]}]
 
@@ -195,8 +195,7 @@ def test_the_trace_appears_whole_even_after_ctrl_c(cutracer, tmp_path, read):
     (tmp_path / "trace.json").write_text("[]")
     command = [cutracer, "vliw", "run", "p.json", "--trace=trace.json", "--max-cycles=5000000"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not any(p.stat().st_size for p in tmp_path.glob("*.part")):
-            time.sleep(0.001)
+        wait_for_draft(process)
         assert read("trace.json") == []
         process.send_signal(signal.SIGINT)
         assert "interrupted at cycle" in process.stderr.read()

@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include "base/draft.h"
+#include "base/leftovers.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,6 +21,7 @@ static bool read_to_end(int fd, size_t limit, struct buffer *content, struct err
 {
     struct stat status;
     size_t start = content->size;
+    draft_note_input(fd);
     bool too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > limit;
     while (!too_large) {
         char *end = buffer_reserve(content, READ_STEP);
@@ -76,7 +78,7 @@ static bool write_file(const char *path, const void *bytes, size_t count)
 bool file_replace(const char *path, const void *bytes, size_t count, struct error *err)
 {
     struct draft draft;
-    bool written = write_file(draft_begin(&draft, path), bytes, count) ||
+    bool written = write_file(draft_begin_named(&draft, path), bytes, count) ||
                    fail(err, "%s: %s", path, strerror(errno));
     return draft_end(&draft, written, err);
 }
@@ -122,8 +124,10 @@ bool file_make_temporary_folder(struct buffer *path, struct error *err)
     if (!realpath(file_temporary_folder(), parent))
         strcpy(parent, P_tmpdir);
     buffer_printf(path, "%s/cutracer-XXXXXX", parent);
-    if (!path->failed && mkdtemp(path->data))
+    if (!path->failed && mkdtemp(path->data)) {
+        leftover_add(path->data);
         return true;
+    }
     buffer_free(path);
     return fail(err, "cannot make a folder in %s: %s", parent, strerror(errno));
 }
@@ -142,8 +146,10 @@ void file_remove_temporary_folder(struct buffer *path)
     enum {
         OPEN_FOLDERS = 8,
     };
-    if (path->data)
+    if (path->data) {
         nftw(path->data, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        leftover_forget(path->data);
+    }
     buffer_free(path);
 }
 

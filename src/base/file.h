@@ -3,10 +3,17 @@
 
 #include "base/buffer.h"
 
+#include <sys/stat.h>
+
 /* On a command line, "-" stands for standard input or output. */
 static inline bool path_is_standard(const char *path)
 {
     return strcmp(path, "-") == 0;
+}
+
+static inline bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 /* Appends the file to `content`, refusing one of more than `limit` bytes. */

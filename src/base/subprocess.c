@@ -3,6 +3,7 @@
 #include "base/subprocess.h"
 
 #include "base/file.h"
+#include "base/leftovers.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -121,9 +122,11 @@ bool subprocess_run(struct subprocess *process, struct error *err)
               lseek(input, 0, SEEK_SET) == 0;
     if (!ok)
         error_set(err, "cannot pass it its input: %s", strerror(errno));
-    ok = ok && start(process, input, output, &child, err) &&
-         await(child, process->timeout_ms, &process->status, err) &&
-         file_read(output_path, OUTPUT_LIMIT, &process->printed, err);
+    ok = ok && start(process, input, output, &child, err);
+    leftovers_set_writer(ok ? child : 0);
+    ok = ok && await(child, process->timeout_ms, &process->status, err);
+    leftovers_set_writer(0);
+    ok = ok && file_read(output_path, OUTPUT_LIMIT, &process->printed, err);
     if (input >= 0)
         close(input);
     if (output >= 0)

@@ -10,7 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 const struct flag *command_flags(const struct command *command)
@@ -127,8 +126,6 @@ static bool check_flags(const struct arguments *args, struct error *err)
     for (const struct flag *flag = args->flags; flag->name; flag++) {
         if (flag->required && !argument_given(args, flag->name))
             return fail(err, "missing option --%s", flag->name);
-        if (flag->is_output && !argument_check_output(args, flag->name, err))
-            return false;
     }
     for (int i = 0; i < args->use_count; i++) {
         const struct flag_use *use = &args->uses[i];
@@ -150,29 +147,6 @@ static bool check_operands(const struct command *command, const struct arguments
             return false;
     }
     return true;
-}
-
-static bool is_same_file(const char *input, const struct stat *output)
-{
-    struct stat status;
-    int found = path_is_standard(input) ? fstat(STDIN_FILENO, &status) : stat(input, &status);
-    return found == 0 && status.st_dev == output->st_dev && status.st_ino == output->st_ino;
-}
-
-bool argument_check_output(const struct arguments *args, const char *name, struct error *err)
-{
-    struct stat output;
-    const char *path = argument_text(args, name);
-    if (!path || path_is_standard(path) || stat(path, &output) != 0 ||
-        !(S_ISREG(output.st_mode) || S_ISDIR(output.st_mode)))
-        return true;
-
-    bool is_read = false;
-    for (int i = 0; args->command->operands_are_inputs && i < args->operand_count; i++)
-        is_read |= is_same_file(args->operands[i], &output);
-    for (int i = 0; i < args->use_count; i++)
-        is_read |= args->uses[i].flag->is_input && is_same_file(args->uses[i].value, &output);
-    return !is_read || fail(err, "%s is both the input and the output", path);
 }
 
 bool arguments_parse(const struct command *command, char **words, struct arguments *args,

@@ -119,8 +119,5 @@ int argument_choice(const struct arguments *args, const char *name);
 bool argument_integer(const struct arguments *args, const char *name, int64_t min, int64_t max,
                       int64_t *number, struct error *err);
 
-/* What `is_output` asks for, where that depends on other flags. */
-bool argument_check_output(const struct arguments *args, const char *name, struct error *err);
-
 /* The value of --top, a flag with a fallback, for which 0 means no limit. */
 bool argument_top(const struct arguments *args, size_t *top, struct error *err);

@@ -1,4 +1,6 @@
+#include "base/leftovers.h"
 #include "cli/help.h"
+#include "cli/output_guard.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -78,7 +80,7 @@ static int dispatch(const struct command *command, struct buffer *path, char **w
     else if (args.wants_help)
         help_print(stdout, command, buffer_string(path));
     else if (command->run)
-        status = command->run(&args, &err);
+        status = guard_outputs(&args, &err) ? command->run(&args, &err) : EXIT_USAGE;
     else
         status = run_subcommand(command, path, &args, &err);
     arguments_free(&args);
@@ -107,6 +109,7 @@ static void spare_address_space(void)
 int main(int argc, char **argv)
 {
     spare_address_space();
+    leftovers_watch();
     struct buffer path = {0};
     buffer_puts(&path, root_command.name);
     int status = dispatch(&root_command, &path, argv + (argc > 0));

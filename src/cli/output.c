@@ -49,7 +49,7 @@ bool output_open(struct output *output, const char *path, bool compress, struct 
         output->path = path;
         output->file = fopen(draft_begin(&output->draft, path), "we");
         if (!output->file)
-            return fail(err, "%s: %s", path, strerror(errno));
+            return draft_end(&output->draft, fail(err, "%s: %s", path, strerror(errno)), err);
     }
     output->stream = output->file;
     if (!compress)

@@ -94,11 +94,7 @@ static bool write_result(const struct arguments *args, struct query *query, stru
 static int run(const struct arguments *args, struct error *err)
 {
     struct query query = {0};
-    /* A trace may be filtered in place, as long as a trace is left. */
-    bool gives_trace =
-        argument_choice(args, "format") == LISTING_NDJSON && !argument_given(args, "group-by");
-    if (!read_limits(args, &query, err) ||
-        (!gives_trace && !argument_check_output(args, "output", err)))
+    if (!read_limits(args, &query, err))
         return EXIT_USAGE;
 
     struct buffer columns = {0};
@@ -124,7 +120,7 @@ static const struct flag flags[] = {
     {"group-by", 'g', .value = "FIELD", .help = "Group by a field; limits apply to each group"},
     {"count", .help = "Count each group's records"},
     {"top", .value = "N", .help = "Show only the N largest counts"},
-    {"output", 'o', .value = "FILE", .help = "Write here, not to standard output"},
+    OUTPUT_FLAG("FILE"),
     {"compress", .help = "Compress the output file with Zstd"},
     {0},
 };

@@ -1,6 +1,7 @@
 /* `cutracer reduce` has two jobs: it sums up traces, and it minimises a delay file. */
 #include "base/shell_words.h"
 #include "cli/output.h"
+#include "cli/output_guard.h"
 #include "cli/reduction.h"
 #include "cli/terminal.h"
 #include "query/digest.h"
@@ -44,10 +45,11 @@ static int minimise_delays(const struct arguments *args, struct error *err)
     struct shell_words test;
     struct trials trials = {0};
     int status = EXIT_USAGE;
-    if (shell_split(reduction.command, &test, err))
-        status = trials_open(&trials, args, test.words, err);
-    else
+    if (!shell_split(reduction.command, &test, err))
         error_prefix(err, "--test");
+    else if (guard_output(args, reduction.report_path, err) &&
+             reduction_guard(&reduction, test.words, err))
+        status = trials_open(&trials, args, test.words, err);
     if (status == EXIT_OK && !reduction_run(&reduction, &trials, err))
         status = EXIT_ERROR;
     trials_close(&trials);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/util.h"
 #include "cli/environment.h"
+#include "cli/output_guard.h"
 #include "cli/reduction_report.h"
 
 #include <stdio.h>
@@ -29,6 +30,13 @@ bool reduction_init(struct reduction *reduction, const struct arguments *args, s
     };
     return argument_integer(args, "confidence-runs", 1, MAX_CONFIDENCE_RUNS,
                             &reduction->confidence_runs, err);
+}
+
+bool reduction_guard(const struct reduction *reduction, char *const *command, struct error *err)
+{
+    return guard_pair(reduction->report_path, reduction->minimal_path, err) &&
+           guard_words(reduction->report_path, command, err) &&
+           guard_words(reduction->minimal_path, command, err);
 }
 
 static bool run_once(struct search *search, bool *shows, struct error *err)

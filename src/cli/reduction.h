@@ -11,7 +11,7 @@
     {"strategy", 's', .value = "NAME", .choices = strategy_names, .fallback = (usual_strategy), \
      .help = "Switch points off one at a time, or by halves"}, \
     {"confidence-runs", .value = "N", .fallback = "1", .help = "Judge each candidate by the majority of N runs"}, \
-    {"minimal-config", 'm', .value = "FILE", .fallback = "minimal_config.json", \
+    {"minimal-config", 'm', .value = "FILE", .fallback = "minimal_config.json", .is_output = true, \
      .help = "Where to write the delay file with only the needed points on"}
 /* clang-format on */
 
@@ -32,6 +32,9 @@ struct reduction {
 };
 
 bool reduction_init(struct reduction *reduction, const struct arguments *args, struct error *err);
+
+/* Fails if one of its two files is the other, or is named in the command. */
+bool reduction_guard(const struct reduction *reduction, char *const *command, struct error *err);
 
 /* Prints its progress and the result, and writes both files. */
 bool reduction_run(const struct reduction *reduction, struct trials *trials, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/subprocess.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/output_guard.h"
 #include "cli/terminal.h"
 #include "cubin/cubin.h"
 #include "sass/listing.h"
@@ -91,8 +92,9 @@ static int run(const struct arguments *args, struct error *err)
     struct buffer listing = {0};
     struct buffer name = {0};
     const char *path = choose_output(args, &name);
-    bool ok =
-        disassemble(args, (unsigned)timeout_s, &listing, err) && output_write(path, &listing, err);
+    bool ok = guard_output(args, path, err) &&
+              disassemble(args, (unsigned)timeout_s, &listing, err) &&
+              output_write(path, &listing, err);
     if (ok && output_is_file(path))
         terminal_note("SASS written to %s", path);
     buffer_free(&listing);

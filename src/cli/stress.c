@@ -3,6 +3,7 @@
 #include "base/shell_words.h"
 #include "base/util.h"
 #include "cli/environment.h"
+#include "cli/output_guard.h"
 #include "cli/reduction.h"
 
 #include <inttypes.h>
@@ -205,6 +206,9 @@ static int start(struct stress *stress, struct error *err)
     reduction->report_path = argument_text(args, "report");
     reduction->command = buffer_string(&stress->command);
     reduction->race_is_failure = true;
+    if (!guard_words(reduction->config_path, args->operands, err) ||
+        !reduction_guard(reduction, args->operands, err))
+        return EXIT_USAGE;
 
     struct trials *trials = &stress->trials;
     int status = trials_open(trials, args, args->operands, err);
@@ -228,11 +232,11 @@ static int run_stress(const struct arguments *args, struct error *err)
 
 static const struct flag flags[] = {
     {"runs", 'n', .value = "N", .fallback = "60", .help = "Give up after N runs with delays"},
-    {"output", 'o', .value = "FILE", .fallback = "stress_config.json",
+    {"output", 'o', .value = "FILE", .fallback = "stress_config.json", .is_output = true,
      .help = "Where to keep the delays of the run that fails"},
     {"reduce", 'r', .help = "Go on to find the points that the failure needs, and their lines"},
     REDUCTION_FLAGS("bisect"),
-    {"report", .value = "FILE", .fallback = USUAL_REPORT_PATH,
+    {"report", .value = "FILE", .fallback = USUAL_REPORT_PATH, .is_output = true,
      .help = "Where to write the reduction's report"},
     {"delay-ns", .value = "N", .help = "Always this longest delay, in nanoseconds"},
     {"delay-mode", .value = "MODE", .choices = delay_mode_names, .help = "Always this mode"},

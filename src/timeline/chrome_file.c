@@ -24,7 +24,7 @@ bool chrome_file_open(struct chrome_file *file, const char *path, struct error *
     file->fd =
         open(draft_begin(&file->draft, path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (file->fd < 0)
-        return fail(err, "%s: %s", path, strerror(errno));
+        return draft_end(&file->draft, fail(err, "%s: %s", path, strerror(errno)), err);
     chrome_begin_document(&file->trace);
     return true;
 }

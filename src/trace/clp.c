@@ -1,6 +1,7 @@
 #include "trace/clp.h"
 
 #include "base/file.h"
+#include "base/leftovers.h"
 #include "base/locate.h"
 #include "base/subprocess.h"
 #include "base/util.h"
@@ -103,8 +104,10 @@ bool clp_compress(const char *ndjson_path, const char *archive, struct error *er
     char draft[PATH_MAX + 32];
     snprintf(draft, sizeof draft, "%s.%d.part", archive, gettid());
     remove_flat(draft);
+    leftover_add(draft);
 
     bool ok = run_clp(command, draft, ndjson_path, err);
+    leftover_forget(draft);
     if (ok) {
         remove_flat(archive);
         ok = rename(draft, archive) == 0 || fail(err, "%s: %s", archive, strerror(errno));

@@ -1,6 +1,7 @@
 /* NDJSON until the trace ends, and then an archive made from it. */
 #include "trace/format.h"
 
+#include "base/leftovers.h"
 #include "trace/clp.h"
 
 #include <errno.h>
@@ -18,6 +19,8 @@ static char *draft_path(const struct trace_writer *writer)
     char *draft;
     int length = writer->launch ? asprintf(&draft, "%.*s.ndjson", stem, path)
                                 : asprintf(&draft, "%.*s.%d.ndjson", stem, path, getpid());
+    if (length >= 0 && !writer->launch)
+        leftover_add(draft);
     return length < 0 ? NULL : draft;
 }
 

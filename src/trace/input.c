@@ -1,5 +1,6 @@
 #include "trace/input.h"
 
+#include "base/draft.h"
 #include "base/file.h"
 #include "base/util.h"
 
@@ -98,6 +99,7 @@ bool input_adopt(struct input *input, int fd, const char *name, struct error *er
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return fail(err, "%s: %s", name, strerror(errno));
+    draft_note_input(fd);
     input->is_file = S_ISREG(status.st_mode);
     input->size = input->is_file ? (uint64_t)status.st_size : 0;
 

@@ -1,5 +1,6 @@
 #include "trace/native_reader.h"
 
+#include "base/draft.h"
 #include "base/util.h"
 #include "trace/native_codec.h"
 
@@ -277,6 +278,7 @@ struct native_reader *native_reader_open(const char *path, struct error *err)
         error_set(err, "%s: %s", path, strerror(errno));
         return NULL;
     }
+    draft_note_input(fd);
     struct native_reader *reader = native_reader_attach(fd, path, NULL, 0, err);
     if (reader)
         reader->owns_fd = true;

@@ -2,6 +2,8 @@
 
 import io
 import os
+import shutil
+import tempfile
 import uuid
 import weakref
 from pathlib import Path
@@ -19,7 +21,8 @@ class TraceFile(io.TextIOBase):
     def __init__(self, name: str) -> None:
         self.name = name
         path = Path(name).resolve()
-        self._draft = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.part").open("x+b")
+        # It has no name, so a process that is killed leaves nothing.
+        self._draft = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
         self._publish = weakref.finalize(self, publish, self._draft, path)
         self.write("[\n")
 
@@ -39,14 +42,17 @@ class TraceFile(io.TextIOBase):
 
 
 def publish(draft: BinaryIO, path: Path) -> None:
+    copy = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
-        with draft:
+        with draft, copy.open("xb") as whole:
             # The caller may have closed the array already.
             start = draft.seek(max(draft.tell() - TAIL_SIZE, 0))
             tail = draft.read().rstrip().removesuffix(b"]").rstrip().removesuffix(b",")
             draft.seek(start + len(tail))
             draft.write(b"\n]\n")
             draft.truncate()
-        os.replace(draft.name, path)
+            draft.seek(0)
+            shutil.copyfileobj(draft, whole)
+        os.replace(copy, path)
     finally:
-        Path(draft.name).unlink(missing_ok=True)
+        copy.unlink(missing_ok=True)
