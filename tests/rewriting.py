@@ -12,6 +12,7 @@ OTHER_MODES = [
     "gpu_time",
     "random_delay",
     "race_trace",
+    "torture",
     "operand_trace,nan_trace",
 ]
 

@@ -250,7 +250,7 @@ static bool is_narrowed(const struct config *config)
 
 static bool check_profile(const struct config *config, struct error *err)
 {
-    if (config_profiles(config) && config->modes)
+    if (config_profiles(config) && (config->modes || config->tortures))
         return fail(err,
                     "instr_profile records nothing, so it runs without other modes or analyses");
     if (config_profiles(config) && is_narrowed(config))
@@ -278,6 +278,13 @@ static void warn_of_surprises(const struct config *config, struct buffer *warnin
                               "CUTRACER_CPU_CALLSTACK is 0; events will have none\n");
 }
 
+void config_only_torture(struct config *config)
+{
+    config->tortures = config->only_tortures = true;
+    config->modes = config->compatible_modes = BIT(MODE_OPCODE);
+    config->format = FORMAT_NONE;
+}
+
 /* Silence and repetition mean something only if every step of every warp is seen. */
 static void resolve_guards(struct config *config, struct buffer *warnings)
 {
@@ -295,6 +302,8 @@ static void resolve_guards(struct config *config, struct buffer *warnings)
 
     if (config->kernel_timeout && config_profiles(config))
         buffer_puts(warnings, "CUTRACER_KERNEL_TIMEOUT_S has no effect with instr_profile\n");
+    if (config->tortures && !config_rewrites(config))
+        config_only_torture(config);
     /* A twin that records nothing still tells when its warps begin and end. */
     if (config->kernel_timeout && !config_rewrites(config)) {
         config->modes = config->compatible_modes = BIT(MODE_OPCODE);

@@ -88,6 +88,8 @@ struct config {
     bool only_regions;
     bool regions_are_chosen; /* otherwise a Python program that has regions is limited to them */
     bool binary_compat;
+    bool tortures;      /* see rewrite/probe_torture.h */
+    bool only_tortures; /* `modes` then has one only for the channel, and nothing is recorded */
     struct delay_config delay;
 
     uint32_t kernel_timeout;  /* seconds; 0 for none */
@@ -135,6 +137,9 @@ void config_free(struct config *config);
 
 /* What an empty environment gives. There is nothing to free. */
 void config_defaults(struct config *config);
+
+/* What CUTRACER_TORTURE alone sets. */
+void config_only_torture(struct config *config);
 
 bool config_parse_modes(const char *list, uint32_t *modes, struct error *err);
 

@@ -409,6 +409,15 @@ const struct setting settings[] = {
         .names = NAMES("auto", "always", "never"),
     },
     {
+        .variable = "CUTRACER_TORTURE",
+        .fallback = "0",
+        .help = "Test the tracer: overwrite every register that its probes could borrow",
+        .details = "The program's results must not change. See [GPUs](gpus.md#the-torture-probe).",
+        .flag = "torture",
+        .type = SETTING_SWITCH,
+        FIELD(tortures),
+    },
+    {
         .variable = "TOOL_VERBOSE",
         .fallback = "0",
         .help = "1 copies the log to stderr, and 2 adds detail",

@@ -140,6 +140,8 @@ static int run(const struct arguments *args, struct error *err)
         job.config.analyses = BIT(ANALYSIS_PROFILE);
     else if (is_timeline)
         job.config.modes = BIT(MODE_TIME);
+    else if (strcmp(modes, "torture") == 0)
+        config_only_torture(&job.config);
     else if (!config_parse_modes(modes, &job.config.modes, err))
         return EXIT_USAGE;
     job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
@@ -177,8 +179,8 @@ const struct command rewrite_command = {
     .flags =
         (const struct flag[]){
             {"instrument", 'i', .value = "MODES", .required = true,
-             .help =
-                 "The modes to add probes for, separated by commas; or instr_profile, or timeline"},
+             .help = "The modes to add probes for, separated by commas; or instr_profile, timeline "
+                     "or torture"},
             {"kernel-filters", 'k', .value = "LIST",
              .help = "Only kernels whose name contains one of these"},
             {"delay-mode", .value = "MODE", .choices = delay_mode_names, .fallback = "random",

@@ -76,10 +76,15 @@ bool choice_tests_for_nan(const struct config *config, const struct function *fu
            !sass_never_runs(insn) && sass_float_results(insn, results) > 0;
 }
 
+bool choice_tortures(const struct config *config, const struct function *function, uint32_t index)
+{
+    return config->tortures && is_chosen(config, &function->insns[index], index);
+}
+
 uint32_t choice_modes(const struct config *config, const struct function *function, uint32_t index)
 {
     const struct sass_insn *insn = &function->insns[index];
-    if (!is_chosen(config, insn, index))
+    if (config->only_tortures || !is_chosen(config, insn, index))
         return 0;
     uint32_t races =
         config->modes & BIT(MODE_RACE) && bears_on_races(function, index) ? BIT(MODE_RACE) : 0;

@@ -11,6 +11,8 @@ uint32_t choice_modes(const struct config *config, const struct function *functi
 bool choice_tests_for_nan(const struct config *config, const struct function *function,
                           uint32_t index);
 
+bool choice_tortures(const struct config *config, const struct function *function, uint32_t index);
+
 /* A fixed place in a constant bank is an operand like any other, not a memory access. */
 unsigned choice_accesses(const struct sass_insn *insn, struct sass_memory *memory);
 

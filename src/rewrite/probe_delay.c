@@ -217,7 +217,7 @@ bool delay_wants_pause(const struct config *config, const struct function *funct
     const struct sass_insn *insn = &function->insns[index];
     if (insn->flow != FLOW_BRANCH || insn->offset >= 0 || insn->flags & INSN_CONDITIONAL)
         return false;
-    return config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG)) &&
+    return config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG)) && !config->only_tortures &&
            !(config->modes & BIT(MODE_TIME)) && !config_selects_warps(config) &&
            only_waits(function, sass_target(insn, index), index);
 }

@@ -8,6 +8,7 @@
 #include "rewrite/probe_event.h"
 #include "rewrite/probe_nan.h"
 #include "rewrite/probe_time.h"
+#include "rewrite/probe_torture.h"
 #include "sass/encode.h"
 
 #include <stdlib.h>
@@ -88,16 +89,20 @@ static void end_operand_reuse(struct relocator *r, uint32_t index)
 }
 
 /* Readies the place before instruction `index` for a probe. */
+static void make_room(struct relocator *r, uint32_t index, const struct scratch *scratch)
+{
+    end_operand_reuse(r, index);
+    if (scratch_uses_stack(scratch))
+        r->result->extra_stack = SCRATCH_STACK_BYTES;
+}
+
 static bool open_probe(struct relocator *r, uint32_t index, const struct regset *keep,
                        struct scratch *scratch, struct error *err)
 {
     struct point point = {index, &r->function->live[index], &r->hazards};
     if (!scratch_find(r->function, point, keep, scratch, err))
         return false;
-
-    end_operand_reuse(r, index);
-    if (scratch_uses_stack(scratch))
-        r->result->extra_stack = SCRATCH_STACK_BYTES;
+    make_room(r, index, scratch);
     return true;
 }
 
@@ -246,6 +251,26 @@ static bool probe_nan(struct relocator *r, uint32_t index, struct error *err)
     return true;
 }
 
+static bool probe_torture(struct relocator *r, uint32_t index, struct error *err)
+{
+    if (index < r->group_end || !choice_tortures(r->planner->config, r->function, index))
+        return true;
+    struct point point = {index, &r->function->live[index], &r->hazards};
+    struct scratch scratch;
+    if (!torture_find_scratch(r->function, point, &scratch, err))
+        return false;
+    make_room(r, index, &scratch);
+
+    struct regset uniforms = r->planner->spare_uniforms;
+    if (r->function->delays)
+        regset_erase(&uniforms, r->function->delays->visit_counter);
+    regset_add(&r->result->own_uniforms, &uniforms);
+    torture_emit(&r->channel, r->function, point, &scratch, &uniforms);
+    r->result->may_trap = true;
+    r->result->probe_count++;
+    return true;
+}
+
 static bool dispatch_call(struct relocator *r, uint32_t index, struct error *err)
 {
     const struct sass_insn *call = &r->function->insns[index];
@@ -280,7 +305,8 @@ static bool copy_with_probes(struct relocator *r, uint32_t index, struct error *
 {
     const struct sass_insn *insn = &r->function->insns[index];
     bool starts_site = index >= r->site.end && plan_wants(r->planner, r->function, index);
-    if (!probe_delay(r, index, err) || !probe_count(r, index, err) || !probe_nan(r, index, err) ||
+    if (!probe_torture(r, index, err) || !probe_delay(r, index, err) ||
+        !probe_count(r, index, err) || !probe_nan(r, index, err) ||
         (starts_site && !probe_before(r, index, err)))
         return false;
     if (!probe_pause(r, index, err) || (insn->flow == FLOW_EXIT && !probe_exit(r, index, err)))

@@ -22,6 +22,7 @@ struct relocated {
     uint32_t probe_count;
     uint32_t registers;
     uint32_t extra_stack;
+    bool may_trap;              /* only the torture probe does */
     sass_reg state;             /* the first uniform register that the probes own */
     struct regset own_uniforms; /* further uniform registers that they own */
 };

@@ -75,6 +75,19 @@ static void list_preferences(const struct function *function, struct point point
     regset_add(&avoid[DEAD_AND_IDLE], &busy);
 }
 
+struct regset scratch_dead(const struct function *function, struct point point)
+{
+    struct regset avoid[PREFERENCES];
+    struct regset dead = {0};
+    list_preferences(function, point, &dead, avoid);
+    for (sass_reg reg = REG_R0; reg < point.hazards->register_limit; reg++)
+        regset_insert(&dead, reg);
+    for (sass_reg reg = REG_P0; reg != REG_PT; reg++)
+        regset_insert(&dead, reg);
+    regset_remove(&dead, &avoid[DEAD]);
+    return dead;
+}
+
 static sass_reg take_pair(struct regset avoid[PREFERENCES], unsigned limit, bool can_spill)
 {
     sass_reg pair = REG_RZ;

@@ -47,6 +47,10 @@ static inline bool scratch_uses_stack(const struct scratch *scratch)
 bool scratch_find(const struct function *function, struct point point, const struct regset *keep,
                   struct scratch *scratch, struct error *err);
 
+/* The general registers and predicates that a probe may overwrite without saving them, once it has
+   waited for their scoreboards. */
+struct regset scratch_dead(const struct function *function, struct point point);
+
 /* These bracket a probe. `waits` names further scoreboards to wait on first. */
 void scratch_borrow(struct emitter *e, const struct scratch *scratch, unsigned waits);
 void scratch_return(struct emitter *e, const struct scratch *scratch);

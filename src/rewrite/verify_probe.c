@@ -6,9 +6,11 @@
 #include "rewrite/verify_walk.h"
 #include "sass/arithmetic.h"
 
-static bool may_appear_in_probe(enum sass_op op)
+static bool may_appear_in_probe(const struct relocated *code, enum sass_op op)
 {
     switch (op) {
+    case OP_BPT:
+        return code->may_trap;
     case OP_NOP:
     case OP_MOV:
     case OP_IADD3:
@@ -109,7 +111,7 @@ static bool step(struct walk *walk, struct error *err)
 {
     const struct sass_insn *insn =
         decode_cached(walk->routines->decoded, walk->function->arch, walk->code->words[walk->at]);
-    if (!insn || (!may_appear_in_probe(insn->op) && !is_arithmetic(insn)))
+    if (!insn || (!may_appear_in_probe(walk->code, insn->op) && !is_arithmetic(insn)))
         return broken(err, walk->at, "this instruction has no place in a probe");
     if (walk_is_quiet(walk))
         walk->targets[walk->target_count++ % MAX_TARGETS] = walk->at;

@@ -109,6 +109,11 @@ struct sass_word encode_add(sass_reg to, sass_reg a, struct source b)
     return with_source(unary(0x010, 0x7ffe0ff, to, a), b); /* IADD3 */
 }
 
+struct sass_word encode_sum(sass_reg to, sass_reg a, sass_reg b, sass_reg c)
+{
+    return with_reg(encode_add(to, a, from_reg(b)), SOURCE_C, c);
+}
+
 struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, sass_reg c)
 {
     return with_reg(with_source(unary(0x024, 0x78e0200, to, a), b), SOURCE_C, c); /* IMAD */
@@ -352,6 +357,11 @@ struct sass_word encode_call_through_bank0(uint32_t offset)
 struct sass_word encode_call_through_uniform(sass_reg pair)
 {
     return with_reg(blank(0x943, 0xbc00000), SOURCE_A, pair); /* CALL.ABS.NOINC */
+}
+
+struct sass_word encode_trap(void)
+{
+    return with(blank(0x95c, 0x300000), SASS_FIELD(34, 3), 1); /* BPT.TRAP 0x1 */
 }
 
 struct sass_word encode_branch(void)

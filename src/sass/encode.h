@@ -106,6 +106,7 @@ struct sass_word encode_redirected(struct sass_word word, sass_reg to);
 struct sass_word encode_nop(void);
 struct sass_word encode_mov(sass_reg to, struct source from);
 struct sass_word encode_add(sass_reg to, sass_reg a, struct source b);
+struct sass_word encode_sum(sass_reg to, sass_reg a, sass_reg b, sass_reg c);
 struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, sass_reg c);
 struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits);
 struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits);
@@ -176,6 +177,9 @@ unsigned encode_fence(const struct sass_dialect *dialect, const struct sass_word
 /* These call the absolute address that the bank, or the uniform pair, holds. */
 struct sass_word encode_call_through_bank0(uint32_t offset);
 struct sass_word encode_call_through_uniform(sass_reg pair);
+
+/* Ends the launch with an error. */
+struct sass_word encode_trap(void);
 
 /* Their offsets are set later. */
 struct sass_word encode_branch(void);

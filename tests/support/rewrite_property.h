@@ -18,6 +18,7 @@ static inline struct config random_config(uint64_t *seed)
         config.analyses = BIT(ANALYSIS_PROFILE);
         return config;
     }
+    config.tortures = (choice >> 52) % 16 == 0;
     config.warps.first = choice >> 1 & 1;
     if (choice >> 2 & choice >> 3 & 1) {
         config.instr_begin = choice >> 32 & 0x1f;
