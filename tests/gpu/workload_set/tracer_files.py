@@ -1,0 +1,37 @@
+"""Reads from the tracer's folder whether the kernels that a case launched ran instrumented."""
+
+import json
+import re
+
+LAUNCH = re.compile(rb"Kernel name (.*) - kernel hash 0x([0-9a-f]+)")
+
+
+def read_log(folder):
+    return b"".join(path.read_bytes() for path in folder.glob("cutracer_main_*.log"))
+
+
+def kernels_in(log):
+    """The names of the launched kernels, by checksum."""
+    return {int(checksum, 16): name.decode()[:100] for name, checksum in LAUNCH.findall(log)}
+
+
+def read_fates(folder):
+    """For each checksum, what went wrong with a launch of it, or None if all ran traced."""
+    entries = [json.loads(path.read_text()) for path in folder.glob("*_profile.json")]
+    for manifest in folder.glob("cutracer_manifest_*"):
+        lines = map(json.loads, manifest.read_text().splitlines())
+        entries += [line for line in lines if line["type"] == "launch"]
+
+    fates = {}
+    for entry in entries:
+        faults = [f"{key}: {entry[key]}" for key in ("declined", "incomplete") if entry.get(key)]
+        checksum = int(entry["kernel_checksum"], 16)
+        fates[checksum] = faults[0] if faults else fates.get(checksum)
+    return fates
+
+
+def untraced_among(kernels, fates):
+    if not kernels:
+        return ["the tracer saw no launch"]
+    found = [(name, fates.get(checksum, "not traced")) for checksum, name in kernels.items()]
+    return [f"{fate} ({name})" for name, fate in found if fate]
