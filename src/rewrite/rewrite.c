@@ -71,14 +71,21 @@ static bool find_dispatch_pair(const struct call_tree *tree, struct probe_channe
            fail(err, "it leaves no uniform registers to redirect its calls with");
 }
 
+static bool changes_register_count(const struct call_tree *tree)
+{
+    for (size_t i = 0; i < tree->count; i++) {
+        if (tree->functions[i].changes_register_count)
+            return true;
+    }
+    return false;
+}
+
 /* A setmaxnreg kernel's warps share a pool that the original count has already spent. */
 static uint32_t twin_registers(const struct call_tree *tree)
 {
     uint32_t registers = tree->functions[0].source->registers;
-    for (size_t i = 0; i < tree->count; i++) {
-        if (tree->functions[i].changes_register_count)
-            return registers;
-    }
+    if (changes_register_count(tree))
+        return registers;
     return scratch_register_count(tree->functions[0].dialect, registers);
 }
 
@@ -145,7 +152,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         return false;
     if (channel.state != REG_UR0 && tree->functions[0].calls_outside)
         return fail(err, "it leaves no uniform registers that outlive its calls");
-    if (tree->count > 1 && tree->functions[0].changes_register_count)
+    if (tree->count > 1 && changes_register_count(tree))
         return fail(err, "it changes its register count and calls separately compiled code");
 
     /* Code in other sections, printf's among it, may overwrite any beyond the first four. */

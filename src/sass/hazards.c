@@ -4,6 +4,7 @@
 #include "sass/modifiers.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     PREDICATE_WORD = REG_P0 / 64,
@@ -65,6 +66,10 @@ static void start_operation(struct sass_hazards *state, const struct sass_insn *
     }
     if (on_write < SASS_SCOREBOARDS) {
         regset_add(&state->scoreboarded[on_write], &insn->defs);
+        /* Nothing says that registers can be used while their number is changing. */
+        if (insn->flags & (INSN_REGISTERS_RELEASE | INSN_REGISTERS_ACQUIRE))
+            memset(state->scoreboarded[on_write].words, UINT8_MAX,
+                   REGSET_GENERAL_WORDS * sizeof(uint64_t));
         state->busy_scoreboards |= 1U << on_write;
     } else if (insn->flags & INSN_ASYNC) {
         regset_add(&state->untracked_writes, &insn->defs);

@@ -259,6 +259,17 @@ static void setmaxnreg_gives_only_the_registers_that_the_program_names(void **st
         assert_int_equal(hazards_before(p, i).register_limit, limits[i]);
 }
 
+static void no_register_is_idle_until_setmaxnreg_has_finished(void **state)
+{
+    struct program *p = *state;
+    put(p, with(KEEP_40_REGISTERS, SASS_WRITE_SCOREBOARD, 3));
+    uint32_t changing = put(p, with(encode_nop(), SASS_WAIT_MASK, 1 << 3));
+    uint32_t changed = put(p, EXIT);
+    assert_true(assemble(p, 168));
+    assert_int_equal(waits_before(p, changing, 2) & waits_before(p, changing, 37), 1 << 3);
+    assert_int_equal(waits_before(p, changed, 2), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -276,6 +287,7 @@ int main(void)
         PROGRAM_TEST(only_a_wait_that_covers_a_wgmma_retires_it),
         PROGRAM_TEST(a_slow_result_outlasts_a_branch),
         PROGRAM_TEST(setmaxnreg_gives_only_the_registers_that_the_program_names),
+        PROGRAM_TEST(no_register_is_idle_until_setmaxnreg_has_finished),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
