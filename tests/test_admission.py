@@ -43,12 +43,12 @@ def answer_with(folder, verdict):
 @pytest.mark.parametrize(
     ("settings", "checks"),
     [
-        ({}, "opcodes"),
+        ({}, "opcodes torture"),
         (
             {"CUTRACER_INSTRUMENT": "reg_trace,tma_trace", "CUTRACER_WARPS": "0"},
-            "opcodes selection registers",
+            "opcodes selection registers torture",
         ),
-        ({"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "data_race"}, "opcodes races"),
+        ({"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "data_race"}, "opcodes races torture"),
     ],
 )
 def test_only_the_probes_in_use_are_checked(ampere, tmp_path, settings, checks):
@@ -103,6 +103,7 @@ def test_verdicts_are_remembered_by_gpu_and_build(ampere, tmp_path):
         key = (key ^ byte) * 0x100000001B3 % 2**64
     entry = tmp_path / f"cutracer/self-test-1/sm80-{key:016x}/opcodes"
     entry.parent.mkdir(parents=True)
+    entry.with_name("torture").write_text("passed  torture\n")
 
     entry.write_text("passed  opcodes\n")
     assert ampere()

@@ -12,6 +12,7 @@ from kernels import triton_kernels
 from rewriting import ALL_MODES, OTHER_MODES, assert_accepted, assert_in_order, listing, rewrite
 
 CORPUS_SAMPLE = 5
+ASYNC_MMAS = {90: "wgmma", 100: "tcgen05", 103: "tcgen05"}
 
 # Their encodings are the same everywhere, and the decoder's tests hold them against nvdisasm.
 ARITHMETIC = re.compile(
@@ -38,10 +39,15 @@ def self_test(sm, nvcc, root, tmp_path_factory):
     folder = tmp_path_factory.mktemp("self_test")
     sources = root / "src/self_test/ptx"
     targets = {"plain": 75, "linked": 75} | ({"tiles": 90} if sm >= 90 else {})
+    if sm in ASYNC_MMAS:
+        targets[ASYNC_MMAS[sm]] = f"{sm}a"
     for name, target in targets.items():
-        text = "".join((sources / f"{part}.ptx").read_text() for part in ("common", name))
+        is_async = name in ASYNC_MMAS.values()
+        parts = ["common", *["async"] * is_async, name]
+        text = "".join((sources / f"{part}.ptx").read_text() for part in parts)
+        version = {"100a": 8.6, "103a": 8.8}.get(target, 8.0)
         (folder / "in.ptx").write_text(
-            f".version 8.0\n.target sm_{target}\n.address_size 64\n{text}"
+            f".version {version}\n.target sm_{target}\n.address_size 64\n{text}"
         )
         steps = [["ptxas", "in.ptx", "-o", name]]
         if name == "linked":
@@ -50,9 +56,9 @@ def self_test(sm, nvcc, root, tmp_path_factory):
                 ["nvlink", "in.cubin", "-o", name],
             ]
         for tool, *words in steps:
-            subprocess.run(
-                [Path(nvcc).with_name(tool), f"-arch=sm_{sm}", *words], cwd=folder, check=True
-            )
+            command = [Path(nvcc).with_name(tool), f"-arch=sm_{target if is_async else sm}", *words]
+            # ptxas says so if it drops setmaxnreg or serialises the MMAs.
+            assert subprocess.check_output(command, cwd=folder, stderr=subprocess.STDOUT) == b""
     return {name: folder / name for name in targets}
 
 
@@ -152,6 +158,21 @@ def test_the_self_tests_kernels_are_accepted(self_test, cli):
     for modes in [ALL_MODES, *OTHER_MODES]:
         for cubin in self_test.values():
             assert [each["reason"] for each in rewrite(cli, cubin, modes) if each["reason"]] == []
+
+
+def test_the_self_test_uses_the_gpus_own_mmas(sm, self_test, nvdisasm):
+    wanted = {"HMMA"} | {90: {"HGMMA"}}.get(sm, set())
+    if ASYNC_MMAS.get(sm) == "tcgen05":
+        wanted |= {"UTCHMMA", "UTCBAR", "LDTM", "STTM"}
+    if sm in ASYNC_MMAS:
+        wanted.add("USETMAXREG")
+    cubins = [self_test[name] for name in ("plain", ASYNC_MMAS.get(sm)) if name]
+    found = {name for cubin in cubins for name in mnemonics(listing(nvdisasm, cubin))}
+    assert wanted <= {name.split(".")[0] for name in found}
+
+
+def test_the_torture_probe_traps_as_ptxas_does(self_test, twin_of):
+    assert "@!P BPT.TRAP 0x1" in shapes(twin_of(self_test["linked"], "torture")["pointers"])
 
 
 def test_triton_kernels(sm, cli, nvdisasm, monkeypatch):

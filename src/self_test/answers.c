@@ -47,6 +47,11 @@ static uint32_t tiles(uint32_t thread)
     return thread / TILE_COLUMNS * INPUT_COLUMNS + TILE_FIRST_COLUMN + thread % TILE_COLUMNS;
 }
 
+static uint32_t products(uint32_t thread)
+{
+    return thread + 32 * 512;
+}
+
 const struct test_kernel test_kernels[KERNEL_COUNT] = {
     [KERNEL_PATHS] = {"paths", MODULE_PLAIN, paths},
     [KERNEL_CROWDED] = {"crowded", MODULE_PLAIN, crowded},
@@ -55,6 +60,8 @@ const struct test_kernel test_kernels[KERNEL_COUNT] = {
     [KERNEL_WAITS] = {"waits", MODULE_PLAIN, own_number},
     [KERNEL_POINTERS] = {"pointers", MODULE_LINKED, pointers},
     [KERNEL_TILES] = {"tiles", MODULE_TILES, tiles},
+    [KERNEL_PRODUCTS] = {"products", MODULE_PLAIN, products},
+    [KERNEL_ASYNC_MMAS] = {"async_mmas", MODULE_ASYNC, products},
 };
 
 enum test_kernel_id test_kernel_find(const char *name)

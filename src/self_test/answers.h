@@ -8,6 +8,7 @@
 enum {
     TEST_CTAS = 4,
     TEST_CTA_THREADS = 64,
+    WARPGROUP_THREADS = 128,
     TEST_THREADS = TEST_CTAS * TEST_CTA_THREADS,
 
     /* The input is a matrix whose elements count up from 0. */
@@ -24,6 +25,7 @@ enum test_module {
     MODULE_PLAIN,
     MODULE_LINKED,
     MODULE_TILES, /* needs sm_90 */
+    MODULE_ASYNC, /* needs wgmma or tcgen05 */
     MODULE_COUNT,
 };
 
@@ -35,6 +37,8 @@ enum test_kernel_id {
     KERNEL_WAITS,
     KERNEL_POINTERS,
     KERNEL_TILES,
+    KERNEL_PRODUCTS, /* only the torture check reads the records of these two */
+    KERNEL_ASYNC_MMAS,
     KERNEL_COUNT,
 };
 

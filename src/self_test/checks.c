@@ -11,8 +11,8 @@
     }
 
 const char *const check_names[] = {
-    "opcodes",  "selection", "registers", "memory",         "tma", "races", "nans", "times",
-    "timeline", "counts",    "delays",    "cluster-delays", NULL,
+    "opcodes",  "selection", "registers", "memory",         "tma",     "races", "nans", "times",
+    "timeline", "counts",    "delays",    "cluster-delays", "torture", NULL,
 };
 
 const struct check checks[CHECK_COUNT] = {
@@ -32,6 +32,8 @@ const struct check checks[CHECK_COUNT] = {
     [CHECK_DELAYS] = {.settings = {DELAYS, {"CUTRACER_DELAY_MIN_NS", "300000"}}},
     [CHECK_CLUSTER_DELAYS] = {.needs_clusters = true,
                               .settings = {DELAYS, {"CUTRACER_DELAY_MODE", "cluster_fixed"}}},
+    [CHECK_TORTURE] = {BIT(MODE_OPCODE),
+                       .settings = {{INSTRUMENT, "opcode_only"}, {"CUTRACER_TORTURE", "1"}}},
 };
 
 bool check_is_needed(enum check_id id, const struct config *config)
@@ -52,6 +54,8 @@ bool check_is_needed(enum check_id id, const struct config *config)
         return delays;
     case CHECK_CLUSTER_DELAYS:
         return delays && delay_is_clustered(&config->delay);
+    case CHECK_TORTURE: /* every probe borrows registers */
+        return config_rewrites(config);
     default:
         return config->modes & checks[id].modes;
     }

@@ -24,6 +24,7 @@ enum check_id {
     CHECK_COUNTS,
     CHECK_DELAYS,
     CHECK_CLUSTER_DELAYS,
+    CHECK_TORTURE,
     CHECK_COUNT,
 };
 

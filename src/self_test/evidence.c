@@ -70,20 +70,23 @@ static bool check_profile(enum test_kernel_id kernel, const char *path, struct e
 }
 
 /* A driver that hides function pointers has their kernels declined, which does no harm. */
-static bool must_be_traced(enum check_id check, enum test_kernel_id kernel)
+static bool must_be_traced(enum check_id check, enum test_kernel_id kernel, const char *printed)
 {
+    if (kernel == KERNEL_ASYNC_MMAS)
+        return strstr(printed, ASYNC_MMAS_LINE) != NULL;
     return check == CHECK_TMA ? kernel == KERNEL_TILES
                               : test_kernels[kernel].module == MODULE_PLAIN;
 }
 
 static enum verdict judge_kernel(enum check_id check, enum test_kernel_id kernel,
-                                 const char *folder, struct error *cause)
+                                 const char *folder, const char *printed, struct error *cause)
 {
     struct buffer pattern = {0};
     buffer_printf(&pattern, "%s/{,rank*/}kernel_*_%s%s", folder, test_kernels[kernel].name,
                   check == CHECK_COUNTS ? "_profile.json" : ".cutrace");
     glob_t found;
-    enum verdict verdict = must_be_traced(check, kernel) ? VERDICT_IS_UNKNOWN : VERDICT_IS_PASS;
+    enum verdict verdict =
+        must_be_traced(check, kernel, printed) ? VERDICT_IS_UNKNOWN : VERDICT_IS_PASS;
     error_set(cause, "it was not traced");
     if (glob(buffer_string(&pattern), GLOB_BRACE, NULL, &found) == 0) {
         bool ok = check == CHECK_COUNTS ? check_profile(kernel, found.gl_pathv[0], cause)
@@ -112,8 +115,9 @@ enum verdict evidence_judge(enum check_id id, const char *folder, const char *pr
 {
     if (id == CHECK_DELAYS || id == CHECK_CLUSTER_DELAYS)
         return judge_delays(id, printed, cause);
-    for (enum test_kernel_id kernel = 0; kernel < KERNEL_COUNT; kernel++) {
-        enum verdict verdict = judge_kernel(id, kernel, folder, cause);
+    enum test_kernel_id end = id == CHECK_TORTURE ? KERNEL_COUNT : KERNEL_PRODUCTS;
+    for (enum test_kernel_id kernel = 0; kernel < end; kernel++) {
+        enum verdict verdict = judge_kernel(id, kernel, folder, printed, cause);
         if (verdict != VERDICT_IS_PASS) {
             error_prefix(cause, "kernel %s", test_kernels[kernel].name);
             return verdict;

@@ -7,6 +7,7 @@
 #include "self_test/answers.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /* The driver compiles these for whatever GPU it has. */
 static const char common_ptx[] = {
@@ -21,6 +22,34 @@ static const char linked_ptx[] = {
 static const char tiles_ptx[] = {
 #include "ptx/tiles.ptx.inc"
     0};
+static const char async_ptx[] = {
+#include "ptx/async.ptx.inc"
+    0};
+static const char wgmma_ptx[] = {
+#include "ptx/wgmma.ptx.inc"
+    0};
+static const char tcgen05_ptx[] = {
+#include "ptx/tcgen05.ptx.inc"
+    0};
+
+struct source {
+    const char *version; /* the oldest that has the target */
+    const char *target;
+    const char *text;
+};
+
+static const struct source sources[] = {
+    [MODULE_PLAIN] = {"8.0", "75", plain_ptx},
+    [MODULE_LINKED] = {"8.0", "75", linked_ptx},
+    [MODULE_TILES] = {"8.0", "90", tiles_ptx},
+};
+
+/* Each of these runs on just one architecture. */
+static const struct source async_sources[] = {
+    {"8.0", "90a", wgmma_ptx},
+    {"8.6", "100a", tcgen05_ptx},
+    {"8.8", "103a", tcgen05_ptx},
+};
 
 struct input {
     uint32_t matrix[INPUT_ROWS * INPUT_COLUMNS];
@@ -35,18 +64,33 @@ struct bench {
     struct input input;
 };
 
-static bool load_module(struct bench *bench, enum test_module module, struct error *err)
+static bool load_module(struct bench *bench, enum test_module module, const struct source *source,
+                        struct error *err)
 {
-    static const char *const sources[] = {plain_ptx, linked_ptx, tiles_ptx};
     struct buffer ptx = {0};
-    buffer_printf(&ptx, ".version 8.0\n.target sm_%d\n.address_size 64\n%s%s",
-                  module == MODULE_TILES ? 90 : 75, common_ptx, sources[module]);
+    buffer_printf(&ptx, ".version %s\n.target sm_%s\n.address_size 64\n%s%s%s", source->version,
+                  source->target, common_ptx, module == MODULE_ASYNC ? async_ptx : "",
+                  source->text);
     CUmodule *loaded = &bench->modules[module];
     bool ok = module == MODULE_LINKED
                   ? driver_load_linked(loaded, buffer_string(&ptx), err)
                   : DRIVER_CALL(err, cuModuleLoadData, loaded, buffer_string(&ptx));
     buffer_free(&ptx);
     return ok;
+}
+
+static bool load_modules(struct bench *bench, unsigned sm, struct error *err)
+{
+    for (enum test_module module = 0; module < COUNT_OF(sources); module++) {
+        if ((module != MODULE_TILES || bench->has_clusters) &&
+            !load_module(bench, module, &sources[module], err))
+            return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(async_sources); i++) {
+        if (strtoul(async_sources[i].target, NULL, 10) == sm)
+            return load_module(bench, MODULE_ASYNC, &async_sources[i], err);
+    }
+    return true;
 }
 
 static bool describe_tensor(struct bench *bench, struct error *err)
@@ -78,19 +122,19 @@ static bool set_up(struct bench *bench, int ordinal, struct error *err)
     bench->has_clusters = dialect && dialect->has_clusters;
     for (uint32_t i = 0; i < COUNT_OF(bench->input.matrix); i++)
         bench->input.matrix[i] = i;
-    return load_module(bench, MODULE_PLAIN, err) && load_module(bench, MODULE_LINKED, err) &&
-           (!bench->has_clusters ||
-            (load_module(bench, MODULE_TILES, err) && describe_tensor(bench, err)));
+    return load_modules(bench, driver_sm(ordinal), err) &&
+           (!bench->has_clusters || describe_tensor(bench, err));
 }
 
 static bool launch(struct bench *bench, enum test_kernel_id id, struct error *err)
 {
     CUlaunchAttribute in_pairs = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                   .value.clusterDim = {2, 1, 1}};
-    CUlaunchConfig shape = {TEST_CTAS,
+    unsigned threads = id == KERNEL_ASYNC_MMAS ? WARPGROUP_THREADS : TEST_CTA_THREADS;
+    CUlaunchConfig shape = {TEST_THREADS / threads,
                             1,
                             1,
-                            TEST_CTA_THREADS,
+                            threads,
                             1,
                             1,
                             .attrs = &in_pairs,
@@ -147,6 +191,8 @@ enum kernels_outcome test_kernels_run(int ordinal, struct error *err)
         }
         if (id == KERNEL_WAITS)
             report_delays(&bench);
+        if (id == KERNEL_ASYNC_MMAS)
+            puts(ASYNC_MMAS_LINE);
     }
     return KERNELS_RIGHT;
 }

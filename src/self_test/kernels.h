@@ -9,6 +9,9 @@
 #define DELAYED_THREADS_LABEL "Delayed threads: "
 #define DELAY_SHORTEST_NS 200000
 
+/* And this, on a GPU that has such instructions. */
+#define ASYNC_MMAS_LINE "Asynchronous MMAs have run"
+
 /* These are also the process's exit status. */
 enum kernels_outcome {
     KERNELS_RIGHT = 0,

@@ -57,7 +57,7 @@ def self_test(cutracer, tmp_path):
 
 def test_every_check_passes(self_test):
     verdicts, report = self_test()
-    assert list(verdicts.values()) == ["passed"] * 12, report
+    assert list(verdicts.values()) == ["passed"] * 13, report
 
 
 def test_lanes_are_elected_as_before_hopper(self_test, altered):
@@ -102,4 +102,4 @@ def test_a_gpu_that_passes_is_traced(trace_unchanged, program, tmp_path):
             self_test="always",
         )
         ran = re.findall(r"running the self-test's check of (\w+)", traced.process.stderr)
-        assert ran == (["opcodes", "registers"] if is_first else [])
+        assert ran == (["opcodes", "registers", "torture"] if is_first else [])

@@ -160,6 +160,9 @@ static void a_folder_is_judged_whole(void **state)
     assert_int_equal(evidence_judge(CHECK_MEMORY, RECORDINGS "memory", "", &cause),
                      VERDICT_IS_UNKNOWN);
     assert_string_equal(cause.message, "kernel crowded: it was not traced");
+    assert_int_equal(evidence_judge(CHECK_TORTURE, RECORDINGS "opcodes", "", &cause),
+                     VERDICT_IS_UNKNOWN);
+    assert_string_equal(cause.message, "kernel products: it was not traced");
 }
 
 static void delays_must_show(void **state)
