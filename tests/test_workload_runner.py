@@ -94,8 +94,8 @@ def test_a_kept_folder_serves_a_run_in_one_process(run_set, traced, library):
 
 
 def test_every_mode_is_accepted_and_seen_to_trace(run_set, modes):
-    """The stand-in cannot play the twins of the two that are left out."""
-    run_set("healthy", "--modes", *modes.keys() - {"instr_profile", "torture"}, status=0)
+    """The stand-in cannot play the counters of instr_profile."""
+    run_set("healthy", "--modes", *modes.keys() - {"instr_profile"}, status=0)
 
 
 @pytest.mark.parametrize("setting", ["instrument", "analysis"])
