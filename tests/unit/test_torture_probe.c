@@ -18,11 +18,12 @@ static struct relocated tortured(struct program *p, uint32_t begin, uint32_t end
     regset_insert(&planner.spare_uniforms, SPARE_UNIFORM);
     struct probe_channel channel = {.state = REG_UR0, .chunk_size = rewrite_chunk_size(&config)};
     struct relocated code = {0};
-    assert_true(assemble(p, REGISTERS) &&
-                relocate(&p->function, &planner, channel, &code, &p->err));
+    bool ok = assemble(p, REGISTERS) && relocate(&p->function, &planner, channel, &code, &p->err);
     code.registers = REGISTERS;
-    if (!verify(&p->function, &code, &p->err))
+    if (!ok || !verify(&p->function, &code, &p->err)) {
         fail_msg("%s", p->err.message);
+        abort();
+    }
     assert_int_equal(planner.sites.size, 0);
     return code;
 }
@@ -60,7 +61,7 @@ static void it_overwrites_and_checks_all_that_is_free(void **state)
     struct regset moved = usage_of(&code, fenced, OP_MOV).written;
     struct regset spilled = usage_of(&code, fenced, OP_STL).read;
     struct regset summed = usage_of(&code, fenced, OP_IADD3).read;
-    for (sass_reg reg = 2; reg < REGISTERS; reg++) {
+    for (sass_reg reg = 2; reg != REGISTERS; reg++) {
         bool is_free = reg != 20 && (reg < 24 || reg > 27) && reg < USABLE;
         if (is_free)
             assert_true(regset_has(&moved, reg) || regset_has(&spilled, reg));
