@@ -191,3 +191,31 @@ def test_why_a_trace_cannot_be_drawn_is_said(cutracer, data):
         answer = request(port, "/trace.json")
     assert answer.status == 503
     assert "draw a part of it with --ctas 0-0" in answer.text
+
+
+def status_for(user, address, port, path):
+    """Asks from a child process that has become that user."""
+    script = """if True:
+        import http.client, os, sys
+        user, address, port, path = sys.argv[1:]
+        connection = http.client.HTTPConnection(address, int(port))
+        address.encode("idna")
+        os.setuid(int(user))
+        connection.request("GET", path, headers={"Host": "localhost"})
+        answer = connection.getresponse()
+        print(answer.status, answer.read().decode().strip())
+    """
+    words = [sys.executable, "-c", script, str(user), address, str(port), path]
+    return subprocess.check_output(words, text=True).strip()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+@pytest.mark.parametrize("address", ["127.0.0.1", "::ffff:127.0.0.1"])
+def test_only_the_user_who_started_it_is_answered(port, trace, address):
+    if ":" in address and not Path("/proc/net/tcp6").exists():
+        pytest.skip("this machine has no IPv6")
+    trace.write_text("[1]")
+    assert status_for(0, address, port, "/trace.json") == "200 [1]"
+    for path in "/trace.json", "/trace-name", "/mtime", "/perfetto/", "/":
+        refusal = status_for(65534, address, port, path)
+        assert refusal == "403 This server answers only the user who started it."

@@ -81,7 +81,8 @@ const struct command watch_command = {
         "FILE is a Chrome JSON trace, by default trace.json. It need not exist yet. It may "
         "also be a GPU trace, or a folder whose newest trace is followed; these are "
         "drawn as `cutracer timeline` draws them.\n"
-        "The server listens on 127.0.0.1 only, and the trace stays in your browser.",
+        "The server listens on 127.0.0.1 and answers only you, and the trace stays in your "
+        "browser.",
     .examples =
         (const struct example[]){{"Follow trace.json", "cutracer watch"},
                                  {"Follow the newest launch", "cutracer watch traces/ --ctas 0-3"},

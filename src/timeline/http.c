@@ -1,5 +1,7 @@
 #include "timeline/http.h"
 
+#include "timeline/peer.h"
+
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <errno.h>
@@ -14,6 +16,7 @@
 #define LIBRARY_FUNCTIONS(X)                                                                       \
     X(start_daemon)                                                                                \
     X(stop_daemon)                                                                                 \
+    X(get_connection_info)                                                                         \
     X(lookup_connection_value)                                                                     \
     X(create_response_from_buffer)                                                                 \
     X(add_response_header)                                                                         \
@@ -96,6 +99,19 @@ static enum MHD_Result send_reply(struct MHD_Connection *connection, struct http
     return result;
 }
 
+/* The table of sockets is slow to read, so a connection is judged once. */
+static void admit(void *context, struct MHD_Connection *connection, void **is_admitted,
+                  enum MHD_ConnectionNotificationCode event)
+{
+    struct http_server *server = context;
+    if (event != MHD_CONNECTION_NOTIFY_STARTED)
+        return;
+    const struct sockaddr *peer =
+        mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    *is_admitted =
+        peer_is_this_user((const struct sockaddr_in *)peer, server->port) ? server : NULL;
+}
+
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **seen_before)
@@ -113,7 +129,9 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     }
 
     struct http_reply reply = {.status = HTTP_OK};
-    if (!names_this_machine(header(connection, "Host")))
+    if (!mhd.get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context)
+        http_refuse(&reply, HTTP_FORBIDDEN, "This server answers only the user who started it.");
+    else if (!names_this_machine(header(connection, "Host")))
         http_refuse(&reply, HTTP_FORBIDDEN, "This server answers only as 127.0.0.1 or localhost.");
     else if (!is_read)
         http_refuse(&reply, HTTP_METHOD_NOT_ALLOWED, "This server answers only GET and HEAD.");
@@ -156,7 +174,8 @@ bool http_start(struct http_server *server, struct error *err)
         return false;
     server->daemon = mhd.start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, handle, server,
                                       MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_TIMEOUT,
-                                      (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+                                      (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_CONNECTION, admit,
+                                      server, MHD_OPTION_END);
     return server->daemon || fail(err, "libmicrohttpd could not start a server");
 }
 

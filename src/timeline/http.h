@@ -1,4 +1,4 @@
-/* A read-only HTTP server for this machine alone, over libmicrohttpd.
+/* A read-only HTTP server for the user who starts it, over libmicrohttpd.
  *
  * The library is opened when a server starts, so that the other commands run without it. */
 #pragma once
