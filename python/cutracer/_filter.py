@@ -21,7 +21,7 @@ class Filter:
         self._parsed = _traces.parse_filter(self.text) if self.text else None
 
     def __call__(self, record: Mapping[str, Any]) -> bool:
-        named = {field: record[field] for field in self.fields if field in record}
+        named = {field: record[field] for field in [*self.fields, "active_mask"] if field in record}
         return self._parsed is None or _traces.matches(self._parsed, as_ndjson([named]))
 
     def __reduce__(self) -> tuple[type["Filter"], tuple[list[str]]]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _CATALOGUE = json.loads(_traces.list_columns())
 LABELS: list[str] = _CATALOGUE["labels"]
 _FIELDS_BY_TYPE: dict[str, list[str]] = _CATALOGUE["types"]
-_KNOWN = {*LABELS, *(name for names in _FIELDS_BY_TYPE.values() for name in names)}
+_KNOWN = {*LABELS, "file", "line", *(name for names in _FIELDS_BY_TYPE.values() for name in names)}
 
 _JOB_COLUMNS = ["rank", "kernel", "launch"]
 _LEADING_COLUMNS = ["trace_index", "type", "cta", "warp", "pc", "sass"]

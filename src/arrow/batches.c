@@ -20,6 +20,7 @@ struct part {
 struct batches {
     struct table *table;
     struct filter filter;
+    struct source_fields source;
     bool has_filter;
     struct trace_reader_options reading;
     struct buffer parts; /* struct part */
@@ -50,6 +51,7 @@ struct batches *batches_new(const struct batch_options *options, struct error *e
         return NULL;
     }
     batches->reading = (struct trace_reader_options){.context = batches, .warn = options->warn};
+    batches->source.warn = options->warn;
     batches->has_filter = options->filter[0] != '\0';
     batches->table =
         table_new(options->columns, options->wants_every_field ? &batches->reading : NULL, err);
@@ -84,6 +86,7 @@ void batches_free(struct batches *batches)
     }
     buffer_free(&batches->parts);
     filter_free(&batches->filter);
+    source_fields_free(&batches->source);
     table_free(batches->table);
     free(batches);
 }
@@ -110,6 +113,7 @@ static bool begin_part(struct batches *batches, const struct part *part, struct 
     if (part->last_index != UINT64_MAX)
         options.warn = NULL;
     table_start_trace(batches->table);
+    source_fields_start_launch(&batches->source);
     batches->reader = trace_reader_open(part->path, &options, err);
     return batches->reader != NULL;
 }
@@ -124,16 +128,17 @@ static bool lies_in(const struct part *part, struct trace_reader *reader)
     return part->first_index <= index && index <= part->last_index;
 }
 
-static struct span get_field(void *reader, struct span name)
+static struct span get_field(void *context, struct span name)
 {
-    return trace_reader_field(reader, name);
+    struct batches *batches = context;
+    return source_fields_get(&batches->source, batches->reader, name);
 }
 
 static bool is_wanted(struct batches *batches, const struct part *part)
 {
     struct trace_reader *reader = batches->reader;
     return makes_a_row(reader) && (is_whole(part) || lies_in(part, reader)) &&
-           (!batches->has_filter || filter_matches(&batches->filter, get_field, reader));
+           (!batches->has_filter || filter_matches(&batches->filter, get_field, batches));
 }
 
 /* READ_ENTRY if the part has more. */
@@ -145,7 +150,10 @@ static enum read_result fill_table(struct batches *batches, const struct part *p
         enum read_result result = trace_reader_next(batches->reader, err);
         if (result != READ_ENTRY)
             return result;
-        if (is_wanted(batches, part) && !table_add_row(batches->table, batches->reader, err))
+        if (trace_reader_kind(batches->reader) == ENTRY_METADATA)
+            source_fields_start_launch(&batches->source);
+        if (is_wanted(batches, part) &&
+            !table_add_row(batches->table, batches->reader, &batches->source, err))
             return READ_FAILED;
     }
     return READ_ENTRY;
@@ -159,6 +167,8 @@ bool batches_next(struct batches *batches, struct ArrowArray *batch, struct erro
         if (!batches->reader && !begin_part(batches, part, err))
             return false;
         enum read_result result = fill_table(batches, part, err);
+        if (batches->source.failed || batches->filter.scratch.failed)
+            return fail_memory(err);
         if (result == READ_END) {
             trace_reader_close(batches->reader);
             batches->reader = NULL;

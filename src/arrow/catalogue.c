@@ -14,6 +14,12 @@ static const struct label {
     {QUERY_FILE_FIELD, 0},
 };
 
+/* See query/source_fields.h. */
+static const struct member source_members[] = {
+    {{"file", sizeof "file" - 1}, &(const struct rule){.shape = SHAPE_STRING}, false},
+    {{"line", sizeof "line" - 1}, &(const struct rule){SHAPE_NUMBER, .max = UINT32_MAX}, false},
+};
+
 static bool makes_rows(const struct line_type *type)
 {
     return strcmp(type->name, "kernel_metadata") != 0 && strcmp(type->name, "callstack_def") != 0;
@@ -55,6 +61,12 @@ bool catalogue_init_column(struct column *column, const char *name, struct colum
                 found = member;
                 source->modes |= mode_bit(type);
             }
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(source_members); i++) {
+        if (span_is(source_members[i].name, name)) {
+            found = &source_members[i];
+            source->modes = UINT32_MAX;
         }
     }
     if (!found)

@@ -31,6 +31,7 @@ struct table {
     struct column rows;
     struct feed *feeds; /* of the fields, and then of the labels */
     size_t field_count;
+    bool has_source_fields;
     size_t bytes;
 
     struct dictionary by_name;         /* struct feed *, or NULL for a name that was warned of */
@@ -50,6 +51,7 @@ static bool add_column(struct table *table, const char *name, size_t number, siz
     if (!catalogue_init_column(feed.column, name, &feed.source, err))
         return false;
     feed.field = record_field_find(feed.column->name);
+    table->has_source_fields |= is_source_field(feed.column->name);
 
     struct feed **known = dictionary_add(&table->by_name, feed.column->name);
     if (!known)
@@ -132,7 +134,8 @@ static size_t quick_hash(struct span name)
     return name.size > 0 ? name.size * 31 + bytes[0] * 7UL + bytes[name.size - 1] : 0;
 }
 
-static bool add_line(struct table *table, struct trace_reader *reader, struct error *err)
+static bool add_line(struct table *table, struct trace_reader *reader, struct source_fields *source,
+                     struct error *err)
 {
     struct fields fields = trace_reader_fields(reader);
     for (size_t i = 0; i < fields.count; i++) {
@@ -144,6 +147,8 @@ static bool add_line(struct table *table, struct trace_reader *reader, struct er
             (*feed)->value = fields.items[i].value;
     }
     for (struct feed *feed = table->feeds; feed < table->feeds + table->field_count; feed++) {
+        if (table->has_source_fields && is_source_field(feed->column->name))
+            feed->value = source_fields_get(source, reader, feed->column->name);
         if (!add_value(table, feed->column, feed->value, err))
             return false;
         feed->value = (struct span){0};
@@ -167,7 +172,7 @@ static struct span fit_sass(struct table *table, const struct trace_reader *read
 }
 
 static bool add_record(struct table *table, struct trace_reader *reader,
-                       const struct record *record, struct error *err)
+                       const struct record *record, struct source_fields *source, struct error *err)
 {
     uint32_t mode = BIT(record->type);
     table->bytes += mode & VALUE_MODES ? BYTES_OF_VALUES : 0;
@@ -181,18 +186,21 @@ static bool add_record(struct table *table, struct trace_reader *reader,
         } else if (feed->is_sass && (sass = fit_sass(table, reader, record->opcode_id)).text) {
             column_add_text(column, sass);
             table->bytes += sass.size;
-        } else if (!add_value(table, column, trace_reader_field(reader, column->name), err)) {
+        } else if (!add_value(table, column, source_fields_get(source, reader, column->name),
+                              err)) {
             return false;
         }
     }
     return true;
 }
 
-bool table_add_row(struct table *table, struct trace_reader *reader, struct error *err)
+bool table_add_row(struct table *table, struct trace_reader *reader, struct source_fields *source,
+                   struct error *err)
 {
     const struct record *record = trace_reader_expanded(reader);
     table->rows.length++;
-    return (record ? add_record(table, reader, record, err) : add_line(table, reader, err)) ||
+    return (record ? add_record(table, reader, record, source, err)
+                   : add_line(table, reader, source, err)) ||
            trace_reader_blame(reader, err);
 }
 

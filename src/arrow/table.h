@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arrow/abi.h"
-#include "trace/reader.h"
+#include "query/source_fields.h"
 
 struct table;
 
@@ -15,7 +15,8 @@ void table_free(struct table *table);
 void table_start_trace(struct table *table);
 
 /* Adds the reader's current entry. After a failure the table can only be freed. */
-bool table_add_row(struct table *table, struct trace_reader *reader, struct error *err);
+bool table_add_row(struct table *table, struct trace_reader *reader, struct source_fields *source,
+                   struct error *err);
 
 size_t table_row_count(const struct table *table);
 bool table_is_full(const struct table *table);

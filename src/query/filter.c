@@ -2,6 +2,7 @@
 
 #include "base/dictionary.h"
 #include "base/util.h"
+#include "trace/record.h"
 #include "trace/scan.h"
 
 #include <float.h>
@@ -36,6 +37,12 @@ static const struct relation {
     {"!~", TEST_PATTERN, true},
 };
 
+/* Arrays with an item for each lane, and how many arrays deep those items lie. */
+static const struct {
+    const char *field;
+    int depth;
+} lane_arrays[] = {{"addrs", 1}, {"values", 1}, {"target_cluster_ranks", 1}, {"regs", 2}};
+
 struct range {
     long double low;
     long double high;
@@ -47,6 +54,9 @@ struct clause {
     struct span operand;
     const struct relation *relation;
     bool is_sass;
+    bool is_path;
+    bool is_triple; /* `ranges` then holds x, y and z */
+    int lane_depth; /* 0 if the field has no lanes */
 
     /* The operand may stand for several things. A value that equals any of them is equal. */
     struct buffer ranges; /* struct range */
@@ -140,6 +150,13 @@ static void set_json(struct clause *clause, const char *opening, struct span tex
         clause->json.size = 0;
 }
 
+/* For these, `1,0,0` is a place or a shape, and not a list of choices. */
+static bool has_axes(struct span field)
+{
+    return span_is(field, "cta") || span_is(field, "grid") || span_is(field, "block") ||
+           span_is(field, "cluster_dim");
+}
+
 static bool prepare_equality(struct clause *clause)
 {
     struct span operand = clause->operand;
@@ -158,6 +175,7 @@ static bool prepare_equality(struct clause *clause)
         struct span list = is_braced ? value_inside(operand) : operand;
         for (struct span item; span_take_item(&list, ',', &item);)
             add_member(clause, span_trim(item));
+        clause->is_triple = !is_braced && span_count(operand, ',') > 0 && has_axes(clause->field);
     }
     return !(clause->ranges.failed || clause->texts.failed || clause->json.failed);
 }
@@ -196,6 +214,11 @@ static bool parse_clause(struct clause *clause, struct error *err)
     if (clause->field.size == 0)
         return fail(err, "the field name is missing");
     clause->is_sass = span_is(clause->field, "sass");
+    clause->is_path = span_is(clause->field, "file");
+    for (size_t i = 0; i < COUNT_OF(lane_arrays); i++) {
+        if (span_is(clause->field, lane_arrays[i].field))
+            clause->lane_depth = lane_arrays[i].depth;
+    }
 
     switch (clause->relation->test) {
     case TEST_EQUAL:
@@ -324,6 +347,13 @@ static bool overlaps_a_range(const struct clause *clause, struct range other)
     return false;
 }
 
+/* "kernel.cu" and "src/kernel.cu" both name "/work/src/kernel.cu". */
+static bool names_path(struct span name, struct span path)
+{
+    return path.size > name.size && path.text[path.size - name.size - 1] == '/' &&
+           span_equal(name, span_between(span_end(path) - name.size, span_end(path)));
+}
+
 static bool is_equal(const struct clause *clause, struct span value, struct buffer *scratch)
 {
     long double number;
@@ -335,7 +365,7 @@ static bool is_equal(const struct clause *clause, struct span value, struct buff
     struct span text = comparable_text(clause, value_text(value, scratch));
     const struct span *texts = (const struct span *)clause->texts.data;
     for (size_t i = 0; i < clause->texts.size / sizeof *texts; i++) {
-        if (span_equal(texts[i], text))
+        if (span_equal(texts[i], text) || (clause->is_path && names_path(texts[i], text)))
             return true;
     }
     return false;
@@ -394,16 +424,59 @@ static bool passes_test(struct clause *clause, struct span value, struct buffer 
     }
 }
 
-static bool holds(struct filter *filter, struct clause *clause, struct span value)
+static bool is_at_place(const struct clause *clause, struct span array)
 {
-    return value.text && passes_test(clause, value, &filter->scratch) != clause->relation->negated;
+    const struct range *range = (const struct range *)clause->ranges.data;
+    size_t left = clause->ranges.size / sizeof *range;
+    struct span rest = value_inside(array);
+    long double number;
+    for (struct span item; left > 0 && value_next_item(&rest, &item); left--, range++) {
+        if (!value_number(item, &number) || number < range->low || number > range->high)
+            return false;
+    }
+    return left == 0 && rest.size == 0;
+}
+
+/* Tests the value, and if it is an array, its items at any depth but those of inactive lanes. */
+static bool passes_anywhere(struct clause *clause, struct span value, int depth, uint32_t lanes,
+                            struct buffer *scratch)
+{
+    if (!value_opens_with(value, '['))
+        return passes_test(clause, value, scratch);
+    if (clause->is_triple)
+        return is_at_place(clause, value);
+    if (passes_test(clause, value, scratch))
+        return true;
+    struct span rest = value_inside(value);
+    struct span item;
+    for (size_t i = 0; value_next_item(&rest, &item); i++) {
+        bool is_inactive = depth == clause->lane_depth && i < WARP_LANES && !(lanes & BIT(i));
+        if (!is_inactive && passes_anywhere(clause, item, depth + 1, lanes, scratch))
+            return true;
+    }
+    return false;
+}
+
+static bool holds(struct filter *filter, struct clause *clause, struct span value, uint32_t lanes)
+{
+    return value.text &&
+           passes_anywhere(clause, value, 1, lanes, &filter->scratch) != clause->relation->negated;
+}
+
+/* Every lane, if the record does not say. */
+static uint32_t active_lanes(struct span mask)
+{
+    uint64_t lanes;
+    bool is_known = value_hex(mask, UINT32_MAX, &lanes) || value_unsigned(mask, UINT32_MAX, &lanes);
+    return is_known ? (uint32_t)lanes : UINT32_MAX;
 }
 
 bool filter_matches(struct filter *filter, field_getter *get, void *entry)
 {
     for (size_t i = 0; i < filter_clause_count(filter); i++) {
         struct clause *clause = clause_at(filter, i);
-        if (!holds(filter, clause, get(entry, clause->field)))
+        uint32_t lanes = clause->lane_depth ? active_lanes(get(entry, span_of("active_mask"))) : 0;
+        if (!holds(filter, clause, get(entry, clause->field), lanes))
             return false;
     }
     return true;
@@ -422,7 +495,7 @@ static bool may_hold_for_types(struct filter *filter, struct clause *clause, uin
 #define AS_JSON(enumerator, name) "\"" name "\"",
     static const char *const type_values[] = {MODES(AS_JSON)};
     for (size_t mode = 0; mode < COUNT_OF(type_values); mode++) {
-        if (types & BIT(mode) && holds(filter, clause, span_of(type_values[mode])))
+        if (types & BIT(mode) && holds(filter, clause, span_of(type_values[mode]), 0))
             return true;
     }
     return false;

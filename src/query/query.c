@@ -2,6 +2,7 @@
 
 #include "query/field_watch.h"
 #include "query/selection.h"
+#include "query/source_fields.h"
 
 #include <stdlib.h>
 
@@ -15,6 +16,7 @@ struct search {
 
     struct trace_reader *reader;
     struct buffer file_name; /* as JSON */
+    struct source_fields source;
 };
 
 static struct span get_field(void *context, struct span name)
@@ -22,7 +24,7 @@ static struct span get_field(void *context, struct span name)
     struct search *search = context;
     if (span_is(name, QUERY_FILE_FIELD))
         return span_of_buffer(&search->file_name);
-    return trace_reader_field(search->reader, name);
+    return source_fields_get(&search->source, search->reader, name);
 }
 
 static bool wants_chunk(void *context, const struct native_span *bounds)
@@ -53,6 +55,8 @@ static bool visit(struct search *search, struct error *err)
     struct query *query = search->query;
     if (trace_reader_kind(search->reader) == ENTRY_CALLSTACK)
         return true;
+    if (trace_reader_kind(search->reader) == ENTRY_METADATA)
+        source_fields_start_launch(&search->source);
     if (field_watch_is_waiting(&search->watch))
         field_watch_see(&search->watch, search->reader);
 
@@ -82,6 +86,7 @@ static bool search_file(struct search *search, const char *path, struct error *e
         options.wants_chunk = wants_chunk;
         options.context = search;
     }
+    source_fields_start_launch(&search->source);
     search->file_name.size = 0;
     value_append_string(span_of(path), &search->file_name);
     search->reader = trace_reader_open(path, &options, err);
@@ -95,12 +100,14 @@ static bool search_file(struct search *search, const char *path, struct error *e
         ok = result == READ_ENTRY ? visit(search, err) : result == READ_END;
     }
     trace_reader_close(search->reader);
-    return ok;
+    bool lacked_memory =
+        search->source.failed || search->file_name.failed || search->query->filter.scratch.failed;
+    return ok && (!lacked_memory || fail_memory(err));
 }
 
 static void watch_name(struct search *search, struct span name)
 {
-    if (name.text && !span_is(name, QUERY_FILE_FIELD))
+    if (name.text && !span_is(name, QUERY_FILE_FIELD) && !is_source_field(name))
         field_watch_add(&search->watch, name);
 }
 
@@ -144,6 +151,7 @@ bool query_run(struct query *query, FILE *out, uint64_t *record_count, struct er
     struct search search = {
         .query = query,
         .has_summary = has_summary(query),
+        .source.warn = query->reading.warn,
         .chosen = calloc(query->style.column_count + 1, sizeof *search.chosen),
     };
     watch_names(&search);
@@ -155,6 +163,7 @@ bool query_run(struct query *query, FILE *out, uint64_t *record_count, struct er
     field_watch_free(&search.watch);
     warp_census_free(&search.census);
     buffer_free(&search.file_name);
+    source_fields_free(&search.source);
     free(search.chosen);
     return ok;
 }
