@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pty
 import subprocess
 import sys
 import time
@@ -118,3 +119,22 @@ def wait_for_draft(process):
     while "wchar: 0\n" in counters.read_text():
         assert process.poll() is None
         time.sleep(0.001)
+
+
+def on_a_terminal(cli, *words, feed=(), **env):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(
+        [cli.program, *words],
+        cwd=cli.folder,
+        env=os.environ | {"TERM": "xterm", "NO_COLOR": ""} | env,
+        stdin=subprocess.PIPE,
+        stdout=theirs,
+        stderr=theirs,
+    ) as process:
+        os.close(theirs)
+        for piece in feed:
+            process.stdin.write(piece)
+            process.stdin.flush()
+            time.sleep(0.6)
+        process.stdin.close()
+        return read_terminal(ours)

@@ -1,15 +1,12 @@
 """What all commands share, and the two that look for NVIDIA's tools: `sass` and `doctor`."""
 
-import os
-import pty
 import re
 import shlex
 import subprocess
-import time
 
 import pytest
 
-from command_line import read_terminal, record
+from command_line import on_a_terminal, record
 
 
 def listed_commands(cli, *path):
@@ -71,24 +68,6 @@ def test_a_closed_pipe_ends_quietly(cli, command, setup):
     pipeline = f"{setup} {shlex.quote(str(cli.program))} {command} {trace} | head -c 1"
     done = subprocess.run(["bash", "-c", pipeline], cwd=cli.folder, capture_output=True)
     assert (done.stdout, done.stderr) == (b"{", b"")
-
-
-def on_a_terminal(cli, *words, feed=(), **env):
-    ours, theirs = pty.openpty()
-    with subprocess.Popen(
-        [cli.program, *words],
-        cwd=cli.folder,
-        env=os.environ | {"TERM": "xterm", "NO_COLOR": ""} | env,
-        stdin=subprocess.PIPE,
-        stdout=theirs,
-        stderr=theirs,
-    ) as process:
-        os.close(theirs)
-        for piece in feed:
-            process.stdin.write(piece)
-            process.stdin.flush()
-            time.sleep(0.6)
-    return read_terminal(ours)
 
 
 def test_colour_only_on_a_terminal(cli):

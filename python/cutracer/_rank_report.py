@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Literal
 
+from cutracer._errors import plain
 from cutracer._outcomes import Place
 
 Kind = Literal["path", "shape", "missing", "extra", "stuck", "faulted", "finished"]
@@ -48,7 +49,7 @@ class Departure:
             lines.append(f"  they ran  {self.expected or 'nothing more'}")
         elif self.instruction:
             lines.append(f"Warp {self.warp} is at {self.instruction}")
-        return "\n  ".join(lines)
+        return plain("\n  ".join(lines))
 
 
 def _ranks(ranks: Iterable[int]) -> str:
@@ -87,4 +88,4 @@ class RankReport:
             sections.append(f"Not compared: {len(self.skipped)}, such as {self.skipped[0]}")
         if not (self.departures or self.splits):
             sections.append("No rank differs.")
-        return "\n\n".join(sections)
+        return plain("\n\n".join(sections))

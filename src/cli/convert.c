@@ -62,6 +62,8 @@ static int run(const struct arguments *args, struct error *err)
     struct trace_reader_options options = terminal_reader_options();
     if (!output_is_file(path) && isatty(STDOUT_FILENO))
         options.progress = NULL;
+    else if (format.format != FORMAT_TEXT)
+        terminal_pass_all();
     struct trace_reader *reader = trace_reader_open(args->operands[0], &options, err);
     if (!reader)
         return EXIT_ERROR;

@@ -1,6 +1,7 @@
 #include "base/leftovers.h"
 #include "cli/help.h"
 #include "cli/output_guard.h"
+#include "cli/terminal.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -110,6 +111,10 @@ int main(int argc, char **argv)
 {
     spare_address_space();
     leftovers_watch();
+    if (!terminal_guard()) {
+        fputs("Error: out of memory\n", stderr);
+        return EXIT_ERROR;
+    }
     struct buffer path = {0};
     buffer_puts(&path, root_command.name);
     int status = dispatch(&root_command, &path, argv + (argc > 0));

@@ -58,6 +58,9 @@ static bool describe(const struct arguments *args, struct query *query, struct b
         .no_header = argument_given(args, "no-header"),
         .bold_header = to_terminal && terminal_has_colour(stdout),
     };
+    /* A table's cells are plain already, and its header may be bold. */
+    if (!to_terminal || query->style.format == LISTING_TABLE)
+        terminal_pass_all();
     query->counts = argument_given(args, "count");
     if (argument_given(args, "group-by"))
         query->group_by = span_trim(span_of(argument_text(args, "group-by")));
@@ -143,8 +146,9 @@ const struct command query_command = {
         "A filter is clauses joined by ';', all of which must hold. A clause is a field, a "
         "relation and a value. The relations are = != < <= > >=, *= and !*= for a substring, and ~ "
         "and !~ for a regular expression. With = and != the value may be a range such as 0..7 or a "
-        "set such as {1,4,8..11}. Numbers compare by value, so pc=16 finds \"0x10\".\n"
-        "The field " QUERY_FILE_FIELD " names a record's trace.",
+        "set such as {1,4,8..11}. Numbers compare by value, so pc=16 finds \"0x10\". An array "
+        "matches if any element does, so addrs=0x7f00 finds the lane with that address.\n"
+        "The fields file and line give a record's source line, and " QUERY_FILE_FIELD " its trace.",
     .examples = examples,
     .flags = flags,
     .operands = "TRACE...",

@@ -1,5 +1,7 @@
 #include "cli/terminal.h"
 
+#include "base/file.h"
+#include "base/plain_text.h"
 #include "base/util.h"
 
 #include <stdarg.h>
@@ -19,10 +21,80 @@ static struct {
     bool is_shown;
 } bar;
 
+/* What stands behind stdout or stderr. */
+static struct outlet {
+    int fd;
+    bool passes_all;
+    bool holds_lead;
+    struct buffer spelled;
+} outlets[] = {{.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
+
+static ssize_t write_plainly(void *context, const char *bytes, size_t count)
+{
+    struct outlet *outlet = context;
+    if (outlet->passes_all)
+        return file_write_all(outlet->fd, bytes, count) ? (ssize_t)count : 0;
+
+    /* Stdio may part the two bytes of a control character, so a first one waits for the next. */
+    char text[BUFSIZ + 1];
+    for (size_t done = 0, size; done < count; done += size) {
+        size = min_u64(count - done, BUFSIZ);
+        text[0] = PLAIN_TEXT_LEAD;
+        memcpy(text + 1, bytes + done, size);
+        const char *start = text + !outlet->holds_lead;
+        outlet->holds_lead = text[size] == PLAIN_TEXT_LEAD;
+        outlet->spelled.size = 0;
+        plain_text_append_lines(span_between(start, text + 1 + size - outlet->holds_lead),
+                                &outlet->spelled);
+        if (outlet->spelled.failed ||
+            !file_write_all(outlet->fd, outlet->spelled.data, outlet->spelled.size))
+            return 0;
+    }
+    return (ssize_t)count;
+}
+
+static FILE *open_outlet(struct outlet *outlet, int buffering)
+{
+    /* With room for the worst, so that running out of memory can still be told. */
+    FILE *stream = buffer_reserve(&outlet->spelled, PLAIN_TEXT_GROWTH * (BUFSIZ + 1UL))
+                       ? fopencookie(outlet, "w", (cookie_io_functions_t){.write = write_plainly})
+                       : NULL;
+    if (stream)
+        setvbuf(stream, NULL, buffering, 0);
+    return stream;
+}
+
+bool terminal_guard(void)
+{
+    FILE *out = open_outlet(&outlets[0], isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF);
+    FILE *errors = open_outlet(&outlets[1], _IONBF);
+    stdout = out ? out : stdout;
+    stderr = errors ? errors : stderr;
+    return out && errors;
+}
+
+void terminal_pass_all(void)
+{
+    fflush(stdout);
+    outlets[0].passes_all = true;
+}
+
+static int descriptor_of(FILE *out)
+{
+    return out == stdout ? STDOUT_FILENO : out == stderr ? STDERR_FILENO : fileno(out);
+}
+
+/* Our own control sequences go around the guard. */
+static void send_code(FILE *out, const char *code)
+{
+    fflush(out);
+    file_write_all(descriptor_of(out), code, strlen(code));
+}
+
 static bool is_capable(FILE *out)
 {
     const char *terminal = getenv("TERM");
-    return isatty(fileno(out)) && !(terminal && strcmp(terminal, "dumb") == 0);
+    return isatty(descriptor_of(out)) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
 bool terminal_has_colour(FILE *out)
@@ -34,20 +106,22 @@ bool terminal_has_colour(FILE *out)
 void terminal_print(FILE *out, enum colour colour, const char *format, ...)
 {
     bool has_colour = terminal_has_colour(out);
+    char code[16];
+    snprintf(code, sizeof code, "\033[%dm", colour);
     if (has_colour)
-        fprintf(out, "\033[%dm", colour);
+        send_code(out, code);
     va_list args;
     va_start(args, format);
     vfprintf(out, format, args);
     va_end(args);
     if (has_colour)
-        fprintf(out, "\033[%dm", COLOUR_OFF);
+        send_code(out, "\033[0m");
 }
 
 static void erase_bar(void)
 {
     if (bar.is_shown)
-        fputs("\r\033[K", stderr);
+        send_code(stderr, "\r\033[K");
     bar.is_shown = false;
 }
 
@@ -89,10 +163,12 @@ static void show_progress(const char *name, uint64_t done, uint64_t total)
     for (int i = 0; i < BAR_WIDTH; i++)
         cells[i] = i < share * BAR_WIDTH ? '#' : '-';
     name += strlen(name) - min_u64(strlen(name), NAME_WIDTH);
+    send_code(stderr, "\r");
     if (total > 0)
-        fprintf(stderr, "\r[%.*s] %3.0f%% %s\033[K", BAR_WIDTH, cells, 100 * share, name);
+        fprintf(stderr, "[%.*s] %3.0f%% %s", BAR_WIDTH, cells, 100 * share, name);
     else
-        fprintf(stderr, "\r%.0f MB of %s\033[K", (double)done / 1e6, name);
+        fprintf(stderr, "%.0f MB of %s", (double)done / 1e6, name);
+    send_code(stderr, "\033[K");
 }
 
 struct trace_reader_options terminal_reader_options(void)

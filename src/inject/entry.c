@@ -1,5 +1,6 @@
 /* The driver calls InitializeInjection during cuInit, in the library that CUDA_INJECTION64_PATH
    names. */
+#include "base/plain_text.h"
 #include "inject/context.h"
 #include "inject/delays.h"
 #include "inject/hooks.h"
@@ -40,7 +41,9 @@ static void start(void)
 {
     struct error err;
     if (!session_start(&err) || !delays_start(&err)) {
-        dprintf(STDERR_FILENO, "FATAL: %s\n", err.message);
+        struct buffer cause = {0};
+        plain_text_append_lines(span_of(err.message), &cause);
+        dprintf(STDERR_FILENO, "FATAL: %s\n", buffer_string(&cause));
         /* The exit handlers would call into the driver, which is in the middle of cuInit. */
         fflush(NULL);
         _exit(1);

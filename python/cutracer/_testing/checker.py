@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cutracer._errors import plain
 from cutracer._region import region
 from cutracer._testing.verdicts import LogFollower
 
@@ -40,8 +41,8 @@ class Checker:
         self._await_kernels()
         verdicts = self._logs.take_verdicts()
         for warning in verdicts.warnings:
-            _warn(warning)
-        return "\n\n".join(verdicts.failures)
+            _warn(plain(warning))
+        return plain("\n\n".join(verdicts.failures))
 
     @contextlib.contextmanager
     def _checking(self, item: pytest.Item, phase: str) -> Iterator[None]:

@@ -232,8 +232,14 @@ bool decode_record(struct fields fields, struct record *record, struct error *er
 static const char *keep_text(struct metadata *metadata, struct span value)
 {
     const char *text = metadata->strings.data + metadata->strings.size;
+    size_t at = metadata->strings.size;
     if (value_opens_with(value, '"'))
         value_append_text(value, &metadata->strings);
+    /* Reports show these within their lines, and must not gain lines by them. */
+    for (; at < metadata->strings.size; at++) {
+        if (metadata->strings.data[at] == '\n')
+            metadata->strings.data[at] = ' ';
+    }
     buffer_putc(&metadata->strings, '\0');
     return text;
 }

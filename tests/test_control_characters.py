@@ -1,0 +1,90 @@
+"""What a file holds cannot act on the terminal that shows it."""
+
+import json
+import re
+
+import pytest
+
+import cutracer
+from command_line import metadata, on_a_terminal, parse_lines, record
+from python_package import ordinary_build
+
+CONTROLS = "\x1b]0;title\x07\x1b[2J\x9b2J\x7f\x08\rover"
+SPELLED = r"\x1b]0;title\x07\x1b[2J\u009b2J\u007f\x08\x0dover"
+
+
+def is_plain(shown):
+    return not re.search("[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown.replace("\r\n", "\n"))
+
+
+@pytest.fixture
+def trace(cli, data):
+    [recording] = (data / "hangs/spin_lock").glob("*.cutrace")
+    head, *records = parse_lines(cli.run("convert", recording).stdout)
+    for name in "mangled_name", "unmangled_name", "cubin_path":
+        head[name] += CONTROLS + "\nforged"
+    for instruction in head["instructions"].values():
+        instruction["sass"] += CONTROLS
+    return cli.write("t.ndjson", [head, *records])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "query T",
+        "query T --format=csv",
+        "query T --format=json",
+        "query T --format=ndjson",
+        "query T -g sass",
+        "query T -g sass --count --format=csv",
+        "query T -f line=1",
+        "convert T",
+        "convert T --format=text",
+        "reduce T",
+        "reduce T --json",
+        "analyze deadlock T",
+        "analyze deadlock T --format=json",
+        "analyze fault T",
+    ],
+)
+def test_no_command_shows_them_on_a_terminal(cli, trace, words):
+    shown = on_a_terminal(cli, *words.replace("T", trace).split(), NO_COLOR="1")
+    assert "title" in shown
+    assert is_plain(shown)
+
+
+@pytest.mark.parametrize("words", ["query T", "reduce T", "analyze deadlock T"])
+def test_a_report_is_plain_in_a_pipe_too(cli, trace, words):
+    done = cli.run(*words.replace("T", trace).split())
+    assert SPELLED in done.stdout
+    assert is_plain(done.stdout + done.stderr)
+    assert "\nforged" not in done.stdout + done.stderr
+
+
+def test_json_keeps_its_meaning_on_a_terminal(cli):
+    # Long enough, in both phases, that a character of two bytes is parted between two writes.
+    lines = [{"name": pad + 9000 * "\x9b" + CONTROLS + "é§"} for pad in ("", "x")]
+    words = ["query", cli.write("t.ndjson", lines), "--format=ndjson"]
+    shown = on_a_terminal(cli, *words)
+    assert is_plain(shown)
+    assert [json.loads(line) for line in shown.splitlines()] == lines
+
+
+def test_a_table_keeps_its_bold_header_and_its_columns(cli):
+    shown = on_a_terminal(cli, "query", cli.write("t.ndjson", [{"a": "\x9b\x1b", "b": 1}]))
+    assert shown == "\x1b[1mA           B\x1b[0m\r\n\\u009b\\x1b  1\r\n"
+
+
+def test_a_file_name_is_spelled_out_in_an_error(cli):
+    cli.write(f"run/{CONTROLS}.ndjson", "oops\n")
+    assert cli.error("query", "run").startswith(f"run/{SPELLED}.ndjson: line 1: ")
+
+
+@ordinary_build
+def test_python_spells_them_out_in_errors_and_warnings(cli):
+    head = metadata("EXIT ;") | {"cubin_path": CONTROLS}
+    path = cli.folder / cli.write("t.ndjson", [head, record()])
+    with pytest.warns(cutracer.TraceWarning, match=re.escape(SPELLED)):
+        cutracer.read(path, "line").to_arrow()
+    with pytest.raises(cutracer.TraceError, match=re.escape(SPELLED)):
+        cutracer.read(cli.folder / cli.write(f"{CONTROLS}.ndjson", "oops\n")).to_arrow()
