@@ -7,6 +7,7 @@ import sys
 os.environ |= {
     # A process that has started CUDA or threads cannot be forked.
     "PYTORCH_NVML_BASED_CUDA_CHECK": "1",
+    "TORCHINDUCTOR_USE_EXPERIMENTAL_BENCHMARKER": "0",  # looks for a GPU on import
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
