@@ -9,8 +9,8 @@ from session_host import read_json_lines
 
 @pytest.fixture
 def trace_on(traced, nvcc, root, tmp_path):
-    def run(major, target, **settings):
-        command = [nvcc, "-cubin", f"-arch={target}", root / "tests/kernels/standin.cu"]
+    def run(major, target, *options, **settings):
+        command = [nvcc, "-cubin", f"-arch={target}", *options, root / "tests/kernels/standin.cu"]
         (tmp_path / "cubins").mkdir()
         subprocess.run([*command, "-o", tmp_path / "cubins/plain"], check=True)
         settings |= {"CUBINS": str(tmp_path / "cubins"), "CUTRACER_SELF_TEST": "never"}
@@ -53,6 +53,13 @@ def test_tensor_memory_and_wide_loads_have_records(trace_on, traced, cli):
     assert second["addrs"][0] - first["addrs"][0] == 16
     [cells] = (record for record in records if "LDTM" in record["sass"])
     assert (cells["mem_space"], cells["access_size"], cells["is_load"]) == (10, 8, True)
+
+
+@pytest.mark.parametrize("timeout", [0, 9])
+def test_no_timeout_waits_for_cancelled_blocks(trace_on, timeout):
+    warns = "it may cancel its own blocks" if timeout else None
+    settings = {"CUTRACER_KERNEL_TIMEOUT_S": str(timeout), "warns": warns}
+    assert trace_on(10, "sm_100a", "-DCANCELS", **settings) == (not timeout)
 
 
 def test_blackwell_code_for_another_chip_is_declined(trace_on):

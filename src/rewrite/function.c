@@ -64,6 +64,7 @@ static void note_instruction(struct function *function, const struct sass_insn *
          (constant->bank == 0 && constant->value == function->dialect->bank0->constant_window)))
         function->reads_constants = true;
     function->has_wgmma |= (insn->flags & INSN_WGMMA) != 0;
+    function->cancels_blocks |= insn->op == OP_UGETNEXTWORKID;
     function->stows |= (insn->flags & INSN_STOWS) != 0;
     function->calls_outside |= insn->flow == FLOW_CALL_ABSOLUTE;
     function->calls_through_pointers |= is_pointer_call(insn);

@@ -17,6 +17,7 @@ struct function {
     bool changes_register_count;
     bool reads_constants;
     bool has_wgmma;
+    bool cancels_blocks;         /* by cluster launch control */
     bool stows;                  /* see INSN_STOWS */
     bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
@@ -29,7 +30,7 @@ struct function {
     struct sass_cfg cfg;
     struct regset *live; /* before each instruction */
     bool *stowed; /* likewise: whether the hidden pair may hold a value; NULL if it never does */
-    struct regset *claimed; /* likewise: see sass_wgmma_claims; NULL without warpgroup MMAs */
+    struct regset *claimed;       /* likewise: see sass_wgmma_claims; NULL without warpgroup MMAs */
     struct sass_hazards *hazards; /* at the start of each block */
 };
 

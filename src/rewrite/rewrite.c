@@ -122,6 +122,8 @@ static bool rewrite_function(struct function *function, struct planner *planner,
                              const struct probe_channel *channel, const struct call_tree *tree,
                              struct relocated *result, struct error *err)
 {
+    if (function->cancels_blocks && planner->config->kernel_timeout)
+        return fail(err, "it may cancel its own blocks, which the kernel timeout would wait for");
     /* The usual cause of a failure is that nearly every register is in flight somewhere. */
     if (!try_function(function, planner, channel, tree, result, err)) {
         function_add_scoreboards(function);
@@ -201,6 +203,7 @@ static bool describe(const struct call_tree *tree, const struct relocated *resul
         const struct function *function = &tree->functions[i];
         twin->functions[twin->function_count++] = function->source;
         twin->instruction_count += function->count;
+        twin->cancels_blocks |= function->cancels_blocks;
         twin->probe_count += results[i].probe_count;
         twin->reads_constants |= function->reads_constants;
     }

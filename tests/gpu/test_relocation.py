@@ -10,6 +10,7 @@ SETTINGS = {
     "everything": {"instrument": EVERY_MODE},
     "after": {"instrument": "reg_trace", "instrument_ipoint_uniform": "after"},
     "one_warp": {"instrument": EVERY_MODE, "ctas": "0", "warps": "1"},
+    "torture": {"torture": 1},
 }
 CASES = [
     "branches",
@@ -30,7 +31,7 @@ def test_results_are_unchanged(trace_unchanged, program, case, settings):
     trace_unchanged(program("control"), case, trace_format="none", **SETTINGS[settings])
 
 
-@pytest.mark.parametrize("settings", ["blocks", "everything"])
+@pytest.mark.parametrize("settings", ["blocks", "everything", "torture"])
 @pytest.mark.parametrize("case", ["branches", "runtime_calls", "one_mma"])
 def test_debug_build(trace_unchanged, program, case, settings):
     trace_unchanged(program("control_debug"), case, trace_format="none", **SETTINGS[settings])

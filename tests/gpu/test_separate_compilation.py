@@ -26,3 +26,7 @@ def test_a_kernel_and_its_callees_appear(trace_unchanged, program, kernel, calle
     traced = trace_unchanged(program("separate"), "calls", instrument=modes, kernel_filters=kernel)
     assert [launch["mangled_name"] for launch in traced.launches] == [kernel]
     assert functions_run(traced, kernel) == callees
+
+
+def test_calls_under_torture(trace_unchanged, program):
+    trace_unchanged(program("separate"), "calls", torture=1)

@@ -24,6 +24,10 @@ extern "C" __global__ void scale(long *out, long count)
                  : "r"((unsigned)count));
     out[0] = a + b + c + d + low + high;
 #endif
+#ifdef CANCELS
+    asm volatile("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes"
+                 ".b128 [%0], [%0 + 16];" ::"r"((unsigned)count));
+#endif
 #ifdef VARIANT
     for (long i = 0; i < count; i++)
         out[i] += out[out[i]] + total;
