@@ -1,6 +1,7 @@
 """Display text and traced registers, and how nvdisasm is found, run and cached."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -161,6 +162,22 @@ def test_cache_answers_for_the_same_code_only(host):
     assert not host.runs()
     host.list(words=LOAD_AND_BRANCH[::-1])
     assert host.runs()
+
+
+def test_the_cache_drops_what_was_used_longest_ago(host):
+    host.fake()
+    host.list()
+    [used] = host.entries()
+    os.utime(used, (1, 1))
+    others = [used.with_name(f"sm90-{age:016x}") for age in range(4)]
+    for age, other in enumerate(others):
+        other.touch()
+        os.truncate(other, 100 << 20)
+        os.utime(other, (1000 - age, 1000 - age))
+
+    host.list()
+    host.list(words=LOAD_AND_BRANCH[::-1])
+    assert [path.exists() for path in (used, *others)] == [True, True, True, False, False]
 
 
 def test_a_version_1_cache_still_answers(host, data):

@@ -4,13 +4,23 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/util.h"
 #include "sass/tables/form.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MAX_LINE_BYTES = 256,
+    MAX_CACHE_BYTES = 256 << 20,
+    /* A process looks at the folder's size with its first entry, and again after so many bytes. */
+    TRIM_STEP = MAX_CACHE_BYTES / 16,
+    BLOCK_BYTES = 4096,
 };
 
 struct header {
@@ -62,9 +72,70 @@ bool listing_cache_load(const struct sass_arch *arch, const struct sass_word *co
     bool found = append_folder(&path) &&
                  file_read(append_name(&path, arch, code, count), limit, &entry, &ignored) &&
                  take_text(&entry, code, count, text);
+    if (found)
+        utimensat(AT_FDCWD, path.data, NULL, 0); /* what is in use is dropped last */
     buffer_free(&entry);
     buffer_free(&path);
     return found;
+}
+
+struct stored_entry {
+    char name[64];
+    time_t used;
+    uint64_t size;
+};
+
+static int compare_newest_first(const void *left, const void *right)
+{
+    const struct stored_entry *a = left;
+    const struct stored_entry *b = right;
+    return (a->used < b->used) - (a->used > b->used);
+}
+
+static void list_entries(DIR *folder, struct buffer *list)
+{
+    for (const struct dirent *found; (found = readdir(folder));) {
+        struct stored_entry entry;
+        struct stat status;
+        size_t size = strlen(found->d_name) + 1;
+        if (strncmp(found->d_name, "sm", 2) != 0 || size > sizeof entry.name ||
+            fstatat(dirfd(folder), found->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        memcpy(entry.name, found->d_name, size);
+        entry.used = status.st_mtime;
+        entry.size = round_up((uint64_t)status.st_size, BLOCK_BYTES);
+        buffer_append(list, &entry, sizeof entry);
+    }
+}
+
+/* Keeps the entries that were used last, and leaves room for those until the next look. */
+static void trim(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    struct buffer list = {0};
+    list_entries(folder, &list);
+    struct stored_entry *entries = (struct stored_entry *)list.data;
+    size_t count = list.size / sizeof *entries;
+    if (count > 0)
+        qsort(entries, count, sizeof *entries, compare_newest_first);
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += entries[i].size;
+        if (total > MAX_CACHE_BYTES - TRIM_STEP)
+            unlinkat(dirfd(folder), entries[i].name, 0);
+    }
+    buffer_free(&list);
+    closedir(folder);
+}
+
+static bool is_time_to_trim(size_t entry_size)
+{
+    static _Atomic uint64_t stored;
+    uint64_t size = round_up(entry_size, BLOCK_BYTES);
+    uint64_t before = atomic_fetch_add(&stored, size);
+    return before == 0 || before / TRIM_STEP != (before + size) / TRIM_STEP;
 }
 
 void listing_cache_store(const struct sass_arch *arch, const struct sass_word *code, size_t count,
@@ -79,8 +150,12 @@ void listing_cache_store(const struct sass_arch *arch, const struct sass_word *c
 
     struct buffer path = {0};
     struct error ignored;
-    if (!entry.failed && append_folder(&path) && file_make_folders(buffer_string(&path), &ignored))
+    if (!entry.failed && append_folder(&path) &&
+        file_make_folders(buffer_string(&path), &ignored)) {
+        if (is_time_to_trim(entry.size))
+            trim(path.data);
         file_replace(append_name(&path, arch, code, count), entry.data, entry.size, &ignored);
+    }
     buffer_free(&path);
     buffer_free(&entry);
 }
