@@ -26,6 +26,13 @@ require_package(libjson-c-dev json-c-devel JSON_C_LIBRARY JSON_C_INCLUDE)
 require_package(libiberty-dev binutils-devel IBERTY_LIBRARY IBERTY_INCLUDE)
 require_package(libmicrohttpd-dev libmicrohttpd-devel MICROHTTPD_INCLUDE)
 if(SKBUILD) # elsewhere the Python package is optional
+  execute_process(COMMAND "${Python3_EXECUTABLE}" -c "import sys; print(sys.abiflags)"
+                  OUTPUT_VARIABLE abi_flags)
+  if(abi_flags MATCHES "t")
+    message(FATAL_ERROR "cutracer cannot be built for free-threaded Python (${Python3_EXECUTABLE}), "
+                        "which lacks the stable ABI. Install it with an ordinary Python, or run "
+                        "`make install` for the command and the library alone.")
+  endif()
   find_package(Python3 3.10 QUIET COMPONENTS Interpreter Development.Module)
   require_package(python3-dev python3-devel Python3_FOUND)
 endif()

@@ -137,6 +137,16 @@ def test_a_build_that_lacks_a_library_gives_the_install_command(root, tree, tmp_
     assert "sudo apt-get install libzstd-dev libjson-c-dev libiberty-dev  " in done.stderr
 
 
+def test_free_threaded_python_is_refused_plainly(root, tmp_path):
+    python = tmp_path / "python3.13t"
+    python.write_text("#!/bin/sh\necho t\n")
+    python.chmod(0o755)
+    command = ["cmake", "-S", root, "-B", tmp_path, "-DSKBUILD=2", f"-DPython3_EXECUTABLE={python}"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "cannot be built for free-threaded Python" in done.stderr
+
+
 def test_the_two_package_descriptions_agree(root):
     tomllib = pytest.importorskip("tomllib")
     whole, part = (
