@@ -1,9 +1,11 @@
 """CUTracer's Python names, against what the commands print."""
 
+import importlib.util
 import json
 import logging
 import os
 import pickle
+import re
 import shutil
 import threading
 
@@ -247,3 +249,22 @@ def test_sass(cli, data, tmp_path, caplog):
     assert "No such file" in caplog.messages[0]
     assert "nvdisasm failed" in caplog.messages[1]
     assert not (tmp_path / "new").exists()
+
+
+def test_the_names_of_cutracer_that_are_absent_are_listed(root):
+    def rows(page, heading):
+        section = (root / "docs" / page).read_text().partition(f"## {heading}\n")[2]
+        lines = section.partition("\n## ")[0].splitlines()
+        return [re.findall(r"`([\w.]+)", line) for line in lines if line.startswith("| `")]
+
+    modules = {
+        name: importlib.import_module(name) for name, *_ in rows("python.md", "CUTracer's names")
+    }
+    assert len(modules) == 5
+    absent = {first for first, *_ in rows("from-cutracer.md", "Absent")}
+    for name in "reduce", "runner", "types", "kernel_config", "debugger":
+        assert f"cutracer.{name}" in absent
+        assert importlib.util.find_spec(f"cutracer.{name}") is None
+    for name in "CUTRACER_DEBUG", "validate_json_schema", "SCHEMAS_BY_TYPE", "is_exit_instruction":
+        assert name in absent
+        assert not any(hasattr(module, name) for module in modules.values())
