@@ -70,7 +70,7 @@ bool batches_add_part(struct batches *batches, const struct trace_part *part, st
     *added = (struct part){strdup(part->path), part->first_index, part->last_index, {0}};
     batches->parts.size += sizeof *added;
     buffer_puts(&added->labels, part->labels);
-    if (!added->path)
+    if (!added->path || !scan_pad(&added->labels))
         return fail_memory(err);
     return scan_value(&added->labels) || fail(err, "%s: its labels are not JSON", part->path);
 }

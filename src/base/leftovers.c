@@ -47,7 +47,7 @@ static void remove_tree(int parent, const char *name)
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static void clean_up_and_end(int number)
+void leftovers_remove(void)
 {
     pid_t child = writer;
     if (child > 0 && kill(-child, SIGKILL) == 0)
@@ -56,6 +56,11 @@ static void clean_up_and_end(int number)
         if (leftovers[i].is_ready)
             remove_tree(AT_FDCWD, leftovers[i].path);
     }
+}
+
+static void clean_up_and_end(int number)
+{
+    leftovers_remove();
     signal(number, SIG_DFL);
     raise(number);
 }

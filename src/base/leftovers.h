@@ -7,6 +7,9 @@
 
 void leftovers_watch(void);
 
+/* For a command that ends at once in some other way. */
+void leftovers_remove(void);
+
 /* A file, or a folder with all that it holds. It need not exist yet. */
 void leftover_add(const char *path);
 void leftover_forget(const char *path);

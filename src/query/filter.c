@@ -5,6 +5,7 @@
 #include "trace/record.h"
 #include "trace/scan.h"
 
+#include <errno.h>
 #include <float.h>
 #include <regex.h>
 #include <stdlib.h>
@@ -184,6 +185,8 @@ static bool prepare_pattern(struct clause *clause, struct error *err)
 {
     /* The operand ends the clause, so it is a C string. */
     int fault = regcomp(&clause->pattern, clause->operand.text, REG_EXTENDED | REG_NOSUB);
+    if (fault == REG_ESPACE)
+        return fail_memory(err);
     if (fault)
         regerror(fault, &clause->pattern, err->message, sizeof err->message);
     clause->has_pattern = fault == 0;
@@ -380,7 +383,10 @@ static bool fits_pattern(struct clause *clause, struct span value, struct buffer
     scratch->size = 0;
     value_append_text(value, scratch);
     scratch->size = comparable_text(clause, span_of_buffer(scratch)).size;
+    /* glibc answers "no match" when memory runs out. */
+    errno = 0;
     bool fits = regexec(&clause->pattern, buffer_string(scratch), 0, NULL, 0) == 0;
+    scratch->failed |= !fits && errno == ENOMEM;
     bool *verdict = clause->verdicts.keys.size < MAX_VERDICT_BYTES
                         ? dictionary_add(&clause->verdicts, value)
                         : NULL;

@@ -7,7 +7,7 @@
 /* Start from all zeros, which matches everything. */
 struct filter {
     struct buffer clauses;
-    struct buffer scratch;
+    struct buffer scratch; /* once this has failed, so may any answer */
 };
 
 /* Adds the clauses of one expression. */

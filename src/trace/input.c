@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
     READ_STEP = 256 << 10, /* small enough to be scanned from the processor's cache */
@@ -39,6 +40,8 @@ static bool read_packed(struct input *input, struct buffer *to, struct error *er
     while (!input->ended) {
         ZSTD_inBuffer in = {input->packed.data, input->packed.size, input->packed_used};
         size_t wanted = ZSTD_decompressStream(input->zstd, &out, &in);
+        if (ZSTD_getErrorCode(wanted) == ZSTD_error_memory_allocation)
+            return fail_memory(err);
         if (ZSTD_isError(wanted))
             return fail(err, "damaged Zstd data: %s", ZSTD_getErrorName(wanted));
         if (in.pos > input->packed_used || out.pos > 0)

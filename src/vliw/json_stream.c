@@ -3,6 +3,7 @@
 #include "base/span.h"
 #include "base/util.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -61,7 +62,10 @@ bool json_stream_value(struct json_stream *stream,
     if (peek(stream) == ']' || peek(stream) < 0)
         return fail_expecting(stream, "a value");
     size_t size = min_u64((size_t)(stream->end - stream->at), JSON_STREAM_VALUE_LIMIT);
+    errno = 0;
     struct json_object *value = json_tokener_parse_ex(stream->tokener, stream->at, (int)size);
+    if (!value && errno == ENOMEM)
+        return fail_memory(stream->err);
     enum json_tokener_error status = json_tokener_get_error(stream->tokener);
     size_t used = json_tokener_get_parse_end(stream->tokener);
 

@@ -84,10 +84,9 @@ static struct span get_field(void *record, struct span name)
 
 static bool try_filter(void *context, struct fields record, struct error *err)
 {
-    (void)err;
     struct trial *trial = context;
     trial->matches = filter_matches(trial->filter, get_field, &record);
-    return true;
+    return !trial->filter->scratch.failed || fail_memory(err);
 }
 
 /* A filter has working memory, which the GIL guards. */

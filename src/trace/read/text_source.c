@@ -255,7 +255,8 @@ static bool parse_row(struct text_source *text, struct span line, struct error *
             return fail(err, "%s row without its header", kind->name);
         text->row_count++;
         return kind->parse(text, is_label ? rest : line) ||
-               fail(err, "malformed %s row", kind->name);
+               (text->transfer.failed ? fail_memory(err)
+                                      : fail(err, "malformed %s row", kind->name));
     }
     return (is_starred && !input_at_open_end(text->input)) ||
            fail(err, "not a record header or a row");
