@@ -5,4 +5,5 @@ target_link_libraries(cutracer PRIVATE base data_race self_test query races rewr
                       warp_timeline cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
 # See out_of_memory.c.
 target_link_options(cutracer PRIVATE
-  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=duplocale)
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup
+  LINKER:--wrap=duplocale,--wrap=newlocale)

@@ -6,6 +6,7 @@
 #include "base/leftovers.h"
 #include "cli/command.h"
 
+#include <errno.h>
 #include <locale.h>
 #include <unistd.h>
 
@@ -25,6 +26,8 @@ void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, siz
 void *__real_realloc(void *block, size_t size), *__wrap_realloc(void *block, size_t size);
 char *__real_strdup(const char *text), *__wrap_strdup(const char *text);
 locale_t __real_duplocale(locale_t locale), __wrap_duplocale(locale_t locale);
+locale_t __real_newlocale(int mask, const char *name, locale_t base),
+    __wrap_newlocale(int mask, const char *name, locale_t base);
 
 void *__wrap_malloc(size_t size)
 {
@@ -49,5 +52,11 @@ char *__wrap_strdup(const char *text)
 locale_t __wrap_duplocale(locale_t locale)
 {
     return checked(__real_duplocale(locale), false);
+}
+
+locale_t __wrap_newlocale(int mask, const char *name, locale_t base)
+{
+    locale_t locale = __real_newlocale(mask, name, base);
+    return checked(locale, errno != ENOMEM);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
