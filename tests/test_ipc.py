@@ -180,3 +180,10 @@ def test_failures(cli, inputs):
     assert "t.json: line 2: JSON decode" in cli.error("ipc", cli.write("t.json", '{\n"a":[1'))
     cut = cli.write("cut.log", "first\n" + launch_line("ab").split(",1,1 - nregs")[0])
     assert cli.error("ipc", chrome, histogram, cut).startswith("cut.log: line 2: the LAUNCH line")
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_a_title_and_a_remark_with_any_line_ending(cli, ending):
+    rows = ["Title", "warp_id,region_id,count,Remarks", "0,1,3,", ",,,checked"]
+    assert cli("ipc", cli.write("h.csv", ending.join(rows))).splitlines()[1:] == ["0,1,3"]
+    assert "line 5: " in cli.error("ipc", cli.write("h.csv", ending.join([*rows, "0,1,x"])))

@@ -86,6 +86,28 @@ static bool take_header(struct table *table)
     return found == (1U << COLUMN_COUNT) - 1;
 }
 
+/* Excel for the Mac can end lines with CR alone. */
+static bool take_line(struct span *rest)
+{
+    for (const char *at = rest->text; at < span_end(*rest); at++) {
+        if (*at == '\n' || *at == '\r') {
+            *rest = span_between(at + 1, span_end(*rest));
+            if (*at == '\r')
+                span_take(rest, "\n");
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t line_number(struct span before)
+{
+    size_t number = 1;
+    while (take_line(&before))
+        number++;
+    return number;
+}
+
 /* The header tells the separator. Rows above it are titles. */
 static bool find_header(struct span text, struct table *table, struct error *err)
 {
@@ -95,7 +117,7 @@ static bool find_header(struct span text, struct table *table, struct error *err
             if (take_header(table))
                 return true;
         }
-        if (!span_take_through(&text, "\n"))
+        if (!take_line(&text))
             break;
     }
     return fail(err, "found no header with the columns warp_id, region_id and count");
@@ -149,7 +171,11 @@ static bool take_row(struct table *table, struct dictionary *totals, struct erro
         return fail(err, "a quote is not closed");
     if (width > table->width)
         return fail(err, "the row has %zu cells, and the header %zu", width, table->width);
-    return width == 0 || add_row(cells, totals, err);
+    /* A row without any of our numbers is empty, or holds someone's remark. */
+    size_t filled = 0;
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        filled += cells[column].size;
+    return filled == 0 || add_row(cells, totals, err);
 }
 
 static bool parse(struct span text, struct dictionary *totals, struct error *err)
@@ -160,7 +186,7 @@ static bool parse(struct span text, struct dictionary *totals, struct error *err
     while (table.rest.size > 0) {
         const char *row = table.rest.text;
         if (!take_row(&table, totals, err))
-            return fail_at(err, "line %zu", 1 + span_count(span_between(text.text, row), '\n'));
+            return fail_at(err, "line %zu", line_number(span_between(text.text, row)));
     }
     return true;
 }
