@@ -28,8 +28,7 @@ static bool is_setting(const char *entry, const char *name)
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
-/* The host's environment without what would load a tool, such as this one, into the child. */
-static char **child_environment(const char *variable)
+char **subprocess_environment(const char *variable)
 {
     char **entries = environ;
     size_t count = 0;
@@ -80,7 +79,7 @@ static bool start(const struct subprocess *process, int input, int output, pid_t
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t files;
     set_attributes(&attributes);
-    char **environment = child_environment(process->variable);
+    char **environment = subprocess_environment(process->variable);
 
     int failure = ENOMEM;
     if (set_files(&files, input, output) && environment)

@@ -21,3 +21,8 @@ struct subprocess {
 
 /* Returns whether it ran to its end, whatever its status. */
 bool subprocess_run(struct subprocess *process, struct error *err);
+
+/* The host's environment without what would load a tool, such as this one, into a child.
+   `variable` is NULL, or a NAME=VALUE to add. The caller frees the array; NULL if memory runs out.
+ */
+char **subprocess_environment(const char *variable);

@@ -34,12 +34,15 @@ bool driver_check(CUresult result, const char *call, struct error *err)
 bool driver_allocate_zeroed(CUdeviceptr *memory, size_t size, struct error *err)
 {
     CUstream stream = NULL;
-    if (!DRIVER_CALL(err, cuMemAlloc_v2, memory, size) ||
-        !DRIVER_CALL(err, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
+    if (!DRIVER_CALL(err, cuMemAlloc_v2, memory, size))
         return false;
-    bool ok = DRIVER_CALL(err, cuMemsetD8Async, *memory, 0, size, stream) &&
+    bool ok = DRIVER_CALL(err, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING) &&
+              DRIVER_CALL(err, cuMemsetD8Async, *memory, 0, size, stream) &&
               DRIVER_CALL(err, cuStreamSynchronize, stream);
-    driver.cuStreamDestroy_v2(stream);
+    if (stream)
+        driver.cuStreamDestroy_v2(stream);
+    if (!ok)
+        driver.cuMemFree_v2(*memory);
     return ok;
 }
 

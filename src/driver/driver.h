@@ -44,7 +44,10 @@
     X(cuLinkComplete)                                                                              \
     X(cuLinkCreate_v2)                                                                             \
     X(cuLinkDestroy)                                                                               \
+    X(cuMemAllocHost_v2)                                                                           \
     X(cuMemAlloc_v2)                                                                               \
+    X(cuMemFreeHost)                                                                               \
+    X(cuMemFree_v2)                                                                                \
     X(cuMemHostGetDevicePointer_v2)                                                                \
     X(cuMemHostRegister_v2)                                                                        \
     X(cuMemcpyDtoDAsync_v2)                                                                        \
@@ -62,6 +65,7 @@
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy_v2)                                                                          \
     X(cuStreamIsCapturing)                                                                         \
+    X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuTensorMapEncodeTiled)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)

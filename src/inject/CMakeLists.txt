@@ -8,7 +8,8 @@ set_target_properties(inject PROPERTIES SOURCES "${sources}")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(injected_library MODULE entry.c)
 target_link_libraries(injected_library PRIVATE inject)
-target_link_options(injected_library PRIVATE
+# With an entry point, the library is also the program of finisher.c.
+target_link_options(injected_library PRIVATE LINKER:--undefined=finisher_main,-e,finisher_main
                     LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs)
 set_target_properties(injected_library PROPERTIES
                       PREFIX "" OUTPUT_NAME cutracer LINK_DEPENDS ${exports}

@@ -12,6 +12,7 @@ enum {
     PREFETCH_DISTANCE = 4,
     PREFETCHED_BYTES = 2048,
     CACHE_LINE = 64,
+    LOOK_AHEAD_SLOTS = 1024,
 };
 
 struct chunk_state {
@@ -161,6 +162,16 @@ bool channel_take(struct channel *channel, struct delivery *delivery)
         delivery->warp_ended = slot & CHANNEL_WARP_ENDED;
         return true;
     }
+}
+
+uint32_t channel_end_of_handed_back(const struct channel *channel)
+{
+    uint32_t end = channel->next_full + LOOK_AHEAD_SLOTS;
+    while (
+        end != channel->next_full &&
+        !atomic_load_explicit(slot_of(channel, CHANNEL_FULL_RING, end - 1), memory_order_relaxed))
+        end--;
+    return end;
 }
 
 static size_t used_bytes(const struct delivery *delivery)

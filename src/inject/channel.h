@@ -1,5 +1,5 @@
-/* The host's side of the channel (see trace/channel_layout.h). One thread uses it, and it makes no
-   CUDA call. */
+/* The host's side of the channel (see trace/channel_layout.h). One thread at a time uses it, and it
+   makes no CUDA call. */
 #pragma once
 
 #include "base/error.h"
@@ -46,6 +46,10 @@ void channel_free(struct channel *channel);
 /* The next chunk that a warp has handed back, if any. Recycle it when done. */
 bool channel_take(struct channel *channel, struct delivery *delivery);
 void channel_recycle(struct channel *channel, const struct delivery *delivery);
+
+/* The ticket after the last chunk that has been handed back, among the next thousand or so. It is
+   beyond `next_full` if channel_take is held up by a warp that has yet to use its ticket. */
+uint32_t channel_end_of_handed_back(const struct channel *channel);
 
 /* The halves of recycling. Any thread may wipe a chunk that has been taken, or prefetch it. */
 void channel_wipe(const struct delivery *delivery);

@@ -17,6 +17,7 @@
 /* Waking the thread costs a launch several microseconds, so it only naps between launches. */
 #define DOZE MILLISECONDS(50)
 #define SLOW_LOAD MILLISECONDS(3000)
+#define STRAGGLER_LIMIT MILLISECONDS(20)
 #define SETTLE_SILENCE MILLISECONDS(1000)
 #define SETTLE_LIMIT MILLISECONDS(10000)
 
@@ -39,6 +40,10 @@ struct collector {
     atomic_uint next_route;
     _Atomic uint64_t chunks_taken;
 
+    /* Held by whichever thread is draining the channel. The gate makes them take turns. */
+    pthread_mutex_t drain_lock;
+    pthread_mutex_t drain_gate;
+
     pthread_mutex_t lock; /* never held while an output may block */
     pthread_cond_t wake;
     pthread_cond_t round_ended;
@@ -53,9 +58,10 @@ struct collector {
     uint64_t load_started;
     char loading[128];
 
-    /* The thread's own. */
+    uint64_t last_sweep; /* the thread's own */
+
+    /* Under the drain lock. */
     struct id_map started; /* launches that have received events, by their address */
-    uint64_t last_sweep;
     struct watchdog watchdog;
     struct lender lender;
 };
@@ -158,6 +164,18 @@ static bool pass_on(struct collector *collector, struct expected *launch,
     return is_lent;
 }
 
+static void begin_draining(struct collector *collector)
+{
+    pthread_mutex_lock(&collector->drain_gate);
+    pthread_mutex_lock(&collector->drain_lock);
+    pthread_mutex_unlock(&collector->drain_gate);
+}
+
+static void end_draining(struct collector *collector)
+{
+    pthread_mutex_unlock(&collector->drain_lock);
+}
+
 /* A round ends with all that had been handed back when it began. */
 static uint32_t drain_round(struct collector *collector)
 {
@@ -254,7 +272,9 @@ static bool end_round(struct collector *collector, uint64_t nap)
     if (collector->abandon_reason) {
         const char *reason = collector->abandon_reason;
         pthread_mutex_unlock(&collector->lock);
+        begin_draining(collector);
         bool some = abandon_launches(collector, reason);
+        end_draining(collector);
         pthread_mutex_lock(&collector->lock);
         collector->abandoned_some |= some;
         collector->abandon_reason = NULL;
@@ -279,6 +299,7 @@ static void *collect(void *argument)
     struct collector *collector = argument;
     uint64_t nap = 0;
     for (bool stopping = false; !stopping;) {
+        begin_draining(collector);
         bool was_empty = drain_round(collector) == 0;
         nap = was_empty ? min_u64(nap + nap / 4 + SHORTEST_NAP, LONGEST_NAP) : 0;
         const char *verdict = NULL;
@@ -287,6 +308,7 @@ static void *collect(void *argument)
             verdict = watchdog_check(&collector->watchdog);
             collector->last_sweep = monotonic_now();
         }
+        end_draining(collector);
 
         pthread_mutex_lock(&collector->lock);
         if (verdict)
@@ -310,6 +332,8 @@ struct collector *collector_start(const struct channel *channel, struct error *e
     }
     *collector = (struct collector){
         .channel = *channel,
+        .drain_lock = PTHREAD_MUTEX_INITIALIZER,
+        .drain_gate = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .wake = PTHREAD_COND_INITIALIZER,
         .round_ended = PTHREAD_COND_INITIALIZER,
@@ -341,12 +365,34 @@ static void await_round(struct collector *collector)
     collector->waiters--;
 }
 
-bool collector_flush(struct collector *collector)
+static bool expects_nothing(struct collector *collector)
 {
     pthread_mutex_lock(&collector->lock);
-    bool all_ended = collector->routes.count == 0;
-    await_round(collector);
+    bool is_empty = collector->routes.count == 0;
     pthread_mutex_unlock(&collector->lock);
+    return is_empty;
+}
+
+/* A running kernel's warp may have drawn a ticket and not yet used it. The last chunks of a launch
+   that has ended can lie behind that one. */
+static void drain_past_stragglers(struct collector *collector)
+{
+    uint32_t end = channel_end_of_handed_back(&collector->channel);
+    uint64_t deadline = monotonic_now() + STRAGGLER_LIMIT;
+    while ((int32_t)(end - collector->channel.next_full) > 0 && monotonic_now() < deadline)
+        drain_round(collector);
+}
+
+/* The caller drains, since waking the thread and hearing from it would take far longer. */
+bool collector_flush(struct collector *collector)
+{
+    begin_draining(collector);
+    if (!expects_nothing(collector))
+        drain_round(collector);
+    if (!expects_nothing(collector))
+        drain_past_stragglers(collector);
+    bool all_ended = expects_nothing(collector);
+    end_draining(collector);
     return all_ended;
 }
 

@@ -27,7 +27,7 @@ void collector_cancel(struct collector *collector, uint32_t route);
 void collector_watch_load(struct collector *collector, const char *kernel_name);
 
 /* Returns once all that the device had handed back by now has gone to its output. The result
-   says whether every launch had ended before the call. */
+   says whether every launch has then ended. */
 bool collector_flush(struct collector *collector);
 
 /* Waits a bounded time for running launches, then finishes them as incomplete for `reason`.

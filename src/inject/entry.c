@@ -4,6 +4,7 @@
 #include "inject/context.h"
 #include "inject/delays.h"
 #include "inject/hooks.h"
+#include "inject/journal.h"
 #include "inject/progress.h"
 #include "inject/regions.h"
 #include "inject/session.h"
@@ -52,6 +53,8 @@ static void start(void)
         log_warning("nothing is traced: %s", err.message);
         return;
     }
+    if (config_rewrites(session_config()))
+        journal_start();
     /* A child has our locks but not our threads. */
     pthread_atfork(NULL, NULL, hooks_stop);
     atexit(finish);

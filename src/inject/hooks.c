@@ -157,7 +157,7 @@ static void add_all_hooks(void)
     add_hooks(region_hooks, ROLE_PROGRAM);
     if (session_config()->modes)
         add_hooks(fault_hooks, ROLE_RESULT);
-    if (process_may_skip_exit())
+    if (config_rewrites(session_config()))
         add_hooks(wait_hooks, ROLE_PROGRAM);
 }
 

@@ -31,10 +31,8 @@ extern const struct hook module_hooks[];
 extern const struct hook attribute_hooks[];
 extern const struct hook region_hooks[];
 
-/* For a process that may end without running exit handlers: whenever it has waited for the GPU,
-   these write out what has arrived. */
+/* Whenever the program has waited for the GPU, these make what has ended outlast the process. */
 extern const struct hook wait_hooks[];
-bool process_may_skip_exit(void);
 
 /* These watch the results of the program's calls, after any other hook. */
 extern const struct hook fault_hooks[];

@@ -27,6 +27,8 @@ struct image {
     bool is_parsed;
     struct cubin *cubin; /* NULL if it does not parse */
     char *parse_error;
+    uint64_t journal_id; /* these two are under the journal's lock */
+    bool is_in_journal;
     size_t size;
     uint8_t bytes[];
 };

@@ -77,6 +77,7 @@ struct kernel {
     atomic_bool text_requested;
     pthread_mutex_t text_lock;
     struct kernel_text *text;
+    uint64_t journal_id; /* under the journal's lock; 0 until it is there */
 };
 
 /* The context must be current. NULL if `function` is not one, or memory runs out. */

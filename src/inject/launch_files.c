@@ -2,6 +2,7 @@
 
 #include "inject/disk_space.h"
 #include "inject/excerpt.h"
+#include "inject/journal.h"
 #include "inject/kernel_text.h"
 #include "inject/last_events.h"
 #include "inject/launch_log.h"
@@ -88,6 +89,7 @@ void launch_files_open(struct launch_files *files)
         struct trace_file *trace = &files->traces[role];
         bool has_all = trace->plan == &files->kernel->twin->code.plan;
         trace_file_open(trace, &files->launch, has_all ? config->modes : config->compatible_modes);
+        journal_extent(files, role);
     }
     launch_reports_start(files);
 }
@@ -109,6 +111,7 @@ void launch_files_append(struct launch_files *files, struct launch_batch *batch)
     for (unsigned role = 0; role < TRACE_ROLES; role++) {
         if (batch->pieces[role])
             trace_file_append(&files->traces[role], batch->pieces[role]);
+        journal_extent(files, role);
     }
     launch_reports_add(files, &batch->all);
     progress_add(batch->all.record_count);
@@ -136,6 +139,7 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
             entry.records = trace_writer_records(trace->writer);
             entry.bytes = trace_writer_size(trace->writer);
         }
+        journal_extent(files, role);
         trace_file_close(trace, incomplete);
     }
     launch_reports_write(files, incomplete);

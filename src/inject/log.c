@@ -20,6 +20,11 @@ bool log_open(struct error *err)
     return log_file_open(&main_log, name, err);
 }
 
+const char *log_path(void)
+{
+    return main_log.path.open;
+}
+
 /* Takes back a signal that our write raised, unless the program had one waiting already. */
 static void discard_signal(int number, const sigset_t *pending_before)
 {
@@ -61,6 +66,11 @@ static void emit(const struct buffer *lines, bool is_for_stderr)
     if (is_for_stderr || session_config()->verbose > 0)
         copy_to_stderr(lines);
     log_file_write(&main_log, lines);
+}
+
+void log_resume(const char *path)
+{
+    log_file_reopen(&main_log, path);
 }
 
 void log_lines(const struct buffer *lines)

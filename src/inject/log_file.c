@@ -20,6 +20,18 @@ bool log_file_open(struct log_file *file, const char *name, struct error *err)
     return file->fd >= 0 || fail(err, "cannot create %s: %s", file->path.open, strerror(errno));
 }
 
+void log_file_reopen(struct log_file *file, const char *path)
+{
+    file->path = (struct output_path){strdup(path), strdup(path)};
+    file->size_limit = UINT64_MAX; /* the finisher blocks the signal */
+    file->fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    off_t size = lseek(file->fd, 0, SEEK_END);
+    for (char last; size > 0 && pread(file->fd, &last, 1, size - 1) == 1 && last != '\n';)
+        size--;
+    file->size = (uint64_t)size;
+    TEMP_FAILURE_RETRY(ftruncate(file->fd, size));
+}
+
 /* Returns 0, or the cause of a failure. */
 static int append(struct log_file *file, const struct buffer *lines)
 {

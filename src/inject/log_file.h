@@ -22,6 +22,9 @@ struct log_file {
 /* Creates the file in the session's folder. Leaves the cause of a failure in errno. */
 bool log_file_open(struct log_file *file, const char *name, struct error *err);
 
+/* Goes on with the file of a process that has ended, after its last whole line. */
+void log_file_reopen(struct log_file *file, const char *path);
+
 /* Adds the lines with one write. The first failure is reported, and closes the file. */
 void log_file_write(struct log_file *file, const struct buffer *lines);
 

@@ -71,6 +71,22 @@ static void create_manifest(void)
         log_file_report(&err);
 }
 
+const char *manifest_path(void)
+{
+    pthread_once(&manifest_once, create_manifest);
+    return manifest.path.open;
+}
+
+static void keep_manifest(void)
+{
+}
+
+void manifest_resume(const char *path)
+{
+    pthread_once(&manifest_once, keep_manifest);
+    log_file_reopen(&manifest, path);
+}
+
 void manifest_write(const struct manifest_entry *entry)
 {
     if (session_is_forked())

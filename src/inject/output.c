@@ -1,6 +1,7 @@
 #include "inject/output.h"
 
 #include "inject/diagnosis.h"
+#include "inject/journal.h"
 #include "inject/launch_files.h"
 #include "inject/launch_log.h"
 #include "inject/session.h"
@@ -19,6 +20,9 @@ enum {
     BATCH_RECORDS = 6000,
     /* What a launch holds besides its batches, so that a backlog of small ones is bounded too. */
     LAUNCH_BYTES = 16 << 10,
+    /* Of one launch's events. Copying more would slow the collector, and a wait for the files adds
+       little to so large a launch. */
+    MOST_JOURNAL_BYTES = 8 << 20,
 };
 
 struct batch {
@@ -46,6 +50,8 @@ struct output {
     struct batch last; /* here, so that finishing cannot fail */
     uint64_t batch_count;
     bool is_unflushed;
+    bool is_in_journal; /* with all its events so far */
+    size_t journal_bytes;
 
     /* The workers'. */
     struct turns numbering;
@@ -55,6 +61,9 @@ struct output {
 };
 
 static struct workers writers = WORKERS_INITIALIZER;
+/* Launches that have ended, and that only the workers can save. */
+static atomic_size_t unsaved_count;
+static atomic_bool has_new_unsaved;
 
 struct output *output_new(struct kernel *kernel, const struct trace_launch *launch)
 {
@@ -69,6 +78,7 @@ struct output *output_new(struct kernel *kernel, const struct trace_launch *laun
         .appending = TURNS_INITIALIZER,
     };
     launch_files_init(&output->files, kernel, launch);
+    output->is_in_journal = journal_launch(&output->files);
     return output;
 }
 
@@ -76,6 +86,7 @@ void output_discard(struct output *output)
 {
     if (!output)
         return;
+    journal_done(&output->files);
     launch_files_free(&output->files);
     free(output);
 }
@@ -153,6 +164,8 @@ static void write_batch(struct job *job)
 
     if (batch->is_last) {
         launch_files_close(&output->files, output->incomplete);
+        if (!output->is_in_journal)
+            unsaved_count--;
         turns_end(&output->appending);
         output_discard(output);
     } else {
@@ -161,8 +174,30 @@ static void write_batch(struct job *job)
     }
 }
 
+static void add_to_journal(struct output *output, const struct batch *batch)
+{
+    output->journal_bytes += batch->words.size;
+    /* Once a trace has stopped, events may no longer be gathered. */
+    bool is_whole = !output->incomplete && !output->files.traces[TRACE_CHOSEN].has_stopped &&
+                    !output->files.traces[TRACE_BESIDE].has_stopped;
+    if (output->journal_bytes > MOST_JOURNAL_BYTES || !is_whole) {
+        output->is_in_journal = false;
+        journal_drop(&output->files);
+        return;
+    }
+    journal_batch(&output->files, batch->wire.all.timestamp, &batch->words);
+    if (batch->is_last)
+        journal_end(&output->files);
+}
+
 static void submit(struct output *output, struct batch *batch)
 {
+    if (output->is_in_journal)
+        add_to_journal(output, batch);
+    if (batch->is_last && !output->is_in_journal) {
+        unsaved_count++;
+        has_new_unsaved = true;
+    }
     batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
     batch->output = output;
     batch->number = output->batch_count++;
@@ -222,9 +257,22 @@ void output_add(struct output *output, uint32_t warp, const uint32_t *events, si
     }
 }
 
+void output_add_runs(struct output *output, uint64_t timestamp, const char *runs, size_t size)
+{
+    start_batch(output);
+    if (output->filling)
+        output->filling->wire.all.timestamp = timestamp;
+    for (const char *end = runs + size; runs < end;) {
+        const struct wire_run *run = (const struct wire_run *)runs;
+        output_add(output, run->warp, (const uint32_t *)(run + 1), run->event_words);
+        runs += wire_run_bytes(run->event_words);
+    }
+    output_flush(output);
+}
+
 bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery)
 {
-    if (output->is_text || !lender_can_spare(lender, delivery) ||
+    if (output->is_text || output->is_in_journal || !lender_can_spare(lender, delivery) ||
         !launch_files_wants_records(&output->files))
         return false;
     if (!output->filling)
@@ -275,6 +323,13 @@ void output_finish(struct output *output, const char *incomplete)
     free(output->filling);
     output->last.is_last = true;
     submit(output, &output->last);
+}
+
+bool outputs_secure(void)
+{
+    if (unsaved_count > 0)
+        outputs_wait();
+    return atomic_exchange(&has_new_unsaved, false);
 }
 
 void outputs_wait(void)

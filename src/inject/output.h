@@ -19,7 +19,11 @@ size_t output_measure(const struct output *output, const uint32_t *events, size_
 /* Copies a warp's next events. */
 void output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count);
 
-/* Takes them with their chunk, which a worker will give back. False if they have to be copied. */
+/* For the finisher: adds a batch as the journal has it, and sends it on. */
+void output_add_runs(struct output *output, uint64_t timestamp, const char *runs, size_t size);
+
+/* Takes a warp's events with their chunk, which a worker will give back. False if they have to be
+ * copied. */
 bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery);
 
 /* After either. Returns whether the events were the first since the last flush. */
@@ -36,6 +40,10 @@ void output_report_status(struct output *output, uint64_t stuck_seconds);
 
 /* The last call. `incomplete` is a constant that says why records are missing, or NULL. */
 void output_finish(struct output *output, const char *incomplete);
+
+/* Returns once every launch that was finished so far would outlast the process: it is on disk, or
+   in the journal. The result says whether any since the last call needed its files. */
+bool outputs_secure(void);
 
 /* Waits until all that was flushed or finished so far is on disk. */
 void outputs_wait(void);

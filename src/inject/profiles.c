@@ -1,10 +1,7 @@
 #include "inject/profiles.h"
 
-#include "analysis/kernel_code.h"
-#include "analysis/profile.h"
-#include "base/file.h"
 #include "base/util.h"
-#include "inject/kernel_text.h"
+#include "inject/journal.h"
 #include "inject/session.h"
 #include "inject/threads.h"
 
@@ -12,31 +9,49 @@
 #include <string.h>
 #include <unistd.h>
 
-#define WAIT_LIMIT MILLISECONDS(10000)
+#define END_LIMIT MILLISECONDS(10000)
+/* A copy can be queued behind the program's work, which may in turn be waiting for the host. */
+#define COPY_LIMIT MILLISECONDS(1000)
+#define COPY_SPIN MILLISECONDS(2)
+
+#define STILL_RUNNING "the kernel was still running"
 
 enum {
     CACHE_LINE = 128,
     POLL_MICROSECONDS = 1000,
 };
 
+/* How far the totals can be trusted, as of the launches seen. */
+enum reading {
+    READING_FINAL, /* or there can be no other */
+    /* All threads had ended, but the last warp's other additions may have been a moment behind. */
+    READING_WHOLE,
+    READING_SHORT,
+};
+
 struct kernel_profile {
     struct kernel_profile *next;
-    struct kernel *kernel;
     CUcontext _Atomic context; /* NULL once it is gone */
+    CUstream stream;           /* one for all of the context's */
     CUdeviceptr counters;
+    uint64_t *host_copy; /* pinned, so that asking for a copy never blocks */
     size_t copy_bytes;
     _Atomic uint64_t launches;
     _Atomic uint64_t threads;
 
-    uint64_t launches_read;
-    const char *incomplete;
-    bool is_unwritten;
-    uint64_t totals[];
+    /* Under the save lock. */
+    struct profile_counts *counts;
+    enum reading reading;
+    bool is_copying;
+    bool is_overdue; /* the copy is from an earlier attempt */
 };
 
 /* Profiles are only ever added, at the front. */
 static struct kernel_profile *_Atomic profiles;
 static pthread_mutex_t save_lock = PTHREAD_MUTEX_INITIALIZER;
+/* At exit no hook is running, so the waits for the copies are hooked like the program's. */
+static _Thread_local bool is_saving;
+static bool has_lost_counts; /* since the reports were last written */
 
 static void save_at_exit(void)
 {
@@ -50,28 +65,54 @@ static void register_exit_handler(void)
     atexit(save_at_exit);
 }
 
+static bool find_stream(struct kernel_profile *profile, struct error *err)
+{
+    const struct kernel_profile *other = profiles;
+    while (other && other->context != profile->context)
+        other = other->next;
+    profile->stream = other ? other->stream : NULL;
+    return other || DRIVER_CALL(err, cuStreamCreate, &profile->stream, CU_STREAM_NON_BLOCKING);
+}
+
+static bool allocate(struct kernel_profile *profile, struct error *err)
+{
+    size_t size = COUNTER_COPIES * profile->copy_bytes;
+    if (!driver_allocate_zeroed(&profile->counters, size, err))
+        return false;
+    bool ok = profile->counters >> 32 == (profile->counters + size - 1) >> 32 ||
+              fail(err, "the driver put its counters across a 4 GiB boundary");
+    if (ok && DRIVER_CALL(err, cuMemAllocHost_v2, (void **)&profile->host_copy, size) &&
+        find_stream(profile, err))
+        return true;
+    if (profile->host_copy)
+        driver.cuMemFreeHost(profile->host_copy);
+    driver.cuMemFree_v2(profile->counters);
+    return false;
+}
+
 struct kernel_profile *profile_new(CUcontext context, struct kernel *kernel,
                                    const struct twin_code *code, struct error *err)
 {
-    size_t copy_bytes = round_up(code->counter_count * sizeof(uint64_t), CACHE_LINE);
-    size_t size = COUNTER_COPIES * copy_bytes;
-    CUdeviceptr counters = 0;
-    if (!driver_allocate_zeroed(&counters, size, err))
+    struct kernel_profile *profile = calloc(1, sizeof *profile);
+    struct profile_counts *counts = profile_counts_new(kernel);
+    bool ok = (profile && counts) || fail_memory(err);
+    if (ok) {
+        profile->context = context;
+        profile->copy_bytes = round_up(code->counter_count * sizeof(uint64_t), CACHE_LINE);
+        profile->counts = counts;
+    }
+    if (!ok || !allocate(profile, err)) {
+        free(profile);
+        free(counts);
         return NULL;
-    struct kernel_profile *profile = NULL;
-    if (counters >> 32 != (counters + size - 1) >> 32)
-        error_set(err, "the driver put its counters across a 4 GiB boundary");
-    else if (!(profile = calloc(1, sizeof *profile + copy_bytes)))
-        error_set(err, "out of memory");
-    if (!profile)
-        return NULL;
+    }
 
-    profile->kernel = kernel_hold(kernel);
-    profile->context = context;
-    profile->counters = counters;
-    profile->copy_bytes = copy_bytes;
-    while (!atomic_compare_exchange_weak(&profiles, &profile->next, profile))
-        continue;
+    kernel_hold(kernel);
+    pthread_mutex_lock(&save_lock);
+    profile->next = profiles;
+    counts->next = profile->next ? profile->next->counts : NULL;
+    profiles = profile;
+    pthread_mutex_unlock(&save_lock);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_exit_handler);
     return profile;
@@ -84,6 +125,7 @@ struct counter_parameter profile_parameter(const struct kernel_profile *profile)
 
 void profile_expect(struct kernel_profile *profile, uint64_t threads)
 {
+    journal_profiled(profile->counts->kernel, 1);
     profile->threads += threads;
     profile->launches++;
 }
@@ -92,6 +134,7 @@ void profile_cancel(struct kernel_profile *profile, uint64_t threads)
 {
     profile->launches--;
     profile->threads -= threads;
+    journal_profiled(profile->counts->kernel, -1);
 }
 
 void profiles_forget_context(CUcontext context)
@@ -102,138 +145,182 @@ void profiles_forget_context(CUcontext context)
     }
 }
 
-static bool read_totals(struct kernel_profile *profile)
+static void note_reading(struct kernel_profile *profile, enum reading reading, uint64_t launches,
+                         const char *incomplete)
 {
-    size_t count = profile->copy_bytes / sizeof(uint64_t);
-    uint64_t *copies = malloc(COUNTER_COPIES * profile->copy_bytes);
-    bool ok =
-        copies && driver_read(copies, profile->counters, COUNTER_COPIES * profile->copy_bytes);
-    if (ok) {
-        memset(profile->totals, 0, profile->copy_bytes);
-        for (size_t i = 0; i < COUNTER_COPIES * count; i++)
-            profile->totals[i % count] += copies[i];
-    }
-    free(copies);
-    return ok;
+    profile->reading = reading;
+    profile->counts->launches_seen = launches;
+    profile->counts->incomplete = incomplete;
+    profile->counts->is_unwritten = true;
 }
 
-/* Returns why the totals are short, or NULL. */
-static const char *read_when_ended(struct kernel_profile *profile, uint64_t deadline)
+/* The totals stay as they were last read. */
+static void give_up(struct kernel_profile *profile, const char *why)
 {
-    for (uint64_t threads = profile->threads; read_totals(profile); usleep(POLL_MICROSECONDS)) {
-        /* The last warp's other additions may have been a moment behind that one. */
-        if (profile->totals[COUNTER_OF_ENDED_THREADS] >= threads && read_totals(profile))
-            return NULL;
-        if (monotonic_now() >= deadline)
-            return "the kernel was still running";
-    }
-    return "the counters could not be read, as happens after a kernel faults";
+    uint64_t launches = profile->launches;
+    bool is_whole = profile->reading == READING_WHOLE && launches == profile->counts->launches_seen;
+    has_lost_counts |= !is_whole;
+    note_reading(profile, READING_FINAL, launches, is_whole ? NULL : why);
 }
 
-static void read_profile(struct kernel_profile *profile, uint64_t deadline)
+static void note_result(struct kernel_profile *profile, CUresult result)
+{
+    profile->is_copying = result == CUDA_SUCCESS;
+    if (result != CUDA_SUCCESS)
+        give_up(profile, profile->context
+                             ? "the counts of its last launches could not be read, as happens "
+                               "after a kernel faults"
+                             : "its context had ended before the counters could be read");
+}
+
+static CUresult enter_context(const struct kernel_profile *profile)
 {
     CUcontext context = profile->context;
-    if (profile->launches == profile->launches_read && !(profile->incomplete && context))
+    return context ? driver.cuCtxPushCurrent_v2(context) : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+static void leave_context(void)
+{
+    CUcontext left;
+    driver.cuCtxPopCurrent_v2(&left);
+}
+
+static CUresult await_copy(const struct kernel_profile *profile, uint64_t start, uint64_t limit)
+{
+    CUresult result = enter_context(profile);
+    if (result != CUDA_SUCCESS)
+        return result;
+    while ((result = driver.cuStreamQuery(profile->stream)) == CUDA_ERROR_NOT_READY &&
+           monotonic_now() < start + limit) {
+        if (monotonic_now() > start + COPY_SPIN)
+            usleep(POLL_MICROSECONDS);
+    }
+    leave_context();
+    return result;
+}
+
+/* A copy that came late is too old to use, and one that has yet to come is not asked for twice. */
+static void start_copy(struct kernel_profile *profile)
+{
+    profile->is_overdue = profile->is_copying && await_copy(profile, 0, 0) == CUDA_ERROR_NOT_READY;
+    if (profile->is_overdue)
         return;
-    profile->launches_read = profile->launches;
-    profile->is_unwritten = true;
-    profile->incomplete = "its context had ended before the counters could be read";
-    if (context && driver.cuCtxPushCurrent_v2(context) == CUDA_SUCCESS) {
-        profile->incomplete = read_when_ended(profile, deadline);
-        driver.cuCtxPopCurrent_v2(&context);
+    CUresult result = enter_context(profile);
+    if (result == CUDA_SUCCESS) {
+        result = driver.cuMemcpyDtoHAsync_v2(profile->host_copy, profile->counters,
+                                             COUNTER_COPIES * profile->copy_bytes, profile->stream);
+        leave_context();
     }
+    note_result(profile, result);
 }
 
-static void add_counts(struct profile *report, const struct kernel_profile *profile)
+static void add_up_copy(struct kernel_profile *profile)
 {
-    const struct twin_code *code = &profile->kernel->twin->code;
-    const uint64_t *totals = profile->totals;
-    for (size_t i = 0; i < code->stretch_count; i++) {
-        const struct stretch_counters *stretch = &code->stretches[i];
-        for (uint32_t id = stretch->first; id < stretch->end && id < report->row_count; id++) {
-            struct profile_row *row = &report->rows[id];
-            row->block = stretch->block;
-            row->warps += totals[stretch->warps];
-            row->threads += WARP_LANES * totals[stretch->threads] - totals[stretch->threads + 1];
-        }
+    struct profile_counts *counts = profile->counts;
+    size_t count = counts->kernel->twin->code.counter_count;
+    uint64_t *restrict totals = memset(counts->totals, 0, count * sizeof *totals);
+    for (size_t copy = 0; copy < COUNTER_COPIES; copy++) {
+        const uint64_t *part = profile->host_copy + copy * profile->copy_bytes / sizeof *part;
+        for (size_t i = 0; i < count; i++)
+            totals[i] += part[i];
     }
-    report->launches += profile->launches_read;
-    if (profile->incomplete)
-        report->incomplete = profile->incomplete;
+
+    uint64_t launches = profile->launches;
+    bool was_whole = profile->reading == READING_WHOLE && launches == counts->launches_seen;
+    counts->launches_counted = launches;
+    profile->is_copying = false;
+    if (totals[COUNTER_OF_ENDED_THREADS] < profile->threads)
+        note_reading(profile, READING_SHORT, launches, STILL_RUNNING);
+    else
+        note_reading(profile, was_whole ? READING_FINAL : READING_WHOLE, launches, NULL);
 }
 
-static void name_rows(struct profile *report, const struct trace_kernel *text,
-                      const struct kernel_code *code)
+static void finish_copy(struct kernel_profile *profile, uint64_t start)
 {
-    for (uint32_t id = 0; id < report->row_count; id++) {
-        const struct source_place *place = kernel_code_place(code, id);
-        report->rows[id] = (struct profile_row){
-            .opcode_id = id,
-            .block = id,
-            .sass = text->instructions[id].sass,
-            .file = place ? place->file : NULL,
-            .line = place ? place->line : 0,
-        };
-    }
+    CUresult result =
+        profile->is_overdue ? CUDA_ERROR_NOT_READY : await_copy(profile, start, COPY_LIMIT);
+    if (result == CUDA_SUCCESS)
+        add_up_copy(profile);
+    else if (result == CUDA_ERROR_NOT_READY)
+        note_reading(profile, READING_SHORT, profile->launches, STILL_RUNNING);
+    else
+        note_result(profile, result);
 }
 
-/* A kernel's copies in other contexts and modules share its file. */
-static bool write_report(struct kernel *kernel, struct error *err)
+static bool needs_reading(const struct kernel_profile *profile, enum reading enough)
 {
-    const struct trace_kernel *text = kernel_text_get(kernel);
-    struct profile report = {
-        .mangled_name = kernel->facts.mangled_name,
-        .unmangled_name = kernel->facts.unmangled_name,
-    };
-    if (!text || !(report.rows = calloc(text->instruction_count, sizeof *report.rows)))
-        return fail_memory(err);
-    report.row_count = text->instruction_count;
-    struct kernel_code *code = kernel_code_new(kernel->image->cubin, report.mangled_name, err);
-    name_rows(&report, text, code);
+    return profile->launches != profile->counts->launches_seen || profile->reading > enough;
+}
+
+static bool some_need_reading(enum reading enough)
+{
+    const struct kernel_profile *profile = profiles;
+    while (profile && !needs_reading(profile, enough))
+        profile = profile->next;
+    return profile != NULL;
+}
+
+/* Reads each profile that is not good enough, once. */
+static void read_profiles(enum reading enough)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
     for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
-        if (profile->kernel->counts == kernel->counts && profile->launches_read > 0) {
-            add_counts(&report, profile);
-            profile->is_unwritten = false;
-        }
+        if (!needs_reading(profile, enough))
+            continue;
+        start_copy(profile);
+        if (!profile->is_copying)
+            journal_counts(profile->counts);
     }
+    uint64_t start = monotonic_now();
+    for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
+        if (!profile->is_copying)
+            continue;
+        finish_copy(profile, start);
+        journal_counts(profile->counts);
+    }
+    driver.cuThreadExchangeStreamCaptureMode(&mode);
+}
 
-    char name[NAME_MAX + 1];
-    struct output_path path = {0};
-    struct buffer json = {0};
-    kernel_file_name(kernel, "", "_profile.json", name);
-    profile_write(&report, kernel->facts.checksum, &json);
-    bool ok = json.failed ? fail_memory(err)
-                          : session_path(name, &path, err) &&
-                                file_replace(path.open, json.data, json.size, err);
-    if (ok)
-        log_info("Profile written to %s", path.shown);
-    if (report.incomplete)
-        log_warning("the profile of %.100s is incomplete: %s", report.unmangled_name,
-                    report.incomplete);
-    output_path_free(&path);
-    buffer_free(&json);
-    kernel_code_free(code);
-    free(report.rows);
-    return ok;
+static void write_reports(bool is_last)
+{
+    has_lost_counts = false;
+    if (!profile_reports_write(profiles->counts, is_last))
+        return;
+    for (const struct profile_counts *counts = profiles->counts; counts; counts = counts->next) {
+        if (counts->launches_seen > 0)
+            journal_counts(counts);
+    }
+}
+
+bool profiles_secure(void)
+{
+    if (is_saving)
+        return false;
+    pthread_mutex_lock(&save_lock);
+    bool has_moved = some_need_reading(READING_WHOLE);
+    if (has_moved)
+        read_profiles(READING_WHOLE);
+    bool writes = has_moved && (has_lost_counts || !journal_carries_events());
+    if (writes)
+        write_reports(has_lost_counts);
+    pthread_mutex_unlock(&save_lock);
+    return writes;
 }
 
 void profiles_save(bool waits)
 {
     if (!profiles)
         return;
-    uint64_t deadline = monotonic_now() + (waits ? WAIT_LIMIT : 0);
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    uint64_t deadline = monotonic_now() + (waits ? END_LIMIT : 0);
     pthread_mutex_lock(&save_lock);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
-    for (struct kernel_profile *profile = profiles; profile; profile = profile->next)
-        read_profile(profile, deadline);
-    driver.cuThreadExchangeStreamCaptureMode(&mode);
-
-    for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
-        struct error err;
-        if (profile->is_unwritten && !write_report(profile->kernel, &err))
-            log_warning("the profile of %.100s was not written: %s",
-                        profile->kernel->facts.unmangled_name, err.message);
+    is_saving = true;
+    read_profiles(READING_FINAL);
+    while (some_need_reading(READING_FINAL) && monotonic_now() < deadline) {
+        usleep(POLL_MICROSECONDS);
+        read_profiles(READING_FINAL);
     }
+    write_reports(true);
+    is_saving = false;
     pthread_mutex_unlock(&save_lock);
 }

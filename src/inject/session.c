@@ -125,3 +125,34 @@ bool session_start(struct error *err)
     buffer_free(&warnings);
     return ok;
 }
+
+void session_describe(struct buffer *strings)
+{
+    const char *texts[] = {folder.absolute.data, folder.shown.data, log_path(), manifest_path()};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        buffer_puts(strings, has_folder && texts[i] ? texts[i] : "");
+        buffer_putc(strings, '\0');
+    }
+}
+
+bool session_load_settings(void)
+{
+    struct buffer ignored = {0};
+    struct error err;
+    bool ok = config_load(&config, &ignored, &ignored, &err);
+    buffer_free(&ignored);
+    return ok;
+}
+
+void session_resume(const char *strings)
+{
+    const char *shown = strings + strlen(strings) + 1;
+    const char *log = shown + strlen(shown) + 1;
+    note_start_time();
+    buffer_puts(&folder.absolute, strings);
+    buffer_puts(&folder.shown, shown);
+    buffer_string(&folder.shown);
+    has_folder = *buffer_string(&folder.absolute) && !folder.shown.failed;
+    log_resume(log);
+    manifest_resume(log + strlen(log) + 1);
+}

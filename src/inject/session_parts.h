@@ -16,6 +16,9 @@ int session_rank(void);
 /* Leaves the cause of a failure in errno. */
 bool log_open(struct error *err);
 
+/* NULL if it was not created. */
+const char *log_path(void);
+
 /* As log_info, for lines that are ready, each with its newline. */
 void log_lines(const struct buffer *lines);
 
@@ -24,3 +27,14 @@ void kernel_events_write(const struct trace_launch *launch, uint64_t stream);
 
 /* Does ahead of the first launch what would need the dynamic loader's lock. */
 void callstack_prepare(void);
+
+/* For the finisher, which goes on with the log and the manifest of a process that has ended. That
+   process describes itself, and thereby creates its manifest. */
+void session_describe(struct buffer *strings);
+bool session_load_settings(void);
+void session_resume(const char *strings);
+void log_resume(const char *path);
+void manifest_resume(const char *path);
+
+/* NULL if it could not be created. */
+const char *manifest_path(void);

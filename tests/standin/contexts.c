@@ -139,10 +139,34 @@ CUresult cuCtxPopCurrent_v2(CUcontext *pctx)
     return CUDA_SUCCESS;
 }
 
+/* For the program to read, and to set. */
+atomic_int standin_device_allocations;
+CUresult standin_pinning_result;
+
 /* Device memory is host memory, and does not start out zeroed. */
 CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
 {
     *dptr = (uintptr_t)memset(malloc(bytesize), 0xcd, bytesize);
+    standin_device_allocations++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree_v2(CUdeviceptr dptr)
+{
+    free((void *)dptr);
+    standin_device_allocations--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocHost_v2(void **pp, size_t bytesize)
+{
+    *pp = standin_pinning_result ? NULL : malloc(bytesize);
+    return standin_pinning_result;
+}
+
+CUresult cuMemFreeHost(void *p)
+{
+    free(p);
     return CUDA_SUCCESS;
 }
 

@@ -154,11 +154,29 @@ void gpu_wait(CUstream stream)
     stream->is_busy = false;
 }
 
+/* A counting twin ends at once. Each of its warps, taken to be full, runs every stretch in each
+ * pass. */
+static void count(const struct run *run, uint64_t threads)
+{
+    const struct twin_code *code = &run->function->code;
+    struct counter_parameter parameter;
+    memcpy(&parameter, run->arguments + code->parameter_offset, sizeof parameter);
+    uint64_t *copy =
+        (uint64_t *)(parameter.counters + (uint64_t)(COUNTER_COPIES - 1) * parameter.copy_bytes);
+    for (size_t i = 0; i < code->stretch_count; i++)
+        copy[code->stretches[i].warps] += threads / WARP_LANES * standin_behaviour.passes;
+    copy[COUNTER_OF_ENDED_THREADS] += threads;
+}
+
 /* A stream's queue holds one launch. */
 void gpu_start(const struct run *run, CUstream stream)
 {
     CUfunction twin = run->function;
     uint32_t threads = run->block[0] * run->block[1] * run->block[2];
+    if (twin->code.stretch_count > 0) {
+        count(run, (uint64_t)threads * run->grid[0] * run->grid[1] * run->grid[2]);
+        return;
+    }
     struct grid *grid = malloc(sizeof *grid);
     *grid = (struct grid){
         .plan = &twin->code.plan,
