@@ -113,15 +113,8 @@ def ceilings(bench: Bench) -> Iterator[Row]:
     size = 1 << 28
     seconds = bench.seconds([KERNELS, "copy_to_host", str(size)], {})
     yield Row("Ceiling: the link, device to host", f"{size / seconds / 1e9:.1f} GB/s")
-    runs = bench.runs([WRITE_FILE], {})
-    ways = {
-        "append": "appended to",
-        "parallel": "written by 16 threads",
-        "mapped": "mapped by 16 threads",
-    }
-    for way, words in ways.items():
-        speed = median(run.printed[way] for run in runs)
-        yield Row(f"Ceiling: one file, {words}", f"{speed:.2f} GB/s")
+    speed = median(run.printed["append"] for run in bench.runs([WRITE_FILE], {}))
+    yield Row("Ceiling: one file, appended to", f"{speed:.2f} GB/s")
 
 
 def records(bench: Bench) -> Iterator[Row]:
@@ -192,6 +185,25 @@ def launches(bench: Bench) -> Iterator[Row]:
         yield Row(measure, f"{traced - plain:.1f} µs more", f"{plain:.1f} µs")
 
 
+def waits(bench: Bench) -> Iterator[Row]:
+    count = 50_000
+    command = [KERNELS, "waited_launches", str(count)]
+    plain = bench.seconds(command, {}) / count * 1e6
+    measures = {
+        "`opcode_only` to ndjson": tracing("opcode_only", "ndjson", ""),
+        "`data_race`": {"CUTRACER_ANALYSIS": "data_race"},
+        "`instr_profile`": {"CUTRACER_ANALYSIS": "instr_profile"},
+    }
+    for name, settings in measures.items():
+        traced = bench.seconds(command, settings) / count * 1e6
+        yield Row(
+            f"A traced launch and a wait for it, {name}",
+            f"{traced - plain:.1f} µs more",
+            f"{plain:.1f} µs",
+            f"{count:,} launches of one warp",
+        )
+
+
 def first_launches(bench: Bench) -> Iterator[Row]:
     plain, traced = bench.library_runs("first_launches", tracing("opcode_only", "native", ""))
     before = {name: item["seconds"] for name, item in plain.printed.items()}
@@ -231,7 +243,7 @@ def peers(bench: Bench) -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     group.__name__: group
-    for group in (ceilings, records, gemms, histograms, launches, first_launches, peers)
+    for group in (ceilings, records, gemms, histograms, launches, waits, first_launches, peers)
 }
 
 
@@ -256,7 +268,7 @@ def main() -> None:
 
     (ROOT / "build").mkdir(exist_ok=True)
     build(["nvcc", "-arch=sm_90"], BENCH / "trace_kernels.cu", KERNELS)
-    build(["cc", "-pthread"], BENCH / "write_file.c", WRITE_FILE)
+    build(["cc"], BENCH / "write_file.c", WRITE_FILE)
     bench = Bench(options.folder, options.repeats)
     print(describe_machine(options.folder))
     print("\n| Measure | Result | Untraced | Notes |\n|---|---|---|---|")

@@ -1,5 +1,6 @@
-// What bench/trace.py times: `vector_add ELEMENTS`, `empty_launches COUNT` and `copy_to_host
-// BYTES`. Each prints a JSON object with when its work started, and how many seconds it took.
+// What bench/trace.py times: `vector_add ELEMENTS`, `empty_launches COUNT`, `waited_launches COUNT`
+// and `copy_to_host BYTES`. Each prints a JSON object with when its work started, and how many
+// seconds it took.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -59,6 +60,19 @@ static int launch_empty(int count)
     });
 }
 
+static int launch_and_wait(int count)
+{
+    float *values;
+    cudaMalloc(&values, 32 * sizeof *values);
+    fill<<<1, 32>>>(values, 32);
+    return report([=] {
+        for (int i = 0; i < count; i++) {
+            fill<<<1, 32>>>(values, 32);
+            cudaDeviceSynchronize();
+        }
+    });
+}
+
 static int copy_to_host(int bytes)
 {
     void *device, *host;
@@ -75,8 +89,11 @@ int main(int argc, char **argv)
         return add_vectors(atoi(argv[2]));
     if (argc == 3 && strcmp(argv[1], "empty_launches") == 0)
         return launch_empty(atoi(argv[2]));
+    if (argc == 3 && strcmp(argv[1], "waited_launches") == 0)
+        return launch_and_wait(atoi(argv[2]));
     if (argc == 3 && strcmp(argv[1], "copy_to_host") == 0)
         return copy_to_host(atoi(argv[2]));
-    fprintf(stderr, "usage: %s vector_add|empty_launches|copy_to_host NUMBER\n", argv[0]);
+    fprintf(stderr, "usage: %s vector_add|empty_launches|waited_launches|copy_to_host NUMBER\n",
+            argv[0]);
     return 2;
 }

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+_Static_assert((REG_URZ - REG_UR0) / 2 <= MAX_HELD_COUNTS, "there is room for every pair");
+
 static void cut_block(const struct function *function, const struct sass_block *block,
                       struct sass_block_shape shape, struct buffer *stretches)
 {
@@ -54,6 +56,17 @@ static bool number_counters(struct counters *counters)
     return ok;
 }
 
+/* The first register of each aligned pair. */
+static struct regset pairs_in(const struct regset *regs)
+{
+    struct regset pairs = {0};
+    REGSET_FOR_EACH (reg, regs) {
+        if ((reg - REG_UR0) % 2 == 0 && regset_has(regs, reg + 1))
+            regset_insert(&pairs, reg);
+    }
+    return pairs;
+}
+
 static sass_reg hold(struct counters *counters, const struct function *function,
                      const struct stretch *stretch, uint32_t counter, struct regset *spare)
 {
@@ -79,7 +92,7 @@ static void hold_deepest(struct counters *counters, const struct function *funct
             sass_reg last_needed = regset_next(&spare, 0);
             if (stretch_counts_lanes(stretch) && last_needed != REG_END)
                 last_needed = regset_next(&spare, last_needed + 1U);
-            bool has_room = last_needed != REG_END && counters->held_count + 2 <= MAX_HELD_COUNTS;
+            bool has_room = last_needed != REG_END;
             if (stretch->loop_depth != depth || !has_room)
                 continue;
             stretch->passes = hold(counters, function, stretch, stretch->counter, &spare);
@@ -114,7 +127,7 @@ bool counters_plan(struct counters *counters, const struct function *function,
     if (!counters->held_by_block || !cut_stretches(counters, function) ||
         !number_counters(counters))
         return fail_memory(err);
-    hold_deepest(counters, function, spare);
+    hold_deepest(counters, function, pairs_in(&spare));
     spread_held(counters, &function->cfg);
     return true;
 }

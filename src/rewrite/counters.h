@@ -1,8 +1,8 @@
 /* Decides what `instr_profile` counts, and where each count is kept.
  *
  * Every stretch counts its passes. Lanes are counted once among stretches that the same threads
- * run. Those in the deepest loops count in uniform registers that the kernel does not name, which
- * a warp adds to memory as its lanes exit; the rest add to memory at each pass. */
+ * run. Those in the deepest loops count in pairs of uniform registers that the kernel does not
+ * name, which a warp adds to memory as its lanes exit; the rest add to memory at each pass. */
 #pragma once
 
 #include "base/buffer.h"
@@ -20,7 +20,7 @@ struct stretch {
     uint64_t equivalence;
     uint32_t counter;
     uint32_t threads_counter;
-    sass_reg passes; /* the register that holds each count, or URZ if memory does */
+    sass_reg passes; /* the pair that holds each count, or URZ if memory does */
     sass_reg missing;
 };
 
@@ -30,7 +30,7 @@ static inline bool stretch_counts_lanes(const struct stretch *stretch)
 }
 
 struct held_count {
-    sass_reg reg;
+    sass_reg pair;
     uint32_t counter;
 };
 

@@ -6,6 +6,11 @@
 
 #include <stddef.h>
 
+static void emit_clear(struct emitter *e, sass_reg pair)
+{
+    emit(e, encode_uniform_add_to_pair(e->dialect, pair, REG_URZ, REG_URZ));
+}
+
 void count_emit_prologue(struct probe_channel *channel, const struct counters *counters)
 {
     enum {
@@ -24,8 +29,10 @@ void count_emit_prologue(struct probe_channel *channel, const struct counters *c
                               channel->parameter + offsetof(struct counter_parameter, copy_bytes)));
     emit(e, encode_load_uniform(e->dialect, channel->state + STATE_COUNTERS + 1, ACCESS_32,
                                 address + sizeof(uint32_t)));
+    if (counters->held_count > 0)
+        emit(e, encode_uniform_add(e->dialect, channel->state + STATE_ONE, REG_URZ, 1));
     for (unsigned i = 0; i < counters->held_count; i++)
-        emit(e, encode_uniform_add(e->dialect, counters->held[i].reg, REG_URZ, 0));
+        emit_clear(e, counters->held[i].pair);
     emit(e,
          encode_logic(REG_PT, COPY, COPY, from_number(COUNTER_COPIES - 1), REG_RZ, LUT_A & LUT_B));
     emit(e, encode_multiply_add(COPY, COPY, from_reg(COPY_BYTES), FIRST_COPY));
@@ -43,8 +50,8 @@ void count_emit_in_registers(struct probe_channel *channel, const struct stretch
 {
     struct emitter *e = channel->e;
     sass_reg lanes = channel->state + STATE_TEMPORARY;
-    struct sass_word count_pass =
-        encode_uniform_add(e->dialect, stretch->passes, stretch->passes, 1);
+    struct sass_word count_pass = encode_uniform_add_to_pair(
+        e->dialect, stretch->passes, stretch->passes, channel->state + STATE_ONE);
     if (!stretch_counts_lanes(stretch)) {
         emit_stalled(e, count_pass, 2);
         return;
@@ -52,7 +59,8 @@ void count_emit_in_registers(struct probe_channel *channel, const struct stretch
     emit_stalled(e, encode_uniform_vote(lanes, when(REG_PT)), UNIFORM_TO_UNIFORM_CYCLES - 2);
     emit_stalled(e, count_pass, 2);
     emit_stalled(e, encode_uniform_count_bits(lanes, lanes, true), UNIFORM_TO_UNIFORM_CYCLES);
-    emit_stalled(e, encode_uniform_sum(e->dialect, stretch->missing, stretch->missing, lanes), 2);
+    emit_stalled(
+        e, encode_uniform_add_to_pair(e->dialect, stretch->missing, stretch->missing, lanes), 2);
 }
 
 /* Spares the spills of the pairs that these probes do not use. */
@@ -130,19 +138,18 @@ void count_emit_exit(struct probe_channel *channel, struct scratch s, const stru
     borrow(e, &s, held != 0, (unsigned)sass_get(exit->word, SASS_WAIT_MASK));
     emit_find_leaving(channel, &s, exit, done);
     probe_emit_elect(e, s.predicate, s.data, s.data + 1);
-    emit(e, encode_mov(s.data + 1, from_reg(REG_RZ)));
-    if (held)
-        emit(e, encode_mov(s.address + 1, from_reg(REG_RZ)));
     emit(e, encode_uniform_count_bits(lanes, lanes, false));
 
-    /* Other lanes of the warp may count on, so each register starts again from 0. */
+    /* Other lanes of the warp may count on, so each pair starts again from 0. */
     for (bool odd = false; held; held &= held - 1, odd = !odd) {
         const struct held_count *count = &counters->held[__builtin_ctzll(held)];
         sass_reg pair = odd ? s.data : s.address;
-        emit(e, encode_mov(pair, from_reg(count->reg)));
-        emit(e, encode_uniform_add(e->dialect, count->reg, REG_URZ, 0));
+        emit(e, encode_mov(pair, from_reg(count->pair)));
+        emit(e, encode_mov(pair + 1, from_reg(count->pair + 1)));
+        emit_clear(e, count->pair);
         emit_add(channel, &s, count->counter, pair);
     }
+    emit(e, encode_mov(s.data + 1, from_reg(REG_RZ)));
     emit(e, encode_mov(s.data, from_reg(lanes)));
     emit_add(channel, &s, COUNTER_OF_ENDED_THREADS, s.data);
     emit_bind(e, done);

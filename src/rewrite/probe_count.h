@@ -7,6 +7,7 @@
 enum {
     STATE_COUNTERS = STATE_CURSOR, /* a pair: this SM's copy */
     STATE_TEMPORARY = STATE_LANES,
+    STATE_ONE = STATE_WARP, /* always 1 */
 
     /* One uniform instruction can use another's result after this many cycles. Any instruction can
        after the second figure. */

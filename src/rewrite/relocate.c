@@ -359,8 +359,10 @@ static void keep_counters(struct relocator *r)
 {
     counters_describe(&r->counters, r->function, &r->planner->stretches);
     r->planner->counter_count = r->counters.end_counter;
-    for (unsigned i = 0; i < r->counters.held_count; i++)
-        regset_insert(&r->result->own_uniforms, r->counters.held[i].reg);
+    for (unsigned i = 0; i < r->counters.held_count; i++) {
+        regset_insert(&r->result->own_uniforms, r->counters.held[i].pair);
+        regset_insert(&r->result->own_uniforms, r->counters.held[i].pair + 1);
+    }
 }
 
 bool relocate(const struct function *function, struct planner *planner,

@@ -26,6 +26,7 @@ static bool may_appear_in_probe(const struct relocated *code, enum sass_op op)
     case OP_RPCMOV:
     case OP_R2UR:
     case OP_UIADD3:
+    case OP_UIMAD:
     case OP_S2R:
     case OP_CS2R:
     case OP_LDC:
@@ -161,7 +162,7 @@ static bool pass_register_counts(struct walk *walk, struct error *err)
     struct sass_insn insn;
     for (; walk->first < walk->end &&
            sass_decode(walk->function->arch, walk->code->words[walk->first], &insn) &&
-           (insn.op == OP_VOTEU || insn.op == OP_UPOPC || insn.op == OP_UIADD3);
+           (insn.op == OP_VOTEU || insn.op == OP_UPOPC || insn.op == OP_UIMAD);
          walk->first++) {
         struct regset touched = insn.uses;
         regset_add(&touched, &insn.defs);

@@ -207,23 +207,20 @@ struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg 
     return unary(dialect->to_uniform_opcode, 0xe0000, to, from); /* R2UR */
 }
 
-static struct sass_word uniform_add(const struct sass_dialect *dialect, unsigned opcode,
-                                    sass_reg to, sass_reg a)
-{
-    struct sass_word word = with_reg(blank(opcode, 0xfffe000), DESTINATION, to); /* UIADD3 */
-    return with_uniform(dialect, with_uniform(dialect, word, SOURCE_A, a), SOURCE_C, REG_URZ);
-}
-
 struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
                                     uint32_t number)
 {
-    return with(uniform_add(dialect, 0x890, to, a), SASS_IMMEDIATE, number);
+    struct sass_word word = with_reg(blank(0x890, 0xfffe000), DESTINATION, to); /* UIADD3 */
+    word = with(with_uniform(dialect, word, SOURCE_A, a), SASS_IMMEDIATE, number);
+    return with_uniform(dialect, word, SOURCE_C, REG_URZ);
 }
 
-struct sass_word encode_uniform_sum(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
-                                    sass_reg b)
+struct sass_word encode_uniform_add_to_pair(const struct sass_dialect *dialect, sass_reg to,
+                                            sass_reg pair, sass_reg addend)
 {
-    return with_reg(uniform_add(dialect, 0x290, to, a), SOURCE_B, b);
+    struct sass_word word = with_reg(blank(0x8a5, 0xf8e0000), DESTINATION, to); /* UIMAD.WIDE.U32 */
+    word = with(with_uniform(dialect, word, SOURCE_A, addend), SASS_IMMEDIATE, 1);
+    return with_uniform(dialect, word, SOURCE_C, pair);
 }
 
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of)

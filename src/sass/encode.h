@@ -139,8 +139,9 @@ struct sass_word encode_stow(unsigned half, sass_reg from);
 struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from);
 struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
                                     uint32_t number);
-struct sass_word encode_uniform_sum(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
-                                    sass_reg b);
+/* In 64 bits, of which `addend` has only the low half. */
+struct sass_word encode_uniform_add_to_pair(const struct sass_dialect *dialect, sass_reg to,
+                                            sass_reg pair, sass_reg addend);
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of);
 struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros);
 struct sass_word encode_read_special(sass_reg to, unsigned special);

@@ -193,7 +193,7 @@ static void added_scoreboards_free_what_was_untouchable(void **state)
     assert_int_equal(s.waits, 1 << 1); /* not the one that DEPBAR counts on */
 }
 
-static void blackwell_has_more_spare_uniform_registers_than_counts_can_take(void **state)
+static void counts_are_held_in_whole_spare_pairs(void **state)
 {
     struct program *p = *state;
     struct regset spare = {0};
@@ -205,16 +205,23 @@ static void blackwell_has_more_spare_uniform_registers_than_counts_can_take(void
     put(p, EXIT);
     assert_true(assemble(p, 32));
 
+    regset_erase(&spare, REG_UR0 + 9);
+
     struct counters counters;
     assert_true(counters_plan(&counters, &p->function, 0, spare, &p->err));
-    assert_in_range(counters.held_count, MAX_HELD_COUNTS - 1, MAX_HELD_COUNTS);
+    assert_in_range(counters.held_count, 36, 37);
+    for (unsigned i = 0; i < counters.held_count; i++) {
+        sass_reg pair = counters.held[i].pair;
+        assert_int_equal((pair - REG_UR0) % 2, 0);
+        assert_true(regset_has(&spare, pair) && regset_has(&spare, pair + 1));
+    }
     counters_free(&counters);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROGRAM_TEST(blackwell_has_more_spare_uniform_registers_than_counts_can_take),
+        PROGRAM_TEST(counts_are_held_in_whole_spare_pairs),
         PROGRAM_TEST(only_a_dependent_instruction_waits_for_a_result),
         PROGRAM_TEST(a_long_stall_is_made_of_nops),
         PROGRAM_TEST(loads_stores_and_branches_use_the_scoreboard),
