@@ -33,8 +33,9 @@ static void end_wait(const struct call *call)
     uint64_t start = monotonic_now();
     if (*call->result == CUDA_ERROR_NOT_READY || !secure_launches(call))
         return;
-    if ((time_spent += monotonic_now() - start) >= MOST_TIME_FOR_FILES ||
-        ++count >= MOST_WAITS_FOR_FILES)
+    time_spent += monotonic_now() - start;
+    count++;
+    if (time_spent >= MOST_TIME_FOR_FILES || count >= MOST_WAITS_FOR_FILES)
         journal_carry_events();
 }
 

@@ -51,10 +51,29 @@ static void a_slot_is_not_reused_until_its_warp_has_read_it(void **state)
     free(block);
 }
 
+static void chunks_behind_an_unused_ticket_are_seen(void **state)
+{
+    (void)state;
+    struct channel channel;
+    struct delivery delivery;
+    struct error err;
+    block = calloc(1, channel_block_size(CHUNK_SIZE, CHUNK_COUNT));
+    assert_true(channel_init(&channel, block, 0, CHUNK_SIZE, CHUNK_COUNT, &err));
+    assert_int_equal(channel_end_of_handed_back(&channel), 0);
+
+    *slot_of(CHANNEL_FULL_RING, 2) = claim_chunk(0) | CHANNEL_PUBLISHED;
+    assert_false(channel_take(&channel, &delivery));
+    assert_int_equal(channel_end_of_handed_back(&channel), 3);
+
+    channel_free(&channel);
+    free(block);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slot_is_not_reused_until_its_warp_has_read_it),
+        cmocka_unit_test(chunks_behind_an_unused_ticket_are_seen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
