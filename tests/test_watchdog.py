@@ -157,3 +157,42 @@ def test_the_flight_recorder_keeps_little_of_a_long_run(traced):
     assert sorted(warps) == [0, 1]
     # 8 to 32 KiB, at about 16 bytes a record.
     assert all(400 < len(records) < 2048 for records in warps.values())
+
+
+@pytest.mark.parametrize("settings", [{}, DEADLOCK], ids=["alone", "with the analysis"])
+def test_the_timeout_names_the_stuck_launch_and_sums_up_the_queue(traced, settings):
+    code = """
+        module = start()
+        queue = [kernel_node(function(module, ADD_UP))] * 6
+        graph, _ = new_graph(kernel_node(function(module), grid=3), *queue)
+        gpu.passes, gpu.stuck_warp = 2, 1
+        call("cuGraphLaunch", instantiate(graph), 0)
+    """
+    traced.run(code, TERMINATED, warns="Kernel timeout", CUTRACER_KERNEL_TIMEOUT_S="1", **settings)
+    lines = traced.stderr.splitlines()
+    assert lines[1] == "cutracer: The launch that ran over is launch 0, scale."
+    assert [line for line in lines if "add_up" in line] == [lines[-1]]
+    assert "launch 1 (add_up(long const*, long)) and 5 more had not begun" in lines[-1]
+    assert all("timeout" in entry["incomplete"] for entry in traced.manifest())
+
+
+@pytest.mark.parametrize(
+    ("result", "name"),
+    [
+        (214, "ECC_UNCORRECTABLE"),
+        (220, "NVLINK_UNCORRECTABLE"),
+        (226, "CONTAINED"),
+        (721, "TENSOR_MEMORY_LEAK"),
+        (810, "MPS_CLIENT_TERMINATED"),
+        (911, "EXTERNAL_DEVICE"),
+    ],
+)
+def test_every_error_that_ends_a_context_is_a_fault(traced, result, name):
+    code = f"""
+        {STUCK}
+        gpu.wait_result = {result}
+        call("cuStreamSynchronize", 0, expect={result})
+        os._exit(7)
+    """
+    traced.run(code, 7, warns=f"a kernel faulted with CUDA_ERROR_{name}", **RECORDER)
+    assert only(traced.folder, "*_fault.json")

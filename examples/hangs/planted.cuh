@@ -9,7 +9,7 @@
 #include <thread>
 
 // Every wait also watches this flag, which the host sets after a deadline, so that no example
-// keeps the GPU for long.
+// keeps the GPU for long. It is in device memory, since a wait on the host's may be healthy.
 using Deadline = const volatile int *;
 
 inline void check(cudaError_t status)
@@ -25,18 +25,6 @@ inline bool wants_fix(int argc, char **argv)
     return argc > 1 && strcmp(argv[1], "fixed") == 0;
 }
 
-inline Deadline start_deadline(int seconds = 15)
-{
-    volatile int *passed;
-    check(cudaMallocHost((void **)&passed, sizeof *passed));
-    *passed = 0;
-    std::thread([=] {
-        std::this_thread::sleep_for(std::chrono::seconds(seconds));
-        *passed = 1;
-    }).detach();
-    return passed;
-}
-
 inline int *device_zeros(size_t count)
 {
     int *words;
@@ -46,13 +34,28 @@ inline int *device_zeros(size_t count)
     return words;
 }
 
+inline Deadline start_deadline(int seconds = 15)
+{
+    int *flag = device_zeros(1);
+    cudaStream_t stream;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    std::thread([=] {
+        std::this_thread::sleep_for(std::chrono::seconds(seconds));
+        const int raised = 1;
+        cudaMemcpyAsync(flag, &raised, sizeof raised, cudaMemcpyHostToDevice, stream);
+    }).detach();
+    return flag;
+}
+
 // The program's exit status.
 inline int await_kernels(Deadline deadline)
 {
     check(cudaGetLastError());
     check(cudaDeviceSynchronize());
-    puts(*deadline ? "hung until the deadline" : "finished");
-    return *deadline;
+    int passed = 0;
+    check(cudaMemcpy(&passed, (const int *)deadline, sizeof passed, cudaMemcpyDeviceToHost));
+    puts(passed ? "hung until the deadline" : "finished");
+    return passed;
 }
 
 __device__ inline uint32_t shared_address(const void *pointer)

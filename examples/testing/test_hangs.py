@@ -16,10 +16,16 @@ def await_flag(flag: tl.tensor) -> None:
 
 
 def wait_for(value: int) -> int:
-    flag = torch.tensor([value], dtype=torch.int32).pin_memory()
+    flag = torch.tensor([value], dtype=torch.int32, device="cuda")
+    side_stream = torch.cuda.Stream()
+
+    def give_up() -> None:
+        """So that the example never keeps the GPU for long."""
+        with torch.cuda.stream(side_stream):
+            flag.copy_(torch.tensor([-1], dtype=torch.int32))
+
     await_flag[(1,)](flag)
-    # So that the example never keeps the GPU for long.
-    deadline = threading.Timer(GIVE_UP_SECONDS, flag.fill_, [-1])
+    deadline = threading.Timer(GIVE_UP_SECONDS, give_up)
     deadline.start()
     torch.cuda.synchronize()
     deadline.cancel()

@@ -16,6 +16,8 @@ enum {
     /* A warp remembers at most so many slots, or as many for each site as a loop may need. */
     USUAL_SLOT_LIMIT = 4096,
     SLOTS_FOR_EACH_SITE = 2,
+
+    PAGE_BYTES = 4096,
 };
 
 struct seen_event {
@@ -145,6 +147,33 @@ static struct event read_event(struct folder *folder, struct wire_cursor *cursor
     return event;
 }
 
+static bool reads_global_memory(const struct sass_insn *insn)
+{
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    bool reads = false;
+    for (unsigned i = insn->op == OP_UNKNOWN ? 0 : sass_memory_operands(insn, memory); i-- > 0;)
+        reads |= memory[i].loads &&
+                 (memory[i].space == SPACE_GLOBAL || memory[i].space == SPACE_GENERIC);
+    return reads;
+}
+
+static void note_polls(struct folder *folder, struct wire_cursor *cursor, const struct event *event)
+{
+    wire_cursor_restart(cursor, event->words, event->size / sizeof *event->words);
+    for (const struct record *record; (record = wire_cursor_next(cursor));) {
+        if (record->type != MODE_MEM_VALUE || !record->memory.is_load ||
+            !reads_global_memory(decoded_at(&folder->code, record->opcode_id)))
+            continue;
+        uint64_t last = 0;
+        FOR_EACH_LANE (lane, record->active_mask) {
+            uint64_t address = record->memory.addresses[lane];
+            if (address / PAGE_BYTES != last / PAGE_BYTES)
+                id_map_put(folder->polled, address / PAGE_BYTES, (void *)address);
+            last = address;
+        }
+    }
+}
+
 bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, size_t word_count,
                 struct buffer *kept)
 {
@@ -158,6 +187,8 @@ bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, 
     for (size_t at = 0; at < sound;) {
         struct event event = read_event(folder, &cursor, events + at);
         bool is_repeat = note_repeat(folder, warp, event.hash);
+        if (is_repeat && folder->polled)
+            note_polls(folder, &cursor, &event);
         if (is_repeat && warp->run_length > PASSES_KEPT * warp->pass_length) {
             hold(folder, warp, &event);
         } else {

@@ -23,6 +23,8 @@ struct folder {
     struct decoded code;
     struct id_map warps;
     struct folded folded;
+    /* If set, it gets an address in each page of global memory that repeats read, by page. */
+    struct id_map *polled;
 };
 
 /* Appends to `kept` those of a warp's events that are to be written now. Returns whether any was no

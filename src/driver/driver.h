@@ -26,6 +26,7 @@
     X(cuFuncSetSharedSize)                                                                         \
     X(cuGetErrorName)                                                                              \
     X(cuGraphChildGraphNodeGetGraph)                                                               \
+    X(cuGraphGetEdges_v2)                                                                          \
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphKernelNodeGetAttribute)                                                               \
     X(cuGraphKernelNodeGetParams_v2)                                                               \
@@ -48,6 +49,7 @@
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFreeHost)                                                                               \
     X(cuMemFree_v2)                                                                                \
+    X(cuMemGetAddressRange_v2)                                                                     \
     X(cuMemHostGetDevicePointer_v2)                                                                \
     X(cuMemHostRegister_v2)                                                                        \
     X(cuMemcpyDtoDAsync_v2)                                                                        \
@@ -64,6 +66,8 @@
     X(cuPointerGetAttributes)                                                                      \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy_v2)                                                                          \
+    X(cuStreamGetCtx)                                                                              \
+    X(cuStreamGetFlags)                                                                            \
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \

@@ -253,6 +253,7 @@ static bool abandon_launches(struct collector *collector, const char *reason)
     bool some = false;
     for (uint32_t route; any_route(collector, &route); some = true)
         end_launch(collector, route, reason);
+    watchdog_report_queue(&collector->watchdog, reason);
     return some;
 }
 

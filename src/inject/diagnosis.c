@@ -11,12 +11,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-enum {
-    QUEUED_LAUNCHES_NAMED = 4,
-};
 
 static bool append_status(struct launch_files *files, const struct buffer *line, struct error *err)
 {
@@ -35,7 +32,67 @@ static bool append_status(struct launch_files *files, const struct buffer *line,
     return ok;
 }
 
-void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds)
+static bool explain(const struct launch_files *files, const struct analysis *analysis, void *state,
+                    const char *cause, uint64_t folded_records, struct buffer *json,
+                    struct error *err)
+{
+    const struct kernel *kernel = files->kernel;
+    struct error ignored;
+    struct kernel_code *code =
+        kernel_code_new(kernel->image->cubin, kernel->facts.mangled_name, &ignored);
+    struct scene scene = {
+        .cause = cause,
+        .code = code,
+        .folded_records = folded_records,
+        .excerpts = files->excerpts,
+        .excerpt_count = TRACE_ROLES,
+        .mapping_of = is_illegal_address(cause) ? mapping_of : NULL,
+    };
+    struct buffer text = {0};
+    bool ok = analysis->explain(state, &scene, &text, json, err);
+    if (ok)
+        log_notice("%.*s", (int)text.size - 1, text.data);
+    kernel_code_free(code);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool find_explanation(const struct launch_files *files, struct output_path *path,
+                             struct error *err)
+{
+    char name[NAME_MAX + 1];
+    launch_files_name(files, deadlock_analysis.file_suffix, name);
+    return session_path(name, path, err);
+}
+
+/* The file is written now, since someone else may end the process first. */
+static void explain_wait(const struct launch_files *files, const char *hope)
+{
+    char cause[200];
+    struct buffer json = {0};
+    struct output_path path = {0};
+    struct error err;
+    snprintf(cause, sizeof cause, "its wait may yet be ended by %s", hope);
+    if (!explain(files, &deadlock_analysis, files->analyses[ANALYSIS_DEADLOCK], cause, 0, &json,
+                 &err) ||
+        !find_explanation(files, &path, &err) ||
+        !file_replace(path.open, json.data, json.size, &err))
+        log_warning("the explanation of a wait was not written: %s", err.message);
+    output_path_free(&path);
+    buffer_free(&json);
+}
+
+/* A wait that has ended was no hang. */
+static void remove_explanation(const struct launch_files *files)
+{
+    struct output_path path = {0};
+    struct error ignored;
+    if (find_explanation(files, &path, &ignored) && unlink(path.open) == 0)
+        log_notice("Launch %" PRIu64 " has ended after its wait.", files->launch.launch_id);
+    output_path_free(&path);
+}
+
+void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds, const char *hope)
 {
     struct deadlock *deadlock = files->analyses[ANALYSIS_DEADLOCK];
     if (!deadlock)
@@ -56,46 +113,17 @@ void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds)
         log_warning("the warp status was not written: %s", err.message);
     files->status_bytes += status.size;
     buffer_free(&status);
-}
-
-/* The running kernels may be waiting for one that is queued behind them. */
-static void name_queued_launch(const struct trace_launch *launch)
-{
-    static atomic_uint count;
-    if (count++ < QUEUED_LAUNCHES_NAMED)
-        log_notice("Launch %" PRIu64 ", %.200s, had not begun.", launch->launch_id,
-                   launch->kernel->unmangled_name);
+    if (hope)
+        explain_wait(files, hope);
 }
 
 bool diagnosis_explain(const struct launch_files *files, const struct analysis *analysis,
                        void *state, const char *incomplete, struct buffer *json, struct error *err)
 {
     bool is_hang = analysis == &deadlock_analysis;
-    if (!incomplete || (is_hang && incomplete != watchdog_verdict()))
+    if (is_hang && !incomplete && files->status_bytes > 0)
+        remove_explanation(files);
+    if (!incomplete || !files->has_begun || (is_hang && incomplete != watchdog_verdict()))
         return true;
-    if (!files->has_begun) {
-        if (is_hang)
-            name_queued_launch(&files->launch);
-        return true;
-    }
-
-    const struct kernel *kernel = files->kernel;
-    struct error ignored;
-    struct kernel_code *code =
-        kernel_code_new(kernel->image->cubin, kernel->facts.mangled_name, &ignored);
-    struct scene scene = {
-        .cause = incomplete,
-        .code = code,
-        .folded_records = files->folded.records,
-        .excerpts = files->excerpts,
-        .excerpt_count = TRACE_ROLES,
-        .mapping_of = is_illegal_address(incomplete) ? mapping_of : NULL,
-    };
-    struct buffer text = {0};
-    bool ok = analysis->explain(state, &scene, &text, json, err);
-    if (ok)
-        log_notice("%.*s", (int)text.size - 1, text.data);
-    kernel_code_free(code);
-    buffer_free(&text);
-    return ok;
+    return explain(files, analysis, state, incomplete, files->folded.records, json, err);
 }

@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "inject/context.h"
 #include "inject/session.h"
+#include "inject/streams.h"
 #include "preload/shared_cupti.h"
 
 #include <assert.h>
@@ -39,6 +40,7 @@ static _Thread_local const struct hook_list *entered;
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+        streams_destroy_context(resource->context);
         context_destroy(resource->context);
         images_remove_context(resource->context);
         return;
@@ -149,6 +151,10 @@ static void add_hooks(const struct hook *table, enum role role)
 static void add_all_hooks(void)
 {
     add_hooks(origin_hooks, ROLE_ORIGIN);
+    if (session_config()->folds_loops) {
+        add_hooks(stream_hooks, ROLE_PROGRAM); /* around launch_hooks and graph_hooks */
+        add_hooks(sharing_hooks, ROLE_PROGRAM);
+    }
     add_hooks(module_hooks, ROLE_PROGRAM);
     add_hooks(attribute_hooks, ROLE_PROGRAM);
     add_hooks(launch_hooks, ROLE_PROGRAM);
@@ -189,6 +195,11 @@ bool hooks_install(struct error *err)
         if (is_hooked(id))
             cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     return true;
+}
+
+void hooks_ignore_thread(void)
+{
+    in_hook = true;
 }
 
 void hooks_stop(void)

@@ -22,6 +22,11 @@ struct hook {
 
 #define CALL_ID(name) CUPTI_DRIVER_TRACE_CBID_##name
 
+/* Two rows: a call's, and its _ptsz form's. */
+/* clang-format off */
+#define BOTH_FORMS(name, enter, exit) {CALL_ID(name), enter, exit}, {CALL_ID(name##_ptsz), enter, exit}
+/* clang-format on */
+
 /* Each ends with a row of zeros. Several rows, in any tables, may name one call: their
    `enter` functions run in the order of hooks.c's list, and their `exit` functions in reverse. */
 extern const struct hook launch_hooks[];
@@ -30,6 +35,10 @@ extern const struct hook graph_hooks[];
 extern const struct hook module_hooks[];
 extern const struct hook attribute_hooks[];
 extern const struct hook region_hooks[];
+
+/* For `deadlock_detection`, to tell what could still end a wait. */
+extern const struct hook stream_hooks[];
+extern const struct hook sharing_hooks[];
 
 /* Whenever the program has waited for the GPU, these make what has ended outlast the process. */
 extern const struct hook wait_hooks[];
@@ -41,6 +50,9 @@ extern const struct hook fault_hooks[];
 extern const struct hook origin_hooks[];
 
 bool hooks_install(struct error *err);
+
+/* For a thread of the tracer's, whose calls are not the program's. */
+void hooks_ignore_thread(void);
 
 /* From now on, launches pass untouched. */
 void hooks_stop(void);

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "inject/delays.h"
+#include "inject/hook_streams.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
 #include "inject/profiles.h"
@@ -58,6 +59,7 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     if (gets_trace || launch_log_wants_callstack())
         launch->facts.callstack = callstack_capture();
     launch_log_write(&launch->facts, stream, is_graph_node);
+    stream_hooks_add_launch((CUstream)stream, launch->facts.launch_id, launch->is_selected);
 }
 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
@@ -172,6 +174,7 @@ void launch_decline(const struct launch *launch, const char *reason)
     struct kernel *kernel = launch->kernel;
     struct context *context = launch->context;
     const char *failure = context->failure;
+    stream_hooks_decline_launch(launch->facts.launch_id);
     if (failure && !atomic_exchange(&context->failure_reported, true))
         log_warning("every kernel on GPU %d runs untraced: %s", context->device.ordinal, failure);
     if (!failure && !atomic_exchange(&kernel->decline_reported, true))

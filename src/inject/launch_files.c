@@ -143,8 +143,9 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         trace_file_close(trace, incomplete);
     }
     launch_reports_write(files, incomplete);
-    /* A low disk is warned of once, since it cuts every launch that follows. */
-    if (entry.incomplete && strcmp(entry.incomplete, DISK_IS_LOW) != 0)
+    /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
+    bool was_queued = incomplete && !files->has_begun;
+    if (entry.incomplete && !was_queued && strcmp(entry.incomplete, DISK_IS_LOW) != 0)
         log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",
                     files->launch.launch_id, files->launch.kernel->unmangled_name,
                     entry.incomplete);

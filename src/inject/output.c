@@ -35,6 +35,7 @@ struct batch {
     bool is_last;
     bool wants_status;
     uint64_t stuck_seconds;
+    const char *hope;
 };
 
 struct output {
@@ -160,7 +161,7 @@ static void write_batch(struct job *job)
     launch_files_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
     if (batch->wants_status)
-        diagnosis_report_status(&output->files, batch->stuck_seconds);
+        diagnosis_report_status(&output->files, batch->stuck_seconds, batch->hope);
 
     if (batch->is_last) {
         launch_files_close(&output->files, output->incomplete);
@@ -304,13 +305,14 @@ struct launch_files *output_files(struct output *output)
     return &output->files;
 }
 
-void output_report_status(struct output *output, uint64_t stuck_seconds)
+void output_report_status(struct output *output, uint64_t stuck_seconds, const char *hope)
 {
     struct batch *batch = output->filling ? output->filling : calloc(1, sizeof *batch);
     if (!batch)
         return;
     batch->wants_status = true;
     batch->stuck_seconds = stuck_seconds;
+    batch->hope = hope;
     submit(output, batch);
 }
 

@@ -36,7 +36,7 @@ void output_flush(struct output *output);
 struct launch_files *output_files(struct output *output);
 
 /* Has the warp status reported once the events so far are analysed; see diagnosis.h. */
-void output_report_status(struct output *output, uint64_t stuck_seconds);
+void output_report_status(struct output *output, uint64_t stuck_seconds, const char *hope);
 
 /* The last call. `incomplete` is a constant that says why records are missing, or NULL. */
 void output_finish(struct output *output, const char *incomplete);

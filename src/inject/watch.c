@@ -4,6 +4,7 @@
 #include "inject/last_events.h"
 #include "inject/launch_files.h"
 #include "inject/session.h"
+#include "inject/streams.h"
 #include "inject/threads.h"
 #include "inject/watchdog.h"
 
@@ -18,6 +19,8 @@ static void begin(struct watch *watch)
     watch->folder.plan = &kernel_of(watch)->twin->code.plan;
     watch->folder.launch = &output_files(watch->output)->launch;
     watchdog_add(watch->watchdog, watch);
+    if (session_config()->folds_loops)
+        streams_begin_launch(watch->folder.launch->launch_id);
 }
 
 /* Most launches end before anyone asks, so the code is copied only then. */
@@ -36,6 +39,7 @@ static bool fold(struct watch *watch, struct delivery *delivery)
     struct buffer *kept = &watch->watchdog->kept;
     kept->size = 0;
     code_of(watch);
+    watch->folder.polled = watchdog_polled(watch->watchdog);
     bool has_advanced =
         folder_add(&watch->folder, delivery->warp, delivery->events, delivery->word_count, kept);
     if (delivery->warp_ended)
@@ -69,6 +73,8 @@ void watch_filter(struct watch *watch, struct delivery *delivery)
     if (delivery->warp_ended && watch->parked.count > 0)
         id_map_remove(&watch->parked, delivery->warp);
 
+    /* A sweep can catch a warp between two chunks. */
+    watch->holds_chunks |= !delivery->warp_ended;
     watch->watchdog->has_heard = true;
     if (!session_config()->folds_loops || fold(watch, delivery) || delivery->warp_ended)
         watch->watchdog->has_advanced = true;
@@ -171,4 +177,8 @@ void watch_end(struct watch *watch, bool is_incomplete)
     files->has_begun = watch->began != 0;
     id_map_free(&watch->parked);
     watchdog_remove(watch->watchdog, watch);
+    if (is_incomplete && !files->has_begun)
+        watchdog_add_queued(watch->watchdog, files);
+    if (session_config()->folds_loops)
+        streams_end_launch(files->launch.launch_id);
 }

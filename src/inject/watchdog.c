@@ -3,11 +3,13 @@
 #include "base/util.h"
 #include "inject/context.h"
 #include "inject/launch_files.h"
+#include "inject/outside.h"
 #include "inject/session.h"
 #include "inject/threads.h"
 
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* A longer gap between checks means that the process was stopped, or that the host held up the
@@ -17,6 +19,7 @@
 enum {
     SECONDS_TO_FIRST_HIT = 2,
     HITS_TO_END = 3,
+    SECONDS_OF_HOPE = 600,
     SECONDS_TO_SIGKILL = 2,
 };
 
@@ -40,7 +43,38 @@ void watchdog_remove(struct watchdog *watchdog, struct watch *watch)
 void watchdog_free(struct watchdog *watchdog)
 {
     id_map_free(&watchdog->running);
+    id_map_free(&watchdog->polled);
     buffer_free(&watchdog->kept);
+}
+
+struct id_map *watchdog_polled(struct watchdog *watchdog)
+{
+    return watchdog->stuck_for > 0 ? &watchdog->polled : NULL;
+}
+
+void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *files)
+{
+    if (watchdog->queued_count++ > 0 && files->launch.launch_id > watchdog->first_queued)
+        return;
+    watchdog->first_queued = files->launch.launch_id;
+    snprintf(watchdog->first_queued_name, sizeof watchdog->first_queued_name, "%s",
+             files->kernel->facts.unmangled_name);
+}
+
+void watchdog_report_queue(struct watchdog *watchdog, const char *reason)
+{
+    uint64_t count = watchdog->queued_count;
+    watchdog->queued_count = 0;
+    if (count == 0)
+        return;
+    outputs_wait();
+    if (count == 1)
+        log_warning("launch %" PRIu64 " (%s) had not begun, so its trace is incomplete: %s",
+                    watchdog->first_queued, watchdog->first_queued_name, reason);
+    else
+        log_warning("launch %" PRIu64 " (%s) and %" PRIu64 " more had not begun, so their traces "
+                    "are incomplete: %s",
+                    watchdog->first_queued, watchdog->first_queued_name, count - 1, reason);
 }
 
 const char *watchdog_verdict(void)
@@ -86,18 +120,19 @@ static void end_process(const char *reason)
 }
 
 struct survey {
-    uint64_t first_began;
-    bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
+    const struct watch *oldest; /* NULL if none is running */
+    bool has_waiters;           /* some launch has running warps, and waits for no earlier launch */
 };
 
-static struct survey take_survey(struct watchdog *watchdog, uint64_t now)
+static struct survey take_survey(struct watchdog *watchdog)
 {
-    struct survey survey = {.first_began = now};
+    struct survey survey = {0};
     for (size_t i = 0; i < watchdog->running.capacity; i++) {
         struct watch *watch = watchdog->running.slots[i].value;
         if (!watch)
             continue;
-        survey.first_began = min_u64(survey.first_began, watch->began);
+        if (!survey.oldest || watch->began < survey.oldest->began)
+            survey.oldest = watch;
         survey.has_waiters |= watch->holds_chunks && watch->parked.count == 0;
         watch->holds_chunks = false;
     }
@@ -121,63 +156,91 @@ static void advance_timers(struct watchdog *watchdog, uint64_t now, bool has_wai
     watchdog->last_check = now;
     watchdog->silent_for = heard || !has_waiters ? 0 : watchdog->silent_for + elapsed;
     watchdog->stuck_for = advanced || !has_waiters ? 0 : watchdog->stuck_for + elapsed;
-    if (watchdog->stuck_for == 0)
+    if (watchdog->stuck_for == 0) {
         watchdog->hits = 0;
+        id_map_free(&watchdog->polled);
+    }
 }
 
-/* With `stuck_seconds` of 0, the status comes without the line that speaks of a hang. */
-static void report_status(const struct watchdog *watchdog, uint64_t stuck_seconds)
+static void report_status(const struct watchdog *watchdog, uint64_t stuck_seconds, const char *hope)
 {
     for (size_t i = 0;
          session_config()->analyses & BIT(ANALYSIS_DEADLOCK) && i < watchdog->running.capacity;
          i++) {
         const struct watch *watch = watchdog->running.slots[i].value;
         if (watch)
-            output_report_status(watch->output, stuck_seconds);
+            output_report_status(watch->output, stuck_seconds, hope);
     }
 }
 
-static void check_for_deadlock(struct watchdog *watchdog)
+static void announce_patience(void)
 {
-    uint64_t seconds = watchdog->stuck_for / SECOND;
-    if (!session_config()->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
-        return;
-    report_status(watchdog, seconds);
-    if (++watchdog->hits < HITS_TO_END)
-        return;
+    uint32_t timeout = session_config()->kernel_timeout;
     outputs_wait();
-    log_notice("Deadlock sustained for %u checks; sending SIGTERM.", watchdog->hits);
-    end_process("the process was ended for a deadlock");
+    if (timeout)
+        log_notice("The wait may go on until the kernel timeout of %u seconds.", timeout);
+    else
+        log_notice("The wait may go on for ten minutes; --kernel-timeout-s sets another limit.");
 }
 
-static void check_timeouts(const struct watchdog *watchdog, uint64_t running_for)
+static void check_for_deadlock(struct watchdog *watchdog, const struct watch *oldest)
 {
     const struct config *config = session_config();
-    uint64_t running = running_for / SECOND;
+    uint64_t seconds = watchdog->stuck_for / SECOND;
+    if (!config->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
+        return;
+    unsigned hits = ++watchdog->hits;
+    outside_inquire(&watchdog->polled, output_files(oldest->output)->kernel->device.ordinal);
+    const char *hope = hits < HITS_TO_END ? NULL : outside_hope();
+    if (hits <= HITS_TO_END)
+        report_status(watchdog, seconds, hope);
+    if (hits == HITS_TO_END && hope)
+        announce_patience();
+    if (hits < HITS_TO_END || (hope && (config->kernel_timeout || seconds < SECONDS_OF_HOPE)))
+        return;
+    outputs_wait();
+    log_notice("Deadlock sustained for %u checks; sending SIGTERM.", hits);
+    end_process(hope ? "the process was ended after a wait of ten minutes"
+                     : "the process was ended for a deadlock");
+}
+
+static void end_by_timeout(const struct watchdog *watchdog, const struct watch *oldest,
+                           const char *reason)
+{
+    const struct launch_files *files = output_files(oldest->output);
+    log_notice("The launch that ran over is launch %" PRIu64 ", %.200s.", files->launch.launch_id,
+               files->kernel->facts.unmangled_name);
+    report_status(watchdog, 0, NULL);
+    end_process(reason);
+}
+
+static void check_timeouts(const struct watchdog *watchdog, const struct watch *oldest,
+                           uint64_t now)
+{
+    const struct config *config = session_config();
+    uint64_t running = (now - oldest->began) / SECOND;
     uint64_t silent = watchdog->silent_for / SECOND;
     if (config->kernel_timeout && running >= config->kernel_timeout) {
         log_notice("Kernel timeout: running for %" PRIu64
                    " seconds (limit: %u seconds); sending SIGTERM.",
                    running, config->kernel_timeout);
-        report_status(watchdog, 0);
-        end_process("the process was ended by the kernel timeout");
+        end_by_timeout(watchdog, oldest, "the process was ended by the kernel timeout");
     } else if (config->no_data_timeout && silent >= config->no_data_timeout) {
         log_notice("No-data hang detected: no trace data received for %" PRIu64
                    " seconds (limit: %u seconds); sending SIGTERM.",
                    silent, config->no_data_timeout);
-        report_status(watchdog, 0);
-        end_process("the process was ended by the no-data timeout");
+        end_by_timeout(watchdog, oldest, "the process was ended by the no-data timeout");
     }
 }
 
 const char *watchdog_check(struct watchdog *watchdog)
 {
     uint64_t now = monotonic_now();
-    struct survey survey = take_survey(watchdog, now);
+    struct survey survey = take_survey(watchdog);
     advance_timers(watchdog, now, survey.has_waiters);
-    if (!verdict)
-        check_for_deadlock(watchdog);
-    if (!verdict)
-        check_timeouts(watchdog, now - survey.first_began);
+    if (!verdict && survey.oldest)
+        check_for_deadlock(watchdog, survey.oldest);
+    if (!verdict && survey.oldest)
+        check_timeouts(watchdog, survey.oldest, now);
     return verdict;
 }

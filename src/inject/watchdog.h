@@ -17,11 +17,25 @@ struct watchdog {
     uint64_t silent_for; /* nanoseconds */
     uint64_t stuck_for;
     unsigned hits;
+    struct id_map polled; /* see fold.h */
+
+    /* Launches that were given up before they began. */
+    uint64_t queued_count;
+    uint64_t first_queued;
+    char first_queued_name[200];
 };
 
 void watchdog_add(struct watchdog *watchdog, struct watch *watch);
 void watchdog_remove(struct watchdog *watchdog, struct watch *watch);
 void watchdog_free(struct watchdog *watchdog);
+
+/* Where to note what loops read, or NULL while kernels advance. */
+struct id_map *watchdog_polled(struct watchdog *watchdog);
+
+/* A queue can hold thousands of launches, so one line tells of them, after all that is said of
+   those that were running. */
+void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *files);
+void watchdog_report_queue(struct watchdog *watchdog, const char *reason);
 
 /* After each sweep. Returns why the running launches are to be abandoned now, or NULL. */
 const char *watchdog_check(struct watchdog *watchdog);

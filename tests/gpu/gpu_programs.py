@@ -34,6 +34,7 @@ PROGRAMS = {
     "long_kernel": ("long_kernel.cu", HOPPER),
     "timing": ("timing.cu", [*HOPPER, "-lineinfo"]),
     "waits": ("waits.cu", [*HOPPER, "-lineinfo"]),
+    "outside": ("outside.cu", [*HOPPER, "-lineinfo"]),
     "faults": ("faults.cu", [*HOPPER, "-lineinfo"]),
     "one_step": (EXAMPLES / "regions/one_step.cu", HOPPER),
     "bad_index": (EXAMPLES / "faults/bad_index.cu", [*HOPPER, "-lineinfo"]),

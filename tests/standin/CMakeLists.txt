@@ -1,7 +1,7 @@
 add_compile_options(-Wno-unused-parameter)
 
 add_library(standin_objects OBJECT contexts.c modules.c launches.c graphs.c gpu.c profiler.c
-                                   unsupported.c waits.c)
+                                   outside.c unsupported.c waits.c)
 target_link_libraries(standin_objects PUBLIC rewrite cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(standin_objects PROPERTIES C_VISIBILITY_PRESET default)
 
@@ -24,3 +24,4 @@ add_standin(standin_cupti cupti 13 cupti cupti.c)
 target_link_libraries(standin_cupti PRIVATE standin_driver cuda_headers)
 
 add_standin(standin_no_cupti no_cupti 1 . no_cupti.c)
+add_standin(standin_fast_clock fast_clock 1 . fast_clock.c)

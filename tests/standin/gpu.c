@@ -94,6 +94,9 @@ static bool is_held_up(const struct grid *grid, const struct warp *warp)
            number == *(volatile int32_t *)&standin_behaviour.stuck_warp;
 }
 
+/* For the program to set: warps end, however many passes they have left. */
+atomic_uint standin_releases_warps;
+
 /* Returns whether the warp got anywhere. */
 static bool step(struct grid *grid, struct warp *warp)
 {
@@ -102,7 +105,8 @@ static bool step(struct grid *grid, struct warp *warp)
         return try_refill(grid, warp);
     if (is_held_up(grid, warp))
         return false;
-    if (warp->events_sent == (uint64_t)grid->behaviour.passes * plan->site_count) {
+    if (warp->events_sent == (uint64_t)grid->behaviour.passes * plan->site_count ||
+        standin_releases_warps) {
         publish(grid, warp, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
         warp->is_resident = false;
         grid->resident_count--;

@@ -10,8 +10,13 @@ static CUresult wait_for(CUstream stream)
     return CUDA_SUCCESS;
 }
 
+/* For the program to set: one whose untraced work goes on. */
+CUstream _Atomic standin_busy_stream;
+
 HOOKED(cuStreamQuery, (CUstream hStream), hStream)
 {
+    if (p->hStream && p->hStream == standin_busy_stream)
+        return CUDA_ERROR_NOT_READY;
     return wait_for(p->hStream);
 }
 

@@ -1,0 +1,12 @@
+/* Whether something that the tracer cannot see could still end the waits of the traced kernels.
+   A kernel may be waiting for one in another context, so the answer is the whole process's. */
+#pragma once
+
+#include "base/id_map.h"
+
+/* About once a second, while a context's kernels are stuck. `polled` has the addresses that their
+   loops read; see fold.h. The driver can block, so it is asked on another thread. */
+void outside_inquire(const struct id_map *polled, int device);
+
+/* What the last few inquiries have found, as in "it may yet be ended by ...", or NULL. */
+const char *outside_hope(void);
