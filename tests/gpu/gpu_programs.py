@@ -36,6 +36,7 @@ PROGRAMS = {
     "waits": ("waits.cu", [*HOPPER, "-lineinfo"]),
     "outside": ("outside.cu", [*HOPPER, "-lineinfo"]),
     "faults": ("faults.cu", [*HOPPER, "-lineinfo"]),
+    "endings": ("endings.cu", [*HOPPER, "-lineinfo"]),
     "one_step": (EXAMPLES / "regions/one_step.cu", HOPPER),
     "bad_index": (EXAMPLES / "faults/bad_index.cu", [*HOPPER, "-lineinfo"]),
 }
