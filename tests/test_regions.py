@@ -124,6 +124,41 @@ def test_importing_the_package_alone_limits_nothing(traced):
     assert traced_ids(traced) == [0]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import cutracer, types\nargs = types.SimpleNamespace(region=1)\nargs.region",
+        "import cutracer\nregion = 'eu'\nstr(region)",
+        "import cutracer\ndef later(cutracer): return cutracer.region",
+        "from cutracer import region",
+        "from cutracer import region\ndef later(region): return lambda: region",
+        "import cutracer\ndef later():\n from cloud import region\n region()",
+    ],
+)
+def test_another_thing_called_region_limits_nothing(traced, code):
+    traced.run(f"{code}\nlaunch(function(start()))")
+    assert traced_ids(traced) == [0]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import cutracer as ct\ndef step():\n with ct.region(): launch(kernel)",
+        "from cutracer import region as only\ndef step():\n with only(): launch(kernel)",
+        "from cutracer import *\ndef step():\n with region(): launch(kernel)",
+        "import cutracer.vliw\nstep = cutracer.region()(lambda: launch(kernel))",
+        "import cutracer\ndef step():\n import cutracer as ct\n with ct.region(): launch(kernel)",
+        "try: import cutracer\nexcept ImportError: cutracer = None\n"
+        "def step():\n with cutracer.region(): launch(kernel)",
+    ],
+)
+def test_a_region_is_foreseen_under_any_name(traced, sanitized, code):
+    if sanitized and ("*" in code or "vliw" in code):
+        pytest.skip("these load the C half of the ordinary build")
+    traced.run(f"{code}\nkernel = function(start())\nlaunch(kernel)\nstep()", warns=FORESEEN)
+    assert traced_ids(traced) == [1]
+
+
 def test_regions_can_be_switched_off(traced):
     code = "launch(kernel)\nwith cutracer.region(): launch(kernel)\nlaunch(kernel)"
     traced.run(OPENING + code, CUTRACER_REGIONS="0")

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType
+from types import FrameType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -46,16 +46,13 @@ def region(enabled: bool = True) -> Iterator[None]:
         yield
 
 
-def _mentions_region(code: CodeType) -> bool:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return {"cutracer", "region"} <= set(code.co_names) or any(map(_mentions_region, inner))
-
-
 def _importer_with_regions() -> str | None:
+    from cutracer._region_uses import uses_region
+
     frame: FrameType | None = sys._getframe()
     while frame:
         is_ours = frame.f_globals.get("__name__", "").partition(".")[0] == "cutracer"
-        if not is_ours and _mentions_region(frame.f_code):
+        if not is_ours and uses_region(frame.f_code):
             return frame.f_code.co_filename
         frame = frame.f_back
     return None
