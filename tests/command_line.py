@@ -51,6 +51,13 @@ class CommandLine:
         assert last.startswith("Error: ")
         return last.removeprefix("Error: ")
 
+    def validate_cut_short(self, trace):
+        """The report on a trace whose only fault is that it is incomplete."""
+        report = self.json("validate", trace, "--json", status=1)
+        [error] = report["errors"]
+        assert error.startswith("The trace is incomplete: ")
+        return report
+
     def write(self, name, content):
         """Content is bytes, text, or a list of records. Returns the name."""
         if isinstance(content, list):

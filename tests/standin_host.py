@@ -1,6 +1,7 @@
 """Runs Python programs on the stand-in driver of tests/standin, with the real tracer injected."""
 
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -11,6 +12,7 @@ from command_line import parse_lines
 from session_host import Host, only, read_json_lines
 
 SOURCES = Path(__file__).parent
+MOVED_ASIDE = re.compile("cutracer: the earlier run's files were moved to .*\n")
 
 
 def build_cubins(nvcc, folder):
@@ -45,12 +47,13 @@ class Traced(Host):
         """Returns the kernels that the driver ran. `warns` is all that stderr may speak of."""
         done = self.run_command(self.command(code), status, **variables)
         self.stderr = done.stderr
-        assert warns in done.stderr if warns else done.stderr == ""
+        assert warns in done.stderr if warns else MOVED_ASIDE.sub("", done.stderr) == ""
         return parse_lines(done.stdout)
 
     def manifest(self, folder="."):
         lines = read_json_lines(only(self.folder / folder, "cutracer_manifest_*.jsonl"))
-        return sorted(lines[1:], key=lambda line: line["launch_id"])
+        launches = [line for line in lines if line["type"] == "launch"]
+        return sorted(launches, key=lambda line: line["launch_id"])
 
     def read(self, entry):
         """The metadata of a launch's trace, and its records by warp."""

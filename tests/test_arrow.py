@@ -357,10 +357,8 @@ def test_parquet_appears_whole_or_not_at_all(trace, tmp_path):
     assert len(cutracer.to_parquet(tmp_path / "job", tmp_path / "out", "pc", "kernel=a")) == 1
 
 
-def test_a_native_trace_from_an_earlier_run_is_passed_over(cli, data, tmp_path):
+def test_the_times_of_files_do_not_pair_them(cli, data, tmp_path):
     native = Path(shutil.copy(data / "recordings/add.cutrace", tmp_path))
     cli.run("convert", native, "-o", "add.ndjson")
     os.utime(native, (0, 0))
-    assert [launch.path.name for launch in cutracer.launches(tmp_path)] == ["add.ndjson"]
-    native.touch()
     assert [launch.path.name for launch in cutracer.launches(tmp_path)] == ["add.cutrace"]

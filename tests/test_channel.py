@@ -105,7 +105,7 @@ def test_exit_with_a_kernel_still_running(traced, cli):
     assert "still running" in entry["incomplete"]
     _, warps = traced.read(entry)
     assert len(warps[0]) == len(warps[2]) == 2 * len(warps[1]) > 0
-    cli("validate", entry["file"])
+    cli.validate_cut_short(entry["file"])
 
 
 @pytest.mark.parametrize(
@@ -115,7 +115,7 @@ def test_exit_with_a_kernel_still_running(traced, cli):
         ("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20,) * 2)", {}, "large"),
     ],
 )
-def test_a_trace_that_cannot_grow_stays_valid(traced, cli, opening, settings, reason):
+def test_a_trace_that_cannot_grow_stays_readable(traced, cli, opening, settings, reason):
     code = f"""
         {opening}
         kernel, gpu.passes = function(start()), 2000
@@ -127,17 +127,18 @@ def test_a_trace_that_cannot_grow_stays_valid(traced, cli, opening, settings, re
     cut, later = traced.manifest()
     assert reason in cut["incomplete"]
     assert len(traced.read(cut)[1]) > 0
-    cli("validate", cut["file"])
+    cli.validate_cut_short(cut["file"])
     traced.assert_whole(later, [0])
 
 
 def test_a_full_disk(traced):
-    code = "gpu.passes = 2000; launch(function(start()), grid=64); wait()"
-    traced.run(code.replace("2000", "1"))
-    trace = only(traced.folder, "*.ndjson")
-    for path in list(traced.folder.iterdir()):
-        path.unlink()
-    trace.symlink_to("/dev/full")
+    traced.run("launch(function(start()))")
+    code = f"""
+        module, gpu.passes = start(), 2000
+        os.symlink("/dev/full", {only(traced.folder, "*.ndjson").name!r})
+        launch(function(module), grid=64)
+        wait()
+    """
     traced.run(code, warns="No space left on device", **SMALLEST)
     assert "No space left on device" in traced.manifest()[0]["incomplete"]
 

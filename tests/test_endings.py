@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -311,3 +313,19 @@ def test_a_profile_that_cannot_be_set_up_frees_its_counters(traced):
     """
     [run] = traced.run(code, warns="runs untraced", **PROFILE)
     assert not run["twin"]
+
+
+def test_a_reader_and_the_next_run_wait_for_the_finisher(traced, cli, stalled):
+    with traced.start(stalled_program(KILL), **stalled) as program:
+        program.wait()
+        summaries = cli.json("analyze", "warp-summary", ".", "-f", "json")
+    assert sorted(each["completed"]["count"] for each in summaries)[-2:] == [2, 200]
+
+    shutil.rmtree(Path(stalled["XDG_CACHE_HOME"], "cutracer"))
+    with traced.start(stalled_program(KILL), **stalled) as program:
+        program.wait()
+        cli.run("trace", "--cutracer-so", "/dev/null", "--", "true")
+        program.communicate()
+    assert not list(traced.folder.glob("kernel_*"))
+    for earlier in traced.folder.glob("cutracer_earlier_*"):
+        assert len(list(earlier.glob("*add_up*.ndjson"))) == 2

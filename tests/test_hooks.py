@@ -61,7 +61,8 @@ THREE_ROUNDS = """
     ],
 )
 def test_only_selected_launches_run_twins_and_all_are_logged(traced, settings, selected):
-    runs = traced.run(THREE_ROUNDS, **settings)
+    is_unmatched = "nothing" in settings.get("KERNEL_FILTERS", "")
+    runs = traced.run(THREE_ROUNDS, warns=is_unmatched and "matched no kernel", **settings)
     assert column(runs, "twin") == [launch in selected for launch in range(6)]
     assert sum(" - LAUNCH - " in line for line in traced.log()) == 6
     assert len(list(traced.folder.glob("kernel_*.ndjson"))) == len(selected)
@@ -73,7 +74,9 @@ def test_only_selected_launches_run_twins_and_all_are_logged(traced, settings, s
 )
 def test_blocks_and_warps_are_selected(traced, ctas, warps, expected):
     code = "launch(function(start()), grid=4, block=96)"
-    traced.run(code, CUTRACER_CTAS=ctas, CUTRACER_WARPS=warps)
+    traced.run(
+        code, warns=not expected and "chose no warp", CUTRACER_CTAS=ctas, CUTRACER_WARPS=warps
+    )
     traced.assert_whole(traced.manifest()[0], expected)
 
 
@@ -205,12 +208,12 @@ def test_a_histogram_without_a_trace_needs_only_kernels_that_read_the_clock(trac
     runs = traced.run(code, CUTRACER_TRACE_FORMAT="none", **histogram)
     assert column(runs, "twin") == [True, False]
     assert sum("add_up(long const*, long) reads no clock" in line for line in traced.log()) == 1
-    [live] = traced.folder.glob("*_hist.csv")
+    [live] = [path.read_text() for path in traced.folder.glob("*_hist.csv")]
 
     assert column(traced.run(code), "twin") == [True, True]
     [trace] = traced.folder.glob("*_scale.ndjson")
     cli.run("analyze", "proton-instr-histogram", trace, "-o", traced.folder / "replayed.csv")
-    assert live.read_text() == (traced.folder / "replayed.csv").read_text()
+    assert live == (traced.folder / "replayed.csv").read_text()
 
 
 WAYS_TO_LAUNCH = {

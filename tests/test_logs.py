@@ -121,7 +121,7 @@ def test_a_full_disk_is_said_once(host):
     result = host.run(
         """
         full = os.open("/dev/full", os.O_WRONLY)
-        for fd in range(3, full):
+        for fd in range(3, 64):
             if "cutracer_" in os.path.realpath(f"/proc/self/fd/{fd}"):
                 os.dup2(full, fd)
         for id in range(3):
@@ -153,7 +153,7 @@ def test_the_manifest_describes_the_process_and_each_launch(host):
         "pid": pid,
         "rank": 3,
         "host": socket.gethostname(),
-        "command": command,
+        "command": command[:1],
     }
     assert traced == {
         "type": "launch",

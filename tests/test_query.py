@@ -238,8 +238,8 @@ def test_a_launch_with_two_traces_counts_once(cli, traced):
     assert cli.records(traced.folder) == cli.records(native)
 
     os.utime(native, (0, 0))
-    assert cli.records(traced.folder) == cli.records(native, ndjson)
-    assert "which is older than" in cli.run("analyze", "fault", ndjson).stderr
+    assert cli.records(traced.folder) == cli.records(native)
+    assert cli("analyze", "memory", ndjson) == cli("analyze", "memory", native)
 
 
 def test_names_stay_text(cli):

@@ -66,7 +66,11 @@ def test_linear_reduction_of_a_version_1_file(cli, data, sample, library):
     report = read(cli, "reduce_report.json")
     assert report["metadata"].pop("timestamp").startswith("20")
     assert report == {
-        "metadata": {"config_file": path, "test_script": test, "source_file": None},
+        "metadata": {
+            "config_file": path,
+            "test_script": shlex.join(SCRIPT[::2]),
+            "source_file": None,
+        },
         "summary": {"total_points": 3, "essential_points": 1, "iterations": 3},
         "essential_delay_points": [
             {

@@ -211,11 +211,11 @@ def test_a_cut_off_native_trace_gives_its_whole_chunks(cli, data):
     assert errors == [f"Line {len(shown) + 1}: the last chunk is cut off"]
 
 
-def test_a_native_trace_that_ends_between_chunks_is_valid_but_incomplete(cli, data):
+def test_a_native_trace_that_ends_between_chunks_is_not_valid(cli, data):
     native = (data / "formats/version1.cutrace").read_bytes()
     *_, index, _ = native_format.read_chunks(native)
-    done = cli.run("validate", cli.write("t.cutrace", native[: index.offset]))
-    assert "t.cutrace is incomplete" in done.stderr
+    done = cli.run("validate", cli.write("t.cutrace", native[: index.offset]), status=1)
+    assert "The trace is incomplete: the file was cut short" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -38,8 +38,8 @@ def test_the_report(cli, reference):
 
 def test_filters_match_either_name_and_leave_the_rest_alone(cli, standin_cubins):
     plain = standin_cubins / "plain"
-    assert rewrite(cli, plain, "reg_trace", "-k", "nothing") == []
-    [kernel] = rewrite(cli, plain, "reg_trace", "-k", "nothing,add_up(long", "-o", "twin.cubin")
+    assert cli.run("rewrite", plain, "-i", "reg_trace", "-k", "x").stdout.startswith("0 rewritten")
+    [kernel] = rewrite(cli, plain, "reg_trace", "-k", "_Z6add,add_up(long", "-o", "twin.cubin")
     assert kernel["name"] == "_Z6add_upPKll"
     assert Cubin(cli.folder / "twin.cubin").content(".text.scale") == Cubin(plain).content(
         ".text.scale"

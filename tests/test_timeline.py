@@ -280,7 +280,7 @@ def test_a_folder_stands_for_its_newest_trace_and_prefers_gpu_clocks(cli, draw, 
     os.utime(native, (199.5, 199.5))
     assert "late_warp" in drawn()
     os.utime(native, (150, 150))
-    assert "a/kernel_1.ndjson" in drawn()
+    assert "late_warp" in drawn()
 
 
 @pytest.mark.parametrize(

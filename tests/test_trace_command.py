@@ -32,7 +32,7 @@ def variables_set(install, *flags, **options):
     result = trace(install, *flags, "--", "env", **options)
     assert result.returncode == 0, result.stderr
     variables = dict(line.split("=", 1) for line in result.stdout.splitlines())
-    del variables["PATH"], variables["ASAN_OPTIONS"]
+    del variables["PATH"], variables["ASAN_OPTIONS"], variables["CUTRACER_RUN"]
     return variables
 
 

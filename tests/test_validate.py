@@ -102,10 +102,11 @@ def test_invalid_text_and_empty_files(cli):
     assert "No trace records" in cli("validate", cli.write("empty.ndjson", "\n"), status=1)
 
 
-def test_an_unknown_suffix_needs_a_format(cli):
-    trace = cli.write("trace.txt", [record()])
-    assert "add --format" in cli.error("validate", trace, status=2)
-    assert cli("validate", trace, "-qf", "json") == ""
+def test_the_content_tells_the_format(cli, data):
+    for name, source in [("t.jsonl", "ndjson"), ("t.log", "ndjson"), ("t.ndjson", "log")]:
+        cli.write(name, (data / f"traces/registers.{source}").read_bytes())
+        assert cli.json("validate", name, "--json")["record_count"] == 19
+    assert cli("validate", "t.jsonl", "-qf", "text", status=1) == ""
 
 
 def test_compare_text_with_ndjson(cli, data):

@@ -25,7 +25,7 @@ def test_an_unchanged_loop_is_folded_and_ends_the_process(traced, cli):
     report = json.loads(only(traced.folder, "*_hang.json").read_text())
     assert report["folded_records"] == entry["folded_records"]
     assert len(read_json_lines(only(traced.folder, "*_warp_status_summary.ndjson"))) == 3
-    cli("validate", entry["file"])
+    cli.validate_cut_short(entry["file"])
 
 
 def hang_after_work(traced, passes_of_work, **settings):
@@ -52,7 +52,7 @@ def test_a_large_hang_is_cut_to_the_end_of_each_warp(traced, cli):
         assert 0 < len(records) <= chosen["last_steps"]
         passes = {value for each in records for lanes in each["regs"] for value in lanes} - {0}
         assert 40 < min(passes) <= max(passes) == 50
-    cli("validate", entry["file"])
+    cli.validate_cut_short(entry["file"])
 
 
 def test_a_native_trace_that_was_cut_explains_nothing_falsely(traced, cli):
@@ -87,7 +87,7 @@ def test_a_timeout_leaves_a_trace_that_decodes(traced, cli, variable, message):
     [entry] = traced.manifest()
     assert "timeout" in entry["incomplete"]
     assert entry["records"] > 0
-    verdict = json.loads(cli("validate", "--json", entry["file"]))
+    verdict = cli.validate_cut_short(entry["file"])
     assert verdict["record_count"] == entry["records"]
 
 
@@ -147,7 +147,7 @@ def test_the_flight_recorder_writes_only_the_end_of_a_launch_that_faults(traced,
     assert (healthy["file"], healthy["incomplete"]) == (None, None)
     assert list(traced.read(faulted)[1]) == [1]
     assert json.loads(only(traced.folder, "*_fault.json").read_text())["launch_id"] == 1
-    cli("validate", faulted["file"])
+    cli.validate_cut_short(faulted["file"])
 
 
 def test_the_flight_recorder_keeps_little_of_a_long_run(traced):

@@ -16,6 +16,7 @@ from cutracer.query.reader import TraceReader
 _RANK_FOLDER = re.compile(r"rank(\d{1,9})", re.ASCII)
 _SUFFIX = re.compile(r"\.(ndjson(\.zst)?|log(\.zst)?|clp|cutrace)$")
 _BASE_NAME = re.compile(r"kernel_[0-9a-f]+_iter\d+_(?P<kernel>.+)", re.DOTALL)
+_EARLIER_RUN = "cutracer_earlier_"
 _MANIFESTS = "cutracer_manifest_*.jsonl"
 
 Item = TypeVar("Item")
@@ -86,15 +87,8 @@ def _base_name(name: str) -> str:
     return _SUFFIX.sub("", name)
 
 
-def _one_for_each_launch(paths: list[Path]) -> list[Path]:
-    """The newest. Any other is a copy in another format, or is left from an earlier run."""
-    oldest_first = sorted(paths, key=os.path.getmtime)
-    newest = {_base_name(path.name): path for path in oldest_first}
-    return sorted(newest.values())
-
-
 def _read_manifest(folder: Path) -> list[Record]:
-    """The newest one's, since a later run overwrites the traces of an earlier."""
+    """The newest one's. Only a folder that release 0.1 wrote more than once has several."""
     newest = max(folder.glob(_MANIFESTS), default=None)
     lines = TraceReader(newest).iter_records() if newest else ()
     logged = [line for line in lines if line.get("type") == "launch"]
@@ -124,7 +118,7 @@ def _survey(process: Process) -> Process:
     logged = {line["launch_id"]: line for line in _read_manifest(process.folder)}
     by_name = {_base_name(str(line.get("file"))): number for number, line in logged.items()}
     found = []
-    for path in _one_for_each_launch(process.paths):
+    for path in process.paths:
         launch = _describe(path, process.rank)
         number = by_name.get(_base_name(path.name)) if launch.id is None else launch.id
         found.append(replace(launch, id=number, logged=logged.pop(number, {})))
@@ -143,7 +137,12 @@ def processes(path: StrPath, mapper: Mapper = map) -> list[Process]:
         rank = _rank_of(folder)
         return [Process(folder, rank, launches=[_describe(Path(path), rank)])]
     paths = [Path(name) for name in json.loads(_traces.list_traces(readable(path)))]
-    folders = {found.parent for found in [*paths, *Path(path).rglob("cutracer_main_*.log")]}
+    logs = [
+        log
+        for log in Path(path).rglob("cutracer_main_*.log")
+        if not any(part.startswith(_EARLIER_RUN) for part in log.relative_to(path).parts)
+    ]
+    folders = {found.parent for found in [*paths, *logs]}
     found = {folder: Process(folder, _rank_of(folder)) for folder in sorted(folders)}
     for trace in paths:
         found[trace.parent].paths.append(trace)

@@ -108,6 +108,18 @@ size_t findings_count(const struct findings *findings, enum severity severity)
     return count;
 }
 
+/* An `unknown` that names two instructions is a verdict on them. */
+bool findings_are_partial(const struct findings *findings)
+{
+    for (size_t i = 0; i < length_of(findings); i++) {
+        const struct finding *finding = finding_at(findings, i);
+        if (strcmp(finding->kind, "not_modelled") == 0 ||
+            (strcmp(finding->kind, "unknown") == 0 && finding->related_count == 0))
+            return true;
+    }
+    return false;
+}
+
 void findings_free(struct findings *findings)
 {
     for (size_t i = 0; i < length_of(findings); i++)

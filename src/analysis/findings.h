@@ -73,6 +73,9 @@ static inline const char *plural_s(uint64_t count)
 
 size_t findings_count(const struct findings *findings, enum severity severity);
 
+/* Whether a note says that part of the launch could not be judged. */
+bool findings_are_partial(const struct findings *findings);
+
 struct report_setting {
     const char *analysis; /* its name */
     const struct trace_launch *launch;

@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <locale.h>
 #include <stdlib.h>
-#include <strings.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields take a number's first bytes");
 
@@ -34,10 +33,24 @@ bool list_take(struct span *rest, struct span *item)
     return false;
 }
 
+static int folded(char character)
+{
+    bool is_capital = character >= 'A' && character <= 'Z';
+    return character == '-' ? '_' : is_capital ? character - 'A' + 'a' : character;
+}
+
+bool names_match(const char *name, struct span typed)
+{
+    size_t same = 0;
+    while (same < typed.size && name[same] && folded(name[same]) == folded(typed.text[same]))
+        same++;
+    return same == typed.size && !name[same];
+}
+
 int names_find(const char *const *names, struct span name)
 {
     for (int i = 0; names && names[i]; i++) {
-        if (strlen(names[i]) == name.size && strncasecmp(names[i], name.text, name.size) == 0)
+        if (names_match(names[i], name))
             return i;
     }
     return -1;

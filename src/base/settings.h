@@ -62,5 +62,8 @@ bool range_parse(struct span text, struct range *result, struct error *err);
 /* Takes the next item of a comma-separated list, trimmed. Skips empty ones. */
 bool list_take(struct span *rest, struct span *item);
 
-/* The position of `name`, in any case, among `names`; or -1. */
+/* Whatever the case, and with hyphens or underscores. */
+bool names_match(const char *name, struct span typed);
+
+/* The position of the match for `name` among `names`; or -1. */
 int names_find(const char *const *names, struct span name);

@@ -13,7 +13,7 @@ extern const struct command warp_summary_command;
 
 const struct command analyze_command = {
     .name = "analyze",
-    .summary = "Run an analysis on a trace",
+    .summary = "Run an analysis on traces, or on the folder of a run",
     .subcommands =
         (const struct command *const[]){&warp_summary_command, &histogram_command,
                                         &deadlock_command, &fault_command, &profile_command,

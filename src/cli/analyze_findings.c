@@ -1,34 +1,42 @@
 /* The analyses that print findings, whose commands differ only in their words. */
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
+#include "cli/analyze_each.h"
 #include "data_race/data_race.h"
 #include "query/examine.h"
 
 static const struct flag flags[] = {
     TEXT_OR_JSON_FLAG,
     {"error-exitcode", .value = "N", .fallback = "0",
-     .help = "Exit with this status if there is an error or a warning"},
+     .help = "Exit with this status for an error, a warning, or anything that was not checked"},
     OUTPUT_FLAG("FILE"),
     {0},
 };
+
+static bool examine(struct analysis_turn *turn, struct error *err)
+{
+    struct examination examination = {
+        .analysis = turn->args->command->analysis,
+        .as_text = turn->layout == REPORT_TEXT,
+    };
+    bool ok = examine_trace(&examination, turn->path, &turn->options, err);
+    turn->report = examination.report;
+    turn->has_defects = examination.defects > 0;
+    turn->is_unchecked = examination.is_partial;
+    return ok;
+}
 
 static int run(const struct arguments *args, struct error *err)
 {
     int64_t status = EXIT_OK;
     if (!argument_integer(args, "error-exitcode", 0, UINT8_MAX, &status, err))
         return EXIT_USAGE;
-    struct trace_reader_options options = terminal_reader_options();
-    struct examination examination = {
-        .analysis = args->command->analysis,
-        .as_text = strcmp(argument_text(args, "format"), "text") == 0,
+    struct analysis_batch batch = {
+        .analyze = examine,
+        .layout = text_or_json(args),
+        .prefers_native = true,
+        .is_gate = true,
+        .failing_status = (int)status,
     };
-    bool ok = examine_trace(&examination, args->operands[0], &options, err) &&
-              output_write(argument_text(args, "output"), &examination.report, err);
-    buffer_free(&examination.report);
-    if (!ok)
-        return EXIT_ERROR;
-    return examination.defects > 0 ? (int)status : EXIT_OK;
+    return analyze_each(args, &batch, err);
 }
 
 const struct command memory_command = {
@@ -42,7 +50,7 @@ const struct command memory_command = {
             {0},
         },
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
     .analysis = &memory_analysis,
 };
@@ -57,7 +65,7 @@ const struct command tma_command = {
             {0},
         },
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
     .analysis = &tma_analysis,
 };
@@ -72,7 +80,7 @@ const struct command mma_command = {
             {0},
         },
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
     .analysis = &mma_analysis,
 };
@@ -87,7 +95,7 @@ const struct command first_nan_command = {
             {0},
         },
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
     .analysis = &first_nan_analysis,
 };
@@ -98,12 +106,12 @@ const struct command data_race_command = {
     .description = "Needs a trace of `cutracer trace -a data_race`.",
     .examples =
         (const struct example[]){
-            {"Fail a build if the kernel has a race",
-             "cutracer analyze data-race kernel.cutrace --error-exitcode 3"},
+            {"Fail a build if a kernel has a race, or was not checked",
+             "cutracer analyze data-race traces/ --error-exitcode 3"},
             {0},
         },
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
     .analysis = &data_race_analysis,
 };

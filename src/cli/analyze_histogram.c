@@ -1,23 +1,25 @@
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
+#include "cli/analyze_each.h"
 #include "query/replay.h"
+
+#define NO_REGION "no region: there is no opcode_only record of a clock read"
+
+static bool count(struct analysis_turn *turn, struct error *err)
+{
+    return replay_trace(&histogram_analysis, turn->path, &turn->options, &turn->report, err) &&
+           (turn->report.size > 0 || turn->is_one_of_several ||
+            fail(err, "%s: " NO_REGION, turn->path));
+}
 
 static int run(const struct arguments *args, struct error *err)
 {
-    const char *trace = args->operands[0];
-    const char *path = argument_text(args, "output");
-    struct trace_reader_options options = terminal_reader_options();
-    struct buffer csv = {0};
-
-    bool ok = replay_trace(&histogram_analysis, trace, &options, &csv, err);
-    if (ok && csv.size == 0)
-        ok = fail(err, "%s: no region: there is no opcode_only record of a clock read", trace);
-    ok = ok && output_write(path, &csv, err);
-    if (ok && output_is_file(path))
-        terminal_note("%s %s", histogram_analysis.log_message, path);
-    buffer_free(&csv);
-    return ok ? EXIT_OK : EXIT_ERROR;
+    struct analysis_batch batch = {
+        .analyze = count,
+        .layout = REPORT_CSV,
+        .if_none = NO_REGION,
+        .needs_one = true,
+        .written_note = histogram_analysis.log_message,
+    };
+    return analyze_each(args, &batch, err);
 }
 
 static const struct flag flags[] = {
@@ -38,6 +40,6 @@ const struct command histogram_command = {
         "Gives the CSV that the live analysis does, from a trace of opcode_only records.",
     .examples = examples,
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
 };

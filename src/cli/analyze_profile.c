@@ -1,8 +1,10 @@
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/terminal.h"
 #include "query/profile_file.h"
 #include "query/profile_view.h"
+#include "query/trace_files.h"
 
 #include <stdlib.h>
 
@@ -25,21 +27,17 @@ static void append_profile(const struct profile *profile, int chosen_view, size_
     }
 }
 
-static int run(const struct arguments *args, struct error *err)
+static bool show(const struct arguments *args, const struct trace_files *paths, size_t top,
+                 struct error *err)
 {
-    size_t top;
-    if (!argument_top(args, &top, err))
-        return EXIT_USAGE;
-    size_t count = (size_t)args->operand_count;
+    size_t count = trace_files_count(paths);
     struct profile_file *files = calloc(count, sizeof *files);
-    if (!files) {
-        (void)fail_memory(err);
-        return EXIT_ERROR;
-    }
+    if (!files)
+        return fail_memory(err);
 
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = profile_file_read(&files[i], args->operands[i], err);
+        ok = profile_file_read(&files[i], trace_files_at(paths, i), err);
     struct buffer text = {0};
     if (ok)
         qsort(files, count, sizeof *files, busiest_first);
@@ -51,6 +49,19 @@ static int run(const struct arguments *args, struct error *err)
         profile_file_free(&files[i]);
     free(files);
     buffer_free(&text);
+    return ok;
+}
+
+static int run(const struct arguments *args, struct error *err)
+{
+    size_t top;
+    if (!argument_top(args, &top, err))
+        return EXIT_USAGE;
+    struct trace_files paths = {.wants_profiles = true};
+    bool ok = trace_files_add(&paths, args->operands, err) && show(args, &paths, top, err);
+    if (ok)
+        trace_files_warn(&paths, &(struct trace_reader_options){.warn = terminal_warn});
+    trace_files_free(&paths);
     return ok ? EXIT_OK : EXIT_ERROR;
 }
 
@@ -73,6 +84,7 @@ static const struct example examples[] = {
 
 const struct command profile_command = {
     .name = "profile",
+    .alias = "instr_profile",
     .summary = "Show where a kernel's instructions were executed",
     .description =
         "Reads the reports of `cutracer trace -a instr_profile`, busiest kernel first. WARPS "

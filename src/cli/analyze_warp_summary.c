@@ -1,33 +1,40 @@
-#include "cli/command.h"
-#include "cli/output.h"
-#include "cli/terminal.h"
+#include "cli/analyze_each.h"
 #include "query/warp_summary.h"
+#include "trace/input.h"
 
-static bool write_summary(const struct arguments *args, const struct warp_summary *summary,
-                          struct error *err)
+static void append_summary(const struct warp_summary *summary, struct analysis_turn *turn)
 {
-    const char *path = argument_text(args, "output");
-    bool is_json = strcmp(argument_text(args, "format"), "json") == 0;
-    struct buffer text = {0};
-    if (is_json)
-        warp_summary_append_json(summary, &text);
-    else
-        warp_summary_append_text(summary, &text);
-    bool ok = is_json ? output_write_json(path, &text, err) : output_write(path, &text, err);
-    if (ok && output_is_file(path))
-        terminal_note("Output written to %s", path);
-    buffer_free(&text);
+    if (turn->layout == REPORT_TEXT) {
+        warp_summary_append_text(summary, &turn->report);
+        return;
+    }
+    struct buffer json = {0};
+    warp_summary_append_json(summary, &json);
+    value_append_indented(&json, 0, &turn->report);
+    buffer_putc(&turn->report, '\n');
+    buffer_free(&json);
+}
+
+static bool summarise(struct analysis_turn *turn, struct error *err)
+{
+    struct warp_summary summary;
+    bool ok = warp_summary_read(turn->path, &turn->options, &summary, err);
+    if (ok && summary.observed == 0 && !turn->is_one_of_several)
+        ok = fail(err, "%s: no record has a 'warp' field", input_name(turn->path));
+    if (ok)
+        append_summary(&summary, turn);
+    warp_summary_free(&summary);
     return ok;
 }
 
 static int run(const struct arguments *args, struct error *err)
 {
-    struct trace_reader_options options = terminal_reader_options();
-    struct warp_summary summary;
-    bool ok = warp_summary_read(args->operands[0], &options, &summary, err) &&
-              write_summary(args, &summary, err);
-    warp_summary_free(&summary);
-    return ok ? EXIT_OK : EXIT_ERROR;
+    struct analysis_batch batch = {
+        .analyze = summarise,
+        .layout = text_or_json(args),
+        .written_note = "Output written to",
+    };
+    return analyze_each(args, &batch, err);
 }
 
 static const struct flag flags[] = {
@@ -47,6 +54,6 @@ const struct command warp_summary_command = {
     .description = "A warp is completed if its last record is an EXIT.",
     .examples = examples,
     .flags = flags,
-    ONE_INPUT("TRACE"),
+    TRACE_INPUTS,
     .run = run,
 };

@@ -55,6 +55,7 @@ struct arguments;
 /* Every list here ends with an entry of zeros, and may be NULL. */
 struct command {
     const char *name;
+    const char *alias;       /* a second name, or NULL */
     const char *summary;     /* one line, without a full stop */
     const char *description; /* paragraphs, parted by "\n"; help wraps them */
     const struct example *examples;

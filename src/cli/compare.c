@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "query/trace_files.h"
 
 #include <sys/stat.h>
 
@@ -39,9 +40,15 @@ static bool compare(const struct arguments *args, struct comparison *result, con
     struct trace_reader_options options = argument_given(args, "quiet")
                                               ? (struct trace_reader_options){0}
                                               : terminal_reader_options();
-    struct trace_reader *readers[2] = {trace_reader_open(paths[0], &options, err)};
-    readers[1] = readers[0] ? trace_reader_open(paths[1], &options, err) : NULL;
-    bool ok = readers[1] != NULL;
+    struct trace_files files = {0};
+    struct trace_reader *readers[2] = {0};
+    bool ok = true;
+    for (size_t side = 0; ok && side < 2; side++) {
+        if (!(ok = trace_files_add_one(&files, paths[side], err)))
+            break;
+        struct trace_reader_options informed = trace_files_options(&files, side, &options);
+        ok = (readers[side] = trace_reader_open(paths[side], &informed, err)) != NULL;
+    }
     bool by_sets = ok && is_text_against_json(args, readers);
     *subject = by_sets ? "Formats" : "Traces";
     if (by_sets)
@@ -50,6 +57,7 @@ static bool compare(const struct arguments *args, struct comparison *result, con
         ok = compare_warps(readers, !argument_given(args, "ignore-values"), result, err);
     trace_reader_close(readers[0]);
     trace_reader_close(readers[1]);
+    trace_files_free(&files);
     return ok;
 }
 
@@ -114,7 +122,8 @@ const struct command compare_command = {
     .description =
         "Gives each warp's first differing instruction or value. A text trace followed by NDJSON "
         "is compared only by its counts and its sets of CTAs, warps and instructions.\n"
-        "Exits with 0 if the two agree, and 1 if they do not.",
+        "Exits with 0 if the two agree, and 1 if they do not, or if one is incomplete or both are "
+        "empty.",
     .examples = examples,
     .flags = flags,
     .operands = "LEFT RIGHT",

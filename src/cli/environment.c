@@ -1,5 +1,7 @@
 #include "cli/environment.h"
 
+#include "run/earlier_run.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
@@ -123,4 +125,30 @@ bool environment_check(struct error *err)
     config_free(&config);
     buffer_free(&unused);
     return ok;
+}
+
+bool environment_begin_run(struct error *err)
+{
+    return environment_set_number(RUN_VARIABLE, job_fresh_number(), err);
+}
+
+void environment_clear_earlier_run(bool says_where)
+{
+    const char *given = setting_getenv("CUTRACER_OUTPUT_DIR");
+    struct buffer path = {0};
+    if (given)
+        buffer_printf(&path, "%s%s", given, span_ends_with(span_of(given), "/") ? "" : "/");
+    const char *folder = buffer_string(&path);
+
+    struct job job = job_of_this_process();
+    struct buffer name = {0};
+    struct folder_turn turn;
+    struct error left_to_the_library;
+    folder_turn_take(&turn, folder);
+    earlier_run_move_aside(folder, &job, &name, &left_to_the_library);
+    folder_turn_end(&turn);
+    if (says_where && name.size > 0)
+        fprintf(stderr, "cutracer: " EARLIER_RUN_NOTICE "\n", folder, buffer_string(&name));
+    buffer_free(&name);
+    buffer_free(&path);
 }

@@ -20,3 +20,10 @@ bool environment_inject(const char *given, struct error *err);
 
 /* Whether the library would accept the settings. It tells only once the program reaches CUDA. */
 bool environment_check(struct error *err);
+
+/* Makes the programs that are started from now on one new run. */
+bool environment_begin_run(struct error *err);
+
+/* Moves another run out of the output folder. The library does too, but a program may never reach
+   CUDA, and the earlier verdict would then pass for its own. */
+void environment_clear_earlier_run(bool says_where);

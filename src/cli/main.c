@@ -1,4 +1,5 @@
 #include "base/leftovers.h"
+#include "base/settings.h"
 #include "cli/help.h"
 #include "cli/output_guard.h"
 #include "cli/terminal.h"
@@ -51,6 +52,12 @@ static bool reader_has_left(void)
     return ferror(stdout) && poll(&output, 1, 0) == 1 && output.revents & (POLLERR | POLLHUP);
 }
 
+static bool is_called(const struct command *command, const char *typed)
+{
+    return names_match(command->name, span_of(typed)) ||
+           (command->alias && names_match(command->alias, span_of(typed)));
+}
+
 static int run_subcommand(const struct command *command, struct buffer *path,
                           const struct arguments *args, struct error *err)
 {
@@ -63,7 +70,7 @@ static int run_subcommand(const struct command *command, struct buffer *path,
         return EXIT_USAGE;
     }
     for (const struct command *const *child = command->subcommands; *child; child++) {
-        if (strcmp((*child)->name, args->operands[0]) == 0) {
+        if (is_called(*child, args->operands[0])) {
             buffer_printf(path, " %s", (*child)->name);
             return dispatch(*child, path, args->operands + 1);
         }

@@ -1,9 +1,11 @@
 #include "cli/reduction_report.h"
 
 #include "base/demangle.h"
+#include "base/shell_words.h"
 #include "cli/output.h"
 #include "races/delay_dump.h"
 #include "races/point_source.h"
+#include "run/program_name.h"
 #include "trace/value.h"
 
 #include <stdlib.h>
@@ -72,6 +74,24 @@ static void report_points(const struct delay_entries *entries, struct buffer *js
     buffer_putc(json, ']');
 }
 
+static void append_program(struct buffer *json, const char *command)
+{
+    struct shell_words split = {0};
+    struct error unused;
+    struct buffer program = {0};
+    const char *named[MAX_NAMING_WORDS];
+    size_t count = shell_split(command, &split, &unused) && split.words[0]
+                       ? program_name_words((const char *const *)split.words, named)
+                       : 0;
+    for (size_t i = 0; i < count; i++) {
+        buffer_puts(&program, i > 0 ? " " : "");
+        shell_quote(named[i], &program);
+    }
+    append_text(json, ",\"test_script\":", buffer_string(&program));
+    buffer_free(&program);
+    shell_words_free(&split);
+}
+
 bool reduction_report(const struct reduction *reduction, const struct reduction_result *result,
                       struct error *err)
 {
@@ -79,7 +99,7 @@ bool reduction_report(const struct reduction *reduction, const struct reduction_
     buffer_puts(&json, "{\"metadata\":{\"timestamp\":");
     delay_append_timestamp(&json);
     append_text(&json, ",\"config_file\":", reduction->config_path);
-    append_text(&json, ",\"test_script\":", reduction->command);
+    append_program(&json, reduction->command);
     buffer_printf(&json,
                   ",\"source_file\":null},\"summary\":{\"total_points\":%zu,"
                   "\"essential_points\":%zu,\"iterations\":%zu}",

@@ -2,6 +2,8 @@
 #include "base/demangle.h"
 #include "base/file.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
+#include "run/filter_watch.h"
 
 #include <json-c/json.h>
 #include <malloc.h>
@@ -64,8 +66,26 @@ static bool is_selected(const char *filters, const char *name)
     return selected;
 }
 
+static void warn_of_unmatched(const struct cubin *cubin, const char *filters)
+{
+    struct filter_watch watch = {0};
+    filter_watch_add(&watch, filters);
+    for (size_t i = 0; filters && i < cubin_function_count(cubin); i++) {
+        const struct cubin_function *function = cubin_function_at(cubin, i);
+        if (function->is_kernel)
+            filter_watch_see(&watch, span_of(function->name));
+    }
+    struct error message;
+    for (size_t position = 0; filter_watch_next(&watch, &position, &message);) {
+        filter_watch_suggest(&watch, position, &message);
+        terminal_warn(message.message);
+    }
+    filter_watch_free(&watch);
+}
+
 static void rewrite_all(struct job *job, const char *filters, bool as_json)
 {
+    warn_of_unmatched(job->cubin, filters);
     job->kernels = as_json ? json_object_new_array() : NULL;
     for (size_t i = 0; i < cubin_function_count(job->cubin); i++) {
         const struct cubin_function *function = cubin_function_at(job->cubin, i);

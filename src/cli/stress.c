@@ -16,6 +16,7 @@ enum {
     /* A flaky test may fail by chance, but hardly this often in a row. */
     PLAIN_RUNS = 3,
     MAX_VALUES = 5,
+    SHOWN_OMISSIONS = 10,
 };
 
 enum knob {
@@ -50,7 +51,8 @@ struct stress {
     struct buffer command; /* quoted for a shell */
     int64_t runs;
     uint32_t first_seed;
-    bool is_held[KNOB_COUNT]; /* the user has chosen its value */
+    bool is_held[KNOB_COUNT];  /* the user has chosen its value */
+    struct messages unchecked; /* by the first run that left anything so */
 };
 
 static const char *value_for_run(enum knob knob, uint32_t run)
@@ -167,6 +169,30 @@ static int report_failure(struct stress *stress, struct error *err)
     return EXIT_FOUND;
 }
 
+/* The runs go on, since the kernels that were delayed may yet fail. */
+static bool note_unchecked(struct stress *stress, struct error *err)
+{
+    if (stress->unchecked.count > 0)
+        return true;
+    bool ok = trials_list_unchecked(&stress->unchecked, err);
+    if (stress->unchecked.count > 0)
+        trials_show_output(&stress->trials);
+    return ok;
+}
+
+static int report_passes(const struct stress *stress, struct error *err)
+{
+    printf("The command passed all %" PRId64 " runs\n", stress->runs);
+    if (stress->unchecked.count == 0)
+        return EXIT_OK;
+    struct buffer lines = {0};
+    messages_append_text(&stress->unchecked, SHOWN_OMISSIONS, &lines);
+    printf("Not checked:\n%s", buffer_string(&lines));
+    buffer_free(&lines);
+    error_set(err, "not all that was asked for was delayed; choose the kernels with -k");
+    return EXIT_ERROR;
+}
+
 static int run_until_failure(struct stress *stress, struct error *err)
 {
     struct trials *trials = &stress->trials;
@@ -178,8 +204,11 @@ static int run_until_failure(struct stress *stress, struct error *err)
         print_run(stress, run, result);
 
         bool has_points = access(trials->delay_path.data, F_OK) == 0;
-        if (has_points && run_exited_with(result, 0))
+        if (has_points && run_exited_with(result, 0)) {
+            if (!note_unchecked(stress, err))
+                return EXIT_ERROR;
             continue;
+        }
         trials_show_output(trials);
         if (has_points)
             return report_failure(stress, err);
@@ -187,8 +216,7 @@ static int run_until_failure(struct stress *stress, struct error *err)
                        "can be rewritten");
         return EXIT_ERROR;
     }
-    printf("The command passed all %" PRId64 " runs\n", stress->runs);
-    return EXIT_OK;
+    return report_passes(stress, err);
 }
 
 static int start(struct stress *stress, struct error *err)
@@ -227,6 +255,7 @@ static int run_stress(const struct arguments *args, struct error *err)
     int status = start(&stress, err);
     trials_close(&stress.trials);
     buffer_free(&stress.command);
+    messages_free(&stress.unchecked);
     return status;
 }
 
@@ -253,7 +282,8 @@ const struct command stress_command = {
     .description = "The command must pass without delays. It fails if it exits with any status "
                    "but 0, is killed or times out. The runs differ in their seed, and in the "
                    "length, mode and share of their delays.\n"
-                   "The exit status is 0 if every run passed, and 3 if one failed.",
+                   "The exit status is 0 if every run passed, 3 if one failed, and 1 if "
+                   "a kernel that was asked for was not delayed.",
     .examples =
         (const struct example[]){
             {"Go from a flaky test to the source lines that it depends on",

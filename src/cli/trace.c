@@ -1,6 +1,7 @@
 /* `cutracer trace`: turns flags into the library's variables, then becomes the program. */
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "run/job.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -122,7 +123,11 @@ static int run_trace(const struct arguments *args, struct error *err)
     if (!check_settings() || !environment_inject(argument_text(args, "cutracer-so"), err))
         return EXIT_ERROR;
 
+    if (!setting_getenv(RUN_VARIABLE) && !environment_begin_run(err))
+        return EXIT_ERROR;
+
     print_banner(args->operands);
+    environment_clear_earlier_run(true);
     execvp(args->operands[0], args->operands);
     int cause = errno;
     error_set(err, "cannot run %s: %s", args->operands[0], strerror(cause));

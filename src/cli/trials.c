@@ -2,9 +2,11 @@
 
 #include "base/file.h"
 #include "cli/environment.h"
+#include "query/trace_files.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     SHOWN_LINES = 20,
@@ -82,7 +84,17 @@ void trials_close(struct trials *trials)
 /* The library's fatal exit would otherwise pass for the command's own. */
 bool trials_run(struct trials *trials, struct run_result *result, struct error *err)
 {
-    return environment_check(err) && command_run(&trials->run, result, err);
+    if (!environment_check(err) || !environment_begin_run(err))
+        return false;
+    environment_clear_earlier_run(!trials->has_run);
+    trials->has_run = true;
+    return command_run(&trials->run, result, err);
+}
+
+bool trials_list_unchecked(struct messages *unchecked, struct error *err)
+{
+    const char *folder = getenv("CUTRACER_OUTPUT_DIR");
+    return access(folder, F_OK) != 0 || run_list_unchecked(folder, unchecked, err);
 }
 
 bool trials_dump_cubins(struct trials *trials, bool dumps, struct error *err)

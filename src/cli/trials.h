@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "query/messages.h"
 #include "races/command_run.h"
 
 /* The flags that trials_open reads, beside those that `trace` has too. */
@@ -19,6 +20,7 @@ struct trials {
     struct buffer output_path; /* of what the last run printed */
     struct buffer delay_path;  /* for the delay file of a run */
     bool chooses_dump;         /* the user has not said whether cubins are dumped */
+    bool has_run;
 };
 
 /* Sets up this process's environment for random_delay. Each flag that is named after a setting
@@ -29,6 +31,9 @@ void trials_close(struct trials *trials);
 
 /* One run with the environment as it now is. Refuses settings that the library would. */
 bool trials_run(struct trials *trials, struct run_result *result, struct error *err);
+
+/* Adds what the last run was asked to delay, and did not. */
+bool trials_list_unchecked(struct messages *unchecked, struct error *err);
 
 /* Runs need dump their cubins only until one has ended in good order. */
 bool trials_dump_cubins(struct trials *trials, bool dumps, struct error *err);

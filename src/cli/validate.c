@@ -1,9 +1,7 @@
 #include "query/validate.h"
-#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "query/convert.h"
 
 #include <inttypes.h>
 
@@ -56,20 +54,6 @@ static bool print_result(const struct arguments *args, const struct validation *
     return ok;
 }
 
-static bool choose_syntax(const char *path, enum trace_syntax *syntax, struct error *err)
-{
-    enum trace_format format = format_of_name(path);
-    if (*syntax != SYNTAX_BY_CONTENT || path_is_standard(path))
-        return true;
-    if (format == FORMAT_TEXT || span_ends_with(span_of(path), ".log.zst"))
-        *syntax = SYNTAX_TEXT;
-    else if (format != FORMAT_NONE || strstr(basename(path), ".ndjson."))
-        *syntax = SYNTAX_JSON;
-    else
-        return fail(err, "the name '%s' implies no format: add --format", path);
-    return true;
-}
-
 static int run(const struct arguments *args, struct error *err)
 {
     const char *path = args->operands[0];
@@ -77,8 +61,6 @@ static int run(const struct arguments *args, struct error *err)
     struct trace_reader_options options =
         is_quiet ? (struct trace_reader_options){0} : terminal_reader_options();
     options.syntax = (enum trace_syntax)argument_choice(args, "format");
-    if (!choose_syntax(path, &options.syntax, err))
-        return EXIT_USAGE;
 
     struct validation result;
     bool is_valid = validate_trace(path, &options, &result, err) &&
@@ -92,7 +74,7 @@ static const char *const formats[] = {"auto", "json", "text", NULL};
 
 static const struct flag flags[] = {
     {"format", 'f', .value = "FORMAT", .choices = formats, .fallback = "auto",
-     .help = "What the file holds; auto goes by its name"},
+     .help = "What the file holds; auto goes by its content"},
     {"quiet", 'q', .help = "Print nothing"},
     {"json", .help = "Print the result as JSON"},
     {"verbose", 'v', .help = "Also show the compression"},
@@ -106,7 +88,7 @@ static const struct example examples[] = {
 
 const struct command validate_command = {
     .name = "validate",
-    .summary = "Check a trace's syntax, fields and lengths",
+    .summary = "Check a trace's syntax and fields, and that it is whole",
     .description = "Exits with 0 if the trace is valid, and 1 if it is not.",
     .examples = examples,
     .flags = flags,

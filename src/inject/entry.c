@@ -8,6 +8,7 @@
 #include "inject/progress.h"
 #include "inject/regions.h"
 #include "inject/session.h"
+#include "inject/unmatched.h"
 #include "inject/watchdog.h"
 
 #include <stdio.h>
@@ -36,6 +37,7 @@ static void finish(void)
     watchdog_await_signal();
     delays_finish();
     regions_finish();
+    unmatched_report();
 }
 
 static void start(void)
@@ -50,7 +52,7 @@ static void start(void)
         _exit(1);
     }
     if (!driver_load(&err) || !hooks_install(&err)) {
-        log_warning("nothing is traced: %s", err.message);
+        log_unchecked("nothing is traced: %s", err.message);
         return;
     }
     if (config_rewrites(session_config()))

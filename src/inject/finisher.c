@@ -9,6 +9,7 @@
 #include "inject/output.h"
 #include "inject/session_parts.h"
 #include "inject/threads.h"
+#include "run/log_locks.h"
 #include "trace/input.h"
 
 #include <dirent.h>
@@ -284,6 +285,9 @@ finisher_main(void)
     if (ring == MAP_FAILED || !session_load_settings())
         _exit(EXIT_FAILURE);
     traced_process = getppid();
+    const char *log = getenv(JOURNAL_LOG_VARIABLE);
+    if (log)
+        log_lock_take(log, HELD_BY_FINISHER);
     become_orphan();
     if (lockf(JOURNAL_RING_FD, F_LOCK, 0) != 0)
         _exit(EXIT_FAILURE);

@@ -2,6 +2,7 @@
 
 #include "base/subprocess.h"
 #include "inject/journal_layout.h"
+#include "inject/session_parts.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -60,11 +61,14 @@ static int spawn(int bell, int ring, pid_t *child)
     posix_spawn_file_actions_adddup2(&files, ring, JOURNAL_RING_FD);
 
     char *arguments[] = {(char *)loader.dli_fname, (char *)library.dli_fname, NULL};
-    char **environment = subprocess_environment(NULL);
+    struct buffer log = {0};
+    buffer_printf(&log, JOURNAL_LOG_VARIABLE "=%s", log_path() ? log_path() : "");
+    char **environment = log.failed ? NULL : subprocess_environment(buffer_string(&log));
     int failure =
         environment ? posix_spawn(child, arguments[0], &files, &attributes, arguments, environment)
                     : ENOMEM;
     free(environment);
+    buffer_free(&log);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     return failure;

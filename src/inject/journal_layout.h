@@ -4,6 +4,9 @@
 
 #include "inject/launch_files.h"
 
+/* In the finisher's environment: the main log, which it locks. */
+#define JOURNAL_LOG_VARIABLE "CUTRACER_FINISHER_LOG"
+
 enum {
     JOURNAL_RING_BYTES = 4 << 20,
 

@@ -9,6 +9,7 @@
 #include "inject/regions.h"
 #include "inject/session.h"
 #include "inject/twin.h"
+#include "inject/unmatched.h"
 
 #include <string.h>
 
@@ -52,6 +53,8 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     launch->is_selected = is_admitted && !is_empty &&
                           range_has(config->launches, launch->facts.launch_id) &&
                           range_has(config->iterations, iteration);
+
+    unmatched_see_launch(&launch->facts, is_admitted, launch->is_selected);
 
     bool gets_trace = launch->is_selected && !config_profiles(config);
     if (gets_trace)

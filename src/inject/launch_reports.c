@@ -23,8 +23,8 @@ void launch_reports_start(struct launch_files *files)
     for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
         if (session_config()->analyses & BIT(i) && analyses[i] &&
             !(files->analyses[i] = analyses[i]->start(&files->launch)))
-            log_warning("launch %" PRIu64 " is not analysed: out of memory",
-                        files->launch.launch_id);
+            log_unchecked("launch %" PRIu64 " is not analysed: out of memory",
+                          files->launch.launch_id);
     }
 }
 
@@ -49,13 +49,19 @@ void launch_reports_add(struct launch_files *files, const struct wire_batch *bat
     }
 }
 
+struct verdict_summary {
+    size_t errors;
+    bool is_partial;
+};
+
 static bool write_findings(struct launch_files *files, const struct analysis *analysis, void *state,
-                           const char *incomplete, struct buffer *report, size_t *errors,
-                           struct error *err)
+                           const char *incomplete, struct buffer *report,
+                           struct verdict_summary *summary, struct error *err)
 {
     struct findings findings = {0};
     analysis->conclude(state, !incomplete, &findings);
-    *errors = findings_count(&findings, SEVERITY_ERROR);
+    summary->errors = findings_count(&findings, SEVERITY_ERROR);
+    summary->is_partial = findings_are_partial(&findings);
 
     struct error no_lines;
     struct kernel_code *code = NULL;
@@ -75,9 +81,16 @@ static bool write_findings(struct launch_files *files, const struct analysis *an
 }
 
 static void announce(const struct launch_files *files, const struct analysis *analysis,
-                     size_t errors, const char *path)
+                     struct verdict_summary summary, const char *path)
 {
-    if (errors > 0)
+    /* The cause is usually a setting or the GPU, and so the same for every launch. */
+    static atomic_bool was_partial;
+    size_t errors = summary.errors;
+    if (errors == 0 && summary.is_partial)
+        (atomic_exchange(&was_partial, true) ? log_info : log_warning)(
+            "%s could not check all of %.100s; see %s", analysis->name,
+            files->launch.kernel->unmangled_name, path);
+    else if (errors > 0)
         log_warning("%s found %zu error%s in %.100s; see %s", analysis->name, errors,
                     plural_s(errors), files->launch.kernel->unmangled_name, path);
     else if (analysis->conclude)
@@ -97,20 +110,20 @@ static void write_report(struct launch_files *files, const struct analysis *anal
     char name[NAME_MAX + 1];
     launch_files_name(files, analysis->file_suffix, name);
 
-    size_t errors = 0;
+    struct verdict_summary summary = {0};
     bool ok =
         !analysis->explain || diagnosis_explain(files, analysis, state, incomplete, &report, &err);
     ok &= analysis->conclude
-              ? write_findings(files, analysis, state, incomplete, &report, &errors, &err)
+              ? write_findings(files, analysis, state, incomplete, &report, &summary, &err)
               : analysis->finish(state, &report, &err);
     if (ok && report.size > 0) {
         ok = session_path(name, &path, &err) &&
              file_replace(path.open, report.data, report.size, &err);
         if (ok)
-            announce(files, analysis, errors, path.shown);
+            announce(files, analysis, summary, path.shown);
     }
     if (!ok)
-        log_warning("%s was not written: %s", name, err.message);
+        log_unchecked("%s was not written: %s", name, err.message);
     output_path_free(&path);
     buffer_free(&report);
 }

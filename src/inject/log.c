@@ -3,6 +3,7 @@
 #include "base/span.h"
 #include "inject/log_file.h"
 #include "inject/session_parts.h"
+#include "run/file_names.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -16,7 +17,7 @@ static struct log_file main_log = LOG_FILE_CLOSED;
 bool log_open(struct error *err)
 {
     char name[64];
-    snprintf(name, sizeof name, "cutracer_main_%s_%d.log", session_time(), getpid());
+    snprintf(name, sizeof name, MAIN_LOG_PREFIX "%s_%d.log", session_time(), getpid());
     return log_file_open(&main_log, name, err);
 }
 
@@ -123,4 +124,15 @@ void log_warning(const char *format, ...)
     va_start(args, format);
     emit_formatted("WARNING: ", true, format, args);
     va_end(args);
+}
+
+void log_unchecked(const char *format, ...)
+{
+    struct error reason;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason.message, sizeof reason.message, format, args);
+    va_end(args);
+    log_warning("%s", reason.message);
+    manifest_write_unchecked(reason.message);
 }

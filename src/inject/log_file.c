@@ -1,6 +1,7 @@
 #include "inject/log_file.h"
 
 #include "base/file.h"
+#include "inject/session_parts.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,6 +36,8 @@ void log_file_reopen(struct log_file *file, const char *path)
 /* Returns 0, or the cause of a failure. */
 static int append(struct log_file *file, const struct buffer *lines)
 {
+    if (lines->failed)
+        return ENOMEM;
     if (lines->size > file->size_limit - file->size)
         return EFBIG;
     if (file_write_all(file->fd, lines->data, lines->size)) {
@@ -49,7 +52,7 @@ static int append(struct log_file *file, const struct buffer *lines)
 void log_file_write(struct log_file *file, const struct buffer *lines)
 {
     /* A child may have inherited the mutex locked. */
-    if (session_is_forked() || lines->failed)
+    if (session_is_forked())
         return;
 
     pthread_mutex_lock(&file->mutex);
@@ -70,6 +73,7 @@ void log_file_write(struct log_file *file, const struct buffer *lines)
 void log_file_report(const struct error *err)
 {
     static atomic_flag was_said = ATOMIC_FLAG_INIT;
+    session_mark_lost_lines();
     if (atomic_flag_test_and_set(&was_said))
         log_info("WARNING: %s", err->message);
     else

@@ -3,16 +3,21 @@
 #include "inject/log_file.h"
 #include "inject/output_folder.h"
 #include "inject/session_parts.h"
+#include "inject/unmatched.h"
+#include "run/file_names.h"
+#include "run/program_name.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 enum {
     MANIFEST_VERSION = 1,
     MAX_COMMAND_BYTES = 8 << 20,
+    WORDS_READ = 32,
 };
 
 static struct log_file manifest = LOG_FILE_CLOSED;
@@ -24,20 +29,25 @@ static void put_field(struct buffer *line, const char *key, const char *text)
     put_json_string(line, text);
 }
 
+/* A program that sets its title puts its arguments in the first word too, so that comes from
+   the path that was executed. */
 static void put_command(struct buffer *line)
 {
-    struct buffer words = {0};
+    struct buffer text = {0};
     struct error unused;
-    file_read("/proc/self/cmdline", MAX_COMMAND_BYTES, &words, &unused);
-    const char *text = buffer_string(&words);
-
-    buffer_puts(line, ",\"command\":[");
-    for (size_t at = 0; !words.failed && at < words.size; at += strlen(text + at) + 1) {
-        buffer_puts(line, at > 0 ? "," : "");
-        put_json_string(line, text + at);
+    file_read("/proc/self/cmdline", MAX_COMMAND_BYTES, &text, &unused);
+    const char *first = buffer_string(&text);
+    const char *words[WORDS_READ + 1] = {(const char *)getauxval(AT_EXECFN)};
+    size_t at = strlen(first) + 1;
+    for (size_t i = 1; i < WORDS_READ && !text.failed && at < text.size; i++) {
+        words[i] = first + at;
+        at += strlen(words[i]) + 1;
     }
-    buffer_putc(line, ']');
-    buffer_free(&words);
+
+    const char *named[MAX_NAMING_WORDS];
+    buffer_puts(line, ",\"command\":");
+    put_json_strings(line, named, words[0] ? program_name_words(words, named) : 0);
+    buffer_free(&text);
 }
 
 static void write_process_line(void)
@@ -54,6 +64,9 @@ static void write_process_line(void)
     char host[HOST_NAME_MAX + 1];
     put_field(&line, "host", gethostname(host, sizeof host) == 0 ? host : NULL);
     put_command(&line);
+    /* A profile's launches have no lines, by which to tell whether a filter matched. */
+    if (session_config()->kernel_filters && !config_profiles(session_config()))
+        put_field(&line, "kernel_filters", session_config()->kernel_filters);
     put_field(&line, "tracer_version", CUTRACER_VERSION);
     buffer_puts(&line, "}\n");
     log_file_write(&manifest, &line);
@@ -63,7 +76,7 @@ static void write_process_line(void)
 static void create_manifest(void)
 {
     char name[64];
-    snprintf(name, sizeof name, "cutracer_manifest_%s_%d.jsonl", session_time(), getpid());
+    snprintf(name, sizeof name, MANIFEST_PREFIX "%s_%d.jsonl", session_time(), getpid());
     struct error err;
     if (log_file_open(&manifest, name, &err))
         write_process_line();
@@ -106,8 +119,24 @@ void manifest_write(const struct manifest_entry *entry)
     if (entry->folded_loops > 0)
         buffer_printf(&line, ",\"folded_loops\":%" PRIu64 ",\"folded_records\":%" PRIu64,
                       entry->folded_loops, entry->folded_records);
+    if (config_selects_warps(session_config()) && !has_chosen_warps(launch))
+        buffer_puts(&line, ",\"has_chosen_warps\":false");
     put_field(&line, "incomplete", entry->incomplete);
     put_field(&line, "declined", entry->declined);
+    buffer_puts(&line, "}\n");
+    log_file_write(&manifest, &line);
+    buffer_free(&line);
+}
+
+void manifest_write_unchecked(const char *reason)
+{
+    if (session_is_forked())
+        return;
+    pthread_once(&manifest_once, create_manifest);
+
+    struct buffer line = {0};
+    buffer_puts(&line, "{\"type\":\"unchecked\"");
+    put_field(&line, "reason", reason);
     buffer_puts(&line, "}\n");
     log_file_write(&manifest, &line);
     buffer_free(&line);

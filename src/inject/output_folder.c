@@ -2,8 +2,7 @@
 #include "inject/output_folder.h"
 
 #include "base/file.h"
-#include "base/settings.h"
-#include "base/util.h"
+#include "run/log_locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,29 +11,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-static int number_in(const char *variable)
-{
-    const char *text = setting_getenv(variable);
-    uint64_t number;
-    bool is_number = text && span_number(span_of(text), 10, &number) && number <= INT_MAX;
-    return is_number ? (int)number : NO_RANK;
-}
-
-static int launcher_rank(void)
-{
-    /* Inner launchers first: Slurm may start one torchrun on each node. */
-    static const char *const variables[] = {
-        "RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
-    };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        int rank = number_in(variables[i]);
-        if (rank != NO_RANK)
-            return rank;
-    }
-    /* Slurm numbers even the one task of an ordinary job. */
-    return number_in("SLURM_NTASKS") == 1 ? NO_RANK : number_in("SLURM_PROCID");
-}
 
 static void descend(struct output_folder *folder, const char *name)
 {
@@ -66,10 +42,10 @@ static bool enter_given(struct output_folder *folder, const char *given, struct 
 
 static bool enter_rank(struct output_folder *folder, struct error *err)
 {
-    if (folder->rank == NO_RANK)
+    if (folder->job.rank == NO_RANK)
         return true;
     char name[32];
-    snprintf(name, sizeof name, "rank%d", folder->rank);
+    snprintf(name, sizeof name, "rank%d", folder->job.rank);
     descend(folder, name);
     return file_make_folders(buffer_string(&folder->absolute), err);
 }
@@ -103,12 +79,28 @@ static bool enter_private(struct output_folder *folder, struct error *err)
     return true;
 }
 
+static void clear_earlier_run(struct output_folder *folder)
+{
+    buffer_puts(&folder->run, buffer_string(&folder->absolute));
+    const char *run = buffer_string(&folder->run);
+    folder_turn_take(&folder->turn, run);
+    struct buffer name = {0};
+    if (earlier_run_move_aside(run, &folder->job, &name, &folder->not_moved) && name.size > 0)
+        error_set(&folder->moved, EARLIER_RUN_NOTICE, buffer_string(&folder->shown),
+                  buffer_string(&name));
+    buffer_free(&name);
+}
+
 bool output_folder_claim(struct output_folder *folder, const char *given, struct error *err)
 {
-    *folder = (struct output_folder){.lock = -1, .rank = launcher_rank()};
-    if (!enter_given(folder, given, err) || !enter_rank(folder, err))
+    folder->job = job_of_this_process();
+    if (!enter_given(folder, given, err))
         return false;
-    if (!take_lock(folder) && !enter_private(folder, err))
+    clear_earlier_run(folder);
+    if (!enter_rank(folder, err))
+        return false;
+    bool is_own = !folder_is_occupied(buffer_string(&folder->absolute)) && take_lock(folder);
+    if (!is_own && !enter_private(folder, err))
         return false;
 
     /* Terminated now, so that threads can read both without writing. */
@@ -117,10 +109,19 @@ bool output_folder_claim(struct output_folder *folder, const char *given, struct
     return !(folder->absolute.failed || folder->shown.failed) || fail_memory(err);
 }
 
+void output_folder_settle(struct output_folder *folder, const char *log_path)
+{
+    if (log_path)
+        folder->log_lock = log_lock_take(log_path, HELD_BY_PROCESS);
+    folder_turn_end(&folder->turn);
+}
+
 void output_folder_release(struct output_folder *folder)
 {
     /* Not LOCK_UN, which would unlock for the parent too. */
     if (folder->lock >= 0)
         close(folder->lock);
-    folder->lock = -1;
+    if (folder->log_lock >= 0)
+        close(folder->log_lock);
+    folder->lock = folder->log_lock = -1;
 }

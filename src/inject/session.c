@@ -4,16 +4,19 @@
 #include "inject/log_file.h"
 #include "inject/output_folder.h"
 #include "inject/session_parts.h"
+#include "run/file_names.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 /* Constant after session_start, except in a forked child, which has one thread. */
 static struct config config;
-static struct output_folder folder = {.lock = -1};
+static struct output_folder folder = OUTPUT_FOLDER_UNCLAIMED;
 static bool has_folder;
 static bool is_forked;
 static char start_time[sizeof "YYYYMMDD_HHMMSS"];
@@ -40,7 +43,7 @@ const char *session_time(void)
 
 int session_rank(void)
 {
-    return folder.rank;
+    return folder.job.rank;
 }
 
 static char *join(const struct buffer *prefix, const char *name)
@@ -66,6 +69,19 @@ void output_path_free(struct output_path *path)
     free(path->open);
     free(path->shown);
     *path = (struct output_path){0};
+}
+
+/* In the run's folder, since a full disk may have refused the process one of its own. */
+void session_mark_lost_lines(void)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s" LOST_LINES_PREFIX "%s_%d", folder.run.data ? folder.run.data : "",
+                  start_time, getpid());
+    int fd =
+        folder.run.data ? open(buffer_string(&path), O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
+    if (fd >= 0)
+        close(fd);
+    buffer_free(&path);
 }
 
 static void leave_to_parent(void)
@@ -94,17 +110,20 @@ static bool open_output(struct error *err)
     return true;
 }
 
-static void write_opening_lines(const struct buffer *summary, struct buffer *warnings)
+static void write_notices(struct buffer *warnings)
 {
-    log_lines(summary);
     struct span rest = span_of(buffer_string(warnings));
     for (struct span line; span_take_item(&rest, '\n', &line) && line.size > 0;)
         log_warning("%.*s", SPAN_ARGS(line));
 
     if (has_folder && folder.was_created)
         log_info("INFO: Created the output directory %s", config.output_dir);
+    if (folder.moved.message[0])
+        log_notice("%s", folder.moved.message);
+    if (folder.not_moved.message[0])
+        log_unchecked("%s", folder.not_moved.message);
     if (has_folder && folder.was_taken)
-        log_notice("another process may be using the output folder; this one writes to %s",
+        log_notice("another process has the output folder; this one writes to %s",
                    folder.shown.data);
 }
 
@@ -116,8 +135,12 @@ bool session_start(struct error *err)
     struct buffer summary = {0};
     struct buffer warnings = {0};
     bool ok = config_load(&config, &summary, &warnings, err) && open_output(err);
+    job_append_line(&folder.job, &summary);
+    if (ok)
+        log_lines(&summary);
+    output_folder_settle(&folder, log_path());
     if (ok) {
-        write_opening_lines(&summary, &warnings);
+        write_notices(&warnings);
         kernel_events_open();
         callstack_prepare();
     }
@@ -151,6 +174,8 @@ void session_resume(const char *strings)
     note_start_time();
     buffer_puts(&folder.absolute, strings);
     buffer_puts(&folder.shown, shown);
+    buffer_puts(&folder.run, strings);
+    buffer_string(&folder.run);
     buffer_string(&folder.shown);
     has_folder = *buffer_string(&folder.absolute) && !folder.shown.failed;
     log_resume(log);

@@ -28,6 +28,10 @@ void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
 
+/* A warning that something was asked for and not done, where no launch's `declined` or
+   `incomplete` says so. It also goes to the manifest, and so fails a gate. */
+void log_unchecked(const char *format, ...) PRINTF_LIKE(1);
+
 /* Always reaches stderr too, but is no warning. */
 void log_notice(const char *format, ...) PRINTF_LIKE(1);
 

@@ -19,6 +19,12 @@ bool log_open(struct error *err);
 /* NULL if it was not created. */
 const char *log_path(void);
 
+/* Leaves a sign for readers that a log of this process lacks lines. */
+void session_mark_lost_lines(void);
+
+/* Adds a line of the type `unchecked`. */
+void manifest_write_unchecked(const char *reason);
+
 /* As log_info, for lines that are ready, each with its newline. */
 void log_lines(const struct buffer *lines);
 

@@ -37,6 +37,9 @@ bool compare_reports(const char *const paths[2], struct comparison *result, stru
                          json_object_to_json_string_ext(a, JSON_C_TO_STRING_NOSLASHESCAPE),
                          json_object_to_json_string_ext(b, JSON_C_TO_STRING_NOSLASHESCAPE));
     }
+    if (right && result->differences.count == 0 &&
+        json_object_get_uint64(json_object_object_get(left, "record_count")) == 0)
+        messages_add(&result->differences, "neither trace has a record, so nothing was compared");
     buffer_printf(&result->text, "Left:  %s\nRight: %s\n", paths[0], paths[1]);
     bool ok = right != NULL;
     json_object_put(left);

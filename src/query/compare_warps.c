@@ -334,6 +334,19 @@ static void add_figures(const struct walk *walk, struct trace_reader *const read
                   result->differences.count);
 }
 
+/* Two traces that lack the same records agree only as far as they go. */
+static void list_unchecked(const struct walk *walk, struct trace_reader *const readers[2],
+                           struct messages *differences)
+{
+    for (int side = 0; side < 2; side++) {
+        if (trace_reader_incomplete(readers[side]))
+            messages_add(differences, "the %s trace is incomplete: %s", side_names[side],
+                         trace_reader_incomplete(readers[side]));
+    }
+    if (walk->records[0] + walk->records[1] == 0)
+        messages_add(differences, "neither trace has a record, so nothing was compared");
+}
+
 bool compare_warps(struct trace_reader *const readers[2], bool with_values,
                    struct comparison *result, struct error *err)
 {
@@ -341,6 +354,8 @@ bool compare_warps(struct trace_reader *const readers[2], bool with_values,
     bool ok = walk_both(&walk, readers, err) &&
               (list_differences(&walk, &result->differences) || fail_memory(err));
     add_figures(&walk, readers, result);
+    if (ok)
+        list_unchecked(&walk, readers, &result->differences);
 
     for (size_t i = 0; i < walk.warps.count; i++) {
         struct warp *warp = dictionary_item(&walk.warps, i);

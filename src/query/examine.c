@@ -54,6 +54,9 @@ static bool report(struct examination *examination, struct findings *findings,
     examination->defects =
         findings_count(findings, SEVERITY_WARNING) + findings_count(findings, SEVERITY_ERROR);
     bool ok = findings_write(findings, &setting, &examination->report, err);
+    examination->is_partial = setting.incomplete || findings_are_partial(findings);
+    if (examination->is_partial && examination->as_text)
+        buffer_puts(&examination->report, "Not all of this launch was checked.\n");
     kernel_code_free(code);
     return ok;
 }

@@ -9,6 +9,7 @@ struct examination {
     bool as_text;
     struct buffer report; /* the caller frees it */
     size_t defects;       /* warnings and errors */
+    bool is_partial;      /* some of the launch was not checked */
 };
 
 bool examine_trace(struct examination *examination, const char *path,

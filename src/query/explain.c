@@ -1,22 +1,10 @@
 #include "query/explain.h"
 
 #include "query/feed.h"
-#include "query/trace_files.h"
 
 enum {
     MAX_CTA_THREADS = 1024,
 };
-
-/* Copying a folder can make the native trace the older one, so it is read even then. */
-static const char *prefer_native(const char *path, const struct trace_reader_options *options,
-                                 struct buffer *native)
-{
-    enum native_beside beside = trace_find_native(path, native);
-    if (beside == NATIVE_OLDER)
-        trace_warn(options, "reading %s, which is older than %s; remove it if it is of another run",
-                   buffer_string(native), path);
-    return beside == NATIVE_ABSENT ? path : buffer_string(native);
-}
 
 static double volume(const uint32_t size[3])
 {
@@ -58,7 +46,7 @@ static bool explain_records(const struct analysis *analysis, const struct feed *
 {
     const struct trace_reader *reader = feed->reader;
     if (!feed->first)
-        return fail(err, "%s: it has no records", trace_reader_name(reader));
+        return true;
     if (!check_launch(trace_reader_launch(reader), err))
         return fail_at(err, "%s", trace_reader_name(reader));
     void *state = analysis->start(trace_reader_launch(reader));
@@ -75,10 +63,8 @@ bool explain_trace(const struct analysis *analysis, const char *path,
                    struct buffer *json, struct error *err)
 {
     struct feed feed;
-    struct buffer native = {0};
-    bool ok = feed_open(&feed, prefer_native(path, options, &native), options, err) &&
+    bool ok = feed_open(&feed, path, options, err) &&
               explain_records(analysis, &feed, options, text, json, err);
     feed_close(&feed);
-    buffer_free(&native);
     return ok;
 }

@@ -2,6 +2,8 @@
 
 #include "base/util.h"
 #include "query/schema.h"
+#include "query/trace_files.h"
+#include "query/warp_endings.h"
 
 #include <inttypes.h>
 
@@ -25,15 +27,33 @@ static void check_entry(struct trace_reader *reader, struct validation *result)
                    &result->errors);
 }
 
-/* Reads on after the last error that is reported, so as to count the records. */
-static void check_entries(struct trace_reader *reader, struct validation *result)
+static void check_ending(const struct trace_reader *reader, const struct warp_endings *endings,
+                         const struct trace_reader_options *options, struct validation *result)
 {
+    struct error evidence;
+    const char *incomplete = trace_reader_incomplete(reader);
+    enum trace_ending ending = incomplete ? ENDING_EARLY : warp_endings_judge(endings, &evidence);
+    if (ending == ENDING_EARLY)
+        messages_add(&result->errors, "The trace is incomplete: %s",
+                     incomplete ? incomplete : evidence.message);
+    else if (ending == ENDING_DOUBTFUL)
+        trace_warn(options, "%s ended early, unless --ctas or --warps narrowed it: %s",
+                   trace_reader_name(reader), evidence.message);
+}
+
+/* Reads on after the last error that is reported, so as to count the records. */
+static void check_entries(struct trace_reader *reader, bool is_vouched_for,
+                          const struct trace_reader_options *options, struct validation *result)
+{
+    struct warp_endings endings = {0};
     bool is_empty = true;
     enum read_result step = READ_ENTRY;
     while (step == READ_ENTRY || step == READ_BAD_LINE) {
         struct error cause;
         step = trace_reader_next(reader, &cause);
         is_empty &= step == READ_END;
+        if (step == READ_ENTRY && !is_vouched_for)
+            warp_endings_add(&endings, reader);
         if (step == READ_ENTRY)
             check_entry(reader, result);
         else if (step != READ_END && result->errors.count < MAX_ERRORS)
@@ -42,25 +62,39 @@ static void check_entries(struct trace_reader *reader, struct validation *result
     }
     if (is_empty)
         messages_add(&result->errors, "No trace records found in the file");
+    else if (result->errors.count == 0)
+        check_ending(reader, &endings, options, result);
+    warp_endings_free(&endings);
+}
+
+static bool check_listed(const struct trace_files *files,
+                         const struct trace_reader_options *options, struct validation *result,
+                         struct error *err)
+{
+    struct trace_reader_options strict = trace_files_options(files, 0, options);
+    strict.as_stored = true;
+    strict.screen = schema_accepts;
+    strict.warn = NULL; /* that it is incomplete is an error here */
+    struct trace_reader *reader = trace_reader_open(trace_files_at(files, 0), &strict, err);
+    if (!reader)
+        return false;
+
+    result->format = trace_reader_format(reader);
+    result->is_zstd = trace_reader_is_zstd(reader);
+    check_entries(reader, trace_files_has_ended(files, 0), options, result);
+    result->file_size = trace_reader_size(reader);
+    trace_reader_close(reader);
+    return true;
 }
 
 bool validate_trace(const char *path, const struct trace_reader_options *options,
                     struct validation *result, struct error *err)
 {
     *result = (struct validation){0};
-    struct trace_reader_options strict = options ? *options : (struct trace_reader_options){0};
-    strict.as_stored = true;
-    strict.screen = schema_accepts;
-    struct trace_reader *reader = trace_reader_open(path, &strict, err);
-    if (!reader)
-        return false;
-
-    result->format = trace_reader_format(reader);
-    result->is_zstd = trace_reader_is_zstd(reader);
-    check_entries(reader, result);
-    result->file_size = trace_reader_size(reader);
-    trace_reader_close(reader);
-    return true;
+    struct trace_files files = {0};
+    bool ok = trace_files_add_one(&files, path, err) && check_listed(&files, options, result, err);
+    trace_files_free(&files);
+    return ok;
 }
 
 void validation_free(struct validation *result)

@@ -181,8 +181,6 @@ bool warp_summary_read(const char *path, const struct trace_reader_options *opti
     while (result == READ_ENTRY && warp_census_add(&census, reader, true, err));
 
     bool ok = result == READ_END && warp_census_summarize(&census, summary, err);
-    if (ok && summary->observed == 0)
-        ok = fail(err, "%s: no record has a 'warp' field", trace_reader_name(reader));
     warp_census_free(&census);
     trace_reader_close(reader);
     return ok;

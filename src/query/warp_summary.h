@@ -46,7 +46,7 @@ struct warp_summary {
     struct warp_set sets[WARP_CLASS_COUNT];
 };
 
-/* Free the summary even if these fail. The second fails if no record has a `warp`. */
+/* Free the summary even if these fail. */
 bool warp_census_summarize(const struct warp_census *census, struct warp_summary *summary,
                            struct error *err);
 bool warp_summary_read(const char *path, const struct trace_reader_options *options,

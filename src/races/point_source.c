@@ -8,7 +8,7 @@
 #include <fts.h>
 
 enum {
-    DEEPEST_CUBIN = 2, /* in the subfolder of a rank or process */
+    DEEPEST_CUBIN = 4, /* in an earlier run, a rank and a process */
 };
 
 struct search {

@@ -44,6 +44,10 @@ struct trace_reader_options {
     /* Refuses a second launch's metadata, so that the first lasts as long as the reader. */
     bool one_launch;
 
+    /* From a manifest, for the formats that cannot say that they ended early. */
+    const char *logged_incomplete;
+    uint64_t logged_records;
+
     /* Runs on the threads that scan ahead; see trace_reader_passed_screen. */
     bool (*screen)(struct fields fields);
 

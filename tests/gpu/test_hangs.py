@@ -150,7 +150,8 @@ def test_kernel_timeout(trace, program, cutracer, settings):
     [launch] = traced.launches
     assert bool(launch["file"]) == bool(settings)
     if settings:
-        assert run([cutracer, "validate", traced.path(launch)], traced.folder).returncode == 0
+        verdict = run([cutracer, "validate", traced.path(launch)], traced.folder).stdout
+        assert verdict.splitlines()[1].startswith("   The trace is incomplete")
 
 
 @pytest.mark.parametrize("variant", ["direct", "graph"])

@@ -161,7 +161,6 @@ def test_size_limit(trace, program):
     assert traced.process.stdout.startswith("status=0 ")
     assert "Trace size limit exceeded for launch_id 0" in traced.process.stderr
     assert traced.launches[0]["incomplete"]
-    assert (
-        run([traced.cutracer, "validate", traced.path("count_up")], traced.folder).returncode == 0
-    )
+    verdict = run([traced.cutracer, "validate", traced.path("count_up")], traced.folder).stdout
+    assert verdict.endswith("failed\n   The trace is incomplete: the size limit was reached\n")
     assert traced.path("count_up").stat().st_size <= 8 << 20

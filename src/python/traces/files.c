@@ -6,6 +6,7 @@
 #include "query/trace_files.h"
 #include "query/validate.h"
 #include "ranks/paths.h"
+#include "run/log_locks.h"
 
 typedef bool report(const char *const paths[2], struct buffer *json, struct error *err);
 
@@ -27,6 +28,8 @@ static bool report_traces(const char *const paths[2], struct buffer *json, struc
 {
     struct trace_files files = {0};
     bool ok = trace_files_add(&files, (char *const *)paths, err);
+    for (const char *note = NULL; (note = messages_next(&files.notes, note));)
+        bridge_warn(note);
     buffer_putc(json, '[');
     for (size_t i = 0; i < trace_files_count(&files); i++) {
         buffer_puts(json, i > 0 ? "," : "");
@@ -35,6 +38,23 @@ static bool report_traces(const char *const paths[2], struct buffer *json, struc
     buffer_putc(json, ']');
     trace_files_free(&files);
     return ok;
+}
+
+static bool report_unchecked(const char *const paths[2], struct buffer *json, struct error *err)
+{
+    struct messages unchecked = {0};
+    bool ok = run_list_unchecked(paths[0], &unchecked, err);
+    messages_append_json(&unchecked, json);
+    messages_free(&unchecked);
+    return ok;
+}
+
+static bool report_finished(const char *const paths[2], struct buffer *json, struct error *err)
+{
+    (void)err;
+    await_finishers(paths[0]);
+    buffer_puts(json, "null");
+    return true;
 }
 
 static bool report_storage(const char *const paths[2], struct buffer *json, struct error *err)
@@ -90,6 +110,8 @@ static bool report_difference(const char *const paths[2], struct buffer *json, s
 
 #define FILE_FUNCTIONS(X)                                                                          \
     X(list_traces, report_traces, "y")                                                             \
+    X(list_unchecked, report_unchecked, "y")                                                       \
+    X(await_finishers, report_finished, "y")                                                       \
     X(storage, report_storage, "y")                                                                \
     X(head, report_head, "y")                                                                      \
     X(validate_json, report_json_validity, "y")                                                    \

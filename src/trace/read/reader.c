@@ -28,6 +28,7 @@ struct trace_reader {
     struct native_reader *native;
     struct source *source;
     uint64_t entry_count;
+    uint64_t record_count;
     bool has_ended;
 
     struct metadata metadata;
@@ -95,7 +96,9 @@ static bool open_source(struct trace_reader *reader, struct error *err)
     if (!input_peek(input, &start, err))
         return fail_at(err, "%s", input->name);
     enum trace_syntax syntax = reader->options.syntax;
-    if (syntax == SYNTAX_TEXT || (syntax == SYNTAX_BY_CONTENT && span_take(&start, "CTX "))) {
+    /* Text that has lost its first line starts with a row of values. */
+    bool looks_like_text = span_take(&start, "CTX ") || span_take(&start, "* ");
+    if (syntax == SYNTAX_TEXT || (syntax == SYNTAX_BY_CONTENT && looks_like_text)) {
         reader->format = FORMAT_TEXT;
         reader->source = text_source_new(input);
     } else {
@@ -189,6 +192,12 @@ static enum read_result end(struct trace_reader *reader, struct error *err)
             return READ_FAILED;
         }
     }
+    const struct trace_reader_options *options = &reader->options;
+    if (options->logged_incomplete)
+        error_set(incomplete, "%s", options->logged_incomplete);
+    else if (!incomplete->message[0] && reader->record_count < options->logged_records)
+        error_set(incomplete, "it has %" PRIu64 " of the %" PRIu64 " records in its manifest",
+                  reader->record_count, options->logged_records);
     err->message[0] = '\0';
     reader->has_ended = true;
     if (incomplete->message[0])
@@ -232,6 +241,7 @@ enum read_result trace_reader_next(struct trace_reader *reader, struct error *er
         return stop(reader, result, err);
 
     reader->kind = reader->entry.record ? ENTRY_RECORD : classify(reader->entry.fields);
+    reader->record_count += reader->kind == ENTRY_RECORD;
     if (reader->kind == ENTRY_RECORD || reader->options.as_stored || remember(reader, err))
         return READ_ENTRY;
     return stop(reader, READ_BAD_LINE, err);

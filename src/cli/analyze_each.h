@@ -1,0 +1,51 @@
+/* Runs an analysis on each trace that the operands stand for, and joins the reports. */
+#pragma once
+
+#include "cli/command.h"
+#include "query/trace_files.h"
+
+/* The members of such a command. */
+#define TRACE_INPUTS                                                                               \
+    .operands = "TRACE...", .min_operands = 1, .max_operands = ANY_NUMBER,                         \
+    .operands_are_inputs = true
+
+enum report_layout {
+    REPORT_TEXT,
+    REPORT_JSON, /* an indented object */
+    REPORT_CSV,
+};
+
+/* One trace's turn. */
+struct analysis_turn {
+    const struct arguments *args;
+    enum report_layout layout;
+    const char *path;
+    struct trace_reader_options options;
+    bool is_one_of_several;
+    bool has_ended; /* see trace_files_has_ended */
+
+    /* The results. One of several may have nothing to report. */
+    struct buffer report;
+    bool has_defects;
+    bool is_unchecked; /* in part */
+};
+
+struct analysis_batch {
+    bool (*analyze)(struct analysis_turn *turn, struct error *err);
+    enum report_layout layout;
+    bool prefers_native;
+    const char *if_none;      /* for stderr, when none of several has a report */
+    bool needs_one;           /* and that is an error */
+    const char *written_note; /* precedes the output's name on stderr, or is NULL */
+
+    /* For an analysis that gives a verdict. */
+    bool is_gate;
+    int failing_status; /* for a defect, or for what was not checked */
+};
+
+/* By the flag --format. */
+enum report_layout text_or_json(const struct arguments *args);
+
+/* Returns the exit status. */
+int analyze_each(const struct arguments *args, const struct analysis_batch *batch,
+                 struct error *err);

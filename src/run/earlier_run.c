@@ -1,0 +1,296 @@
+#include "run/earlier_run.h"
+
+#include "base/dictionary.h"
+#include "base/file.h"
+#include "run/file_names.h"
+#include "run/log_locks.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    OPENING_BYTES = 256 << 10, /* of a main log: the settings, then the job's line */
+    DEEPEST_PLACE = 2,         /* rank<r>/pid<p>/ */
+    TIME_LENGTH = sizeof "YYYYMMDD_HHMMSS" - 1,
+};
+
+/* The output folder or a process's subfolder, and what its main logs tell. */
+struct place {
+    char name[2 * (NAME_MAX + 1) + 1]; /* within the output folder; empty, or ends with a slash */
+    struct job job;
+    char time[TIME_LENGTH + 1];
+    bool has_files;
+    bool has_results; /* files other than main logs */
+    bool is_live;
+};
+
+struct survey {
+    const char *folder;
+    const struct job *job;
+    bool is_rank_taken;   /* by a process of another origin */
+    struct buffer places; /* struct place, each ahead of those inside it */
+};
+
+static bool is_file_at(int fd, const char *path)
+{
+    struct stat opened;
+    struct stat named;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+void folder_turn_take(struct folder_turn *turn, const char *folder)
+{
+    *turn = (struct folder_turn){0};
+    buffer_printf(&turn->path, "%s.cutracer_lock", folder);
+    const char *path = buffer_string(&turn->path);
+    /* The last holder removes the file, so one that was waited for may be gone. */
+    while ((turn->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0 &&
+           TEMP_FAILURE_RETRY(flock(turn->lock, LOCK_EX)) == 0 && !is_file_at(turn->lock, path))
+        close(turn->lock);
+}
+
+void folder_turn_end(struct folder_turn *turn)
+{
+    if (turn->lock >= 0) {
+        unlink(turn->path.data);
+        /* Another thread may have forked, and its child has the file open too. */
+        flock(turn->lock, LOCK_UN);
+        close(turn->lock);
+    }
+    buffer_free(&turn->path);
+    turn->lock = -1;
+}
+
+/* Where there are no locks, nothing is known to have ended. */
+static bool is_claimed(DIR *folder)
+{
+    bool is_free = flock(dirfd(folder), LOCK_SH | LOCK_NB) == 0;
+    if (is_free)
+        flock(dirfd(folder), LOCK_UN);
+    return !is_free;
+}
+
+static void read_main_log(DIR *folder, const char *name, struct place *place)
+{
+    snprintf(place->time, sizeof place->time, "%.*s", TIME_LENGTH, name + strlen(MAIN_LOG_PREFIX));
+    int fd = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    place->is_live |= log_is_held(fd, HELD_BY_PROCESS);
+    char *opening = malloc(OPENING_BYTES);
+    ssize_t size = opening ? read(fd, opening, OPENING_BYTES) : 0;
+    struct span rest = {opening, size > 0 ? (size_t)size : 0};
+    struct span line;
+    while (span_take_item(&rest, '\n', &line) && !job_parse_line(line, &place->job))
+        continue;
+    free(opening);
+    close(fd);
+}
+
+static DIR *open_place(const char *folder, const char *name)
+{
+    struct buffer path = {0};
+    buffer_printf(&path, "%s%s.", folder, name);
+    DIR *entries = opendir(buffer_string(&path));
+    buffer_free(&path);
+    return entries;
+}
+
+static void read_place(const char *folder, struct place *place)
+{
+    DIR *entries = open_place(folder, place->name);
+    if (!entries)
+        return;
+    for (struct dirent *entry; (entry = readdir(entries));) {
+        enum run_file kind = run_file_of(entry->d_name);
+        place->has_files |= kind != RUN_FILE_NONE;
+        place->has_results |= kind != RUN_FILE_NONE && kind != RUN_FILE_MAIN_LOG;
+        if (kind == RUN_FILE_MAIN_LOG)
+            read_main_log(entries, entry->d_name, place);
+    }
+    place->is_live |= place->has_files && is_claimed(entries);
+    closedir(entries);
+}
+
+bool folder_is_occupied(const char *folder)
+{
+    struct place place = {0};
+    read_place(folder, &place);
+    return place.has_results || place.is_live;
+}
+
+static bool is_process_folder(DIR *parent, const char *name)
+{
+    struct stat status;
+    return is_process_folder_name(name) &&
+           fstatat(dirfd(parent), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(status.st_mode);
+}
+
+/* Ranks on different hosts, or each under its own `cutracer trace`, share only what the launcher
+   tells them, and that may be the same in the next run. A run has each rank once, though. */
+static bool is_of_job(const struct survey *survey, const struct place *place)
+{
+    const struct job *job = survey->job;
+    return place->job.origin == job->origin ||
+           (job->rank != NO_RANK && !survey->is_rank_taken && place->job.launcher == job->launcher);
+}
+
+/* Stops at a process of the job, since the first of those has cleared the folder. So a thousand
+   ranks do not each read a thousand logs. Returns whether it went through all. */
+static bool list_places(struct survey *survey, const char *name, int depth)
+{
+    struct place place = {0};
+    snprintf(place.name, sizeof place.name, "%s", name);
+    read_place(survey->folder, &place);
+    bool is_own = place.has_files && is_of_job(survey, &place);
+    if (is_own && !survey->is_rank_taken)
+        return false;
+    place.is_live |= is_own;
+    buffer_append(&survey->places, &place, sizeof place);
+
+    DIR *entries = depth < DEEPEST_PLACE ? open_place(survey->folder, name) : NULL;
+    bool goes_on = true;
+    for (struct dirent *entry; goes_on && entries && (entry = readdir(entries));) {
+        if (!is_process_folder(entries, entry->d_name))
+            continue;
+        snprintf(place.name, sizeof place.name, "%.256s%s/", name, entry->d_name);
+        goes_on = list_places(survey, place.name, depth + 1);
+    }
+    if (entries)
+        closedir(entries);
+    return goes_on;
+}
+
+static bool is_rank_taken(const char *folder, const struct job *job)
+{
+    if (job->rank == NO_RANK)
+        return false;
+    struct place own = {0};
+    snprintf(own.name, sizeof own.name, "rank%d/", job->rank);
+    read_place(folder, &own);
+    return own.has_files && own.job.origin != job->origin;
+}
+
+/* Leaves `has_files` set only in the places of runs that have ended. Returns the first time. */
+static const char *choose_ended(struct place *places, size_t count)
+{
+    struct dictionary live = {.item_size = 1};
+    for (size_t i = 0; i < count; i++) {
+        if (places[i].is_live)
+            dictionary_add(&live, KEY_OF(places[i].job.origin));
+    }
+    const char *time = NULL;
+    for (struct place *place = places; place < places + count; place++) {
+        place->has_files &= !place->is_live && !dictionary_find(&live, KEY_OF(place->job.origin));
+        if (place->has_files &&
+            (!time || !time[0] || (place->time[0] && strcmp(place->time, time) < 0)))
+            time = place->time;
+    }
+    dictionary_free(&live);
+    return time;
+}
+
+static bool make_destination(const char *folder, const char *time, struct buffer *path,
+                             struct error *err)
+{
+    for (int attempt = 1;; attempt++) {
+        path->size = 0;
+        buffer_printf(path, "%s" EARLIER_RUN_PREFIX "%s", folder, time[0] ? time : "run");
+        if (attempt > 1)
+            buffer_printf(path, "_%d", attempt);
+        buffer_putc(path, '/');
+        if (mkdir(buffer_string(path), 0777) == 0)
+            return true;
+        if (errno != EEXIST)
+            return fail(err, "%s: %s", buffer_string(path), strerror(errno));
+    }
+}
+
+static int is_run_file(const struct dirent *entry)
+{
+    return run_file_of(entry->d_name) != RUN_FILE_NONE;
+}
+
+static bool move_file(const char *from, const char *to, const char *name, struct error *err)
+{
+    struct buffer source = {0};
+    struct buffer target = {0};
+    buffer_printf(&source, "%s%s", from, name);
+    buffer_printf(&target, "%s%s", to, name);
+    bool ok = rename(buffer_string(&source), buffer_string(&target)) == 0 ||
+              fail(err, "%s: %s", buffer_string(&source), strerror(errno));
+    buffer_free(&source);
+    buffer_free(&target);
+    return ok;
+}
+
+/* Against the order of names, so that if this is cut short, what stays has its logs. */
+static bool move_files(const char *from, const char *to, struct error *err)
+{
+    await_finishers(from);
+    struct dirent **entries;
+    int count = scandir(from[0] ? from : ".", &entries, is_run_file, versionsort);
+    if (count < 0)
+        return fail(err, "%s: %s", from, strerror(errno));
+    bool ok = file_make_folders(to, err);
+    while (count-- > 0) {
+        ok = ok && move_file(from, to, entries[count]->d_name, err);
+        free(entries[count]);
+    }
+    free(entries);
+    return ok;
+}
+
+/* Inner places first. A subfolder that has files of the user's stays. */
+static bool move_places(const char *folder, const struct place *places, size_t count,
+                        const char *destination, struct error *err)
+{
+    bool ok = true;
+    for (const struct place *place = places + count; ok && place-- > places;) {
+        if (!place->has_files)
+            continue;
+        struct buffer from = {0};
+        struct buffer to = {0};
+        buffer_printf(&from, "%s%s", folder, place->name);
+        buffer_printf(&to, "%s%s", destination, place->name);
+        ok = from.failed || to.failed ? fail_memory(err)
+                                      : move_files(buffer_string(&from), buffer_string(&to), err);
+        if (ok && place->name[0])
+            rmdir(from.data);
+        buffer_free(&from);
+        buffer_free(&to);
+    }
+    return ok;
+}
+
+bool earlier_run_move_aside(const char *folder, const struct job *job, struct buffer *moved_to,
+                            struct error *err)
+{
+    struct survey survey = {folder, job, is_rank_taken(folder, job), {0}};
+    bool is_new_run = list_places(&survey, "", 0);
+    struct place *places = (struct place *)survey.places.data;
+    size_t count = survey.places.size / sizeof *places;
+    const char *time = is_new_run ? choose_ended(places, count) : NULL;
+
+    struct buffer destination = {0};
+    bool ok = !survey.places.failed || fail_memory(err);
+    if (ok && time) {
+        ok = make_destination(folder, time, &destination, err) &&
+             move_places(folder, places, count, destination.data, err);
+        if (ok)
+            buffer_puts(moved_to, destination.data + strlen(folder));
+        else
+            rmdir(buffer_string(&destination));
+    }
+    buffer_free(&destination);
+    buffer_free(&survey.places);
+    return ok || fail_at(err, "the earlier run's files cannot be moved aside");
+}

@@ -1,0 +1,29 @@
+/* Which job a process belongs to. See "One run to a folder" in docs/logs.md. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/span.h"
+
+/* Processes that have the same value are one run. */
+#define RUN_VARIABLE "CUTRACER_RUN"
+
+enum {
+    NO_RANK = -1,
+};
+
+struct job {
+    uint64_t origin;   /* stands for the command that started it on this host; 0 if unknown */
+    uint64_t launcher; /* for what the launcher tells all ranks alike; 0 without a rank */
+    int rank;          /* under torchrun, MPI or Slurm; else NO_RANK */
+};
+
+struct job job_of_this_process(void);
+
+/* A value for RUN_VARIABLE that no other run has. */
+uint64_t job_fresh_number(void);
+
+/* The main log's line that names the job, with its newline. */
+void job_append_line(const struct job *job, struct buffer *lines);
+
+/* Sets `origin` and `launcher` if this is such a line. */
+bool job_parse_line(struct span line, struct job *job);
