@@ -169,11 +169,67 @@ def test_a_clean_run_leaves_nothing(traced, run_pytest):
     assert not list((traced.folder / "out").iterdir())
 
 
-def test_what_was_not_checked_is_told(run_pytest):
+def test_a_declined_kernel_fails_its_test(traced, run_pytest):
     source = OPENING + "def test_it():\n    launch(kernel, block=64)"
-    output = run_pytest(source, "--cutracer=data_race", status=0, STANDIN_MAJOR="5")
-    assert "cutracer: every kernel on GPU 0 runs untraced: " in output
+    output = run_pytest(source, "--cutracer=data-race", STANDIN_MAJOR="5")
+    assert "Not checked: scale ran untraced: " in outcomes(traced)["test_it"][1]
     assert "checked 0 launches; 1 more ran untraced" in output
+
+
+FILL_DISK = """
+def fill_disk():
+    import resource, signal
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+    launch(kernel, block=64)
+    wait()
+    ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+"""
+
+
+def test_no_test_passes_once_the_logs_are_lost(traced, run_pytest):
+    tests = "def test_first():\n    fill_disk()\ndef test_later():\n    launch(kernel, block=64)"
+    run_pytest(OPENING + FILL_DISK + tests, "--cutracer=data_race")
+    for name in ("test_first", "test_later"):
+        assert "Not checked: the tracer could not write its logs" in outcomes(traced)[name][1]
+
+
+def test_a_child_that_loses_its_logs_fails_only_its_own_test(traced, run_pytest):
+    child = f"from application import *; kernel = function(start('variant')){FILL_DISK}fill_disk()"
+    tests = f"def test_child():\n    subprocess.run([sys.executable, '-c', {child!r}], check=True)"
+    run_pytest(OPENING + tests + "\ndef test_later():\n    launch(kernel)", "--cutracer=data_race")
+    assert kinds(outcomes(traced)) == {"test_child": "failure", "test_later": "passed"}
+
+
+@pytest.mark.parametrize(
+    ("body", "variables", "words"),
+    [
+        ("pass", {}, "FAILED: no launch was traced"),
+        ("launch(kernel)", {"KERNEL_FILTERS": "scael"}, "matched no kernel; nearest: 'scale'"),
+        ("launch(kernel)", {"KERNEL_FILTERS": "scale,x"}, "FAILED: the kernel filter 'x' matched"),
+        ("launch(kernel)", {"CUTRACER_CTAS": "3"}, "FAILED: --ctas and --warps chose no warp"),
+        ("launch(kernel)", {"INSTR_END": "3"}, "Not checked: data_race could not check all of"),
+    ],
+)
+def test_a_run_that_checked_less_than_it_was_asked_fails(run_pytest, body, variables, words):
+    source = OPENING + f"def test_it():\n    {body}"
+    assert words in run_pytest(source, "--cutracer=data_race", **variables)
+
+
+def test_a_run_in_the_working_directory_stays(traced, run_pytest, library):
+    traced.run(
+        "launch(function(start()))", CUDA_INJECTION64_PATH=str(library), CUTRACER_OUTPUT_DIR="."
+    )
+    run_pytest(
+        OPENING + RACES,
+        "--cutracer=data_race",
+        "-k",
+        "test_clean",
+        status=0,
+        CUTRACER_OUTPUT_DIR=".",
+    )
+    assert not list(traced.folder.glob("cutracer_earlier_*"))
 
 
 def test_a_tracer_that_cannot_start_fails_the_run(traced, run_pytest, tools):

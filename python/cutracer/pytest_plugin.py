@@ -14,6 +14,7 @@ OLDEST_PYTEST = 8
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("cutracer").addoption(
         "--cutracer",
+        type=lambda name: name.replace("-", "_"),
         choices=ANALYSES,
         help="Trace the tests' GPU kernels under this analysis, and fail a test that has a finding",
     )

@@ -1,6 +1,8 @@
-"""The plugin of a process that runs tests: it traces each phase, and fails it on a finding."""
+"""The plugin of a process that runs tests: it traces each phase, and fails it on a finding or
+on anything that was not checked."""
 
 import contextlib
+import functools
 import time
 import warnings
 from collections.abc import Generator, Iterator
@@ -16,12 +18,14 @@ from cutracer._testing.verdicts import LogFollower
 # Long enough for the verdict on a deadlock, which takes about 5 seconds.
 SECONDS_FOR_LAST_KERNELS = 20
 POLL_SECONDS = 0.002
+OMISSIONS_SHOWN = 10
 
 
 class Checker:
     def __init__(self, library: CDLL, folder: Path) -> None:
         self._flush = library.cutracer_flush
         self._flush.restype = c_bool
+        folder.mkdir(parents=True, exist_ok=True)
         self._logs = LogFollower(folder)
         self._has_lasting_kernel = False
 
@@ -37,30 +41,31 @@ class Checker:
             time.sleep(POLL_SECONDS)
         self._has_lasting_kernel = False
 
-    def _take_failures(self) -> str:
+    def _take_failures(self, is_traced_call: bool, is_last: bool) -> str:
         self._await_kernels()
-        verdicts = self._logs.take_verdicts()
+        verdicts = self._logs.take_verdicts(repeats_losses=is_traced_call)
+        if is_last and self._has_lasting_kernel:
+            verdicts.unchecked.append("a kernel was still running after the last test")
         for warning in verdicts.warnings:
             _warn(plain(warning))
-        return plain("\n\n".join(verdicts.failures))
+        omissions = [f"Not checked: {each}" for each in dict.fromkeys(verdicts.unchecked)]
+        return plain("\n\n".join(verdicts.failures + omissions[:OMISSIONS_SHOWN]))
 
     @contextlib.contextmanager
-    def _checking(self, item: pytest.Item, phase: str) -> Iterator[None]:
+    def _checking(self, item: pytest.Item, phase: str, is_last: bool = False) -> Iterator[None]:
+        is_traced = not item.get_closest_marker("no_cutracer")
+        take = functools.partial(self._take_failures, is_traced and phase == "call", is_last)
         try:
-            with region(not item.get_closest_marker("no_cutracer")):
+            with region(is_traced):
                 yield
         except (Exception, pytest.fail.Exception):
             # The finding may well be the cause, so both are shown.
-            item.add_report_section(phase, "cutracer", self._take_failures())
+            item.add_report_section(phase, "cutracer", take())
             raise
         except pytest.skip.Exception:
-            self._fail_on_findings()
+            _fail_for(take())
             raise
-        self._fail_on_findings()
-
-    def _fail_on_findings(self) -> None:
-        if failures := self._take_failures():
-            raise pytest.fail.Exception(failures, pytrace=False) from None
+        _fail_for(take())
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
@@ -73,9 +78,16 @@ class Checker:
             return (yield)
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
-        with self._checking(item, "teardown"):
+    def pytest_runtest_teardown(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> Generator[None, None, None]:
+        with self._checking(item, "teardown", is_last=nextitem is None):
             return (yield)
+
+
+def _fail_for(failures: str) -> None:
+    if failures:
+        raise pytest.fail.Exception(failures, pytrace=False) from None
 
 
 def _warn(message: str) -> None:

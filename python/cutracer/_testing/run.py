@@ -14,12 +14,14 @@ from cutracer._region import injected_library, region
 from cutracer._testing.checker import Checker
 from cutracer._testing.child import Child
 from cutracer._testing.supervisor import ORDERS_VARIABLE, Supervisor
-from cutracer._testing.verdicts import count_launches, explain_ending
+from cutracer._testing.verdicts import count_launches, explain_ending, unmatched_choices
 
 FOLDER_VARIABLE = "CUTRACER_PYTEST_FOLDER"
 INJECTION = "CUDA_INJECTION64_PATH"
 # A suite makes many launches, and only the verdicts are wanted unless the user says otherwise.
 DEFAULTS = {"CUTRACER_TRACE_FORMAT": "none", "CUTRACER_DUMP_CUBIN": "0"}
+# The options under which pytest calls no test, besides --collect-only.
+LISTINGS = ("showfixtures", "show_fixtures_per_test", "setuponly", "setupplan", "cacheshow")
 
 
 class TracedRun:
@@ -30,12 +32,16 @@ class TracedRun:
         self._orders = os.environ.pop(ORDERS_VARIABLE, None)
         self._is_first_process = not self._orders and FOLDER_VARIABLE not in os.environ
         self._keeps_folder = False
-        self._choose_settings()
+        self._omissions: list[str] = []
         self._folder = self._make_folder(config)
+        self._choose_settings()
         self._inject()
 
     def _choose_settings(self) -> None:
         self._environment.setenv("CUTRACER_ANALYSIS", self._analysis)
+        self._environment.setenv("CUTRACER_OUTPUT_DIR", str(self._folder))
+        # Whatever a test starts, and however, belongs to this run.
+        self._environment.setenv("CUTRACER_RUN", str(self._folder))
         for variable, value in DEFAULTS.items():
             self._environment.setenv(variable, os.environ.get(variable) or value)
         if not self._is_first_process:
@@ -61,7 +67,6 @@ class TracedRun:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def _inject(self) -> None:
-        self._environment.setenv("CUTRACER_OUTPUT_DIR", str(self._folder))
         self._environment.setenv(INJECTION, os.environ.get(INJECTION) or str(library_path()))
         library = injected_library()
         if not library:
@@ -94,17 +99,31 @@ class TracedRun:
             report.longrepr = explanation
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        self._keeps_folder = session.testsfailed > 0
+        if self._is_first_process and session.exitstatus == pytest.ExitCode.OK:
+            option = session.config.option
+            runs_no_test = option.collectonly or any(getattr(option, it, 0) for it in LISTINGS)
+            self._omissions = [] if runs_no_test else self._find_omissions()
+            if self._omissions:
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        self._keeps_folder = session.testsfailed > 0 or bool(self._omissions)
+
+    def _find_omissions(self) -> list[str]:
+        """Those that are no one test's."""
+        if any(count_launches(self._folder)):
+            return unmatched_choices(self._folder)
+        if filters := os.environ.get("KERNEL_FILTERS"):
+            return [f"no test launched a kernel that KERNEL_FILTERS={filters} selects"]
+        return ["no launch was traced; if the tests use a GPU, see `cutracer doctor`"]
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         if not self._is_first_process or config.option.collectonly:
             return
-        analysed, declined = count_launches(self._folder)
+        analysed, unchecked = count_launches(self._folder)
         summary = f"cutracer: {self._analysis} checked {analysed} launch{'es' * (analysed != 1)}"
-        if declined:
-            summary += f"; {declined} more ran untraced"
-        elif not analysed:
-            summary += "; if the tests use a GPU, see `cutracer doctor`"
+        if unchecked:
+            summary += f"; {unchecked} more ran untraced or are incomplete"
         if self._keeps_folder:
             summary += f"; its files are in {self._folder}"
-        terminalreporter.write_line(summary, yellow=bool(declined or not analysed))
+        terminalreporter.write_line(summary, yellow=bool(unchecked or not analysed))
+        for omission in self._omissions:
+            terminalreporter.write_line(f"cutracer: FAILED: {omission}", red=True)

@@ -2,15 +2,23 @@
 
 import itertools
 import json
+import os
 import re
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cutracer import _traces
+
 LOGS = "cutracer_main_*.log"
+MANIFESTS = "cutracer_manifest_*.jsonl"
+LOST_LINES = "cutracer_incomplete_*"
 ERRORS_FOUND = re.compile(r"WARNING: (?P<headline>\w+ found \d+ errors? in .*?); see (?P<path>.*)")
 NONE_FOUND = re.compile(r"Findings of \w+ written to (?P<path>.*)")
-NOT_TRACING = "WARNING: nothing is traced"
+PARTLY_CHECKED = re.compile(r"(WARNING: )?(?P<text>\w+ could not check all of .*)")
+LOGS_LOST = "; the logs are incomplete"
+UNMATCHED_FILTER = "the kernel filter "
 WARNING = "WARNING: "
 PROCESS_ENDED = "; sending SIGTERM."
 ERRORS_SHOWN = 5
@@ -20,6 +28,7 @@ ERRORS_SHOWN = 5
 class Verdicts:
     failures: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
 
 
 def _describe_place(role: str, place: dict[str, Any]) -> list[str]:
@@ -54,16 +63,28 @@ def _judge(lines: list[str], verdicts: Verdicts) -> None:
     for line in lines:
         if found := ERRORS_FOUND.fullmatch(line):
             verdicts.failures.append(_describe_errors(found["headline"], Path(found["path"])))
-        elif line.startswith(NOT_TRACING):
-            verdicts.failures.append(line.removeprefix(WARNING))
-        elif line.startswith(WARNING):
+        elif found := PARTLY_CHECKED.fullmatch(line):
+            verdicts.unchecked.append(found["text"])
+        elif line.startswith(WARNING) and LOGS_LOST in line:
+            verdicts.unchecked.append(line.removeprefix(WARNING))
+        elif line.startswith(WARNING) and not line.startswith(WARNING + UNMATCHED_FILTER):
             verdicts.warnings.append(line.removeprefix(WARNING))
+
+
+def _omission(entry: dict[str, Any]) -> str | None:
+    """What a line of a manifest says was not checked."""
+    if entry.get("declined"):
+        return f"{entry['mangled_name']} ran untraced: {entry['declined']}"
+    if entry.get("incomplete"):
+        return f"a launch of {entry['mangled_name']} is incomplete: {entry['incomplete']}"
+    return str(entry["reason"]) if entry["type"] == "unchecked" else None
 
 
 class LogFollower:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._bytes_read: dict[Path, int] = {}
+        self._seen_losses: set[Path] = set()
 
     def _new_lines(self, log: Path) -> list[str]:
         start = self._bytes_read.get(log, 0)
@@ -72,26 +93,43 @@ class LogFollower:
             text = file.read()
         whole_lines = text[: text.rfind(b"\n") + 1]
         self._bytes_read[log] = start + len(whole_lines)
-        return whole_lines.decode(errors="surrogateescape").splitlines()
+        return whole_lines.decode(errors="surrogateescape").split("\n")[:-1]
 
-    def take_verdicts(self) -> Verdicts:
-        """Those since the last call."""
+    def _lost_logs(self, repeats: bool) -> list[str]:
+        """A full disk takes the verdicts, and the warnings about that too."""
+        try:
+            tempfile.TemporaryFile(dir=self._folder).close()
+        except OSError as error:
+            return [f"no file can be made in {self._folder}: {error.strerror}"]
+        signs = set(self._folder.rglob(LOST_LINES))
+        own = {sign for sign in signs if repeats and sign.name.endswith(f"_{os.getpid()}")}
+        fresh, self._seen_losses = signs - self._seen_losses, signs
+        if fresh or own:
+            return [f"the tracer could not write its logs in {self._folder}, as on a full disk"]
+        return []
+
+    def take_verdicts(self, repeats_losses: bool) -> Verdicts:
+        """Those since the last call. Once this process has lost its logs, none will come."""
         verdicts = Verdicts()
         for log in sorted(self._folder.rglob(LOGS)):
+            # A program that a test started may have been killed a moment ago.
+            if not log.name.endswith(f"_{os.getpid()}.log"):
+                _traces.await_finishers(os.fsencode(log.parent))
             lines = self._new_lines(log)
             _judge(lines, verdicts)
             _remove_clean_reports(lines)
+        for manifest in sorted(self._folder.rglob(MANIFESTS)):
+            omissions = (_omission(json.loads(line)) for line in self._new_lines(manifest))
+            verdicts.unchecked += filter(None, omissions)
+        verdicts.unchecked += self._lost_logs(repeats_losses)
         return verdicts
 
 
 def _remove_clean_reports(lines: list[str]) -> None:
     """A suite can make millions of launches, and each leaves a file."""
-    is_clean = {}  # processes that follow each other use the same names
     for line in lines:
-        if found := NONE_FOUND.fullmatch(line) or ERRORS_FOUND.fullmatch(line):
-            is_clean[found["path"]] = found.re is NONE_FOUND
-    for path in filter(is_clean.get, is_clean):
-        Path(path).unlink(missing_ok=True)
+        if found := NONE_FOUND.fullmatch(line):
+            Path(found["path"]).unlink(missing_ok=True)
 
 
 def explain_ending(folder: Path) -> str | None:
@@ -101,12 +139,18 @@ def explain_ending(folder: Path) -> str | None:
 
 
 def count_launches(folder: Path) -> tuple[int, int]:
-    """How many were analysed, and how many ran untraced."""
-    analysed = declined = 0
-    for manifest in folder.rglob("cutracer_manifest_*.jsonl"):
-        with manifest.open("rb") as file:
+    """How many were analysed, and how many ran untraced or are incomplete."""
+    analysed = unchecked = 0
+    for manifest in folder.rglob(MANIFESTS):
+        with manifest.open(errors="replace") as file:
             for entry in map(json.loads, file):
                 if entry["type"] == "launch":
-                    declined += bool(entry["declined"])
-                    analysed += not entry["declined"]
-    return analysed, declined
+                    unchecked += bool(_omission(entry))
+                    analysed += not _omission(entry)
+    return analysed, unchecked
+
+
+def unmatched_choices(folder: Path) -> list[str]:
+    """The filters, CTAs and warps that chose nothing in any process."""
+    omissions: list[str] = json.loads(_traces.list_unchecked(os.fsencode(folder)))
+    return [each for each in omissions if each.startswith((UNMATCHED_FILTER, "--ctas"))]
