@@ -78,6 +78,10 @@ def test_a_trace_that_stopped_at_the_size_limit_is_not_valid(traced, out, cli, n
     )
     report = cli.json("validate", only(out, f"kernel_*.{suffix}"), "--json", status=1)
     assert report["errors"] == ["The trace is incomplete: the size limit was reached"]
+    for words in (["query", "-t", "1"], ["reduce"]):
+        assert "is incomplete: the size limit" in cli.run(*words, out).stderr
+    cli.run("convert", only(out, f"kernel_*.{suffix}"), "-o", "copy.cutrace")
+    assert cli.validate_cut_short("copy.cutrace")["errors"] == report["errors"]
 
 
 def test_an_early_end_shows_without_the_manifest(traced, out, cli):

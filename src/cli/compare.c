@@ -44,10 +44,8 @@ static bool compare(const struct arguments *args, struct comparison *result, con
     struct trace_reader *readers[2] = {0};
     bool ok = true;
     for (size_t side = 0; ok && side < 2; side++) {
-        if (!(ok = trace_files_add_one(&files, paths[side], err)))
-            break;
-        struct trace_reader_options informed = trace_files_options(&files, side, &options);
-        ok = (readers[side] = trace_reader_open(paths[side], &informed, err)) != NULL;
+        ok = trace_files_add_one(&files, paths[side], err) &&
+             (readers[side] = trace_files_open(&files, side, &options, err)) != NULL;
     }
     bool by_sets = ok && is_text_against_json(args, readers);
     *subject = by_sets ? "Formats" : "Traces";

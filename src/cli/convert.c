@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "query/trace_files.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -64,14 +65,16 @@ static int run(const struct arguments *args, struct error *err)
         options.progress = NULL;
     else if (format.format != FORMAT_TEXT)
         terminal_pass_all();
-    struct trace_reader *reader = trace_reader_open(args->operands[0], &options, err);
-    if (!reader)
-        return EXIT_ERROR;
-    if (trace_reader_format(reader) == FORMAT_TEXT && format.format != FORMAT_TEXT)
+    struct trace_files files = {0};
+    struct trace_reader *reader = trace_files_add_one(&files, args->operands[0], err)
+                                      ? trace_files_open(&files, 0, &options, err)
+                                      : NULL;
+    if (reader && trace_reader_format(reader) == FORMAT_TEXT && format.format != FORMAT_TEXT)
         terminal_warn("text holds no timestamp, and for reg_trace no pc, opcode_id or "
                       "grid_launch_id; these are written as 0");
-    bool ok = write_trace(reader, path, &format, err);
+    bool ok = reader && write_trace(reader, path, &format, err);
     trace_reader_close(reader);
+    trace_files_free(&files);
     return ok ? EXIT_OK : EXIT_ERROR;
 }
 

@@ -338,8 +338,11 @@ bool digest_traces(const struct trace_files *files, const struct trace_reader_op
         .kernels.item_size = sizeof(size_t),
     };
     bool ok = true;
-    for (size_t i = 0; ok && i < trace_files_count(files); i++)
-        ok = add_trace(&digest, trace_files_at(files, i), options, err);
+    for (size_t i = 0; ok && i < trace_files_count(files); i++) {
+        struct trace_reader_options informed = trace_files_options(files, i, options);
+        ok = add_trace(&digest, trace_files_at(files, i), &informed, err);
+    }
+    trace_files_warn(files, options);
     ok = ok && (append_report(&digest, json) || fail_memory(err));
 
     dictionary_free(&digest.instructions);

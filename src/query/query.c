@@ -79,9 +79,12 @@ static bool has_enough(const struct search *search)
            search->selection.record_count >= query->limit;
 }
 
-static bool search_file(struct search *search, const char *path, struct error *err)
+static bool search_file(struct search *search, size_t number, struct error *err)
 {
-    struct trace_reader_options options = search->query->reading;
+    const struct trace_files *files = &search->query->files;
+    const char *path = trace_files_at(files, number);
+    struct trace_reader_options options =
+        trace_files_options(files, number, &search->query->reading);
     if (filter_clause_count(&search->query->filter) > 0 && !search->has_summary) {
         options.wants_chunk = wants_chunk;
         options.context = search;
@@ -134,9 +137,10 @@ static bool search_and_print(struct search *search, struct error *err)
 {
     const struct query *query = search->query;
     for (size_t i = 0; i < trace_files_count(&query->files) && !has_enough(search); i++) {
-        if (!search_file(search, trace_files_at(&query->files, i), err))
+        if (!search_file(search, i, err))
             return false;
     }
+    trace_files_warn(&query->files, &query->reading);
     field_watch_report(&search->watch, !has_enough(search), &query->reading);
 
     struct warp_summary summary;

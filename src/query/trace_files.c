@@ -213,6 +213,13 @@ struct trace_reader_options trace_files_options(const struct trace_files *files,
     return informed;
 }
 
+struct trace_reader *trace_files_open(const struct trace_files *files, size_t number,
+                                      const struct trace_reader_options *options, struct error *err)
+{
+    struct trace_reader_options informed = trace_files_options(files, number, options);
+    return trace_reader_open(trace_files_at(files, number), &informed, err);
+}
+
 bool trace_files_has_ended(const struct trace_files *files, size_t number)
 {
     return listed_at(files, number)->has_ended;

@@ -27,9 +27,14 @@ bool trace_files_add_one(struct trace_files *files, const char *path, struct err
 size_t trace_files_count(const struct trace_files *files);
 const char *trace_files_at(const struct trace_files *files, size_t number);
 
-/* `options`, with what the manifest says of that trace. It lasts as long as `files`. */
+/* `options`, with what the manifest says of that trace. It lasts as long as `files`, and so may
+   a reader from trace_files_open. */
 struct trace_reader_options trace_files_options(const struct trace_files *files, size_t number,
                                                 const struct trace_reader_options *options);
+
+struct trace_reader *trace_files_open(const struct trace_files *files, size_t number,
+                                      const struct trace_reader_options *options,
+                                      struct error *err);
 
 /* Whether a manifest says that the launch ended, with all its records written. */
 bool trace_files_has_ended(const struct trace_files *files, size_t number);
