@@ -196,3 +196,10 @@ def test_every_error_that_ends_a_context_is_a_fault(traced, result, name):
     """
     traced.run(code, 7, warns=f"a kernel faulted with CUDA_ERROR_{name}", **RECORDER)
     assert only(traced.folder, "*_fault.json")
+
+
+def test_full_device_memory_is_no_fault(traced):
+    code = "launch(function(start())); gpu.wait_result = OUT_OF_MEMORY"
+    settings = {"CUTRACER_ANALYSIS": "instr_profile", "CUTRACER_INSTRUMENT": ""}
+    traced.run(code, warns="since device memory is full", **settings)
+    assert "fault" not in traced.stderr

@@ -1,9 +1,10 @@
 /* A kernel's fault shows as the result of some later driver call. Many programs abort as soon as
    they see it, so the launches are finished before that call returns. */
-#include "inject/hooks.h"
+#include "inject/hook_faults.h"
 
 #include "base/util.h"
 #include "inject/context.h"
+#include "inject/hooks.h"
 
 #define FAULT(result)                                                                              \
     {                                                                                              \
@@ -22,13 +23,21 @@ static const struct {
     FAULT(NVLINK_UNCORRECTABLE), FAULT(EXTERNAL_DEVICE),    FAULT(MPS_CLIENT_TERMINATED),
 };
 
+const char *fault_reason(CUresult result)
+{
+    for (size_t i = 0; result != CUDA_SUCCESS && i < COUNT_OF(faults); i++) {
+        if (result == faults[i].result)
+            return faults[i].reason;
+    }
+    return NULL;
+}
+
 static void check_result(const struct call *call)
 {
-    for (size_t i = 0; *call->result != CUDA_SUCCESS && i < COUNT_OF(faults); i++) {
-        if (*call->result == faults[i].result) {
-            context_settle(call->context, faults[i].reason);
-            outputs_wait();
-        }
+    const char *reason = fault_reason(*call->result);
+    if (reason) {
+        context_settle(call->context, reason);
+        outputs_wait();
     }
 }
 

@@ -1,6 +1,7 @@
 #include "inject/profiles.h"
 
 #include "base/util.h"
+#include "inject/hook_faults.h"
 #include "inject/journal.h"
 #include "inject/session.h"
 #include "inject/threads.h"
@@ -163,14 +164,22 @@ static void give_up(struct kernel_profile *profile, const char *why)
     note_reading(profile, READING_FINAL, launches, is_whole ? NULL : why);
 }
 
+static const char *why_unread(const struct kernel_profile *profile, CUresult result)
+{
+    if (!profile->context)
+        return "its context had ended before the counters could be read";
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return "the counts of its last launches could not be read, since device memory is full";
+    return fault_reason(result) ? "the counts of its last launches could not be read, as happens "
+                                  "after a kernel faults"
+                                : "the driver would not copy the counts of its last launches";
+}
+
 static void note_result(struct kernel_profile *profile, CUresult result)
 {
     profile->is_copying = result == CUDA_SUCCESS;
     if (result != CUDA_SUCCESS)
-        give_up(profile, profile->context
-                             ? "the counts of its last launches could not be read, as happens "
-                               "after a kernel faults"
-                             : "its context had ended before the counters could be read");
+        give_up(profile, why_unread(profile, result));
 }
 
 static CUresult enter_context(const struct kernel_profile *profile)

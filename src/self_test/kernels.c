@@ -150,19 +150,30 @@ static bool launch(struct bench *bench, enum test_kernel_id id, struct error *er
            DRIVER_CALL(err, cuLaunchKernelEx, &shape, function, arguments, NULL);
 }
 
-static bool check_answers(const struct bench *bench, enum test_kernel_id id, struct error *err)
+static bool check_answers(const struct bench *bench, enum test_kernel_id id,
+                          const uint32_t answers[TEST_THREADS], struct error *err)
 {
-    uint32_t answers[TEST_THREADS];
-    if (!DRIVER_CALL(err, cuStreamSynchronize, NULL))
-        return false;
-    if (!driver_read(answers, bench->answers, sizeof answers))
-        return fail(err, "its results cannot be read");
     for (uint32_t thread = 0; thread < TEST_THREADS; thread++) {
         uint32_t wanted = stored_answer(id, thread, bench->answers + thread * sizeof *answers);
         if (answers[thread] != wanted)
             return fail(err, "thread %u computed 0x%x, not 0x%x", thread, answers[thread], wanted);
     }
     return true;
+}
+
+static enum kernels_outcome run_kernel(struct bench *bench, enum test_kernel_id id,
+                                       struct error *err)
+{
+    uint32_t answers[TEST_THREADS];
+    if (!launch(bench, id, err))
+        return KERNELS_NOT_RUN;
+    if (!DRIVER_CALL(err, cuStreamSynchronize, NULL))
+        return KERNELS_WRONG;
+    if (!driver_read(answers, bench->answers, sizeof answers)) {
+        error_set(err, "its results cannot be read, as when device memory is full");
+        return KERNELS_NOT_RUN;
+    }
+    return check_answers(bench, id, answers, err) ? KERNELS_RIGHT : KERNELS_WRONG;
 }
 
 static void report_delays(const struct bench *bench)
@@ -184,10 +195,10 @@ enum kernels_outcome test_kernels_run(int ordinal, struct error *err)
     for (enum test_kernel_id id = 0; id < KERNEL_COUNT; id++) {
         if (!bench.modules[test_kernels[id].module])
             continue;
-        bool has_started = launch(&bench, id, err);
-        if (!has_started || !check_answers(&bench, id, err)) {
+        enum kernels_outcome outcome = run_kernel(&bench, id, err);
+        if (outcome != KERNELS_RIGHT) {
             error_prefix(err, "kernel %s", test_kernels[id].name);
-            return has_started ? KERNELS_WRONG : KERNELS_NOT_RUN;
+            return outcome;
         }
         if (id == KERNEL_WAITS)
             report_delays(&bench);
