@@ -133,6 +133,18 @@ def test_a_wait_is_ended_once_the_untraced_kernel_has(run):
     assert cause_in(run(code, TERMINATED, PATIENCE)) == "the process was ended for a deadlock"
 
 
+def test_hope_outlasts_a_stop_of_the_process(run):
+    code = """
+        spin(); work_in(second)
+        await_log("The wait may go on")
+        os.system("kill -STOP $PPID; /bin/sleep 1.5; kill -CONT $PPID")
+        sleep(0.6)
+        variable("releases_warps", c_uint).value = 1
+        wait(first)
+    """
+    run(code, 0, "has ended after its wait")
+
+
 def test_hope_lasts_ten_minutes(run):
     traced = run("map_for_host(); spin(); wait(first)", TERMINATED, "for 599 checks", rate=200)
     assert cause_in(traced) == "the process was ended after a wait of ten minutes"

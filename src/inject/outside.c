@@ -13,16 +13,13 @@
 #define SHARER "another process or device, with which it shares memory that it reads"
 #define UNTRACED "untraced work that may be running"
 
-/* Long enough to hear a kernel move on, once what it was waiting for has ended. */
-#define HOPE_LIFETIME MILLISECONDS(3000)
-
 enum {
     MAPS_LIMIT = 64 << 20,
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *hope;
-static uint64_t hope_time;
+static uint64_t hope_count;
 static struct id_map questions; /* from an address to one more than the device that reads it */
 static uint64_t asked_at;       /* 0 unless a thread is asking the driver */
 
@@ -30,14 +27,15 @@ static void raise_hope(const char *reason)
 {
     pthread_mutex_lock(&lock);
     hope = reason;
-    hope_time = monotonic_now();
+    hope_count++;
     pthread_mutex_unlock(&lock);
 }
 
-const char *outside_hope(void)
+const char *outside_take_hope(uint64_t *known_count)
 {
     pthread_mutex_lock(&lock);
-    const char *reason = monotonic_now() < hope_time + HOPE_LIFETIME ? hope : NULL;
+    const char *reason = *known_count != hope_count ? hope : NULL;
+    *known_count = hope_count;
     pthread_mutex_unlock(&lock);
     return reason;
 }

@@ -8,5 +8,6 @@
    loops read; see fold.h. The driver can block, so it is asked on another thread. */
 void outside_inquire(const struct id_map *polled, int device);
 
-/* What the last few inquiries have found, as in "it may yet be ended by ...", or NULL. */
-const char *outside_hope(void);
+/* What any inquiry has found since the caller last asked, as in "it may yet be ended by ...", or
+   NULL. The caller keeps `known_count`, from 0. */
+const char *outside_take_hope(uint64_t *known_count);

@@ -183,6 +183,22 @@ static void announce_patience(void)
         log_notice("The wait may go on for ten minutes; --kernel-timeout-s sets another limit.");
 }
 
+/* Hope outlasts its cause by a few hits, which is time to hear the kernel move on. They are not
+   seconds, since the process may be stopped between a question and its answer. */
+static void renew_hope(struct watchdog *watchdog, const struct watch *oldest)
+{
+    if (watchdog->hits == 1) {
+        outside_take_hope(&watchdog->hope_count);
+        watchdog->hope = NULL;
+    }
+    outside_inquire(&watchdog->polled, output_files(oldest->output)->kernel->device.ordinal);
+    const char *news = outside_take_hope(&watchdog->hope_count);
+    if (news)
+        watchdog->last_hopeful_hit = watchdog->hits;
+    if (news || watchdog->hits >= watchdog->last_hopeful_hit + HITS_TO_END)
+        watchdog->hope = news;
+}
+
 static void check_for_deadlock(struct watchdog *watchdog, const struct watch *oldest)
 {
     const struct config *config = session_config();
@@ -190,8 +206,8 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct watch *ol
     if (!config->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
         return;
     unsigned hits = ++watchdog->hits;
-    outside_inquire(&watchdog->polled, output_files(oldest->output)->kernel->device.ordinal);
-    const char *hope = hits < HITS_TO_END ? NULL : outside_hope();
+    renew_hope(watchdog, oldest);
+    const char *hope = hits < HITS_TO_END ? NULL : watchdog->hope;
     if (hits <= HITS_TO_END)
         report_status(watchdog, seconds, hope);
     if (hits == HITS_TO_END && hope)

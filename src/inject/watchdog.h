@@ -18,6 +18,9 @@ struct watchdog {
     uint64_t stuck_for;
     unsigned hits;
     struct id_map polled; /* see fold.h */
+    const char *hope;     /* see outside.h */
+    uint64_t hope_count;
+    unsigned last_hopeful_hit;
 
     /* Launches that were given up before they began. */
     uint64_t queued_count;
