@@ -11,11 +11,6 @@ enum {
     PACKED_STEP = 64 << 10,
 };
 
-bool output_is_file(const char *path)
-{
-    return path && !path_is_standard(path);
-}
-
 static bool pack(struct output *output, const char *bytes, size_t count, ZSTD_EndDirective step)
 {
     ZSTD_inBuffer in = {bytes, count, 0};

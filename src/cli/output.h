@@ -1,8 +1,8 @@
 /* Where a command's result goes: standard output, or a file that appears only when it is whole. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/draft.h"
+#include "base/file.h"
 
 #include <stdio.h>
 
@@ -15,7 +15,10 @@ struct output {
 };
 
 /* NULL and "-" stand for standard output. */
-bool output_is_file(const char *path);
+static inline bool output_is_file(const char *path)
+{
+    return path && !path_is_standard(path);
+}
 
 /* Creates missing parents. The output must stay at its address until it is closed. */
 bool output_open(struct output *output, const char *path, bool compress, struct error *err);
