@@ -88,3 +88,14 @@ def test_python_spells_them_out_in_errors_and_warnings(cli):
         cutracer.read(path, "line").to_arrow()
     with pytest.raises(cutracer.TraceError, match=re.escape(SPELLED)):
         cutracer.read(cli.folder / cli.write(f"{CONTROLS}.ndjson", "oops\n")).to_arrow()
+
+
+def test_the_library_spells_them_out_on_stderr(traced, standin_cubins):
+    cubin = (standin_cubins / "plain").read_bytes()
+    (traced.folder / "plain").write_bytes(cubin.replace(b"scale", b"s\x1b[2J"))
+    launch = r'launch(function(start(), "s\x1b[2J"))'
+    variables = {"CUBINS": str(traced.folder), "TOOL_VERBOSE": "1"}
+    shown = traced.run_command(traced.command(launch), **variables).stderr
+    assert r"Kernel name s\x1b[2J" in shown
+    assert is_plain(shown)
+    traced.run("start()", status=1, warns=SPELLED, CUTRACER_TRACE_FORMAT=CONTROLS)

@@ -1,6 +1,6 @@
 /* The main log, and its copy on stderr. */
 #include "base/file.h"
-#include "base/span.h"
+#include "base/plain_text.h"
 #include "inject/log_file.h"
 #include "inject/session_parts.h"
 #include "run/file_names.h"
@@ -56,8 +56,11 @@ static void copy_to_stderr(const struct buffer *lines)
 {
     struct buffer marked = {0};
     struct span rest = {lines->data, lines->size};
-    for (struct span line; rest.size > 0 && span_take_item(&rest, '\n', &line);)
-        buffer_printf(&marked, "cutracer: %.*s\n", SPAN_ARGS(line));
+    for (struct span line; rest.size > 0 && span_take_item(&rest, '\n', &line);) {
+        buffer_puts(&marked, "cutracer: ");
+        plain_text_append_lines(line, &marked);
+        buffer_putc(&marked, '\n');
+    }
     log_to_stderr(marked.data, marked.size);
     buffer_free(&marked);
 }
