@@ -73,6 +73,8 @@ def test_in_a_program_or_a_report(check, cli):
         "trace seeds/blocks.log",
         f"trace {PROTON}kernel_4fd3fca4a47fc24_iter0_add_kernel.ndjson.zst",
         "trace formats/version1.cutrace",
+        "valid seeds/blocks.ndjson.zst",
+        "valid seeds/blocks.log",
         "json delays/version1.json",
     ],
 )

@@ -41,14 +41,16 @@ static void check_ending(const struct trace_reader *reader, const struct warp_en
                    trace_reader_name(reader), evidence.message);
 }
 
-/* Reads on after the last error that is reported, so as to count the records. */
-static void check_entries(struct trace_reader *reader, bool is_vouched_for,
+/* Reads on after the last error that is reported, so as to count the records. Fails only if memory
+   runs out, which says nothing of the trace. */
+static bool check_entries(struct trace_reader *reader, bool is_vouched_for,
                           const struct trace_reader_options *options, struct validation *result)
 {
     struct warp_endings endings = {0};
     bool is_empty = true;
+    bool has_memory = true;
     enum read_result step = READ_ENTRY;
-    while (step == READ_ENTRY || step == READ_BAD_LINE) {
+    while (has_memory && (step == READ_ENTRY || step == READ_BAD_LINE)) {
         struct error cause;
         step = trace_reader_next(reader, &cause);
         is_empty &= step == READ_END;
@@ -56,15 +58,18 @@ static void check_entries(struct trace_reader *reader, bool is_vouched_for,
             warp_endings_add(&endings, reader);
         if (step == READ_ENTRY)
             check_entry(reader, result);
+        else if (step != READ_END && span_ends_with(span_of(cause.message), "out of memory"))
+            has_memory = false;
         else if (step != READ_END && result->errors.count < MAX_ERRORS)
             messages_add(&result->errors, "Line %" PRIu64 ": %s", trace_reader_line_number(reader),
                          cause.message);
     }
     if (is_empty)
         messages_add(&result->errors, "No trace records found in the file");
-    else if (result->errors.count == 0)
+    else if (has_memory && result->errors.count == 0)
         check_ending(reader, &endings, options, result);
     warp_endings_free(&endings);
+    return has_memory && !result->errors.text.failed && !result->message_type.failed;
 }
 
 static bool check_listed(const struct trace_files *files,
@@ -81,10 +86,10 @@ static bool check_listed(const struct trace_files *files,
 
     result->format = trace_reader_format(reader);
     result->is_zstd = trace_reader_is_zstd(reader);
-    check_entries(reader, trace_files_has_ended(files, 0), options, result);
+    bool has_memory = check_entries(reader, trace_files_has_ended(files, 0), options, result);
     result->file_size = trace_reader_size(reader);
     trace_reader_close(reader);
-    return true;
+    return has_memory || fail_memory(err);
 }
 
 bool validate_trace(const char *path, const struct trace_reader_options *options,

@@ -1,9 +1,10 @@
 /* Reads a file as the Python package and the injected library do: a failed allocation returns.
  *
  *   read_file trace PATH   prints each entry's fields
+ *   read_file valid PATH   prints whether the trace is valid
  *   read_file json PATH    prints how many members the document has */
 #include "query/json_file.h"
-#include "trace/reader.h"
+#include "query/validate.h"
 
 #include <stdio.h>
 
@@ -20,6 +21,16 @@ static bool read_trace(const char *path, struct error *err)
     return result == READ_END;
 }
 
+static bool validate(const char *path, struct error *err)
+{
+    struct validation result;
+    bool ok = validate_trace(path, &(struct trace_reader_options){0}, &result, err);
+    if (ok)
+        puts(result.errors.count == 0 ? "valid" : "invalid");
+    validation_free(&result);
+    return ok;
+}
+
 static bool read_json(const char *path, struct error *err)
 {
     json_object *document = json_file_read(path, 1 << 20, err);
@@ -32,7 +43,9 @@ static bool read_json(const char *path, struct error *err)
 int main(int argc, char **argv)
 {
     struct error err = {"bad arguments"};
-    bool ok = argc == 3 && (strcmp(argv[1], "json") == 0 ? read_json : read_trace)(argv[2], &err);
+    bool ok = argc == 3 && (strcmp(argv[1], "json") == 0    ? read_json
+                            : strcmp(argv[1], "valid") == 0 ? validate
+                                                            : read_trace)(argv[2], &err);
     if (!ok)
         fprintf(stderr, "%s\n", err.message);
     return !ok;

@@ -177,6 +177,7 @@ static bool remember(struct trace_reader *reader, struct error *err)
             return fail_memory(err);
         caller->size = 0;
         buffer_append(caller, frame.text, frame.size);
+        return !caller->failed || fail_memory(err);
     }
     return true;
 }
@@ -233,7 +234,7 @@ enum read_result trace_reader_next(struct trace_reader *reader, struct error *er
 
     reader->entry = (struct source_entry){0};
     enum read_result result = reader->source->next(reader->source, &reader->entry, err);
-    if (result == READ_ENTRY && reader->encoded.failed + reader->edited.failed > 0) {
+    if (reader->encoded.failed || reader->edited.failed) {
         (void)fail_memory(err);
         result = READ_FAILED;
     }
