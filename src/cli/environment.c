@@ -143,11 +143,13 @@ void environment_clear_earlier_run(bool says_where)
     struct job job = job_of_this_process();
     struct buffer name = {0};
     struct folder_turn turn;
-    struct error left_to_the_library;
+    struct error err;
     folder_turn_take(&turn, folder);
-    earlier_run_move_aside(folder, &job, &name, &left_to_the_library);
+    bool ok = earlier_run_move_aside(folder, &job, &name, &err);
     folder_turn_end(&turn);
-    if (says_where && name.size > 0)
+    if (!ok)
+        fprintf(stderr, "cutracer: WARNING: %s\n", err.message);
+    else if (says_where && name.size > 0)
         fprintf(stderr, "cutracer: " EARLIER_RUN_NOTICE "\n", folder, buffer_string(&name));
     buffer_free(&name);
     buffer_free(&path);

@@ -94,7 +94,7 @@ bool trials_run(struct trials *trials, struct run_result *result, struct error *
 bool trials_list_unchecked(struct messages *unchecked, struct error *err)
 {
     const char *folder = getenv("CUTRACER_OUTPUT_DIR");
-    return access(folder, F_OK) != 0 || run_list_unchecked(folder, unchecked, err);
+    return !folder || access(folder, F_OK) != 0 || run_list_unchecked(folder, unchecked, err);
 }
 
 bool trials_dump_cubins(struct trials *trials, bool dumps, struct error *err)

@@ -85,6 +85,11 @@ static bool add(struct backlog *backlog, struct message_header header, const cha
     switch (header.kind) {
     case MESSAGE_SESSION:
         return keep(&backlog->session, content, header.size);
+    case MESSAGE_NAME:
+        if (header.size == 0)
+            backlog->names.size = 0;
+        buffer_append(&backlog->names, content, header.size);
+        return !backlog->names.failed;
     case MESSAGE_IMAGE:
         item = id_map_obtain(&backlog->images, header.key, sizeof(struct known_image));
         return item && add_image(item, content, header.size);

@@ -22,6 +22,7 @@ struct known_kernel {
 
 struct backlog {
     struct buffer session;
+    struct buffer names;    /* each MESSAGE_NAME */
     struct id_map images;   /* struct known_image */
     struct id_map kernels;  /* struct known_kernel */
     struct id_map launches; /* struct open_launch */

@@ -9,6 +9,7 @@
 #include "inject/output.h"
 #include "inject/session_parts.h"
 #include "inject/threads.h"
+#include "inject/unmatched.h"
 #include "run/log_locks.h"
 #include "trace/input.h"
 
@@ -295,5 +296,6 @@ finisher_main(void)
     pthread_mutex_lock(&lock);
     empty_ring();
     finish();
+    unmatched_report_for(span_of_buffer(&backlog.names));
     _exit(EXIT_SUCCESS);
 }

@@ -89,6 +89,12 @@ static void send_message(enum message_kind kind, uint64_t key, const struct span
     pthread_mutex_unlock(&lock);
 }
 
+void journal_kernel_name(const char *mangled_name)
+{
+    struct span name = {mangled_name, mangled_name ? strlen(mangled_name) + 1 : 0};
+    send_message(MESSAGE_NAME, 0, &name, 1);
+}
+
 static void add_string(struct buffer *strings, const char *text)
 {
     buffer_append(strings, text, strlen(text) + 1);

@@ -14,6 +14,9 @@ void journal_start(void);
 void journal_carry_events(void);
 bool journal_carries_events(void);
 
+/* While a kernel filter is unmatched: a kernel that ran. NULL once there is nothing to report. */
+void journal_kernel_name(const char *mangled_name);
+
 /* Returns whether the launch's events are wanted too. */
 bool journal_launch(const struct launch_files *files);
 void journal_batch(const struct launch_files *files, uint64_t timestamp, const struct buffer *runs);

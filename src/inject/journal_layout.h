@@ -27,6 +27,7 @@ enum message_kind {
     MESSAGE_SESSION, /* the strings of session_describe */
     MESSAGE_IMAGE,   /* an image's id: the cubin */
     MESSAGE_KERNEL,  /* a kernel's id: struct kernel_message */
+    MESSAGE_NAME,    /* the mangled name of a kernel that ran; nothing, to forget them all */
 
     MESSAGE_LAUNCH, /* these have a launch's id: struct launch_message */
     MESSAGE_BATCH,  /* its timestamp, then its runs of events */

@@ -1,5 +1,6 @@
 #include "inject/unmatched.h"
 
+#include "inject/journal.h"
 #include "inject/session.h"
 #include "run/filter_watch.h"
 
@@ -16,13 +17,6 @@ static _Atomic uint64_t admitted;
 static atomic_bool was_one_selected;
 static atomic_bool was_a_warp_chosen;
 
-bool has_chosen_warps(const struct trace_launch *launch)
-{
-    const struct config *config = session_config();
-    return config->ctas.first < (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] &&
-           config->warps.first < launch_warps_per_cta(launch);
-}
-
 static void see_kernel(const char *mangled_name)
 {
     pthread_mutex_lock(&watch_lock);
@@ -31,14 +25,16 @@ static void see_kernel(const char *mangled_name)
         filter_watch_add(&watch, session_config()->kernel_filters);
     filter_watch_see(&watch, span_of(mangled_name));
     struct error unused;
-    if (watch.kernels.count > known)
+    if (watch.kernels.count > known && !have_all_matched) {
         have_all_matched = !filter_watch_next(&watch, &(size_t){0}, &unused);
+        journal_kernel_name(have_all_matched ? NULL : mangled_name);
+    }
     pthread_mutex_unlock(&watch_lock);
 }
 
 void unmatched_see_launch(const struct trace_launch *launch, bool is_admitted, bool is_selected)
 {
-    if (!have_all_matched)
+    if (!have_all_matched && config_rewrites(session_config()))
         see_kernel(launch->kernel->mangled_name);
     if (was_a_warp_chosen)
         return;
@@ -57,8 +53,10 @@ static void report_filters(void)
     struct error message;
     for (size_t position = 0; filter_watch_next(&watch, &position, &message);) {
         filter_watch_suggest(&watch, position, &message);
-        log_warning("%s%s", message.message, launches > 0 ? "" : "; this process launched none");
+        log_warning("%s%s", message.message,
+                    watch.kernels.count > 0 ? "" : "; this process launched none");
     }
+    journal_kernel_name(NULL);
     pthread_mutex_unlock(&watch_lock);
 }
 
@@ -76,4 +74,13 @@ void unmatched_report(void)
                     launches, admitted);
     if (was_one_selected && !was_a_warp_chosen)
         log_warning("--ctas and --warps chose no warp of any traced launch. They count from 0");
+}
+
+void unmatched_report_for(struct span mangled_names)
+{
+    if (mangled_names.size == 0)
+        return;
+    for (struct span name; span_take_item(&mangled_names, '\0', &name) && name.size > 0;)
+        filter_watch_see(&watch, name);
+    report_filters();
 }

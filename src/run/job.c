@@ -125,7 +125,7 @@ static bool works_for(const struct process *child, const struct process *parent)
             proc_mentions(child, "cmdline", "from multiprocessing."));
 }
 
-static uint64_t hash_host(void)
+static uint64_t hash_process(uint64_t pid, uint64_t time)
 {
     char host[HOST_NAME_MAX + 1];
     struct buffer boot = {0};
@@ -133,15 +133,15 @@ static uint64_t hash_host(void)
     file_read("/proc/sys/kernel/random/boot_id", MAX_PROC_BYTES, &boot, &unused);
     uint64_t hash = hash_text(FNV_BASIS, buffer_string(&boot));
     buffer_free(&boot);
-    return hash_text(hash, gethostname(host, sizeof host) == 0 ? host : NULL);
+    hash = hash_text(hash, gethostname(host, sizeof host) == 0 ? host : NULL);
+    return hash_mix(hash_mix(hash ^ pid) ^ time);
 }
 
 uint64_t job_fresh_number(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t facts[] = {(uint64_t)getpid(), (uint64_t)now.tv_sec, (uint64_t)now.tv_nsec};
-    return fnv1a(hash_host(), facts, sizeof facts);
+    return hash_process((uint64_t)getpid(), (uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec);
 }
 
 /* Of the oldest ancestor that was started under the tracer, or of this process. */
@@ -155,8 +155,7 @@ static uint64_t hash_first_process(void)
                     works_for(&first, &parent);
          i++)
         first = parent;
-    uint64_t facts[] = {first.stat[STAT_PID], first.stat[STAT_START_TIME]};
-    return fnv1a(hash_host(), facts, sizeof facts);
+    return hash_process(first.stat[STAT_PID], first.stat[STAT_START_TIME]);
 }
 
 struct job job_of_this_process(void)
