@@ -10,7 +10,9 @@ import subprocess
 
 import pytest
 
+import cutracer as package
 from command_line import metadata, record
+from python_package import ordinary_build
 from session_host import only
 
 OPENING = "module = start('variant'); kernel = function(module)\n"
@@ -178,6 +180,21 @@ def test_an_unmatched_filter_names_the_nearest_kernels(traced, out, cli, standin
 
     done = cli.run("rewrite", standin_cubins / "plain", "-i", "opcode_only", "-k", "Add_pu")
     assert "matched no kernel; nearest: 'add_up(" in done.stderr
+
+
+@pytest.mark.parametrize(("ending", "status"), [("", 0), ("os._exit(3)", 3)])
+def test_an_unmatched_filter_is_said_once_however_the_process_ends(traced, ending, status):
+    code = f"module = start(); launch(function(module)); launch(function(module, ADD_UP)); {ending}"
+    traced.run(code, status, warns="nearest: 'scale', 'add_up(", KERNEL_FILTERS="scael")
+    assert traced.stderr.count("matched no kernel") == 1
+    traced.run(code.replace("));", ")); wait();"), status, KERNEL_FILTERS="add_up")
+
+
+@ordinary_build
+def test_python_warns_of_launches_that_lack_records(traced, out):
+    traced.run(OPENING + CLEAN + 2 * DECLINED, warns="runs untraced")
+    with pytest.warns(package.TraceWarning, match="2 launches lack records: the launch of its"):
+        assert len(package.launches(out)) == 1
 
 
 def test_a_filter_need_match_in_only_one_process(traced, out, cli):

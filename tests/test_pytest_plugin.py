@@ -4,7 +4,9 @@ Its warps all use the same addresses, so a kernel that loads and stores races wi
 clean with one.
 """
 
+import os
 import re
+import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -91,10 +93,10 @@ def run_pytest(traced, root, sanitized):
     traced.environment["PYTHONPATH"] += f":{root / 'python'}"
     traced.environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "CUTRACER_OUTPUT_DIR": "out"}
 
-    def run(source, *options, status=1, **variables):
+    def run(source, *options, status=1, within=(), **variables):
         (traced.folder / "test_it.py").write_text(source)
         command = [sys.executable, "-m", "pytest", "-p", "cutracer.pytest_plugin", *options]
-        done = traced.run_command([*command, "--junitxml=junit.xml"], status, **variables)
+        done = traced.run_command([*within, *command, "--junitxml=junit.xml"], status, **variables)
         return done.stdout + done.stderr
 
     return run
@@ -193,6 +195,32 @@ def test_no_test_passes_once_the_logs_are_lost(traced, run_pytest):
     run_pytest(OPENING + FILL_DISK + tests, "--cutracer=data_race")
     for name in ("test_first", "test_later"):
         assert "Not checked: the tracer could not write its logs" in outcomes(traced)[name][1]
+
+
+@pytest.mark.parametrize("limits", ["size=1m", "size=1m,nr_inodes=64"])
+def test_a_racy_test_fails_on_a_disk_that_is_full(traced, run_pytest, limits):
+    (traced.folder / "out").mkdir()
+    mount = f'mount -t tmpfs -o {limits} none out && "$@"'
+    small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+    if subprocess.run([*small_disk, "true"], cwd=traced.folder).returncode != 0:
+        pytest.skip("this user may not mount a small file system")
+    tests = """
+def test_filling():
+    subprocess.run("for i in $(seq 300); do head -c 65536 /dev/zero >out/$i; done", shell=True)
+
+@pytest.mark.parametrize("number", range(40))
+def test_racy(number):
+    launch(kernel, block=64)
+
+def test_racy_child():
+    code = "from application import *; launch(function(start('variant')), block=64)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+"""
+    run_pytest(OPENING + tests, "--cutracer=data_race", within=small_disk, PATH=os.environ["PATH"])
+    results = kinds(outcomes(traced))
+    del results["test_filling"]
+    assert len(results) == 41
+    assert "passed" not in results.values()
 
 
 def test_a_child_that_loses_its_logs_fails_only_its_own_test(traced, run_pytest):

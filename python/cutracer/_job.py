@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any, Protocol, TypeVar
 
 from cutracer import _traces
 from cutracer._bridge import Record, StrPath, readable
-from cutracer._errors import TraceError
+from cutracer._errors import TraceError, TraceWarning
 from cutracer.query.reader import TraceReader
 
 _RANK_FOLDER = re.compile(r"rank(\d{1,9})", re.ASCII)
@@ -156,4 +158,17 @@ def launches(path: StrPath) -> list[Launch]:
 
 
 def launches_in(job: Iterable[Process]) -> list[Launch]:
+    job = list(job)
+    _warn_of_missing(job)
     return [launch for process in job for launch in process.launches]
+
+
+def _warn_of_missing(job: list[Process]) -> None:
+    """A native trace that is incomplete says so itself, when it is read."""
+    lines = [line for process in job for line in process.untraced]
+    lines += [it.logged for each in job for it in each.launches if it.head["format"] != "native"]
+    reasons = Counter(str(line.get("declined") or line.get("incomplete") or "") for line in lines)
+    for reason, count in reasons.items():
+        if reason:
+            subject = "1 launch lacks" if count == 1 else f"{count} launches lack"
+            warnings.warn(f"{subject} records: {reason}", TraceWarning, stacklevel=3)

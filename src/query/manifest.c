@@ -128,15 +128,20 @@ static void add_line(struct manifest *manifest, struct fields fields, struct omi
     free(text);
 }
 
-void manifest_read(struct manifest *manifest, const char *path, struct omissions *omissions)
+void manifest_read(struct manifest *manifest, const char *path, struct span only,
+                   struct omissions *omissions)
 {
     manifest->process_count++;
     struct error err;
     enum read_result result = READ_FAILED;
     struct trace_reader_options options = {.syntax = SYNTAX_JSON};
     struct trace_reader *reader = trace_reader_open(path, &options, &err);
-    while (reader && (result = trace_reader_next(reader, &err)) == READ_ENTRY)
-        add_line(manifest, trace_reader_fields(reader), omissions);
+    while (reader && (result = trace_reader_next(reader, &err)) == READ_ENTRY) {
+        struct span file = trace_reader_field(reader, span_of("file"));
+        if (!only.text ||
+            (file.size > only.size && memcmp(file.text + 1, only.text, only.size) == 0))
+            add_line(manifest, trace_reader_fields(reader), omissions);
+    }
     if (result != READ_END)
         omissions_add(omissions, "a manifest cannot be read: %s", err.message);
     else if (trace_reader_incomplete(reader))

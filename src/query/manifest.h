@@ -27,8 +27,10 @@ struct manifest {
     struct dictionary launches; /* those with a file, by launch_prefix_of it */
 };
 
-/* Adds the manifest at `path`; add them oldest first. Damage to it is one more omission. */
-void manifest_read(struct manifest *manifest, const char *path, struct omissions *omissions);
+/* Adds the manifest at `path`; add them oldest first. Damage to it is one more omission.
+   Unless `only` is absent, it skips the lines whose `file` does not start with that. */
+void manifest_read(struct manifest *manifest, const char *path, struct span only,
+                   struct omissions *omissions);
 
 /* The launch that a file belongs to by its name, or NULL. */
 struct logged_launch *manifest_find(const struct manifest *manifest, const char *name);

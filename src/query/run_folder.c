@@ -77,7 +77,7 @@ static bool choose_traces(struct run_folder *folder)
     return true;
 }
 
-static void read_logs(struct run_folder *folder, struct omissions *omissions)
+static void read_logs(struct run_folder *folder, struct span only, struct omissions *omissions)
 {
     for (int i = 0; i < folder->entry_count; i++) {
         const char *name = folder->entries[i]->d_name;
@@ -85,7 +85,7 @@ static void read_logs(struct run_folder *folder, struct omissions *omissions)
         struct buffer path = {0};
         buffer_printf(&path, "%s%s", folder->prefix, name);
         if (kind == RUN_FILE_MANIFEST)
-            manifest_read(&folder->manifest, buffer_string(&path), omissions);
+            manifest_read(&folder->manifest, buffer_string(&path), only, omissions);
         else if (kind == RUN_FILE_LOST_LINES)
             omissions_add(omissions, "%s: a process could not write its logs, as on a full disk",
                           buffer_string(&path));
@@ -95,27 +95,71 @@ static void read_logs(struct run_folder *folder, struct omissions *omissions)
     }
 }
 
-struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
-                                   struct error *err)
+static int in_order_of_name(const void *left, const void *right)
+{
+    return versionsort((const struct dirent **)left, (const struct dirent **)right);
+}
+
+/* A run may have 100,000 files, and a script may name each of them in turn. */
+static void keep_entries(struct run_folder *folder, struct span only)
+{
+    int kept = 0;
+    for (int i = 0; i < folder->entry_count; i++) {
+        struct span name = span_of(folder->entries[i]->d_name);
+        if (!only.text || strncmp(name.text, only.text, only.size) == 0 ||
+            span_take(&name, "cutracer_"))
+            folder->entries[kept++] = folder->entries[i];
+        else
+            free(folder->entries[i]);
+    }
+    folder->entry_count = kept;
+    if (kept > 0)
+        qsort((void *)folder->entries, (size_t)kept, sizeof(struct dirent *), in_order_of_name);
+}
+
+/* Leaves in `*unlisted` why the folder cannot be listed, or 0. */
+static struct run_folder *open_folder(struct span prefix, struct span only,
+                                      struct omissions *omissions, int *unlisted)
 {
     struct run_folder *folder = calloc(1, sizeof *folder);
     if (folder && (folder->prefix = strndup(prefix.text, prefix.size))) {
         const char *path = prefix.size > 0 ? folder->prefix : ".";
         await_finishers(path);
-        folder->entry_count = scandir(path, &folder->entries, NULL, versionsort);
-        if (folder->entry_count < 0 && err) {
-            error_set(err, "%s: %s", path, strerror(errno));
-            run_folder_close(folder);
-            return NULL;
-        }
-        read_logs(folder, omissions);
+        folder->entry_count = scandir(path, &folder->entries, NULL, NULL);
+        *unlisted = folder->entry_count < 0 ? errno : 0;
+        keep_entries(folder, only);
+        read_logs(folder, only, omissions);
         if (choose_traces(folder))
             return folder;
     }
-    if (err)
-        (void)fail_memory(err);
     run_folder_close(folder);
     return NULL;
+}
+
+struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
+                                   struct error *err)
+{
+    int unlisted = 0;
+    struct run_folder *folder = open_folder(prefix, (struct span){0}, omissions, &unlisted);
+    if (folder && !unlisted)
+        return folder;
+    error_set(err, "%.*s: %s", SPAN_ARGS(prefix), strerror(unlisted ? unlisted : ENOMEM));
+    run_folder_close(folder);
+    return NULL;
+}
+
+struct run_folder *run_folder_open_around(struct span prefix, const char *name)
+{
+    struct span only = name ? launch_prefix_of(name) : (struct span){0};
+    if (name && !only.text)
+        only = base_of(name);
+    struct omissions of_other_launches = {0};
+    int unlisted;
+    struct run_folder *folder = open_folder(prefix, only, &of_other_launches, &unlisted);
+    omissions_free(&of_other_launches);
+    if (folder)
+        folder->is_partial = name != NULL;
+    return folder;
 }
 
 void run_folder_close(struct run_folder *folder)

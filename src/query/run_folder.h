@@ -10,13 +10,18 @@ struct run_folder {
     struct dirent **entries;
     int entry_count;
     struct manifest manifest;
+    bool is_partial;          /* it knows of only one launch */
     bool has_own_log;         /* and not CUTracer's, so each launch that ended has a line */
     struct dictionary chosen; /* a launch's key, to the name of its best trace */
 };
 
-/* Reads the manifests too. Accepts a folder that cannot be listed, unless `err` is given. */
+/* Reads the manifests too. */
 struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
                                    struct error *err);
+
+/* The same for the sake of one trace, or of any if `name` is NULL. It accepts a folder that cannot
+   be listed, and returns NULL only if memory runs out. */
+struct run_folder *run_folder_open_around(struct span prefix, const char *name);
 void run_folder_close(struct run_folder *folder);
 
 /* A run's folder also holds logs, kernel events and reports. */

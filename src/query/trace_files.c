@@ -122,14 +122,14 @@ static bool add_folder(struct trace_files *files, const char *path, struct error
     return ok;
 }
 
-static const struct run_folder *open_parent(struct trace_files *files, struct span prefix)
+static const struct run_folder *open_parent(struct trace_files *files, struct span prefix,
+                                            const char *name)
 {
-    if (files->latest && span_is(prefix, files->latest->prefix))
-        return files->latest;
-    struct omissions of_other_launches = {0};
-    run_folder_close(files->latest);
-    files->latest = run_folder_open(prefix, &of_other_launches, NULL);
-    omissions_free(&of_other_launches);
+    bool is_same = files->latest && span_is(prefix, files->latest->prefix);
+    if (!is_same || files->latest->is_partial) {
+        run_folder_close(files->latest);
+        files->latest = run_folder_open_around(prefix, is_same ? NULL : name);
+    }
     return files->latest;
 }
 
@@ -141,7 +141,8 @@ bool trace_files_add_one(struct trace_files *files, const char *path, struct err
     struct buffer text = {0};
     buffer_append(&text, path, strlen(path) - span_ends_with(span_of(path), "/"));
     const char *name = basename(buffer_string(&text));
-    const struct run_folder *folder = open_parent(files, span_between(buffer_string(&text), name));
+    const struct run_folder *folder =
+        open_parent(files, span_between(buffer_string(&text), name), name);
     const char *chosen = folder && files->prefers_native ? run_folder_choose(folder, name) : NULL;
 
     const struct logged_launch *launch = folder ? manifest_find(&folder->manifest, name) : NULL;
