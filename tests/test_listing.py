@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from cubin_reader import Cubin
 from sass_oracle import functions_of, pack
 
 FAKE = """#!/bin/sh
@@ -114,6 +115,29 @@ def test_traced_registers_are_those_of_cutracer(tools, shared, tmp_path):
 def test_real_nvdisasm(host, nvdisasm, options):
     lines, reason = host.list(*options, PATH=nvdisasm.parent)
     assert (lines, reason) == (["@!P0 LDG.E.64 R4, desc[UR4][R2.64+0x10] ;", "BRA 0x0 ;"], "")
+
+
+def test_functions_listed_together_read_as_they_do_alone(host, nvdisasm, nvcc, tmp_path):
+    cubin = tmp_path / "control.cubin"
+    source = Path(__file__).parent / "kernels/cubin_features.cu"
+    subprocess.run([nvcc, "-std=c++20", "-cubin", "-arch=sm_90a", source, "-o", cubin], check=True)
+    paths = {}
+    for section in Cubin(cubin).sections:
+        if section.name.startswith(".text."):
+            paths[section.name] = tmp_path / section.name
+            paths[section.name].write_bytes(Cubin(cubin).content(section.name))
+    host.fake(f'echo run >> {tmp_path}/count; exec {nvdisasm} "$@"')
+
+    def listed(*files):
+        environment = host.environment | {"XDG_CACHE_HOME": tmp_path / f"cache{len(files)}"}
+        command = [host.program, "together", *files]
+        return subprocess.check_output(command, env=environment, text=True).splitlines()
+
+    together = listed(*paths.values())
+    assert (tmp_path / "count").read_text() == "run\n"
+    assert together == [line for path in paths.values() for line in listed(path)]
+    relative = "BRA", "BRX", "BSSY", "CALL.REL", "RET.REL", "LEPC"
+    assert [name for name in relative if not any(name in line for line in together)] == []
 
 
 def test_illegal_word_gives_plain_text(host, nvdisasm):

@@ -22,6 +22,16 @@ struct sass_listing {
 bool sass_listing_create(const struct sass_arch *arch, const struct sass_word *code, size_t count,
                          struct sass_listing *out, struct error *err);
 
+struct sass_listing_request {
+    const struct sass_arch *arch;
+    const void *code; /* need not be aligned */
+    size_t count;
+    struct sass_listing *listing; /* left all zeros if memory runs out */
+};
+
+/* The same for many functions, in about the time of one. */
+void sass_listings_create(const struct sass_listing_request *requests, size_t count);
+
 /* Accepts a listing that is all zeros, and leaves it so. */
 void sass_listing_free(struct sass_listing *listing);
 

@@ -1,12 +1,15 @@
 /* usage: sass_listing CODE [ignore-children]
+          sass_listing together CODE...
    Lists a file of raw Hopper code from several threads at once, as a traced program would. Prints
-   the lines, and on stderr the reason if they are plain. */
+   the lines, and on stderr the reason if they are plain. `together` lists several files in one go.
+ */
 #include "base/file.h"
 #include "sass/listing.h"
 
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -40,8 +43,34 @@ static bool agree(const struct job *a, const struct job *b)
     return same;
 }
 
+static int list_together(char **paths, size_t count)
+{
+    struct sass_listing_request *requests = calloc(count, sizeof *requests);
+    struct sass_listing *listings = calloc(count, sizeof *listings);
+    struct error err;
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        struct buffer code = {0};
+        ok &= file_read(paths[i], SIZE_MAX, &code, &err);
+        requests[i] = (struct sass_listing_request){sass_arch_find(90), code.data,
+                                                    code.size / SASS_WORD_BYTES, &listings[i]};
+    }
+    sass_listings_create(requests, count);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t line = 0; line < listings[i].count; line++)
+            puts(listings[i].lines[line]);
+        sass_listing_free(&listings[i]);
+        free((void *)requests[i].code);
+    }
+    free(requests);
+    free(listings);
+    return ok ? 0 : 1;
+}
+
 int main(int argc, char **argv)
 {
+    if (argc > 2 && strcmp(argv[1], "together") == 0)
+        return list_together(argv + 2, (size_t)argc - 2);
     struct buffer code = {0};
     struct error err = {"usage: sass_listing CODE [ignore-children]"};
     if (argc < 2 || !file_read(argv[1], SIZE_MAX, &code, &err)) {
