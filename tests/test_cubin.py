@@ -522,6 +522,41 @@ def test_a_carved_kernel_is_alone_and_unchanged(tool, cubins, cuobjdump, build):
         run(cuobjdump, "-elf", carved)
 
 
+def test_a_carved_kernel_is_as_small_as_one_compiled_alone(tool, nvcc, cuobjdump):
+    def compile_kernels(numbers):
+        source, path = tool.folder / "many.cu", tool.new_path()
+        kernel = 'extern "C" __global__ void kernel_%d(int *p) { assert(*p); *p = sqrtf(*p); }'
+        source.write_text("\n".join(["#include <cassert>", *(kernel % n for n in numbers)]))
+        run(nvcc, "-cubin", "-arch=sm_90", source, "-o", path)
+        return path
+
+    def description(path):
+        text = run(cuobjdump, "-elf", path)
+        externs = re.search(r"externs:\s+(\w+)", text)[1]
+        return externs, set(re.findall(r"function: (\S+?)\(", text))
+
+    alone = compile_kernels([7])
+    carved = assert_carved(tool, compile_kernels(range(40)), "kernel_7")
+    assert len(Cubin(carved).content(".symtab")) < 40 * 24 + len(Cubin(alone).content(".symtab"))
+    assert b"kernel_8" not in Cubin(carved).content(".shstrtab")
+    assert description(carved)[0] == description(alone)[0] == "__assertfail"
+    assert {name.split("$")[0] for name in description(carved)[1]} <= {"kernel_7", ""}
+
+
+def test_bound_variables_take_no_room(tool, nvcc, cuobjdump):
+    source, path = tool.folder / "arrays.cu", tool.new_path()
+    source.write_text("""
+        #include <cstdio>
+        __device__ int zeros[1 << 26], table[1 << 16] = {1}, *inside = &table[9];
+        extern "C" __global__ void use(int i) { printf("kept %d", zeros[i] + table[i] + *inside); }
+    """)
+    run(nvcc, "-cubin", "-arch=sm_90", source, "-o", path)
+    edited = tool.edit(path, f"bind zeros {ADDRESS} bind table {ADDRESS} bind inside {ADDRESS}")
+    assert int(re.search(r"GLOBAL:(\d+)", run(cuobjdump, "-res-usage", edited))[1]) < 100
+    place = re.search(r"(\w+) +\w+ +\w+ +\w+ +\w+ +\$str$", run(cuobjdump, "-elf", edited), re.M)
+    assert Cubin(edited).content(".nv.global.init")[int(place[1], 16) :].startswith(b"kept %d\0")
+
+
 def test_a_kernel_whose_address_is_held_is_not_dropped(tool, nvcc):
     source, path = tool.folder / "held.cu", tool.new_path()
     source.write_text("""

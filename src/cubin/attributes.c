@@ -22,8 +22,9 @@ enum {
 };
 
 static const uint8_t required_words[ID_COUNT] = {
-    [EIATTR_PARAM_CBANK] = 2, [EIATTR_FRAME_SIZE] = 2, [EIATTR_MIN_STACK_SIZE] = 2,
-    [EIATTR_KPARAM_INFO] = 3, [EIATTR_REGCOUNT] = 2,   [EIATTR_KPARAM_INFO_V2] = 3,
+    [EIATTR_PARAM_CBANK] = 2, [EIATTR_FRAME_SIZE] = 2,      [EIATTR_MIN_STACK_SIZE] = 2,
+    [EIATTR_KPARAM_INFO] = 3, [EIATTR_REGCOUNT] = 2,        [EIATTR_KPARAM_INFO_V2] = 3,
+    [EIATTR_REQNTID] = 3,     [EIATTR_CTA_PER_CLUSTER] = 3,
 };
 
 /* An attribute that lists instructions, in entries of `stride` words. */
@@ -103,6 +104,35 @@ bool attributes_check(const void *bytes, size_t size, struct error *err)
             return fail_at(err, "attribute 0x%02x at byte %zu", attribute.id, attribute.offset);
     size_t end = attribute.offset + attribute.size;
     return end == size || fail(err, "the attribute at byte %zu is cut short", end);
+}
+
+bool attribute_count_symbols(const struct attribute *attribute, size_t *count)
+{
+    *count = 0;
+    switch (attribute->id) {
+    case EIATTR_EXTERNS:
+        *count = attribute->word_count;
+        return true;
+    case EIATTR_PARAM_CBANK:
+    case EIATTR_FRAME_SIZE:
+    case EIATTR_MIN_STACK_SIZE:
+    case EIATTR_MAX_STACK_SIZE:
+    case EIATTR_REGCOUNT:
+        *count = attribute->word_count > 0;
+        return true;
+    case EIATTR_MAX_THREADS:
+    case EIATTR_REQNTID:
+    case EIATTR_KPARAM_INFO:
+    case EIATTR_KPARAM_INFO_V2:
+    case EIATTR_CRS_STACK_SIZE:
+    case EIATTR_COOP_GROUP_MASK_REGIDS:
+    case EIATTR_SW_WAR:
+    case EIATTR_CUDA_API_VERSION:
+    case EIATTR_CTA_PER_CLUSTER:
+        return true;
+    default:
+        return attribute->word_count == 0 || offset_lists[attribute->id].stride > 0;
+    }
 }
 
 static size_t word_offset(size_t index)

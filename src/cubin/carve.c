@@ -1,7 +1,8 @@
-/* Sections are numbered afresh. Symbols keep their numbers, which attributes hold in many forms;
-   those of the sections that go are left blank. */
+/* Sections are numbered afresh. The symbols of those that go are left blank, and are taken out only
+   if compact.c knows every form in which the cubin holds symbols' numbers. */
 #include "cubin/carve.h"
 
+#include "cubin/compact.h"
 #include "cubin/layout.h"
 #include "cubin/model.h"
 
@@ -173,11 +174,16 @@ static bool carve(const struct carver *carver, struct buffer *image, struct erro
     if (!choose_sections(carver, err) || !check_references(carver, err))
         return false;
     filter_tables(carver);
-    size_t start = image->size;
-    if (!revision_write(&carver->revision, image, err))
-        return false;
-    renumber_sections(carver, image->data + start);
-    return true;
+    struct buffer loose = {0};
+    struct error ignored;
+    bool ok = revision_write(&carver->revision, &loose, err);
+    if (ok) {
+        renumber_sections(carver, loose.data);
+        if (!cubin_compact(loose.data, loose.size, image, &ignored))
+            buffer_append(image, loose.data, loose.size);
+    }
+    buffer_free(&loose);
+    return ok && (!image->failed || fail_memory(err));
 }
 
 bool cubin_carve(const struct cubin *cubin, const struct cubin_function *kernel,

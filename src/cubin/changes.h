@@ -42,6 +42,13 @@ static inline struct binding *binding_of(const struct cubin_edit *edit,
 void edit_copy_section(const struct cubin_edit *edit, const struct section *section,
                        struct buffer *copy);
 
+/* Whether a section of variables is written without the room of those that are bound. */
+bool edit_shrinks(const struct cubin_edit *edit, const struct section *section);
+
+/* Lays such a section out in the empty `content`, and moves its variables in the symbol table. */
+void edit_shrink(const struct cubin_edit *edit, const struct section *section,
+                 struct buffer *symbols, struct buffer *content);
+
 /* Takes over `content` and leaves it empty. */
 void edit_set_section(struct cubin_edit *edit, const struct section *section,
                       struct buffer *content);

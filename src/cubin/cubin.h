@@ -30,7 +30,15 @@ struct cubin_code_relocation {
     const char *symbol;
     const struct cubin_function *function; /* the function that the symbol names, or NULL */
     bool is_call;
-    bool is_pointer; /* it takes the address of a device function */
+    bool is_pointer;    /* it takes the address of a device function */
+    bool is_descriptor; /* it takes the handle by which the device launches a kernel */
+};
+
+/* What a kernel's source fixes of its launches, as `__block_size__` does. Zeros if nothing. */
+struct cubin_geometry {
+    uint32_t block[3];
+    uint32_t cluster[3];
+    bool grid_counts_clusters;
 };
 
 /* One code section: a kernel with its local callees, or a separately compiled device function.
@@ -47,6 +55,7 @@ struct cubin_function {
     uint32_t parameter_count; /* these three are for kernels */
     uint32_t parameter_base;  /* offset in constant bank 0 */
     uint32_t parameter_size;
+    struct cubin_geometry geometry;
     struct cubin_offsets local_functions; /* where its local callees start, ascending */
     const struct cubin_jump_table *jump_tables;
     size_t jump_table_count;

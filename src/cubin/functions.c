@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    SHT_CUDA_INFO = SHT_LOPROC,
     STO_CUDA_ENTRY = 0x10,
 };
 
@@ -186,6 +185,17 @@ static bool read_attribute(struct function *function, const struct attribute *at
     case EIATTR_PARAM_CBANK:
         view->parameter_base = attribute_word(attribute, 1) & 0xffff;
         view->parameter_size = attribute_word(attribute, 1) >> 16;
+        break;
+    case EIATTR_REQNTID:
+        for (size_t axis = 0; axis < 3; axis++)
+            view->geometry.block[axis] = attribute_word(attribute, axis);
+        break;
+    case EIATTR_CTA_PER_CLUSTER:
+        for (size_t axis = 0; axis < 3; axis++)
+            view->geometry.cluster[axis] = attribute_word(attribute, axis);
+        break;
+    case EIATTR_BLOCKS_ARE_CLUSTERS:
+        view->geometry.grid_counts_clusters = true;
         break;
     case EIATTR_IMAGE_SLOT:
     case EIATTR_IMAGE_OFFSET:

@@ -18,11 +18,20 @@ struct layout {
     uint64_t *offsets;     /* by section */
     Elf64_Ehdr header;
     uint64_t size;
+    bool closes_gaps;
 };
+
+static bool takes_only_memory(const struct section *section)
+{
+    return section->file_size == 0 && section->header.sh_size > 0;
+}
 
 static const struct buffer *new_content(const struct layout *layout, size_t part)
 {
-    return part < layout->elf->section_count ? layout->contents[part] : NULL;
+    const struct container *elf = layout->elf;
+    return part < elf->section_count && !takes_only_memory(&elf->sections[part])
+               ? layout->contents[part]
+               : NULL;
 }
 
 /* The declared alignment, as far as the original offset honours it. */
@@ -61,7 +70,8 @@ static void place_extents(struct layout *layout)
         if (old->offset >= sizeof(Elf64_Ehdr) || placed->size > 0) {
             uint64_t alignment = old->offset > 0 ? alignment_of(elf, old) : 1;
             uint64_t earliest = round_up(old_end, alignment);
-            uint64_t gap = old->offset > earliest ? old->offset - earliest : 0;
+            uint64_t gap =
+                old->offset > earliest && !layout->closes_gaps ? old->offset - earliest : 0;
             placed->offset = round_up(new_end + gap, alignment);
             old_end = max_u64(old_end, old->offset + old->size);
             new_end = placed->offset + placed->size;
@@ -127,6 +137,13 @@ static Elf64_Phdr moved_segment(const struct layout *layout, const Elf64_Phdr *o
     segment.p_offset = min_u64(segment.p_offset, layout->size);
     segment.p_filesz = min_u64(segment.p_filesz, layout->size - segment.p_offset);
     segment.p_memsz += segment.p_filesz - old->p_filesz;
+    for (size_t i = 0; (old->p_flags & PF_W) && i < elf->section_count; i++) {
+        const struct section *section = &elf->sections[i];
+        const struct buffer *content = layout->contents[i];
+        if (content && content->size > 0 && takes_only_memory(section) &&
+            segment.p_memsz - segment.p_filesz >= section->header.sh_size)
+            segment.p_memsz -= section->header.sh_size - content->size;
+    }
     return segment;
 }
 
@@ -163,7 +180,7 @@ static void copy_sections(const struct layout *layout, uint8_t *file)
 
         bool is_shared =
             section->twin && header.sh_offset == layout->offsets[section_index(elf, section->twin)];
-        if (content && content->size > 0)
+        if (new_content(layout, i) && content->size > 0)
             memcpy(file + header.sh_offset, content->data, content->size);
         else if (!content && !is_shared)
             memcpy(file + header.sh_offset, section->bytes, section->file_size);
@@ -230,6 +247,7 @@ bool revision_write(const struct revision *revision, struct buffer *image, struc
         .placed = calloc(elf->extent_count, sizeof *layout.placed),
         .offsets = revision->offsets,
         .header = elf->header,
+        .closes_gaps = revision->closes_gaps,
     };
     if (!layout.placed)
         return fail_memory(err);

@@ -143,3 +143,13 @@ const struct source_place *cubin_lines_find(const struct cubin_lines *lines,
 {
     return find_value(&lines->ranges, ((const struct function *)function)->text, offset);
 }
+
+bool cubin_has_lines(const struct cubin *cubin)
+{
+    for (size_t i = 0; i < cubin->elf.section_count; i++) {
+        const struct section *section = &cubin->elf.sections[i];
+        if (section->file_size > 0 && strcmp(section->name, ".debug_line") == 0)
+            return true;
+    }
+    return false;
+}

@@ -14,6 +14,8 @@ struct source_place {
 
 struct cubin_lines;
 
+bool cubin_has_lines(const struct cubin *cubin);
+
 /* A cubin without line information gives an empty table; only a damaged one fails. `cubin` must
    outlive the result, which any number of threads may search. */
 struct cubin_lines *cubin_lines_read(const struct cubin *cubin, struct error *err);

@@ -5,6 +5,7 @@
 #include "cubin/container.h"
 
 enum {
+    SHT_CUDA_INFO = SHT_LOPROC,
     /* A code section's sh_info is its function's symbol and, before sm_90, the register count. */
     TEXT_REGISTERS_SHIFT = 24,
 };
@@ -76,6 +77,10 @@ struct function *function_of_resource(const struct cubin *cubin, const struct at
 
 /* The function that a section of attributes, constants or shared memory belongs to, or NULL. */
 struct function *function_owning(const struct cubin *cubin, const struct section *section);
+
+/* An address just past a variable counts as its own, unless another starts there. */
+struct variable *variable_holding(const struct cubin *cubin, const struct section *section,
+                                  uint64_t offset);
 
 /* The variable that `symbol` names, or that holds the byte `addend` of a section's symbol. */
 struct variable *variable_of_symbol(const struct cubin *cubin, const struct symbol *symbol,

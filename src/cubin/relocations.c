@@ -151,6 +151,8 @@ static void link_function(struct cubin *cubin, const struct relocation *relocati
         .function = named ? &named->view : NULL,
         .is_call = is_call(relocation->type),
         .is_pointer = relocation->function != NULL,
+        .is_descriptor = named && named->view.is_kernel && !address_field_of(relocation->type) &&
+                         !is_call(relocation->type),
     };
     buffer_append(&function->relocations, &view, sizeof view);
 }

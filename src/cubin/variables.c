@@ -86,9 +86,8 @@ bool variables_read(struct cubin *cubin, struct error *err)
     return true;
 }
 
-/* An address just past a variable counts as its own, unless another starts there. */
-static struct variable *variable_holding(const struct cubin *cubin, const struct section *section,
-                                         uint64_t offset)
+struct variable *variable_holding(const struct cubin *cubin, const struct section *section,
+                                  uint64_t offset)
 {
     size_t low = 0;
     size_t high = cubin->variable_count;

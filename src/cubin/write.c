@@ -15,6 +15,7 @@ struct writer {
     const struct cubin_edit *edit;
     const struct cubin *cubin;
     struct declared *declared; /* by function */
+    bool *is_shrunk;           /* by section */
     struct revision revision;
 };
 
@@ -114,12 +115,30 @@ static bool is_resolved(const struct writer *writer, const struct relocation *re
     return binding_for(writer, relocation).is_bound;
 }
 
+/* It would have filled in part of a variable that has lost its room. */
+static bool is_left_out(const struct writer *writer, const struct relocation *relocation)
+{
+    return writer->is_shrunk[section_index(&writer->cubin->elf, relocation->target)];
+}
+
+static void shrink_variables(const struct writer *writer)
+{
+    const struct container *elf = &writer->cubin->elf;
+    for (size_t i = 0; i < elf->section_count; i++) {
+        writer->is_shrunk[i] = edit_shrinks(writer->edit, &elf->sections[i]);
+        if (writer->is_shrunk[i])
+            edit_shrink(writer->edit, &elf->sections[i],
+                        revision_table(&writer->revision, elf->symbol_table),
+                        revision_table(&writer->revision, &elf->sections[i]));
+    }
+}
+
 static void update_relocations(const struct writer *writer)
 {
     for (size_t i = 0; i < writer->cubin->relocation_count; i++) {
         const struct relocation *relocation = &writer->cubin->relocations[i];
         struct buffer *table = revision_table(&writer->revision, relocation->table);
-        if (is_resolved(writer, relocation))
+        if (is_resolved(writer, relocation) || is_left_out(writer, relocation))
             continue;
         Elf64_Rela entry;
         memcpy(&entry, relocation->entry, relocation->table->header.sh_entsize);
@@ -133,7 +152,7 @@ static void store_addresses(const struct writer *writer, char *file)
     const struct cubin *cubin = writer->cubin;
     for (size_t i = 0; i < cubin->relocation_count; i++) {
         const struct relocation *relocation = &cubin->relocations[i];
-        if (!is_resolved(writer, relocation))
+        if (!is_resolved(writer, relocation) || is_left_out(writer, relocation))
             continue;
         const struct address_field *field = relocation->field;
         uint64_t address = binding_for(writer, relocation).address;
@@ -168,6 +187,7 @@ static bool write_image(const struct writer *writer, struct buffer *image, struc
     if (writer->cubin->attributes)
         update_resources(writer);
     update_symbols(writer);
+    shrink_variables(writer);
     update_relocations(writer);
 
     size_t start = image->size;
@@ -184,10 +204,13 @@ bool cubin_edit_write(const struct cubin_edit *edit, struct buffer *image, struc
         .edit = edit,
         .cubin = edit->cubin,
         .declared = calloc(edit->cubin->function_count + 1, sizeof *writer.declared),
+        .is_shrunk = calloc(edit->cubin->elf.section_count, sizeof *writer.is_shrunk),
     };
     bool ok = revision_init(&writer.revision, &edit->cubin->elf, err) &&
-              (writer.declared || fail_memory(err)) && write_image(&writer, image, err);
+              ((writer.declared && writer.is_shrunk) || fail_memory(err)) &&
+              write_image(&writer, image, err);
     revision_free(&writer.revision);
     free(writer.declared);
+    free(writer.is_shrunk);
     return ok;
 }

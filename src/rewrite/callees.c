@@ -1,6 +1,7 @@
 #include "rewrite/callees.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool add_function(struct call_tree *tree, const struct sass_arch *arch,
                          const struct cubin_function *source, struct error *err)
@@ -23,6 +24,13 @@ static bool add_function(struct call_tree *tree, const struct sass_arch *arch,
     return true;
 }
 
+/* The device runtime's entries, which are also given kernels that the code does not name. */
+static bool launches_kernels(const char *symbol)
+{
+    return strncmp(symbol, "__cudaCDP2LaunchDevice", strlen("__cudaCDP2LaunchDevice")) == 0 ||
+           strncmp(symbol, "cudaLaunchDevice", strlen("cudaLaunchDevice")) == 0;
+}
+
 static bool follow_relocations(struct call_tree *tree, size_t index, struct error *err)
 {
     const struct cubin_function *source = tree->functions[index].source;
@@ -30,11 +38,11 @@ static bool follow_relocations(struct call_tree *tree, size_t index, struct erro
         const struct cubin_code_relocation *relocation = &source->relocations[i];
         const struct cubin_function *target = relocation->function;
         tree->takes_addresses |= relocation->is_pointer;
+        if (relocation->is_descriptor || launches_kernels(relocation->symbol))
+            return fail(err, "it launches kernels from the device");
         if (!target || target == source || relocation->is_pointer)
             continue;
-        if (target->is_kernel)
-            return fail(err, "it launches kernels from the device");
-        if (!relocation->is_call)
+        if (!relocation->is_call || target->is_kernel)
             return fail(err, "it refers to %s in a way that is not known", target->name);
         if (!add_function(tree, tree->functions[index].arch, target, err))
             return false;
