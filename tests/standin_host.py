@@ -16,7 +16,7 @@ MOVED_ASIDE = re.compile("cutracer: the earlier run's files were moved to .*\n")
 
 
 def build_cubins(nvcc, folder):
-    for name in ("plain", "variant", "clocked", "large"):
+    for name in ("plain", "variant", "clocked", "large", "many", "sized"):
         source = SOURCES / "kernels/standin.cu"
         command = [nvcc, "-cubin", "-arch=sm_90", f"-D{name.upper()}", source, "-o", folder / name]
         subprocess.run(command, check=True)

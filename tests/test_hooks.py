@@ -315,103 +315,105 @@ def test_a_bad_setting_is_fatal(traced):
     assert traced.run(code, status=1, warns="FATAL: ", CUTRACER_TRACE_FORMAT="xml") == []
 
 
-# Graphs
+# Loading, and what a twin inherits
 
 
-def test_a_captured_graph_is_traced_at_each_replay(traced):
-    runs = traced.run("""
-        module, stream = start(), get("cuStreamCreate", 0)
-        call("cuStreamBeginCapture_v2", stream, 0)
-        launch(function(module), (3, 4), stream, grid=2)
-        launch(function(module, ADD_UP), (5, 6), stream, grid=3)
-        graph = c_void_p()
-        call("cuStreamEndCapture", stream, byref(graph))
-        executable = instantiate(graph)
-        for factor in range(3):
-            set_factor(module, factor)
-            call("cuGraphLaunch", executable, stream)
-        call("cuGraphExecDestroy", executable)
-    """)
-    assert all(column(runs, "twin"))
-    assert column(runs, "arguments") == [[3, 4], [5, 6]] * 3
-    assert column(runs[::2], "factor") == [0, 1, 2]
-    traced.assert_all_whole(*[2, 3] * 3)
-    assert re.findall(r"iter(\d)_scale", str(traced.manifest())) == ["0", "1", "2"]
-
-
-def test_the_programs_own_graph_keeps_its_originals(traced):
-    traced.run("""
-        kernel = function(start())
-        graph, [node] = new_graph(kernel_node(kernel, (3, 4)))
-        instantiate(graph)
-        found = KernelNode()
-        call("cuGraphKernelNodeGetParams_v2", node, byref(found))
-        assert (found.function, found.pointers[0][0], found.pointers[1][0]) == (kernel, 3, 4)
-    """)
-
-
-def test_nodes_are_set_updated_and_disabled(traced):
-    runs = traced.run("""
-        module = start()
-        scale, add_up = function(module), function(module, ADD_UP)
-        graph, nodes = new_graph(kernel_node(scale, (1, 0)), kernel_node(scale, (2, 0), grid=2))
-        executable = instantiate(graph)
-        def after(name, *arguments, **options):
-            call(name, executable, *arguments, **options)
-            call("cuGraphLaunch", executable, 0)
-
-        replacement = kernel_node(add_up, (3, 0), grid=3)
-        after("cuGraphExecKernelNodeSetParams_v2", nodes[0], byref(replacement))
-        assert replacement.function == add_up
-        after("cuGraphExecUpdate_v2", new_graph(kernel_node(scale, grid=9))[0], 0, expect=910)
-        update = kernel_node(scale, (4, 0), grid=4), kernel_node(add_up, (5, 0), grid=5)
-        after("cuGraphExecUpdate_v2", new_graph(*update)[0], 0)
-        after("cuGraphNodeSetEnabled", nodes[0], 0)
-        after("cuGraphNodeSetEnabled", nodes[0], 1)
-    """)
-    expected = [3, 2, 3, 2, 4, 5, 5, 4, 5]
-    assert [run["arguments"][0] for run in runs] == expected
-    assert column(traced.assert_all_whole(*expected), "mangled_name") == column(runs, "name")
-
-
-def test_replays_that_are_not_selected_are_dropped(traced):
+@pytest.mark.parametrize("setting", ["CUTRACER_LAUNCHES", "CUTRACER_ITERATIONS"])
+def test_a_kernel_that_has_run_needs_no_load_later(traced, setting):
     code = """
-        executable = instantiate(new_graph(kernel_node(function(start()), grid=200))[0])
-        for _ in range(4):
-            call("cuGraphLaunch", executable, 0)
+        kernel = function(start("many"), "filler_99")
+        launch(kernel)
+        gpu.twins_load = OUT_OF_MEMORY
+        launch(kernel)
     """
-    traced.run(code, CUTRACER_ITERATIONS="2", CUTRACER_CHANNEL_RECORDS="1")
-    traced.assert_all_whole(200)
-    assert column(traced.manifest(), "launch_id") == [2]
-
-
-def test_a_graph_that_outlives_its_context_gets_the_drivers_error(traced):
-    code = """
-        call("cuInit", 0)
-        context = new_context()
-        executable = instantiate(new_graph(kernel_node(function(load_module())))[0])
-        call("cuCtxDestroy_v2", context)
-        call("cuGraphLaunch", executable, 0, expect=INVALID_CONTEXT)
-    """
-    assert traced.run(code) == []
+    assert column(traced.run(code, **{setting: "1-"}), "twin") == [False, True]
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"),
+    "lookup",
     [
-        ("flags = 4", "its graph can be launched from the device"),
-        (
-            'fill = (c_uint64 * 5)(get("cuModuleGetGlobal_v2", 0, module, "factor"), 0, 7);'
-            'get("cuGraphAddMemsetNode", graph, 0, 0, fill, 0)',
-            "its graph writes the constants that it reads",
-        ),
+        'function(load_module("many"))',
+        'get("cuKernelGetFunction", get("cuLibraryGetKernel", load_library("many"), "scale"))',
     ],
 )
-def test_graphs_that_twins_cannot_serve_keep_the_originals(traced, change, reason):
-    code = f"""
-        module, flags = start(), 0
-        graph, _ = new_graph(kernel_node(function(module)))
-        {change}
-        call("cuGraphLaunch", instantiate(graph, flags), 0)
+def test_a_kernel_that_has_been_looked_up_needs_no_load_later(traced, lookup):
+    runs = traced.run(f"""
+        start()
+        kernel = {lookup}
+        gpu.twins_load = OUT_OF_MEMORY
+        launch(kernel)
+    """)
+    assert column(runs, "twin") == [True]
+
+
+def test_eager_loading_brings_a_modules_twins_together(traced):
+    code = """
+        call("cuInit", 0)
+        library = load_library("many")
+        new_context()
+        launch(get("cuLibraryGetKernel", library, "scale"))
+        gpu.twins_load = OUT_OF_MEMORY
+        launch(get("cuLibraryGetKernel", library, "filler_99"))
     """
-    assert column(traced.run(code, warns=reason), "twin") == [False]
+    assert column(traced.run(code, CUDA_MODULE_LOADING="EAGER"), "twin") == [True, True]
+
+
+def test_a_twin_has_the_cache_configuration(traced):
+    runs = traced.run("""
+        start()
+        kernel = get("cuLibraryGetKernel", load_library(), "scale")
+        launch(kernel)
+        call("cuKernelSetCacheConfig", kernel, 2, 0)
+        launch(kernel)
+        call("cuFuncSetCacheConfig", get("cuKernelGetFunction", kernel), 1)
+        launch(kernel)
+    """)
+    assert [(run["twin"], run["cache"]) for run in runs] == [(1, 0), (1, 2), (1, 1)]
+
+
+@pytest.mark.parametrize("block", [1, 64])
+def test_the_grid_of_a_kernel_with_a_fixed_block_counts_clusters(traced, block):
+    runs = traced.run(f'launch(function(start("sized")), grid=3, block={block})')
+    assert column(runs, "twin") == [True]
+    (metadata,) = traced.assert_all_whole(3 * 2 * 2)
+    assert (metadata["grid"], metadata["block"]) == ([6, 1, 1], [64, 1, 1])
+
+
+def test_a_launch_on_several_devices_is_declined(traced):
+    code = """
+        node = kernel_node(function(start()))
+        entry = DeviceLaunch(node.function, node.shape, 0, node.pointers)
+        call("cuLaunchCooperativeKernelMultiDevice", byref(entry), 1, 0)
+    """
+    assert column(traced.run(code, warns="scale runs untraced"), "twin") == [False]
+    assert "cuLaunchCooperativeKernelMultiDevice" in traced.manifest()[0]["declined"]
+
+
+# Footprint
+
+
+def test_the_kernels_of_a_module_share_one_dump(traced, standin_cubins):
+    traced.run("""
+        module = start("many")
+        for name in "scale", "filler_10", "filler_11":
+            launch(function(module, name))
+    """)
+    dumps = list(traced.folder.glob("*.cubin"))
+    assert len(dumps) == 3
+    assert len({path.stat().st_ino for path in dumps}) == 1
+    assert dumps[0].read_bytes() == (standin_cubins / "many").read_bytes()
+
+
+def test_a_module_that_has_been_idle_is_traced_from_its_compressed_copy(traced, standin_cubins):
+    runs = traced.run("""
+        first = start("many")
+        for _ in range(50):
+            load_module("many")
+        set_factor(first, 7)
+        launch(function(first))
+    """)
+    assert (runs[0]["twin"], runs[0]["factor"]) == (True, 7)
+    traced.assert_all_whole(1)
+    assert 50 * (standin_cubins / "many").stat().st_size > 16 << 20
+    (dump,) = traced.folder.glob("*.cubin")
+    assert dump.read_bytes() == (standin_cubins / "many").read_bytes()

@@ -71,6 +71,13 @@ bool driver_load_linked(CUmodule *module, const char *ptx, struct error *err)
     return ok;
 }
 
+bool driver_loads_eagerly(void)
+{
+    CUmoduleLoadingMode mode = CU_MODULE_LAZY_LOADING;
+    driver.cuModuleGetLoadingMode(&mode);
+    return mode == CU_MODULE_EAGER_LOADING;
+}
+
 uint32_t driver_device_attribute(CUdevice device, CUdevice_attribute attribute)
 {
     int value = 0;

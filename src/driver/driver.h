@@ -15,6 +15,7 @@
     X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetName)                                                                             \
     X(cuDeviceGetUuid_v2)                                                                          \
+    X(cuDevicePrimaryCtxRelease_v2)                                                                \
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDriverGetVersion)                                                                          \
     X(cuFuncGetAttribute)                                                                          \
@@ -23,19 +24,24 @@
     X(cuFuncGetParamInfo)                                                                          \
     X(cuFuncSetAttribute)                                                                          \
     X(cuFuncSetBlockShape)                                                                         \
+    X(cuFuncSetCacheConfig)                                                                        \
     X(cuFuncSetSharedSize)                                                                         \
     X(cuGetErrorName)                                                                              \
     X(cuGraphChildGraphNodeGetGraph)                                                               \
+    X(cuGraphCreate)                                                                               \
+    X(cuGraphDestroy)                                                                              \
+    X(cuGraphExecKernelNodeSetParams_v2)                                                           \
     X(cuGraphGetEdges_v2)                                                                          \
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphKernelNodeGetAttribute)                                                               \
     X(cuGraphKernelNodeGetParams_v2)                                                               \
-    X(cuGraphKernelNodeSetParams_v2)                                                               \
     X(cuGraphMemcpyNodeGetParams)                                                                  \
     X(cuGraphMemsetNodeGetParams)                                                                  \
+    X(cuGraphNodeGetDependencies_v2)                                                               \
     X(cuGraphNodeGetType)                                                                          \
     X(cuInit)                                                                                      \
     X(cuKernelGetFunction)                                                                         \
+    X(cuKernelGetName)                                                                             \
     X(cuLaunchCooperativeKernel)                                                                   \
     X(cuLaunchGridAsync)                                                                           \
     X(cuLaunchKernel)                                                                              \
@@ -59,6 +65,7 @@
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleGetFunctionCount)                                                                    \
     X(cuModuleGetGlobal_v2)                                                                        \
+    X(cuModuleGetLoadingMode)                                                                      \
     X(cuModuleLoadData)                                                                            \
     X(cuModuleUnload)                                                                              \
     X(cuParamSetSize)                                                                              \
@@ -66,8 +73,10 @@
     X(cuPointerGetAttributes)                                                                      \
     X(cuStreamCreate)                                                                              \
     X(cuStreamDestroy_v2)                                                                          \
+    X(cuStreamGetCaptureInfo_v3)                                                                   \
     X(cuStreamGetCtx)                                                                              \
     X(cuStreamGetFlags)                                                                            \
+    X(cuStreamGetGreenCtx)                                                                         \
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
@@ -94,6 +103,9 @@ bool driver_read(void *to, CUdeviceptr from, size_t size);
 
 /* Compiles and links the PTX as separately compiled code, whose function pointers are absolute. */
 bool driver_load_linked(CUmodule *module, const char *ptx, struct error *err);
+
+/* Whether CUDA_MODULE_LOADING has it load every kernel with its module. */
+bool driver_loads_eagerly(void);
 
 /* 0 if the driver does not tell. */
 uint32_t driver_device_attribute(CUdevice device, CUdevice_attribute attribute);

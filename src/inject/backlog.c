@@ -126,10 +126,9 @@ static const char *take_string(const char **at)
 static struct image *image_of(struct backlog *backlog, uint64_t id)
 {
     struct known_image *known = id_map_get(&backlog->images, id);
-    if (!known->image && (known->image = calloc(1, sizeof *known->image + known->size))) {
+    if (!known->image && (known->image = image_new(known->size))) {
         struct image *image = known->image;
         struct error ignored;
-        image->size = known->size;
         ZSTD_decompress(image->bytes, image->size, known->packed, known->packed_size);
         image->cubin = cubin_parse(image->bytes, image->size, &ignored);
     }
@@ -170,7 +169,6 @@ static struct kernel *make_kernel(struct backlog *backlog, const char *at)
         .facts = message->facts,
         .counts = counts,
         .twin = twin,
-        .text_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     kernel->facts.mangled_name = take_string(&at);
     kernel->facts.unmangled_name = take_string(&at);

@@ -1,6 +1,6 @@
 #include "inject/code_address.h"
 
-#include "inject/images.h"
+#include "inject/modules.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -32,9 +32,9 @@ static CUmodule load_sample(void)
 {
     CUmodule module = NULL;
     struct error ignored;
-    images_ignore(true);
+    modules_ignore(true);
     driver_load_linked(&module, sample_ptx, &ignored);
-    images_ignore(false);
+    modules_ignore(false);
     return module;
 }
 

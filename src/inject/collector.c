@@ -48,6 +48,8 @@ struct collector {
     pthread_cond_t wake;
     pthread_cond_t round_ended;
     struct id_map routes; /* to the oldest struct expected */
+    struct id_map open_routes;
+    bool is_settled; /* so open routes begin no more runs */
     uint64_t rounds;
     unsigned waiters;
     const char *abandon_reason;
@@ -117,10 +119,32 @@ void collector_cancel(struct collector *collector, uint32_t route)
     free(last);
 }
 
+bool collector_open_route(struct collector *collector, struct open_route *route)
+{
+    pthread_mutex_lock(&collector->lock);
+    bool was_open = id_map_get(&collector->open_routes, route->route);
+    bool is_taken = !was_open && id_map_put(&collector->open_routes, route->route, route);
+    if (is_taken)
+        pthread_cond_signal(&collector->wake);
+    pthread_mutex_unlock(&collector->lock);
+    if (!is_taken)
+        route->free(route);
+    return was_open || is_taken;
+}
+
 static struct expected *current_launch(struct collector *collector, uint32_t route)
 {
     pthread_mutex_lock(&collector->lock);
     struct expected *launch = id_map_get(&collector->routes, route);
+    struct open_route *open = launch || collector->is_settled || collector->abandoned_some
+                                  ? NULL
+                                  : id_map_get(&collector->open_routes, route);
+    if (open) {
+        pthread_mutex_unlock(&collector->lock);
+        open->begin_run(open);
+        pthread_mutex_lock(&collector->lock);
+        launch = id_map_get(&collector->routes, route);
+    }
     pthread_mutex_unlock(&collector->lock);
     return launch;
 }
@@ -284,7 +308,8 @@ static bool end_round(struct collector *collector, uint64_t nap)
     pthread_cond_broadcast(&collector->round_ended);
     warn_of_slow_load(collector, monotonic_now());
 
-    bool is_idle = collector->routes.count == 0 && !collector->abandoned_some;
+    bool is_idle =
+        collector->routes.count + collector->open_routes.count == 0 && !collector->abandoned_some;
     if (is_idle && collector->waiters == 0) {
         collector->is_asleep = monotonic_now() > collector->last_expected + DOZE;
         nap = collector->is_asleep ? SWEEP_INTERVAL : LONGEST_NAP;
@@ -366,10 +391,11 @@ static void await_round(struct collector *collector)
     collector->waiters--;
 }
 
-static bool expects_nothing(struct collector *collector)
+static bool expects_nothing(struct collector *collector, bool counts_open_routes)
 {
     pthread_mutex_lock(&collector->lock);
-    bool is_empty = collector->routes.count == 0;
+    bool is_empty =
+        collector->routes.count == 0 && !(counts_open_routes && collector->open_routes.count > 0);
     pthread_mutex_unlock(&collector->lock);
     return is_empty;
 }
@@ -388,11 +414,11 @@ static void drain_past_stragglers(struct collector *collector)
 bool collector_flush(struct collector *collector)
 {
     begin_draining(collector);
-    if (!expects_nothing(collector))
+    if (!expects_nothing(collector, true))
         drain_round(collector);
-    if (!expects_nothing(collector))
+    if (!expects_nothing(collector, true))
         drain_past_stragglers(collector);
-    bool all_ended = expects_nothing(collector);
+    bool all_ended = expects_nothing(collector, false);
     end_draining(collector);
     return all_ended;
 }
@@ -400,6 +426,8 @@ bool collector_flush(struct collector *collector)
 bool collector_settle(struct collector *collector, const char *reason)
 {
     pthread_mutex_lock(&collector->lock);
+    if (collector->open_routes.count > 0)
+        await_round(collector);
     uint64_t start = monotonic_now();
     uint64_t last_heard = start;
     for (uint64_t now = start; collector->routes.count > 0 && now < start + SETTLE_LIMIT &&
@@ -410,6 +438,7 @@ bool collector_settle(struct collector *collector, const char *reason)
         if (collector->chunks_taken != taken)
             last_heard = now;
     }
+    collector->is_settled = true;
     if (collector->routes.count > 0)
         collector->abandon_reason = reason;
     await_round(collector);
@@ -428,6 +457,12 @@ void collector_free(struct collector *collector)
 
     lender_finish(&collector->lender);
     channel_free(&collector->channel);
+    for (size_t i = 0; i < collector->open_routes.capacity; i++) {
+        struct open_route *route = collector->open_routes.slots[i].value;
+        if (route)
+            route->free(route);
+    }
+    id_map_free(&collector->open_routes);
     id_map_free(&collector->routes);
     id_map_free(&collector->started);
     watchdog_free(&collector->watchdog);

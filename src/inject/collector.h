@@ -20,6 +20,17 @@ uint32_t collector_new_route(struct collector *collector);
 bool collector_expect(struct collector *collector, uint32_t route, struct output *output,
                       uint64_t warp_count);
 
+/* A route whose launches the host does not make: the device may run its kernel any number of times.
+   When a run's first events come, `begin_run` is called, and calls collector_expect. */
+struct open_route {
+    uint32_t route;
+    void (*begin_run)(struct open_route *route);
+    void (*free)(struct open_route *route);
+};
+
+/* Takes over `route` for good, or frees it if it is open already. False if memory runs out. */
+bool collector_open_route(struct collector *collector, struct open_route *route);
+
 /* Forgets the launch last expected on the route, which was not made, and discards its output. */
 void collector_cancel(struct collector *collector, uint32_t route);
 

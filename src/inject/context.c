@@ -14,6 +14,7 @@ enum {
     /* A module up to this size has all its twins loaded together; see prepare_siblings. */
     SMALL_MODULE_KERNELS = 32,
     SMALL_MODULE_BYTES = 512 << 10,
+    EAGER_MODULE_BYTES = 2 << 20, /* a program that asks for eager loading counts on it */
 };
 
 /* Guards the list, and each context's kernels and unused modules. Never held across a driver
@@ -173,14 +174,17 @@ static void prepare(struct context *context, struct kernel *kernel)
    module, so a kernel may well be waiting for a sibling that has yet to be launched. */
 static void prepare_siblings(struct context *context, const struct kernel *kernel)
 {
-    const struct cubin *cubin = kernel->image->cubin;
-    if (kernel->image->size > SMALL_MODULE_BYTES ||
-        cubin_function_count(cubin) > SMALL_MODULE_KERNELS)
+    struct stored_image *stored = &kernel->origin->cubin;
+    struct error ignored;
+    bool is_eager = driver_loads_eagerly();
+    if (stored->size > (is_eager ? EAGER_MODULE_BYTES : SMALL_MODULE_BYTES))
         return;
-    for (size_t i = 0; i < cubin_function_count(cubin); i++) {
-        const struct cubin_function *source = cubin_function_at(cubin, i);
+    struct image *image = stored_image_open(stored, &ignored);
+    size_t count = image ? cubin_function_count(image->cubin) : 0;
+    for (size_t i = 0; (is_eager || count <= SMALL_MODULE_KERNELS) && i < count; i++) {
+        const struct cubin_function *source = cubin_function_at(image->cubin, i);
         CUfunction function = NULL;
-        if (source == kernel->source || !source->is_kernel ||
+        if (!source->is_kernel ||
             driver.cuModuleGetFunction(&function, kernel->module, source->name))
             continue;
         struct kernel *sibling = kernel_of_function(context, function);
@@ -188,6 +192,7 @@ static void prepare_siblings(struct context *context, const struct kernel *kerne
             prepare(context, sibling);
         kernel_release(sibling);
     }
+    image_release(image);
 }
 
 bool context_prepare(struct context *context, struct kernel *kernel)
@@ -208,21 +213,30 @@ bool context_prepare(struct context *context, struct kernel *kernel)
     return kernel->twin != NULL;
 }
 
-/* The driver reuses handles. A kernel with no known image could be from any module. */
-void context_forget_image(CUcontext handle, const struct image *image)
+static void unload(struct kernel *kernel)
+{
+    if (!kernel)
+        return;
+    kernel->is_unloaded = true;
+    attribute_forget_function(kernel->function);
+    kernel_release(kernel);
+}
+
+/* The driver reuses handles. A kernel whose module is not known could be from any. */
+void context_forget_module(CUcontext handle, const struct module *module)
 {
     pthread_mutex_lock(&lock);
     struct context *context = find(handle);
     for (size_t i = 0; context && i < context->kernels.capacity;) {
         struct id_map_slot slot = context->kernels.slots[i];
         struct kernel *kernel = slot.value;
-        if (!kernel || (kernel->image && kernel->image != image)) {
+        if (!kernel || (kernel->origin && kernel->origin != module)) {
             i++;
             continue;
         }
         if (kernel->is_prepared && kernel->twin && slot.key == (uintptr_t)kernel->function)
             buffer_append(&context->unused_modules, &kernel->twin->module, sizeof(CUmodule));
-        kernel_release(id_map_remove(&context->kernels, slot.key));
+        unload(id_map_remove(&context->kernels, slot.key));
     }
     pthread_mutex_unlock(&lock);
 }
@@ -253,7 +267,7 @@ void context_destroy(CUcontext handle)
             channel_memory_retire(&context->memory);
         }
         for (size_t i = 0; i < context->kernels.capacity; i++)
-            kernel_release(context->kernels.slots[i].value);
+            unload(context->kernels.slots[i].value);
         id_map_free(&context->kernels);
         buffer_free(&context->unused_modules);
         free(context->failure);

@@ -32,7 +32,7 @@ struct kernel *context_kernel(struct context *context, CUfunction handle);
 bool context_prepare(struct context *context, struct kernel *kernel);
 
 /* From CUPTI's resource callbacks. */
-void context_forget_image(CUcontext handle, const struct image *image);
+void context_forget_module(CUcontext handle, const struct module *module);
 void context_destroy(CUcontext handle);
 
 /* See collector_flush and collector_settle. */

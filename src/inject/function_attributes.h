@@ -14,17 +14,23 @@ enum settable_attribute {
     SETTABLE_CLUSTER_HEIGHT,
     SETTABLE_CLUSTER_DEPTH,
     SETTABLE_CLUSTER_POLICY,
+    SETTABLE_CACHE_CONFIG, /* the driver does not tell it, so it is noted as the program sets it */
     SETTABLE_ATTRIBUTES,
 };
 
-extern const CUfunction_attribute settable_attributes[SETTABLE_ATTRIBUTES];
+/* 0 if the driver does not say. */
+int attribute_get(CUfunction function, enum settable_attribute which);
+bool attribute_set(CUfunction function, enum settable_attribute which, int value,
+                   struct error *err);
+
+/* The driver reuses the handles of a module that is unloaded. */
+void attribute_forget_function(CUfunction function);
 
 /* Of one function. Start from all zeros. */
 struct attribute_cache {
     _Atomic uint64_t entries[SETTABLE_ATTRIBUTES];
 };
 
-/* 0 if the driver does not say. */
 int attribute_cache_get(struct attribute_cache *cache, CUfunction function,
                         enum settable_attribute which);
 void attribute_cache_forget(struct attribute_cache *cache);

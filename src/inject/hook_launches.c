@@ -45,16 +45,16 @@ static bool set_up_legacy_twin(const struct kernel *kernel, const struct channel
            DRIVER_CALL(err, cuParamSetv, twin, 0, arguments->bytes, (unsigned)arguments->size);
 }
 
-static bool swap_in_twin(const struct call *call, struct error *err)
+static bool swap_in_twin(const struct call *call, const struct launch_shape *shape,
+                         struct error *err)
 {
     const struct request *request = &current.request;
     struct launch *launch = &current.launch;
     struct kernel *kernel = launch->kernel;
-    if (!launch_prepare_twin(launch->context, kernel, &request->shape, err))
+    if (!launch_prepare_twin(launch->context, kernel, shape, err))
         return false;
 
-    struct channel_parameter channel =
-        launch_channel_parameter(launch->context, kernel, &request->shape);
+    struct channel_parameter channel = launch_channel_parameter(launch->context, kernel, shape);
     current.function = *request->function;
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
@@ -74,18 +74,11 @@ static bool swap_in_twin(const struct call *call, struct error *err)
     return true;
 }
 
-/* A captured launch only becomes a node, and counts when its graph is launched. */
-static bool is_captured(CUstream stream)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 static void begin(const struct call *call, struct request request)
 {
     memset(&current, 0, sizeof current);
     struct context *context = context_get(call->context);
-    if (!context || is_captured(call_stream(call, request.stream)))
+    if (!context || stream_is_capturing(call_stream(call, request.stream)))
         return;
     struct kernel *kernel = context_kernel(context, *request.function);
     if (!kernel)
@@ -97,10 +90,14 @@ static void begin(const struct call *call, struct request request)
 
     struct error err;
     current.request = request;
-    launch_begin(&current.launch, context, kernel, &request.shape, (uintptr_t)request.stream,
-                 false);
-    if (current.launch.is_selected && !(current.is_swapped = swap_in_twin(call, &err)))
+    struct launch_shape shape = launch_real_shape(kernel, &request.shape);
+    launch_begin(&current.launch, context, kernel, &shape, (uintptr_t)request.stream,
+                 LAUNCH_DIRECT);
+    if (current.launch.is_selected && !(current.is_swapped = swap_in_twin(call, &shape, &err)))
         launch_decline(&current.launch, err.message);
+    /* A load waits for running kernels, which the program expects only of a first launch. */
+    if (current.launch.has_selected_future)
+        context_prepare(context, kernel);
 }
 
 static CUresult launch_original(const struct call *call)
@@ -205,7 +202,35 @@ static void begin_legacy(const struct call *call)
     begin(call, request);
 }
 
+static void decline_on_device(const CUDA_LAUNCH_PARAMS *p)
+{
+    CUcontext handle = NULL;
+    if (driver.cuStreamGetCtx(p->hStream, &handle) || driver.cuCtxPushCurrent_v2(handle))
+        return;
+    struct context *context = context_get(handle);
+    struct kernel *kernel = context ? context_kernel(context, p->function) : NULL;
+    if (kernel) {
+        struct launch launch;
+        struct launch_shape shape = launch_real_shape(kernel, &(struct launch_shape)SHAPE_OF(p));
+        launch_begin(&launch, context, kernel, &shape, (uintptr_t)p->hStream, LAUNCH_DIRECT);
+        if (launch.is_selected)
+            launch_decline(&launch, "it is launched with cuLaunchCooperativeKernelMultiDevice");
+        launch_end(&launch);
+    }
+    kernel_release(kernel);
+    driver.cuCtxPopCurrent_v2(&handle);
+}
+
+/* The driver wants the same kernel on every device, and each device's twin has other addresses. */
+static void end_on_devices(const struct call *call)
+{
+    const cuLaunchCooperativeKernelMultiDevice_params *p = call->parameters;
+    for (unsigned i = 0; *call->result == CUDA_SUCCESS && i < p->numDevices; i++)
+        decline_on_device(&p->launchParamsList[i]);
+}
+
 const struct hook launch_hooks[] = {
+    {CALL_ID(cuLaunchCooperativeKernelMultiDevice), NULL, end_on_devices},
     {CALL_ID(cuLaunchKernel), begin_plain, end},
     {CALL_ID(cuLaunchKernel_ptsz), begin_plain, end},
     {CALL_ID(cuLaunchKernelEx), begin_extended, end},

@@ -5,23 +5,29 @@
 #include "inject/profiles.h"
 #include "inject/session.h"
 
+enum {
+    /* Looking a function up loads it too. But some libraries look up all of a module's, so only
+       this many of them get their twins then. */
+    MOST_LOOKUPS = 64,
+};
+
 static void begin_load(const struct call *call)
 {
     (void)call;
-    images_begin_call();
+    modules_begin_call();
 }
 
 /* The handle is the first parameter's target in all of these. */
 static void end_module_load(const struct call *call)
 {
     if (*call->result == CUDA_SUCCESS)
-        images_end_call(ORIGIN_MODULE, *((cuModuleLoad_params *)call->parameters)->module);
+        modules_end_call(ORIGIN_MODULE, *((cuModuleLoad_params *)call->parameters)->module);
 }
 
 static void end_library_load(const struct call *call)
 {
     if (*call->result == CUDA_SUCCESS)
-        images_end_call(ORIGIN_LIBRARY, *((cuLibraryLoadData_params *)call->parameters)->library);
+        modules_end_call(ORIGIN_LIBRARY, *((cuLibraryLoadData_params *)call->parameters)->library);
 }
 
 /* With lazy loading, the first use of a library in a context loads its module. */
@@ -39,7 +45,7 @@ static void end_library_load(const struct call *call)
 #define DEFINE_LAZY_LOAD(name, kind, member)                                                       \
     static void end_##name(const struct call *call)                                                \
     {                                                                                              \
-        images_end_call(kind, ((name##_params *)call->parameters)->member);                        \
+        modules_end_call(kind, ((name##_params *)call->parameters)->member);                       \
     }
 #define LIST_LAZY_LOAD(name, kind, member) {CALL_ID(name), begin_load, end_##name},
 
@@ -56,20 +62,28 @@ const struct hook origin_hooks[] = {
 };
 
 /* A program preloads a kernel so that its first launch will not wait for running ones. */
-static void preload(const struct call *call, CUfunction handle)
+static void preload(const struct call *call, CUfunction handle, bool is_lookup)
 {
     if (*call->result != CUDA_SUCCESS || !config_rewrites(session_config()))
         return;
     struct context *context = context_get(call->context);
     struct kernel *kernel = context ? context_kernel(context, handle) : NULL;
-    if (kernel && kernel->is_selected)
+    if (kernel && kernel->is_selected && !kernel->is_prepared &&
+        !(is_lookup && kernel->origin->lookups++ >= MOST_LOOKUPS))
         context_prepare(context, kernel);
     kernel_release(kernel);
 }
 
 static void end_function_load(const struct call *call)
 {
-    preload(call, ((cuFuncLoad_params *)call->parameters)->function);
+    preload(call, ((cuFuncLoad_params *)call->parameters)->function, false);
+}
+
+static void end_get_function(const struct call *call)
+{
+    /* Both forms start with where the function goes. */
+    if (*call->result == CUDA_SUCCESS)
+        preload(call, *((cuModuleGetFunction_params *)call->parameters)->hfunc, true);
 }
 
 /* This attribute is one that only cudaFuncGetAttributes asks for, the documented way to preload. */
@@ -77,14 +91,14 @@ static void end_function_query(const struct call *call)
 {
     const cuFuncGetAttribute_params *query = call->parameters;
     if (query->attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION)
-        preload(call, query->hfunc);
+        preload(call, query->hfunc, false);
 }
 
 static void end_kernel_query(const struct call *call)
 {
     const cuKernelGetAttribute_params *query = call->parameters;
     if (query->attrib == CU_FUNC_ATTRIBUTE_PTX_VERSION)
-        preload(call, (CUfunction)query->kernel);
+        preload(call, (CUfunction)query->kernel, false);
 }
 
 /* A context takes its counters with it. */
@@ -99,6 +113,8 @@ const struct hook module_hooks[] = {
     {CALL_ID(cuDevicePrimaryCtxRelease_v2), begin_context_end, NULL},
     {CALL_ID(cuDevicePrimaryCtxReset), begin_context_end, NULL},
     {CALL_ID(cuDevicePrimaryCtxReset_v2), begin_context_end, NULL},
+    {CALL_ID(cuModuleGetFunction), NULL, end_get_function},
+    {CALL_ID(cuKernelGetFunction), NULL, end_get_function},
     {CALL_ID(cuFuncLoad), NULL, end_function_load},
     {CALL_ID(cuFuncGetAttribute), NULL, end_function_query},
     {CALL_ID(cuKernelGetAttribute), NULL, end_kernel_query},

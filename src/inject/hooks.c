@@ -42,16 +42,16 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
         streams_destroy_context(resource->context);
         context_destroy(resource->context);
-        images_remove_context(resource->context);
+        modules_remove_context(resource->context);
         return;
     }
     const CUpti_ModuleResourceData *module = resource->resourceDescriptor;
     if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-        images_add(resource->context, module->moduleId, module->pCubin, module->cubinSize);
+        modules_add(resource->context, module->moduleId, module->pCubin, module->cubinSize);
     } else {
-        struct image *image = images_remove(resource->context, module->moduleId);
-        context_forget_image(resource->context, image);
-        image_release(image);
+        struct module *gone = modules_remove(resource->context, module->moduleId);
+        context_forget_module(resource->context, gone);
+        module_release(gone);
     }
 }
 
@@ -152,7 +152,7 @@ static void add_all_hooks(void)
 {
     add_hooks(origin_hooks, ROLE_ORIGIN);
     if (session_config()->folds_loops) {
-        add_hooks(stream_hooks, ROLE_PROGRAM); /* around launch_hooks and graph_hooks */
+        add_hooks(stream_hooks, ROLE_PROGRAM); /* around launch_hooks and replay_hooks */
         add_hooks(sharing_hooks, ROLE_PROGRAM);
     }
     add_hooks(module_hooks, ROLE_PROGRAM);
@@ -160,6 +160,8 @@ static void add_all_hooks(void)
     add_hooks(launch_hooks, ROLE_PROGRAM);
     add_hooks(legacy_setup_hooks, ROLE_PROGRAM);
     add_hooks(graph_hooks, ROLE_PROGRAM);
+    add_hooks(graph_edit_hooks, ROLE_PROGRAM);
+    add_hooks(replay_hooks, ROLE_PROGRAM);
     add_hooks(region_hooks, ROLE_PROGRAM);
     if (session_config()->modes)
         add_hooks(fault_hooks, ROLE_RESULT);

@@ -32,6 +32,8 @@ struct hook {
 extern const struct hook launch_hooks[];
 extern const struct hook legacy_setup_hooks[];
 extern const struct hook graph_hooks[];
+extern const struct hook graph_edit_hooks[];
+extern const struct hook replay_hooks[];
 extern const struct hook module_hooks[];
 extern const struct hook attribute_hooks[];
 extern const struct hook region_hooks[];

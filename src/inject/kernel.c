@@ -3,6 +3,8 @@
 #include "base/demangle.h"
 #include "base/hash.h"
 #include "base/id_map.h"
+#include "base/util.h"
+#include "cubin/lines.h"
 #include "inject/code_address.h"
 #include "inject/kernel_text.h"
 #include "inject/session.h"
@@ -16,6 +18,7 @@
 
 enum {
     NAME_BYTES_IN_FILES = 150,
+    SMALLEST_TRIMMED = 256 << 10,
 };
 
 static struct kernel_counts *counts_for(uint64_t checksum)
@@ -39,18 +42,43 @@ static uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute
 static void find_source(struct kernel *kernel, CUcontext context)
 {
     const char *name = kernel->facts.mangled_name;
-    struct error err;
+    struct error err = {"CUPTI did not report its cubin"};
     kernel->facts.checksum = fnv1a(FNV_BASIS, name, strlen(name));
-    kernel->image = images_find(context, kernel->module, name, &err);
-    if (!kernel->image) {
+    kernel->origin = modules_find(context, kernel->module, name, &err);
+    kernel->image = kernel->origin ? stored_image_open(&kernel->origin->cubin, &err) : NULL;
+    kernel->source = kernel->image ? cubin_find_function(kernel->image->cubin, name) : NULL;
+    if (!kernel->source) {
         kernel->decline_reason = strdup(err.message);
         kernel->is_prepared = true;
         return;
     }
-    kernel->source = cubin_find_function(kernel->image->cubin, name);
+    kernel->geometry = kernel->source->geometry;
     kernel->facts.sm_family = cubin_sm(kernel->image->cubin);
     kernel->facts.checksum =
         fnv1a(kernel->facts.checksum, kernel->source->code, kernel->source->code_size);
+}
+
+/* Lets go of what the kernel does not need of its module's cubin. Line tables stay whole. */
+static void trim_image(struct kernel *kernel)
+{
+    struct image *whole = kernel->image;
+    if (!kernel->is_selected || !kernel->source) {
+        kernel->image = NULL;
+        kernel->source = NULL;
+        image_release(whole);
+        return;
+    }
+    struct image *part = whole->size < SMALLEST_TRIMMED || cubin_has_lines(whole->cubin)
+                             ? NULL
+                             : image_carve(whole, kernel->source);
+    /* A part that has most of the whole, such as its tables, would cost that for each kernel. */
+    size_t kernel_count = cubin_function_count(whole->cubin);
+    if (part && part->size - kernel->source->code_size < whole->size / min_u64(kernel_count, 8)) {
+        kernel->image = image_hold(part);
+        kernel->source = cubin_find_function(part->cubin, kernel->facts.mangled_name);
+        image_release(whole);
+    }
+    image_release(part);
 }
 
 /* Answers yes when in doubt, as for a kernel that may call separately compiled code. */
@@ -110,7 +138,6 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
         .facts.shared_static = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .facts.modes = config->modes,
         .facts.categories = config->categories,
-        .text_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     if (kernel->facts.mangled_name && kernel->facts.unmangled_name) {
         find_source(kernel, context);
@@ -119,6 +146,7 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
             config_rewrites(config) &&
             filters_select(config->kernel_filters, name, kernel->facts.unmangled_name) &&
             !would_yield_nothing(kernel);
+        trim_image(kernel);
     }
     if (kernel->counts)
         return kernel;
@@ -139,6 +167,7 @@ void kernel_release(struct kernel *kernel)
     kernel_text_free(kernel->text);
     twin_free(kernel->twin);
     image_release(kernel->image);
+    module_release(kernel->origin);
     buffer_free(&kernel->legacy.parameters);
     free(kernel->decline_reason);
     free((char *)kernel->facts.mangled_name);

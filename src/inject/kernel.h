@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inject/function_attributes.h"
-#include "inject/images.h"
+#include "inject/modules.h"
 #include "rewrite/rewrite.h"
 #include "trace/channel_layout.h"
 #include "trace/wire_meter.h"
@@ -62,7 +62,13 @@ struct kernel {
     struct attribute_cache attributes;
     bool is_selected; /* by the filters */
 
-    struct image *image; /* NULL, as is `source`, if its cubin is not known */
+    atomic_bool is_unloaded; /* with its module or its context; a graph may still name it */
+    struct cubin_geometry geometry;
+
+    struct module *origin; /* NULL if it is not known */
+    /* The module's cubin, or the part of it that this kernel needs. NULL, as is `source`, if the
+       kernel is not selected or its cubin cannot be had. */
+    struct image *image;
     const struct cubin_function *source;
 
     /* Set once, under the context's build lock; fixed when `is_prepared` shows. */
@@ -75,7 +81,8 @@ struct kernel {
     atomic_bool delays_reported;
     struct legacy_setup legacy;
     atomic_bool text_requested;
-    pthread_mutex_t text_lock;
+    struct kernel *next_without_text;
+    atomic_bool is_text_done;
     struct kernel_text *text;
     uint64_t journal_id; /* under the journal's lock; 0 until it is there */
 };

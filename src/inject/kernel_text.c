@@ -1,6 +1,6 @@
 #include "inject/kernel_text.h"
 
-#include "base/file.h"
+#include "inject/cubin_dump.h"
 #include "inject/delays.h"
 #include "inject/session.h"
 #include "inject/workers.h"
@@ -18,10 +18,17 @@ struct kernel_text {
     struct sass_listing listings[]; /* one for each of the twin's functions */
 };
 
-struct prefetch {
-    struct job job;
-    struct kernel *kernel;
+/* nvdisasm takes as long to start as to list tens of thousands of instructions, so the kernels that
+   are waiting share one run of it. */
+enum {
+    BATCH_KERNELS = 256,
+    BATCH_INSTRUCTIONS = 16 << 10,
 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t batch_done = PTHREAD_COND_INITIALIZER;
+static struct kernel *first_waiting; /* each is held */
+static struct kernel *last_waiting;
 
 /* Apart from the writers, which may all be waiting for one of these. */
 static struct workers listers = WORKERS_INITIALIZER;
@@ -61,40 +68,22 @@ static void warn_of_plain_text(const struct sass_listing *listing)
         log_warning("instructions are shown without their modifiers: %s", listing->plain_reason);
 }
 
-static bool describe_function(struct kernel_text *text, const struct cubin_function *function)
+static void describe_function(struct kernel_text *text, const struct cubin_function *function,
+                              const struct sass_listing *listing)
 {
     const struct config *config = session_config();
     const struct sass_arch *arch = sass_arch_find(text->facts.sm_family);
-    size_t count = function->code_size / SASS_WORD_BYTES;
-    struct sass_listing *listing = &text->listings[text->listing_count++];
-    struct sass_word *code = malloc(function->code_size);
-    struct error err;
-    bool ok = code && sass_listing_create(arch, memcpy(code, function->code, function->code_size),
-                                          count, listing, &err);
-
     struct trace_instruction *instructions = text->instructions + text->facts.instruction_count;
-    for (size_t i = config->instr_begin; ok && i < count && i < config->instr_end; i++)
-        describe_instruction(arch, code[i], listing->lines[i], &instructions[i]);
-    text->facts.instruction_count += count;
+    for (size_t i = config->instr_begin; i < listing->count && i < config->instr_end; i++) {
+        struct sass_word word;
+        memcpy(&word, function->code + i * sizeof word, sizeof word);
+        describe_instruction(arch, word, listing->lines[i], &instructions[i]);
+    }
+    text->facts.instruction_count += listing->count;
     warn_of_plain_text(listing);
-    free(code);
-    return ok;
 }
 
-static void dump_cubin(const struct kernel *kernel, struct kernel_text *text)
-{
-    char name[NAME_MAX + 1];
-    struct error err;
-    kernel_file_name(kernel, "", ".cubin", name);
-    if (session_path(name, &text->cubin_path, &err) &&
-        (atomic_exchange(&kernel->counts->cubin_dumped, true) ||
-         file_replace(text->cubin_path.open, kernel->image->bytes, kernel->image->size, &err)))
-        text->facts.cubin_path = text->cubin_path.shown;
-    else
-        log_warning("the cubin was not dumped: %s", err.message);
-}
-
-static struct kernel_text *make_text(const struct kernel *kernel)
+static struct kernel_text *new_text(const struct kernel *kernel, struct buffer *requests)
 {
     const struct twin_code *code = &kernel->twin->code;
     struct kernel_text *text =
@@ -104,45 +93,114 @@ static struct kernel_text *make_text(const struct kernel *kernel)
     text->facts = kernel->facts;
     text->facts.instructions = text->instructions =
         calloc(code->instruction_count, sizeof *text->instructions);
+    text->listing_count = code->function_count;
+    for (size_t i = 0; i < code->function_count; i++) {
+        struct sass_listing_request request = {
+            sass_arch_find(text->facts.sm_family), code->functions[i]->code,
+            code->functions[i]->code_size / SASS_WORD_BYTES, &text->listings[i]};
+        buffer_append(requests, &request, sizeof request);
+    }
+    return text;
+}
 
-    if (session_config()->dump_cubin)
-        dump_cubin(kernel, text);
-    bool ok = text->instructions != NULL;
-    for (size_t i = 0; ok && i < code->function_count; i++)
-        ok = describe_function(text, code->functions[i]);
+static struct kernel_text *finish_text(const struct kernel *kernel, struct kernel_text *text)
+{
+    bool ok = text && text->instructions;
+    for (size_t i = 0; ok && i < text->listing_count; i++) {
+        ok = text->listings[i].lines != NULL;
+        if (ok)
+            describe_function(text, kernel->twin->code.functions[i], &text->listings[i]);
+    }
     if (!ok) {
         kernel_text_free(text);
         return NULL;
     }
+    if (session_config()->dump_cubin && cubin_dump(kernel, &text->cubin_path))
+        text->facts.cubin_path = text->cubin_path.shown;
     delays_log(kernel, &text->facts);
     return text;
 }
 
+/* Takes the oldest kernels that are waiting. With the lock held. */
+static size_t take_batch(struct kernel *batch[BATCH_KERNELS])
+{
+    size_t count = 0;
+    size_t instructions = 0;
+    for (; first_waiting && count < BATCH_KERNELS && instructions < BATCH_INSTRUCTIONS; count++) {
+        batch[count] = first_waiting;
+        instructions += first_waiting->twin->code.instruction_count;
+        first_waiting = first_waiting->next_without_text;
+    }
+    return count;
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static void make_batch(void)
+{
+    struct kernel *batch[BATCH_KERNELS];
+    struct kernel_text *texts[BATCH_KERNELS];
+    struct buffer requests = {0};
+    size_t count = take_batch(batch);
+    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; i < count; i++)
+        texts[i] = new_text(batch[i], &requests);
+    sass_listings_create((const struct sass_listing_request *)requests.data,
+                         requests.size / sizeof(struct sass_listing_request));
+    buffer_free(&requests);
+    for (size_t i = 0; i < count; i++) {
+        batch[i]->text = finish_text(batch[i], texts[i]);
+        batch[i]->is_text_done = true;
+        kernel_release(batch[i]);
+    }
+    pthread_mutex_lock(&lock);
+    pthread_cond_broadcast(&batch_done);
+}
+
+/* Returns whether the kernel is new to the queue. */
+static bool enqueue(struct kernel *kernel)
+{
+    if (kernel->text_requested)
+        return false;
+    pthread_mutex_lock(&lock);
+    bool is_new = !atomic_exchange(&kernel->text_requested, true);
+    if (is_new) {
+        *(first_waiting ? &last_waiting->next_without_text : &first_waiting) = kernel;
+        last_waiting = kernel_hold(kernel);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_new;
+}
+
 const struct trace_kernel *kernel_text_get(struct kernel *kernel)
 {
-    pthread_mutex_lock(&kernel->text_lock);
-    if (!kernel->text)
-        kernel->text = make_text(kernel);
-    const struct trace_kernel *facts = kernel->text ? &kernel->text->facts : NULL;
-    pthread_mutex_unlock(&kernel->text_lock);
-    return facts;
+    if (!kernel->is_text_done) {
+        enqueue(kernel);
+        pthread_mutex_lock(&lock);
+        while (!kernel->is_text_done) {
+            if (first_waiting)
+                make_batch();
+            else
+                pthread_cond_wait(&batch_done, &lock);
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    return kernel->text ? &kernel->text->facts : NULL;
 }
 
 static void run_prefetch(struct job *job)
 {
-    struct prefetch *prefetch = (struct prefetch *)job;
-    kernel_text_get(prefetch->kernel);
-    kernel_release(prefetch->kernel);
-    free(prefetch);
+    free(job);
+    pthread_mutex_lock(&lock);
+    if (first_waiting)
+        make_batch();
+    pthread_mutex_unlock(&lock);
 }
 
 void kernel_text_prefetch(struct kernel *kernel)
 {
-    if (atomic_exchange(&kernel->text_requested, true))
+    struct job *job = enqueue(kernel) ? malloc(sizeof *job) : NULL;
+    if (!job)
         return;
-    struct prefetch *prefetch = malloc(sizeof *prefetch);
-    if (!prefetch)
-        return;
-    *prefetch = (struct prefetch){{.run = run_prefetch}, kernel_hold(kernel)};
-    workers_submit(&listers, &prefetch->job);
+    *job = (struct job){.run = run_prefetch};
+    workers_submit(&listers, job);
 }

@@ -20,21 +20,48 @@ static double volume(const uint32_t size[3])
     return (double)size[0] * size[1] * size[2];
 }
 
-static void find_cluster(struct trace_launch *facts, struct kernel *kernel,
-                         const struct launch_shape *shape)
+struct launch_shape launch_real_shape(const struct kernel *kernel, const struct launch_shape *given)
 {
-    facts->cluster_source = CLUSTER_SOURCE_LAUNCH;
+    const struct cubin_geometry *fixed = &kernel->geometry;
+    struct launch_shape shape = *given;
+    if (fixed->block[0] != 0 && volume(given->block) == 1)
+        memcpy(shape.block, fixed->block, sizeof shape.block);
+    for (int axis = 0; fixed->grid_counts_clusters && axis < 3; axis++)
+        shape.grid[axis] *=
+            max_u64(fixed->cluster[axis] ? fixed->cluster[axis] : given->cluster[axis], 1);
+    return shape;
+}
+
+void launch_require_cluster(struct kernel *kernel, uint32_t cluster[3])
+{
+    if (cluster[0] != 0)
+        return;
+    for (int axis = 0; axis < 3; axis++)
+        cluster[axis] = (uint32_t)attribute_cache_get(&kernel->attributes, kernel->function,
+                                                      SETTABLE_CLUSTER_WIDTH + axis);
+}
+
+bool stream_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void find_cluster(struct trace_launch *facts, struct kernel *kernel,
+                         const struct launch_shape *shape, enum launch_source source)
+{
     memcpy(facts->cluster, shape->cluster, sizeof facts->cluster);
-    for (int axis = 0; shape->cluster[0] == 0 && axis < 3; axis++) {
-        int required = attribute_cache_get(&kernel->attributes, kernel->function,
-                                           SETTABLE_CLUSTER_WIDTH + axis);
-        facts->cluster[axis] = required > 0 ? (uint32_t)required : 1;
-        facts->cluster_source = required > 0 ? CLUSTER_SOURCE_FUNCTION : CLUSTER_SOURCE_UNKNOWN;
-    }
+    if (source != LAUNCH_IN_BODY)
+        launch_require_cluster(kernel, facts->cluster);
+    facts->cluster_source = shape->cluster[0]   ? CLUSTER_SOURCE_LAUNCH
+                            : facts->cluster[0] ? CLUSTER_SOURCE_FUNCTION
+                                                : CLUSTER_SOURCE_UNKNOWN;
+    for (int axis = 0; axis < 3; axis++)
+        facts->cluster[axis] = (uint32_t)max_u64(facts->cluster[axis], 1);
 }
 
 void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
-                  const struct launch_shape *shape, uint64_t stream, bool is_graph_node)
+                  const struct launch_shape *shape, uint64_t stream, enum launch_source source)
 {
     const struct config *config = session_config();
     *launch = (struct launch){
@@ -47,21 +74,24 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     };
     memcpy(launch->facts.grid, shape->grid, sizeof shape->grid);
     memcpy(launch->facts.block, shape->block, sizeof shape->block);
-    bool is_admitted = kernel->is_selected && regions_admit_launch();
+    bool is_admitted = kernel->is_selected && (source == LAUNCH_IN_BODY || regions_admit_launch());
     uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, is_admitted);
     bool is_empty = volume(shape->grid) * volume(shape->block) == 0; /* the driver refuses it */
     launch->is_selected = is_admitted && !is_empty &&
                           range_has(config->launches, launch->facts.launch_id) &&
                           range_has(config->iterations, iteration);
+    launch->has_selected_future = kernel->is_selected &&
+                                  launch->facts.launch_id < config->launches.last &&
+                                  iteration + is_admitted <= config->iterations.last;
 
     unmatched_see_launch(&launch->facts, is_admitted, launch->is_selected);
 
     bool gets_trace = launch->is_selected && !config_profiles(config);
     if (gets_trace)
-        find_cluster(&launch->facts, kernel, shape);
-    if (gets_trace || launch_log_wants_callstack())
+        find_cluster(&launch->facts, kernel, shape, source);
+    if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
         launch->facts.callstack = callstack_capture();
-    launch_log_write(&launch->facts, stream, is_graph_node);
+    launch_log_write(&launch->facts, stream, source != LAUNCH_DIRECT);
     stream_hooks_add_launch((CUstream)stream, launch->facts.launch_id, launch->is_selected);
 }
 

@@ -10,16 +10,36 @@ struct launch_shape {
     uint32_t shared_bytes;
 };
 
+enum launch_source {
+    LAUNCH_DIRECT,
+    LAUNCH_NODE,
+    /* A run of a conditional node's kernel that has begun. The thread that sees it is not the
+       launching one, and may make no driver call. */
+    LAUNCH_IN_BODY,
+};
+
 struct launch {
     struct context *context;
     struct kernel *kernel;
     struct trace_launch facts;
     bool is_selected;
+    bool has_selected_future; /* a later launch of its kernel may be selected */
 };
 
-/* Numbers and logs the launch, and decides whether it is selected. */
+/* The grid and block that run, which for a `__block_size__` kernel are not those of the launch. */
+struct launch_shape launch_real_shape(const struct kernel *kernel,
+                                      const struct launch_shape *given);
+
+/* Gives a `cluster` of zeros the size that the kernel requires, if it requires one. */
+void launch_require_cluster(struct kernel *kernel, uint32_t cluster[3]);
+
+/* A launch into such a stream only becomes a node, and counts when its graph is launched. */
+bool stream_is_capturing(CUstream stream);
+
+/* Numbers and logs the launch, and decides whether it is selected. From here on, shapes are real.
+ */
 void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
-                  const struct launch_shape *shape, uint64_t stream, bool is_graph_node);
+                  const struct launch_shape *shape, uint64_t stream, enum launch_source source);
 
 /* Gets the kernel's twin ready to run with that shape. */
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,

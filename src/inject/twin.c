@@ -1,16 +1,11 @@
 #include "inject/twin.h"
 
 #include "base/util.h"
-#include "cubin/carve.h"
 #include "inject/code_address.h"
 #include "inject/session.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    SMALLEST_CARVED = 64 << 10,
-};
 
 /* The twin works on the original's variables, not on copies of its own. */
 static bool share_variables(const struct kernel *kernel, const struct cubin *cubin,
@@ -89,21 +84,6 @@ static bool build_from(const struct kernel *kernel, const struct cubin *cubin, s
     return ok;
 }
 
-/* NULL where the whole cubin is as good, or has to do. */
-static struct cubin *carve_kernel(const struct kernel *kernel, struct buffer *bytes)
-{
-    const struct image *whole = kernel->image;
-    struct error err;
-    if (whole->size < SMALLEST_CARVED || cubin_function_count(whole->cubin) == 1)
-        return NULL;
-    struct cubin *carved = cubin_carve(whole->cubin, kernel->source, bytes, &err)
-                               ? cubin_parse(bytes->data, bytes->size, &err)
-                               : NULL;
-    if (!carved)
-        log_debug("%s is not cut out of its cubin: %s", kernel->facts.mangled_name, err.message);
-    return carved;
-}
-
 static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
                         struct error *err)
 {
@@ -115,13 +95,11 @@ static bool build_image(const struct kernel *kernel, struct twin *twin, struct b
                     "it was built for sm_%u, and the driver may rebuild it for this sm_%u "
                     "without the probes",
                     cubin_sm(whole), kernel->device.sm);
-    struct buffer carved_bytes = {0};
-    struct cubin *carved = carve_kernel(kernel, &carved_bytes);
-    bool ok = build_from(kernel, carved ? carved : whole, twin, image, err);
+    struct image *carved = image_carve(kernel->image, kernel->source);
+    bool ok = build_from(kernel, carved ? carved->cubin : whole, twin, image, err);
     for (size_t i = 0; carved && i < twin->code.function_count; i++)
         twin->code.functions[i] = cubin_find_function(whole, twin->code.functions[i]->name);
-    cubin_free(carved);
-    buffer_free(&carved_bytes);
+    image_release(carved);
     return ok;
 }
 
@@ -129,11 +107,11 @@ static bool load(const struct kernel *kernel, struct twin *twin, const struct bu
                  struct collector *collector, struct error *err)
 {
     collector_watch_load(collector, kernel->facts.unmangled_name);
-    images_ignore(true);
+    modules_ignore(true);
     bool ok = DRIVER_CALL(err, cuModuleLoadData, &twin->module, image->data) &&
               DRIVER_CALL(err, cuModuleGetFunction, &twin->function, twin->module,
                           kernel->facts.mangled_name);
-    images_ignore(false);
+    modules_ignore(false);
     collector_watch_load(collector, NULL);
     return ok;
 }
@@ -202,11 +180,8 @@ struct twin *twin_new(const struct kernel *kernel, struct collector *collector, 
         twin_free(twin);
         return NULL;
     }
-    for (size_t i = 0; i < SETTABLE_ATTRIBUTES; i++) {
-        int value = 0;
-        driver.cuFuncGetAttribute(&value, settable_attributes[i], twin->function);
-        twin->attributes[i] = value;
-    }
+    for (unsigned i = 0; i < SETTABLE_CACHE_CONFIG; i++)
+        twin->attributes[i] = attribute_get(twin->function, i);
     return twin;
 }
 
@@ -224,6 +199,15 @@ void twin_free(struct twin *twin)
     free(twin);
 }
 
+static bool set_attribute(struct twin *twin, enum settable_attribute which, int value,
+                          struct error *err)
+{
+    if (value != twin->attributes[which] && !attribute_set(twin->function, which, value, err))
+        return false;
+    twin->attributes[which] = value;
+    return true;
+}
+
 bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct error *err)
 {
     struct twin *twin = kernel->twin;
@@ -232,13 +216,16 @@ bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct e
         attribute_cache_forget(&kernel->attributes);
     for (unsigned i = 0; i < SETTABLE_ATTRIBUTES; i++) {
         int value = attribute_cache_get(&kernel->attributes, kernel->function, i);
-        if (value == twin->attributes[i])
-            continue;
-        if (!DRIVER_CALL(err, cuFuncSetAttribute, twin->function, settable_attributes[i], value))
+        if (!set_attribute(twin, i, value, err))
             return false;
-        twin->attributes[i] = value;
     }
     return true;
+}
+
+bool twin_allow_shared(const struct kernel *kernel, uint32_t shared_bytes, struct error *err)
+{
+    return shared_bytes <= (uint32_t)kernel->twin->attributes[SETTABLE_DYNAMIC_SHARED] ||
+           set_attribute(kernel->twin, SETTABLE_DYNAMIC_SHARED, (int)shared_bytes, err);
 }
 
 bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err)
@@ -249,7 +236,7 @@ bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct er
                        twin->constant_bytes, stream);
 }
 
-static bool copy_packed(uint8_t *to, size_t room, void **extra, struct error *err)
+bool packed_arguments_copy(void *to, size_t room, void **extra, struct error *err)
 {
     const void *bytes = NULL;
     const size_t *size = NULL;
@@ -294,7 +281,8 @@ bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *
     }
     memcpy(mempcpy(arguments->bytes + own_offset, channel, sizeof *channel), twin->pointer_targets,
            twin->code.parameter_size - sizeof *channel);
-    return pointers || copy_packed(arguments->bytes, kernel->source->parameter_size, extra, err);
+    return pointers ||
+           packed_arguments_copy(arguments->bytes, kernel->source->parameter_size, extra, err);
 }
 
 void twin_arguments_free(struct twin_arguments *arguments)

@@ -14,6 +14,9 @@ void twin_free(struct twin *twin);
    with so much dynamic shared memory. */
 bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct error *err);
 
+/* For a graph's node, which was checked against the limit that its kernel had when it was made. */
+bool twin_allow_shared(const struct kernel *kernel, uint32_t shared_bytes, struct error *err);
+
 /* Queues a copy of the original's __constant__ variables, if the twin reads any. */
 bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err);
 
@@ -29,3 +32,6 @@ bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *
                          void **pointers, void **extra, const struct channel_parameter *channel,
                          struct error *err);
 void twin_arguments_free(struct twin_arguments *arguments);
+
+/* Copies at most `room` bytes of the arguments in a launch's `extra`. */
+bool packed_arguments_copy(void *to, size_t room, void **extra, struct error *err);

@@ -5,7 +5,13 @@ __constant__ int factor;
 __device__ char padding[100000] = {1};
 #endif
 
-extern "C" __global__ void scale(long *out, long count)
+#ifdef SIZED
+#define SHAPE __block_size__((64, 1, 1), (2, 1, 1))
+#else
+#define SHAPE
+#endif
+
+extern "C" __global__ void SHAPE scale(long *out, long count)
 {
     if (threadIdx.x < count)
         out[threadIdx.x] *= factor;
@@ -38,3 +44,15 @@ __global__ void add_up(const long *values, long index)
 {
     total += values[index];
 }
+
+#ifdef MANY
+#define FILLER(n)                                                                                  \
+    extern "C" __global__ void filler_##n(long *out, long count)                                   \
+    {                                                                                              \
+        _Pragma("unroll") for (int i = 0; i < 80; i++) out[i * count] += n;                        \
+    }
+#define FIVE(tens, a, b, c, d, e)                                                                  \
+    FILLER(tens##a) FILLER(tens##b) FILLER(tens##c) FILLER(tens##d) FILLER(tens##e)
+#define TEN(tens) FIVE(tens, 0, 1, 2, 3, 4) FIVE(tens, 5, 6, 7, 8, 9)
+TEN(1) TEN(2) TEN(3) TEN(9)
+#endif

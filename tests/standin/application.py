@@ -6,6 +6,8 @@ from ctypes import POINTER, Structure, byref, c_int32, c_uint, c_uint32, c_uint6
 
 driver = ctypes.CDLL("libcuda.so.1")
 INVALID_VALUE, OUT_OF_MEMORY, INVALID_CONTEXT, OUT_OF_RESOURCES = 1, 2, 201, 701
+GRAPH_NODE, WAIT_NODE, CONDITIONAL_NODE = 4, 6, 13
+CONDITION = 0xC0DE0000
 ADD_UP = "_Z6add_upPKll"
 
 
@@ -28,6 +30,15 @@ class KernelNode(Structure):
         ("shape", c_uint * 7),
         ("pointers", POINTER(POINTER(c_uint64))),
         ("rest", c_void_p * 3),
+    )
+
+
+class DeviceLaunch(Structure):
+    _fields_ = (
+        ("function", c_void_p),
+        ("shape", c_uint * 7),
+        ("stream", c_void_p),
+        ("pointers", POINTER(POINTER(c_uint64))),
     )
 
 
@@ -113,6 +124,41 @@ def new_graph(*nodes):
     """Returns the graph and the handles of its nodes."""
     graph = get("cuGraphCreate", 0)
     return graph, [get("cuGraphAddKernelNode_v2", graph, 0, 0, byref(node)) for node in nodes]
+
+
+def add_edge(graph, early, late, by="cuGraphAddDependencies_v2"):
+    call(by, graph, byref(c_void_p(early)), byref(c_void_p(late)), 0, 1)
+
+
+def fill_of(address):
+    return (c_uint64 * 5)(address, 0, 7)
+
+
+def add_fill(graph, address):
+    return get("cuGraphAddMemsetNode", graph, 0, 0, fill_of(address), 0)
+
+
+def node_parameters(kind, *words):
+    return (c_uint64 * 32)(kind, 0, *words)
+
+
+def add_node(graph, kind, *words, after=()):
+    """Returns the node's parameters, as the driver has left them."""
+    parameters = node_parameters(kind, *words)
+    get("cuGraphAddNode_v2", graph, (c_void_p * len(after))(*after), 0, len(after), parameters)
+    return parameters
+
+
+def add_conditional(graph, after=()):
+    """Returns its body."""
+    parameters = add_node(graph, CONDITIONAL_NODE, CONDITION, 1 << 32, after=after)
+    return c_void_p.from_address(parameters[4]).value
+
+
+def child_of(node):
+    child = c_void_p()
+    call("cuGraphChildGraphNodeGetGraph", node, byref(child))
+    return child.value
 
 
 def instantiate(graph, flags=0):

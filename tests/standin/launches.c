@@ -51,12 +51,12 @@ static void print(const struct run *run, CUstream stream)
     dprintf(1,
             "{\"name\":\"%s\",\"twin\":%d,\"instructions\":%u,\"arguments\":[%lu,%lu],"
             "\"grid\":[%u,%u,%u],\"block\":[%u,%u,%u],\"shared\":%u,\"factor\":%d,"
-            "\"shares_total\":%d,\"per_thread_stream\":%d}\n",
+            "\"shares_total\":%d,\"per_thread_stream\":%d,\"cache\":%d}\n",
             function->source->name, function != original,
             original->source->code_size / INSTRUCTION_BYTES, arguments[0], arguments[1],
             run->grid[0], run->grid[1], run->grid[2], run->block[0], run->block[1], run->block[2],
             run->shared_bytes, factor, uses_original(function, "total"),
-            stream == &per_thread_stream);
+            stream == &per_thread_stream, function->cache_config);
 }
 
 CUresult run_start(const struct run *run, CUstream stream)
@@ -76,8 +76,14 @@ CUresult run_start(const struct run *run, CUstream stream)
     }
     if (!standin_behaviour.is_silent)
         print(run, stream);
+    const struct cubin_geometry *fixed = &function->source->geometry;
+    struct run real = *run;
+    for (int axis = 0; fixed->grid_counts_clusters && axis < 3; axis++) {
+        real.grid[axis] *= fixed->cluster[axis];
+        real.block[axis] = fixed->block[axis];
+    }
     if (function->original)
-        gpu_start(run, stream);
+        gpu_start(&real, stream);
     return CUDA_SUCCESS;
 }
 
@@ -113,6 +119,14 @@ HOOKED(cuLaunchKernel_ptsz, (LAUNCH_SIGNATURE, void **extra), LAUNCH_NAMES, extr
 HOOKED(cuLaunchCooperativeKernel, (LAUNCH_SIGNATURE), LAUNCH_NAMES)
 {
     return launch(RUN_OF(p->f, p), p->hStream, p->kernelParams, NULL);
+}
+
+HOOKED(cuLaunchCooperativeKernelMultiDevice,
+       (CUDA_LAUNCH_PARAMS * launchParamsList, unsigned numDevices, unsigned flags),
+       launchParamsList, numDevices, flags)
+{
+    const CUDA_LAUNCH_PARAMS *only = p->launchParamsList;
+    return launch(RUN_OF(only->function, only), only->hStream, only->kernelParams, NULL);
 }
 
 HOOKED(cuLaunchKernelEx,

@@ -6,7 +6,7 @@
 #include <elf.h>
 
 enum {
-    MAX_MODULES = 64,
+    MAX_MODULES = 128,
     MAX_LIBRARIES = 4,
 };
 
@@ -139,10 +139,11 @@ static CUmodule module_of(CUlibrary library)
 
 void modules_enter_context(CUcontext context)
 {
-    const char *loading = getenv("CUDA_MODULE_LOADING");
+    CUmoduleLoadingMode mode;
+    cuModuleGetLoadingMode(&mode);
     for (size_t i = 0; i < MAX_LIBRARIES; i++) {
         libraries[i].modules[context - standin_contexts] = NULL;
-        if (i < library_count && loading && strcmp(loading, "EAGER") == 0)
+        if (i < library_count && mode == CU_MODULE_EAGER_LOADING)
             module_of(&libraries[i]);
     }
 }
@@ -194,10 +195,19 @@ HOOKED(cuModuleUnload, (CUmodule hmod), hmod)
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
+HOOKED(cuModuleGetFunction, (CUfunction * hfunc, CUmodule hmod, const char *name), hfunc, hmod,
+       name)
 {
-    *hfunc = find_function(hmod, name);
-    return *hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+    *p->hfunc = find_function(p->hmod, p->name);
+    return *p->hfunc ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
+{
+    const char *loading = getenv("CUDA_MODULE_LOADING");
+    *mode =
+        loading && strcmp(loading, "EAGER") == 0 ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule mod)
@@ -256,6 +266,25 @@ HOOKED(cuKernelSetAttribute, (CUfunction_attribute attrib, int val, CUkernel ker
        attrib, val, kernel, dev)
 {
     function_of((CUfunction)p->kernel)->attributes[p->attrib] = p->val;
+    return CUDA_SUCCESS;
+}
+
+HOOKED(cuKernelSetCacheConfig, (CUkernel kernel, CUfunc_cache config, CUdevice dev), kernel, config,
+       dev)
+{
+    function_of((CUfunction)p->kernel)->cache_config = p->config;
+    return CUDA_SUCCESS;
+}
+
+HOOKED(cuFuncSetCacheConfig, (CUfunction hfunc, CUfunc_cache config), hfunc, config)
+{
+    p->hfunc->cache_config = p->config;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetName(const char **name, CUkernel hfunc)
+{
+    *name = hfunc->name;
     return CUDA_SUCCESS;
 }
 

@@ -17,7 +17,7 @@
 
 enum {
     MAX_CONTEXTS = 16,
-    MAX_FUNCTIONS = 8,
+    MAX_FUNCTIONS = 48,
     MAX_NODES = 8,
     MAX_PARAMETERS = 8,
     PARAMETER_BYTES = 128,
@@ -79,6 +79,7 @@ struct CUfunc_st {
     struct twin_code code;
     uint32_t chunk_size;
     atomic_int attributes[CU_FUNC_ATTRIBUTE_MAX];
+    CUfunc_cache cache_config;
     struct run legacy;
 };
 

@@ -11,14 +11,15 @@ enum {
     }
 
 UNSUPPORTED(cuDeviceGetCount)
+UNSUPPORTED(cuDevicePrimaryCtxRelease_v2)
 UNSUPPORTED(cuDevicePrimaryCtxRetain)
-UNSUPPORTED(cuGraphChildGraphNodeGetGraph)
 UNSUPPORTED(cuGraphGetEdges_v2)
-UNSUPPORTED(cuGraphKernelNodeGetAttribute)
 UNSUPPORTED(cuGraphMemcpyNodeGetParams)
 UNSUPPORTED(cuLinkAddData_v2)
 UNSUPPORTED(cuLinkComplete)
 UNSUPPORTED(cuLinkCreate_v2)
 UNSUPPORTED(cuLinkDestroy)
 UNSUPPORTED(cuMemcpyHtoD_v2)
+UNSUPPORTED(cuStreamGetCaptureInfo_v3)
+UNSUPPORTED(cuStreamGetGreenCtx)
 UNSUPPORTED(cuTensorMapEncodeTiled)

@@ -1,0 +1,28 @@
+/* The edges among one graph's own nodes, which are named by their indices. */
+#pragma once
+
+#include "base/buffer.h"
+#include "driver/driver.h"
+
+struct graph_edges {
+    size_t count; /* of nodes */
+    size_t
+        *first; /* node i's dependencies are from first[i] to first[i + 1], in the driver's order */
+    struct buffer dependencies; /* size_t */
+    size_t *order;              /* each node after its dependencies; see graph_edges_order */
+    bool has_tied_sinks;
+};
+
+/* The caller frees `edges` after a failure too. */
+bool graph_edges_read(struct graph_edges *edges, const CUgraphNode *handles, size_t count,
+                      struct error *err);
+void graph_edges_free(struct graph_edges *edges);
+
+/* Sets `order` so that an update pairs the nodes at the same place in it. The driver pairs the
+   sinks in order, and from there the dependencies in order. It does not tell the sinks' order, but
+   only sinks with the same structure can pair; those are taken in the order of their creation.
+   `kinds` tells apart the nodes that cannot pair. */
+bool graph_edges_order(struct graph_edges *edges, const uint64_t *kinds);
+
+/* Marks `node`, and every node that runs before it or after it. Needs `order`. */
+void graph_edges_mark_ordered(const struct graph_edges *edges, size_t node, bool *marks);
