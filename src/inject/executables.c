@@ -58,7 +58,7 @@ void executable_add(CUgraphExec handle, CUgraph source, CUcontext current, bool 
                                (enter(executable) || fail_memory(&err))
                          : fail_memory(&err);
     if (!ok) {
-        log_warning("a graph's kernels run untraced: %s", err.message);
+        log_unchecked("a graph's kernels run untraced: %s", err.message);
         if (executable)
             free_executable(executable);
         return;

@@ -229,7 +229,7 @@ static void finish(void)
         return;
     session_resume(backlog.session.data);
     if (backlog.failed) {
-        log_warning("the last launches were not written: memory ran out");
+        log_unchecked("the last launches were not written: memory ran out");
         return;
     }
     forget_listed_launches();
