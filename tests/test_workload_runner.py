@@ -88,6 +88,7 @@ def test_each_harm_fails_only_its_case(run_set):
 
 def test_a_kept_folder_serves_a_run_in_one_process(run_set, traced, library):
     run_set("last_bit", "--modes", "reg_trace", "--folder", "kept", status=1)
+    assert "untraced" not in run_set("last", "--modes", "--folder", "kept", status=0).stdout
     run_set("last_bit", "--here", "--folder", "kept", status=0)
     traced.environment["CUDA_INJECTION64_PATH"] = str(library)
     assert "out is off by" in run_set("last_bit", "--here", "--folder", "kept", status=1).stderr

@@ -17,6 +17,7 @@ from case import Reference
 
 UNTRACED = ("untraced_1", "untraced_2")
 UNTRACED_REPEATS = 2
+COMPILE_SECONDS = 120
 
 
 def reference_path(folder, case, mode):
@@ -51,7 +52,6 @@ class Batch:
     def start(self, folder, options):
         self.folder = folder
         folder.mkdir()
-        sys.stdout.flush()
         pid = os.fork()
         if pid == 0:
             self.prepare_child(options)
@@ -73,7 +73,7 @@ class Batch:
 
     def run_cases(self, options):
         for case in self.cases:
-            signal.alarm(options.timeout)
+            signal.alarm(options.timeout + COMPILE_SECONDS * (self.mode in UNTRACED))
             start, log_start = time.monotonic(), len(tracer_files.read_log(self.folder))
             try:
                 faults = self.run_case(case, options)
@@ -96,33 +96,33 @@ class Batch:
         reference_path(options.folder, case, self.mode).write_bytes(pickle.dumps(runs))
         return []
 
+    def lines(self):
+        path = self.folder / "results"
+        return list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
+
     def conclude(self, status):
         """Returns results by case name, and batches of the cases that must run again."""
-        path = self.folder / "results"
-        lines = list(map(json.loads, path.read_text().splitlines())) if path.exists() else []
-        if status == 0 and len(lines) == len(self.cases):
-            return self.judge(lines), []
+        lines, fates = self.lines(), tracer_files.read_fates(self.folder)
+        results, again = {}, []
+        for case, (faults, seconds, kernels) in zip(self.cases, lines, strict=False):
+            is_traced = self.mode not in UNTRACED
+            missed = tracer_files.untraced_among(dict(kernels), fates) if is_traced else []
+            if missed and status != 0:
+                again.append(case)  # the crash may have kept its launches from the tracer's files
+            else:
+                results[case.name] = Result(faults + missed, seconds, len(kernels))
 
+        unfinished = self.cases[len(lines) :]
+        if unfinished:
+            results[unfinished[0].name] = self.crash(status)
+            again += unfinished[1:]
+        elif status != 0:
+            return {case.name: self.crash(status) for case in self.cases}, []
+        return results, [Batch(self.mode, again)]
+
+    def crash(self, status):
         ending = signal.strsignal(-status) if status < 0 else f"Exit status {status}"
         output = (self.folder / "output").read_text(errors="replace").strip()
-        failure = Result([f"{ending}\n{output[-1500:]}"])
-        culprit = len(lines)
-        if culprit == len(self.cases):
-            return {case.name: failure for case in self.cases}, []
-        results = {self.cases[culprit].name: failure}
-        again = [self.cases[culprit + 1 :]]
-        if self.mode in UNTRACED:
-            results |= self.judge(lines)
-        else:
-            # The tracer's files may lack their launches.
-            again.append(self.cases[:culprit])
-        return results, [Batch(self.mode, cases) for cases in again if cases]
-
-    def judge(self, lines):
-        fates = tracer_files.read_fates(self.folder)
-        results = {}
-        for case, (faults, seconds, kernels) in zip(self.cases, lines, strict=False):
-            if self.mode not in UNTRACED:
-                faults += tracer_files.untraced_among(dict(kernels), fates)
-            results[case.name] = Result(faults, seconds, len(kernels))
-        return results
+        launched = tracer_files.LAUNCH.findall(tracer_files.read_log(self.folder))
+        last = [f"Launched {name.decode()[:150]}" for name, _ in launched[-3:]]
+        return Result([ending, *last, output[-1500:]])

@@ -14,6 +14,7 @@ WIDEST_SPREAD = 0.03
 @dataclass
 class Case:
     name: str
+    # A group shares a process, because the driver starts only a few contexts a second.
     group: str
     # Returns NumPy arrays by name, from the same inputs each time.
     run: Callable[[], dict]

@@ -17,7 +17,7 @@ def attend(backend, shape, dtype, options):
 
 
 @torch_case(
-    "cudnn",
+    "layers",
     {
         "32": ((1, 4, 200, 32), FP16, {}),
         "64": ((4, 8, 512, 64), BF16, CAUSAL),
@@ -30,7 +30,7 @@ def cudnn_attention(*arguments):
 
 
 @torch_case(
-    "attention",
+    "tensors",
     {
         "32": ((1, 4, 200, 32), FP16, {"dropout_p": 0.1}),
         "64": ((1, 4, 384, 64), BF16, CAUSAL),
@@ -44,7 +44,7 @@ def flash_attention(*arguments):
 
 
 @torch_case(
-    "attention",
+    "tensors",
     {
         "40": ((1, 4, 200, 40), FP32, {}),
         "64": ((1, 4, 256, 64), FP16, CAUSAL),
@@ -56,6 +56,6 @@ def efficient_attention(*arguments):
     return attend(SDPBackend.EFFICIENT_ATTENTION, *arguments)
 
 
-@torch_case("attention", {"64": ((1, 2, 128, 64), BF16, CAUSAL), "80": ((1, 2, 96, 80), FP32, {})})
+@torch_case("tensors", {"64": ((1, 2, 128, 64), BF16, CAUSAL), "80": ((1, 2, 96, 80), FP32, {})})
 def math_attention(*arguments):
     return attend(SDPBackend.MATH, *arguments)

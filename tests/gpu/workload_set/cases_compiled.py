@@ -67,7 +67,7 @@ def compiled_flex():
     return torch.compile(flex_attention, dynamic=False, options=UNTIMED)
 
 
-@torch_case("flex_attention", {"64": (64,), "128": (128,)}, {"grad": HALF_ROUNDING})
+@torch_case("flex", {"64": (64,), "128": (128,)}, {"grad": HALF_ROUNDING})
 def flex(size):
     inputs = [random(1, 2, 256, size, dtype=BF16) for _ in range(3)]
     return both_ways(lambda *qkv: compiled_flex()(*qkv, favour_near), *inputs)

@@ -10,7 +10,7 @@ def random(*shape):
     return cupy.asarray(np.random.default_rng(0).standard_normal(shape))
 
 
-@case("cupy")
+@case("jax_and_cupy")
 def cupy_arithmetic():
     import cupy
 
@@ -18,13 +18,13 @@ def cupy_arithmetic():
     return {"sums": cupy.sin(x).sum(1).get(), "product": (x @ x.T).get()}
 
 
-@case("cupy")
+@case("jax_and_cupy")
 def cupy_order():
     x = random(30_000)
     return {"order": x.argsort().get(), "positive": x[x > 0].get()}
 
 
-@case("cupy")
+@case("jax_and_cupy")
 def cupy_constants():
     """A raw module whose constants change between launches."""
     import cupy

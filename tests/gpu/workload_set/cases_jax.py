@@ -33,7 +33,7 @@ def functions():
     }
 
 
-@case("jax", {name: (name,) for name in ("attention", "recurrence", "order")})
+@case("jax_and_cupy", {name: (name,) for name in ("attention", "recurrence", "order")})
 def jax(name):
     random = np.random.default_rng(0)
     inputs = [random.standard_normal(shape, np.float32) for shape in ((256, 128), (128, 192))]

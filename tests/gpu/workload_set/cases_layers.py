@@ -15,7 +15,7 @@ def through(layer, shape, dtype, layout=PLAIN):
 
 
 @torch_case(
-    "convolutions",
+    "layers",
     {
         "bf16": (lambda: nn.Conv2d(64, 128, 3, padding=1), (8, 64, 28, 28), BF16, LAST),
         "fp16_strided": (lambda: nn.Conv2d(128, 256, 3, 2, 1), (4, 128, 28, 28), FP16, LAST),

@@ -28,7 +28,7 @@ def scales(*shape):
 
 
 @torch_case(
-    "products",
+    "matrices",
     {
         "bf16": ((1024, 512), (512, 1024), BF16),
         "fp16_batched": ((6, 120, 72), (6, 72, 200), FP16),
@@ -41,13 +41,13 @@ def gemm(left, right, dtype):
     return both_ways(torch.matmul, random(*left, dtype=dtype), random(*right, dtype=dtype))
 
 
-@torch_case("products")
+@torch_case("matrices")
 def gemm_int8():
     a, b = (integers(100, 256, 256, dtype=torch.int8) for _ in range(2))
     return {"out": torch._int_mm(a, b.t())}
 
 
-@torch_case("products", {"by_tensor": ((), ()), "by_row": ((512, 1), (1, 256))})
+@torch_case("matrices", {"by_tensor": ((), ()), "by_row": ((512, 1), (1, 256))})
 def gemm_fp8(left_scales, right_scales):
     a, b = random(512, 512, dtype=FP8), random(256, 512, dtype=FP8).t()
     factors = scales(*left_scales), scales(*right_scales)
@@ -57,19 +57,19 @@ def gemm_fp8(left_scales, right_scales):
     }
 
 
-@torch_case("products")
+@torch_case("matrices")
 def grouped_gemm_ragged():
     a, b, ends = random(1024, 512, dtype=BF16), random(4, 512, 512, dtype=BF16), group_ends()
     return both_ways(lambda a, b: torch._grouped_mm(a, b.mT, ends), a, b)
 
 
-@torch_case("products")
+@torch_case("matrices")
 def grouped_gemm_even():
     a, b = random(4, 256, 256, dtype=BF16), random(4, 256, 256, dtype=BF16)
     return both_ways(lambda a, b: torch._grouped_mm(a, b.mT), a, b)
 
 
-@torch_case("products")
+@torch_case("matrices")
 def grouped_gemm_fp8():
     a, b = random(1024, 512, dtype=FP8), random(4, 256, 512, dtype=FP8).mT
     factors = scales(1024), scales(4, 256)
@@ -81,27 +81,27 @@ def positive_definite(*shape, dtype=FP32):
     return (x @ x.mH / shape[-1] + torch.eye(shape[-1])).to(DEVICE)
 
 
-@torch_case("solvers")
+@torch_case("matrices")
 def cholesky():
     return both_ways(linalg.cholesky, positive_definite(96, 96))
 
 
-@torch_case("solvers", {"one": ((96, 96), FP64), "batched": ((12, 24, 24), torch.complex64)})
+@torch_case("matrices", {"one": ((96, 96), FP64), "batched": ((12, 24, 24), torch.complex64)})
 def lu_solve(shape, dtype):
     right = random(*shape[:-1], 8, dtype=dtype)
     return both_ways(linalg.solve, positive_definite(*shape, dtype=dtype), right)
 
 
-@torch_case("solvers", unordered={"": FLOAT_ROUNDING})
+@torch_case("matrices", unordered={"": FLOAT_ROUNDING})
 def qr():
     return both_ways(linalg.qr, random(96, 32))
 
 
-@torch_case("solvers", unordered={"": FLOAT_ROUNDING})
+@torch_case("matrices", unordered={"": FLOAT_ROUNDING})
 def eigenvalues():
     return both_ways(linalg.eigvalsh, positive_definite(24, 24, dtype=FP64))
 
 
-@torch_case("solvers", unordered={"": FLOAT_ROUNDING})
+@torch_case("matrices", unordered={"": FLOAT_ROUNDING})
 def singular_values():
     return both_ways(linalg.svdvals, random(4, 16, 12))

@@ -46,7 +46,7 @@ class Decoder(nn.Module):
         return self.head(self.norms[2](x))
 
 
-@torch_case("training", unordered={"later_losses": 1e-3, "grad": HALF_ROUNDING})
+@torch_case("layers", unordered={"later_losses": 1e-3, "grad": HALF_ROUNDING})
 def training_steps():
     model, tokens = Decoder().to(BF16).to(DEVICE), integers(WORDS, 2, 257)
     stepper = optim.AdamW(model.parameters())

@@ -41,12 +41,12 @@ def multiply(kernel, dtype, *arguments, **options):
     return c, built.asm["ptx"]
 
 
-@torch_case("triton", {"fp16": (FP16,), "fp8": (torch.float8_e4m3fn,)})
+@torch_case("compiled", {"fp16": (FP16,), "fp8": (torch.float8_e4m3fn,)})
 def triton_pipelined(dtype):
     return {"out": multiply(pipelined_matmul, dtype, num_warps=8)[0]}
 
 
-@torch_case("triton", {"descriptors": (False,), "warp_specialised": (True,)})
+@torch_case("compiled", {"descriptors": (False,), "warp_specialised": (True,)})
 def triton_tma(is_specialised):
     out, ptx = multiply(descriptor_matmul, FP16, is_specialised, num_warps=4)
     assert ("setmaxnreg" in ptx) == is_specialised

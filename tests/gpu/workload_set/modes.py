@@ -4,7 +4,6 @@
 FEW_BLOCKS = {"ctas": "0-3"}
 
 MODES = {
-    "torture": {"torture": 1},
     "reg_trace": {"instrument": "reg_trace"},
     "first_nan": {"instrument": "nan_trace", "analysis": "first_nan"},
     "opcode_only": {"instrument": "opcode_only"},
@@ -19,6 +18,8 @@ MODES = {
     "tma": {"instrument": "tma_trace", "analysis": "tma"},
     # Alone, the histogram leaves kernels that read no clock untraced.
     "flight_recorder": {"analysis": "flight_recorder,proton_instr_histogram", **FEW_BLOCKS},
+    # Last, because a kernel that it hangs slows all other processes.
+    "torture": {"torture": 1},
 }
 
 QUIET = {"trace_format": "none", "dump_cubin": 0, "cpu_callstack": 0}

@@ -5,12 +5,13 @@ import gc
 import os
 import shutil
 import signal
+import sys
 import tempfile
 import textwrap
 import time
 from pathlib import Path
 
-from batch import UNTRACED, Batch, compare
+from batch import UNTRACED, Batch, Result, compare, reference_path
 from modes import MODES
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -20,15 +21,17 @@ MOST_FAULTS_SHOWN = 5
 def parse_options():
     parser = argparse.ArgumentParser(prog="workload_set", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="cases or groups; all by default")
-    add("--skip", nargs="+", default=[], metavar="NAME", help="cases or groups to leave out")
-    add("--modes", nargs="+", choices=MODES, default=list(MODES), metavar="MODE")
+    add(
+        "names", nargs="*", metavar="NAME", help="groups, or how cases' names start; all by default"
+    )
+    add("--skip", nargs="+", default=[], metavar="NAME", help="what to leave out")
+    add("--modes", nargs="*", choices=MODES, default=list(MODES), metavar="MODE")
     add("--repeats", type=int, default=3, help="runs of each case in each mode")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    add("--timeout", type=int, default=180, help="seconds for one case")
+    add("--timeout", type=int, default=60, help="seconds for one traced case")
     add("--deadline", type=int, default=0, help="seconds after which the rest counts as failed")
     add("--library", type=Path, default=ROOT / "lib/cutracer.so")
-    add("--folder", type=Path, help="keeps the untraced outputs and the compilers' caches")
+    add("--folder", type=Path, help="keeps and reuses untraced outputs and compiled code")
     add("--isolate", action="store_true", help="a process for each case, not for each group")
     add("--here", action="store_true", help="only compare with --folder, in this process")
     options = parser.parse_args()
@@ -39,12 +42,14 @@ def parse_options():
 
 
 def select(cases, options):
-    known = {name for case in cases for name in (case.name, case.group)}
-    if unknown := {*options.names, *options.skip} - known:
-        raise SystemExit(f"unknown: {' '.join(unknown)}\nknown: {' '.join(sorted(known))}")
-    wanted, skipped = set(options.names) or known, set(options.skip)
-    names = [({case.name, case.group}, case) for case in cases]
-    return [case for own, case in names if own & wanted and not own & skipped]
+    def named(case, names):
+        return case.group in names or case.name.startswith(tuple(names))
+
+    for name in [*options.names, *options.skip]:
+        if not any(named(case, [name]) for case in cases):
+            raise SystemExit(f"{name} is none of: {' '.join(case.name for case in cases)}")
+    wanted = [case for case in cases if named(case, options.names or [""])]
+    return [case for case in wanted if not named(case, options.skip)]
 
 
 def prepare_folder(folder):
@@ -67,23 +72,27 @@ class Run:
         groups = {}
         for case in cases:
             groups.setdefault(case.name if options.isolate else case.group, []).append(case)
+            for mode in UNTRACED:
+                if reference_path(options.folder, case, mode).exists():
+                    self.results[mode, case.name] = Result([])
         self.waiting = [Batch(mode, group) for mode in self.seconds for group in groups.values()]
 
     def untraced_results(self, case):
         return [self.results.get((mode, case.name)) for mode in UNTRACED]
 
+    def is_due(self, case, mode):
+        if mode in UNTRACED:
+            return (mode, case.name) not in self.results
+        return not any(result.faults for result in self.untraced_results(case))
+
     def start_ready(self, scratch):
         for batch in list(self.waiting):
             if len(self.running) == self.options.jobs:
                 break
-            if batch.mode not in UNTRACED:
-                if not all(all(self.untraced_results(case)) for case in batch.cases):
-                    continue
-                batch.cases = [
-                    case
-                    for case in batch.cases
-                    if not any(result.faults for result in self.untraced_results(case))
-                ]
+            is_traced = batch.mode not in UNTRACED
+            if is_traced and not all(all(self.untraced_results(case)) for case in batch.cases):
+                continue
+            batch.cases = [case for case in batch.cases if self.is_due(case, batch.mode)]
             self.waiting.remove(batch)
             if batch.cases:
                 pid = batch.start(scratch / f"{batch.mode}.{batch.cases[0].name}", self.options)
@@ -95,15 +104,18 @@ class Run:
             time.sleep(0.02)
             return
         batch, start = self.running.pop(pid)
-        self.seconds[batch.mode] += time.monotonic() - start
+        seconds = time.monotonic() - start
+        self.seconds[batch.mode] += seconds
         results, again = batch.conclude(os.waitstatus_to_exitcode(status))
         shutil.rmtree(batch.folder)
         self.waiting[:0] = again
+        passed = sum(not result.faults for result in results.values())
+        print(f"{batch.mode} {batch.cases[0].group}: {passed} passed in {seconds:.0f} s")
         for name, result in results.items():
             self.results[batch.mode, name] = result
             if result.faults:
                 faults = textwrap.indent("\n".join(result.faults[:MOST_FAULTS_SHOWN]), "    ")
-                print(f"FAILED {name} under {batch.mode}\n{faults}", flush=True)
+                print(f"FAILED {name} under {batch.mode}\n{faults}")
 
     def finish(self, scratch, start):
         while self.waiting or self.running:
@@ -112,10 +124,9 @@ class Run:
             self.start_ready(scratch)
             if self.running:
                 self.reap()
-        for pid in self.running:
+        for pid, (batch, _) in self.running.items():
             os.kill(pid, signal.SIGKILL)
-        for pid in self.running:
-            os.waitpid(pid, 0)
+            print(f"{batch.mode} {batch.cases[0].group}: stopped after {len(batch.lines())} cases")
 
     def report(self):
         """Prints each case's seconds in each mode. Returns whether all passed."""
@@ -143,6 +154,7 @@ class Run:
 def main(load_cases):
     start = time.monotonic()
     options = parse_options()
+    sys.stdout.reconfigure(line_buffering=True)
     # Not a context manager, which the children would leave too.
     scratch = Path(tempfile.mkdtemp(prefix="workload_set_"))
     options.folder = (options.folder or scratch).resolve()
@@ -160,7 +172,9 @@ def main(load_cases):
     print(f"loaded in {time.monotonic() - start:.0f} s")
     run = Run(cases, options)
     run.finish(scratch, start)
-    shutil.rmtree(scratch)
     all_passed = run.report()
+    for pid in run.running:
+        os.waitpid(pid, 0)
+    shutil.rmtree(scratch)
     print(f"took {time.monotonic() - start:.0f} s")
     return int(not all_passed)
