@@ -8,6 +8,7 @@
 
 /* Named as the driver exports them. The newest, cuFuncGetParamInfo, came with CUDA 12.4. */
 #define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuCtxFromGreenCtx)                                                                           \
     X(cuCtxGetDevice)                                                                              \
     X(cuCtxPopCurrent_v2)                                                                          \
     X(cuCtxPushCurrent_v2)                                                                         \
@@ -76,7 +77,6 @@
     X(cuStreamGetCaptureInfo_v3)                                                                   \
     X(cuStreamGetCtx)                                                                              \
     X(cuStreamGetFlags)                                                                            \
-    X(cuStreamGetGreenCtx)                                                                         \
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \

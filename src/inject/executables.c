@@ -168,9 +168,11 @@ void executable_set_kernel(const struct executable *executable, struct graph_nod
 {
     CUDA_KERNEL_NODE_PARAMS in_same_context = *parameters;
     struct kernel_node update = {0};
+    struct error err;
     in_same_context.ctx = node->launch.owner;
     memcpy(update.given.cluster, node->launch.given.cluster, sizeof update.given.cluster);
-    kernel_node_read(&update, &in_same_context, NULL);
+    if (!kernel_node_read(&update, &in_same_context, NULL, &err))
+        log_unchecked("a graph's kernel runs untraced: %s", err.message);
     replace_launch(&node->launch, &update);
     size_t index = (size_t)(node - executable->graph.nodes);
     prepare_twins(executable, index, index + 1);

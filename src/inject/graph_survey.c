@@ -36,10 +36,8 @@ static bool read_kernel(const struct surveyor *surveyor, struct graph_node *node
     if (!driver.cuGraphKernelNodeGetAttribute(
             node->handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value))
         surveyor->survey->is_device_updatable |= value.deviceUpdatableKernelNode.deviceUpdatable;
-    if (!DRIVER_CALL(surveyor->err, cuGraphKernelNodeGetParams_v2, node->handle, &parameters))
-        return false;
-    kernel_node_read(&node->launch, &parameters, surveyor->current);
-    return true;
+    return DRIVER_CALL(surveyor->err, cuGraphKernelNodeGetParams_v2, node->handle, &parameters) &&
+           kernel_node_read(&node->launch, &parameters, surveyor->current, surveyor->err);
 }
 
 static bool read_parameters(const struct surveyor *surveyor, struct graph_node *node)

@@ -1,6 +1,7 @@
 /* Direct launches. The twin goes into the call's parameters, and the original back at its end. */
 #include "inject/hooks.h"
 
+#include "inject/green_contexts.h"
 #include "inject/launch.h"
 #include "inject/twin.h"
 
@@ -207,7 +208,7 @@ static void decline_on_device(const CUDA_LAUNCH_PARAMS *p)
     CUcontext handle = NULL;
     if (driver.cuStreamGetCtx(p->hStream, &handle) || driver.cuCtxPushCurrent_v2(handle))
         return;
-    struct context *context = context_get(handle);
+    struct context *context = context_get(context_behind(handle));
     struct kernel *kernel = context ? context_kernel(context, p->function) : NULL;
     if (kernel) {
         struct launch launch;

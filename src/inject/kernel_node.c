@@ -1,6 +1,7 @@
 #include "inject/kernel_node.h"
 
 #include "base/util.h"
+#include "inject/green_contexts.h"
 #include "inject/session.h"
 #include "inject/twin.h"
 
@@ -10,19 +11,6 @@ static void pop_context(void)
 {
     CUcontext popped;
     driver.cuCtxPopCurrent_v2(&popped);
-}
-
-/* A green context has no modules of its own: it runs those of the device's primary context. */
-static CUcontext context_behind(CUcontext current)
-{
-    CUgreenCtx green = NULL;
-    CUdevice device = 0;
-    CUcontext primary = NULL;
-    if (driver.cuStreamGetGreenCtx(NULL, &green) || !green || driver.cuCtxGetDevice(&device) ||
-        driver.cuDevicePrimaryCtxRetain(&primary, device))
-        return current;
-    driver.cuDevicePrimaryCtxRelease_v2(device);
-    return primary;
 }
 
 static void copy_arguments(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *parameters)
@@ -46,8 +34,8 @@ static void copy_arguments(struct kernel_node *node, const CUDA_KERNEL_NODE_PARA
         copy->failed = true;
 }
 
-void kernel_node_read(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *parameters,
-                      CUcontext current)
+bool kernel_node_read(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *parameters,
+                      CUcontext current, struct error *err)
 {
     const uint32_t grid[] = {parameters->gridDimX, parameters->gridDimY, parameters->gridDimZ};
     const uint32_t block[] = {parameters->blockDimX, parameters->blockDimY, parameters->blockDimZ};
@@ -55,15 +43,17 @@ void kernel_node_read(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *p
     memcpy(node->given.block, block, sizeof block);
     node->given.shared_bytes = parameters->sharedMemBytes;
     node->owner = parameters->ctx ? parameters->ctx : current;
-    if (driver.cuCtxPushCurrent_v2(node->owner) != CUDA_SUCCESS)
-        return;
+    CUcontext context = context_behind(node->owner);
+    if (!DRIVER_CALL(err, cuCtxPushCurrent_v2, context))
+        return false;
 
     CUfunction handle = parameters->func ? parameters->func : (CUfunction)parameters->kern;
-    node->context = context_get(context_behind(node->owner));
+    node->context = context_get(context);
     node->kernel = node->context ? context_kernel(node->context, handle) : NULL;
     if (node->kernel && config_rewrites(session_config()))
         copy_arguments(node, parameters);
     pop_context();
+    return node->kernel ? true : fail(err, "the driver does not describe a node's kernel");
 }
 
 void kernel_node_clear(struct kernel_node *node)

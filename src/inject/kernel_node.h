@@ -6,7 +6,7 @@
 #include "inject/launch.h"
 
 struct kernel_node {
-    struct kernel *kernel;   /* NULL if the driver does not know the function */
+    struct kernel *kernel;   /* NULL if it could not be read */
     struct context *context; /* valid until the kernel is unloaded */
     CUcontext owner;         /* the context's handle, or a green context of it */
     struct launch_shape given;
@@ -16,8 +16,8 @@ struct kernel_node {
 };
 
 /* `node` is all zeros but for `given.cluster`. `current` is the owner if `parameters` name none. */
-void kernel_node_read(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *parameters,
-                      CUcontext current);
+bool kernel_node_read(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *parameters,
+                      CUcontext current, struct error *err);
 void kernel_node_clear(struct kernel_node *node);
 
 /* Whether an argument is an address in that range. */

@@ -10,6 +10,7 @@ enum {
         return CUDA_ERROR_NOT_SUPPORTED;                                                           \
     }
 
+UNSUPPORTED(cuCtxFromGreenCtx)
 UNSUPPORTED(cuDeviceGetCount)
 UNSUPPORTED(cuDevicePrimaryCtxRelease_v2)
 UNSUPPORTED(cuDevicePrimaryCtxRetain)
@@ -21,5 +22,4 @@ UNSUPPORTED(cuLinkCreate_v2)
 UNSUPPORTED(cuLinkDestroy)
 UNSUPPORTED(cuMemcpyHtoD_v2)
 UNSUPPORTED(cuStreamGetCaptureInfo_v3)
-UNSUPPORTED(cuStreamGetGreenCtx)
 UNSUPPORTED(cuTensorMapEncodeTiled)

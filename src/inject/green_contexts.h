@@ -1,0 +1,8 @@
+/* A green context has no modules of its own: it runs those of its device's primary context. CUPTI
+   names the primary one in its place, but a graph's node names the green one. */
+#pragma once
+
+#include "driver/driver.h"
+
+/* Any other context stands for itself. */
+CUcontext context_behind(CUcontext handle);
