@@ -17,7 +17,7 @@ enum {
     USUAL_SLOT_LIMIT = 4096,
     SLOTS_FOR_EACH_SITE = 2,
 
-    PAGE_BYTES = 4096,
+    ALLOCATION_ALIGNMENT = 256,
 };
 
 struct seen_event {
@@ -167,8 +167,8 @@ static void note_polls(struct folder *folder, struct wire_cursor *cursor, const 
         uint64_t last = 0;
         FOR_EACH_LANE (lane, record->active_mask) {
             uint64_t address = record->memory.addresses[lane];
-            if (address / PAGE_BYTES != last / PAGE_BYTES)
-                id_map_put(folder->polled, address / PAGE_BYTES, (void *)address);
+            if (address / ALLOCATION_ALIGNMENT != last / ALLOCATION_ALIGNMENT)
+                id_map_put(folder->polled, address / ALLOCATION_ALIGNMENT, (void *)address);
             last = address;
         }
     }

@@ -23,7 +23,7 @@ struct folder {
     struct decoded code;
     struct id_map warps;
     struct folded folded;
-    /* If set, it gets an address in each page of global memory that repeats read, by page. */
+    /* If set, its values become global addresses that repeats read: some of every allocation. */
     struct id_map *polled;
 };
 

@@ -56,7 +56,6 @@
     X(cuMemAlloc_v2)                                                                               \
     X(cuMemFreeHost)                                                                               \
     X(cuMemFree_v2)                                                                                \
-    X(cuMemGetAddressRange_v2)                                                                     \
     X(cuMemHostGetDevicePointer_v2)                                                                \
     X(cuMemHostRegister_v2)                                                                        \
     X(cuMemcpyDtoDAsync_v2)                                                                        \

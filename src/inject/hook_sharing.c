@@ -64,8 +64,10 @@ static void share_allocation(CUdeviceptr address)
 {
     CUdeviceptr start = 0;
     size_t size = 0;
-    if (driver.cuMemGetAddressRange_v2(&start, &size, address) == CUDA_SUCCESS)
-        add_range((struct memory_range){start, size, 0});
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                        CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    driver.cuPointerGetAttributes(2, attributes, (void *[]){&start, &size}, address);
+    add_range((struct memory_range){start, size, 0});
 }
 
 static void set_shared(CUmemGenericAllocationHandle handle, bool is_shared)

@@ -19,7 +19,7 @@ for _ in range(2):
         (event.name, kernel.name)
         for event in profiler.events()
         for kernel in event.kernels
-        if not kernel.name.startswith(("Memcpy", "Memset"))
+        if event.name.startswith("aten::") and not kernel.name.startswith(("Memcpy", "Memset"))
     ]
     print(json.dumps(kernels))
     work()

@@ -19,6 +19,6 @@ def test_both_see_every_kernel(cutracer, tmp_path, teardown):
 
     command = [cutracer, "trace", "-i", "opcode_only", "--", *PROFILED]
     traced = Traced(cutracer, tmp_path, run(command, tmp_path, environment))
-    assert traced.process.stdout == untraced.stdout, traced.process.stderr
+    assert list(map(json.loads, traced.process.stdout.splitlines())) == [first, second]
     traced.assert_whole()
     assert len(traced.launches) == 2 * len(first + second)

@@ -21,13 +21,6 @@ CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx)
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemGetAddressRange_v2(CUdeviceptr *pbase, size_t *psize, CUdeviceptr dptr)
-{
-    *pbase = dptr - dptr % ALLOCATION_BYTES;
-    *psize = ALLOCATION_BYTES;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *attributes,
                                 void **data, CUdeviceptr ptr)
 {
@@ -36,6 +29,10 @@ CUresult cuPointerGetAttributes(unsigned numAttributes, CUpointer_attribute *att
             *(unsigned *)data[i] = CU_MEMORYTYPE_DEVICE;
         else if (attributes[i] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
             *(int *)data[i] = standin_memory_device;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+            *(CUdeviceptr *)data[i] = ptr - ptr % ALLOCATION_BYTES;
+        else if (attributes[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+            *(size_t *)data[i] = ALLOCATION_BYTES;
         else
             return CUDA_ERROR_NOT_SUPPORTED;
     }

@@ -31,13 +31,11 @@ KERNEL raise_flag(volatile int *flag, int seconds)
 {
     if (seconds > 0)
         cudaTriggerProgrammaticLaunchCompletion();
-    for (int i = 0; i < seconds * 1000; i++) {
-        uint64_t start, now;
-        asm volatile("mov.u64 %0, %globaltimer;" : "=l"(start));
-        do
-            asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
-        while (now - start < 1000000);
-    }
+    uint64_t start, now;
+    asm volatile("mov.u64 %0, %globaltimer;" : "=l"(start));
+    do
+        asm volatile("mov.u64 %0, %globaltimer;" : "=l"(now));
+    while (now - start < seconds * 1'000'000'000ull);
     *flag = 1;
 }
 
