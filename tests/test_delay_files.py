@@ -72,11 +72,16 @@ def test_the_dump_is_whole_before_each_launch(traced):
     code = """
         module = start()
         os.mkdir("elsewhere"), os.chdir("elsewhere")
-        for name in "scale", "scale", ADD_UP:
+        for name in "scale", "scale":
             launch(function(module, name))
+        wait()
+        gpu.stuck_warp = 0
+        launch(function(module, ADD_UP))
         os._exit(0)
     """
-    kernels = dump(traced, code)["kernels"].values()
+    kernels = dump(traced, code, warns="before it had waited for 1 traced launch")[
+        "kernels"
+    ].values()
     assert [kernel["kernel_name"] for kernel in kernels] == ["scale", "_Z6add_upPKll"]
 
 

@@ -100,8 +100,8 @@ bool profile_reports_write(struct profile_counts *list, bool is_last)
         has_any = true;
         struct error err;
         if (!write_report(counts->kernel, list, is_last, &err))
-            log_warning("the profile of %.100s was not written: %s",
-                        counts->kernel->facts.unmangled_name, err.message);
+            log_unchecked("the profile of %.100s was not written: %s",
+                          counts->kernel->facts.unmangled_name, err.message);
     }
     return has_any;
 }

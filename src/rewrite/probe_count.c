@@ -104,6 +104,10 @@ void count_emit_in_memory(struct probe_channel *channel, struct scratch s,
     emit_add(channel, &s, stretch->counter, s.data);
     if (counts_lanes) {
         emit(e, encode_mov(s.address, from_reg(lanes)));
+        /* Most passes lack no lane, and an addition to memory costs more than this test. */
+        emit_if(e, when(s.predicate));
+        emit(e,
+             encode_compare(s.predicate, COMPARE_GT, s.address, from_reg(REG_RZ), unless(REG_PT)));
         emit_add(channel, &s, stretch->counter + 1, s.address);
     }
     scratch_return(e, &s);

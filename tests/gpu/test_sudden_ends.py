@@ -13,7 +13,7 @@ WAYS_TO_WAIT = [
     *("default_copy", "copy_2d", "pageable_copy", "free", "reset"),
 ]
 # After so many, waits leave the files to the finisher.
-MANY = 1000
+MANY = 250
 
 
 def report_of(traced, kernel, suffix):
