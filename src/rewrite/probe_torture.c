@@ -108,8 +108,12 @@ static void emit_trap_if_changed(struct emitter *e, const struct regset *regs, s
         reg = regset_next(regs, other + 1U);
     }
     emit(e, encode_compare(predicate, COMPARE_EQ, so_far, from_number(wanted), unless(REG_PT)));
-    emit_if(e, unless(predicate));
+
+    /* Compilers branch round a trap, and never guard one. */
+    struct label unchanged = emit_label(e);
+    probe_emit_branch_if(e, when(predicate), unchanged);
     emit(e, encode_trap());
+    emit_bind(e, unchanged);
 }
 
 void torture_emit(struct probe_channel *channel, const struct function *function,
