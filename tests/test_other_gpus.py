@@ -9,12 +9,12 @@ from session_host import read_json_lines
 
 @pytest.fixture
 def trace_on(traced, nvcc, root, tmp_path):
-    def run(major, target, *options, **settings):
+    def run(major, target, *options, code="launch(function(start()))", **settings):
         command = [nvcc, "-cubin", f"-arch={target}", *options, root / "tests/kernels/standin.cu"]
         (tmp_path / "cubins").mkdir()
         subprocess.run([*command, "-o", tmp_path / "cubins/plain"], check=True)
         settings |= {"CUBINS": str(tmp_path / "cubins"), "CUTRACER_SELF_TEST": "never"}
-        [launch] = traced.run("launch(function(start()))", STANDIN_MAJOR=str(major), **settings)
+        [launch] = traced.run(code, STANDIN_MAJOR=str(major), **settings)
         return launch["twin"]
 
     return run
@@ -60,6 +60,11 @@ def test_no_timeout_waits_for_cancelled_blocks(trace_on, timeout):
     warns = "it may cancel its own blocks" if timeout else None
     settings = {"CUTRACER_KERNEL_TIMEOUT_S": str(timeout), "warns": warns}
     assert trace_on(10, "sm_100a", "-DCANCELS", **settings) == (not timeout)
+
+
+def test_replays_are_not_mixed_up_by_cancelled_blocks(trace_on):
+    code = "call('cuGraphLaunch', instantiate(new_graph(kernel_node(function(start())))[0]), 0)"
+    assert not trace_on(10, "sm_100a", "-DCANCELS", code=code, warns="cannot be told apart")
 
 
 def test_blackwell_code_for_another_chip_is_declined(trace_on):

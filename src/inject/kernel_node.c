@@ -113,6 +113,9 @@ static bool set_twin(struct kernel_node *node, CUgraphExec executable, CUgraphNo
     if (!launch_prepare_twin(node->context, kernel, &shape, err) ||
         !twin_allow_shared(kernel, shape.shared_bytes, err))
         return false;
+    if (kernel->twin->code.cancels_blocks && !kernel->profile)
+        return fail(err,
+                    "it may cancel its own blocks, so its graph's replays cannot be told apart");
     struct channel_parameter channel = launch_channel_parameter(node->context, kernel, &shape);
     if (node->route == 0)
         node->route = channel.route;
