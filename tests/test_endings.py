@@ -106,6 +106,13 @@ def test_the_finisher_writes_what_a_program_of_many_waits_left(traced, stalled, 
     traced.assert_whole(entries[221], range(200), passes=3)
 
 
+def test_the_finisher_writes_a_kernel_that_was_cut_out_of_a_large_module(traced, stalled):
+    code = stalled_program(KILL).replace("start()", "start('large')")
+    traced.run(code, -signal.SIGKILL, **stalled)
+    metadata = traced.assert_whole(traced.manifest()[221], range(200), passes=3)
+    assert (traced.folder / metadata["cubin_path"]).read_bytes().startswith(b"\x7fELF")
+
+
 def last_launches(traced, cli, folder):
     """The files of `add_up`, less what differs from run to run."""
     varying = r'"(ctx|func_addr|timestamp|cubin_path|trace_index|gpu_ns)":[^,}]*|CTX \w+'
