@@ -19,6 +19,7 @@ def through(layer, shape, dtype, layout=PLAIN):
     {
         "bf16": (lambda: nn.Conv2d(64, 128, 3, padding=1), (8, 64, 28, 28), BF16, LAST),
         "fp16_strided": (lambda: nn.Conv2d(128, 256, 3, 2, 1), (4, 128, 28, 28), FP16, LAST),
+        "many_tiles": (lambda: nn.Conv2d(128, 128, 3, padding=1), (8, 128, 56, 56), FP16, LAST),
         "tf32": (lambda: nn.Conv2d(64, 64, 3, padding=1), (4, 64, 28, 28), FP32),
         "depthwise": (lambda: nn.Conv2d(32, 32, 5, groups=32), (2, 32, 24, 24), FP16, LAST),
         "transposed": (lambda: nn.ConvTranspose2d(64, 32, 4, 2, 1), (2, 64, 14, 14), BF16),

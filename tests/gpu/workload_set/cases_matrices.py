@@ -57,9 +57,10 @@ def gemm_fp8(left_scales, right_scales):
     }
 
 
-@torch_case("matrices")
-def grouped_gemm_ragged():
-    a, b, ends = random(1024, 512, dtype=BF16), random(4, 512, 512, dtype=BF16), group_ends()
+# With more tiles than SMs, a block goes on to a second one.
+@torch_case("matrices", {"ragged": (512,), "many_tiles": (3072,)})
+def grouped_gemm(width):
+    a, b, ends = random(1024, 512, dtype=BF16), random(4, width, 512, dtype=BF16), group_ends()
     return both_ways(lambda a, b: torch._grouped_mm(a, b.mT, ends), a, b)
 
 
