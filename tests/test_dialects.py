@@ -16,7 +16,7 @@ ASYNC_MMAS = {90: "wgmma", 100: "tcgen05", 103: "tcgen05"}
 
 # Their encodings are the same everywhere, and the decoder's tests hold them against nvdisasm.
 ARITHMETIC = re.compile(
-    r"NOP|MOV|U?IADD3|U?IMAD|SHF|LOP3|PLOP3|ISETP|VOTEU?|UPOPC|P2R|R2P|R2UR|C?S2R|BRA|RET|F\w+"
+    r"NOP|MOV|U?IADD3|U?IMAD|SHF|LOP3|PLOP3|ISETP|VOTEU?|UPOPC|P2R|R2UR|C?S2R|BRA|RET|F\w+"
     r"|MUFU"
 )
 

@@ -134,10 +134,9 @@ bool borrowing_check_predicate_save(struct walk *walk, const struct sass_insn *i
 bool borrowing_check_predicate_restore(struct walk *walk, const struct sass_insn *insn,
                                        struct error *err)
 {
-    sass_reg predicate = regset_next(&insn->defs, REG_P0);
-    if (predicate != walk->saved_predicate || regset_next(&insn->defs, predicate + 1U) != REG_END ||
-        regset_next(&insn->uses, REG_R0) != walk->predicate_holder)
-        return broken(err, walk->at, "a predicate is restored from the wrong place");
+    sass_reg predicate = walk->saved_predicate;
+    if (!are_alike(insn->word, encode_restore_predicate(predicate, walk->predicate_holder)))
+        return broken(err, walk->at, "a predicate is restored wrongly");
     restore(walk, predicate);
     walk->saved_predicate = walk->predicate_holder = REG_PT;
     return note_transfer(walk, insn, err);

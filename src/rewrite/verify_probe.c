@@ -22,7 +22,6 @@ static bool may_appear_in_probe(const struct relocated *code, enum sass_op op)
     case OP_VOTE:
     case OP_ELECT:
     case OP_P2R:
-    case OP_R2P:
     case OP_RPCMOV:
     case OP_R2UR:
     case OP_UIADD3:
@@ -89,8 +88,10 @@ static bool check_effects(struct walk *walk, const struct sass_insn *insn, struc
         return borrowing_check_stack_access(walk, insn, err);
     case OP_P2R:
         return borrowing_check_predicate_save(walk, insn, err);
-    case OP_R2P:
-        return borrowing_check_predicate_restore(walk, insn, err);
+    case OP_ISETP:
+        return walk->saved_predicate != REG_PT && regset_has(&insn->uses, walk->predicate_holder)
+                   ? borrowing_check_predicate_restore(walk, insn, err)
+                   : borrowing_overwrite(walk, &insn->defs, err);
     case OP_LDG:
     case OP_STG:
     case OP_ATOMG:

@@ -188,8 +188,7 @@ struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate)
 
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
 {
-    struct sass_word word = with_reg(blank(0x804, 0), SOURCE_A, from); /* R2P */
-    return with(word, SASS_IMMEDIATE, UINT64_C(1) << (predicate - REG_P0));
+    return encode_compare(predicate, COMPARE_GT, from, from_reg(REG_RZ), unless(REG_PT));
 }
 
 struct sass_word encode_retrieve(sass_reg to, unsigned half)

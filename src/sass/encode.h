@@ -130,6 +130,8 @@ struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate 
 struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predicate);
 struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from);
 struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate);
+
+/* Not by R2P, which can undo a write that arrives meanwhile in a predicate outside its mask. */
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
 
 /* These move half 0 or 1 of the hidden pair; see INSN_STOWS. */

@@ -102,7 +102,11 @@ static bool is_needed(const struct place *place, struct sass_insn restore)
 
 static struct sass_word drop_save_or_restore(const struct place *place, struct sass_insn insn)
 {
-    bool is_restore = insn.op == OP_LDL || insn.op == OP_R2P;
+    struct sass_word comparison =
+        encode_restore_predicate(regset_next(&insn.defs, REG_P0), regset_next(&insn.uses, REG_R0));
+    bool is_restore =
+        insn.op == OP_LDL || (insn.op == OP_ISETP && insn.word.low == comparison.low &&
+                              (uint32_t)insn.word.high == (uint32_t)comparison.high);
     return is_save(insn) || (is_restore && is_needed(place, insn)) ? erased(insn.word) : insn.word;
 }
 

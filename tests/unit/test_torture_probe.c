@@ -96,9 +96,9 @@ static void live_registers_take_turns_to_be_spilled(void **state)
     struct regset restored = {0};
     for (uint32_t index = 1; index <= 200; index++) {
         struct usage reloads = usage_of(&code, index, OP_LDL);
-        struct usage predicates = usage_of(&code, index, OP_R2P);
+        struct usage predicates = usage_of(&code, index, OP_P2R);
         regset_add(&restored, &reloads.written);
-        regset_add(&restored, &predicates.written);
+        regset_add(&restored, &predicates.read);
     }
     for (sass_reg reg = 2; reg < 24; reg++)
         assert_true(regset_has(&restored, reg) && regset_has(&restored, REG_P0 + reg % 7));

@@ -4,6 +4,8 @@
 
 #define MEMORY_OFFSET SASS_FIELD(40, 24)
 #define UNIFORM_BASE SASS_FIELD(64, 8)
+#define R2P_FROM_R16 WORD(0x000fe20000000000, 0x0000004010007804)
+#define PREDICATE_OUT SASS_FIELD(81, 3)
 #define PREDICATE_IN SASS_FIELD(87, 4)
 
 /* Instructions of the kernel below. */
@@ -172,9 +174,12 @@ static void mistakes_in_saving_and_restoring(void **state)
     caught("a missing reload", "a borrowed register is not restored");
     erase(in_probe(OP_P2R, 0));
     caught("a missing predicate save", "a live register is overwritten without being saved");
-    set(in_probe(OP_R2P, 0), SASS_IMMEDIATE, 1 << 5);
-    caught("a restore of another predicate", "a predicate is restored from the wrong place");
-    erase(in_probe(OP_R2P, 0));
+    uint32_t restoring = find(in_probe(OP_P2R, 0), OP_LDL, 0) - 1;
+    set(restoring, PREDICATE_OUT, 5);
+    caught("a restore of another predicate", "a predicate is restored wrongly");
+    replace(restoring, R2P_FROM_R16);
+    caught("a restore that may undo an asynchronous write", "has no place in a probe");
+    erase(restoring);
     caught("a missing predicate restore", "a saved predicate is overwritten");
     set(in_probe(OP_P2R, 0), SASS_IMMEDIATE, 0);
     caught("a save of no predicate", "P2R saves nothing");
