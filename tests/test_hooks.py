@@ -346,12 +346,29 @@ def test_a_kernel_that_has_been_looked_up_needs_no_load_later(traced, lookup):
     assert column(runs, "twin") == [True]
 
 
-def test_eager_loading_brings_a_modules_twins_together(traced):
+def test_a_preloaded_kernel_is_declined_rather_than_kept_waiting(traced):
+    code = """
+        start()
+        library = load_library("many")
+        for _ in range(30):
+            load_module("many")
+        kernel = get("cuLibraryGetKernel", library, "filler_99")
+        busy = c_void_p.in_dll(driver, "standin_busy_stream")
+        busy.value = get("cuStreamCreate", 0)
+        launch(kernel)
+        busy.value = None
+        launch(kernel)
+    """
+    runs = traced.run(code, warns="they may be waiting for it", CUDA_MODULE_LOADING="EAGER")
+    assert column(runs, "twin") == [False, True]
+
+
+def test_eager_loading_brings_all_twins_together(traced):
     code = """
         call("cuInit", 0)
-        library = load_library("many")
+        other, library = load_library(), load_library("many")
         new_context()
-        launch(get("cuLibraryGetKernel", library, "scale"))
+        launch(get("cuLibraryGetKernel", other, "scale"))
         gpu.twins_load = OUT_OF_MEMORY
         launch(get("cuLibraryGetKernel", library, "filler_99"))
     """

@@ -18,6 +18,7 @@ bool driver_load(struct error *err)
     void *library = dlopen("libcuda.so.1", RTLD_NOW);
     if (!library)
         return fail(err, "%s", dlerror());
+    *(void **)&driver.cuCtxRecordEvent = dlsym(library, "cuCtxRecordEvent");
 #define RESOLVE(name) resolve(library, #name, (void **)&driver.name, err) &&
     return DRIVER_FUNCTIONS(RESOLVE) true;
 }

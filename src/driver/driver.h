@@ -19,6 +19,9 @@
     X(cuDevicePrimaryCtxRelease_v2)                                                                \
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDriverGetVersion)                                                                          \
+    X(cuEventCreate)                                                                               \
+    X(cuEventDestroy_v2)                                                                           \
+    X(cuEventQuery)                                                                                \
     X(cuFuncGetAttribute)                                                                          \
     X(cuFuncGetModule)                                                                             \
     X(cuFuncGetName)                                                                               \
@@ -62,6 +65,7 @@
     X(cuMemcpyDtoHAsync_v2)                                                                        \
     X(cuMemcpyHtoD_v2)                                                                             \
     X(cuMemsetD8Async)                                                                             \
+    X(cuModuleEnumerateFunctions)                                                                  \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleGetFunctionCount)                                                                    \
     X(cuModuleGetGlobal_v2)                                                                        \
@@ -86,6 +90,7 @@
 
 struct driver {
     DRIVER_FUNCTIONS(AS_DRIVER_POINTER)
+    AS_DRIVER_POINTER(cuCtxRecordEvent) /* NULL before CUDA 12.5 */
 };
 
 extern struct driver driver;

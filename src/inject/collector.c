@@ -39,6 +39,7 @@ struct collector {
     struct channel channel;
     atomic_uint next_route;
     _Atomic uint64_t chunks_taken;
+    _Atomic uint64_t warps_ended;
 
     /* Held by whichever thread is draining the channel. The gate makes them take turns. */
     pthread_mutex_t drain_lock;
@@ -206,6 +207,7 @@ static uint32_t drain_round(struct collector *collector)
     struct channel *channel = &collector->channel;
     struct delivery delivery;
     uint32_t count = 0;
+    uint32_t ended = 0;
     struct expected *launch = NULL;
     uint32_t route = 0;
     lender_reclaim(&collector->lender);
@@ -216,12 +218,14 @@ static uint32_t drain_round(struct collector *collector)
         if (!channel->is_lending)
             channel_recycle(channel, &delivery);
         lender_reclaim(&collector->lender);
+        ended += delivery.warp_ended;
         if (launch && delivery.warp_ended && --launch->warps_left == 0) {
             end_launch(collector, route, NULL);
             launch = NULL;
         }
     }
     collector->chunks_taken += count;
+    collector->warps_ended += ended;
     return count;
 }
 
@@ -369,6 +373,11 @@ struct collector *collector_start(const struct channel *channel, struct error *e
         return collector;
     free(collector);
     return NULL;
+}
+
+uint64_t collector_warps_ended(const struct collector *collector)
+{
+    return collector ? collector->warps_ended : 0;
 }
 
 void collector_watch_load(struct collector *collector, const char *kernel_name)

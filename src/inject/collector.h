@@ -34,6 +34,9 @@ bool collector_open_route(struct collector *collector, struct open_route *route)
 /* Forgets the launch last expected on the route, which was not made, and discards its output. */
 void collector_cancel(struct collector *collector, uint32_t route);
 
+/* Over all launches so far. Accepts NULL. */
+uint64_t collector_warps_ended(const struct collector *collector);
+
 /* Warns if this load, of a twin of `kernel_name`, is slow to end. NULL says that it has ended. */
 void collector_watch_load(struct collector *collector, const char *kernel_name);
 

@@ -14,7 +14,6 @@ enum {
     /* A module up to this size has all its twins loaded together; see prepare_siblings. */
     SMALL_MODULE_KERNELS = 32,
     SMALL_MODULE_BYTES = 512 << 10,
-    EAGER_MODULE_BYTES = 2 << 20, /* a program that asks for eager loading counts on it */
 };
 
 /* Guards the list, and each context's kernels and unused modules. Never held across a driver
@@ -158,6 +157,7 @@ static void prepare(struct context *context, struct kernel *kernel)
         kernel->twin = twin_new(kernel, context->collector, &err);
     if (profiles && kernel->twin &&
         !(kernel->profile = profile_new(context->handle, kernel, &kernel->twin->code, &err))) {
+        driver.cuModuleUnload(kernel->twin->module);
         twin_free(kernel->twin);
         kernel->twin = NULL;
     }
@@ -176,12 +176,11 @@ static void prepare_siblings(struct context *context, const struct kernel *kerne
 {
     struct stored_image *stored = &kernel->origin->cubin;
     struct error ignored;
-    bool is_eager = driver_loads_eagerly();
-    if (stored->size > (is_eager ? EAGER_MODULE_BYTES : SMALL_MODULE_BYTES))
+    if (stored->size > SMALL_MODULE_BYTES)
         return;
     struct image *image = stored_image_open(stored, &ignored);
     size_t count = image ? cubin_function_count(image->cubin) : 0;
-    for (size_t i = 0; (is_eager || count <= SMALL_MODULE_KERNELS) && i < count; i++) {
+    for (size_t i = 0; count <= SMALL_MODULE_KERNELS && i < count; i++) {
         const struct cubin_function *source = cubin_function_at(image->cubin, i);
         CUfunction function = NULL;
         if (!source->is_kernel ||

@@ -19,6 +19,7 @@ struct context {
     struct collector *_Atomic collector; /* NULL until the first twin */
     char *_Atomic failure;               /* why there can be no twins */
     atomic_bool failure_reported;
+    _Atomic uint64_t libraries_seen; /* see eager_loading.c */
 };
 
 /* `handle` must be current. NULL if memory runs out. */

@@ -1,6 +1,7 @@
 /* Direct launches. The twin goes into the call's parameters, and the original back at its end. */
 #include "inject/hooks.h"
 
+#include "inject/eager_loading.h"
 #include "inject/green_contexts.h"
 #include "inject/launch.h"
 #include "inject/twin.h"
@@ -81,6 +82,7 @@ static void begin(const struct call *call, struct request request)
     struct context *context = context_get(call->context);
     if (!context || stream_is_capturing(call_stream(call, request.stream)))
         return;
+    eager_prepare_all(context);
     struct kernel *kernel = context_kernel(context, *request.function);
     if (!kernel)
         return;
@@ -97,7 +99,8 @@ static void begin(const struct call *call, struct request request)
     if (current.launch.is_selected && !(current.is_swapped = swap_in_twin(call, &shape, &err)))
         launch_decline(&current.launch, err.message);
     /* A load waits for running kernels, which the program expects only of a first launch. */
-    if (current.launch.has_selected_future)
+    if (current.launch.has_selected_future && !kernel->is_prepared &&
+        (!kernel->is_preloaded || eager_await_idle(context, kernel, false)))
         context_prepare(context, kernel);
 }
 

@@ -1,7 +1,7 @@
 /* Calls that load code: which handle a cubin belongs to, and when to load a twin early. */
 #include "inject/hooks.h"
 
-#include "inject/context.h"
+#include "inject/eager_loading.h"
 #include "inject/profiles.h"
 #include "inject/session.h"
 
@@ -68,6 +68,8 @@ static void preload(const struct call *call, CUfunction handle, bool is_lookup)
         return;
     struct context *context = context_get(call->context);
     struct kernel *kernel = context ? context_kernel(context, handle) : NULL;
+    if (kernel)
+        kernel->is_preloaded = true;
     if (kernel && kernel->is_selected && !kernel->is_prepared &&
         !(is_lookup && kernel->origin->lookups++ >= MOST_LOOKUPS))
         context_prepare(context, kernel);
@@ -101,6 +103,17 @@ static void end_kernel_query(const struct call *call)
         preload(call, (CUfunction)query->kernel, false);
 }
 
+static void end_add_library(const struct call *call)
+{
+    if (*call->result == CUDA_SUCCESS)
+        eager_add_library(*((cuLibraryLoadData_params *)call->parameters)->library);
+}
+
+static void begin_remove_library(const struct call *call)
+{
+    eager_remove_library(((cuLibraryUnload_params *)call->parameters)->library);
+}
+
 /* A context takes its counters with it. */
 static void begin_context_end(const struct call *call)
 {
@@ -115,6 +128,9 @@ const struct hook module_hooks[] = {
     {CALL_ID(cuDevicePrimaryCtxReset_v2), begin_context_end, NULL},
     {CALL_ID(cuModuleGetFunction), NULL, end_get_function},
     {CALL_ID(cuKernelGetFunction), NULL, end_get_function},
+    {CALL_ID(cuLibraryLoadData), NULL, end_add_library},
+    {CALL_ID(cuLibraryLoadFromFile), NULL, end_add_library},
+    {CALL_ID(cuLibraryUnload), begin_remove_library, NULL},
     {CALL_ID(cuFuncLoad), NULL, end_function_load},
     {CALL_ID(cuFuncGetAttribute), NULL, end_function_query},
     {CALL_ID(cuKernelGetAttribute), NULL, end_kernel_query},

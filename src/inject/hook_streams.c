@@ -193,26 +193,6 @@ static void begin_destroy(const struct call *call)
     streams_destroy(name_in(call, ((cuStreamDestroy_v2_params *)call->parameters)->hStream));
 }
 
-static void begin_capture(const struct call *call)
-{
-    (void)call;
-    streams_count_captures(1);
-}
-
-static void end_begin_capture(const struct call *call)
-{
-    if (*call->result != CUDA_SUCCESS)
-        streams_count_captures(-1);
-}
-
-static void end_end_capture(const struct call *call)
-{
-    CUresult result = *call->result;
-    if (result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
-        result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED)
-        streams_count_captures(-1);
-}
-
 const struct hook stream_hooks[] = {
     BOTH_FORMS(cuLaunchKernel, begin_launch, end_launch),
     BOTH_FORMS(cuLaunchKernelEx, begin_extended_launch, end_launch),
@@ -238,9 +218,5 @@ const struct hook stream_hooks[] = {
     {CALL_ID(cuCtxSynchronize), begin_synchronize, end_synchronize_context},
     {CALL_ID(cuCtxSynchronize_v2), begin_synchronize, end_synchronize_context},
     {CALL_ID(cuStreamDestroy_v2), begin_destroy, NULL},
-    BOTH_FORMS(cuStreamBeginCapture, begin_capture, end_begin_capture),
-    BOTH_FORMS(cuStreamBeginCapture_v2, begin_capture, end_begin_capture),
-    BOTH_FORMS(cuStreamBeginCaptureToGraph, begin_capture, end_begin_capture),
-    BOTH_FORMS(cuStreamEndCapture, NULL, end_end_capture),
     {0},
 };

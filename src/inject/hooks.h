@@ -34,6 +34,7 @@ extern const struct hook legacy_setup_hooks[];
 extern const struct hook graph_hooks[];
 extern const struct hook graph_edit_hooks[];
 extern const struct hook replay_hooks[];
+extern const struct hook capture_hooks[];
 extern const struct hook green_context_hooks[];
 extern const struct hook module_hooks[];
 extern const struct hook attribute_hooks[];

@@ -131,6 +131,7 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
         .function = function,
         .module = module,
         .device = *device,
+        .is_preloaded = driver_loads_eagerly(),
         .facts.mangled_name = strdup(name),
         .facts.unmangled_name = demangle(name),
         .facts.address = code_address_of(function),

@@ -77,6 +77,8 @@ struct kernel {
     struct kernel_profile *profile; /* with `instr_profile`, beside the twin */
     char *decline_reason;
 
+    atomic_bool is_preloaded; /* by the program, which then expects no wait at its launch */
+    atomic_bool has_waited;   /* for the chance to load its twin */
     atomic_bool decline_reported;
     atomic_bool delays_reported;
     struct legacy_setup legacy;

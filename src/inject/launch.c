@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "inject/delays.h"
+#include "inject/eager_loading.h"
 #include "inject/hook_streams.h"
 #include "inject/kernel_text.h"
 #include "inject/launch_log.h"
@@ -98,6 +99,10 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                          const struct launch_shape *shape, struct error *err)
 {
+    if (!kernel->is_prepared && kernel->is_preloaded && !eager_await_idle(context, kernel, true))
+        return fail(err,
+                    "its traced copy cannot be loaded while other kernels run, and they may be "
+                    "waiting for it. Call cudaFuncGetAttributes on it before launching them");
     if (!context_prepare(context, kernel))
         return fail(err, "%s", kernel->decline_reason ? kernel->decline_reason : "out of memory");
     uint64_t warps_per_cta = divide_up((uint64_t)volume(shape->block), WARP_LANES);

@@ -74,6 +74,16 @@ void modules_remove_context(CUcontext context)
     pthread_mutex_unlock(&lock);
 }
 
+size_t modules_size(CUcontext context)
+{
+    size_t size = 0;
+    pthread_mutex_lock(&lock);
+    for (const struct module *module = modules; module; module = module->next)
+        size += module->context == context ? module->cubin.size : 0;
+    pthread_mutex_unlock(&lock);
+    return size;
+}
+
 void modules_begin_call(void)
 {
     thread.loaded_count = 0;

@@ -38,6 +38,9 @@ void modules_add(CUcontext context, uint32_t id, const void *bytes, size_t size)
 struct module *modules_remove(CUcontext context, uint32_t id);
 void modules_remove_context(CUcontext context);
 
+/* Of all their cubins. */
+size_t modules_size(CUcontext context);
+
 /* These bracket a driver call that may load a module, on the calling thread. */
 void modules_begin_call(void);
 void modules_end_call(enum origin_kind kind, void *handle);

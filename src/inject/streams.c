@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/id_map.h"
+#include "inject/captures.h"
 #include "inject/threads.h"
 
 #include <stdlib.h>
@@ -34,9 +35,8 @@ static struct id_map unfinished;  /* struct traced_launch, by gate */
 static struct id_map event_gates; /* by CUevent */
 static uint64_t submission_count;
 static uint64_t last_free_launch; /* the time of the last untraced work that no gate held up */
-static int capture_count;
 
-/* Keeps a stream alive and out of captures while the driver is asked about it. Taken first. */
+/* Keeps a stream alive while the driver is asked about it. Taken first. */
 static pthread_mutex_t asking_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static bool is_legacy(struct stream_name name)
@@ -178,13 +178,14 @@ void streams_drain_context(CUcontext context, uint64_t count)
 /* With the asking lock held. */
 static bool is_idle(struct stream_name name)
 {
-    pthread_mutex_lock(&lock);
-    bool can_ask = capture_count == 0 && name.context && name.handle != CU_STREAM_PER_THREAD;
-    pthread_mutex_unlock(&lock);
-    if (!can_ask || driver.cuCtxPushCurrent_v2(name.context) != CUDA_SUCCESS)
+    if (!name.context || name.handle == CU_STREAM_PER_THREAD || !captures_forbid())
         return false;
-    CUresult result = driver.cuStreamQuery(name.handle);
-    driver.cuCtxPopCurrent_v2(&name.context);
+    CUresult result = CUDA_ERROR_NOT_READY;
+    if (driver.cuCtxPushCurrent_v2(name.context) == CUDA_SUCCESS) {
+        result = driver.cuStreamQuery(name.handle);
+        driver.cuCtxPopCurrent_v2(&name.context);
+    }
+    captures_allow();
     return result != CUDA_ERROR_NOT_READY;
 }
 
@@ -254,15 +255,6 @@ void streams_destroy_context(CUcontext context)
     pthread_mutex_unlock(&lock);
     if (is_locked)
         pthread_mutex_unlock(&asking_lock);
-}
-
-void streams_count_captures(int change)
-{
-    pthread_mutex_lock(&asking_lock);
-    pthread_mutex_lock(&lock);
-    capture_count += change;
-    pthread_mutex_unlock(&lock);
-    pthread_mutex_unlock(&asking_lock);
 }
 
 static bool take_turns(const struct stream *a, const struct stream *b)

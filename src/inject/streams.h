@@ -42,8 +42,5 @@ void streams_drain_context(CUcontext context, uint64_t submission_count);
 void streams_destroy(struct stream_name name);
 void streams_destroy_context(CUcontext context);
 
-/* Before a capture begins, and after it has ended. Asking about a stream would spoil one. */
-void streams_count_captures(int change);
-
 /* Without `asks_driver`, which can block, every stream that is in doubt counts. */
 bool streams_may_run_untraced(bool asks_driver);

@@ -32,6 +32,19 @@ def test_a_kernel_that_is_loaded_never_waits(trace_unchanged, program, loaded, l
     assert traced.process.stdout == f"status=0 checksum={31 + 1:08x}\n"
 
 
+@pytest.mark.parametrize(("padding", "is_declined"), [(1, False), (9_000_000, True)])
+def test_eager_loading_reaches_other_modules(trace, program, padding, is_declined):
+    traced = trace(
+        program("twins"),
+        "other_library",
+        str(padding),
+        environment={"CUDA_MODULE_LOADING": "EAGER"},
+        instrument="mem_addr_trace",
+    )
+    assert traced.process.stdout == f"status=0 checksum={31 + 1:08x}\n"
+    assert [bool(launch["declined"]) for launch in traced.launches] == [False, is_declined]
+
+
 @pytest.mark.parametrize(
     ("command", "reasons"),
     [

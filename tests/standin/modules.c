@@ -216,6 +216,13 @@ CUresult cuModuleGetFunctionCount(unsigned *count, CUmodule mod)
     return CUDA_SUCCESS;
 }
 
+CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned numFunctions, CUmodule mod)
+{
+    for (unsigned i = 0; i < numFunctions; i++)
+        functions[i] = &mod->functions[i];
+    return CUDA_SUCCESS;
+}
+
 CUresult cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
 {
     *dptr = (uintptr_t)variable_in(hmod, name);

@@ -25,8 +25,27 @@ HOOKED(cuEventSynchronize, (CUevent hEvent), hEvent)
     return wait_for(NULL);
 }
 
+CUresult cuEventCreate(CUevent *phEvent, unsigned Flags)
+{
+    *phEvent = calloc(1, 1);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy_v2(CUevent hEvent)
+{
+    free(hEvent);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxRecordEvent(CUcontext hCtx, CUevent hEvent)
+{
+    return CUDA_SUCCESS;
+}
+
 HOOKED(cuEventQuery, (CUevent hEvent), hEvent)
 {
+    if (standin_busy_stream && caller_is_tracer())
+        return CUDA_ERROR_NOT_READY;
     return wait_for(NULL);
 }
 

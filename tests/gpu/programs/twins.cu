@@ -71,6 +71,31 @@ static void late_load_case()
     report(flag, 2);
 }
 
+// Here `release` is in a library of its own, with as many bytes of data as the argument says.
+static void other_library_case()
+{
+    std::string ptx = ".version 8.0\n.target sm_75\n.address_size 64\n"
+                      ".visible .global .b8 padding[" +
+                      std::string(arguments[0]) + R"(] = {1};
+        .visible .entry release(.param .u64 flag) {
+            .reg .u64 address;
+            ld.param.u64 address, [flag];
+            st.volatile.u32 [address], 1;
+        })";
+    uint32_t *flag = device_words(2);
+    void *pointers[] = {&flag};
+    cudaStream_t streams[2];
+    CUlibrary library;
+    CUkernel kernel;
+    CHECK(cuLibraryLoadData(&library, ptx.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+    CHECK(cuLibraryGetKernel(&kernel, library, "release"));
+    for (cudaStream_t &stream : streams)
+        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    await<<<1, 1, 0, streams[0]>>>(flag);
+    CHECK(cuLaunchKernel((CUfunction)kernel, 1, 1, 1, 1, 1, 1, 0, streams[1], pointers, nullptr));
+    report(flag, 2);
+}
+
 static void several_devices_case()
 {
     uint32_t *flag = device_words(1);
@@ -84,5 +109,6 @@ static void several_devices_case()
 
 int main(int, char **argv)
 {
-    return run_case(argv, {CASE(block_size), CASE(arrays), CASE(late_load), CASE(several_devices)});
+    return run_case(argv, {CASE(block_size), CASE(arrays), CASE(late_load), CASE(other_library),
+                           CASE(several_devices)});
 }
