@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
 KERNELS = str(ROOT / "build/bench-kernels")
+MANY_KERNELS = str(ROOT / "build/bench-many-kernels")
 WRITE_FILE = str(ROOT / "build/bench-write-file")
 WORKLOADS = [sys.executable, str(BENCH / "trace_workloads.py")]
 
@@ -41,6 +43,8 @@ class Run:
     launches: list[Any]  # from the manifest
     last_write: float
     peak_bytes: int
+    disk_bytes: int
+    wall_seconds: float
 
 
 @dataclass
@@ -56,15 +60,22 @@ def run_once(command: list[str], settings: Settings, parent: str) -> Run:
     library = {"CUDA_INJECTION64_PATH": str(ROOT / "lib/cutracer.so")} if settings else {}
     with tempfile.TemporaryDirectory(dir=parent) as folder, tempfile.TemporaryFile("w+") as output:
         environment = os.environ | library | settings
+        start = time.monotonic()
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output)
         _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - start
         output.seek(0)
         if status != 0:
             sys.exit(f"{' '.join(command)} failed\n{output.read()}")
         printed = next(json.loads(line) for line in output if line.startswith("{"))
-        run = Run(printed, [], 0, usage.ru_maxrss * 1024)
+        sizes = {file.stat().st_ino: file.stat().st_size for file in Path(folder).iterdir()}
+        run = Run(printed, [], 0, usage.ru_maxrss * 1024, sum(sizes.values()), seconds)
         for manifest in Path(folder).glob("cutracer_manifest_*"):
-            run.launches = [json.loads(line) for line in manifest.read_text().splitlines()[1:]]
+            run.launches = [
+                entry
+                for entry in map(json.loads, manifest.read_text().splitlines())
+                if entry["type"] == "launch"
+            ]
             run.last_write = manifest.stat().st_mtime
         if any(launch["incomplete"] or launch["declined"] for launch in run.launches):
             sys.exit(f"{' '.join(command)} was not traced whole")
@@ -230,6 +241,27 @@ def first_launches(bench: Bench) -> Iterator[Row]:
     )
 
 
+def footprint(bench: Bench) -> Iterator[Row]:
+    """Whole processes, with no listings cached."""
+    programs = {
+        "small PyTorch kernels": [*WORKLOADS, "small_kernels"],
+        "tiny kernels of one module": [MANY_KERNELS],
+    }
+    for name, command in programs.items():
+        plain = run_once(command, {}, bench.folder)
+        with tempfile.TemporaryDirectory() as cache:
+            settings = tracing("opcode_only", "ndjson", "") | {"XDG_CACHE_HOME": cache}
+            traced = run_once(command, settings, bench.folder)
+        count = len({launch["mangled_name"] for launch in traced.launches})
+        yield Row(
+            f"`opcode_only` to ndjson, {count:,} {name}",
+            f"{traced.wall_seconds:.1f} s",
+            f"{plain.wall_seconds:.1f} s",
+            f"{megabytes(traced.disk_bytes)} of files; "
+            f"{megabytes(traced.peak_bytes - plain.peak_bytes)} more memory",
+        )
+
+
 def peers(bench: Bench) -> Iterator[Row]:
     command = [KERNELS, "vector_add", str(1 << 25)]
     plain = milliseconds(bench.seconds(command, {}))
@@ -243,7 +275,17 @@ def peers(bench: Bench) -> Iterator[Row]:
 
 GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     group.__name__: group
-    for group in (ceilings, records, gemms, histograms, launches, waits, first_launches, peers)
+    for group in (
+        ceilings,
+        records,
+        gemms,
+        histograms,
+        launches,
+        waits,
+        first_launches,
+        footprint,
+        peers,
+    )
 }
 
 
@@ -268,6 +310,7 @@ def main() -> None:
 
     (ROOT / "build").mkdir(exist_ok=True)
     build(["nvcc", "-arch=sm_90"], BENCH / "trace_kernels.cu", KERNELS)
+    build(["nvcc", "-arch=sm_90"], BENCH / "many_kernels.cu", MANY_KERNELS)
     build(["cc"], BENCH / "write_file.c", WRITE_FILE)
     bench = Bench(options.folder, options.repeats)
     print(describe_machine(options.folder))

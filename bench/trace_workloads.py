@@ -129,6 +129,22 @@ def first_launches() -> dict[str, Any]:
     return {name: timed(work) for name, work in operations.items()}
 
 
+def small_kernels() -> dict[str, float]:
+    """About 170 kernels from 55 of PyTorch's modules, each on 64 elements."""
+    unary = """abs acos acosh asin asinh atan atanh ceil cos cosh digamma erf erfc erfinv exp exp2
+        expm1 floor frac lgamma log log10 log1p log2 neg reciprocal round rsqrt sigmoid sign sin
+        sinh sqrt tan tanh trunc relu sum mean std amax amin prod sort argmax"""
+    binary = "add mul div maximum minimum pow atan2 lt eq remainder"
+    for kind in torch.float32, torch.float16, torch.float64:
+        x = (torch.rand(64, device="cuda") + 0.5).to(kind)
+        for name in unary.split():
+            getattr(torch, name)(x)
+        for name in binary.split():
+            getattr(torch, name)(x, x)
+    torch.cuda.synchronize()
+    return {}
+
+
 if __name__ == "__main__":
-    workloads = {work.__name__: work for work in (gemms, histograms, first_launches)}
+    workloads = {work.__name__: work for work in (gemms, histograms, first_launches, small_kernels)}
     print(json.dumps(workloads[sys.argv[1]]()))
