@@ -59,7 +59,7 @@ static struct delivery bulk_delivery(const struct record *record, const struct s
     };
 }
 
-/* The second register of the address's pair names the barrier. */
+/* The second register of the address's pair names the barrier, and takes no offset. */
 static unsigned remote_deliveries(const struct record *record, const struct sass_insn *insn,
                                   struct delivery *deliveries)
 {
@@ -69,7 +69,8 @@ static unsigned remote_deliveries(const struct record *record, const struct sass
     FOR_EACH_LANE (lane, record->active_mask) {
         deliveries[count++] = (struct delivery){
             .address = address_from(record, memory, memory->base, lane),
-            .barrier = address_from(record, memory, memory->base + 1, lane),
+            .barrier =
+                address_from(record, memory, memory->base + 1, lane) - (uint32_t)memory->offset,
             .bytes = memory->size,
         };
     }
