@@ -423,10 +423,12 @@ def test_the_kernels_of_a_module_share_one_dump(traced, standin_cubins):
 
 def test_a_module_that_has_been_idle_is_traced_from_its_compressed_copy(traced, standin_cubins):
     runs = traced.run("""
+        import time
         first = start("many")
         for _ in range(50):
             load_module("many")
         set_factor(first, 7)
+        time.sleep(0.5)  # the compression is on other threads
         launch(function(first))
     """)
     assert (runs[0]["twin"], runs[0]["factor"]) == (True, 7)

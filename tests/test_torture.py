@@ -15,7 +15,7 @@ def test_it_needs_no_mode_and_leaves_only_a_line_of_the_manifest(traced):
 
 
 def test_it_obeys_the_filters(traced):
-    [launch] = traced.run(LAUNCH, KERNEL_FILTERS="another", **ALONE)
+    [launch] = traced.run(LAUNCH, warns="matched no kernel", KERNEL_FILTERS="another", **ALONE)
     assert not launch["twin"]
 
 

@@ -55,6 +55,12 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
     }
 }
 
+static bool is_per_thread_form(const char *name)
+{
+    const char *suffix = name ? strrchr(name, '_') : NULL;
+    return suffix && strcmp(suffix, "_ptsz") == 0;
+}
+
 /* Hooks nest: the first to see a call's start is the last to see its end. */
 static void run(const struct hook_list *list, const CUpti_CallbackData *data)
 {
@@ -69,7 +75,7 @@ static void run(const struct hook_list *list, const CUpti_CallbackData *data)
             .context = data->context,
             .parameters = (void *)data->functionParams,
             .result = data->functionReturnValue,
-            .per_thread_stream = data->functionName && strstr(data->functionName, "_ptsz"),
+            .per_thread_stream = is_per_thread_form(data->functionName),
         });
     }
 }

@@ -79,6 +79,7 @@ struct kernel {
 
     atomic_bool is_preloaded; /* by the program, which then expects no wait at its launch */
     atomic_bool has_waited;   /* for the chance to load its twin */
+    atomic_bool was_launched;
     atomic_bool decline_reported;
     atomic_bool delays_reported;
     struct legacy_setup legacy;

@@ -85,6 +85,8 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
                                   launch->facts.launch_id < config->launches.last &&
                                   iteration + is_admitted <= config->iterations.last;
 
+    if (!kernel->was_launched && !atomic_exchange(&kernel->was_launched, true))
+        unmatched_see_kernel(kernel->facts.mangled_name);
     unmatched_see_launch(&launch->facts, is_admitted, launch->is_selected);
 
     bool gets_trace = launch->is_selected && !config_profiles(config);

@@ -17,8 +17,10 @@ static _Atomic uint64_t admitted;
 static atomic_bool was_one_selected;
 static atomic_bool was_a_warp_chosen;
 
-static void see_kernel(const char *mangled_name)
+void unmatched_see_kernel(const char *mangled_name)
 {
+    if (have_all_matched || !config_rewrites(session_config()))
+        return;
     pthread_mutex_lock(&watch_lock);
     size_t known = watch.kernels.count;
     if (known == 0)
@@ -34,8 +36,6 @@ static void see_kernel(const char *mangled_name)
 
 void unmatched_see_launch(const struct trace_launch *launch, bool is_admitted, bool is_selected)
 {
-    if (!have_all_matched && config_rewrites(session_config()))
-        see_kernel(launch->kernel->mangled_name);
     if (was_a_warp_chosen)
         return;
     launches++;

@@ -4,6 +4,9 @@
 #include "base/span.h"
 #include "inject/session.h"
 
+/* At a kernel's first launch. */
+void unmatched_see_kernel(const char *mangled_name);
+
 /* For every launch. It is admitted if its kernel is selected and it lies in a region. */
 void unmatched_see_launch(const struct trace_launch *launch, bool is_admitted, bool is_selected);
 
