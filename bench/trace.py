@@ -223,7 +223,7 @@ def first_launches(bench: Bench) -> Iterator[Row]:
         "The first traced launch of a process",
         f"{milliseconds(added.pop('start-up'))} more",
         milliseconds(before.pop("start-up")),
-        "Pins the channel, and finds where the driver keeps code addresses",
+        "Pins the channel; its wait includes nvdisasm",
     )
     slowest = max(added, key=added.__getitem__)
     yield Row(

@@ -16,7 +16,7 @@
 #include <string.h>
 
 enum {
-    MAX_CONTEXTS = 16,
+    MAX_CONTEXTS = 64,
     MAX_FUNCTIONS = 48,
     MAX_NODES = 8,
     MAX_PARAMETERS = 8,
