@@ -1,8 +1,8 @@
 /* What logging costs each launch. Settings come from the environment, as in a traced program:
  *
  *     CUTRACER_OUTPUT_DIR=/dev/shm/launch_log bench_launch_log */
-#include "inject/launch_log.h"
-#include "inject/session.h"
+#include "inject/process/launch_log.h"
+#include "inject/process/session.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -1,7 +1,7 @@
 /* Writes a long trace by repeating the events of a native recording, for bench/arrow.py.
  *
  *   bench_repeat_trace RECORDING MODE RECORDS OUTPUT */
-#include "query/convert.h"
+#include "trace/convert.h"
 #include "trace/native_reader.h"
 
 #include <stdio.h>

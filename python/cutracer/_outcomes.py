@@ -132,7 +132,7 @@ def logged_outcome(rank: int, line: Record) -> Outcome:
 
 
 def first_difference(pair: tuple[Launch, Launch]) -> Record:
-    """See paths_first_difference in src/ranks."""
+    """See paths_first_difference in src/compare/ranks."""
     odd, usual = pair
     return dict(
         json.loads(_traces.first_difference(readable(odd.path), readable(usual.path))) or {}

@@ -1,1 +1,1 @@
-add_component(analysis trace rewrite cubin)
+add_component(analysis code)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/findings.h"
-#include "analysis/kernel_code.h"
+#include "code/kernel_code.h"
 #include "trace/wire.h"
 
 enum mapping {

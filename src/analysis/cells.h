@@ -1,8 +1,8 @@
 /* Sets of places in one block's shared memory. */
 #pragma once
 
-#include "analysis/operands.h"
 #include "base/util.h"
+#include "code/operands.h"
 
 enum {
     CELL_BYTES = 16, /* the unit of a matrix descriptor's address */

@@ -1,7 +1,7 @@
 #include "analysis/findings.h"
 
 #include "base/demangle.h"
-#include "trace/value.h"
+#include "base/json/value.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

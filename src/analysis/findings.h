@@ -1,8 +1,8 @@
 /* What an analysis concludes about a launch, and its report as JSON or as text. */
 #pragma once
 
-#include "analysis/kernel_code.h"
 #include "base/buffer.h"
+#include "code/kernel_code.h"
 
 enum {
     FINDINGS_VERSION = 1,

@@ -1,9 +1,9 @@
 /* The instructions that make a NaN from inputs that have none, or an infinity from finite ones. */
 #include "analysis/analysis.h"
-#include "analysis/decoded.h"
-#include "analysis/operands.h"
 #include "base/dictionary.h"
 #include "base/util.h"
+#include "code/decoded.h"
+#include "code/operands.h"
 #include "sass/arithmetic.h"
 
 #include <float.h>

@@ -1,8 +1,8 @@
 /* How well each instruction's accesses suit global memory's sectors and shared memory's banks. */
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
-#include "analysis/decoded.h"
 #include "base/util.h"
+#include "code/decoded.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

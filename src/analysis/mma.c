@@ -6,10 +6,10 @@
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
 #include "analysis/cells.h"
-#include "analysis/decoded.h"
-#include "analysis/operands.h"
 #include "base/dictionary.h"
 #include "base/util.h"
+#include "code/decoded.h"
+#include "code/operands.h"
 #include "sass/modifiers.h"
 
 #include <inttypes.h>

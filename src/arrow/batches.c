@@ -1,8 +1,8 @@
 #include "arrow/batches.h"
 
 #include "arrow/table.h"
+#include "base/json/scan.h"
 #include "query/filter.h"
-#include "trace/scan.h"
 
 #include <stdlib.h>
 

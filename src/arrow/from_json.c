@@ -1,8 +1,8 @@
 #include "arrow/from_json.h"
 
 #include "arrow/decimal.h"
+#include "base/json/value.h"
 #include "trace/record.h"
-#include "trace/value.h"
 
 /* Takes a character of several bytes. Overlong forms and surrogates are none. */
 static bool take_wide_character(const uint8_t **at, const uint8_t *end)

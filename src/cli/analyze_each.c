@@ -1,9 +1,9 @@
 #include "cli/analyze_each.h"
 
 #include "analysis/findings.h"
+#include "base/cell.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "query/cell.h"
 
 struct tally {
     size_t reported;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 
 /* The members of such a command. */
 #define TRACE_INPUTS                                                                               \

@@ -1,7 +1,7 @@
 /* `analyze deadlock` and `analyze fault`. */
 #include "analysis/analysis.h"
+#include "analysis/explain.h"
 #include "cli/analyze_each.h"
-#include "query/explain.h"
 
 /* Of a run's many launches, those that ended or never began need no explanation. */
 static bool explain(struct analysis_turn *turn, struct error *err)

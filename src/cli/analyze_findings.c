@@ -1,7 +1,7 @@
 /* The analyses that print findings, whose commands differ only in their words. */
+#include "analysis/examine.h"
+#include "analysis/race/data_race.h"
 #include "cli/analyze_each.h"
-#include "data_race/data_race.h"
-#include "query/examine.h"
 
 static const struct flag flags[] = {
     TEXT_OR_JSON_FLAG,

@@ -1,5 +1,5 @@
+#include "analysis/replay.h"
 #include "cli/analyze_each.h"
-#include "query/replay.h"
 
 #define NO_REGION "no region: there is no opcode_only record of a clock read"
 

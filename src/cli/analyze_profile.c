@@ -1,10 +1,10 @@
+#include "analysis/profile/profile_file.h"
+#include "analysis/profile/profile_view.h"
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "query/profile_file.h"
-#include "query/profile_view.h"
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 
 #include <stdlib.h>
 

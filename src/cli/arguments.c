@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
-#include "base/settings.h"
+#include "config/settings.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -1,9 +1,9 @@
-#include "query/compare.h"
+#include "compare/compare.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 
 #include <sys/stat.h>
 

@@ -1,9 +1,9 @@
-#include "query/convert.h"
+#include "trace/convert.h"
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 
 #include <inttypes.h>
 #include <unistd.h>

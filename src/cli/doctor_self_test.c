@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "cli/environment.h"
+#include "delays/command_run.h"
 #include "driver/driver.h"
-#include "races/command_run.h"
 #include "self_test/evidence.h"
 #include "self_test/kernels.h"
 

@@ -1,7 +1,7 @@
 /* Sets this process's variables, for the programs that it goes on to run. */
 #pragma once
 
-#include "base/settings.h"
+#include "config/settings.h"
 
 #define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
 

@@ -1,4 +1,4 @@
-#include "query/ipc.h"
+#include "proton/ipc.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"

@@ -1,8 +1,8 @@
 #include "base/leftovers.h"
-#include "base/settings.h"
 #include "cli/help.h"
 #include "cli/output_guard.h"
 #include "cli/terminal.h"
+#include "config/settings.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
 #include "base/file.h"
-#include "trace/value.h"
+#include "base/json/value.h"
 
 #include <errno.h>
 #include <string.h>

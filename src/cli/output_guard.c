@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/output.h"
-#include "query/convert.h"
+#include "trace/convert.h"
 
 #include <fts.h>
 #include <unistd.h>

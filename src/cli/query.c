@@ -1,8 +1,8 @@
 #include "query/query.h"
-#include "base/settings.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
+#include "config/settings.h"
 
 #include <inttypes.h>
 #include <unistd.h>

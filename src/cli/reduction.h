@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/trials.h"
-#include "races/delay_file.h"
-#include "races/minimise.h"
+#include "delays/delay_file.h"
+#include "delays/minimise.h"
 
 /* The flags that reduction_init reads. `reduce` and `stress` differ in their usual strategy. */
 /* clang-format off */

@@ -1,12 +1,12 @@
 #include "cli/reduction_report.h"
 
 #include "base/demangle.h"
+#include "base/json/value.h"
 #include "base/shell_words.h"
 #include "cli/output.h"
-#include "races/delay_dump.h"
-#include "races/point_source.h"
+#include "delays/delay_dump.h"
+#include "delays/point_source.h"
 #include "run/program_name.h"
-#include "trace/value.h"
 
 #include <stdlib.h>
 

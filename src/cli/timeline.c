@@ -1,9 +1,9 @@
 #include "cli/timeline.h"
 
-#include "base/settings.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
-#include "warp_timeline/newest.h"
+#include "config/settings.h"
+#include "timeline/newest.h"
 
 enum {
     LAST_REGISTER = 254,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/command.h"
-#include "timeline/viewer.h"
-#include "warp_timeline/warp_timeline.h"
+#include "timeline/timeline.h"
+#include "viewer/viewer.h"
 
 extern const char *const value_styles[];
 

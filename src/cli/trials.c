@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/environment.h"
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Runs one command again and again under delays, for `reduce` and `stress`. */
 #pragma once
 
+#include "base/messages.h"
 #include "cli/command.h"
-#include "query/messages.h"
-#include "races/command_run.h"
+#include "delays/command_run.h"
 
 /* The flags that trials_open reads, beside those that `trace` has too. */
 /* clang-format off */

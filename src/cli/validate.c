@@ -1,4 +1,4 @@
-#include "query/validate.h"
+#include "compare/validate.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"

@@ -2,7 +2,7 @@
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "timeline/chrome_file.h"
+#include "viewer/chrome_file.h"
 #include "vliw/program_file.h"
 #include "vliw/report.h"
 #include "vliw/state.h"

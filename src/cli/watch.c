@@ -1,5 +1,5 @@
 #include "cli/timeline.h"
-#include "warp_timeline/newest.h"
+#include "timeline/newest.h"
 
 #include <signal.h>
 #include <spawn.h>

@@ -2,7 +2,7 @@
 #include "cli/timeline.h"
 
 #include "cli/terminal.h"
-#include "warp_timeline/newest.h"
+#include "timeline/newest.h"
 
 #include <sys/stat.h>
 

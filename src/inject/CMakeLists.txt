@@ -1,4 +1,4 @@
-add_component(inject data_race driver races self_test rewrite analysis trace cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
+add_component(inject delays self_test cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The entry point stays out of the component, so that tests can link all the rest.
 get_target_property(sources inject SOURCES)

@@ -1,15 +1,15 @@
 /* The driver calls InitializeInjection during cuInit, in the library that CUDA_INJECTION64_PATH
    names. */
 #include "base/plain_text.h"
-#include "inject/context.h"
-#include "inject/delays.h"
-#include "inject/hooks.h"
-#include "inject/journal.h"
-#include "inject/progress.h"
-#include "inject/regions.h"
-#include "inject/session.h"
-#include "inject/unmatched.h"
-#include "inject/watchdog.h"
+#include "inject/hang/watchdog.h"
+#include "inject/hooks/hooks.h"
+#include "inject/launch/context.h"
+#include "inject/launch/delays.h"
+#include "inject/launch/regions.h"
+#include "inject/launch/unmatched.h"
+#include "inject/output/journal.h"
+#include "inject/output/progress.h"
+#include "inject/process/session.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -20,5 +20,5 @@ function(add_extension folder package name)
     LIBRARY_OUTPUT_DIRECTORY ${CUTRACER_OUTPUT_ROOT}/python/${package})
 endfunction()
 
-add_extension(traces cutracer _traces arrow ranks)
+add_extension(traces cutracer _traces arrow compare)
 add_extension(vliw cutracer/vliw _core vliw)

@@ -1,1 +1,1 @@
-add_component(query analysis run trace)
+add_component(query analysis run)

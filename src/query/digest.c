@@ -2,8 +2,8 @@
 
 #include "base/dictionary.h"
 #include "base/util.h"
-#include "query/mnemonic.h"
 #include "query/warp_summary.h"
+#include "trace/mnemonic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* A short report on traces: launches, instruction mix, hottest instructions, memory traffic. */
 #pragma once
 
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 #include "trace/reader.h"
 
 /* Appends the report as a JSON object. Each of its lists is cut to its `top` rows. */

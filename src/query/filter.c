@@ -1,9 +1,9 @@
 #include "query/filter.h"
 
 #include "base/dictionary.h"
+#include "base/json/scan.h"
 #include "base/util.h"
 #include "trace/record.h"
-#include "trace/scan.h"
 
 #include <errno.h>
 #include <float.h>

@@ -1,8 +1,8 @@
 /* Conditions on an entry's fields, compared by value. docs/commands.md gives the language. */
 #pragma once
 
+#include "base/json/value.h"
 #include "trace/native_layout.h"
-#include "trace/value.h"
 
 /* Start from all zeros, which matches everything. */
 struct filter {

@@ -1,7 +1,7 @@
 #include "query/listing.h"
 
+#include "base/cell.h"
 #include "base/util.h"
-#include "query/cell.h"
 
 #include <ctype.h>
 

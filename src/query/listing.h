@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/dictionary.h"
-#include "trace/value.h"
+#include "base/json/value.h"
 
 enum listing_format {
     LISTING_TABLE,

@@ -3,7 +3,7 @@
 
 #include "query/filter.h"
 #include "query/listing.h"
-#include "query/trace_files.h"
+#include "run/trace_files.h"
 #include "trace/reader.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "query/selection.h"
 
+#include "base/cell.h"
+#include "base/json/scan.h"
 #include "base/util.h"
-#include "query/cell.h"
-#include "trace/scan.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "query/source_fields.h"
 
-#include "analysis/kernel_code.h"
+#include "code/kernel_code.h"
 
 #include <inttypes.h>
 

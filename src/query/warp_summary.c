@@ -1,7 +1,7 @@
 #include "query/warp_summary.h"
 
 #include "base/util.h"
-#include "query/mnemonic.h"
+#include "trace/mnemonic.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

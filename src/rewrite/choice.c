@@ -1,6 +1,6 @@
 #include "rewrite/choice.h"
 
-#include "rewrite/probe_time.h"
+#include "probes/time.h"
 #include "sass/arithmetic.h"
 #include "sass/ordering.h"
 #include "sass/tma.h"

@@ -1,7 +1,7 @@
 /* Which modes have a record for which instruction. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "rewrite/function.h"
 
 /* The enabled modes that have something to say about the instruction. */

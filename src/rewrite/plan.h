@@ -5,7 +5,7 @@
  * wanted. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "rewrite/function.h"
 #include "trace/wire.h"
 

@@ -1,14 +1,14 @@
 #include "rewrite/relocate.h"
 
 #include "base/util.h"
+#include "probes/count/count.h"
+#include "probes/delay/delay.h"
+#include "probes/nan.h"
+#include "probes/time.h"
+#include "probes/torture.h"
 #include "rewrite/choice.h"
-#include "rewrite/probe_count.h"
-#include "rewrite/probe_delay.h"
 #include "rewrite/probe_dispatch.h"
 #include "rewrite/probe_event.h"
-#include "rewrite/probe_nan.h"
-#include "rewrite/probe_time.h"
-#include "rewrite/probe_torture.h"
 #include "sass/encode.h"
 
 #include <stdlib.h>

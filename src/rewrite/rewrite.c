@@ -1,8 +1,8 @@
 #include "rewrite/rewrite.h"
 
+#include "probes/time.h"
 #include "rewrite/callees.h"
-#include "rewrite/probe_time.h"
-#include "rewrite/verify.h"
+#include "rewrite/verify/verify.h"
 #include "sass/tables/form.h"
 #include "trace/channel_layout.h"
 

@@ -1,9 +1,9 @@
 /* Makes a kernel's *twin*: the same code with probes inline. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "cubin/edit.h"
-#include "rewrite/delay_plan.h"
+#include "probes/delay/plan.h"
 #include "trace/counter_layout.h"
 #include "trace/wire.h"
 

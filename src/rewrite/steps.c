@@ -1,8 +1,8 @@
 #include "rewrite/steps.h"
 
 #include "base/util.h"
+#include "probes/time.h"
 #include "rewrite/choice.h"
-#include "rewrite/probe_time.h"
 #include "sass/encode.h"
 #include "sass/ordering.h"
 #include "sass/tma.h"

@@ -1,1 +1,1 @@
-add_component(run base)
+add_component(run config trace)

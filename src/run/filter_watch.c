@@ -1,8 +1,8 @@
 #include "run/filter_watch.h"
 
 #include "base/demangle.h"
-#include "base/settings.h"
 #include "base/util.h"
+#include "config/settings.h"
 
 #include <ctype.h>
 #include <stdlib.h>

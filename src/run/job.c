@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/settings.h"
 #include "base/util.h"
+#include "config/settings.h"
 
 #include <inttypes.h>
 #include <limits.h>

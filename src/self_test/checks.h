@@ -1,7 +1,7 @@
 /* The self-test is a list of checks. Each traces the test kernels with one kind of probe. */
 #pragma once
 
-#include "base/config.h"
+#include "config/config.h"
 #include "sass/dialect.h"
 
 enum {

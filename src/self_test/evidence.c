@@ -1,6 +1,6 @@
 #include "self_test/evidence.h"
 
-#include "query/profile_file.h"
+#include "analysis/profile/profile_file.h"
 #include "self_test/kernels.h"
 #include "self_test/records.h"
 #include "trace/reader.h"

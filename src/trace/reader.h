@@ -4,8 +4,8 @@
  * the view that is asked for is made. All that it returns lasts until the next step. */
 #pragma once
 
+#include "base/json/value.h"
 #include "trace/launch.h"
-#include "trace/value.h"
 
 enum {
     TRACE_MAX_INSTRUCTIONS = 1 << 22,

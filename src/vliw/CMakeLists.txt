@@ -1,1 +1,1 @@
-add_component(vliw timeline ${JSON_C_LIBRARY})
+add_component(vliw viewer ${JSON_C_LIBRARY})

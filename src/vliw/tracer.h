@@ -1,7 +1,7 @@
 /* Draws a run as a timeline: a track for each port of each core, and one for each variable. */
 #pragma once
 
-#include "timeline/chrome.h"
+#include "viewer/chrome.h"
 #include "vliw/machine.h"
 #include "vliw/variables.h"
 

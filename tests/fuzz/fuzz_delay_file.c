@@ -2,8 +2,8 @@
 #include "../support/fuzz_file.h"
 
 #include "base/shell_words.h"
-#include "races/delay_file.h"
-#include "rewrite/delay_match.h"
+#include "delays/delay_file.h"
+#include "probes/delay/match.h"
 
 #include <string.h>
 

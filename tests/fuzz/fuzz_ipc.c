@@ -1,7 +1,7 @@
 /* Reads the input as a histogram, as a log and as a Chrome trace. */
 #include "../support/fuzz_file.h"
 
-#include "query/ipc.h"
+#include "proton/ipc.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,13 +1,13 @@
 /* Puts an NDJSON, Zstd or text trace through the reader and all that stands on it. */
 #include "../support/fuzz_file.h"
 
-#include "query/compare.h"
+#include "analysis/explain.h"
+#include "base/json/scan.h"
+#include "compare/compare.h"
+#include "compare/validate.h"
 #include "query/digest.h"
-#include "query/explain.h"
 #include "query/query.h"
-#include "query/validate.h"
 #include "query/warp_summary.h"
-#include "trace/scan.h"
 
 static void require_json(struct buffer *text)
 {

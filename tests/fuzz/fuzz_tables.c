@@ -4,8 +4,8 @@
 #include "arrow/batches.h"
 #include "arrow/catalogue.h"
 #include "arrow/from_json.h"
-#include "ranks/paths.h"
-#include "trace/scan.h"
+#include "base/json/scan.h"
+#include "compare/ranks/paths.h"
 
 static void require(bool holds)
 {

@@ -1,8 +1,8 @@
 /* Draws any trace, whose timeline must then be valid JSON. */
 #include "../support/fuzz_file.h"
 
-#include "trace/scan.h"
-#include "warp_timeline/warp_timeline.h"
+#include "base/json/scan.h"
+#include "timeline/timeline.h"
 
 static bool append_as_one_line(void *json, const char *bytes, size_t count)
 {

@@ -1,8 +1,8 @@
 #include "driver.h"
 
 #include "base/cupti_library.h"
-#include "inject/launch_log.h"
-#include "inject/session.h"
+#include "inject/process/launch_log.h"
+#include "inject/process/session.h"
 
 #include <dlfcn.h>
 #include <link.h>

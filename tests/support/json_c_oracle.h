@@ -1,7 +1,7 @@
 /* Holds the line scanner against json-c. */
 #pragma once
 
-#include "trace/scan.h"
+#include "base/json/scan.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "assemble.h"
 #include "rewrite/rewrite.h"
-#include "rewrite/verify.h"
+#include "rewrite/verify/verify.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
  *   read_file trace PATH   prints each entry's fields
  *   read_file valid PATH   prints whether the trace is valid
  *   read_file json PATH    prints how many members the document has */
-#include "query/json_file.h"
-#include "query/validate.h"
+#include "compare/validate.h"
+#include "trace/json_file.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* source_lines CUBIN [KERNEL]: each instruction's function, offset and places, innermost first.
    With a kernel, it lists that kernel and its callees by opcode_id. */
-#include "analysis/kernel_code.h"
 #include "base/file.h"
+#include "code/kernel_code.h"
 
 #include <stdio.h>
 

@@ -1,10 +1,10 @@
 /* Rewrites the generated part of docs/settings.md. Usage: update_settings_page PAGE */
 #include "base/file.h"
-#include "base/settings.h"
+#include "config/settings.h"
 
 #include <stdio.h>
 
-#define BEGIN_MARK "<!-- Generated from src/base/settings.c by update_settings_page. -->\n"
+#define BEGIN_MARK "<!-- Generated from src/config/settings.c by update_settings_page. -->\n"
 #define END_MARK "<!-- End of the generated part. -->\n"
 
 enum {

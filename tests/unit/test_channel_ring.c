@@ -1,5 +1,5 @@
 /* What no warp of the stand-in does: draw a ticket, then sleep while the ring goes round. */
-#include "inject/channel.h"
+#include "inject/channel/channel.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

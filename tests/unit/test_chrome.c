@@ -1,4 +1,4 @@
-#include "timeline/chrome.h"
+#include "viewer/chrome.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,5 +1,5 @@
-#include "base/settings.h"
 #include "base/util.h"
+#include "config/settings.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

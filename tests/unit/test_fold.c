@@ -1,4 +1,4 @@
-#include "analysis/fold.h"
+#include "analysis/hang/loop_filter.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

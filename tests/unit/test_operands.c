@@ -1,4 +1,4 @@
-#include "analysis/operands.h"
+#include "code/operands.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

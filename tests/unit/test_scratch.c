@@ -1,7 +1,7 @@
 /* The emitter's scheduling, and the registers that probes borrow. */
 #include "../support/assemble.h"
 #include "base/util.h"
-#include "rewrite/counters.h"
+#include "probes/count/counters.h"
 #include "rewrite/scratch.h"
 
 enum {

@@ -1,12 +1,12 @@
 /* Functions that read whole files without the GIL, and answer in JSON. */
 #include "python/traces/bridge.h"
 
+#include "compare/compare.h"
+#include "compare/ranks/paths.h"
+#include "compare/validate.h"
 #include "python/traces/head.h"
-#include "query/compare.h"
-#include "query/trace_files.h"
-#include "query/validate.h"
-#include "ranks/paths.h"
 #include "run/log_locks.h"
+#include "run/trace_files.h"
 
 typedef bool report(const char *const paths[2], struct buffer *json, struct error *err);
 

@@ -2,7 +2,7 @@
 
 #include "arrow/batches.h"
 #include "base/dictionary.h"
-#include "query/validate.h"
+#include "compare/validate.h"
 #include "trace/native_reader.h"
 
 #include <inttypes.h>

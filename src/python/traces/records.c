@@ -1,10 +1,10 @@
 /* Filters, lays out and sums up records that Python holds. They arrive as NDJSON. */
 #include "python/traces/bridge.h"
 
+#include "base/json/scan.h"
 #include "query/filter.h"
 #include "query/listing.h"
 #include "query/warp_summary.h"
-#include "trace/scan.h"
 
 #define FILTER_CAPSULE "cutracer.filter"
 

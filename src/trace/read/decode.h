@@ -1,8 +1,8 @@
 /* From JSON fields to typed records and launches. A field that is absent gives 0. */
 #pragma once
 
+#include "base/json/value.h"
 #include "trace/launch.h"
-#include "trace/value.h"
 
 bool decode_record(struct fields fields, struct record *record, struct error *err);
 

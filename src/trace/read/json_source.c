@@ -2,8 +2,8 @@
  * and joins in the work rather than wait. */
 #include "trace/read/source.h"
 
+#include "base/json/scan.h"
 #include "base/util.h"
-#include "trace/scan.h"
 
 #include <inttypes.h>
 #include <pthread.h>

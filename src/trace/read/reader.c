@@ -3,13 +3,13 @@
 #include "base/dictionary.h"
 #include "base/digits.h"
 #include "base/file.h"
+#include "base/json/scan.h"
 #include "base/util.h"
 #include "trace/clp.h"
 #include "trace/native_reader.h"
 #include "trace/ndjson_encoder.h"
 #include "trace/read/decode.h"
 #include "trace/read/source.h"
-#include "trace/scan.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -2,9 +2,9 @@
 #include "trace/read/source.h"
 
 #include "base/dictionary.h"
+#include "base/json/scan.h"
 #include "base/util.h"
 #include "trace/read/decode.h"
-#include "trace/scan.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

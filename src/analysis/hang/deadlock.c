@@ -1,0 +1,383 @@
+#include "analysis/hang/deadlock.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Room for two passes of a loop that is as long as the kernel, or of inner loops. */
+    STEPS_KEPT = 4096,
+    STEPS_KEPT_FOR_EACH_INSTRUCTION = 2,
+    GROUPS_IN_TEXT = 12,
+    POLLS_IN_TEXT = 4,
+};
+
+enum group_kind {
+    AT_BARRIER,
+    AT_MBARRIER,
+    POLLING,
+    LOOPING,
+    RUNNING,
+    EXITED,
+};
+
+static const struct {
+    const char *name;
+    const char *words;
+} kinds[] = {
+    [AT_BARRIER] = {"barrier", "Blocked at a barrier"},
+    [AT_MBARRIER] = {"mbarrier", "Waiting on an mbarrier"},
+    [POLLING] = {"polling", "Polling memory"},
+    [LOOPING] = {"looping", "In a loop that changes nothing"},
+    [RUNNING] = {"running", "Last seen, in no unchanged loop"},
+    [EXITED] = {"exited", "Exited"},
+};
+
+struct group_key {
+    uint32_t kind;
+    uint32_t opcode_id;
+};
+
+struct group {
+    struct group_key key;
+    struct number_set warps;
+};
+
+static void *start(const struct trace_launch *launch)
+{
+    struct deadlock *deadlock = calloc(1, sizeof *deadlock);
+    size_t steps = STEPS_KEPT + STEPS_KEPT_FOR_EACH_INSTRUCTION * launch->kernel->instruction_count;
+    if (deadlock)
+        warp_paths_init(&deadlock->paths, launch, steps,
+                        (struct ring){.item_size = sizeof(struct poll), .limit = POLLS_KEPT});
+    return deadlock;
+}
+
+static void note_poll(struct deadlock *deadlock, struct warp_path *path,
+                      const struct record *record)
+{
+    const struct sass_insn *insn = decoded_at(&deadlock->paths.code, record->opcode_id);
+    struct sass_sync sync = sass_describe_sync(insn);
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    bool is_mbarrier = sync.kind == SYNC_MBARRIER_TEST;
+    if (insn->op == OP_UNKNOWN || sass_memory_operands(insn, memory) != 1 ||
+        memory->space == SPACE_LOCAL || (!is_mbarrier && sync.kind != SYNC_NONE))
+        return;
+
+    unsigned lane = (unsigned)__builtin_ctz(record->active_mask);
+    const uint32_t *words = record->memory.values[lane];
+    struct poll *poll = ring_add(&path->accesses);
+    if (!poll)
+        return;
+    *poll = (struct poll){
+        .step = path->steps.total,
+        .location.address = record->memory.addresses[lane],
+        .location.cta = record->warp / launch_warps_per_cta(deadlock->paths.launch),
+        .location.is_shared = memory->space == SPACE_SHARED,
+        .value = is_mbarrier ? signals_evaluate(&deadlock->signals, sync.parity, lane)
+                             : (uint64_t)(memory->size > 4 ? words[1] : 0) << 32 | words[0],
+        .opcode_id = record->opcode_id,
+        .is_mbarrier = is_mbarrier,
+    };
+}
+
+static void add(void *state, const struct record *record)
+{
+    struct deadlock *deadlock = state;
+    if (record->active_mask == 0 || launch_warp_count(deadlock->paths.launch) == 0)
+        return;
+    struct warp_path *path = warp_paths_add(&deadlock->paths, record);
+    signals_add(&deadlock->signals, &deadlock->paths, path, record);
+    if (path && record->type == MODE_MEM_VALUE && record->memory.is_load)
+        note_poll(deadlock, path, record);
+}
+
+/* An mbarrier is the likeliest thing for a loop to wait on, and then a word that a warp wrote. */
+static int interest_of(const struct signals *signals, const struct poll *poll)
+{
+    if (poll->is_mbarrier)
+        return 2;
+    return signals_find_writer(signals, poll->location, (uint32_t)poll->value).happened;
+}
+
+static bool comes_before(const struct signals *signals, const struct poll *a, const struct poll *b)
+{
+    int difference = interest_of(signals, a) - interest_of(signals, b);
+    if (difference != 0)
+        return difference > 0;
+    if (a->opcode_id != b->opcode_id)
+        return a->opcode_id < b->opcode_id;
+    return a->location.address < b->location.address;
+}
+
+/* The places that the loop reads, the likeliest first. */
+static size_t list_polls(const struct signals *signals, const struct warp_path *path,
+                         struct loop loop, const struct poll *polls[POLLS_KEPT])
+{
+    size_t count = 0;
+    for (size_t age = 0; age < ring_count(&path->accesses); age++) {
+        const struct poll *poll = ring_at(&path->accesses, age);
+        if (poll->step + loop.length <= path->steps.total)
+            break;
+        size_t at = count++;
+        for (; at > 0 && comes_before(signals, poll, polls[at - 1]); at--)
+            polls[at] = polls[at - 1];
+        polls[at] = poll;
+    }
+
+    size_t distinct = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t at = 0;
+        while (at < distinct && polls[at]->location.address != polls[i]->location.address)
+            at++;
+        if (at == distinct)
+            polls[distinct++] = polls[i];
+    }
+    return distinct;
+}
+
+/* Whether the loop has read more than once, and each of its loads always saw the same. */
+static bool polls_in_vain(const struct warp_path *path, struct loop loop)
+{
+    bool has_repeat = false;
+    for (size_t age = 0; age < ring_count(&path->accesses); age++) {
+        const struct poll *poll = ring_at(&path->accesses, age);
+        if (poll->step + loop.length * loop.repeats <= path->steps.total)
+            break;
+        for (size_t later = 0; later < age; later++) {
+            const struct poll *again = ring_at(&path->accesses, later);
+            if (again->opcode_id != poll->opcode_id)
+                continue;
+            if (again->location.address != poll->location.address || again->value != poll->value)
+                return false;
+            has_repeat = true;
+        }
+    }
+    return has_repeat;
+}
+
+/* A wait that counts its tries or reads a clock is no unchanged loop, but it is still a wait. */
+static struct loop find_wait(const struct warp_path *path)
+{
+    struct loop loop = warp_path_loop(path);
+    if (loop.length > 0 || path->blocked_lanes)
+        return loop;
+    loop = warp_path_changing_loop(path);
+    return polls_in_vain(path, loop) ? loop : (struct loop){0};
+}
+
+static struct group_key key_of_loop(const struct signals *signals, const struct warp_path *path,
+                                    struct loop loop)
+{
+    const struct poll *polls[POLLS_KEPT];
+    if (list_polls(signals, path, loop, polls) > 0)
+        return (struct group_key){polls[0]->is_mbarrier ? AT_MBARRIER : POLLING,
+                                  polls[0]->opcode_id};
+    uint32_t first = UINT32_MAX;
+    for (size_t age = 0; age < loop.length; age++)
+        first = (uint32_t)min_u64(first, warp_path_step(path, age)->opcode_id);
+    return (struct group_key){LOOPING, first};
+}
+
+static void join_group(struct story *story, struct dictionary *groups, struct group_key key,
+                       uint32_t warp)
+{
+    struct group *group = dictionary_add(groups, KEY_OF(key));
+    story->failed |= !group;
+    if (group) {
+        group->key = key;
+        number_set_add(&group->warps, warp, 1);
+    }
+}
+
+/* Some lanes of a warp may be at a barrier while others loop, which puts it in two groups. */
+static void place_warp(struct story *story, const struct signals *signals,
+                       struct dictionary *groups, uint32_t warp)
+{
+    const struct warp_path *path = id_map_get(&story->paths->live, warp);
+    uint32_t exit;
+    if (warp_paths_exit(story->paths, warp, &exit)) {
+        join_group(story, groups, (struct group_key){EXITED, exit}, warp);
+        return;
+    }
+    struct loop loop = find_wait(path);
+    if (path->blocked_lanes)
+        join_group(story, groups, (struct group_key){AT_BARRIER, path->blocked_at}, warp);
+    if (loop.length > 0)
+        join_group(story, groups, key_of_loop(signals, path, loop), warp);
+    else if (!path->blocked_lanes)
+        join_group(story, groups, (struct group_key){RUNNING, warp_path_step(path, 0)->opcode_id},
+                   warp);
+}
+
+static void explain_loop(struct story *story, struct json_object *entry,
+                         const struct signals *signals, const struct warp_path *path)
+{
+    struct loop loop = find_wait(path);
+    const struct poll *polls[POLLS_KEPT];
+    size_t count = list_polls(signals, path, loop, polls);
+    story_number(story, entry, "loop_length", loop.length);
+    story_flag(story, entry, "loop_changes", loop.changes);
+    if (loop.changes)
+        story_say(story, "Its loop changes something, such as a count or a time, but not what it "
+                         "reads.");
+
+    struct json_object *list = story_array(story, entry, "polls");
+    for (size_t i = 0; i < count; i++) {
+        size_t text_size = story->text->size;
+        struct json_object *item = story_object(story, list, NULL);
+        if (polls[i]->is_mbarrier)
+            explain_mbarrier(story, item, signals, polls[i]);
+        else
+            explain_polled_word(story, item, signals, polls[i], i == 0);
+        if (i >= POLLS_IN_TEXT)
+            story->text->size = text_size;
+    }
+    if (count > POLLS_IN_TEXT)
+        story_say(story, "The JSON has %zu more places that it reads.", count - POLLS_IN_TEXT);
+}
+
+static void explain_group(struct story *story, struct json_object *list,
+                          const struct signals *signals, const struct group *group)
+{
+    struct json_object *entry = story_object(story, list, NULL);
+    story_string(story, entry, "state", kinds[group->key.kind].name);
+    story_number(story, entry, "warp_count", group->warps.count);
+    story_ranges(story, entry, "warps", &group->warps);
+    story_say(story, "%s: %s", kinds[group->key.kind].words,
+              number_set_phrase(&group->warps, "warp").text);
+    story_place(story, entry, group->key.opcode_id);
+    if (group->key.kind >= RUNNING)
+        return;
+
+    uint32_t first = (uint32_t)number_set_first(&group->warps);
+    const struct warp_path *path = id_map_get(&story->paths->live, first);
+    story->depth++;
+    if (group->warps.count > 1)
+        story_say(story, "As seen by %s:", story_warp_phrase(story, first).text);
+    if (path && group->key.kind == AT_BARRIER)
+        explain_barrier(story, entry, signals, path);
+    else if (path)
+        explain_loop(story, entry, signals, path);
+    story->depth--;
+}
+
+static int by_kind_and_place(const struct dictionary *groups, size_t left, size_t right)
+{
+    struct group_key a = ((const struct group *)dictionary_item(groups, left))->key;
+    struct group_key b = ((const struct group *)dictionary_item(groups, right))->key;
+    if (a.kind != b.kind)
+        return a.kind < b.kind ? -1 : 1;
+    return (a.opcode_id > b.opcode_id) - (a.opcode_id < b.opcode_id);
+}
+
+static void explain_groups(struct story *story, const struct signals *signals)
+{
+    struct buffer warps = {0};
+    struct dictionary groups = {.item_size = sizeof(struct group)};
+    warp_paths_list(&story->paths->live, &warps);
+    warp_paths_list(&story->paths->exits, &warps);
+    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++)
+        place_warp(story, signals, &groups, ((const uint32_t *)warps.data)[i]);
+
+    size_t *order = dictionary_sort(&groups, by_kind_and_place);
+    struct json_object *list = story_array(story, story->root, "groups");
+    for (size_t i = 0; order && i < groups.count; i++) {
+        size_t text_size = story->text->size;
+        explain_group(story, list, signals, dictionary_item(&groups, order[i]));
+        if (i >= GROUPS_IN_TEXT)
+            story->text->size = text_size;
+    }
+    if (groups.count > GROUPS_IN_TEXT)
+        story_say(story, "The JSON has %zu more groups.", groups.count - GROUPS_IN_TEXT);
+    story->failed |= !order || warps.failed;
+
+    for (size_t i = 0; i < groups.count; i++)
+        buffer_free(&((struct group *)dictionary_item(&groups, i))->warps.ranges);
+    dictionary_free(&groups);
+    buffer_free(&warps);
+    free(order);
+}
+
+static void explain_census(struct story *story)
+{
+    struct roll_call roll;
+    story_call_roll(story, &roll);
+    struct json_object *warps = story_object(story, story->root, "warps");
+    story_number(story, warps, "total", launch_warp_count(story->paths->launch));
+    story_ranges(story, warps, "unfinished", &roll.live);
+    story_ranges(story, warps, "exited", &roll.exited);
+    story_ranges(story, warps, "never_started", &roll.unseen);
+    if (roll.unseen.count > 0)
+        story_say(story, "Never started: %s", number_set_phrase(&roll.unseen, "warp").text);
+    roll_call_free(&roll);
+}
+
+static void explain_excerpt(struct story *story, struct json_object *list,
+                            const struct excerpt *excerpt)
+{
+    struct json_object *entry = story_object(story, list, NULL);
+    story_string(story, entry, "file", excerpt->file);
+    story_number(story, entry, "whole_bytes", excerpt->whole_bytes);
+    story_number(story, entry, "last_steps", excerpt->last_steps);
+    story_flag(story, entry, "has_every_warp", excerpt->has_every_warp);
+    story_say(story,
+              "%s took %" PRIu64 " MiB, and was cut to the last %" PRIu64 " step%s of %s. "
+              "CUTRACER_HANG_LIMIT_MB=0 keeps it whole.",
+              excerpt->file, divide_up(excerpt->whole_bytes, 1 << 20), excerpt->last_steps,
+              plural_s(excerpt->last_steps),
+              excerpt->has_every_warp ? "each unfinished warp" : "the first unfinished warps");
+}
+
+static void explain_omissions(struct story *story, const struct scene *scene)
+{
+    if (scene->folded_records > 0) {
+        story_number(story, story->root, "folded_records", scene->folded_records);
+        story_say(story, "%" PRIu64 " records that repeat these or earlier loops were folded away.",
+                  scene->folded_records);
+    }
+    struct json_object *list = NULL;
+    for (size_t i = 0; i < scene->excerpt_count; i++) {
+        if (!scene->excerpts[i].file)
+            continue;
+        list = list ? list : story_array(story, story->root, "excerpts");
+        explain_excerpt(story, list, &scene->excerpts[i]);
+    }
+}
+
+static bool explain(void *state, const struct scene *scene, struct buffer *text,
+                    struct buffer *json, struct error *err)
+{
+    struct deadlock *deadlock = state;
+    if (deadlock->paths.failed)
+        return fail_memory(err);
+    if (scene->cause && strstr(scene->cause, ONLY_AN_EXCERPT))
+        return fail(err, "in this trace " ONLY_AN_EXCERPT ", which cannot explain the hang; the "
+                         "_hang.json beside it was made from all the records");
+    struct story story;
+    story_begin(&story, &deadlock->paths, scene, text);
+    explain_groups(&story, &deadlock->signals);
+    explain_census(&story);
+    explain_omissions(&story, scene);
+    return story_end(&story, true, json, err);
+}
+
+static bool finish(void *state, struct buffer *report, struct error *err)
+{
+    (void)report;
+    (void)err;
+    struct deadlock *deadlock = state;
+    warp_paths_free(&deadlock->paths);
+    signals_free(&deadlock->signals);
+    free(deadlock);
+    return true;
+}
+
+const struct analysis deadlock_analysis = {
+    .file_suffix = "_hang.json",
+    .log_message = "The explanation is also in",
+    .start = start,
+    .add = add,
+    .explain = explain,
+    .finish = finish,
+};

@@ -1,0 +1,46 @@
+/* The parts of `deadlock_detection`: deadlock.c follows the records and groups the warps,
+   deadlock_causes.c tells what each group waits on, and warp_status.c gives CUTracer's report. */
+#pragma once
+
+#include "analysis/hang/explanation.h"
+#include "analysis/hang/sync_history.h"
+
+/* Ends the reason why such a trace is incomplete. */
+#define ONLY_AN_EXCERPT "only the end of each unfinished warp was kept"
+
+/* A load, an atomic or a test of an mbarrier, as its first lane saw it. */
+struct poll {
+    uint64_t step; /* how many the warp had taken by then */
+    struct location location;
+    uint64_t value; /* the parity, for an mbarrier */
+    uint32_t opcode_id;
+    bool is_mbarrier;
+};
+
+enum {
+    POLLS_KEPT = 32,
+};
+
+struct deadlock {
+    struct warp_paths paths;
+    struct signals signals;
+};
+
+void explain_barrier(struct story *story, struct json_object *group, const struct signals *signals,
+                     const struct warp_path *path);
+void explain_mbarrier(struct story *story, struct json_object *entry, const struct signals *signals,
+                      const struct poll *poll);
+void explain_polled_word(struct story *story, struct json_object *entry,
+                         const struct signals *signals, const struct poll *poll,
+                         bool has_said_place);
+
+struct warp_counts {
+    uint64_t looping;
+    uint64_t barrier;
+    uint64_t progressing;
+};
+
+/* Appends CUTracer's warp status, as text for the log or as a line of JSON. `now` is in the clock
+   of the records' timestamps. */
+bool warp_status_write(struct deadlock *deadlock, uint64_t now, bool as_text, struct buffer *out,
+                       struct warp_counts *counts, struct error *err);

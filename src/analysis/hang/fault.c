@@ -1,0 +1,341 @@
+/* Finds the access or trap that stopped a launch among its warps' last records.
+ *
+ * A record is sent ahead of its instruction, and a warp runs on for a while after a bad access, so
+ * the last record proves nothing. Only an address that cannot be right is blamed. */
+#include "analysis/hang/explanation.h"
+#include "base/dictionary.h"
+#include "code/operands.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    STEPS_KEPT = 1024,
+    ACCESSES_KEPT = 64,
+    /* A warp can get from a bad store to its EXIT. This is more than a GPU holds at once. */
+    ENDED_WARPS_KEPT = 16384,
+    STEPS_SHOWN = 8,
+    FINDINGS_IN_TEXT = 4,
+
+    NULL_PAGE_BYTES = 64 << 10,
+    ADDRESS_BITS = 57,
+    RESERVED_SHARED_BYTES = 1024,
+    SHARED_GRANULE = 128,
+    /* A stack grows down from the top of its window in the generic address space. */
+    LARGEST_STACK_BYTES = 512 << 10,
+};
+
+enum flaw {
+    FLAW_UNMAPPED,
+    FLAW_MISALIGNED,
+    FLAW_OUTSIDE_SHARED,
+    FLAW_TRAP,
+    FLAW_BETWEEN_ALLOCATIONS, /* from here on, nothing is proved */
+    FLAW_CALL,
+    FLAW_UNKNOWN,
+};
+
+static const struct {
+    const char *name;
+    const char *words;
+} flaws[] = {
+    [FLAW_UNMAPPED] = {"unmapped", "Access outside every allocation"},
+    [FLAW_MISALIGNED] = {"misaligned", "Misaligned access"},
+    [FLAW_OUTSIDE_SHARED] = {"outside_shared", "Access beyond the CTA's shared memory"},
+    [FLAW_TRAP] = {"trap", "Trap"},
+    [FLAW_BETWEEN_ALLOCATIONS] = {"between_allocations",
+                                  "Access near an allocation but outside it"},
+    [FLAW_CALL] = {"in_call", "Inside a call to the device runtime, as for a failed assert"},
+    [FLAW_UNKNOWN] = {"last_seen", "Last seen"},
+};
+
+struct access {
+    uint64_t step; /* how many the warp had taken by then */
+    uint64_t addresses[WARP_LANES];
+    uint32_t opcode_id;
+    uint32_t lanes;
+    uint32_t pointer_lanes; /* those whose address must lie in an allocation */
+    uint8_t space;
+    uint8_t size;
+};
+
+struct suspect_key {
+    uint32_t flaw;
+    uint32_t opcode_id;
+};
+
+/* The details are those of the first warp. */
+struct suspect {
+    struct suspect_key key;
+    struct number_set warps;
+    const struct warp_path *path;
+    const struct access *access;
+    uint32_t lanes;
+    size_t age; /* of the guilty step */
+};
+
+struct recorder {
+    struct warp_paths paths;
+    unsigned operand; /* of the instruction that the next address record is for */
+};
+
+static void *start(const struct trace_launch *launch)
+{
+    struct recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder)
+        return NULL;
+    warp_paths_init(&recorder->paths, launch, STEPS_KEPT,
+                    (struct ring){.item_size = sizeof(struct access), .limit = ACCESSES_KEPT});
+    recorder->paths.ended_order.limit = ENDED_WARPS_KEPT;
+    return recorder;
+}
+
+/* Lanes that copy nothing, such as those of a cp.async that fills with zeros, may hold any
+   address, as may those of a matrix load that it does not use. */
+static bool uses_every_address(const struct sass_insn *insn)
+{
+    for (unsigned i = 0; i < insn->operand_count; i++) {
+        const struct sass_operand *operand = &insn->operands[i];
+        bool is_predicate = operand->reg >= REG_P0 && operand->reg < REG_PT;
+        if (operand->kind == OPERAND_REGISTER && is_predicate && !operand->written)
+            return false;
+    }
+    return insn->op != OP_LDSM && insn->op != OP_STSM && insn->op != OP_UNKNOWN;
+}
+
+static uint32_t find_pointer_lanes(const struct record *record, enum sass_space space)
+{
+    if (space != SPACE_GENERIC)
+        return space == SPACE_GLOBAL ? record->active_mask : 0;
+    uint32_t lanes = record->active_mask & ~record->memory.cluster_shared_mask;
+    for (unsigned lane = 0; lane < WARP_LANES; lane++) {
+        uint64_t in_window = record->memory.addresses[lane] % MEMORY_WINDOW_BYTES;
+        if (in_window >= MEMORY_WINDOW_BYTES - LARGEST_STACK_BYTES)
+            lanes &= ~BIT(lane);
+    }
+    return lanes;
+}
+
+static void add(void *state, const struct record *record)
+{
+    struct recorder *recorder = state;
+    struct warp_path *path = warp_paths_add(&recorder->paths, record);
+    if (record->type != MODE_MEM_ADDR) {
+        recorder->operand = 0;
+        return;
+    }
+    const struct sass_insn *insn = decoded_at(&recorder->paths.code, record->opcode_id);
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    unsigned operand = recorder->operand++;
+    if (!path || !uses_every_address(insn) || operand >= sass_memory_operands(insn, memory))
+        return;
+
+    struct access *access = ring_add(&path->accesses);
+    if (!access)
+        return;
+    *access = (struct access){
+        .step = path->steps.total,
+        .opcode_id = record->opcode_id,
+        .lanes = record->active_mask,
+        .pointer_lanes = find_pointer_lanes(record, memory[operand].space),
+        .space = (uint8_t)memory[operand].space,
+        .size = memory[operand].size,
+    };
+    memcpy(access->addresses, record->memory.addresses, sizeof access->addresses);
+}
+
+static uint64_t shared_bytes(const struct trace_launch *launch)
+{
+    return round_up((uint64_t)RESERVED_SHARED_BYTES + launch->kernel->shared_static +
+                        launch->shared_dynamic,
+                    SHARED_GRANULE);
+}
+
+static enum flaw judge_lane(const struct trace_launch *launch, const struct scene *scene,
+                            const struct access *access, unsigned lane)
+{
+    uint64_t address = access->addresses[lane];
+    bool is_pointer = access->pointer_lanes & BIT(lane);
+    if (is_pointer && (address < NULL_PAGE_BYTES || address >> ADDRESS_BITS))
+        return FLAW_UNMAPPED;
+    enum mapping mapping = is_pointer && scene->mapping_of ? scene->mapping_of(address) : MAPPED;
+    if (mapping == UNMAPPED)
+        return FLAW_UNMAPPED;
+    if (access->size > 0 && address % access->size != 0)
+        return FLAW_MISALIGNED;
+    if (access->space == SPACE_SHARED && shared_offset((uint32_t)address) >= shared_bytes(launch))
+        return FLAW_OUTSIDE_SHARED;
+    return mapping == BETWEEN_ALLOCATIONS ? FLAW_BETWEEN_ALLOCATIONS : FLAW_UNKNOWN;
+}
+
+/* Takes the place of the warp's suspect so far if it is more telling. */
+static void judge_access(const struct trace_launch *launch, const struct scene *scene,
+                         const struct access *access, struct suspect *suspect)
+{
+    for (uint32_t lanes = access->lanes; lanes; lanes &= lanes - 1) {
+        unsigned lane = (unsigned)__builtin_ctz(lanes);
+        enum flaw flaw = judge_lane(launch, scene, access, lane);
+        if (flaw < suspect->key.flaw)
+            *suspect = (struct suspect){
+                .key = {flaw, access->opcode_id},
+                .path = suspect->path,
+                .access = access,
+                .age = suspect->path->steps.total - access->step,
+            };
+        if (flaw == suspect->key.flaw && access == suspect->access)
+            suspect->lanes |= BIT(lane);
+    }
+}
+
+static struct suspect judge_warp(struct warp_paths *paths, const struct scene *scene,
+                                 const struct warp_path *path)
+{
+    struct suspect suspect = {
+        .key = {FLAW_UNKNOWN, warp_path_step(path, 0)->opcode_id},
+        .path = path,
+    };
+    for (size_t age = ring_count(&path->accesses); age-- > 0;)
+        judge_access(paths->launch, scene, ring_at(&path->accesses, age), &suspect);
+
+    /* A divergent path may have run since a trap. */
+    for (size_t age = 0; age < ring_count(&path->steps); age++) {
+        const struct path_step *step = warp_path_step(path, age);
+        const struct sass_insn *insn = decoded_at(&paths->code, step->opcode_id);
+        bool is_in_call = age == 0 && insn->flow == FLOW_CALL_ABSOLUTE;
+        enum flaw flaw = insn->op == OP_BPT ? FLAW_TRAP : is_in_call ? FLAW_CALL : FLAW_UNKNOWN;
+        if (flaw < suspect.key.flaw)
+            suspect = (struct suspect){
+                .key = {flaw, step->opcode_id}, .path = path, .lanes = step->lanes, .age = age};
+    }
+    return suspect;
+}
+
+static void tell_lanes(struct story *story, struct json_object *entry,
+                       const struct suspect *suspect)
+{
+    struct number_set lanes = {0};
+    struct json_object *addresses = suspect->access ? story_array(story, entry, "addresses") : NULL;
+    for (uint32_t rest = suspect->lanes; rest; rest &= rest - 1) {
+        unsigned lane = (unsigned)__builtin_ctz(rest);
+        number_set_add(&lanes, lane, 1);
+        if (suspect->access)
+            story_hex(story, addresses, NULL, suspect->access->addresses[lane]);
+    }
+    story_ranges(story, entry, "lanes", &lanes);
+    story_say(story, "In %s, %s", story_warp_phrase(story, suspect->path->warp).text,
+              number_set_phrase(&lanes, "lane").text);
+    if (suspect->access) {
+        story_number(story, entry, "size", suspect->access->size);
+        story_say(story, "Lane %" PRIu64 " uses %u bytes at 0x%" PRIx64, number_set_first(&lanes),
+                  suspect->access->size, suspect->access->addresses[number_set_first(&lanes)]);
+    }
+    buffer_free(&lanes.ranges);
+}
+
+static void tell_suspect(struct story *story, struct json_object *entry,
+                         const struct suspect *suspect)
+{
+    story_string(story, entry, "kind", flaws[suspect->key.flaw].name);
+    story_number(story, entry, "warp_count", suspect->warps.count);
+    story_ranges(story, entry, "warps", &suspect->warps);
+    story_say(story, "%s: %s", flaws[suspect->key.flaw].words,
+              number_set_phrase(&suspect->warps, "warp").text);
+    story_place(story, entry, suspect->key.opcode_id);
+
+    story->depth++;
+    if (suspect->lanes)
+        tell_lanes(story, entry, suspect);
+    story_say(story, "The steps of warp %u before that:", suspect->path->warp);
+    struct json_object *steps = story_array(story, entry, "steps_before");
+    size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
+    for (size_t age = end; age-- > suspect->age + 1;)
+        story_brief_place(story, story_object(story, steps, NULL),
+                          warp_path_step(suspect->path, age)->opcode_id);
+    story->depth--;
+}
+
+/* Returns the most telling kind of flaw among them. */
+static enum flaw gather_suspects(struct story *story, const struct scene *scene,
+                                 struct dictionary *suspects)
+{
+    enum flaw best = FLAW_UNKNOWN;
+    struct buffer warps = {0};
+    warp_paths_list(&story->paths->live, &warps);
+    warp_paths_list(&story->paths->ended, &warps);
+    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
+        uint32_t warp = ((const uint32_t *)warps.data)[i];
+        const struct warp_path *live = id_map_get(&story->paths->live, warp);
+        struct suspect own =
+            judge_warp(story->paths, scene, live ? live : id_map_get(&story->paths->ended, warp));
+        if (!live && own.key.flaw == FLAW_UNKNOWN)
+            continue;
+        struct suspect *suspect = dictionary_add(suspects, KEY_OF(own.key));
+        story->failed |= !suspect;
+        if (suspect && !suspect->path)
+            *suspect = own;
+        if (suspect)
+            number_set_add(&suspect->warps, warp, 1);
+        best = (enum flaw)min_u64(best, own.key.flaw);
+    }
+    story->failed |= warps.failed;
+    buffer_free(&warps);
+    return best;
+}
+
+static void explain_suspects(struct story *story, const struct scene *scene)
+{
+    struct dictionary suspects = {.item_size = sizeof(struct suspect)};
+    enum flaw best = gather_suspects(story, scene, &suspects);
+    story_flag(story, story->root, "is_known", best <= FLAW_TRAP);
+    if (best > FLAW_TRAP)
+        story_say(story, "No record shows a trap or an address that is surely wrong.");
+
+    struct json_object *list = story_array(story, story->root, "suspects");
+    size_t told = 0;
+    for (size_t i = 0; i < suspects.count; i++) {
+        struct suspect *suspect = dictionary_item(&suspects, i);
+        size_t text_size = story->text->size;
+        if (suspect->key.flaw <= FLAW_TRAP || suspect->key.flaw == best) {
+            tell_suspect(story, story_object(story, list, NULL), suspect);
+            told++;
+        }
+        if (told > FINDINGS_IN_TEXT)
+            story->text->size = text_size;
+        buffer_free(&suspect->warps.ranges);
+    }
+    if (told > FINDINGS_IN_TEXT)
+        story_say(story, "The JSON has %zu more places.", told - FINDINGS_IN_TEXT);
+    dictionary_free(&suspects);
+}
+
+static bool explain(void *state, const struct scene *scene, struct buffer *text,
+                    struct buffer *json, struct error *err)
+{
+    struct recorder *recorder = state;
+    if (recorder->paths.failed)
+        return fail_memory(err);
+    struct story story;
+    story_begin(&story, &recorder->paths, scene, text);
+    explain_suspects(&story, scene);
+    return story_end(&story, true, json, err);
+}
+
+static bool finish(void *state, struct buffer *report, struct error *err)
+{
+    (void)report;
+    (void)err;
+    struct recorder *recorder = state;
+    warp_paths_free(&recorder->paths);
+    free(recorder);
+    return true;
+}
+
+const struct analysis fault_analysis = {
+    .file_suffix = "_fault.json",
+    .log_message = "The explanation is also in",
+    .start = start,
+    .add = add,
+    .explain = explain,
+    .finish = finish,
+};

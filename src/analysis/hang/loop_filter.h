@@ -1,0 +1,39 @@
+/* Takes the repeats of unchanged loops out of a launch's events, and tells whether it advances.
+ *
+ * An event *repeats* if the warp has sent one with the same site, lanes and values since it last
+ * did anything new. The counter of a finite loop makes something new in every pass, however loops
+ * nest, so only a warp that waits can repeat itself for long. Repeats are held back until the warp
+ * moves on, or has made so many that it must be waiting. Whole passes are then dropped, so what is
+ * kept is still a path that the warp could have taken. */
+#pragma once
+
+#include "base/id_map.h"
+#include "code/decoded.h"
+#include "trace/wire.h"
+
+struct folded {
+    uint64_t loops;
+    uint64_t records;
+};
+
+/* Set the first three members; the rest start as zeros. */
+struct folder {
+    const struct wire_plan *plan;
+    const struct trace_launch *launch;
+    struct decoded code;
+    struct id_map warps;
+    struct folded folded;
+    /* If set, its values become global addresses that repeats read: some of every allocation. */
+    struct id_map *polled;
+};
+
+/* Appends to `kept` those of a warp's events that are to be written now. Returns whether any was no
+   repeat. */
+bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, size_t word_count,
+                struct buffer *kept);
+
+/* Appends what was held back, and forgets the warp. */
+void folder_end_warp(struct folder *folder, uint32_t number, struct buffer *kept);
+
+/* Once every warp in `warps` has been ended. */
+void folder_free(struct folder *folder);

@@ -1,0 +1,66 @@
+#include "analysis/hang/number_set.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    RANGES_IN_A_PHRASE = 6,
+};
+
+struct number_range {
+    uint64_t first;
+    uint64_t last;
+};
+
+void number_set_add(struct number_set *set, uint64_t first, uint64_t count)
+{
+    struct number_range range = {first, first + count - 1};
+    struct number_range *last =
+        set->ranges.size ? (struct number_range *)(set->ranges.data + set->ranges.size) - 1 : NULL;
+    set->count += count;
+    if (count > 0 && last && last->last + 1 == first)
+        last->last = range.last;
+    else if (count > 0)
+        buffer_append(&set->ranges, &range, sizeof range);
+}
+
+uint64_t number_set_first(const struct number_set *set)
+{
+    return set->ranges.size ? ((const struct number_range *)set->ranges.data)->first : 0;
+}
+
+size_t number_set_range_count(const struct number_set *set)
+{
+    return set->ranges.size / sizeof(struct number_range);
+}
+
+struct phrase number_set_range(const struct number_set *set, size_t index)
+{
+    struct number_range range = ((const struct number_range *)set->ranges.data)[index];
+    struct phrase phrase;
+    int length = snprintf(phrase.text, sizeof phrase.text, "%" PRIu64, range.first);
+    if (range.last > range.first)
+        snprintf(phrase.text + length, sizeof phrase.text - (size_t)length, "-%" PRIu64,
+                 range.last);
+    return phrase;
+}
+
+struct phrase number_set_phrase(const struct number_set *set, const char *noun)
+{
+    struct buffer text = {0};
+    size_t count = number_set_range_count(set);
+    if (set->count == 1)
+        buffer_printf(&text, "%s %" PRIu64, noun, number_set_first(set));
+    else
+        buffer_printf(&text, "%" PRIu64 " %ss", set->count, noun);
+    for (size_t i = 0; set->count > 1 && i < count && i <= RANGES_IN_A_PHRASE; i++) {
+        bool is_cut = i == RANGES_IN_A_PHRASE;
+        buffer_printf(&text, "%s%s%s", i == 0 ? " (" : ", ",
+                      is_cut ? "..." : number_set_range(set, i).text,
+                      is_cut || i + 1 == count ? ")" : "");
+    }
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s", buffer_string(&text));
+    buffer_free(&text);
+    return phrase;
+}

@@ -1,0 +1,18 @@
+/* Sorts the pairs of accesses that no barrier orders, and reports them by pair of instructions. */
+#pragma once
+
+#include "analysis/findings.h"
+#include "analysis/race/replay.h"
+
+struct clash {
+    struct access accesses[2];
+    uint64_t address;
+    bool lacks_only_proxy_fence;
+    bool is_same_value;
+    bool is_unsure;
+};
+
+void conflicts_add(struct replay *replay, const struct clash *clash);
+
+/* Judges the clashes that flags might order, adds the findings, and frees them all. */
+void conflicts_report(struct replay *replay, struct findings *findings);

@@ -1,0 +1,399 @@
+/* Gives warps their turns, and keeps the records of those that wait. */
+#include "analysis/race/replay.h"
+
+#include "analysis/race/accesses.h"
+#include "analysis/race/barriers.h"
+#include "analysis/race/convergence.h"
+#include "analysis/race/mbarriers.h"
+#include "analysis/race/transfers.h"
+#include "base/util.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    GLOBAL_DEPTH = 4,
+    SHARED_DEPTH = 8,
+    CLUSTER_CLOCKS = 3,
+    MAX_BACKLOG_BYTES = 256 << 20, /* of a cluster, before its waits are given up */
+};
+
+/* What it takes for a warp to get past a wait. */
+enum passage {
+    PASS_WHEN_ENDED,
+    PASS_IF_STALE, /* see mbarriers_let_pass */
+    PASS_REGARDLESS,
+};
+
+/* In a backlog, it is followed by as much of a record's payload as is in use. */
+struct entry {
+    uint32_t size;
+    uint32_t opcode_id;
+    uint32_t active;
+    uint32_t type;
+};
+
+static uint32_t take(uint32_t *used, bool is_needed, uint32_t count)
+{
+    uint32_t first = *used;
+    *used += is_needed ? count : 0;
+    return first;
+}
+
+static struct clock_layout lay_out_clock(const struct replay *replay)
+{
+    uint32_t roles = replay->program.roles;
+    uint32_t bulk = BIT(ROLE_BULK_COPY) | BIT(ROLE_TENSOR_COPY);
+    uint32_t used = replay->cluster_warps;
+    struct clock_layout layout = {0};
+    layout.copies = take(&used, roles & (bulk | BIT(ROLE_COPY)), replay->cluster_warps);
+    layout.multiplies = take(&used, roles & BIT(ROLE_WGMMA), replay->cluster_warps);
+    layout.transfers = take(&used, roles & (bulk | BIT(ROLE_REMOTE_STORE)),
+                            replay->cluster_blocks * TRANSFER_AGENTS);
+    layout.flag_reads = take(&used, true, 1);
+    layout.agents = used;
+    if (roles & (bulk | BIT(ROLE_WGMMA)))
+        layout.proxy_fenced = take(&used, true, layout.agents);
+    if (replay->program.has_flags) {
+        layout.block_fenced = take(&used, true, layout.agents);
+        layout.device_fenced = take(&used, true, layout.agents);
+    }
+    layout.size = used;
+    return layout;
+}
+
+bool replay_init(struct replay *replay, const struct trace_launch *launch)
+{
+    *replay = (struct replay){
+        .launch = launch,
+        .block_warps = launch_warps_per_cta(launch),
+        .cluster_blocks = 1,
+        .global.depth = GLOBAL_DEPTH,
+    };
+    for (unsigned i = 0; i < COUNT_OF(replay->cluster_shape); i++) {
+        replay->cluster_shape[i] = launch->cluster[i] ? launch->cluster[i] : 1;
+        if (replay->cluster_shape[i] > min_u64(MAX_CLUSTER_BLOCKS, launch->grid[i]))
+            return false;
+        replay->cluster_blocks *= replay->cluster_shape[i];
+    }
+    replay->cluster_warps = replay->cluster_blocks * replay->block_warps;
+    if (replay->block_warps == 0 || replay->block_warps > MAX_BLOCK_WARPS ||
+        replay->cluster_blocks > MAX_CLUSTER_BLOCKS ||
+        !program_load(&replay->program, launch->kernel))
+        return false;
+    replay->layout = lay_out_clock(replay);
+    replay->flags.width = replay->layout.agents;
+    return true;
+}
+
+uint64_t replay_block_number(const struct replay *replay, uint32_t cluster, uint32_t rank)
+{
+    uint64_t number = 0;
+    uint64_t stride = 1;
+    for (unsigned i = 0; i < COUNT_OF(replay->cluster_shape); i++) {
+        uint32_t side = replay->cluster_shape[i];
+        uint32_t clusters = replay->launch->grid[i] / side;
+        number += stride * (cluster % clusters * side + rank % side);
+        stride *= replay->launch->grid[i];
+        cluster /= clusters;
+        rank /= side;
+    }
+    return number;
+}
+
+static void cluster_free(struct cluster *cluster)
+{
+    const struct replay *replay = cluster->replay;
+    for (uint32_t i = 0; cluster->warps && i < replay->cluster_warps; i++) {
+        buffer_free(&cluster->warps[i].backlog);
+        free(cluster->warps[i].convergence.met);
+    }
+    for (uint32_t i = 0; cluster->blocks && i < replay->cluster_blocks; i++)
+        shadow_free(&cluster->blocks[i].shared);
+    id_map_free_values(&cluster->mbarriers);
+    free(cluster->warps);
+    free(cluster->blocks);
+    free(cluster->clocks);
+    free(cluster);
+}
+
+static uint32_t *next_clock(const struct cluster *cluster, uint32_t *used)
+{
+    return cluster->clocks + take(used, true, cluster->replay->layout.size);
+}
+
+static uint32_t block_threads(const struct replay *replay)
+{
+    const uint32_t *sides = replay->launch->block;
+    return sides[0] * sides[1] * sides[2];
+}
+
+static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
+{
+    const struct replay *replay = cluster->replay;
+    struct block *block = &cluster->blocks[rank];
+    block->rank = rank;
+    block->warps = &cluster->warps[(size_t)rank * replay->block_warps];
+    block->exit_clock = next_clock(cluster, used);
+    block->shared.depth = SHARED_DEPTH;
+    for (unsigned i = 0; i < BLOCK_BARRIERS; i++)
+        block->barriers[i].clock = next_clock(cluster, used);
+    for (uint32_t i = 0; i < replay->block_warps; i++) {
+        uint32_t threads = block_threads(replay) - i * WARP_LANES;
+        struct warp *warp = &block->warps[i];
+        warp->cluster = cluster;
+        warp->block = block;
+        warp->index = rank * replay->block_warps + i;
+        warp->clock = next_clock(cluster, used);
+        warp->live = threads < WARP_LANES ? BIT(threads) - 1 : UINT32_MAX;
+    }
+}
+
+static struct cluster *cluster_new(struct replay *replay, uint32_t number)
+{
+    struct cluster *cluster = malloc(sizeof *cluster);
+    if (!cluster)
+        return NULL;
+    size_t clocks =
+        CLUSTER_CLOCKS + replay->cluster_warps + replay->cluster_blocks * (1 + BLOCK_BARRIERS);
+    *cluster = (struct cluster){
+        .replay = replay,
+        .number = number,
+        .blocks = calloc(replay->cluster_blocks, sizeof *cluster->blocks),
+        .warps = calloc(replay->cluster_warps, sizeof *cluster->warps),
+        .clocks = calloc(clocks * replay->layout.size, sizeof *cluster->clocks),
+        .live_warps = replay->cluster_warps,
+        .unended_threads = replay->cluster_blocks * block_threads(replay),
+    };
+    if (!cluster->blocks || !cluster->warps || !cluster->clocks ||
+        !id_map_put(&replay->clusters, number, cluster)) {
+        cluster_free(cluster);
+        return NULL;
+    }
+    uint32_t used = 0;
+    cluster->arrival_clock = next_clock(cluster, &used);
+    cluster->phase_clock = next_clock(cluster, &used);
+    cluster->scratch_clock = next_clock(cluster, &used);
+    for (uint32_t rank = 0; rank < replay->cluster_blocks; rank++)
+        block_init(cluster, rank, &used);
+    return cluster;
+}
+
+static struct warp *find_warp(struct replay *replay, const struct record *record)
+{
+    uint32_t number = 0;
+    uint32_t rank = 0;
+    for (unsigned i = COUNT_OF(replay->cluster_shape); i-- > 0;) {
+        uint32_t side = replay->cluster_shape[i];
+        number = number * (replay->launch->grid[i] / side) + record->cta[i] / side;
+        rank = rank * side + record->cta[i] % side;
+    }
+    struct cluster *cluster = id_map_get(&replay->clusters, number);
+    if (!cluster && !(cluster = cluster_new(replay, number)))
+        return NULL;
+    return &cluster->blocks[rank].warps[record->warp % replay->block_warps];
+}
+
+static void pass_fence(struct warp *warp, uint32_t layer)
+{
+    if (layer == 0)
+        return;
+    memcpy(warp->clock + layer, warp->clock,
+           warp->cluster->replay->layout.agents * sizeof *warp->clock);
+    warp->clock[layer + warp->index] = warp->step;
+}
+
+static void perform(const struct event *event)
+{
+    static void (*const handlers[])(const struct event *) = {
+        [ROLE_ACCESS] = access_perform,
+        [ROLE_COPY] = copy_perform,
+        [ROLE_REMOTE_STORE] = remote_store_perform,
+        [ROLE_BULK_COPY] = bulk_copy_perform,
+        [ROLE_COMMIT] = copies_commit,
+        [ROLE_GROUP_WAIT] = copies_wait,
+        [ROLE_WGMMA] = wgmma_perform,
+        [ROLE_WGMMA_WAIT] = wgmma_wait,
+        [ROLE_WARP_SYNC] = convergence_sync,
+        [ROLE_BARRIER_ARRIVE] = barrier_reach,
+        [ROLE_BARRIER_SYNC] = barrier_reach,
+        [ROLE_WARPGROUP_SYNC] = warpgroup_barrier_reach,
+        [ROLE_CLUSTER_ARRIVE] = cluster_barrier_reach,
+        [ROLE_CLUSTER_WAIT] = cluster_barrier_wait,
+        [ROLE_MBARRIER_INIT] = mbarrier_init,
+        [ROLE_MBARRIER_ARRIVE] = mbarrier_arrive,
+        [ROLE_MBARRIER_COPY_ARRIVE] = mbarrier_arrive_after_copies,
+        [ROLE_MBARRIER_TEST] = mbarrier_test,
+        [ROLE_EXIT] = barriers_exit,
+    };
+    const struct operation *operation = event->operation;
+    const struct clock_layout *layout = &event->warp->cluster->replay->layout;
+    if (handlers[operation->role])
+        handlers[operation->role](event);
+    if (operation->role == ROLE_PROXY_FENCE)
+        pass_fence(event->warp, layout->proxy_fenced);
+    if (operation->role == ROLE_FENCE)
+        pass_fence(event->warp, layout->block_fenced);
+    if (operation->role == ROLE_FENCE && operation->scope == SCOPE_DEVICE)
+        pass_fence(event->warp, layout->device_fenced);
+}
+
+/* A cp.async stores zeros where its gate is shut. */
+static uint32_t enabled_lanes(const struct record_registers *operands, enum sass_role role)
+{
+    uint32_t gate = record_uniform(operands, RACE_GATE, UINT32_MAX);
+    return record_uniform(operands, RACE_GUARD, UINT32_MAX) &
+           (role == ROLE_COPY ? UINT32_MAX : gate);
+}
+
+/* False if the warp has to wait, in which case the same entry is tried again later. */
+static bool run(struct warp *warp, const struct entry *entry, const void *payload,
+                enum passage passage)
+{
+    struct event event = {
+        .warp = warp,
+        .operation = &warp->cluster->replay->program.operations[entry->opcode_id],
+        .opcode_id = entry->opcode_id,
+        .active = entry->active,
+        .lanes = entry->active,
+        .operands = payload,
+    };
+    if (entry->type == MODE_TMA) {
+        tensor_copy_perform(&event, payload);
+        return true;
+    }
+    event.lanes &= enabled_lanes(event.operands, event.operation->role);
+    bool passes = barriers_let_pass(&event) && mbarriers_let_pass(&event, passage == PASS_IF_STALE);
+    if (!passes && passage != PASS_REGARDLESS)
+        return false;
+
+    warp->is_held = false;
+    warp->step++;
+    /* A branch on the whole warp's state stands for a __syncwarp that may not be needed. */
+    if (event.operation->insn.op == OP_BRA && event.operation->insn.flags & INSN_CONDITIONAL)
+        warp->convergence.strayed = 0;
+    convergence_note(warp, event.active);
+    copies_wait_on_scoreboards(&event);
+    if (event.lanes)
+        perform(&event);
+    return true;
+}
+
+/* The `passage` is that of the first entry alone. */
+static void run_backlog(struct warp *warp, enum passage passage)
+{
+    struct buffer *backlog = &warp->backlog;
+    for (; warp->backlog_start < backlog->size; passage = PASS_WHEN_ENDED) {
+        const struct entry *entry = (const struct entry *)(backlog->data + warp->backlog_start);
+        if (!run(warp, entry, entry + 1, passage))
+            break;
+        warp->backlog_start += entry->size;
+        warp->cluster->backlog_bytes -= entry->size;
+    }
+    if (warp->backlog_start > backlog->size / 2) {
+        backlog->size -= warp->backlog_start;
+        memmove(backlog->data, backlog->data + warp->backlog_start, backlog->size);
+        warp->backlog_start = 0;
+    }
+}
+
+static void take_turns(struct cluster *cluster)
+{
+    while (cluster->has_changed) {
+        cluster->has_changed = false;
+        for (uint32_t i = 0; i < cluster->replay->cluster_warps; i++) {
+            if (!cluster->warps[i].is_held)
+                run_backlog(&cluster->warps[i], PASS_WHEN_ENDED);
+        }
+    }
+}
+
+/* A wait on the wrong parity passes on the GPU only if it comes before the phase's end, which the
+   replay may have reached first. That shows once all records are in and no warp can go on. */
+static void pass_stale_waits(struct cluster *cluster, size_t backlog_bytes)
+{
+    uint32_t warp_count = cluster->replay->cluster_warps;
+    uint32_t stuck = 0;
+    for (uint32_t i = 0; cluster->backlog_bytes > backlog_bytes && stuck < warp_count; i++) {
+        size_t before = cluster->backlog_bytes;
+        run_backlog(&cluster->warps[i % warp_count], PASS_IF_STALE);
+        take_turns(cluster);
+        stuck = cluster->backlog_bytes < before ? 0 : stuck + 1;
+    }
+}
+
+/* The GPU went on where the replay cannot: records are missing, or synchronisation is unknown. */
+static void give_up_waits(struct cluster *cluster, size_t backlog_bytes)
+{
+    struct replay *replay = cluster->replay;
+    for (uint32_t i = 0; cluster->backlog_bytes > backlog_bytes; i++) {
+        struct warp *warp = &cluster->warps[i % replay->cluster_warps];
+        if (warp->backlog.size == 0)
+            continue;
+        const struct entry *entry = (struct entry *)(warp->backlog.data + warp->backlog_start);
+        if (!cluster->is_unsure && replay->unsure_clusters++ == 0)
+            replay->first_unsure = entry->opcode_id;
+        cluster->is_unsure = true;
+        run_backlog(warp, PASS_REGARDLESS);
+        take_turns(cluster);
+    }
+}
+
+static void postpone(struct warp *warp, struct entry entry, const struct record *record)
+{
+    size_t size = record->type == MODE_TMA
+                      ? sizeof record->tma
+                      : offsetof(struct record_registers, values) +
+                            record->registers.count * sizeof *record->registers.values;
+    entry.size = (uint32_t)round_up(sizeof entry + size, sizeof(uint64_t));
+    char *room = buffer_reserve(&warp->backlog, entry.size);
+    if (!room) {
+        warp->cluster->replay->failed = true;
+        return;
+    }
+    memcpy(room, &entry, sizeof entry);
+    memcpy(room + sizeof entry, &record->registers, size);
+    warp->backlog.size += entry.size;
+    warp->cluster->backlog_bytes += entry.size;
+}
+
+void replay_add(struct replay *replay, const struct record *record)
+{
+    if (replay->failed || !record->active_mask || record->opcode_id >= replay->program.count)
+        return;
+    enum sass_role role = replay->program.operations[record->opcode_id].role;
+    if (record->type != MODE_RACE && !(record->type == MODE_TMA && role == ROLE_TENSOR_COPY))
+        return;
+    struct warp *warp = find_warp(replay, record);
+    if (!warp) {
+        replay->failed = true;
+        return;
+    }
+
+    struct cluster *cluster = warp->cluster;
+    struct entry entry = {0, record->opcode_id, record->active_mask, record->type};
+    if (warp->backlog.size > 0 || !run(warp, &entry, &record->registers, PASS_WHEN_ENDED))
+        postpone(warp, entry, record);
+    take_turns(cluster);
+    if (role == ROLE_EXIT)
+        cluster->unended_threads -= (uint32_t)__builtin_popcount(
+            record->active_mask & enabled_lanes(&record->registers, role));
+    size_t backlog_limit = cluster->unended_threads > 0 ? MAX_BACKLOG_BYTES : 0;
+    pass_stale_waits(cluster, backlog_limit);
+    give_up_waits(cluster, backlog_limit);
+    if (cluster->live_warps == 0)
+        cluster_free(id_map_remove(&replay->clusters, cluster->number));
+}
+
+void replay_finish(struct replay *replay)
+{
+    for (size_t i = 0; i < replay->clusters.capacity; i++) {
+        struct cluster *cluster = replay->clusters.slots[i].value;
+        if (!cluster)
+            continue;
+        give_up_waits(cluster, 0);
+        cluster_free(cluster);
+    }
+    id_map_free(&replay->clusters);
+    shadow_free(&replay->global);
+}

@@ -1,0 +1,193 @@
+#include "analysis/race/transfers.h"
+
+#include "analysis/race/accesses.h"
+#include "analysis/race/mbarriers.h"
+#include "base/util.h"
+#include "sass/modifiers.h"
+#include "trace/tma.h"
+
+enum {
+    MAX_TILE_BYTES = 256 << 10, /* more than a block's shared memory */
+};
+
+/* What a transfer reads or writes on its other side: a tile, or else a run of bytes. */
+struct region {
+    const struct tensor_map *map;
+    const int32_t *origin;
+    uint64_t address;
+    uint64_t bytes;
+};
+
+static struct toucher grouped_copy(const struct event *event)
+{
+    struct warp *warp = event->warp;
+    struct toucher toucher = toucher_of(event);
+    toucher.access.agent = (warp->cluster->replay->layout.copies + warp->index) & INT16_MAX;
+    toucher.access.clock = ++warp->copies.issued;
+    return toucher;
+}
+
+void copy_perform(const struct event *event)
+{
+    const struct sass_memory *memory = event->operation->memory;
+    uint64_t targets[WARP_LANES];
+    uint64_t sources[WARP_LANES];
+    operand_addresses(event->operands, &memory[0], targets);
+    operand_addresses(event->operands, &memory[1], sources);
+
+    struct toucher toucher = grouped_copy(event);
+    /* The low bits of a source say how many bytes at its end are zeros instead. */
+    FOR_EACH_LANE (lane, event->lanes & record_uniform(event->operands, RACE_GATE, UINT32_MAX)) {
+        uint64_t zeros = sources[lane] & (memory->size - 1U);
+        touch(&toucher, sources[lane] - zeros, memory->size - zeros, NULL);
+    }
+    toucher.access.writes = true;
+    FOR_EACH_LANE (lane, event->lanes)
+        touch(&toucher, IN_SHARED | block_address(event->warp->block->rank, targets[lane]),
+              memory->size, NULL);
+}
+
+void remote_store_perform(const struct event *event)
+{
+    const struct sass_memory *memory = event->operation->memory;
+    const uint32_t *targets = operand_lanes(event->operands, memory->base, 0);
+    const uint32_t *barriers = operand_lanes(event->operands, memory->base, 1);
+    uint32_t common = operand_uniform(event->operands, memory->uniform, 0);
+    uint32_t common_barrier = operand_uniform(event->operands, memory->uniform, 1);
+
+    struct toucher toucher = toucher_of(event);
+    toucher.access.writes = true;
+    FOR_EACH_LANE (lane, event->lanes) {
+        uint32_t barrier = barriers[lane] + common_barrier;
+        if (!mbarrier_start_transfer(event->warp, barrier, &toucher.access))
+            continue;
+        uint32_t target = targets[lane] + common + (uint32_t)memory->offset;
+        touch(&toucher, IN_SHARED | target, memory->size, NULL);
+        mbarrier_deliver(event->warp, barrier, &toucher.access, memory->size);
+    }
+}
+
+/* The rows of the tile that lie within the tensor, from dimension `rank - 1` down. */
+static void touch_tile(struct toucher *toucher, const struct region *tile, unsigned rank,
+                       uint64_t address)
+{
+    const struct tensor_map *map = tile->map;
+    unsigned axis = rank - 1;
+    int64_t origin = tile->origin[axis];
+    int64_t first = origin > 0 ? origin : 0;
+    int64_t end = origin + (int64_t)map->box[axis];
+    end = end < (int64_t)map->sizes[axis] ? end : (int64_t)map->sizes[axis];
+    if (axis == 0 && first < end)
+        touch(toucher, (address + (uint64_t)first * map->element.bytes) & ~IN_SHARED,
+              (uint64_t)(end - first) * map->element.bytes, NULL);
+    for (int64_t row = first; axis > 0 && row < end; row++)
+        touch_tile(toucher, tile, axis, address + (uint64_t)row * map->strides[axis - 1]);
+}
+
+static void touch_region(struct toucher *toucher, const struct region *region, bool writes)
+{
+    toucher->access.writes = writes;
+    if (region->map)
+        touch_tile(toucher, region, region->map->rank, region->map->address);
+    else
+        touch(toucher, region->address, region->bytes, NULL);
+}
+
+static void store(const struct event *event, uint32_t shared, uint64_t bytes,
+                  const struct region *target)
+{
+    struct toucher toucher = grouped_copy(event);
+    toucher.is_async_proxy = true;
+    touch(&toucher, IN_SHARED | block_address(event->warp->block->rank, shared), bytes, NULL);
+    touch_region(&toucher, target, true);
+}
+
+static void load(const struct event *event, uint32_t shared, uint32_t barrier, uint64_t bytes,
+                 const struct region *source)
+{
+    struct toucher toucher = toucher_of(event);
+    toucher.is_async_proxy = true;
+    if (!mbarrier_start_transfer(event->warp, barrier, &toucher.access))
+        return;
+    touch_region(&toucher, source, false);
+    toucher.access.writes = true;
+    touch(&toucher, IN_SHARED | shared, bytes, NULL);
+    mbarrier_deliver(event->warp, barrier, &toucher.access, bytes);
+}
+
+/* Any of the mbarriers shows that the source has been read, so that is not checked. */
+static void multicast(const struct event *event, uint32_t shared, uint32_t barrier, uint64_t bytes,
+                      uint32_t ranks)
+{
+    FOR_EACH_LANE (rank, ranks)
+        load(event, block_address(rank, shared), block_address(rank, barrier), bytes,
+             &(struct region){0});
+}
+
+void bulk_copy_perform(const struct event *event)
+{
+    const struct sass_insn *insn = &event->operation->insn;
+    uint64_t target = operand_uniform_pair(event->operands, insn->operands[0].reg);
+    uint64_t source = operand_uniform_pair(event->operands, insn->operands[1].reg);
+    uint32_t control = operand_uniform(event->operands, insn->operands[2].reg, 0);
+    uint64_t bytes = (uint64_t)(control % BIT(BULK_MASK_SHIFT)) * BULK_UNIT;
+    uint32_t barrier = (uint32_t)(target >> 32);
+
+    if (!sass_get(insn->word, BULK_TO_SHARED)) {
+        store(event, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
+    } else if (sass_get(insn->word, BULK_IS_MULTICAST)) {
+        multicast(event, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT);
+    } else {
+        if (sass_get(insn->word, BULK_FROM_SHARED))
+            source = IN_SHARED | block_address(event->warp->block->rank, source);
+        load(event, (uint32_t)target, barrier, bytes,
+             &(struct region){.address = source, .bytes = bytes});
+    }
+}
+
+void tensor_copy_perform(const struct event *event, const struct record_tma *tma)
+{
+    struct tensor_map map = tensor_map_decode(tma->descriptor);
+    bool is_dense = !tma->is_im2col && !map.interleave && map.rank == tma->rank;
+    uint64_t bytes = tma_byte_count(tma);
+    for (unsigned i = 0; i < map.rank; i++)
+        is_dense &= map.element_strides[i] == 1;
+    /* Without its size, those who wait for the transfer are stuck, and the verdict is unsure. */
+    if (tma->is_im2col || bytes == 0 || bytes > MAX_TILE_BYTES)
+        return;
+
+    struct region tile = {.map = is_dense ? &map : NULL, .origin = tma->coordinates};
+    if (!tma->is_load)
+        store(event, tma->shared_address, bytes, &tile);
+    else if (tma->is_multicast)
+        multicast(event, tma->shared_address, tma->barrier_address, bytes, tma->multicast_mask);
+    else
+        load(event, tma->shared_address, tma->barrier_address, bytes, &tile);
+}
+
+void copies_commit(const struct event *event)
+{
+    const struct sass_insn *insn = &event->operation->insn;
+    struct sass_field scoreboard =
+        insn->op == OP_LDGDEPBAR ? SASS_WRITE_SCOREBOARD : SASS_READ_SCOREBOARD;
+    event->warp->copy_scoreboards |= BIT(sass_get(insn->word, scoreboard));
+    groups_commit(&event->warp->copies);
+}
+
+static void wait_for_groups(struct warp *warp, uint32_t scoreboards, uint32_t running)
+{
+    if (warp->copies.issued && warp->copy_scoreboards & scoreboards)
+        groups_wait(&warp->copies, running,
+                    &warp->clock[warp->cluster->replay->layout.copies + warp->index]);
+}
+
+void copies_wait(const struct event *event)
+{
+    const struct sass_insn *insn = &event->operation->insn;
+    wait_for_groups(event->warp, BIT(insn->depbar_scoreboard), insn->depbar_count);
+}
+
+void copies_wait_on_scoreboards(const struct event *event)
+{
+    wait_for_groups(event->warp, event->operation->waits, 0);
+}

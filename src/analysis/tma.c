@@ -1,0 +1,416 @@
+/* The `tma` analysis: what each transfer moves, and whether barriers expect as much. Only totals
+   are compared, so nothing depends on the order in which warps' records arrive. */
+#include "trace/tma.h"
+#include "analysis/analysis.h"
+#include "base/dictionary.h"
+#include "base/hash.h"
+#include "base/util.h"
+#include "code/decoded.h"
+#include "code/grid.h"
+#include "code/operands.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum {
+    MAX_LISTED_BARRIERS = 16,
+    MAX_CLUSTER_CTAS = 16,
+};
+
+/* The tensor transfers of one instruction. */
+struct transfers {
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t bytes_outside;
+    uint64_t wholly_outside;
+    uint64_t repeats;
+    uint64_t repeated_bytes;
+    uint32_t repeats_what;
+    uint32_t first_warp;
+    struct record_tma first;
+    unsigned barrier_count;
+    uint32_t barriers[MAX_LISTED_BARRIERS]; /* the lowest, in rising order */
+};
+
+struct barrier_key {
+    uint32_t cluster; /* the number of its first CTA */
+    uint32_t address;
+};
+
+struct ledger {
+    uint64_t expected;
+    uint64_t delivered;
+    uint32_t expecter; /* the lowest opcode ids that did either, plus one */
+    uint32_t deliverer;
+    bool has_unknown_sizes;
+};
+
+struct tile_key {
+    uint64_t tensor; /* a hash of the map */
+    int32_t coordinates[TMA_MAX_RANK];
+    uint32_t cta;
+};
+
+struct traffic {
+    const struct trace_launch *launch;
+    struct decoded code;
+    struct dictionary instructions; /* opcode_id to struct transfers */
+    struct dictionary barriers;     /* barrier_key to struct ledger */
+    struct dictionary tiles;        /* tile_key to the opcode_id that loaded it, plus one */
+    struct dictionary clusters;     /* to the ranks that have records, as a uint32_t */
+    bool sees_all_bytes;
+    bool failed;
+};
+
+static void *tma_start(const struct trace_launch *launch)
+{
+    struct traffic *traffic = malloc(sizeof *traffic);
+    if (!traffic)
+        return NULL;
+    *traffic = (struct traffic){
+        .launch = launch,
+        .instructions.item_size = sizeof(struct transfers),
+        .barriers.item_size = sizeof(struct ledger),
+        .tiles.item_size = sizeof(uint32_t),
+        .clusters.item_size = sizeof(uint32_t),
+    };
+    decoded_init(&traffic->code, launch->kernel);
+    return traffic;
+}
+
+static void *item_for(struct traffic *traffic, struct dictionary *dictionary, struct span key)
+{
+    void *item = dictionary_add(dictionary, key);
+    traffic->failed |= !item;
+    return item;
+}
+
+static struct ledger *ledger_at(struct traffic *traffic, uint32_t cluster, uint32_t address)
+{
+    struct barrier_key key = {cluster, address};
+    return item_for(traffic, &traffic->barriers, KEY_OF(key));
+}
+
+static void keep_lowest(uint32_t *id_plus_one, uint32_t opcode_id)
+{
+    if (*id_plus_one == 0 || opcode_id < *id_plus_one)
+        *id_plus_one = opcode_id + 1;
+}
+
+static void deliver(struct traffic *traffic, uint32_t cluster, struct delivery delivery,
+                    uint32_t opcode_id)
+{
+    uint32_t named = delivery.barrier >> CLUSTER_RANK_SHIFT;
+    FOR_EACH_LANE (rank, delivery.multicast ? delivery.multicast : BIT(named % MAX_CLUSTER_CTAS)) {
+        struct ledger *ledger = ledger_at(
+            traffic, cluster, rank << CLUSTER_RANK_SHIFT | shared_offset(delivery.barrier));
+        if (!ledger)
+            return;
+        ledger->delivered += delivery.bytes;
+        ledger->has_unknown_sizes |= delivery.bytes == 0;
+        keep_lowest(&ledger->deliverer, opcode_id);
+    }
+}
+
+static void add_update(struct traffic *traffic, uint32_t cluster, const struct record *record,
+                       const struct sass_insn *insn)
+{
+    struct sass_sync sync = sass_describe_sync(insn);
+    if (sync.kind != SYNC_MBARRIER_UPDATE)
+        return;
+    FOR_EACH_LANE (lane, record->active_mask) {
+        uint32_t expected = operand_amount(&record->registers, sync.expected_bytes, lane);
+        struct delivery by_hand = {
+            .barrier = operand_address(record, insn, lane),
+            .bytes = operand_amount(&record->registers, sync.completed_bytes, lane)};
+        if (by_hand.bytes > 0)
+            deliver(traffic, cluster, by_hand, record->opcode_id);
+        struct ledger *ledger = expected > 0 ? ledger_at(traffic, cluster, by_hand.barrier) : NULL;
+        if (ledger) {
+            ledger->expected += expected;
+            keep_lowest(&ledger->expecter, record->opcode_id);
+        }
+    }
+}
+
+static void list_barrier(struct transfers *transfers, uint32_t offset)
+{
+    for (unsigned i = 0; i < transfers->barrier_count; i++) {
+        uint32_t listed = transfers->barriers[i];
+        if (listed == offset)
+            return;
+        transfers->barriers[i] = (uint32_t)min_u64(listed, offset);
+        offset = (uint32_t)max_u64(listed, offset);
+    }
+    if (transfers->barrier_count < MAX_LISTED_BARRIERS)
+        transfers->barriers[transfers->barrier_count++] = offset;
+}
+
+static void note_tile(struct traffic *traffic, struct transfers *transfers, uint32_t cta,
+                      const struct record *record)
+{
+    const struct record_tma *tma = &record->tma;
+    struct tile_key key = {fnv1a(FNV_BASIS, tma->descriptor, sizeof tma->descriptor), .cta = cta};
+    memcpy(key.coordinates, tma->coordinates, sizeof key.coordinates);
+    uint32_t *loader = item_for(traffic, &traffic->tiles, KEY_OF(key));
+    if (loader && *loader == 0) {
+        *loader = record->opcode_id + 1;
+    } else if (loader) {
+        transfers->repeats++;
+        transfers->repeated_bytes += tma_byte_count(tma);
+        keep_lowest(&transfers->repeats_what, *loader - 1);
+    }
+}
+
+static void add_transfer(struct traffic *traffic, uint32_t cta, const struct record *record)
+{
+    const struct record_tma *tma = &record->tma;
+    struct transfers *transfers =
+        item_for(traffic, &traffic->instructions, KEY_OF(record->opcode_id));
+    if (!transfers)
+        return;
+    if (transfers->count++ == 0 || record->warp < transfers->first_warp) {
+        transfers->first = *tma;
+        transfers->first_warp = record->warp;
+    }
+    if (tma->is_load)
+        list_barrier(transfers, shared_offset(tma->barrier_address));
+    if (tma->is_im2col)
+        return;
+
+    uint64_t bytes = tma_byte_count(tma), outside = tma_bytes_outside(tma);
+    transfers->bytes += bytes;
+    transfers->bytes_outside += outside;
+    transfers->wholly_outside += outside == bytes;
+    if (tma->is_load && outside < bytes)
+        note_tile(traffic, transfers, cta, record);
+}
+
+static bool moves_unknown_bytes(const struct sass_insn *insn)
+{
+    return insn->op == OP_UGETNEXTWORKID ||
+           (insn->op == OP_UTMALDG && sass_describe_sync(insn).kind == SYNC_UNKNOWN);
+}
+
+static bool counts_bytes(const struct sass_insn *insn)
+{
+    enum sass_sync_kind kind = sass_describe_sync(insn).kind;
+    return kind == SYNC_MBARRIER_UPDATE || kind == SYNC_PLAIN_COPY || insn->op == OP_UTMALDG;
+}
+
+static void tma_add(void *state, const struct record *record)
+{
+    struct traffic *traffic = state;
+    if (record->type != MODE_TMA && record->type != MODE_OPERANDS)
+        return;
+    const struct sass_insn *insn = decoded_at(&traffic->code, record->opcode_id);
+    struct cluster_place place = launch_place_cta(traffic->launch, record->cta);
+    uint32_t *ranks = item_for(traffic, &traffic->clusters, KEY_OF(place.cluster));
+    if (ranks)
+        *ranks |= BIT(place.rank % MAX_CLUSTER_CTAS);
+
+    struct delivery deliveries[WARP_LANES];
+    for (unsigned i = operand_deliveries(record, insn, deliveries); i-- > 0;)
+        deliver(traffic, place.cluster, deliveries[i], record->opcode_id);
+    if (record->type == MODE_TMA)
+        add_transfer(traffic, place.cta, record);
+    else
+        add_update(traffic, place.cluster, record, insn);
+}
+
+static void describe_shape(struct finding *finding, const char *name, const uint64_t *sizes,
+                           unsigned rank)
+{
+    struct buffer list = {0};
+    for (unsigned i = 0; i < rank; i++) {
+        buffer_printf(&list, "%s%" PRIu64, i ? "," : "", sizes[i]);
+        buffer_printf(&finding->message, "%s%" PRIu64, i ? " x " : "", sizes[i]);
+    }
+    fact_array(&finding->facts, name, &list);
+}
+
+static void describe_tensor(const struct transfers *transfers, struct finding *finding)
+{
+    struct tensor_map map = tensor_map_decode(transfers->first.descriptor);
+    buffer_puts(&finding->message, " of a ");
+    describe_shape(finding, "tile", map.box, map.rank);
+    buffer_printf(&finding->message, " tile: %" PRIu64 " bytes, %" PRIu64 " out of bounds.\n",
+                  transfers->bytes, transfers->bytes_outside);
+    buffer_puts(&finding->message, "The tensor is ");
+    describe_shape(finding, "tensor_shape", map.sizes, map.rank);
+    buffer_printf(&finding->message, " of %s, at 0x%" PRIx64, map.element.name, map.address);
+    fact_json(&finding->facts, "tensor_address", "\"0x%" PRIx64 "\"", map.address);
+    fact_text(&finding->facts, "data_type", map.element.name);
+    fact_number(&finding->facts, "bytes", transfers->bytes);
+    fact_number(&finding->facts, "bytes_out_of_bounds", transfers->bytes_outside);
+}
+
+static void report_transfers(uint32_t id, const struct transfers *transfers,
+                             struct findings *findings)
+{
+    const char *direction = transfers->first.is_load ? "load" : "store";
+    struct finding *finding =
+        findings_add(findings, "transfer", SEVERITY_NOTE, id, transfers->bytes);
+    fact_text(&finding->facts, "direction", direction);
+    fact_number(&finding->facts, "transfers", transfers->count);
+    buffer_printf(&finding->message, "%" PRIu64 " %s%s%s", transfers->count,
+                  transfers->first.is_im2col ? "im2col " : "", direction,
+                  plural_s(transfers->count));
+    if (!transfers->first.is_im2col)
+        describe_tensor(transfers, finding);
+
+    struct buffer list = {0};
+    for (unsigned i = 0; i < transfers->barrier_count; i++) {
+        buffer_printf(&list, "%s%u", i ? "," : "", transfers->barriers[i]);
+        buffer_printf(&finding->message, "%s 0x%x",
+                      i ? "," : ".\nBarriers:", transfers->barriers[i]);
+    }
+    buffer_putc(&finding->message, '.');
+    fact_array(&finding->facts, "barriers", &list);
+}
+
+static void report_waste(uint32_t id, const struct transfers *transfers, struct findings *findings)
+{
+    if (transfers->wholly_outside > 0) {
+        struct finding *finding = findings_add(findings, "outside_tensor", SEVERITY_WARNING, id,
+                                               transfers->bytes_outside);
+        fact_number(&finding->facts, "transfers", transfers->wholly_outside);
+        buffer_printf(&finding->message,
+                      "The whole tile lies outside the tensor in %" PRIu64 " of %" PRIu64
+                      " transfers.",
+                      transfers->wholly_outside, transfers->count);
+    }
+    if (transfers->repeats > 0) {
+        struct finding *finding =
+            findings_add(findings, "loaded_twice", SEVERITY_WARNING, id, transfers->repeated_bytes);
+        fact_number(&finding->facts, "transfers", transfers->repeats);
+        fact_number(&finding->facts, "bytes", transfers->repeated_bytes);
+        buffer_printf(&finding->message,
+                      "The block had already loaded the tile in %" PRIu64 " of %" PRIu64
+                      " loads, which moved %" PRIu64 " bytes.",
+                      transfers->repeats, transfers->count, transfers->repeated_bytes);
+        finding_relate(finding, "first_load", transfers->repeats_what - 1);
+    }
+}
+
+/* The barriers that one pair of instructions leaves out of balance. */
+struct imbalance {
+    uint64_t barriers;
+    struct barrier_key example; /* the lowest */
+    struct ledger ledger;
+};
+
+static bool is_checkable(const struct traffic *traffic, struct barrier_key key,
+                         const struct ledger *ledger)
+{
+    const uint32_t *ranks = dictionary_find(&traffic->clusters, KEY_OF(key.cluster));
+    uint64_t ctas = launch_ctas_per_cluster(traffic->launch);
+    return traffic->sees_all_bytes && ranks && (uint64_t)__builtin_popcount(*ranks) == ctas &&
+           !ledger->has_unknown_sizes;
+}
+
+static void add_imbalance(struct traffic *traffic, struct dictionary *imbalances,
+                          struct barrier_key key, const struct ledger *ledger)
+{
+    uint32_t cause[] = {ledger->expecter, ledger->deliverer, ledger->expected > ledger->delivered};
+    struct imbalance *imbalance = item_for(traffic, imbalances, KEY_OF(cause));
+    if (!imbalance)
+        return;
+    struct barrier_key known = imbalance->example;
+    if (imbalance->barriers++ == 0 || key.cluster < known.cluster ||
+        (key.cluster == known.cluster && key.address < known.address)) {
+        imbalance->example = key;
+        imbalance->ledger = *ledger;
+    }
+}
+
+static void report_imbalance(const struct imbalance *imbalance, bool is_whole,
+                             struct findings *findings)
+{
+    const struct ledger *ledger = &imbalance->ledger;
+    uint32_t offset = shared_offset(imbalance->example.address);
+    struct finding *finding = findings_add(
+        findings, "byte_mismatch", is_whole ? SEVERITY_ERROR : SEVERITY_WARNING,
+        (ledger->expecter ? ledger->expecter : ledger->deliverer) - 1, imbalance->barriers);
+    if (ledger->expecter && ledger->deliverer)
+        finding_relate(finding, "transfer", ledger->deliverer - 1);
+    fact_number(&finding->facts, "barrier", offset);
+    fact_number(&finding->facts, "expected_bytes", ledger->expected);
+    fact_number(&finding->facts, "delivered_bytes", ledger->delivered);
+    buffer_printf(&finding->message,
+                  "The barrier at 0x%x expects %" PRIu64 " bytes in all, but gets %" PRIu64
+                  ".\n%s This holds for %" PRIu64 " barrier%s of the grid.",
+                  offset, ledger->expected, ledger->delivered,
+                  ledger->expected > ledger->delivered
+                      ? "A phase never ends."
+                      : "A phase may end before its data is there, or never.",
+                  imbalance->barriers, plural_s(imbalance->barriers));
+    if (!is_whole)
+        buffer_puts(&finding->message, "\nThe rest may be in the part that the trace lacks.");
+}
+
+static void report_barriers(struct traffic *traffic, bool is_whole, struct findings *findings)
+{
+    struct dictionary imbalances = {.item_size = sizeof(struct imbalance)};
+    uint64_t expected = 0, delivered = 0, checked = 0;
+    for (size_t i = 0; i < traffic->barriers.count; i++) {
+        const struct ledger *ledger = dictionary_item(&traffic->barriers, i);
+        struct barrier_key key;
+        dictionary_copy_key(&traffic->barriers, i, &key);
+        if (!is_checkable(traffic, key, ledger))
+            continue;
+        checked++;
+        expected += ledger->expected;
+        delivered += ledger->delivered;
+        if (ledger->expected != ledger->delivered)
+            add_imbalance(traffic, &imbalances, key, ledger);
+    }
+    for (size_t i = 0; i < imbalances.count; i++)
+        report_imbalance(dictionary_item(&imbalances, i), is_whole, findings);
+    dictionary_free(&imbalances);
+
+    fact_number(&findings->facts, "barriers", traffic->barriers.count);
+    fact_number(&findings->facts, "checked_barriers", checked);
+    fact_number(&findings->facts, "expected_bytes", expected);
+    fact_number(&findings->facts, "delivered_bytes", delivered);
+    buffer_printf(&findings->summary,
+                  "Barriers checked: %" PRIu64 " of %zu. They expect %" PRIu64
+                  " bytes and get %" PRIu64 ".\n",
+                  checked, traffic->barriers.count, expected, delivered);
+}
+
+static void tma_conclude(void *state, bool is_whole, struct findings *findings)
+{
+    struct traffic *traffic = state;
+    uint32_t unmodelled = kernel_find(traffic->launch->kernel, moves_unknown_bytes);
+    bool is_narrowed = kernel_leaves_out(traffic->launch->kernel, counts_bytes);
+    findings_add_unmodelled(findings, unmodelled,
+                            "The bytes that this instruction moves are not modelled, so no barrier "
+                            "is checked.");
+    if (is_narrowed)
+        findings_add_narrowed(findings, "no barrier is checked");
+    traffic->sees_all_bytes = unmodelled == NO_INSTRUCTION && !is_narrowed;
+    report_barriers(traffic, is_whole, findings);
+    for (size_t i = 0; i < traffic->instructions.count; i++) {
+        uint32_t id;
+        dictionary_copy_key(&traffic->instructions, i, &id);
+        report_transfers(id, dictionary_item(&traffic->instructions, i), findings);
+        report_waste(id, dictionary_item(&traffic->instructions, i), findings);
+    }
+    findings->failed |= traffic->failed;
+    dictionary_free(&traffic->instructions);
+    dictionary_free(&traffic->barriers);
+    dictionary_free(&traffic->tiles);
+    dictionary_free(&traffic->clusters);
+    decoded_free(&traffic->code);
+    free(traffic);
+}
+
+const struct analysis tma_analysis = {
+    .name = "tma",
+    .file_suffix = "_tma.json",
+    .modes = BIT(MODE_TMA) | BIT(MODE_OPERANDS),
+    .start = tma_start,
+    .add = tma_add,
+    .conclude = tma_conclude,
+};

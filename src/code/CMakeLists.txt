@@ -1,0 +1,1 @@
+add_component(code sass cubin trace rewrite analysis)

@@ -1,0 +1,240 @@
+#include "compare/schema_rules.h"
+
+#include "trace/names.h"
+#include "trace/record.h"
+
+#include <limits.h>
+
+/* clang-format off */
+#define REQUIRED(name, rule) {{name, sizeof(name) - 1}, &(rule), true}
+#define OPTIONAL(name, rule) {{name, sizeof(name) - 1}, &(rule), false}
+#define ARRAY(rule, min, max) {SHAPE_ARRAY, .item = &(rule), .min_items = (min), .max_items = (max)}
+#define CHOICE(...) {SHAPE_CHOICE, .choices = (const char *const[]){__VA_ARGS__, NULL}}
+#define OBJECT(list) {SHAPE_OBJECT, .members = (list)}
+/* clang-format on */
+
+static const struct rule u8 = {SHAPE_NUMBER, .max = UINT8_MAX};
+static const struct rule u32 = {SHAPE_NUMBER, .max = UINT32_MAX};
+static const struct rule u64 = {SHAPE_NUMBER, .max = UINT64_MAX};
+static const struct rule i32 = {SHAPE_SIGNED, .max = UINT32_MAX};
+static const struct rule hex32 = {SHAPE_HEX, .max = UINT32_MAX};
+static const struct rule hex64 = {SHAPE_HEX, .max = UINT64_MAX};
+static const struct rule word64 = {SHAPE_HEX_OR_NUMBER, .max = UINT64_MAX};
+static const struct rule boolean = {.shape = SHAPE_BOOLEAN};
+static const struct rule string = {.shape = SHAPE_STRING};
+static const struct rule name = {.shape = SHAPE_NAME};
+static const struct rule name_or_null = {SHAPE_NAME, .may_be_null = true};
+static const struct rule strings = ARRAY(string, 0, INT_MAX);
+
+static const struct rule triple = ARRAY(u32, 3, 3);
+static const struct rule lanes32 = ARRAY(u32, WARP_LANES, WARP_LANES);
+static const struct rule lanes64 = ARRAY(u64, WARP_LANES, WARP_LANES);
+static const struct rule registers = ARRAY(lanes32, 0, RECORD_MAX_REGISTERS);
+static const struct rule uniforms = ARRAY(u32, 0, RECORD_MAX_REGISTERS);
+static const struct rule register_numbers = ARRAY(u8, 0, RECORD_MAX_REGISTERS);
+static const struct rule lane_value = ARRAY(u32, 1, RECORD_MAX_VALUE_WORDS);
+static const struct rule lane_values = ARRAY(lane_value, WARP_LANES, WARP_LANES);
+static const struct rule ipoint = CHOICE("A", "B");
+static const struct rule attribution = {SHAPE_CHOICE, .choices = cluster_attribution_names};
+
+#define RECORD_MEMBERS                                                                             \
+    OPTIONAL("active_mask", hex32), REQUIRED("cta", triple), REQUIRED("ctx", hex64),               \
+        REQUIRED("grid_launch_id", u64), REQUIRED("opcode_id", u32), REQUIRED("pc", hex32),        \
+        OPTIONAL("sass", string), REQUIRED("timestamp", u64), REQUIRED("trace_index", u64),        \
+        REQUIRED("type", name), REQUIRED("warp", u32)
+
+#define ADDRESS_MEMBERS                                                                            \
+    REQUIRED("addrs", lanes64), OPTIONAL("static_memory_space", u8),                               \
+        OPTIONAL("cluster_attribution", attribution), OPTIONAL("cluster_shared_mask", hex32),      \
+        OPTIONAL("issuer_cluster_rank", u32), OPTIONAL("target_cluster_ranks", lanes32)
+
+static const struct member opcode_record[] = {RECORD_MEMBERS, {.rule = NULL}};
+
+static const struct member register_record[] = {
+    RECORD_MEMBERS,
+    REQUIRED("regs", registers),
+    OPTIONAL("regs_indices", register_numbers),
+    OPTIONAL("uregs", uniforms),
+    OPTIONAL("uregs_indices", register_numbers),
+    {.rule = NULL},
+};
+
+static const struct member address_record[] = {
+    RECORD_MEMBERS,
+    ADDRESS_MEMBERS,
+    REQUIRED("ipoint", ipoint),
+    {.rule = NULL},
+};
+
+static const struct member old_address_record[] = {RECORD_MEMBERS, ADDRESS_MEMBERS, {.rule = NULL}};
+
+static const struct member value_record[] = {
+    RECORD_MEMBERS,
+    REQUIRED("access_size", u8),
+    REQUIRED("addrs", lanes64),
+    REQUIRED("ipoint", ipoint),
+    REQUIRED("is_load", boolean),
+    REQUIRED("mem_space", u8),
+    REQUIRED("values", lane_values),
+    {.rule = NULL},
+};
+
+static const struct rule dimensions = ARRAY(u64, 0, TMA_MAX_RANK);
+static const struct member tiled_members[] = {
+    OPTIONAL("rank", u32),
+    OPTIONAL("global_address", hex64),
+    OPTIONAL("global_dim", dimensions),
+    OPTIONAL("global_strides", dimensions),
+    OPTIONAL("box_dim", dimensions),
+    OPTIONAL("element_strides", dimensions),
+    OPTIONAL("data_type", string),
+    OPTIONAL("data_type_id", u32),
+    OPTIONAL("interleave", string),
+    OPTIONAL("interleave_id", u32),
+    OPTIONAL("swizzle", string),
+    OPTIONAL("swizzle_id", u32),
+    OPTIONAL("l2_promotion", string),
+    OPTIONAL("oob_fill", string),
+    {.rule = NULL},
+};
+static const struct rule tiled = OBJECT(tiled_members);
+
+static const struct rule coordinates = ARRAY(i32, 0, TMA_MAX_RANK);
+static const struct member tensor_members[] = {
+    OPTIONAL("dim", u32),
+    OPTIONAL("mode", string),
+    OPTIONAL("coords", coordinates),
+    OPTIONAL("intended_transfer_count", u64),
+    OPTIONAL("oob_transfer_count", u64),
+    OPTIONAL("tiled", tiled),
+    {.rule = NULL},
+};
+static const struct rule tensor = OBJECT(tensor_members);
+
+static const struct member shared_side_members[] = {
+    OPTIONAL("data_address", word64),
+    OPTIONAL("data_address_offset", word64),
+    OPTIONAL("data_address_cluster_cta_id", u32),
+    OPTIONAL("is_mbar_valid", boolean),
+    OPTIONAL("mbar_address", word64),
+    OPTIONAL("mbar_address_offset", word64),
+    OPTIONAL("mbar_address_cluster_cta_id", u32),
+    {.rule = NULL},
+};
+static const struct rule shared_side = OBJECT(shared_side_members);
+
+static const struct rule memory_space = CHOICE("GLOBAL", "SHARED", "DISTRIBUTED_SHARED");
+static const struct member transfer_members[] = {
+    OPTIONAL("is_bulk", boolean),
+    OPTIONAL("is_tensor", boolean),
+    OPTIONAL("is_prefetch", boolean),
+    OPTIONAL("is_multicast", boolean),
+    OPTIONAL("transfer_count", u64),
+    OPTIONAL("transfer_size", u64),
+    OPTIONAL("byte_count", u64),
+    OPTIONAL("multicast_cta_mask", word64),
+    OPTIONAL("src_memspace", memory_space),
+    OPTIONAL("dst_memspace", memory_space),
+    OPTIONAL("src", shared_side),
+    OPTIONAL("dst", shared_side),
+    OPTIONAL("tensor", tensor),
+    {.rule = NULL},
+};
+static const struct rule transfer = OBJECT(transfer_members);
+
+static const struct rule descriptor = ARRAY(word64, TMA_DESCRIPTOR_WORDS, TMA_DESCRIPTOR_WORDS);
+static const struct member tma_record[] = {
+    RECORD_MEMBERS,
+    OPTIONAL("desc_addr", hex64),
+    OPTIONAL("desc_raw", descriptor),
+    OPTIONAL("tma_param_size", u64),
+    OPTIONAL("tma_transfer_info", transfer),
+    {.rule = NULL},
+};
+
+static const struct member time_record[] = {
+    RECORD_MEMBERS,      REQUIRED("gpu_cycles", u32),   REQUIRED("gpu_ns", u64),
+    REQUIRED("sm", u32), REQUIRED("guard_mask", hex32), OPTIONAL("probe_cycles", u32),
+    {.rule = NULL},
+};
+
+static const struct rule all_register_numbers = ARRAY(u8, 0, INT_MAX);
+static const struct member instruction_members[] = {
+    REQUIRED("sass", string),
+    OPTIONAL("binary", string),
+    OPTIONAL("regs", all_register_numbers),
+    OPTIONAL("uregs", all_register_numbers),
+    {.rule = NULL},
+};
+static const struct rule instruction = OBJECT(instruction_members);
+static const struct rule instructions = {SHAPE_NUMBERED, .item = &instruction};
+
+static const struct rule cluster_source = {SHAPE_CHOICE, .choices = cluster_source_names};
+static const struct rule mode = {SHAPE_CHOICE, .choices = mode_names};
+static const struct rule modes = ARRAY(mode, 0, INT_MAX);
+static const struct rule category = {SHAPE_CHOICE, .choices = category_names};
+static const struct rule categories = {
+    SHAPE_ARRAY,
+    .may_be_null = true,
+    .item = &category,
+    .max_items = CATEGORY_COUNT,
+};
+
+static const struct member metadata[] = {
+    REQUIRED("type", name),
+    REQUIRED("mangled_name", name),
+    REQUIRED("unmangled_name", name),
+    REQUIRED("kernel_checksum", name),
+    REQUIRED("func_addr", hex64),
+    REQUIRED("nregs", u32),
+    REQUIRED("shmem_static", u32),
+    REQUIRED("shmem_dynamic", u32),
+    REQUIRED("grid", triple),
+    REQUIRED("block", triple),
+    OPTIONAL("sm_family", u32),
+    OPTIONAL("cluster_dim", triple),
+    OPTIONAL("cluster_size", u64),
+    OPTIONAL("cluster_dim_source", cluster_source),
+    OPTIONAL("instrument_modes", modes),
+    OPTIONAL("instr_categories", categories),
+    OPTIONAL("cubin_path", string),
+    OPTIONAL("cpu_callstack", strings),
+    OPTIONAL("cpu_callstack_source", name),
+    OPTIONAL("instructions", instructions),
+    {.rule = NULL},
+};
+
+static const struct member launch_event[] = {
+    REQUIRED("type", name),
+    REQUIRED("kernel_launch_id", u64),
+    REQUIRED("kernel_name", name),
+    REQUIRED("kernel_checksum", string),
+    REQUIRED("grid", triple),
+    REQUIRED("block", triple),
+    REQUIRED("nregs", u32),
+    REQUIRED("shmem", u64),
+    REQUIRED("stream_id", u64),
+    OPTIONAL("callstack_id", name_or_null),
+    OPTIONAL("cpu_callstack", strings),
+    OPTIONAL("cpu_callstack_source", name),
+    OPTIONAL("caller", string), /* in the output of `query` */
+    {.rule = NULL},
+};
+
+static const struct member callstack[] = {
+    REQUIRED("type", name),
+    REQUIRED("callstack_id", name),
+    REQUIRED("frames", strings),
+    REQUIRED("source", name),
+    {.rule = NULL},
+};
+
+const struct line_type line_types[] = {
+    {"reg_trace", register_record},     {"opcode_only", opcode_record},
+    {"mem_addr_trace", address_record}, {"mem_value_trace", value_record},
+    {"tma_trace", tma_record},          {OLD_ADDRESS_TYPE, old_address_record},
+    {"kernel_metadata", metadata},      {"kernel_launch", launch_event},
+    {"callstack_def", callstack},       {"gpu_time", time_record},
+    {"race_trace", register_record},    {"operand_trace", register_record},
+    {"nan_trace", register_record},     {0},
+};

@@ -1,0 +1,183 @@
+#include "inject/graph/survey.h"
+
+#include "inject/graph/edges.h"
+#include "inject/graph/parts.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct surveyor {
+    struct graph_survey *survey;
+    struct buffer nodes; /* what `survey` points into */
+    CUcontext current;
+    struct error *err;
+};
+
+/* One graph's own nodes. The arrays are by their place in it. */
+struct level {
+    size_t first; /* in the survey, as are `indices` */
+    CUgraphNode *handles;
+    size_t count;
+    size_t *indices;
+    uint64_t *kinds;
+    CUgraphConditionalHandle *conditions;
+    struct graph_edges edges;
+};
+
+static bool read_graph(struct surveyor *surveyor, CUgraph graph, bool is_body);
+
+static bool read_kernel(const struct surveyor *surveyor, struct graph_node *node)
+{
+    CUDA_KERNEL_NODE_PARAMS parameters = {0};
+    CUlaunchAttributeValue value = {0};
+    if (!driver.cuGraphKernelNodeGetAttribute(node->handle, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                              &value))
+        memcpy(node->launch.given.cluster, &value.clusterDim, sizeof node->launch.given.cluster);
+    if (!driver.cuGraphKernelNodeGetAttribute(
+            node->handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value))
+        surveyor->survey->is_device_updatable |= value.deviceUpdatableKernelNode.deviceUpdatable;
+    return DRIVER_CALL(surveyor->err, cuGraphKernelNodeGetParams_v2, node->handle, &parameters) &&
+           kernel_node_read(&node->launch, &parameters, surveyor->current, surveyor->err);
+}
+
+static bool read_parameters(const struct surveyor *surveyor, struct graph_node *node)
+{
+    CUDA_MEMCPY3D copy = {0};
+    CUDA_MEMSET_NODE_PARAMS fill = {0};
+    struct error *err = surveyor->err;
+    if (!DRIVER_CALL(err, cuGraphNodeGetType, node->handle, &node->type))
+        return false;
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        return read_kernel(surveyor, node);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+        driver.cuGraphMemcpyNodeGetParams(node->handle, &copy);
+    if (node->type == CU_GRAPH_NODE_TYPE_MEMSET)
+        driver.cuGraphMemsetNodeGetParams(node->handle, &fill);
+    node->written = copy_destination(&copy) + fill.dst;
+    return true;
+}
+
+static struct graph_node *add_node(struct surveyor *surveyor, CUgraphNode handle, bool is_in_body)
+{
+    struct graph_survey *survey = surveyor->survey;
+    struct graph_node node = {handle, .rank = survey->count, .is_in_body = is_in_body};
+    buffer_append(&surveyor->nodes, &node, sizeof node);
+    if (surveyor->nodes.failed)
+        return NULL;
+    survey->nodes = (struct graph_node *)surveyor->nodes.data;
+    return &survey->nodes[survey->count++];
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): graphs nest as deep as the driver let them. */
+static bool read_node(struct surveyor *surveyor, struct level *level, size_t place, bool is_in_body)
+{
+    struct graph_survey *survey = surveyor->survey;
+    size_t index = level->indices[place] = survey->count;
+    struct graph_node *node = add_node(surveyor, level->handles[place], is_in_body);
+    if (!node)
+        return fail_memory(surveyor->err);
+
+    struct buffer inner = {0};
+    bool ok = read_parameters(surveyor, node) &&
+              graph_list_inner(node->handle, node->type, &inner, &level->conditions[place],
+                               surveyor->err);
+    CUgraphNodeType type = node->type;
+    for (size_t i = 0; ok && i < inner.size / sizeof(CUgraph); i++)
+        ok = read_graph(surveyor, ((CUgraph *)inner.data)[i],
+                        is_in_body || type == CU_GRAPH_NODE_TYPE_CONDITIONAL);
+    buffer_free(&inner);
+    survey->nodes[index].end = survey->count;
+    level->kinds[place] = (uint64_t)type << 32 | (survey->count - index);
+    return ok;
+}
+
+/* A node takes its inner nodes along, so that their ranks follow its own. */
+static void rank_nodes(struct graph_survey *survey, const struct level *level)
+{
+    size_t rank = level->first;
+    for (size_t i = 0; i < level->count; i++) {
+        size_t index = level->indices[level->edges.order[i]];
+        size_t end = survey->nodes[index].end;
+        for (size_t moved = index; moved < end; moved++)
+            survey->nodes[moved].rank += rank - index;
+        rank += end - index;
+    }
+    survey->has_tied_sinks |= level->edges.has_tied_sinks;
+}
+
+/* Without an edge between them, a kernel sets a condition in time only because it is quick. */
+static bool find_racing_setters(struct graph_survey *survey, const struct level *level,
+                                size_t conditional)
+{
+    bool *is_ordered = calloc(level->count, sizeof *is_ordered);
+    if (!is_ordered)
+        return false;
+    graph_edges_mark_ordered(&level->edges, conditional, is_ordered);
+    for (size_t place = 0; place < level->count; place++) {
+        struct graph_node *node = &survey->nodes[level->indices[place]];
+        for (;
+             !is_ordered[place] && node < survey->nodes + survey->nodes[level->indices[place]].end;
+             node++) {
+            if (kernel_node_is_given(&node->launch, level->conditions[conditional], 1))
+                node->obstacle =
+                    "it is given the handle of a conditional node that does not depend "
+                    "on it. They race, so any delay could change the branch";
+        }
+    }
+    free(is_ordered);
+    return true;
+}
+
+static bool follow_edges(const struct surveyor *surveyor, struct level *level)
+{
+    struct graph_survey *survey = surveyor->survey;
+    if (!graph_edges_read(&level->edges, level->handles, level->count, surveyor->err))
+        return false;
+    bool ok = graph_edges_order(&level->edges, level->kinds);
+    if (ok)
+        rank_nodes(survey, level);
+    for (size_t i = 0; ok && i < level->count; i++) {
+        if (survey->nodes[level->indices[i]].type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+            ok = find_racing_setters(survey, level, i);
+    }
+    return ok || fail_memory(surveyor->err);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): see read_node. */
+static bool read_graph(struct surveyor *surveyor, CUgraph graph, bool is_body)
+{
+    struct level level = {.first = surveyor->survey->count};
+    bool ok = graph_list_nodes(graph, &level.handles, &level.count, surveyor->err);
+    if (ok && level.count > 0) {
+        level.indices = calloc(level.count, sizeof *level.indices);
+        level.kinds = calloc(level.count, sizeof *level.kinds);
+        level.conditions = calloc(level.count, sizeof *level.conditions);
+        ok = (level.indices && level.kinds && level.conditions) || fail_memory(surveyor->err);
+        for (size_t i = 0; ok && i < level.count; i++)
+            ok = read_node(surveyor, &level, i, is_body);
+        ok = ok && follow_edges(surveyor, &level);
+    }
+    graph_edges_free(&level.edges);
+    free(level.conditions);
+    free(level.kinds);
+    free(level.indices);
+    free(level.handles);
+    return ok;
+}
+
+bool graph_survey(struct graph_survey *survey, CUgraph graph, CUcontext current, struct error *err)
+{
+    *survey = (struct graph_survey){0};
+    if (read_graph(&(struct surveyor){survey, .current = current, .err = err}, graph, false))
+        return true;
+    graph_survey_free(survey);
+    return false;
+}
+
+void graph_survey_free(struct graph_survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        kernel_node_clear(&survey->nodes[i].launch);
+    free(survey->nodes);
+    *survey = (struct graph_survey){0};
+}

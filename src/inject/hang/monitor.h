@@ -1,0 +1,33 @@
+/* Stands between the collector and one launch's output. It tells the watchdog what it sees, folds
+   unchanged loops for `deadlock_detection`, and holds events back for `flight_recorder`. All of it
+   runs on the collector's thread. */
+#pragma once
+
+#include "analysis/hang/loop_filter.h"
+#include "inject/channel/channel.h"
+#include "inject/output/output.h"
+
+struct watchdog;
+
+/* Set the first two members; the rest start as zeros, and hold nothing until the launch begins. */
+struct watch {
+    struct watchdog *watchdog;
+    struct output *output;
+    uint64_t began;       /* 0 while the launch is queued */
+    bool holds_chunks;    /* some warp has since the last check, and so is running */
+    struct id_map parked; /* warps that wait for the end of an earlier launch */
+    struct folder folder;
+    struct id_map last_events; /* see last_events.h */
+};
+
+/* Leaves in the delivery the events that are to be written now. They last until the next call. */
+void watch_filter(struct watch *watch, struct delivery *delivery);
+
+/* How many of the words that a sweep sees in a warp's chunk can be trusted. */
+size_t watch_settled_words(const struct watch *watch, const uint32_t *events, size_t word_count);
+
+/* Ahead of watch_filter, for events that a sweep took from a chunk that its warp still holds. */
+void watch_note_sweep(struct watch *watch, const struct delivery *delivery);
+
+/* Gives the output what was held back. Call it ahead of output_finish. */
+void watch_end(struct watch *watch, bool is_incomplete);

@@ -1,0 +1,262 @@
+#include "inject/hang/watchdog.h"
+
+#include "base/threads.h"
+#include "base/util.h"
+#include "inject/hang/outside.h"
+#include "inject/launch/context.h"
+#include "inject/output/launch_files.h"
+#include "inject/process/session.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* A longer gap between checks means that the process was stopped, or that the host held up the
+   channel. Neither is the kernel's silence. */
+#define LONGEST_CREDIT MILLISECONDS(500)
+
+enum {
+    SECONDS_TO_FIRST_HIT = 2,
+    HITS_TO_END = 3,
+    SECONDS_OF_HOPE = 600,
+    SECONDS_TO_SIGKILL = 2,
+};
+
+/* A kernel may be waiting for one in another context. */
+static _Atomic uint64_t heard_count;
+static _Atomic uint64_t advance_count;
+
+static const char *_Atomic verdict;
+static atomic_bool has_signalled;
+
+void watchdog_add(struct watchdog *watchdog, struct watch *watch)
+{
+    id_map_put(&watchdog->running, (uintptr_t)watch, watch);
+}
+
+void watchdog_remove(struct watchdog *watchdog, struct watch *watch)
+{
+    id_map_remove(&watchdog->running, (uintptr_t)watch);
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+    id_map_free(&watchdog->running);
+    id_map_free(&watchdog->polled);
+    buffer_free(&watchdog->kept);
+}
+
+struct id_map *watchdog_polled(struct watchdog *watchdog)
+{
+    return watchdog->stuck_for > 0 ? &watchdog->polled : NULL;
+}
+
+void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *files)
+{
+    if (watchdog->queued_count++ > 0 && files->launch.launch_id > watchdog->first_queued)
+        return;
+    watchdog->first_queued = files->launch.launch_id;
+    snprintf(watchdog->first_queued_name, sizeof watchdog->first_queued_name, "%s",
+             files->kernel->facts.unmangled_name);
+}
+
+void watchdog_report_queue(struct watchdog *watchdog, const char *reason)
+{
+    uint64_t count = watchdog->queued_count;
+    watchdog->queued_count = 0;
+    if (count == 0)
+        return;
+    outputs_wait();
+    if (count == 1)
+        log_warning("launch %" PRIu64 " (%s) had not begun, so its trace is incomplete: %s",
+                    watchdog->first_queued, watchdog->first_queued_name, reason);
+    else
+        log_warning("launch %" PRIu64 " (%s) and %" PRIu64 " more had not begun, so their traces "
+                    "are incomplete: %s",
+                    watchdog->first_queued, watchdog->first_queued_name, count - 1, reason);
+}
+
+const char *watchdog_verdict(void)
+{
+    return verdict;
+}
+
+void watchdog_await_signal(void)
+{
+    while (verdict && !has_signalled)
+        usleep(1000);
+}
+
+static void signal_process(void)
+{
+    kill(getpid(), SIGTERM);
+    has_signalled = true;
+    sleep(SECONDS_TO_SIGKILL);
+    log_notice("Process still alive after SIGTERM; sending SIGKILL.");
+    kill(getpid(), SIGKILL);
+}
+
+/* On a thread of its own, since the collectors have to go on until the files are whole. */
+static void *flush_and_signal(void *unused)
+{
+    (void)unused;
+    contexts_settle(verdict);
+    outputs_wait();
+    signal_process();
+    return NULL;
+}
+
+static void end_process(const char *reason)
+{
+    const char *none = NULL;
+    struct error err;
+    pthread_t thread;
+    if (!atomic_compare_exchange_strong(&verdict, &none, reason) ||
+        thread_start(&thread, "cutracer-end", flush_and_signal, NULL, &err))
+        return;
+    log_warning("the traces cannot be finished: %s", err.message);
+    signal_process();
+}
+
+struct survey {
+    const struct watch *oldest; /* NULL if none is running */
+    bool has_waiters;           /* some launch has running warps, and waits for no earlier launch */
+};
+
+static struct survey take_survey(struct watchdog *watchdog)
+{
+    struct survey survey = {0};
+    for (size_t i = 0; i < watchdog->running.capacity; i++) {
+        struct watch *watch = watchdog->running.slots[i].value;
+        if (!watch)
+            continue;
+        if (!survey.oldest || watch->began < survey.oldest->began)
+            survey.oldest = watch;
+        survey.has_waiters |= watch->holds_chunks && watch->parked.count == 0;
+        watch->holds_chunks = false;
+    }
+    return survey;
+}
+
+/* Whether any context has raised its flag since this one last asked. */
+static bool take_news(_Atomic uint64_t *count, uint64_t *known, bool *flag)
+{
+    uint64_t before = *known;
+    *known = atomic_fetch_add(count, *flag) + *flag;
+    *flag = false;
+    return *known != before;
+}
+
+static void advance_timers(struct watchdog *watchdog, uint64_t now, bool has_waiters)
+{
+    uint64_t elapsed = min_u64(now - watchdog->last_check, LONGEST_CREDIT);
+    bool heard = take_news(&heard_count, &watchdog->heard_count, &watchdog->has_heard);
+    bool advanced = take_news(&advance_count, &watchdog->advance_count, &watchdog->has_advanced);
+    watchdog->last_check = now;
+    watchdog->silent_for = heard || !has_waiters ? 0 : watchdog->silent_for + elapsed;
+    watchdog->stuck_for = advanced || !has_waiters ? 0 : watchdog->stuck_for + elapsed;
+    if (watchdog->stuck_for == 0) {
+        watchdog->hits = 0;
+        id_map_free(&watchdog->polled);
+    }
+}
+
+static void report_status(const struct watchdog *watchdog, uint64_t stuck_seconds, const char *hope)
+{
+    for (size_t i = 0;
+         session_config()->analyses & BIT(ANALYSIS_DEADLOCK) && i < watchdog->running.capacity;
+         i++) {
+        const struct watch *watch = watchdog->running.slots[i].value;
+        if (watch)
+            output_report_status(watch->output, stuck_seconds, hope);
+    }
+}
+
+static void announce_patience(void)
+{
+    uint32_t timeout = session_config()->kernel_timeout;
+    outputs_wait();
+    if (timeout)
+        log_notice("The wait may go on until the kernel timeout of %u seconds.", timeout);
+    else
+        log_notice("The wait may go on for ten minutes; --kernel-timeout-s sets another limit.");
+}
+
+/* Hope outlasts its cause by a few hits, which is time to hear the kernel move on. They are not
+   seconds, since the process may be stopped between a question and its answer. */
+static void renew_hope(struct watchdog *watchdog, const struct watch *oldest)
+{
+    if (watchdog->hits == 1) {
+        outside_take_hope(&watchdog->hope_count);
+        watchdog->hope = NULL;
+    }
+    outside_inquire(&watchdog->polled, output_files(oldest->output)->kernel->device.ordinal);
+    const char *news = outside_take_hope(&watchdog->hope_count);
+    if (news)
+        watchdog->last_hopeful_hit = watchdog->hits;
+    if (news || watchdog->hits >= watchdog->last_hopeful_hit + HITS_TO_END)
+        watchdog->hope = news;
+}
+
+static void check_for_deadlock(struct watchdog *watchdog, const struct watch *oldest)
+{
+    const struct config *config = session_config();
+    uint64_t seconds = watchdog->stuck_for / SECOND;
+    if (!config->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
+        return;
+    unsigned hits = ++watchdog->hits;
+    renew_hope(watchdog, oldest);
+    const char *hope = hits < HITS_TO_END ? NULL : watchdog->hope;
+    if (hits <= HITS_TO_END)
+        report_status(watchdog, seconds, hope);
+    if (hits == HITS_TO_END && hope)
+        announce_patience();
+    if (hits < HITS_TO_END || (hope && (config->kernel_timeout || seconds < SECONDS_OF_HOPE)))
+        return;
+    outputs_wait();
+    log_notice("Deadlock sustained for %u checks; sending SIGTERM.", hits);
+    end_process(hope ? "the process was ended after a wait of ten minutes"
+                     : "the process was ended for a deadlock");
+}
+
+static void end_by_timeout(const struct watchdog *watchdog, const struct watch *oldest,
+                           const char *reason)
+{
+    const struct launch_files *files = output_files(oldest->output);
+    log_notice("The launch that ran over is launch %" PRIu64 ", %.200s.", files->launch.launch_id,
+               files->kernel->facts.unmangled_name);
+    report_status(watchdog, 0, NULL);
+    end_process(reason);
+}
+
+static void check_timeouts(const struct watchdog *watchdog, const struct watch *oldest,
+                           uint64_t now)
+{
+    const struct config *config = session_config();
+    uint64_t running = (now - oldest->began) / SECOND;
+    uint64_t silent = watchdog->silent_for / SECOND;
+    if (config->kernel_timeout && running >= config->kernel_timeout) {
+        log_notice("Kernel timeout: running for %" PRIu64
+                   " seconds (limit: %u seconds); sending SIGTERM.",
+                   running, config->kernel_timeout);
+        end_by_timeout(watchdog, oldest, "the process was ended by the kernel timeout");
+    } else if (config->no_data_timeout && silent >= config->no_data_timeout) {
+        log_notice("No-data hang detected: no trace data received for %" PRIu64
+                   " seconds (limit: %u seconds); sending SIGTERM.",
+                   silent, config->no_data_timeout);
+        end_by_timeout(watchdog, oldest, "the process was ended by the no-data timeout");
+    }
+}
+
+const char *watchdog_check(struct watchdog *watchdog)
+{
+    uint64_t now = monotonic_now();
+    struct survey survey = take_survey(watchdog);
+    advance_timers(watchdog, now, survey.has_waiters);
+    if (!verdict && survey.oldest)
+        check_for_deadlock(watchdog, survey.oldest);
+    if (!verdict && survey.oldest)
+        check_timeouts(watchdog, survey.oldest, now);
+    return verdict;
+}

@@ -1,0 +1,293 @@
+#include "inject/kernel/twin.h"
+
+#include "base/util.h"
+#include "inject/kernel/code_address.h"
+#include "inject/process/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* The twin works on the original's variables, not on copies of its own. */
+static bool share_variables(const struct kernel *kernel, const struct cubin *cubin,
+                            struct cubin_edit *edit, struct error *err)
+{
+    for (size_t i = 0; i < cubin_variable_count(cubin); i++) {
+        const struct cubin_variable *variable = cubin_variable_at(cubin, i);
+        CUdeviceptr address = 0;
+        if (variable->is_compiler_data)
+            continue;
+        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &address, NULL, kernel->module,
+                         variable->name) ||
+            !cubin_edit_bind_variable(edit, variable, address, err))
+            return fail_at(err, "its module's variable %s cannot be shared", variable->name);
+    }
+    return true;
+}
+
+static bool find_address(CUmodule module, const struct cubin_function *function, uint64_t *address,
+                         struct error *err)
+{
+    CUfunction handle = NULL;
+    if (!DRIVER_CALL(err, cuModuleGetFunction, &handle, module, function->name))
+        return fail_at(err, "it may use a pointer to %s", function->name);
+    *address = code_address_of(handle);
+    return *address ? true
+                    : fail(err, "it uses function pointers, and this driver hides their values");
+}
+
+/* Likewise, the function pointers that it makes are the original's. */
+static bool share_pointers(const struct kernel *kernel, const struct cubin *cubin,
+                           struct cubin_edit *edit, struct error *err)
+{
+    for (size_t i = 0; i < cubin_function_count(cubin); i++) {
+        const struct cubin_function *function = cubin_function_at(cubin, i);
+        uint64_t address = 0;
+        if (!function->is_address_taken)
+            continue;
+        if (!find_address(kernel->module, function, &address, err))
+            return false;
+        cubin_edit_bind_pointers(edit, function, address);
+    }
+    return true;
+}
+
+static bool find_pointer_targets(const struct kernel *kernel, struct twin *twin, struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    twin->pointer_targets = calloc(twin->code.pointer_targets + 1, sizeof *twin->pointer_targets);
+    if (!twin->pointer_targets)
+        return fail_memory(err);
+    for (size_t i = 0, found = 0; found < twin->code.pointer_targets; i++) {
+        const struct cubin_function *function = cubin_function_at(cubin, i);
+        if (!function->is_address_taken)
+            continue;
+        struct pointer_target *target = &twin->pointer_targets[found++];
+        if (!find_address(kernel->module, function, &target->original, err) ||
+            !find_address(twin->module, function, &target->twin, err))
+            return false;
+    }
+    return true;
+}
+
+static bool build_from(const struct kernel *kernel, const struct cubin *cubin, struct twin *twin,
+                       struct buffer *image, struct error *err)
+{
+    const struct cubin_function *source = cubin_find_function(cubin, kernel->source->name);
+    struct cubin_edit *edit = cubin_edit_new(cubin);
+    if (!edit)
+        return fail_memory(err);
+    bool ok = rewrite_kernel(cubin, source, session_config(), edit, &twin->code, err) &&
+              share_variables(kernel, cubin, edit, err) &&
+              (!twin->code.takes_addresses || share_pointers(kernel, cubin, edit, err)) &&
+              cubin_edit_write(edit, image, err);
+    cubin_edit_free(edit);
+    return ok;
+}
+
+static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
+                        struct error *err)
+{
+    if (kernel->source->has_bound_resources)
+        return fail(err, "it uses texture or surface references, which a twin cannot share");
+    const struct cubin *whole = kernel->image->cubin;
+    if (cubin_has_mercury(whole) && cubin_sm(whole) != kernel->device.sm)
+        return fail(err,
+                    "it was built for sm_%u, and the driver may rebuild it for this sm_%u "
+                    "without the probes",
+                    cubin_sm(whole), kernel->device.sm);
+    struct image *carved = image_carve(kernel->image, kernel->source);
+    bool ok = build_from(kernel, carved ? carved->cubin : whole, twin, image, err);
+    for (size_t i = 0; carved && i < twin->code.function_count; i++)
+        twin->code.functions[i] = cubin_find_function(whole, twin->code.functions[i]->name);
+    image_release(carved);
+    return ok;
+}
+
+static bool load(const struct kernel *kernel, struct twin *twin, const struct buffer *image,
+                 struct collector *collector, struct error *err)
+{
+    collector_watch_load(collector, kernel->facts.unmangled_name);
+    modules_ignore(true);
+    bool ok = DRIVER_CALL(err, cuModuleLoadData, &twin->module, image->data) &&
+              DRIVER_CALL(err, cuModuleGetFunction, &twin->function, twin->module,
+                          kernel->facts.mangled_name);
+    modules_ignore(false);
+    collector_watch_load(collector, NULL);
+    return ok;
+}
+
+/* Both banks have the same layout, so one copy covers all the variables. */
+static bool find_constants(const struct kernel *kernel, struct twin *twin, struct error *err)
+{
+    const struct cubin *cubin = kernel->image->cubin;
+    CUdeviceptr end = 0;
+    for (size_t i = 0; twin->code.reads_constants && i < cubin_variable_count(cubin); i++) {
+        const struct cubin_variable *variable = cubin_variable_at(cubin, i);
+        CUdeviceptr original = 0;
+        CUdeviceptr own = 0;
+        if (!variable->is_constant || variable->is_compiler_data)
+            continue;
+        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &original, NULL, kernel->module,
+                         variable->name) ||
+            !DRIVER_CALL(err, cuModuleGetGlobal_v2, &own, NULL, twin->module, variable->name))
+            return false;
+        if (end != 0 && own - twin->constants != original - twin->original_constants)
+            return fail(err, "the driver laid out its constants differently in the twin");
+        if (end == 0 || original < twin->original_constants) {
+            twin->original_constants = original;
+            twin->constants = own;
+        }
+        end = max_u64(end, original + variable->size);
+    }
+    twin->constant_bytes = end - twin->original_constants;
+    return true;
+}
+
+static bool read_parameters(const struct kernel *kernel, struct twin *twin, struct error *err)
+{
+    uint32_t count = kernel->source->parameter_count;
+    twin->parameters = calloc(count + 1UL, sizeof *twin->parameters);
+    if (!twin->parameters)
+        return fail_memory(err);
+    for (uint32_t i = 0; i <= count; i++) {
+        struct parameter *parameter = &twin->parameters[i];
+        if (!DRIVER_CALL(err, cuFuncGetParamInfo, twin->function, i, &parameter->offset,
+                         &parameter->size))
+            return false;
+        size_t limit = twin->code.parameter_offset;
+        if (i < count ? parameter->offset + parameter->size > limit : parameter->offset != limit)
+            return fail(err, "the driver laid out its parameters differently in the twin");
+    }
+    return true;
+}
+
+struct twin *twin_new(const struct kernel *kernel, struct collector *collector, struct error *err)
+{
+    struct twin *twin = calloc(1, sizeof *twin);
+    struct buffer image = {0};
+    bool ok = twin ? build_image(kernel, twin, &image, err) : fail_memory(err);
+    ok = ok && load(kernel, twin, &image, collector, err) && find_constants(kernel, twin, err) &&
+         find_pointer_targets(kernel, twin, err) && read_parameters(kernel, twin, err);
+    ok = ok &&
+         wire_plan_narrow(&twin->code.plan, session_config()->compatible_modes,
+                          &twin->compatible_plan, err) &&
+         wire_meter_init(&twin->meter, &twin->code.plan, err) &&
+         wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err);
+    buffer_free(&image);
+    if (!ok) {
+        if (twin && twin->module)
+            driver.cuModuleUnload(twin->module);
+        twin_free(twin);
+        return NULL;
+    }
+    for (unsigned i = 0; i < SETTABLE_CACHE_CONFIG; i++)
+        twin->attributes[i] = attribute_get(twin->function, i);
+    return twin;
+}
+
+void twin_free(struct twin *twin)
+{
+    if (!twin)
+        return;
+    twin_code_free(&twin->code);
+    free((void *)twin->compatible_plan.sites);
+    free((void *)twin->compatible_plan.steps);
+    wire_meter_free(&twin->meter);
+    wire_meter_free(&twin->compatible_meter);
+    free(twin->pointer_targets);
+    free(twin->parameters);
+    free(twin);
+}
+
+static bool set_attribute(struct twin *twin, enum settable_attribute which, int value,
+                          struct error *err)
+{
+    if (value != twin->attributes[which] && !attribute_set(twin->function, which, value, err))
+        return false;
+    twin->attributes[which] = value;
+    return true;
+}
+
+bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct error *err)
+{
+    struct twin *twin = kernel->twin;
+    /* A library may have raised the limit by a way that CUPTI does not report. */
+    if (shared_bytes > (uint32_t)twin->attributes[SETTABLE_DYNAMIC_SHARED])
+        attribute_cache_forget(&kernel->attributes);
+    for (unsigned i = 0; i < SETTABLE_ATTRIBUTES; i++) {
+        int value = attribute_cache_get(&kernel->attributes, kernel->function, i);
+        if (!set_attribute(twin, i, value, err))
+            return false;
+    }
+    return true;
+}
+
+bool twin_allow_shared(const struct kernel *kernel, uint32_t shared_bytes, struct error *err)
+{
+    return shared_bytes <= (uint32_t)kernel->twin->attributes[SETTABLE_DYNAMIC_SHARED] ||
+           set_attribute(kernel->twin, SETTABLE_DYNAMIC_SHARED, (int)shared_bytes, err);
+}
+
+bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err)
+{
+    const struct twin *twin = kernel->twin;
+    return twin->constant_bytes == 0 ||
+           DRIVER_CALL(err, cuMemcpyDtoDAsync_v2, twin->constants, twin->original_constants,
+                       twin->constant_bytes, stream);
+}
+
+bool packed_arguments_copy(void *to, size_t room, void **extra, struct error *err)
+{
+    const void *bytes = NULL;
+    const size_t *size = NULL;
+    for (; extra && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+        if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
+            bytes = extra[1];
+        else if (*extra == CU_LAUNCH_PARAM_BUFFER_SIZE)
+            size = extra[1];
+        else
+            return fail(err, "its launch has an `extra` option that is not known");
+    }
+    if (room > 0 && !(bytes && size))
+        return fail(err, "its launch has no arguments");
+    if (room > 0)
+        memcpy(to, bytes, min_u64(*size, room));
+    return true;
+}
+
+bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *kernel,
+                         void **pointers, void **extra, const struct channel_parameter *channel,
+                         struct error *err)
+{
+    const struct twin *twin = kernel->twin;
+    uint32_t count = kernel->source->parameter_count;
+    size_t own_offset = twin->code.parameter_offset;
+    *arguments = (struct twin_arguments){
+        .pointers = calloc(count + 1UL, sizeof *arguments->pointers),
+        .bytes = calloc(1, own_offset + twin->code.parameter_size),
+        .size = own_offset + twin->code.parameter_size,
+    };
+    if (!arguments->pointers || !arguments->bytes)
+        return fail_memory(err);
+    if (pointers && extra)
+        return fail(err, "its launch passes its arguments twice");
+
+    for (uint32_t i = 0; i <= count; i++) {
+        arguments->pointers[i] = arguments->bytes + twin->parameters[i].offset;
+        if (pointers && i < count && !pointers[i])
+            return fail(err, "its launch lacks argument %u", i);
+        if (pointers && i < count)
+            memcpy(arguments->pointers[i], pointers[i], twin->parameters[i].size);
+    }
+    memcpy(mempcpy(arguments->bytes + own_offset, channel, sizeof *channel), twin->pointer_targets,
+           twin->code.parameter_size - sizeof *channel);
+    return pointers ||
+           packed_arguments_copy(arguments->bytes, kernel->source->parameter_size, extra, err);
+}
+
+void twin_arguments_free(struct twin_arguments *arguments)
+{
+    free(arguments->pointers);
+    free(arguments->bytes);
+    *arguments = (struct twin_arguments){0};
+}

@@ -1,0 +1,233 @@
+#include "inject/launch/launch.h"
+
+#include "base/util.h"
+#include "inject/hooks/streams.h"
+#include "inject/kernel/listing.h"
+#include "inject/kernel/twin.h"
+#include "inject/launch/delays.h"
+#include "inject/launch/eager_loading.h"
+#include "inject/launch/profiles.h"
+#include "inject/launch/regions.h"
+#include "inject/launch/unmatched.h"
+#include "inject/process/launch_log.h"
+#include "inject/process/session.h"
+
+#include <string.h>
+
+static _Atomic uint64_t launch_count;
+
+static double volume(const uint32_t size[3])
+{
+    return (double)size[0] * size[1] * size[2];
+}
+
+struct launch_shape launch_real_shape(const struct kernel *kernel, const struct launch_shape *given)
+{
+    const struct cubin_geometry *fixed = &kernel->geometry;
+    struct launch_shape shape = *given;
+    if (fixed->block[0] != 0 && volume(given->block) == 1)
+        memcpy(shape.block, fixed->block, sizeof shape.block);
+    for (int axis = 0; fixed->grid_counts_clusters && axis < 3; axis++)
+        shape.grid[axis] *=
+            max_u64(fixed->cluster[axis] ? fixed->cluster[axis] : given->cluster[axis], 1);
+    return shape;
+}
+
+void launch_require_cluster(struct kernel *kernel, uint32_t cluster[3])
+{
+    if (cluster[0] != 0)
+        return;
+    for (int axis = 0; axis < 3; axis++)
+        cluster[axis] = (uint32_t)attribute_cache_get(&kernel->attributes, kernel->function,
+                                                      SETTABLE_CLUSTER_WIDTH + axis);
+}
+
+bool stream_is_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+static void find_cluster(struct trace_launch *facts, struct kernel *kernel,
+                         const struct launch_shape *shape, enum launch_source source)
+{
+    memcpy(facts->cluster, shape->cluster, sizeof facts->cluster);
+    if (source != LAUNCH_IN_BODY)
+        launch_require_cluster(kernel, facts->cluster);
+    facts->cluster_source = shape->cluster[0]   ? CLUSTER_SOURCE_LAUNCH
+                            : facts->cluster[0] ? CLUSTER_SOURCE_FUNCTION
+                                                : CLUSTER_SOURCE_UNKNOWN;
+    for (int axis = 0; axis < 3; axis++)
+        facts->cluster[axis] = (uint32_t)max_u64(facts->cluster[axis], 1);
+}
+
+void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
+                  const struct launch_shape *shape, uint64_t stream, enum launch_source source)
+{
+    const struct config *config = session_config();
+    *launch = (struct launch){
+        .context = context,
+        .kernel = kernel,
+        .facts.kernel = &kernel->facts,
+        .facts.context = (uintptr_t)context->handle,
+        .facts.launch_id = atomic_fetch_add(&launch_count, 1),
+        .facts.shared_dynamic = shape->shared_bytes,
+    };
+    memcpy(launch->facts.grid, shape->grid, sizeof shape->grid);
+    memcpy(launch->facts.block, shape->block, sizeof shape->block);
+    bool is_admitted = kernel->is_selected && (source == LAUNCH_IN_BODY || regions_admit_launch());
+    uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, is_admitted);
+    bool is_empty = volume(shape->grid) * volume(shape->block) == 0; /* the driver refuses it */
+    launch->is_selected = is_admitted && !is_empty &&
+                          range_has(config->launches, launch->facts.launch_id) &&
+                          range_has(config->iterations, iteration);
+    launch->has_selected_future = kernel->is_selected &&
+                                  launch->facts.launch_id < config->launches.last &&
+                                  iteration + is_admitted <= config->iterations.last;
+
+    if (!kernel->was_launched && !atomic_exchange(&kernel->was_launched, true))
+        unmatched_see_kernel(kernel->facts.mangled_name);
+    unmatched_see_launch(&launch->facts, is_admitted, launch->is_selected);
+
+    bool gets_trace = launch->is_selected && !config_profiles(config);
+    if (gets_trace)
+        find_cluster(&launch->facts, kernel, shape, source);
+    if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
+        launch->facts.callstack = callstack_capture();
+    launch_log_write(&launch->facts, stream, source != LAUNCH_DIRECT);
+    stream_hooks_add_launch((CUstream)stream, launch->facts.launch_id, launch->is_selected);
+}
+
+bool launch_prepare_twin(struct context *context, struct kernel *kernel,
+                         const struct launch_shape *shape, struct error *err)
+{
+    if (!kernel->is_prepared && kernel->is_preloaded && !eager_await_idle(context, kernel, true))
+        return fail(err,
+                    "its traced copy cannot be loaded while other kernels run, and they may be "
+                    "waiting for it. Call cudaFuncGetAttributes on it before launching them");
+    if (!context_prepare(context, kernel))
+        return fail(err, "%s", kernel->decline_reason ? kernel->decline_reason : "out of memory");
+    uint64_t warps_per_cta = divide_up((uint64_t)volume(shape->block), WARP_LANES);
+    if (volume(shape->grid) * (double)warps_per_cta > UINT32_MAX)
+        return fail(err, "its grid has more warps than a trace can number");
+    return twin_copy_attributes(kernel, shape->shared_bytes, err);
+}
+
+static struct channel_selector selector_for(struct range range)
+{
+    uint64_t first = min_u64(range.first, UINT32_MAX);
+    uint64_t last = min_u64(range.last, UINT32_MAX);
+    return (struct channel_selector){(uint32_t)-first, (uint32_t)(last - first)};
+}
+
+/* Even if every warp waits, their tries then take only part of the link. The figures are the best
+   for cuBLAS's bf16 GEMM on an H200. */
+static uint32_t pause_for(const struct launch_shape *shape)
+{
+    enum {
+        NS_FOR_EACH_WARP = 14,
+        MOST_WARPS = 1600,
+    };
+    uint64_t warps = (uint64_t)(volume(shape->grid) * volume(shape->block)) / WARP_LANES;
+    return (uint32_t)min_u64(warps, MOST_WARPS) * NS_FOR_EACH_WARP;
+}
+
+struct channel_parameter launch_channel_parameter(struct context *context,
+                                                  const struct kernel *kernel,
+                                                  const struct launch_shape *shape)
+{
+    if (kernel->profile) {
+        union {
+            struct counter_parameter counters;
+            struct channel_parameter channel;
+        } parameter = {profile_parameter(kernel->profile)};
+        parameter.channel.route = UINT32_MAX; /* unused, but 0 stands for no twin */
+        return parameter.channel;
+    }
+    return (struct channel_parameter){
+        .tickets = context->memory.tickets,
+        .host_block = context->memory.device_block,
+        .ctas = selector_for(session_config()->ctas),
+        .warps = selector_for(session_config()->warps),
+        .route = collector_new_route(context->collector),
+        .pause_ns = pause_for(shape),
+    };
+}
+
+/* How many of 0 to count - 1 are in the range. */
+static uint64_t count_selected(struct range range, uint64_t count)
+{
+    return range.first < count ? min_u64(range.last, count - 1) - range.first + 1 : 0;
+}
+
+static bool expect_events(struct launch *launch, uint32_t route)
+{
+    const struct config *config = session_config();
+    uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->facts.grid)) *
+                     count_selected(config->warps, launch_warps_per_cta(&launch->facts));
+    struct output *output = NULL;
+    if (launch->is_selected) {
+        kernel_text_prefetch(launch->kernel);
+        delays_before_launch(launch->kernel, &launch->facts);
+        output = output_new(launch->kernel, &launch->facts);
+    }
+    if (output)
+        launch->facts.callstack = (struct trace_callstack){0};
+
+    if (warps == 0) {
+        if (output)
+            output_finish(output, NULL);
+        return false;
+    }
+    bool expected = collector_expect(launch->context->collector, route, output, warps);
+    if (!expected)
+        output_discard(output);
+    if (launch->is_selected && !(output && expected))
+        launch_decline(launch, "memory ran out");
+    return expected;
+}
+
+struct expectation launch_expect(struct launch *launch, uint32_t route)
+{
+    struct kernel *kernel = launch->kernel;
+    if (!kernel->profile) {
+        bool is_expected = expect_events(launch, route);
+        return (struct expectation){is_expected ? launch->context->collector : NULL,
+                                    .route = route};
+    }
+    uint64_t threads = (uint64_t)(volume(launch->facts.grid) * volume(launch->facts.block));
+    kernel_text_prefetch(kernel);
+    profile_expect(kernel->profile, threads);
+    return (struct expectation){.profile = kernel->profile, .threads = threads};
+}
+
+void launch_cancel(const struct expectation *expectation)
+{
+    if (expectation->collector)
+        collector_cancel(expectation->collector, expectation->route);
+    if (expectation->profile)
+        profile_cancel(expectation->profile, expectation->threads);
+}
+
+void launch_decline(const struct launch *launch, const char *reason)
+{
+    struct kernel *kernel = launch->kernel;
+    struct context *context = launch->context;
+    const char *failure = context->failure;
+    stream_hooks_decline_launch(launch->facts.launch_id);
+    if (failure && !atomic_exchange(&context->failure_reported, true))
+        log_warning("every kernel on GPU %d runs untraced: %s", context->device.ordinal, failure);
+    if (!failure && !atomic_exchange(&kernel->decline_reported, true))
+        log_warning("%.200s runs untraced: %s", kernel->facts.unmangled_name, reason);
+    manifest_write(&(struct manifest_entry){
+        .launch = &launch->facts,
+        .device = kernel->device.ordinal,
+        .device_uuid = kernel->device.uuid,
+        .declined = reason,
+    });
+}
+
+void launch_end(struct launch *launch)
+{
+    callstack_free(&launch->facts.callstack);
+}

@@ -1,0 +1,69 @@
+/* What every launch goes through, whether it is direct or a graph's node. */
+#pragma once
+
+#include "inject/launch/context.h"
+
+struct launch_shape {
+    uint32_t grid[3];
+    uint32_t block[3];
+    uint32_t cluster[3]; /* from the launch's attributes; zeros if it has none */
+    uint32_t shared_bytes;
+};
+
+enum launch_source {
+    LAUNCH_DIRECT,
+    LAUNCH_NODE,
+    /* A run of a conditional node's kernel that has begun. The thread that sees it is not the
+       launching one, and may make no driver call. */
+    LAUNCH_IN_BODY,
+};
+
+struct launch {
+    struct context *context;
+    struct kernel *kernel;
+    struct trace_launch facts;
+    bool is_selected;
+    bool has_selected_future; /* a later launch of its kernel may be selected */
+};
+
+/* The grid and block that run, which for a `__block_size__` kernel are not those of the launch. */
+struct launch_shape launch_real_shape(const struct kernel *kernel,
+                                      const struct launch_shape *given);
+
+/* Gives a `cluster` of zeros the size that the kernel requires, if it requires one. */
+void launch_require_cluster(struct kernel *kernel, uint32_t cluster[3]);
+
+/* A launch into such a stream only becomes a node, and counts when its graph is launched. */
+bool stream_is_capturing(CUstream stream);
+
+/* Numbers and logs the launch, and decides whether it is selected. From here on, shapes are real.
+ */
+void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
+                  const struct launch_shape *shape, uint64_t stream, enum launch_source source);
+
+/* Gets the kernel's twin ready to run with that shape. */
+bool launch_prepare_twin(struct context *context, struct kernel *kernel,
+                         const struct launch_shape *shape, struct error *err);
+
+/* The twin's last argument, with a new route. */
+struct channel_parameter launch_channel_parameter(struct context *context,
+                                                  const struct kernel *kernel,
+                                                  const struct launch_shape *shape);
+
+/* What to take back if a launch is not made after all. */
+struct expectation {
+    struct collector *collector;
+    uint32_t route;
+    struct kernel_profile *profile;
+    uint64_t threads;
+};
+
+/* Readies the collector, or the profile, for a run of the twin. Its events are dropped unless it is
+   selected. */
+struct expectation launch_expect(struct launch *launch, uint32_t route);
+void launch_cancel(const struct expectation *expectation);
+
+/* Says why a selected launch runs untraced. */
+void launch_decline(const struct launch *launch, const char *reason);
+
+void launch_end(struct launch *launch);

@@ -1,0 +1,153 @@
+#include "inject/output/launch_files.h"
+
+#include "inject/hang/watchdog.h"
+#include "inject/kernel/listing.h"
+#include "inject/output/disk_space.h"
+#include "inject/output/excerpt.h"
+#include "inject/output/journal.h"
+#include "inject/output/last_events.h"
+#include "inject/output/launch_reports.h"
+#include "inject/output/progress.h"
+#include "inject/process/launch_log.h"
+#include "inject/process/session.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void launch_files_name(const struct launch_files *files, const char *suffix,
+                       char name[NAME_MAX + 1])
+{
+    char iteration[32];
+    snprintf(iteration, sizeof iteration, "iter%" PRIu64 "_", files->iteration);
+    kernel_file_name(files->kernel, iteration, suffix, name);
+}
+
+static void plan_trace(struct launch_files *files, enum trace_role role, enum trace_format format,
+                       const struct wire_plan *plan)
+{
+    struct trace_file *trace = &files->traces[role];
+    trace->format = format;
+    trace->plan = plan;
+    if (format != FORMAT_NONE)
+        launch_files_name(files, trace_format_suffix(format), trace->name);
+}
+
+void launch_files_init(struct launch_files *files, struct kernel *kernel,
+                       const struct trace_launch *launch)
+{
+    const struct config *config = session_config();
+    const struct twin *twin = kernel->twin;
+    *files = (struct launch_files){
+        .kernel = kernel_hold(kernel),
+        .launch = *launch,
+        .iteration = atomic_fetch_add(&kernel->counts->traced, 1),
+    };
+    bool is_split = config->compatible_modes != config->modes && config->format != FORMAT_NATIVE;
+    plan_trace(files, TRACE_CHOSEN,
+               is_split && !config->compatible_modes ? FORMAT_NONE : config->format,
+               is_split ? &twin->compatible_plan : &twin->code.plan);
+    plan_trace(files, TRACE_BESIDE, is_split ? FORMAT_NATIVE : FORMAT_NONE, &twin->code.plan);
+    if (config->format == FORMAT_NONE)
+        launch_files_omit_traces(files);
+}
+
+void launch_files_omit_traces(struct launch_files *files)
+{
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        files->traces[role].format = FORMAT_NONE;
+}
+
+void launch_files_free(struct launch_files *files)
+{
+    callstack_free(&files->launch.callstack);
+    kernel_release(files->kernel);
+    last_events_free(&files->last_events);
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        free(files->traces[role].why_stopped);
+}
+
+bool launch_files_wants_records(const struct launch_files *files)
+{
+    bool wants = session_config()->analyses != 0;
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        wants |= files->traces[role].format != FORMAT_NONE && !files->traces[role].has_stopped;
+    return wants;
+}
+
+void launch_files_open(struct launch_files *files)
+{
+    const struct config *config = session_config();
+    const struct trace_kernel *described = kernel_text_get(files->kernel);
+    if (!described) {
+        trace_file_stop(&files->traces[TRACE_CHOSEN], "memory ran out");
+        return;
+    }
+    files->launch.kernel = described;
+    for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        struct trace_file *trace = &files->traces[role];
+        bool has_all = trace->plan == &files->kernel->twin->code.plan;
+        trace_file_open(trace, &files->launch, has_all ? config->modes : config->compatible_modes);
+        journal_extent(files, role);
+    }
+    launch_reports_start(files);
+}
+
+void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
+{
+    static _Thread_local struct trace_piece *pieces[TRACE_ROLES];
+    for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        const struct wire_batch *wire = role == TRACE_CHOSEN ? &batch->chosen : &batch->all;
+        if (trace_file_encode(&files->traces[role], wire, &pieces[role]))
+            batch->pieces[role] = pieces[role];
+    }
+}
+
+void launch_files_append(struct launch_files *files, struct launch_batch *batch)
+{
+    if (batch->all.record_count == 0)
+        return;
+    for (unsigned role = 0; role < TRACE_ROLES; role++) {
+        if (batch->pieces[role])
+            trace_file_append(&files->traces[role], batch->pieces[role]);
+        journal_extent(files, role);
+    }
+    launch_reports_add(files, &batch->all);
+    progress_add(batch->all.record_count);
+}
+
+void launch_files_close(struct launch_files *files, const char *incomplete)
+{
+    struct manifest_entry entry = {
+        .launch = &files->launch,
+        .device = files->kernel->device.ordinal,
+        .device_uuid = files->kernel->device.uuid,
+        .folded_loops = files->folded.loops,
+        .folded_records = files->folded.records,
+        .incomplete = incomplete,
+    };
+    if (files->analyses[ANALYSIS_DEADLOCK] && incomplete && incomplete == watchdog_verdict())
+        excerpt_large_traces(files, incomplete);
+    /* The manifest names the chosen trace if there is one, so that comes last. */
+    for (unsigned role = TRACE_ROLES; role-- > 0;) {
+        struct trace_file *trace = &files->traces[role];
+        if (trace->why_stopped)
+            entry.incomplete = trace->why_stopped;
+        if (trace->writer) {
+            entry.file = trace->name;
+            entry.records = trace_writer_records(trace->writer);
+            entry.bytes = trace_writer_size(trace->writer);
+        }
+        journal_extent(files, role);
+        trace_file_close(trace, incomplete);
+    }
+    launch_reports_write(files, incomplete);
+    /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
+    bool was_queued = incomplete && !files->has_begun;
+    if (entry.incomplete && !was_queued && strcmp(entry.incomplete, DISK_IS_LOW) != 0)
+        log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",
+                    files->launch.launch_id, files->launch.kernel->unmangled_name,
+                    entry.incomplete);
+    manifest_write(&entry);
+}

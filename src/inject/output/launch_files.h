@@ -1,0 +1,59 @@
+/* The files of one traced launch: its traces, its analyses' reports and its line of the manifest.
+ */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "analysis/hang/loop_filter.h"
+#include "inject/output/trace_file.h"
+
+enum trace_role {
+    TRACE_CHOSEN, /* in the format that the user chose */
+    TRACE_BESIDE, /* native, with records that the chosen format cannot hold */
+    TRACE_ROLES,
+};
+
+struct launch_files {
+    struct kernel *kernel;
+    struct trace_launch launch;
+    uint64_t iteration;
+    struct trace_file traces[TRACE_ROLES];
+    void *analyses[ANALYSIS_COUNT];
+    uint64_t status_bytes; /* of the warp status so far */
+    struct excerpt excerpts[TRACE_ROLES];
+
+    /* These are set ahead of the last batch. */
+    struct folded folded;
+    struct id_map last_events; /* see last_events.h */
+    bool has_begun;
+};
+
+/* The same events, counted in all their records and in those of the chosen trace. */
+struct launch_batch {
+    struct wire_batch all;
+    struct wire_batch chosen;
+    const struct trace_piece *pieces[TRACE_ROLES]; /* the encoding thread's own, or NULL */
+};
+
+/* Takes over the launch's call stack, holds the kernel, and numbers the launch. */
+void launch_files_init(struct launch_files *files, struct kernel *kernel,
+                       const struct trace_launch *launch);
+void launch_files_free(struct launch_files *files);
+
+/* The launch's base name, and the suffix. */
+void launch_files_name(const struct launch_files *files, const char *suffix,
+                       char name[NAME_MAX + 1]);
+
+/* Ahead of the first batch. */
+void launch_files_omit_traces(struct launch_files *files);
+
+bool launch_files_wants_records(const struct launch_files *files);
+
+/* Waits for the kernel's text. */
+void launch_files_open(struct launch_files *files);
+
+/* Any number of threads at once. */
+void launch_files_encode(struct launch_files *files, struct launch_batch *batch);
+
+/* One thread at a time, in the order of the batches. */
+void launch_files_append(struct launch_files *files, struct launch_batch *batch);
+void launch_files_close(struct launch_files *files, const char *incomplete);

@@ -1,0 +1,46 @@
+#include "inject/output/mapping.h"
+
+#include "driver/driver.h"
+
+#include <string.h>
+
+/* Measured with driver 580 on sm_90: the heap of device-side malloc lies here, and the driver
+   disowns it. */
+#define DRIVER_REGION_START UINT64_C(0x200000000)
+#define DRIVER_REGION_END UINT64_C(0x300000000)
+
+enum {
+    GPU_PAGE_BYTES = 2 << 20,
+    SMALL_PAGE_BYTES = 4096,
+};
+
+static bool is_allocated(uint64_t address)
+{
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MAPPED;
+    int is_mapped = 0;
+    void *answer = &is_mapped;
+    return driver.cuPointerGetAttributes(1, &attribute, &answer, address) != CUDA_SUCCESS ||
+           is_mapped;
+}
+
+enum mapping mapping_of(uint64_t address)
+{
+    /* Neighbouring lanes ask about the same page. */
+    static _Thread_local uint64_t last_page;
+    if (address / SMALL_PAGE_BYTES == last_page ||
+        (address >= DRIVER_REGION_START && address < DRIVER_REGION_END))
+        return MAPPED;
+    if (is_allocated(address)) {
+        last_page = address / SMALL_PAGE_BYTES;
+        return MAPPED;
+    }
+    /* Small allocations fill a page from its start, and the whole page is mapped. */
+    return is_allocated(address - address % GPU_PAGE_BYTES) ? BETWEEN_ALLOCATIONS : UNMAPPED;
+}
+
+bool is_illegal_address(const char *reason)
+{
+    /* A wild global address gets the second when it lands in the shared or local window. */
+    return strstr(reason, "CUDA_ERROR_ILLEGAL_ADDRESS") != NULL ||
+           strstr(reason, "CUDA_ERROR_INVALID_ADDRESS_SPACE") != NULL;
+}

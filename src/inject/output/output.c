@@ -1,0 +1,340 @@
+#include "inject/output/output.h"
+
+#include "base/sequencer.h"
+#include "base/workers.h"
+#include "inject/output/diagnosis.h"
+#include "inject/output/journal.h"
+#include "inject/output/launch_files.h"
+#include "inject/output/spare_buffers.h"
+#include "inject/process/launch_log.h"
+#include "inject/process/session.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define STRAY_EVENT "the channel held an event that no probe sends"
+
+enum {
+    /* Either makes about a megabyte of text. */
+    BATCH_BYTES = 256 << 10,
+    BATCH_RECORDS = 6000,
+    /* What a launch holds besides its batches, so that a backlog of small ones is bounded too. */
+    LAUNCH_BYTES = 16 << 10,
+    /* Of one launch's events. Copying more would slow the collector, and a wait for the files adds
+       little to so large a launch. */
+    MOST_JOURNAL_BYTES = 8 << 20,
+};
+
+struct batch {
+    struct job job;
+    struct output *output;
+    uint64_t number;
+    struct buffer words;
+    struct loans loans;
+    struct launch_batch wire;
+    bool is_last;
+    bool wants_status;
+    uint64_t stuck_seconds;
+    const char *hope;
+};
+
+struct output {
+    struct launch_files files;
+    const struct twin *twin;
+    /* Text is so much larger than its events that a batch must be cut by its records. Otherwise
+       the workers count them, since the collector's one thread has no time to spare. */
+    bool is_text;
+    const char *_Atomic incomplete;
+
+    /* The collector's. */
+    struct batch *filling;
+    struct batch last; /* here, so that finishing cannot fail */
+    uint64_t batch_count;
+    bool is_unflushed;
+    bool is_in_journal; /* with all its events so far */
+    size_t journal_bytes;
+
+    /* The workers'. */
+    struct turns numbering;
+    struct turns appending;
+    uint64_t record_count;
+    uint64_t chosen_count;
+};
+
+static struct workers writers = WORKERS_INITIALIZER;
+/* Launches that have ended, and that only the workers can save. */
+static atomic_size_t unsaved_count;
+static atomic_bool has_new_unsaved;
+
+struct output *output_new(struct kernel *kernel, const struct trace_launch *launch)
+{
+    struct output *output = malloc(sizeof *output);
+    if (!output)
+        return NULL;
+    enum trace_format format = session_config()->format;
+    *output = (struct output){
+        .twin = kernel->twin,
+        .is_text = format != FORMAT_NATIVE && format != FORMAT_NONE,
+        .numbering = TURNS_INITIALIZER,
+        .appending = TURNS_INITIALIZER,
+    };
+    launch_files_init(&output->files, kernel, launch);
+    output->is_in_journal = journal_launch(&output->files);
+    return output;
+}
+
+void output_discard(struct output *output)
+{
+    if (!output)
+        return;
+    journal_done(&output->files);
+    launch_files_free(&output->files);
+    free(output);
+}
+
+/* Adds the records of the whole events at the start of `events` to the batch's counts, until it
+   has `record_limit`. Returns their length. */
+static size_t count_events(const struct output *output, struct batch *batch, const uint32_t *events,
+                           size_t word_count, uint64_t record_limit)
+{
+    const struct twin *twin = output->twin;
+    size_t length = wire_meter_measure(&twin->meter, events, word_count, record_limit,
+                                       &batch->wire.all.record_count);
+    if (output->files.traces[TRACE_CHOSEN].plan == &twin->code.plan)
+        batch->wire.chosen.record_count = batch->wire.all.record_count;
+    else
+        wire_meter_measure(&twin->compatible_meter, events, length, UINT64_MAX,
+                           &batch->wire.chosen.record_count);
+    return length;
+}
+
+/* Also closes up the batch over whatever in a run is not events. */
+static void count_runs(struct output *output, struct batch *batch)
+{
+    size_t kept = 0;
+    for (size_t at = 0; at < batch->words.size;) {
+        struct wire_run *run = (struct wire_run *)(batch->words.data + at);
+        at += wire_run_bytes(run->event_words);
+        size_t length =
+            count_events(output, batch, (const uint32_t *)(run + 1), run->event_words, UINT64_MAX);
+        if (length < run->event_words)
+            output->incomplete = STRAY_EVENT;
+        run->event_words = (uint32_t)length;
+        if ((char *)run != batch->words.data + kept)
+            memmove(batch->words.data + kept, run, wire_run_bytes(length));
+        kept += wire_run_bytes(length);
+    }
+    batch->words.size = kept;
+}
+
+/* Gives `wire` the batch's events, and its records their place among the `*total` so far. */
+static void place_records(struct wire_batch *wire, const struct batch *batch, uint64_t *total)
+{
+    wire->words = (const uint32_t *)batch->words.data;
+    wire->word_count = batch->words.size / sizeof(uint32_t);
+    wire->timestamp = batch->wire.all.timestamp;
+    wire->first_index = *total;
+    *total += wire->record_count;
+}
+
+/* The first batch opens the files, which the others thereby wait for. */
+static void number_records(struct output *output, struct batch *batch)
+{
+    if (!output->is_text)
+        count_runs(output, batch);
+    turns_await(&output->numbering, batch->number);
+    if (batch->number == 0)
+        launch_files_open(&output->files);
+    place_records(&batch->wire.all, batch, &output->record_count);
+    place_records(&batch->wire.chosen, batch, &output->chosen_count);
+    turns_pass(&output->numbering);
+}
+
+static void write_batch(struct job *job)
+{
+    struct batch *batch = (struct batch *)job;
+    struct output *output = batch->output;
+    loans_repay(&batch->loans, &batch->words);
+    number_records(output, batch);
+    launch_files_encode(&output->files, &batch->wire);
+    turns_await(&output->appending, batch->number);
+    launch_files_append(&output->files, &batch->wire);
+    spare_buffer_give(&batch->words);
+    if (batch->wants_status)
+        diagnosis_report_status(&output->files, batch->stuck_seconds, batch->hope);
+
+    if (batch->is_last) {
+        launch_files_close(&output->files, output->incomplete);
+        if (!output->is_in_journal)
+            unsaved_count--;
+        turns_end(&output->appending);
+        output_discard(output);
+    } else {
+        turns_pass(&output->appending);
+        free(batch);
+    }
+}
+
+static void add_to_journal(struct output *output, const struct batch *batch)
+{
+    output->journal_bytes += batch->words.size;
+    /* Once a trace has stopped, events may no longer be gathered. */
+    bool is_whole = !output->incomplete && !output->files.traces[TRACE_CHOSEN].has_stopped &&
+                    !output->files.traces[TRACE_BESIDE].has_stopped;
+    if (output->journal_bytes > MOST_JOURNAL_BYTES || !is_whole) {
+        output->is_in_journal = false;
+        journal_drop(&output->files);
+        return;
+    }
+    journal_batch(&output->files, batch->wire.all.timestamp, &batch->words);
+    if (batch->is_last)
+        journal_end(&output->files);
+}
+
+static void submit(struct output *output, struct batch *batch)
+{
+    if (output->is_in_journal)
+        add_to_journal(output, batch);
+    if (batch->is_last && !output->is_in_journal) {
+        unsaved_count++;
+        has_new_unsaved = true;
+    }
+    batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
+    batch->output = output;
+    batch->number = output->batch_count++;
+    output->filling = NULL;
+    workers_submit(&writers, &batch->job);
+}
+
+size_t output_measure(const struct output *output, const uint32_t *events, size_t word_limit)
+{
+    uint64_t record_count = 0;
+    return wire_meter_measure(&output->twin->meter, events, word_limit, UINT64_MAX, &record_count);
+}
+
+static void start_batch(struct output *output)
+{
+    output->filling = calloc(1, sizeof *output->filling);
+    if (!output->filling)
+        return;
+    output->filling->wire.all.timestamp = epoch_now();
+    if (output->batch_count > 0)
+        output->filling->words = spare_buffer_take();
+}
+
+/* Adds as many of the events as the batch has room for, and returns their length. They are
+   copied first: the GPU's writes are in no cache, and a copy fetches them far sooner. */
+static size_t add_run(struct output *output, uint32_t warp, const uint32_t *events,
+                      size_t word_count)
+{
+    struct batch *batch = output->filling;
+    struct wire_run *run =
+        (struct wire_run *)buffer_reserve(&batch->words, wire_run_bytes(word_count));
+    if (!run)
+        return 0;
+    events = memcpy(run + 1, events, word_count * sizeof *events);
+    size_t length = output->is_text ? count_events(output, batch, events, word_count, BATCH_RECORDS)
+                                    : word_count;
+    *run = (struct wire_run){warp, (uint32_t)length};
+    batch->words.size += wire_run_bytes(length);
+    if (batch->wire.all.record_count >= BATCH_RECORDS || batch->words.size >= BATCH_BYTES)
+        submit(output, batch);
+    return length;
+}
+
+void output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count)
+{
+    while (word_count > 0 && launch_files_wants_records(&output->files)) {
+        if (!output->filling)
+            start_batch(output);
+        size_t length = output->filling ? add_run(output, warp, events, word_count) : 0;
+        if (length == 0) {
+            bool has_memory = output->filling && !output->filling->words.failed;
+            output->incomplete = has_memory ? STRAY_EVENT : "memory ran out";
+            break;
+        }
+        events += length;
+        word_count -= length;
+    }
+}
+
+void output_add_runs(struct output *output, uint64_t timestamp, const char *runs, size_t size)
+{
+    start_batch(output);
+    if (output->filling)
+        output->filling->wire.all.timestamp = timestamp;
+    for (const char *end = runs + size; runs < end;) {
+        const struct wire_run *run = (const struct wire_run *)runs;
+        output_add(output, run->warp, (const uint32_t *)(run + 1), run->event_words);
+        runs += wire_run_bytes(run->event_words);
+    }
+    output_flush(output);
+}
+
+bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery)
+{
+    if (output->is_text || output->is_in_journal || !lender_can_spare(lender, delivery) ||
+        !launch_files_wants_records(&output->files))
+        return false;
+    if (!output->filling)
+        start_batch(output);
+    struct batch *batch = output->filling;
+    if (!batch || !loans_add(&batch->loans, lender, delivery, &batch->words))
+        return false;
+    if (batch->words.size >= BATCH_BYTES)
+        submit(output, batch);
+    return true;
+}
+
+bool output_mark_unflushed(struct output *output)
+{
+    bool is_first = !output->is_unflushed;
+    output->is_unflushed = true;
+    return is_first;
+}
+
+void output_flush(struct output *output)
+{
+    output->is_unflushed = false;
+    if (output->filling)
+        submit(output, output->filling);
+}
+
+struct launch_files *output_files(struct output *output)
+{
+    return &output->files;
+}
+
+void output_report_status(struct output *output, uint64_t stuck_seconds, const char *hope)
+{
+    struct batch *batch = output->filling ? output->filling : calloc(1, sizeof *batch);
+    if (!batch)
+        return;
+    batch->wants_status = true;
+    batch->stuck_seconds = stuck_seconds;
+    batch->hope = hope;
+    submit(output, batch);
+}
+
+void output_finish(struct output *output, const char *incomplete)
+{
+    if (incomplete)
+        output->incomplete = incomplete;
+    if (output->filling)
+        output->last = *output->filling;
+    free(output->filling);
+    output->last.is_last = true;
+    submit(output, &output->last);
+}
+
+bool outputs_secure(void)
+{
+    if (unsaved_count > 0)
+        outputs_wait();
+    return atomic_exchange(&has_new_unsaved, false);
+}
+
+void outputs_wait(void)
+{
+    workers_wait(&writers);
+}

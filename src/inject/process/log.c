@@ -1,0 +1,141 @@
+/* The main log, and its copy on stderr. */
+#include "base/file.h"
+#include "base/plain_text.h"
+#include "inject/process/log_file.h"
+#include "inject/process/session_parts.h"
+#include "run/file_names.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct log_file main_log = LOG_FILE_CLOSED;
+
+bool log_open(struct error *err)
+{
+    char name[64];
+    snprintf(name, sizeof name, MAIN_LOG_PREFIX "%s_%d.log", session_time(), getpid());
+    return log_file_open(&main_log, name, err);
+}
+
+const char *log_path(void)
+{
+    return main_log.path.open;
+}
+
+/* Takes back a signal that our write raised, unless the program had one waiting already. */
+static void discard_signal(int number, const sigset_t *pending_before)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    if (!sigismember(pending_before, number))
+        sigtimedwait(&only, NULL, &(struct timespec){0});
+}
+
+void log_to_stderr(const char *text, size_t size)
+{
+    if (session_is_forked())
+        return;
+    sigset_t deadly, old_mask, pending;
+    sigemptyset(&deadly);
+    sigaddset(&deadly, SIGPIPE);
+    sigaddset(&deadly, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &deadly, &old_mask);
+    sigpending(&pending);
+
+    if (!file_write_all(STDERR_FILENO, text, size) && (errno == EPIPE || errno == EFBIG))
+        discard_signal(errno == EPIPE ? SIGPIPE : SIGXFSZ, &pending);
+    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+}
+
+static void copy_to_stderr(const struct buffer *lines)
+{
+    struct buffer marked = {0};
+    struct span rest = {lines->data, lines->size};
+    for (struct span line; rest.size > 0 && span_take_item(&rest, '\n', &line);) {
+        buffer_puts(&marked, "cutracer: ");
+        plain_text_append_lines(line, &marked);
+        buffer_putc(&marked, '\n');
+    }
+    log_to_stderr(marked.data, marked.size);
+    buffer_free(&marked);
+}
+
+static void emit(const struct buffer *lines, bool is_for_stderr)
+{
+    if (is_for_stderr || session_config()->verbose > 0)
+        copy_to_stderr(lines);
+    log_file_write(&main_log, lines);
+}
+
+void log_resume(const char *path)
+{
+    log_file_reopen(&main_log, path);
+}
+
+void log_lines(const struct buffer *lines)
+{
+    emit(lines, false);
+}
+
+static void emit_formatted(const char *label, bool is_for_stderr, const char *format, va_list args)
+{
+    int saved_errno = errno;
+    char *message;
+    if (vasprintf(&message, format, args) >= 0) {
+        struct buffer line = {0};
+        buffer_printf(&line, "%s%s\n", label, message);
+        emit(&line, is_for_stderr);
+        buffer_free(&line);
+        free(message);
+    }
+    errno = saved_errno;
+}
+
+void log_debug(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    if (session_config()->verbose >= 2)
+        emit_formatted("", false, format, args);
+    va_end(args);
+}
+
+void log_info(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    emit_formatted("", false, format, args);
+    va_end(args);
+}
+
+void log_notice(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    emit_formatted("", true, format, args);
+    va_end(args);
+}
+
+void log_warning(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    emit_formatted("WARNING: ", true, format, args);
+    va_end(args);
+}
+
+void log_unchecked(const char *format, ...)
+{
+    struct error reason;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason.message, sizeof reason.message, format, args);
+    va_end(args);
+    log_warning("%s", reason.message);
+    manifest_write_unchecked(reason.message);
+}

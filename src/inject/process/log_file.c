@@ -1,0 +1,107 @@
+#include "inject/process/log_file.h"
+
+#include "base/file.h"
+#include "inject/process/session_parts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <json-c/json.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+bool log_file_open(struct log_file *file, const char *name, struct error *err)
+{
+    if (!session_path(name, &file->path, err))
+        return false;
+    struct rlimit limit;
+    file->size_limit = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
+    file->fd = open(file->path.open, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return file->fd >= 0 || fail(err, "cannot create %s: %s", file->path.open, strerror(errno));
+}
+
+void log_file_reopen(struct log_file *file, const char *path)
+{
+    file->path = (struct output_path){strdup(path), strdup(path)};
+    file->size_limit = UINT64_MAX; /* the finisher blocks the signal */
+    file->fd = open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+    off_t size = lseek(file->fd, 0, SEEK_END);
+    for (char last; size > 0 && pread(file->fd, &last, 1, size - 1) == 1 && last != '\n';)
+        size--;
+    file->size = (uint64_t)size;
+    TEMP_FAILURE_RETRY(ftruncate(file->fd, size));
+}
+
+/* Returns 0, or the cause of a failure. */
+static int append(struct log_file *file, const struct buffer *lines)
+{
+    if (lines->failed)
+        return ENOMEM;
+    if (lines->size > file->size_limit - file->size)
+        return EFBIG;
+    if (file_write_all(file->fd, lines->data, lines->size)) {
+        file->size += lines->size;
+        return 0;
+    }
+    int cause = errno;
+    TEMP_FAILURE_RETRY(ftruncate(file->fd, (off_t)file->size)); /* drops half a line */
+    return cause;
+}
+
+void log_file_write(struct log_file *file, const struct buffer *lines)
+{
+    /* A child may have inherited the mutex locked. */
+    if (session_is_forked())
+        return;
+
+    pthread_mutex_lock(&file->mutex);
+    int cause = file->fd >= 0 ? append(file, lines) : 0;
+    if (cause) {
+        close(file->fd);
+        file->fd = -1;
+    }
+    pthread_mutex_unlock(&file->mutex);
+
+    if (cause) {
+        struct error err;
+        error_set(&err, "cannot write %s: %s", file->path.shown, strerror(cause));
+        log_file_report(&err);
+    }
+}
+
+void log_file_report(const struct error *err)
+{
+    static atomic_flag was_said = ATOMIC_FLAG_INIT;
+    session_mark_lost_lines();
+    if (atomic_flag_test_and_set(&was_said))
+        log_info("WARNING: %s", err->message);
+    else
+        log_warning("%s; the logs are incomplete, and the program goes on", err->message);
+}
+
+void put_json_string(struct buffer *out, const char *text)
+{
+    json_object *value = text ? json_object_new_string(text) : NULL;
+    const char *json = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+    if (json)
+        buffer_puts(out, json);
+    else
+        out->failed = true;
+    json_object_put(value);
+}
+
+void put_json_strings(struct buffer *out, const char *const *texts, size_t count)
+{
+    buffer_putc(out, '[');
+    for (size_t i = 0; i < count; i++) {
+        buffer_puts(out, i > 0 ? "," : "");
+        put_json_string(out, texts[i]);
+    }
+    buffer_putc(out, ']');
+}
+
+void put_json_triple(struct buffer *out, const uint32_t values[3])
+{
+    buffer_printf(out, "[%u,%u,%u]", values[0], values[1], values[2]);
+}

@@ -1,0 +1,37 @@
+/* A file of lines that any thread may add to. It only ever holds whole lines. */
+#pragma once
+
+#include "base/buffer.h"
+#include "inject/process/session.h"
+
+#include <pthread.h>
+
+struct log_file {
+    pthread_mutex_t mutex;
+    int fd; /* -1 before it is open, and after a failure */
+    struct output_path path;
+    uint64_t size;
+    uint64_t size_limit; /* RLIMIT_FSIZE: a write beyond it would kill the program */
+};
+
+#define LOG_FILE_CLOSED                                                                            \
+    {                                                                                              \
+        .mutex = PTHREAD_MUTEX_INITIALIZER, .fd = -1                                               \
+    }
+
+/* Creates the file in the session's folder. Leaves the cause of a failure in errno. */
+bool log_file_open(struct log_file *file, const char *name, struct error *err);
+
+/* Goes on with the file of a process that has ended, after its last whole line. */
+void log_file_reopen(struct log_file *file, const char *path);
+
+/* Adds the lines with one write. The first failure is reported, and closes the file. */
+void log_file_write(struct log_file *file, const struct buffer *lines);
+
+/* Warns of a lost log. A full disk fails them all, so only the first reaches stderr. */
+void log_file_report(const struct error *err);
+
+/* Appends `text` as a JSON string, or null for NULL. */
+void put_json_string(struct buffer *out, const char *text);
+void put_json_strings(struct buffer *out, const char *const *texts, size_t count);
+void put_json_triple(struct buffer *out, const uint32_t values[3]);

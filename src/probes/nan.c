@@ -1,0 +1,108 @@
+#include "probes/nan.h"
+
+#include "rewrite/probe_event.h"
+#include "sass/arithmetic.h"
+#include "sass/encode.h"
+
+struct tester {
+    struct emitter *e;
+    const struct scratch *scratch;
+    const struct sass_insn *insn;
+    unsigned result_count;
+    struct float_result results[FLOAT_MAX_RESULTS]; /* with their outputs in scratch */
+};
+
+static sass_reg in_scratch(const struct tester *t, sass_reg destination)
+{
+    return (sass_reg)(t->scratch->data + destination - t->insn->operands[0].reg);
+}
+
+static void emit_copy(const struct tester *t)
+{
+    emit(t->e, encode_redirected(t->insn->word, t->scratch->data));
+}
+
+/* Sets scratch's predicate to whether the number is of `class` or worse, or else `already`. */
+static void emit_test(const struct tester *t, struct float_operand number, enum float_class class,
+                      struct sass_predicate already)
+{
+    const struct scratch *s = t->scratch;
+    struct float_masks masks = float_masks_of(number.format);
+    sass_reg from = number.reg;
+    if (reg_is_uniform(from)) {
+        emit(t->e, encode_mov(s->address, from_reg(from)));
+        from = s->address;
+    }
+    emit(t->e, encode_logic(REG_PT, s->address, from, from_number(masks.magnitude), REG_RZ,
+                            LUT_A & LUT_B));
+    emit(t->e, encode_compare(s->predicate, class == FLOAT_NAN ? COMPARE_GT : COMPARE_GE,
+                              s->address, from_number(masks.infinity), already));
+}
+
+static void emit_leave_unless_any(const struct tester *t, struct label done)
+{
+    sass_reg predicate = t->scratch->predicate;
+    emit(t->e, encode_vote(REG_RZ, predicate, when(predicate)));
+    probe_emit_branch_if(t->e, unless(predicate), done);
+}
+
+/* Adds to `born` the lanes whose output is of `class` or worse, while none of their inputs is. */
+static void emit_births(const struct tester *t, const struct float_result *result,
+                        enum float_class class, sass_reg born)
+{
+    const struct scratch *s = t->scratch;
+    struct sass_predicate innocent = unless(s->predicate);
+    emit_test(t, result->output, class, unless(REG_PT));
+    for (unsigned i = 0; i < result->input_count; i++) {
+        emit_test(t, result->inputs[i], class, innocent);
+        innocent = when(s->predicate);
+    }
+    innocent.negated = !innocent.negated;
+    emit(t->e, encode_vote(s->address, REG_PT, innocent));
+    emit(t->e, encode_logic(REG_PT, born, born, from_reg(s->address), REG_RZ, LUT_A | LUT_B));
+}
+
+/* The first test is short, and is all that healthy code runs. */
+static void emit_leave_unless_born(const struct tester *t, struct label done)
+{
+    const struct scratch *s = t->scratch;
+    for (unsigned i = 0; i < t->result_count; i++)
+        emit_test(t, t->results[i].output, FLOAT_INFINITE,
+                  i == 0 ? unless(REG_PT) : when(s->predicate));
+    emit_leave_unless_any(t, done);
+
+    sass_reg born = s->address + 1;
+    emit(t->e, encode_mov(born, from_number(0)));
+    for (unsigned i = 0; i < t->result_count; i++) {
+        emit_births(t, &t->results[i], FLOAT_INFINITE, born);
+        emit_births(t, &t->results[i], FLOAT_NAN, born);
+    }
+    probe_emit_mask(t->e, s, s->address, t->insn->guard);
+    emit(t->e,
+         encode_logic(s->predicate, REG_RZ, born, from_reg(s->address), REG_RZ, LUT_A & LUT_B));
+    emit_leave_unless_any(t, done);
+}
+
+void nan_emit(struct probe_channel *channel, const struct scratch *scratch, struct site *site,
+              const struct sass_insn *insn)
+{
+    struct tester t = {channel->e, scratch, .insn = insn};
+    t.result_count = sass_float_results(insn, t.results);
+    for (unsigned i = 0; i < t.result_count; i++)
+        t.results[i].output.reg = in_scratch(&t, t.results[i].output.reg);
+    for (unsigned i = 0; i < site->capture_count; i++) {
+        if (site->captures[i].after)
+            site->captures[i].reg = in_scratch(&t, site->captures[i].reg);
+    }
+
+    struct label done = emit_label(t.e);
+    scratch_borrow(t.e, scratch, site->waits);
+    channel_emit_selection(channel, scratch, done);
+    emit_copy(&t);
+    emit_leave_unless_born(&t, done);
+    event_send_before(channel, scratch, site);
+    emit_copy(&t); /* again, since sending took all the scratch */
+    event_send_after(channel, scratch, site);
+    emit_bind(t.e, done);
+    scratch_return(t.e, scratch);
+}

@@ -1,1 +1,0 @@
-add_component(races rewrite query)

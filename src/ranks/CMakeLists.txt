@@ -1,1 +1,0 @@
-add_component(ranks query)

@@ -1,0 +1,112 @@
+/* A probe's branches, calls and return addresses. */
+#include "base/util.h"
+#include "rewrite/verify/walk.h"
+#include "sass/encode.h"
+
+#include <stdlib.h>
+
+static bool is_landing_place(const struct walk *walk, uint32_t target)
+{
+    for (unsigned i = 0; i < min_u64(walk->target_count, MAX_TARGETS); i++) {
+        if (walk->targets[i] == target)
+            return target > walk->last_transfer;
+    }
+    return false;
+}
+
+static int compare_routine(const void *first, const void *routine)
+{
+    return compare_u64(*(const uint32_t *)first, ((const struct routine *)routine)->first);
+}
+
+static bool check_call(struct walk *walk, uint32_t target, struct error *err)
+{
+    const struct buffer *summaries = &walk->routines->summaries;
+    size_t count = summaries->size / sizeof(struct routine);
+    const struct routine *routine =
+        count ? bsearch(&target, summaries->data, count, sizeof *routine, compare_routine) : NULL;
+    if (!routine || walk->first >= walk->code->first_routine)
+        return broken(err, walk->at, "a probe's branch leads out of the probe");
+    if (walk->address_holder != routine->link || walk->return_address % SASS_WORD_BYTES ||
+        !is_landing_place(walk, walk->return_address / SASS_WORD_BYTES))
+        return broken(err, walk->at, "a routine would not return to the probe");
+    return borrowing_overwrite(walk, &routine->written, err);
+}
+
+bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    if (!walk_is_quiet(walk) || sass_get(insn->word, SASS_STALL) < SASS_BRANCH_STALL)
+        return broken(err, walk->at, "a branch is taken with work in flight");
+    if (walk->has_stowed && walk->stow_stage != STOW_RELOAD)
+        return broken(err, walk->at, "a branch may overwrite a stowed value");
+    if (insn->op == OP_RET) {
+        bool ends_routine = walk->first >= walk->code->first_routine && sass_always_runs(insn);
+        sass_reg pair = regset_next(&insn->uses, REG_R0);
+        bool has_address = pair == walk->address_holder && pair + 1 == walk->cleared;
+        if (!ends_routine || !has_address || sass_offset_address(insn, walk->at) != 0)
+            return broken(err, walk->at, "a return leads to the wrong place");
+        walk->end = walk->at + 1;
+        return true;
+    }
+
+    if (insn->offset % SASS_WORD_BYTES)
+        return broken(err, walk->at, "a branch leads into the middle of an instruction");
+    uint32_t target = sass_target(insn, walk->at);
+    if (target != 0 && target == walk->code->plain_copy && walk->end == walk->code->first_copy)
+        return true;
+    if (target > walk->at && target <= walk->end && walk->first < walk->code->first_routine) {
+        if (walk->reach > walk->at && walk->reach != target)
+            return broken(err, walk->at, "a probe's forward branches lead to different places");
+        walk->reach = target;
+        return true;
+    }
+    if (!is_landing_place(walk, target))
+        return check_call(walk, target, err);
+    return (insn->guard.reg == walk->voted && walk->voted != REG_PT) ||
+           broken(err, walk->at, "lanes may leave a probe's loop at different times");
+}
+
+/* It stands in for the program's own call, so all must be as that would find it. */
+bool flow_check_dispatch(const struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    if (!walk->before_pointer_call || insn->flow != FLOW_CALL_ABSOLUTE)
+        return broken(err, walk->at, "a call stands where the program has none");
+    if (!walk_is_quiet(walk) || regset_next(&walk->borrowed, 0) != REG_END)
+        return broken(err, walk->at, "a call is made before the probe has ended");
+    return true;
+}
+
+/* Follows a return address from the probe that makes it to the routine's RET. */
+bool flow_check_move(struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    const struct sass_operand *from = &insn->operands[1];
+    sass_reg to = insn->operands[0].reg;
+    if (!borrowing_overwrite(walk, &insn->defs, err))
+        return false;
+    if (!sass_always_runs(insn))
+        return true;
+
+    if (walk->first < walk->code->first_routine) {
+        walk->address_holder = from->kind == OPERAND_IMMEDIATE ? to : REG_RZ;
+        walk->return_address = (uint32_t)from->value;
+    } else if (from->kind == OPERAND_REGISTER && from->reg == REG_RZ) {
+        walk->cleared = to;
+    } else if (from->kind == OPERAND_REGISTER && !regset_has(&walk->written, from->reg)) {
+        walk->address_holder = to;
+        walk->link = from->reg;
+    }
+    return true;
+}
+
+/* The one write of a live register that lasts: it gives a moved LEPC its original result. */
+bool flow_check_correction(struct walk *walk, const struct sass_insn *insn, struct error *err)
+{
+    const struct sass_insn *lepc = walk->misplaced;
+    struct sass_word wanted = encode_add_to_pair(lepc->operands[0].reg, walk->address_holder);
+    wanted = encode_guarded(wanted, lepc->guard);
+    if (!are_alike(insn->word, wanted) || (int32_t)walk->return_address != walk->correction ||
+        walk->at < walk->reach)
+        return broken(err, walk->at, "a moved LEPC is corrected wrongly");
+    walk->misplaced = NULL;
+    return true;
+}

@@ -1,0 +1,36 @@
+/* One folder's entries, and which trace in it stands for each launch. */
+#pragma once
+
+#include "run/manifest.h"
+
+#include <dirent.h>
+
+struct run_folder {
+    char *prefix; /* empty, or ends with a slash */
+    struct dirent **entries;
+    int entry_count;
+    struct manifest manifest;
+    bool is_partial;          /* it knows of only one launch */
+    bool has_own_log;         /* and not CUTracer's, so each launch that ended has a line */
+    struct dictionary chosen; /* a launch's key, to the name of its best trace */
+};
+
+/* Reads the manifests too. */
+struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
+                                   struct error *err);
+
+/* The same for the sake of one trace, or of any if `name` is NULL. It accepts a folder that cannot
+   be listed, and returns NULL only if memory runs out. */
+struct run_folder *run_folder_open_around(struct span prefix, const char *name);
+void run_folder_close(struct run_folder *folder);
+
+/* A run's folder also holds logs, kernel events and reports. */
+bool is_trace_name(const char *name);
+
+/* Of the traces of the same launch as `name`, the one that holds the most: the native one, or else
+   the one that the manifest names. NULL if the folder has a manifest and `name` is not a launch's.
+ */
+const char *run_folder_choose(const struct run_folder *folder, const char *name);
+
+/* Whether the names differ only in the suffix of their format. */
+bool have_same_base(const char *left, const char *right);

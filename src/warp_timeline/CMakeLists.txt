@@ -1,1 +1,0 @@
-add_component(warp_timeline query analysis timeline)
