@@ -52,7 +52,7 @@ bench: all
 	$(GPU_PYTHON) bench/trace.py $(BENCH_OPTIONS)
 
 corpus: all setup-test
-	PYTHONPATH=tests build/venv/bin/python bench/rewrite.py $(CORPUS_OPTIONS)
+	PYTHONPATH=tests/helpers build/venv/bin/python bench/rewrite.py $(CORPUS_OPTIONS)
 
 fuzz: fuzzers
 	scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)

@@ -1,4 +1,4 @@
-/* Every figure is from what ptxas 13.0 emits for the target; tests/test_dialects.py checks that. */
+/* Every figure is from what ptxas 13.0 emits; tests/sass/test_dialects.py checks that. */
 #include "sass/dialect.h"
 
 #include "base/util.h"

@@ -1,4 +1,4 @@
-/* Shows and edits cubins for tests/test_cubin*.py.
+/* Shows and edits cubins for tests/cubin/test_cubin.py.
 
    usage: cubin_tool FILE STEP...
 

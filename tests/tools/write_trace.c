@@ -1,4 +1,4 @@
-/* Drives the trace writers for tests/test_formats.py.
+/* Drives the trace writers for tests/trace/test_formats.py.
  *
  *   write_trace random FORMAT PATH SEED BATCHES SIZE_LIMIT   prints the records and bytes written
  *   write_trace lines FORMAT PATH                            copies NDJSON from stdin

@@ -14,7 +14,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 # Every command of these is run. Elsewhere, commands name files that stand for the reader's own.
 GUIDES = {
     path.stem: path

@@ -8,9 +8,9 @@ from python_package import run_under_sanitizers
 @pytest.mark.parametrize(
     "words",
     [
-        ["tests/test_vliw_python.py"],
+        ["tests/vliw/test_vliw_python.py"],
         [
-            *("tests/test_python_query.py", "tests/test_arrow.py"),
+            *("tests/python/test_python_query.py", "tests/python/test_arrow.py"),
             *("-k", "not (fresh_interpreter or dataframe_libraries or parquet or test_sass)"),
         ],
     ],

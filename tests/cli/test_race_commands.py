@@ -13,7 +13,7 @@ import pytest
 
 from session_host import read_json_lines
 
-SCRIPT = [sys.executable, "-S", str(Path(__file__).with_name("scripted_race.py"))]
+SCRIPT = [sys.executable, "-S", str(Path(__file__).parents[1] / "helpers/scripted_race.py")]
 
 
 @pytest.fixture

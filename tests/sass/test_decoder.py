@@ -49,7 +49,7 @@ RATIONED = {"DADD", "DMUL", "DFMA", "DSETP", "DMMA", "F2F", "F2I", "I2F", "FRND"
 # An architecture is tested if it has a table of encodings. Choose one with `-k sm80`.
 TABLES = {
     int(path.name.removeprefix("sm").partition("_")[0]): path
-    for path in Path(__file__).parent.glob("data/sm*_encodings.txt")
+    for path in Path(__file__).parents[1].glob("data/sm*_encodings.txt")
 }
 
 

@@ -119,7 +119,7 @@ def test_real_nvdisasm(host, nvdisasm, options):
 
 def test_functions_listed_together_read_as_they_do_alone(host, nvdisasm, nvcc, tmp_path):
     cubin = tmp_path / "control.cubin"
-    source = Path(__file__).parent / "kernels/cubin_features.cu"
+    source = Path(__file__).parents[1] / "kernels/cubin_features.cu"
     subprocess.run([nvcc, "-std=c++20", "-cubin", "-arch=sm_90a", source, "-o", cubin], check=True)
     paths = {}
     for section in Cubin(cubin).sections:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "data/vliw"
+FOLDER = Path(__file__).parents[1] / "data/vliw"
 NAMES = sorted(path.name.split(".")[0] for path in FOLDER.glob("*.expected.json"))
 
 

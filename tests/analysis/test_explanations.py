@@ -8,7 +8,7 @@ import pytest
 
 import planted_hangs
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 HANGS = sorted(path.stem for path in planted_hangs.EXAMPLES.glob("hangs/*.cu"))
 
 

@@ -1,6 +1,6 @@
 """Extracts one architecture's cubins from the CUDA toolkit's libraries, for tests to read.
 
-    python tests/corpus.py [--sm N] [--sample N] [--library NAME]... [--output FOLDER]
+    python tests/helpers/corpus.py [--sm N] [--sample N] [--library NAME]... [--output FOLDER]
 
 prints the path of each cubin. Nothing is printed where the libraries are absent.
 """
@@ -18,7 +18,7 @@ from pathlib import Path
 
 import zstandard
 
-DEFAULT_FOLDER = Path(__file__).resolve().parent.parent / "build" / "corpus"
+DEFAULT_FOLDER = Path(__file__).resolve().parents[2] / "build" / "corpus"
 DEFAULT_LIBRARIES = ("cublas", "cublasLt", "cudnn")
 HOPPER = 90
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from command_line import parse_lines
 from session_host import Host, only, read_json_lines
 
-SOURCES = Path(__file__).parent
+SOURCES = Path(__file__).parents[1]
 MOVED_ASIDE = re.compile("cutracer: the earlier run's files were moved to .*\n")
 
 

@@ -42,7 +42,7 @@ def run_under_sanitizers(folder, *words):
         "PYTHONMALLOC": "malloc",
     }
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "--capture=sys", *words]
-    command.append(f"--override-ini=pythonpath={folder / 'python'} tests")
+    command.append(f"--override-ini=pythonpath={folder / 'python'} tests/helpers")
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
