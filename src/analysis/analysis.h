@@ -20,7 +20,7 @@ struct excerpt {
 };
 
 /* What is known of a launch that stopped, besides its records. */
-struct scene {
+struct launch_end {
     const char *cause;              /* NULL if it is not known */
     const struct kernel_code *code; /* likewise */
     uint64_t folded_records;
@@ -44,7 +44,7 @@ struct analysis {
     void (*add_events)(void *state, const struct wire_plan *plan, const struct wire_batch *batch);
 
     /* NULL, or tells in words and as JSON why the launch did not end. */
-    bool (*explain)(void *state, const struct scene *scene, struct buffer *text,
+    bool (*explain)(void *state, const struct launch_end *end, struct buffer *text,
                     struct buffer *json, struct error *err);
 
     /* Appends the report, if there is anything to report, and frees the state. */

@@ -34,8 +34,8 @@ static bool explain_state(const struct analysis *analysis, void *state,
         kernel_code_open(trace_reader_launch(reader)->kernel, trace_reader_name(reader), &problem);
     if (!code)
         trace_warn(options, "no source lines are shown: %s", problem.message);
-    struct scene scene = {.cause = trace_reader_incomplete(reader), .code = code};
-    bool ok = analysis->explain(state, &scene, text, json, err);
+    struct launch_end end = {.cause = trace_reader_incomplete(reader), .code = code};
+    bool ok = analysis->explain(state, &end, text, json, err);
     kernel_code_free(code);
     return ok;
 }

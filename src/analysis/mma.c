@@ -70,12 +70,12 @@ struct guard {
 };
 
 /* `release` is NO_INSTRUCTION where the MMA's own warp does the writing. */
-struct clash {
+struct early_refill {
     uint32_t write;
     uint32_t release;
 };
 
-struct clashes {
+struct refill_tally {
     uint64_t count;
     uint32_t mma; /* the lowest, and its lowest operand */
     uint32_t cell;
@@ -89,7 +89,7 @@ struct pipeline {
     struct dictionary warps;
     struct dictionary guards;   /* by barrier */
     struct dictionary releases; /* to a uint64_t count */
-    struct dictionary clashes;
+    struct dictionary early_refills;
     bool expects_copy_source;
     bool failed;
 };
@@ -106,7 +106,7 @@ static void *mma_start(const struct trace_launch *launch)
         .warps.item_size = sizeof(struct warp),
         .guards.item_size = sizeof(struct guard),
         .releases.item_size = sizeof(uint64_t),
-        .clashes.item_size = sizeof(struct clashes),
+        .early_refills.item_size = sizeof(struct refill_tally),
     };
     decoded_init(&pipeline->code, launch->kernel);
     return pipeline;
@@ -122,19 +122,18 @@ static struct running *running_at(const struct warp *warp, size_t index)
     return (struct running *)warp->running.data + index;
 }
 
-static void add_clash(struct pipeline *pipeline, struct clash clash, uint32_t mma, uint32_t cell,
-                      uint64_t count)
+static void add_early_refill(struct pipeline *pipeline, struct early_refill refill, uint32_t mma,
+                             uint32_t cell, uint64_t count)
 {
-    struct clashes *clashes = dictionary_add(&pipeline->clashes, KEY_OF(clash));
-    pipeline->failed |= !clashes;
-    if (!clashes)
+    struct refill_tally *tally = dictionary_add(&pipeline->early_refills, KEY_OF(refill));
+    pipeline->failed |= !tally;
+    if (!tally)
         return;
-    if (clashes->count == 0 || mma < clashes->mma ||
-        (mma == clashes->mma && cell < clashes->cell)) {
-        clashes->mma = mma;
-        clashes->cell = cell;
+    if (tally->count == 0 || mma < tally->mma || (mma == tally->mma && cell < tally->cell)) {
+        tally->mma = mma;
+        tally->cell = cell;
     }
-    clashes->count += count;
+    tally->count += count;
 }
 
 static void remember_writer(struct warp *warp, uint32_t opcode_id)
@@ -162,8 +161,8 @@ static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opc
     for (size_t i = 0; i < running_count(warp); i++) {
         const struct running *read = running_at(warp, i);
         if (read->cell >= range.first && read->cell < range.end) {
-            add_clash(pipeline, (struct clash){opcode_id, NO_INSTRUCTION}, read->opcode_id,
-                      read->cell, 1);
+            add_early_refill(pipeline, (struct early_refill){opcode_id, NO_INSTRUCTION},
+                             read->opcode_id, read->cell, 1);
             return;
         }
     }
@@ -333,21 +332,22 @@ static void find_early_releases(struct pipeline *pipeline)
         dictionary_copy_key(&pipeline->releases, i, &release);
         const struct guard *guard = dictionary_find(&pipeline->guards, KEY_OF(release.barrier));
         if (guard && !guard->counts_bytes && cells_have(&guard->written, release.cell))
-            add_clash(pipeline, (struct clash){guard->transfer, release.arrival}, release.mma,
-                      release.cell, *(const uint64_t *)dictionary_item(&pipeline->releases, i));
+            add_early_refill(pipeline, (struct early_refill){guard->transfer, release.arrival},
+                             release.mma, release.cell,
+                             *(const uint64_t *)dictionary_item(&pipeline->releases, i));
     }
 }
 
-static void report_clash(struct clash clash, const struct clashes *clashes,
-                         struct findings *findings)
+static void report_early_refill(struct early_refill refill, const struct refill_tally *tally,
+                                struct findings *findings)
 {
-    bool is_release = clash.release != NO_INSTRUCTION;
-    uint32_t offset = clashes->cell * CELL_BYTES;
+    bool is_release = refill.release != NO_INSTRUCTION;
+    uint32_t offset = tally->cell * CELL_BYTES;
     struct finding *finding =
         findings_add(findings, is_release ? "released_early" : "refilled_early", SEVERITY_ERROR,
-                     is_release ? clash.release : clash.write, clashes->count);
-    finding_relate(finding, "mma", clashes->mma);
-    finding_relate(finding, "refill", is_release ? clash.write : NO_INSTRUCTION);
+                     is_release ? refill.release : refill.write, tally->count);
+    finding_relate(finding, "mma", tally->mma);
+    finding_relate(finding, "refill", is_release ? refill.write : NO_INSTRUCTION);
     fact_number(&finding->facts, "shared_offset", offset);
     buffer_printf(&finding->message,
                   "This %s the buffer at 0x%x, which an MMA may still read.\n"
@@ -423,8 +423,9 @@ static void report_multipliers(const struct pipeline *pipeline, struct findings 
 
 static void pipeline_free(struct pipeline *pipeline)
 {
-    struct dictionary *all[] = {&pipeline->multipliers, &pipeline->writers,  &pipeline->warps,
-                                &pipeline->guards,      &pipeline->releases, &pipeline->clashes};
+    struct dictionary *all[] = {&pipeline->multipliers, &pipeline->writers,
+                                &pipeline->warps,       &pipeline->guards,
+                                &pipeline->releases,    &pipeline->early_refills};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         dictionary_free(all[i]);
     decoded_free(&pipeline->code);
@@ -446,17 +447,17 @@ static bool waits(const struct sass_insn *insn)
     return insn->flags & INSN_WGMMA_WAIT || sass_describe_sync(insn).kind == SYNC_MBARRIER_TEST;
 }
 
-static void report_clashes(struct pipeline *pipeline, struct findings *findings)
+static void report_early_refills(struct pipeline *pipeline, struct findings *findings)
 {
     if (kernel_leaves_out(pipeline->kernel, waits)) {
         findings_add_narrowed(findings, "no refill is called early");
         return;
     }
     find_early_releases(pipeline);
-    for (size_t i = 0; i < pipeline->clashes.count; i++) {
-        struct clash clash;
-        dictionary_copy_key(&pipeline->clashes, i, &clash);
-        report_clash(clash, dictionary_item(&pipeline->clashes, i), findings);
+    for (size_t i = 0; i < pipeline->early_refills.count; i++) {
+        struct early_refill refill;
+        dictionary_copy_key(&pipeline->early_refills, i, &refill);
+        report_early_refill(refill, dictionary_item(&pipeline->early_refills, i), findings);
     }
 }
 
@@ -466,7 +467,7 @@ static void mma_conclude(void *state, bool is_whole, struct findings *findings)
     struct pipeline *pipeline = state;
     findings_add_unmodelled(findings, kernel_find(pipeline->kernel, is_other_mma),
                             "Only wgmma is followed, not mma.sync or tcgen05.mma such as this.");
-    report_clashes(pipeline, findings);
+    report_early_refills(pipeline, findings);
     report_multipliers(pipeline, findings);
     for (size_t i = 0; i < pipeline->warps.count; i++) {
         struct warp *warp = dictionary_item(&pipeline->warps, i);

@@ -74,7 +74,7 @@ static void note_poll(struct deadlock *deadlock, struct warp_path *path,
         .location.address = record->memory.addresses[lane],
         .location.cta = record->warp / launch_warps_per_cta(deadlock->paths.launch),
         .location.is_shared = memory->space == SPACE_SHARED,
-        .value = is_mbarrier ? signals_evaluate(&deadlock->signals, sync.parity, lane)
+        .value = is_mbarrier ? sync_history_evaluate(&deadlock->history, sync.parity, lane)
                              : (uint64_t)(memory->size > 4 ? words[1] : 0) << 32 | words[0],
         .opcode_id = record->opcode_id,
         .is_mbarrier = is_mbarrier,
@@ -87,22 +87,23 @@ static void add(void *state, const struct record *record)
     if (record->active_mask == 0 || launch_warp_count(deadlock->paths.launch) == 0)
         return;
     struct warp_path *path = warp_paths_add(&deadlock->paths, record);
-    signals_add(&deadlock->signals, &deadlock->paths, path, record);
+    sync_history_add(&deadlock->history, &deadlock->paths, path, record);
     if (path && record->type == MODE_MEM_VALUE && record->memory.is_load)
         note_poll(deadlock, path, record);
 }
 
 /* An mbarrier is the likeliest thing for a loop to wait on, and then a word that a warp wrote. */
-static int interest_of(const struct signals *signals, const struct poll *poll)
+static int interest_of(const struct sync_history *history, const struct poll *poll)
 {
     if (poll->is_mbarrier)
         return 2;
-    return signals_find_writer(signals, poll->location, (uint32_t)poll->value).happened;
+    return sync_history_find_writer(history, poll->location, (uint32_t)poll->value).happened;
 }
 
-static bool comes_before(const struct signals *signals, const struct poll *a, const struct poll *b)
+static bool comes_before(const struct sync_history *history, const struct poll *a,
+                         const struct poll *b)
 {
-    int difference = interest_of(signals, a) - interest_of(signals, b);
+    int difference = interest_of(history, a) - interest_of(history, b);
     if (difference != 0)
         return difference > 0;
     if (a->opcode_id != b->opcode_id)
@@ -111,7 +112,7 @@ static bool comes_before(const struct signals *signals, const struct poll *a, co
 }
 
 /* The places that the loop reads, the likeliest first. */
-static size_t list_polls(const struct signals *signals, const struct warp_path *path,
+static size_t list_polls(const struct sync_history *history, const struct warp_path *path,
                          struct loop loop, const struct poll *polls[POLLS_KEPT])
 {
     size_t count = 0;
@@ -120,7 +121,7 @@ static size_t list_polls(const struct signals *signals, const struct warp_path *
         if (poll->step + loop.length <= path->steps.total)
             break;
         size_t at = count++;
-        for (; at > 0 && comes_before(signals, poll, polls[at - 1]); at--)
+        for (; at > 0 && comes_before(history, poll, polls[at - 1]); at--)
             polls[at] = polls[at - 1];
         polls[at] = poll;
     }
@@ -166,11 +167,11 @@ static struct loop find_wait(const struct warp_path *path)
     return polls_in_vain(path, loop) ? loop : (struct loop){0};
 }
 
-static struct group_key key_of_loop(const struct signals *signals, const struct warp_path *path,
-                                    struct loop loop)
+static struct group_key key_of_loop(const struct sync_history *history,
+                                    const struct warp_path *path, struct loop loop)
 {
     const struct poll *polls[POLLS_KEPT];
-    if (list_polls(signals, path, loop, polls) > 0)
+    if (list_polls(history, path, loop, polls) > 0)
         return (struct group_key){polls[0]->is_mbarrier ? AT_MBARRIER : POLLING,
                                   polls[0]->opcode_id};
     uint32_t first = UINT32_MAX;
@@ -179,11 +180,11 @@ static struct group_key key_of_loop(const struct signals *signals, const struct 
     return (struct group_key){LOOPING, first};
 }
 
-static void join_group(struct story *story, struct dictionary *groups, struct group_key key,
+static void join_group(struct explanation *out, struct dictionary *groups, struct group_key key,
                        uint32_t warp)
 {
     struct group *group = dictionary_add(groups, KEY_OF(key));
-    story->failed |= !group;
+    out->failed |= !group;
     if (group) {
         group->key = key;
         number_set_add(&group->warps, warp, 1);
@@ -191,75 +192,76 @@ static void join_group(struct story *story, struct dictionary *groups, struct gr
 }
 
 /* Some lanes of a warp may be at a barrier while others loop, which puts it in two groups. */
-static void place_warp(struct story *story, const struct signals *signals,
+static void place_warp(struct explanation *out, const struct sync_history *history,
                        struct dictionary *groups, uint32_t warp)
 {
-    const struct warp_path *path = id_map_get(&story->paths->live, warp);
+    const struct warp_path *path = id_map_get(&out->paths->live, warp);
     uint32_t exit;
-    if (warp_paths_exit(story->paths, warp, &exit)) {
-        join_group(story, groups, (struct group_key){EXITED, exit}, warp);
+    if (warp_paths_exit(out->paths, warp, &exit)) {
+        join_group(out, groups, (struct group_key){EXITED, exit}, warp);
         return;
     }
     struct loop loop = find_wait(path);
     if (path->blocked_lanes)
-        join_group(story, groups, (struct group_key){AT_BARRIER, path->blocked_at}, warp);
+        join_group(out, groups, (struct group_key){AT_BARRIER, path->blocked_at}, warp);
     if (loop.length > 0)
-        join_group(story, groups, key_of_loop(signals, path, loop), warp);
+        join_group(out, groups, key_of_loop(history, path, loop), warp);
     else if (!path->blocked_lanes)
-        join_group(story, groups, (struct group_key){RUNNING, warp_path_step(path, 0)->opcode_id},
+        join_group(out, groups, (struct group_key){RUNNING, warp_path_step(path, 0)->opcode_id},
                    warp);
 }
 
-static void explain_loop(struct story *story, struct json_object *entry,
-                         const struct signals *signals, const struct warp_path *path)
+static void explain_loop(struct explanation *out, struct json_object *entry,
+                         const struct sync_history *history, const struct warp_path *path)
 {
     struct loop loop = find_wait(path);
     const struct poll *polls[POLLS_KEPT];
-    size_t count = list_polls(signals, path, loop, polls);
-    story_number(story, entry, "loop_length", loop.length);
-    story_flag(story, entry, "loop_changes", loop.changes);
+    size_t count = list_polls(history, path, loop, polls);
+    explanation_number(out, entry, "loop_length", loop.length);
+    explanation_flag(out, entry, "loop_changes", loop.changes);
     if (loop.changes)
-        story_say(story, "Its loop changes something, such as a count or a time, but not what it "
-                         "reads.");
+        explanation_say(out,
+                        "Its loop changes something, such as a count or a time, but not what it "
+                        "reads.");
 
-    struct json_object *list = story_array(story, entry, "polls");
+    struct json_object *list = explanation_array(out, entry, "polls");
     for (size_t i = 0; i < count; i++) {
-        size_t text_size = story->text->size;
-        struct json_object *item = story_object(story, list, NULL);
+        size_t text_size = out->text->size;
+        struct json_object *item = explanation_object(out, list, NULL);
         if (polls[i]->is_mbarrier)
-            explain_mbarrier(story, item, signals, polls[i]);
+            explain_mbarrier(out, item, history, polls[i]);
         else
-            explain_polled_word(story, item, signals, polls[i], i == 0);
+            explain_polled_word(out, item, history, polls[i], i == 0);
         if (i >= POLLS_IN_TEXT)
-            story->text->size = text_size;
+            out->text->size = text_size;
     }
     if (count > POLLS_IN_TEXT)
-        story_say(story, "The JSON has %zu more places that it reads.", count - POLLS_IN_TEXT);
+        explanation_say(out, "The JSON has %zu more places that it reads.", count - POLLS_IN_TEXT);
 }
 
-static void explain_group(struct story *story, struct json_object *list,
-                          const struct signals *signals, const struct group *group)
+static void explain_group(struct explanation *out, struct json_object *list,
+                          const struct sync_history *history, const struct group *group)
 {
-    struct json_object *entry = story_object(story, list, NULL);
-    story_string(story, entry, "state", kinds[group->key.kind].name);
-    story_number(story, entry, "warp_count", group->warps.count);
-    story_ranges(story, entry, "warps", &group->warps);
-    story_say(story, "%s: %s", kinds[group->key.kind].words,
-              number_set_phrase(&group->warps, "warp").text);
-    story_place(story, entry, group->key.opcode_id);
+    struct json_object *entry = explanation_object(out, list, NULL);
+    explanation_string(out, entry, "state", kinds[group->key.kind].name);
+    explanation_number(out, entry, "warp_count", group->warps.count);
+    explanation_ranges(out, entry, "warps", &group->warps);
+    explanation_say(out, "%s: %s", kinds[group->key.kind].words,
+                    number_set_phrase(&group->warps, "warp").text);
+    explanation_place(out, entry, group->key.opcode_id);
     if (group->key.kind >= RUNNING)
         return;
 
     uint32_t first = (uint32_t)number_set_first(&group->warps);
-    const struct warp_path *path = id_map_get(&story->paths->live, first);
-    story->depth++;
+    const struct warp_path *path = id_map_get(&out->paths->live, first);
+    out->depth++;
     if (group->warps.count > 1)
-        story_say(story, "As seen by %s:", story_warp_phrase(story, first).text);
+        explanation_say(out, "As seen by %s:", explanation_warp_phrase(out, first).text);
     if (path && group->key.kind == AT_BARRIER)
-        explain_barrier(story, entry, signals, path);
+        explain_barrier(out, entry, history, path);
     else if (path)
-        explain_loop(story, entry, signals, path);
-    story->depth--;
+        explain_loop(out, entry, history, path);
+    out->depth--;
 }
 
 static int by_kind_and_place(const struct dictionary *groups, size_t left, size_t right)
@@ -271,26 +273,26 @@ static int by_kind_and_place(const struct dictionary *groups, size_t left, size_
     return (a.opcode_id > b.opcode_id) - (a.opcode_id < b.opcode_id);
 }
 
-static void explain_groups(struct story *story, const struct signals *signals)
+static void explain_groups(struct explanation *out, const struct sync_history *history)
 {
     struct buffer warps = {0};
     struct dictionary groups = {.item_size = sizeof(struct group)};
-    warp_paths_list(&story->paths->live, &warps);
-    warp_paths_list(&story->paths->exits, &warps);
+    warp_paths_list(&out->paths->live, &warps);
+    warp_paths_list(&out->paths->exits, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++)
-        place_warp(story, signals, &groups, ((const uint32_t *)warps.data)[i]);
+        place_warp(out, history, &groups, ((const uint32_t *)warps.data)[i]);
 
     size_t *order = dictionary_sort(&groups, by_kind_and_place);
-    struct json_object *list = story_array(story, story->root, "groups");
+    struct json_object *list = explanation_array(out, out->root, "groups");
     for (size_t i = 0; order && i < groups.count; i++) {
-        size_t text_size = story->text->size;
-        explain_group(story, list, signals, dictionary_item(&groups, order[i]));
+        size_t text_size = out->text->size;
+        explain_group(out, list, history, dictionary_item(&groups, order[i]));
         if (i >= GROUPS_IN_TEXT)
-            story->text->size = text_size;
+            out->text->size = text_size;
     }
     if (groups.count > GROUPS_IN_TEXT)
-        story_say(story, "The JSON has %zu more groups.", groups.count - GROUPS_IN_TEXT);
-    story->failed |= !order || warps.failed;
+        explanation_say(out, "The JSON has %zu more groups.", groups.count - GROUPS_IN_TEXT);
+    out->failed |= !order || warps.failed;
 
     for (size_t i = 0; i < groups.count; i++)
         buffer_free(&((struct group *)dictionary_item(&groups, i))->warps.ranges);
@@ -299,67 +301,69 @@ static void explain_groups(struct story *story, const struct signals *signals)
     free(order);
 }
 
-static void explain_census(struct story *story)
+static void explain_census(struct explanation *out)
 {
-    struct roll_call roll;
-    story_call_roll(story, &roll);
-    struct json_object *warps = story_object(story, story->root, "warps");
-    story_number(story, warps, "total", launch_warp_count(story->paths->launch));
-    story_ranges(story, warps, "unfinished", &roll.live);
-    story_ranges(story, warps, "exited", &roll.exited);
-    story_ranges(story, warps, "never_started", &roll.unseen);
-    if (roll.unseen.count > 0)
-        story_say(story, "Never started: %s", number_set_phrase(&roll.unseen, "warp").text);
-    roll_call_free(&roll);
+    struct warp_states states;
+    warp_states_sort(out, &states);
+    struct json_object *warps = explanation_object(out, out->root, "warps");
+    explanation_number(out, warps, "total", launch_warp_count(out->paths->launch));
+    explanation_ranges(out, warps, "unfinished", &states.live);
+    explanation_ranges(out, warps, "exited", &states.exited);
+    explanation_ranges(out, warps, "never_started", &states.unseen);
+    if (states.unseen.count > 0)
+        explanation_say(out, "Never started: %s", number_set_phrase(&states.unseen, "warp").text);
+    warp_states_free(&states);
 }
 
-static void explain_excerpt(struct story *story, struct json_object *list,
+static void explain_excerpt(struct explanation *out, struct json_object *list,
                             const struct excerpt *excerpt)
 {
-    struct json_object *entry = story_object(story, list, NULL);
-    story_string(story, entry, "file", excerpt->file);
-    story_number(story, entry, "whole_bytes", excerpt->whole_bytes);
-    story_number(story, entry, "last_steps", excerpt->last_steps);
-    story_flag(story, entry, "has_every_warp", excerpt->has_every_warp);
-    story_say(story,
-              "%s took %" PRIu64 " MiB, and was cut to the last %" PRIu64 " step%s of %s. "
-              "CUTRACER_HANG_LIMIT_MB=0 keeps it whole.",
-              excerpt->file, divide_up(excerpt->whole_bytes, 1 << 20), excerpt->last_steps,
-              plural_s(excerpt->last_steps),
-              excerpt->has_every_warp ? "each unfinished warp" : "the first unfinished warps");
+    struct json_object *entry = explanation_object(out, list, NULL);
+    explanation_string(out, entry, "file", excerpt->file);
+    explanation_number(out, entry, "whole_bytes", excerpt->whole_bytes);
+    explanation_number(out, entry, "last_steps", excerpt->last_steps);
+    explanation_flag(out, entry, "has_every_warp", excerpt->has_every_warp);
+    explanation_say(out,
+                    "%s took %" PRIu64 " MiB, and was cut to the last %" PRIu64 " step%s of %s. "
+                    "CUTRACER_HANG_LIMIT_MB=0 keeps it whole.",
+                    excerpt->file, divide_up(excerpt->whole_bytes, 1 << 20), excerpt->last_steps,
+                    plural_s(excerpt->last_steps),
+                    excerpt->has_every_warp ? "each unfinished warp"
+                                            : "the first unfinished warps");
 }
 
-static void explain_omissions(struct story *story, const struct scene *scene)
+static void explain_omissions(struct explanation *out, const struct launch_end *end)
 {
-    if (scene->folded_records > 0) {
-        story_number(story, story->root, "folded_records", scene->folded_records);
-        story_say(story, "%" PRIu64 " records that repeat these or earlier loops were folded away.",
-                  scene->folded_records);
+    if (end->folded_records > 0) {
+        explanation_number(out, out->root, "folded_records", end->folded_records);
+        explanation_say(out,
+                        "%" PRIu64 " records that repeat these or earlier loops were folded away.",
+                        end->folded_records);
     }
     struct json_object *list = NULL;
-    for (size_t i = 0; i < scene->excerpt_count; i++) {
-        if (!scene->excerpts[i].file)
+    for (size_t i = 0; i < end->excerpt_count; i++) {
+        if (!end->excerpts[i].file)
             continue;
-        list = list ? list : story_array(story, story->root, "excerpts");
-        explain_excerpt(story, list, &scene->excerpts[i]);
+        list = list ? list : explanation_array(out, out->root, "excerpts");
+        explain_excerpt(out, list, &end->excerpts[i]);
     }
 }
 
-static bool explain(void *state, const struct scene *scene, struct buffer *text,
+static bool explain(void *state, const struct launch_end *end, struct buffer *text,
                     struct buffer *json, struct error *err)
 {
     struct deadlock *deadlock = state;
     if (deadlock->paths.failed)
         return fail_memory(err);
-    if (scene->cause && strstr(scene->cause, ONLY_AN_EXCERPT))
+    if (end->cause && strstr(end->cause, ONLY_AN_EXCERPT))
         return fail(err, "in this trace " ONLY_AN_EXCERPT ", which cannot explain the hang; the "
                          "_hang.json beside it was made from all the records");
-    struct story story;
-    story_begin(&story, &deadlock->paths, scene, text);
-    explain_groups(&story, &deadlock->signals);
-    explain_census(&story);
-    explain_omissions(&story, scene);
-    return story_end(&story, true, json, err);
+    struct explanation out;
+    explanation_begin(&out, &deadlock->paths, end, text);
+    explain_groups(&out, &deadlock->history);
+    explain_census(&out);
+    explain_omissions(&out, end);
+    return explanation_end(&out, true, json, err);
 }
 
 static bool finish(void *state, struct buffer *report, struct error *err)
@@ -368,7 +372,7 @@ static bool finish(void *state, struct buffer *report, struct error *err)
     (void)err;
     struct deadlock *deadlock = state;
     warp_paths_free(&deadlock->paths);
-    signals_free(&deadlock->signals);
+    sync_history_free(&deadlock->history);
     free(deadlock);
     return true;
 }

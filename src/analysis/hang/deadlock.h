@@ -23,15 +23,15 @@ enum {
 
 struct deadlock {
     struct warp_paths paths;
-    struct signals signals;
+    struct sync_history history;
 };
 
-void explain_barrier(struct story *story, struct json_object *group, const struct signals *signals,
-                     const struct warp_path *path);
-void explain_mbarrier(struct story *story, struct json_object *entry, const struct signals *signals,
-                      const struct poll *poll);
-void explain_polled_word(struct story *story, struct json_object *entry,
-                         const struct signals *signals, const struct poll *poll,
+void explain_barrier(struct explanation *out, struct json_object *group,
+                     const struct sync_history *history, const struct warp_path *path);
+void explain_mbarrier(struct explanation *out, struct json_object *entry,
+                      const struct sync_history *history, const struct poll *poll);
+void explain_polled_word(struct explanation *out, struct json_object *entry,
+                         const struct sync_history *history, const struct poll *poll,
                          bool has_said_place);
 
 struct warp_counts {

@@ -3,46 +3,46 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static struct json_object *tell_deed(struct story *story, struct json_object *parent,
-                                     const char *key, const char *lead, struct deed deed)
+static struct json_object *explain_op(struct explanation *out, struct json_object *parent,
+                                      const char *key, const char *lead, struct sync_op op)
 {
-    if (!deed.happened)
+    if (!op.happened)
         return NULL;
     uint32_t exit;
-    bool has_exited = warp_paths_exit(story->paths, deed.warp, &exit);
-    struct json_object *entry = story_object(story, parent, key);
-    story_number(story, entry, "warp", deed.warp);
-    story_flag(story, entry, "has_exited", has_exited);
-    if (deed.time != 0)
-        story_number(story, entry, "gpu_time", deed.time);
-    if (deed.has_amount)
-        story_number(story, entry, "value", deed.amount);
-    story_say(story, "%s by %s%s", lead, story_warp_phrase(story, deed.warp).text,
-              has_exited ? ", which has exited" : "");
-    story_place(story, entry, deed.opcode_id);
+    bool has_exited = warp_paths_exit(out->paths, op.warp, &exit);
+    struct json_object *entry = explanation_object(out, parent, key);
+    explanation_number(out, entry, "warp", op.warp);
+    explanation_flag(out, entry, "has_exited", has_exited);
+    if (op.time != 0)
+        explanation_number(out, entry, "gpu_time", op.time);
+    if (op.has_amount)
+        explanation_number(out, entry, "value", op.amount);
+    explanation_say(out, "%s by %s%s", lead, explanation_warp_phrase(out, op.warp).text,
+                    has_exited ? ", which has exited" : "");
+    explanation_place(out, entry, op.opcode_id);
     return entry;
 }
 
-static void tell_warps(struct story *story, struct json_object *parent, const char *key,
+static void tell_warps(struct explanation *out, struct json_object *parent, const char *key,
                        const char *lead, struct number_set *warps)
 {
-    story_ranges(story, parent, key, warps);
+    explanation_ranges(out, parent, key, warps);
     if (warps->count > 0)
-        story_say(story, "%s: %s", lead, number_set_phrase(warps, "warp").text);
+        explanation_say(out, "%s: %s", lead, number_set_phrase(warps, "warp").text);
     buffer_free(&warps->ranges);
 }
 
 static size_t arriver_count(const struct barrier *barrier)
 {
-    return barrier ? barrier->arrivers.size / sizeof(struct deed) : 0;
+    return barrier ? barrier->arrivers.size / sizeof(struct sync_op) : 0;
 }
 
-static struct deed arriver_at(const struct barrier *barrier, size_t index)
+static struct sync_op arriver_at(const struct barrier *barrier, size_t index)
 {
-    return ((const struct deed *)barrier->arrivers.data)[index];
+    return ((const struct sync_op *)barrier->arrivers.data)[index];
 }
 
-static struct deed last_arrival(const struct barrier *barrier, struct deed last)
+static struct sync_op last_arrival(const struct barrier *barrier, struct sync_op last)
 {
     for (size_t i = 0; i < arriver_count(barrier); i++) {
         if (arriver_at(barrier, i).time >= last.time)
@@ -60,31 +60,31 @@ static uint32_t meeting_place(const struct trace_launch *launch, uint32_t warp, 
     return barrier == CLUSTER_BARRIER ? place.cluster : place.cta;
 }
 
-static void name_barrier(struct story *story, struct json_object *entry,
+static void name_barrier(struct explanation *out, struct json_object *entry,
                          const struct warp_path *path)
 {
     if (path->barrier == CLUSTER_BARRIER) {
-        story_string(story, entry, "name", "cluster");
-        story_say(story, "The cluster's barrier needs every thread that has not exited.");
+        explanation_string(out, entry, "name", "cluster");
+        explanation_say(out, "The cluster's barrier needs every thread that has not exited.");
         return;
     }
-    story_number(story, entry, "name", path->barrier);
-    story_number(story, entry, "threads", path->barrier_threads);
+    explanation_number(out, entry, "name", path->barrier);
+    explanation_number(out, entry, "threads", path->barrier_threads);
     if (path->barrier_threads > 0)
-        story_say(story, "Barrier %u needs %u threads.", path->barrier, path->barrier_threads);
+        explanation_say(out, "Barrier %u needs %u threads.", path->barrier, path->barrier_threads);
     else
-        story_say(story, "Barrier %u%s needs every thread of the CTA that has not exited.",
-                  path->barrier, path->barrier == 0 ? " (__syncthreads)" : "");
+        explanation_say(out, "Barrier %u%s needs every thread of the CTA that has not exited.",
+                        path->barrier, path->barrier == 0 ? " (__syncthreads)" : "");
 }
 
-void explain_barrier(struct story *story, struct json_object *group, const struct signals *signals,
-                     const struct warp_path *path)
+void explain_barrier(struct explanation *out, struct json_object *group,
+                     const struct sync_history *history, const struct warp_path *path)
 {
-    const struct warp_paths *paths = story->paths;
-    struct json_object *entry = story_object(story, group, "barrier");
+    const struct warp_paths *paths = out->paths;
+    struct json_object *entry = explanation_object(out, group, "barrier");
     struct number_set waiting = {0}, elsewhere = {0}, exited = {0};
     struct buffer warps = {0};
-    struct deed last = {0};
+    struct sync_op last = {0};
     uint32_t place = meeting_place(paths->launch, path->warp, path->barrier);
     warp_paths_list(&paths->live, &warps);
     warp_paths_list(&paths->exits, &warps);
@@ -98,21 +98,21 @@ void explain_barrier(struct story *story, struct json_object *group, const struc
         if (waits && warp_path_loop(other).length > 0)
             number_set_add(&elsewhere, warp, 1);
         uint32_t cta = warp / launch_warps_per_cta(paths->launch);
-        last = last_arrival(signals_find_barrier(signals, cta, path->barrier), last);
+        last = last_arrival(sync_history_find_barrier(history, cta, path->barrier), last);
     }
     buffer_free(&warps);
 
-    name_barrier(story, entry, path);
-    story_hex(story, entry, "lanes", path->blocked_lanes);
-    tell_warps(story, entry, "waiting", "Waiting there", &waiting);
-    tell_warps(story, entry, "elsewhere", "Not there", &elsewhere);
-    tell_warps(story, entry, "exited", "Exited", &exited);
-    tell_deed(story, entry, "last_arrival", "Last arrival", last);
+    name_barrier(out, entry, path);
+    explanation_hex(out, entry, "lanes", path->blocked_lanes);
+    tell_warps(out, entry, "waiting", "Waiting there", &waiting);
+    tell_warps(out, entry, "elsewhere", "Not there", &elsewhere);
+    tell_warps(out, entry, "exited", "Exited", &exited);
+    explain_op(out, entry, "last_arrival", "Last arrival", last);
 }
 
 /* A test waits while the current phase has the parity that it names. So if the arrivals would have
    taken the mbarrier to a phase of the other parity, it is bytes that hold it back. */
-static void tell_phase(struct story *story, struct json_object *entry,
+static void tell_phase(struct explanation *out, struct json_object *entry,
                        const struct barrier *barrier, uint64_t parity)
 {
     uint64_t count = barrier->init.amount;
@@ -123,58 +123,62 @@ static void tell_phase(struct story *story, struct json_object *entry,
         phase--;
         arrived = count;
     }
-    story_string(story, entry, "lacks", lacks_bytes ? "bytes" : "arrivals");
-    story_number(story, entry, "phase", phase);
-    story_number(story, entry, "arrived", arrived);
-    story_number(story, entry, "needed", count);
+    explanation_string(out, entry, "lacks", lacks_bytes ? "bytes" : "arrivals");
+    explanation_number(out, entry, "phase", phase);
+    explanation_number(out, entry, "arrived", arrived);
+    explanation_number(out, entry, "needed", count);
     if (lacks_bytes)
-        story_say(story, "Phase %" PRIu64 " has all its arrivals, so it waits for bytes.", phase);
+        explanation_say(out, "Phase %" PRIu64 " has all its arrivals, so it waits for bytes.",
+                        phase);
     else
-        story_say(story, "Phase %" PRIu64 " has had %" PRIu64 " of %" PRIu64 " arrivals.", phase,
-                  arrived, count);
+        explanation_say(out, "Phase %" PRIu64 " has had %" PRIu64 " of %" PRIu64 " arrivals.",
+                        phase, arrived, count);
     if (arrived == 0)
-        story_say(story, "If this wait was meant to pass before any arrival, its parity is wrong.");
+        explanation_say(out,
+                        "If this wait was meant to pass before any arrival, its parity is wrong.");
 }
 
-static void tell_bytes(struct story *story, struct json_object *entry,
-                       const struct signals *signals, const struct barrier *barrier)
+static void tell_bytes(struct explanation *out, struct json_object *entry,
+                       const struct sync_history *history, const struct barrier *barrier)
 {
     if (barrier->expected_bytes == barrier->completed_bytes)
         return;
-    story_number(story, entry, "expected_bytes", barrier->expected_bytes);
-    if (signals->has_uncounted_copies) {
-        story_say(story,
-                  "In all it has expected %" PRIu64 " bytes. How many came is not known, since "
-                  "only copies of tiled tensor maps are counted.",
-                  barrier->expected_bytes);
+    explanation_number(out, entry, "expected_bytes", barrier->expected_bytes);
+    if (history->has_uncounted_copies) {
+        explanation_say(out,
+                        "In all it has expected %" PRIu64
+                        " bytes. How many came is not known, since "
+                        "only copies of tiled tensor maps are counted.",
+                        barrier->expected_bytes);
     } else {
-        story_number(story, entry, "copied_bytes", barrier->completed_bytes);
-        story_say(story, "In all it has expected %" PRIu64 " bytes, and copies bring %" PRIu64 ".",
-                  barrier->expected_bytes, barrier->completed_bytes);
+        explanation_number(out, entry, "copied_bytes", barrier->completed_bytes);
+        explanation_say(out,
+                        "In all it has expected %" PRIu64 " bytes, and copies bring %" PRIu64 ".",
+                        barrier->expected_bytes, barrier->completed_bytes);
     }
     struct phrase lead;
     snprintf(lead.text, sizeof lead.text, "Last told to expect %u bytes",
              barrier->last_expectation.amount);
-    tell_deed(story, entry, "last_expectation", lead.text, barrier->last_expectation);
+    explain_op(out, entry, "last_expectation", lead.text, barrier->last_expectation);
     snprintf(lead.text, sizeof lead.text, "Last copy, of %u bytes,", barrier->last_copy.amount);
-    tell_deed(story, entry, "last_copy", lead.text, barrier->last_copy);
+    explain_op(out, entry, "last_copy", lead.text, barrier->last_copy);
 }
 
-static void tell_arrivers(struct story *story, struct json_object *entry,
+static void tell_arrivers(struct explanation *out, struct json_object *entry,
                           const struct barrier *barrier, uint32_t cta)
 {
     struct number_set came = {0}, never_came = {0};
-    uint32_t size = launch_warps_per_cta(story->paths->launch);
+    uint32_t size = launch_warps_per_cta(out->paths->launch);
     for (uint64_t warp = (uint64_t)cta * size; warp < (cta + UINT64_C(1)) * size; warp++) {
         bool has_come = false;
         for (size_t i = 0; i < arriver_count(barrier); i++)
             has_come |= arriver_at(barrier, i).warp == warp;
         number_set_add(has_come ? &came : &never_came, warp, 1);
     }
-    tell_warps(story, entry, "have_arrived", "Of this CTA, have arrived at some time", &came);
-    tell_warps(story, entry, "never_arrived", "Of this CTA, never arrived", &never_came);
-    tell_deed(story, entry, "last_arrival", "Last arrival",
-              last_arrival(barrier, (struct deed){0}));
+    tell_warps(out, entry, "have_arrived", "Of this CTA, have arrived at some time", &came);
+    tell_warps(out, entry, "never_arrived", "Of this CTA, never arrived", &never_came);
+    explain_op(out, entry, "last_arrival", "Last arrival",
+               last_arrival(barrier, (struct sync_op){0}));
 }
 
 static bool is_unknown_sync(const struct sass_insn *insn)
@@ -195,61 +199,62 @@ static const char *doubt_about_totals(const struct trace_kernel *kernel)
     return kernel_leaves_out(kernel, acts_on_mbarrier) ? "the trace leaves out instructions" : NULL;
 }
 
-void explain_mbarrier(struct story *story, struct json_object *entry, const struct signals *signals,
-                      const struct poll *poll)
+void explain_mbarrier(struct explanation *out, struct json_object *entry,
+                      const struct sync_history *history, const struct poll *poll)
 {
     uint32_t name = mbarrier_name(poll->location.address);
-    const struct barrier *barrier = signals_find_barrier(signals, poll->location.cta, name);
-    story_string(story, entry, "kind", "mbarrier");
-    story_hex(story, entry, "address", name - MBARRIER_BASE);
-    story_number(story, entry, "parity", poll->value);
-    story_say(story,
-              "It waits on the mbarrier at shared 0x%x, for a phase of parity %" PRIu64 " to end.",
-              name - MBARRIER_BASE, poll->value);
+    const struct barrier *barrier = sync_history_find_barrier(history, poll->location.cta, name);
+    explanation_string(out, entry, "kind", "mbarrier");
+    explanation_hex(out, entry, "address", name - MBARRIER_BASE);
+    explanation_number(out, entry, "parity", poll->value);
+    explanation_say(
+        out, "It waits on the mbarrier at shared 0x%x, for a phase of parity %" PRIu64 " to end.",
+        name - MBARRIER_BASE, poll->value);
 
-    const char *doubt = doubt_about_totals(story->paths->launch->kernel);
+    const char *doubt = doubt_about_totals(out->paths->launch->kernel);
     if (doubt) {
-        story_string(story, entry, "lacks", "unknown");
-        story_say(story, "What it lacks is not known: %s.", doubt);
+        explanation_string(out, entry, "lacks", "unknown");
+        explanation_say(out, "What it lacks is not known: %s.", doubt);
         return;
     }
-    story->depth++;
+    out->depth++;
     if (!barrier || !barrier->init.happened) {
-        story_string(story, entry, "lacks", "init");
-        story_say(story, "No warp has initialised it.");
+        explanation_string(out, entry, "lacks", "init");
+        explanation_say(out, "No warp has initialised it.");
     } else if (barrier->count_changed || barrier->init.amount == 0) {
-        story_say(story,
-                  "Its phase is not known: it was initialised again, or a warp dropped out.");
+        explanation_say(out,
+                        "Its phase is not known: it was initialised again, or a warp dropped out.");
     } else {
-        tell_phase(story, entry, barrier, poll->value);
+        tell_phase(out, entry, barrier, poll->value);
     }
     if (barrier) {
-        tell_bytes(story, entry, signals, barrier);
-        tell_deed(story, entry, "init", "Initialised", barrier->init);
+        tell_bytes(out, entry, history, barrier);
+        explain_op(out, entry, "init", "Initialised", barrier->init);
     }
-    tell_arrivers(story, entry, barrier, poll->location.cta);
-    story->depth--;
+    tell_arrivers(out, entry, barrier, poll->location.cta);
+    out->depth--;
 }
 
-void explain_polled_word(struct story *story, struct json_object *entry,
-                         const struct signals *signals, const struct poll *poll,
+void explain_polled_word(struct explanation *out, struct json_object *entry,
+                         const struct sync_history *history, const struct poll *poll,
                          bool has_said_place)
 {
     const char *kind = poll->location.is_shared ? "shared" : "global";
-    struct deed writer = signals_find_writer(signals, poll->location, (uint32_t)poll->value);
-    story_string(story, entry, "kind", kind);
-    story_hex(story, entry, "address", poll->location.address);
-    story_number(story, entry, "value", poll->value);
-    story_say(story, "It reads %s 0x%" PRIx64 ", which holds 0x%" PRIx64 ".", kind,
-              poll->location.address, poll->value);
-    size_t text_size = story->text->size;
-    story_brief_place(story, entry, poll->opcode_id);
+    struct sync_op writer =
+        sync_history_find_writer(history, poll->location, (uint32_t)poll->value);
+    explanation_string(out, entry, "kind", kind);
+    explanation_hex(out, entry, "address", poll->location.address);
+    explanation_number(out, entry, "value", poll->value);
+    explanation_say(out, "It reads %s 0x%" PRIx64 ", which holds 0x%" PRIx64 ".", kind,
+                    poll->location.address, poll->value);
+    size_t text_size = out->text->size;
+    explanation_brief_place(out, entry, poll->opcode_id);
     if (has_said_place)
-        story->text->size = text_size;
+        out->text->size = text_size;
 
-    story->depth++;
-    if (!tell_deed(story, entry, "last_write", "Last written", writer))
-        story_say(story, "No warp of this launch was seen to write it%s.",
-                  signals->has_forgotten_writes ? " lately" : "");
-    story->depth--;
+    out->depth++;
+    if (!explain_op(out, entry, "last_write", "Last written", writer))
+        explanation_say(out, "No warp of this launch was seen to write it%s.",
+                        history->has_forgotten_writes ? " lately" : "");
+    out->depth--;
 }

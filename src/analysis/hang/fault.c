@@ -152,14 +152,14 @@ static uint64_t shared_bytes(const struct trace_launch *launch)
                     SHARED_GRANULE);
 }
 
-static enum flaw judge_lane(const struct trace_launch *launch, const struct scene *scene,
+static enum flaw judge_lane(const struct trace_launch *launch, const struct launch_end *end,
                             const struct access *access, unsigned lane)
 {
     uint64_t address = access->addresses[lane];
     bool is_pointer = access->pointer_lanes & BIT(lane);
     if (is_pointer && (address < NULL_PAGE_BYTES || address >> ADDRESS_BITS))
         return FLAW_UNMAPPED;
-    enum mapping mapping = is_pointer && scene->mapping_of ? scene->mapping_of(address) : MAPPED;
+    enum mapping mapping = is_pointer && end->mapping_of ? end->mapping_of(address) : MAPPED;
     if (mapping == UNMAPPED)
         return FLAW_UNMAPPED;
     if (access->size > 0 && address % access->size != 0)
@@ -170,12 +170,12 @@ static enum flaw judge_lane(const struct trace_launch *launch, const struct scen
 }
 
 /* Takes the place of the warp's suspect so far if it is more telling. */
-static void judge_access(const struct trace_launch *launch, const struct scene *scene,
+static void judge_access(const struct trace_launch *launch, const struct launch_end *end,
                          const struct access *access, struct suspect *suspect)
 {
     for (uint32_t lanes = access->lanes; lanes; lanes &= lanes - 1) {
         unsigned lane = (unsigned)__builtin_ctz(lanes);
-        enum flaw flaw = judge_lane(launch, scene, access, lane);
+        enum flaw flaw = judge_lane(launch, end, access, lane);
         if (flaw < suspect->key.flaw)
             *suspect = (struct suspect){
                 .key = {flaw, access->opcode_id},
@@ -188,7 +188,7 @@ static void judge_access(const struct trace_launch *launch, const struct scene *
     }
 }
 
-static struct suspect judge_warp(struct warp_paths *paths, const struct scene *scene,
+static struct suspect judge_warp(struct warp_paths *paths, const struct launch_end *end,
                                  const struct warp_path *path)
 {
     struct suspect suspect = {
@@ -196,7 +196,7 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct scene *s
         .path = path,
     };
     for (size_t age = ring_count(&path->accesses); age-- > 0;)
-        judge_access(paths->launch, scene, ring_at(&path->accesses, age), &suspect);
+        judge_access(paths->launch, end, ring_at(&path->accesses, age), &suspect);
 
     /* A divergent path may have run since a trap. */
     for (size_t age = 0; age < ring_count(&path->steps); age++) {
@@ -211,114 +211,116 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct scene *s
     return suspect;
 }
 
-static void tell_lanes(struct story *story, struct json_object *entry,
+static void tell_lanes(struct explanation *out, struct json_object *entry,
                        const struct suspect *suspect)
 {
     struct number_set lanes = {0};
-    struct json_object *addresses = suspect->access ? story_array(story, entry, "addresses") : NULL;
+    struct json_object *addresses =
+        suspect->access ? explanation_array(out, entry, "addresses") : NULL;
     for (uint32_t rest = suspect->lanes; rest; rest &= rest - 1) {
         unsigned lane = (unsigned)__builtin_ctz(rest);
         number_set_add(&lanes, lane, 1);
         if (suspect->access)
-            story_hex(story, addresses, NULL, suspect->access->addresses[lane]);
+            explanation_hex(out, addresses, NULL, suspect->access->addresses[lane]);
     }
-    story_ranges(story, entry, "lanes", &lanes);
-    story_say(story, "In %s, %s", story_warp_phrase(story, suspect->path->warp).text,
-              number_set_phrase(&lanes, "lane").text);
+    explanation_ranges(out, entry, "lanes", &lanes);
+    explanation_say(out, "In %s, %s", explanation_warp_phrase(out, suspect->path->warp).text,
+                    number_set_phrase(&lanes, "lane").text);
     if (suspect->access) {
-        story_number(story, entry, "size", suspect->access->size);
-        story_say(story, "Lane %" PRIu64 " uses %u bytes at 0x%" PRIx64, number_set_first(&lanes),
-                  suspect->access->size, suspect->access->addresses[number_set_first(&lanes)]);
+        explanation_number(out, entry, "size", suspect->access->size);
+        explanation_say(out, "Lane %" PRIu64 " uses %u bytes at 0x%" PRIx64,
+                        number_set_first(&lanes), suspect->access->size,
+                        suspect->access->addresses[number_set_first(&lanes)]);
     }
     buffer_free(&lanes.ranges);
 }
 
-static void tell_suspect(struct story *story, struct json_object *entry,
+static void tell_suspect(struct explanation *out, struct json_object *entry,
                          const struct suspect *suspect)
 {
-    story_string(story, entry, "kind", flaws[suspect->key.flaw].name);
-    story_number(story, entry, "warp_count", suspect->warps.count);
-    story_ranges(story, entry, "warps", &suspect->warps);
-    story_say(story, "%s: %s", flaws[suspect->key.flaw].words,
-              number_set_phrase(&suspect->warps, "warp").text);
-    story_place(story, entry, suspect->key.opcode_id);
+    explanation_string(out, entry, "kind", flaws[suspect->key.flaw].name);
+    explanation_number(out, entry, "warp_count", suspect->warps.count);
+    explanation_ranges(out, entry, "warps", &suspect->warps);
+    explanation_say(out, "%s: %s", flaws[suspect->key.flaw].words,
+                    number_set_phrase(&suspect->warps, "warp").text);
+    explanation_place(out, entry, suspect->key.opcode_id);
 
-    story->depth++;
+    out->depth++;
     if (suspect->lanes)
-        tell_lanes(story, entry, suspect);
-    story_say(story, "The steps of warp %u before that:", suspect->path->warp);
-    struct json_object *steps = story_array(story, entry, "steps_before");
+        tell_lanes(out, entry, suspect);
+    explanation_say(out, "The steps of warp %u before that:", suspect->path->warp);
+    struct json_object *steps = explanation_array(out, entry, "steps_before");
     size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
     for (size_t age = end; age-- > suspect->age + 1;)
-        story_brief_place(story, story_object(story, steps, NULL),
-                          warp_path_step(suspect->path, age)->opcode_id);
-    story->depth--;
+        explanation_brief_place(out, explanation_object(out, steps, NULL),
+                                warp_path_step(suspect->path, age)->opcode_id);
+    out->depth--;
 }
 
 /* Returns the most telling kind of flaw among them. */
-static enum flaw gather_suspects(struct story *story, const struct scene *scene,
+static enum flaw gather_suspects(struct explanation *out, const struct launch_end *end,
                                  struct dictionary *suspects)
 {
     enum flaw best = FLAW_UNKNOWN;
     struct buffer warps = {0};
-    warp_paths_list(&story->paths->live, &warps);
-    warp_paths_list(&story->paths->ended, &warps);
+    warp_paths_list(&out->paths->live, &warps);
+    warp_paths_list(&out->paths->ended, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
         uint32_t warp = ((const uint32_t *)warps.data)[i];
-        const struct warp_path *live = id_map_get(&story->paths->live, warp);
+        const struct warp_path *live = id_map_get(&out->paths->live, warp);
         struct suspect own =
-            judge_warp(story->paths, scene, live ? live : id_map_get(&story->paths->ended, warp));
+            judge_warp(out->paths, end, live ? live : id_map_get(&out->paths->ended, warp));
         if (!live && own.key.flaw == FLAW_UNKNOWN)
             continue;
         struct suspect *suspect = dictionary_add(suspects, KEY_OF(own.key));
-        story->failed |= !suspect;
+        out->failed |= !suspect;
         if (suspect && !suspect->path)
             *suspect = own;
         if (suspect)
             number_set_add(&suspect->warps, warp, 1);
         best = (enum flaw)min_u64(best, own.key.flaw);
     }
-    story->failed |= warps.failed;
+    out->failed |= warps.failed;
     buffer_free(&warps);
     return best;
 }
 
-static void explain_suspects(struct story *story, const struct scene *scene)
+static void explain_suspects(struct explanation *out, const struct launch_end *end)
 {
     struct dictionary suspects = {.item_size = sizeof(struct suspect)};
-    enum flaw best = gather_suspects(story, scene, &suspects);
-    story_flag(story, story->root, "is_known", best <= FLAW_TRAP);
+    enum flaw best = gather_suspects(out, end, &suspects);
+    explanation_flag(out, out->root, "is_known", best <= FLAW_TRAP);
     if (best > FLAW_TRAP)
-        story_say(story, "No record shows a trap or an address that is surely wrong.");
+        explanation_say(out, "No record shows a trap or an address that is surely wrong.");
 
-    struct json_object *list = story_array(story, story->root, "suspects");
+    struct json_object *list = explanation_array(out, out->root, "suspects");
     size_t told = 0;
     for (size_t i = 0; i < suspects.count; i++) {
         struct suspect *suspect = dictionary_item(&suspects, i);
-        size_t text_size = story->text->size;
+        size_t text_size = out->text->size;
         if (suspect->key.flaw <= FLAW_TRAP || suspect->key.flaw == best) {
-            tell_suspect(story, story_object(story, list, NULL), suspect);
+            tell_suspect(out, explanation_object(out, list, NULL), suspect);
             told++;
         }
         if (told > FINDINGS_IN_TEXT)
-            story->text->size = text_size;
+            out->text->size = text_size;
         buffer_free(&suspect->warps.ranges);
     }
     if (told > FINDINGS_IN_TEXT)
-        story_say(story, "The JSON has %zu more places.", told - FINDINGS_IN_TEXT);
+        explanation_say(out, "The JSON has %zu more places.", told - FINDINGS_IN_TEXT);
     dictionary_free(&suspects);
 }
 
-static bool explain(void *state, const struct scene *scene, struct buffer *text,
+static bool explain(void *state, const struct launch_end *end, struct buffer *text,
                     struct buffer *json, struct error *err)
 {
     struct recorder *recorder = state;
     if (recorder->paths.failed)
         return fail_memory(err);
-    struct story story;
-    story_begin(&story, &recorder->paths, scene, text);
-    explain_suspects(&story, scene);
-    return story_end(&story, true, json, err);
+    struct explanation out;
+    explanation_begin(&out, &recorder->paths, end, text);
+    explain_suspects(&out, end);
+    return explanation_end(&out, true, json, err);
 }
 
 static bool finish(void *state, struct buffer *report, struct error *err)

@@ -74,12 +74,12 @@ static bool grow(struct folded_warp *warp)
 }
 
 /* Forgetting is safe: it only makes old events look new once more. */
-static bool make_room(const struct folder *folder, struct folded_warp *warp)
+static bool make_room(const struct loop_filter *filter, struct folded_warp *warp)
 {
     if (warp->used < warp->slot_count / 4 * 3)
         return true;
     uint64_t limit =
-        max_u64(USUAL_SLOT_LIMIT, (uint64_t)SLOTS_FOR_EACH_SITE * folder->plan->site_count);
+        max_u64(USUAL_SLOT_LIMIT, (uint64_t)SLOTS_FOR_EACH_SITE * filter->plan->site_count);
     if (warp->slot_count < limit)
         return grow(warp);
     memset(warp->slots, 0, warp->slot_count * sizeof *warp->slots);
@@ -87,9 +87,9 @@ static bool make_room(const struct folder *folder, struct folded_warp *warp)
     return true;
 }
 
-static bool note_repeat(const struct folder *folder, struct folded_warp *warp, uint32_t hash)
+static bool note_repeat(const struct loop_filter *filter, struct folded_warp *warp, uint32_t hash)
 {
-    if (!make_room(folder, warp))
+    if (!make_room(filter, warp))
         return false;
     struct seen_event *slot = find_slot(warp, hash);
     if (slot->hash == 0) {
@@ -116,15 +116,15 @@ static void release_held(struct folded_warp *warp, struct buffer *kept)
     warp->is_folding = false;
 }
 
-static void hold(struct folder *folder, struct folded_warp *warp, const struct event *event)
+static void hold(struct loop_filter *filter, struct folded_warp *warp, const struct event *event)
 {
     bool must_be_waiting = warp->run_length >= EVENTS_BEFORE_FOLDING &&
                            warp->run_length >= PASSES_BEFORE_FOLDING * warp->pass_length;
     /* The first one that was held may be of a divergent path that gets no further turn. */
     bool ends_pass = event->hash == warp->first_held || warp->held.size >= MAX_HELD_BYTES;
     if (must_be_waiting && ends_pass && warp->held.size > 0) {
-        folder->folded.loops += !warp->is_folding;
-        folder->folded.records += warp->held_records;
+        filter->folded.loops += !warp->is_folding;
+        filter->folded.records += warp->held_records;
         warp->is_folding = true;
         warp->held.size = warp->held_records = 0;
     }
@@ -134,15 +134,15 @@ static void hold(struct folder *folder, struct folded_warp *warp, const struct e
     warp->held_records += event->record_count;
 }
 
-static struct event read_event(struct folder *folder, struct wire_cursor *cursor,
+static struct event read_event(struct loop_filter *filter, struct wire_cursor *cursor,
                                const uint32_t *words)
 {
-    size_t word_count = folder->plan->sites[words[0] - 1].event_words;
+    size_t word_count = filter->plan->sites[words[0] - 1].event_words;
     struct event event = {.words = words, .size = word_count * sizeof *words};
     uint64_t hash = words[0];
     wire_cursor_restart(cursor, words, word_count);
     for (const struct record *record; (record = wire_cursor_next(cursor)); event.record_count++)
-        hash = decoded_hash_state(&folder->code, record, hash);
+        hash = decoded_hash_state(&filter->code, record, hash);
     event.hash = (uint32_t)max_u64(hash >> 32, 1);
     return event;
 }
@@ -157,40 +157,41 @@ static bool reads_global_memory(const struct sass_insn *insn)
     return reads;
 }
 
-static void note_polls(struct folder *folder, struct wire_cursor *cursor, const struct event *event)
+static void note_polls(struct loop_filter *filter, struct wire_cursor *cursor,
+                       const struct event *event)
 {
     wire_cursor_restart(cursor, event->words, event->size / sizeof *event->words);
     for (const struct record *record; (record = wire_cursor_next(cursor));) {
         if (record->type != MODE_MEM_VALUE || !record->memory.is_load ||
-            !reads_global_memory(decoded_at(&folder->code, record->opcode_id)))
+            !reads_global_memory(decoded_at(&filter->code, record->opcode_id)))
             continue;
         uint64_t last = 0;
         FOR_EACH_LANE (lane, record->active_mask) {
             uint64_t address = record->memory.addresses[lane];
             if (address / ALLOCATION_ALIGNMENT != last / ALLOCATION_ALIGNMENT)
-                id_map_put(folder->polled, address / ALLOCATION_ALIGNMENT, (void *)address);
+                id_map_put(filter->polled, address / ALLOCATION_ALIGNMENT, (void *)address);
             last = address;
         }
     }
 }
 
-bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, size_t word_count,
-                struct buffer *kept)
+bool loop_filter_add(struct loop_filter *filter, uint32_t number, const uint32_t *events,
+                     size_t word_count, struct buffer *kept)
 {
-    struct folded_warp *warp = id_map_obtain(&folder->warps, number, sizeof *warp);
+    struct folded_warp *warp = id_map_obtain(&filter->warps, number, sizeof *warp);
     uint64_t records = 0;
-    size_t sound = warp ? wire_measure(folder->plan, events, word_count, UINT64_MAX, &records) : 0;
+    size_t sound = warp ? wire_measure(filter->plan, events, word_count, UINT64_MAX, &records) : 0;
     bool has_advanced = sound < word_count;
 
     struct wire_cursor cursor;
-    wire_cursor_init(&cursor, folder->plan, folder->launch, &(struct wire_batch){.words = events});
+    wire_cursor_init(&cursor, filter->plan, filter->launch, &(struct wire_batch){.words = events});
     for (size_t at = 0; at < sound;) {
-        struct event event = read_event(folder, &cursor, events + at);
-        bool is_repeat = note_repeat(folder, warp, event.hash);
-        if (is_repeat && folder->polled)
-            note_polls(folder, &cursor, &event);
+        struct event event = read_event(filter, &cursor, events + at);
+        bool is_repeat = note_repeat(filter, warp, event.hash);
+        if (is_repeat && filter->polled)
+            note_polls(filter, &cursor, &event);
         if (is_repeat && warp->run_length > PASSES_KEPT * warp->pass_length) {
-            hold(folder, warp, &event);
+            hold(filter, warp, &event);
         } else {
             release_held(warp, kept);
             buffer_append(kept, event.words, event.size);
@@ -204,9 +205,9 @@ bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, 
     return has_advanced;
 }
 
-void folder_end_warp(struct folder *folder, uint32_t number, struct buffer *kept)
+void loop_filter_end_warp(struct loop_filter *filter, uint32_t number, struct buffer *kept)
 {
-    struct folded_warp *warp = id_map_remove(&folder->warps, number);
+    struct folded_warp *warp = id_map_remove(&filter->warps, number);
     if (!warp)
         return;
     release_held(warp, kept);
@@ -214,8 +215,8 @@ void folder_end_warp(struct folder *folder, uint32_t number, struct buffer *kept
     free(warp);
 }
 
-void folder_free(struct folder *folder)
+void loop_filter_free(struct loop_filter *filter)
 {
-    id_map_free(&folder->warps);
-    decoded_free(&folder->code);
+    id_map_free(&filter->warps);
+    decoded_free(&filter->code);
 }

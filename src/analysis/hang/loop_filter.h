@@ -17,7 +17,7 @@ struct folded {
 };
 
 /* Set the first three members; the rest start as zeros. */
-struct folder {
+struct loop_filter {
     const struct wire_plan *plan;
     const struct trace_launch *launch;
     struct decoded code;
@@ -29,11 +29,11 @@ struct folder {
 
 /* Appends to `kept` those of a warp's events that are to be written now. Returns whether any was no
    repeat. */
-bool folder_add(struct folder *folder, uint32_t number, const uint32_t *events, size_t word_count,
-                struct buffer *kept);
+bool loop_filter_add(struct loop_filter *filter, uint32_t number, const uint32_t *events,
+                     size_t word_count, struct buffer *kept);
 
 /* Appends what was held back, and forgets the warp. */
-void folder_end_warp(struct folder *folder, uint32_t number, struct buffer *kept);
+void loop_filter_end_warp(struct loop_filter *filter, uint32_t number, struct buffer *kept);
 
 /* Once every warp in `warps` has been ended. */
-void folder_free(struct folder *folder);
+void loop_filter_free(struct loop_filter *filter);

@@ -6,7 +6,7 @@
 #include "sass/sync.h"
 
 /* One warp's execution of one instruction. */
-struct deed {
+struct sync_op {
     uint64_t time; /* the GPU's, or 0 */
     uint32_t warp;
     uint32_t opcode_id;
@@ -23,10 +23,10 @@ enum {
 /* Warps' records interleave freely, so an mbarrier is followed by its totals over all phases. */
 struct barrier {
     uint32_t name;          /* a barrier's number, or MBARRIER_BASE plus an offset */
-    struct buffer arrivers; /* struct deed: each warp's last arrival */
-    struct deed init;
-    struct deed last_expectation;
-    struct deed last_copy;
+    struct buffer arrivers; /* struct sync_op: each warp's last arrival */
+    struct sync_op init;
+    struct sync_op last_expectation;
+    struct sync_op last_copy;
     uint64_t arrivals;
     uint64_t expected_bytes;
     uint64_t completed_bytes;
@@ -40,7 +40,7 @@ struct write_log {
 };
 
 /* Start from zeros. */
-struct signals {
+struct sync_history {
     struct id_map ctas; /* struct buffer of struct barrier */
     struct write_log flag_writes;
     struct write_log bulk_writes; /* apart, so that they push out no flag */
@@ -48,23 +48,24 @@ struct signals {
     bool has_uncounted_copies;
 
     /* From the earlier records of the current instruction, which always come together. */
-    struct deed now;
+    struct sync_op now;
     struct record_registers registers;
 };
 
 /* `path` is what warp_paths_add returned for the record. */
-void signals_add(struct signals *signals, struct warp_paths *paths, struct warp_path *path,
-                 const struct record *record);
-void signals_free(struct signals *signals);
+void sync_history_add(struct sync_history *history, struct warp_paths *paths,
+                      struct warp_path *path, const struct record *record);
+void sync_history_free(struct sync_history *history);
 
 /* For a lane of the current instruction. */
-uint32_t signals_evaluate(const struct signals *signals, struct sass_amount amount, unsigned lane);
+uint32_t sync_history_evaluate(const struct sync_history *history, struct sass_amount amount,
+                               unsigned lane);
 
 uint32_t mbarrier_name(uint64_t address);
 
 /* NULL if nothing has been done to it. */
-const struct barrier *signals_find_barrier(const struct signals *signals, uint32_t cta,
-                                           uint32_t name);
+const struct barrier *sync_history_find_barrier(const struct sync_history *history, uint32_t cta,
+                                                uint32_t name);
 
 struct location {
     uint64_t address;
@@ -73,8 +74,8 @@ struct location {
 };
 
 /* The write that left `word` there. */
-struct deed signals_find_writer(const struct signals *signals, struct location location,
-                                uint32_t word);
+struct sync_op sync_history_find_writer(const struct sync_history *history,
+                                        struct location location, uint32_t word);
 
-void signals_add_writes(struct signals *signals, struct warp_paths *paths,
-                        const struct record *record);
+void sync_history_add_writes(struct sync_history *history, struct warp_paths *paths,
+                             const struct record *record);

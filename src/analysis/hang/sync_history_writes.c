@@ -12,8 +12,8 @@ enum {
 /* A time is taken a little ahead of its write, so two that are close may be out of order. The
    value that a warp then sees tells which came last. */
 struct writers {
-    struct deed last;
-    struct deed last_different;
+    struct sync_op last;
+    struct sync_op last_different;
 };
 
 static uint64_t key_of(struct location location)
@@ -23,12 +23,12 @@ static uint64_t key_of(struct location location)
            ~(uint64_t)(WORD_BYTES - 1);
 }
 
-static void keep_write(struct writers *writers, struct deed write)
+static void keep_write(struct writers *writers, struct sync_op write)
 {
     if (!write.happened)
         return;
     if (write.time >= writers->last.time) {
-        struct deed earlier = writers->last;
+        struct sync_op earlier = writers->last;
         writers->last = write;
         write = earlier;
     }
@@ -37,11 +37,11 @@ static void keep_write(struct writers *writers, struct deed write)
         writers->last_different = write;
 }
 
-static void log_write(struct signals *signals, struct write_log *log, struct location location,
-                      struct deed write)
+static void log_write(struct sync_history *history, struct write_log *log, struct location location,
+                      struct sync_op write)
 {
     if (log->newer.count >= GENERATION_WORDS) {
-        signals->has_forgotten_writes |= log->older.count > 0;
+        history->has_forgotten_writes |= log->older.count > 0;
         dictionary_free(&log->older);
         *log = (struct write_log){.older = log->newer};
     }
@@ -52,11 +52,11 @@ static void log_write(struct signals *signals, struct write_log *log, struct loc
         keep_write(writers, write);
 }
 
-struct deed signals_find_writer(const struct signals *signals, struct location location,
-                                uint32_t word)
+struct sync_op sync_history_find_writer(const struct sync_history *history,
+                                        struct location location, uint32_t word)
 {
-    const struct dictionary *all[] = {&signals->flag_writes.older, &signals->flag_writes.newer,
-                                      &signals->bulk_writes.older, &signals->bulk_writes.newer};
+    const struct dictionary *all[] = {&history->flag_writes.older, &history->flag_writes.newer,
+                                      &history->bulk_writes.older, &history->bulk_writes.newer};
     uint64_t key = key_of(location);
     struct writers found = {0};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
@@ -72,22 +72,22 @@ struct deed signals_find_writer(const struct signals *signals, struct location l
 }
 
 /* A failed compare-and-swap is a poll and no write, as is an atomic that changes nothing. */
-static struct deed describe_write(const struct signals *signals, const struct sass_insn *insn,
-                                  const struct sass_memory *memory, const struct record *record,
-                                  unsigned lane)
+static struct sync_op describe_write(const struct sync_history *history,
+                                     const struct sass_insn *insn, const struct sass_memory *memory,
+                                     const struct record *record, unsigned lane)
 {
     sass_reg compared = REG_RZ;
     enum sass_atomic atomic = sass_describe_atomic(insn, &compared);
     uint32_t recorded = record->memory.values[lane][0];
     bool shows_old_word = record->memory.is_load;
 
-    struct deed write = signals->now;
+    struct sync_op write = history->now;
     write.amount =
-        atomic == ATOMIC_NONE ? recorded : operand_value(&signals->registers, memory->data, lane);
+        atomic == ATOMIC_NONE ? recorded : operand_value(&history->registers, memory->data, lane);
     write.has_amount =
         atomic == ATOMIC_NONE || atomic == ATOMIC_EXCHANGE || atomic == ATOMIC_COMPARE_AND_SWAP;
     if (atomic == ATOMIC_COMPARE_AND_SWAP && shows_old_word)
-        write.happened = recorded == operand_value(&signals->registers, compared, lane);
+        write.happened = recorded == operand_value(&history->registers, compared, lane);
     if (atomic == ATOMIC_EXCHANGE && shows_old_word)
         write.happened = recorded != write.amount;
     if (atomic == ATOMIC_ADD || atomic == ATOMIC_NEUTRAL_AT_ZERO)
@@ -95,8 +95,8 @@ static struct deed describe_write(const struct signals *signals, const struct sa
     return write;
 }
 
-void signals_add_writes(struct signals *signals, struct warp_paths *paths,
-                        const struct record *record)
+void sync_history_add_writes(struct sync_history *history, struct warp_paths *paths,
+                             const struct record *record)
 {
     const struct sass_insn *insn = decoded_at(&paths->code, record->opcode_id);
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
@@ -115,17 +115,17 @@ void signals_add_writes(struct signals *signals, struct warp_paths *paths,
         .cta = record->warp / launch_warps_per_cta(paths->launch),
         .is_shared = memory->space == SPACE_SHARED,
     };
-    struct write_log *log = is_flag ? &signals->flag_writes : &signals->bulk_writes;
+    struct write_log *log = is_flag ? &history->flag_writes : &history->bulk_writes;
     for (uint32_t lanes = record->active_mask; lanes; lanes &= lanes - 1) {
         unsigned lane = (unsigned)__builtin_ctz(lanes);
-        struct deed write = describe_write(signals, insn, memory, record, lane);
+        struct sync_op write = describe_write(history, insn, memory, record, lane);
         for (unsigned at = 0; write.happened && at < memory->size; at += WORD_BYTES) {
             location.address = addresses[lane] + at;
             if (at > 0) {
                 write.amount = record->memory.values[lane][at / WORD_BYTES];
                 write.has_amount = !memory->loads;
             }
-            log_write(signals, log, location, write);
+            log_write(history, log, location, write);
         }
     }
 }

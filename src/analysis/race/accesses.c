@@ -12,7 +12,7 @@ enum {
     WORD_BYTES = 4,
 };
 
-struct toucher toucher_of(const struct event *event)
+struct accessor accessor_of(const struct event *event)
 {
     const struct warp *warp = event->warp;
     struct access access = {
@@ -23,25 +23,25 @@ struct toucher toucher_of(const struct event *event)
         .flag_reads = warp->clock[warp->cluster->replay->layout.flag_reads],
         .agent = warp->index & INT16_MAX,
     };
-    return (struct toucher){event, access, warp->clock, false};
+    return (struct accessor){event, access, warp->clock, false};
 }
 
-static bool comes_after(const struct toucher *toucher, const struct access *earlier)
+static bool comes_after(const struct accessor *accessor, const struct access *earlier)
 {
-    if (earlier->cluster != toucher->access.cluster)
+    if (earlier->cluster != accessor->access.cluster)
         return false;
-    return earlier->clock <= toucher->clock[earlier->agent] ||
-           (earlier->agent == toucher->event->warp->index &&
-            convergence_orders(toucher->event, earlier));
+    return earlier->clock <= accessor->clock[earlier->agent] ||
+           (earlier->agent == accessor->event->warp->index &&
+            convergence_orders(accessor->event, earlier));
 }
 
 /* TMA and wgmma see a thread's store to shared memory only once it has passed a proxy fence. */
-static bool lacks_proxy_fence(const struct replay *replay, const struct toucher *toucher,
+static bool lacks_proxy_fence(const struct replay *replay, const struct accessor *accessor,
                               const struct access *earlier)
 {
-    return toucher->is_async_proxy && !toucher->access.writes && earlier->writes &&
+    return accessor->is_async_proxy && !accessor->access.writes && earlier->writes &&
            earlier->agent < replay->cluster_warps &&
-           earlier->clock > toucher->clock[replay->layout.proxy_fenced + earlier->agent];
+           earlier->clock > accessor->clock[replay->layout.proxy_fenced + earlier->agent];
 }
 
 static bool stores_same(const struct cell *cell, uint32_t bytes, uint64_t address,
@@ -55,32 +55,32 @@ static bool stores_same(const struct cell *cell, uint32_t bytes, uint64_t addres
 }
 
 /* Returns whether the new access can stand for the earlier one from now on. */
-static bool check(struct replay *replay, const struct toucher *toucher, const struct cell *cell,
+static bool check(struct replay *replay, const struct accessor *accessor, const struct cell *cell,
                   const struct access *earlier, uint64_t address, const uint8_t *data)
 {
-    const struct access *access = &toucher->access;
-    bool is_ordered = comes_after(toucher, earlier);
+    const struct access *access = &accessor->access;
+    bool is_ordered = comes_after(accessor, earlier);
     if (!earlier->writes && !access->writes)
         return is_ordered;
-    if (is_ordered && !(address & IN_SHARED && lacks_proxy_fence(replay, toucher, earlier)))
-        return access->writes && !toucher->event->operation->is_atomic;
+    if (is_ordered && !(address & IN_SHARED && lacks_proxy_fence(replay, accessor, earlier)))
+        return access->writes && !accessor->event->operation->is_atomic;
 
     uint32_t overlap = earlier->bytes & access->bytes;
-    struct clash clash = {
+    struct conflict_pair pair = {
         .accesses = {*earlier, *access},
         .address = address / CELL_BYTES * CELL_BYTES + (unsigned)__builtin_ctz(overlap),
         .lacks_only_proxy_fence = is_ordered,
         .is_same_value = data && earlier->writes && stores_same(cell, overlap, address, data),
-        .is_unsure = toucher->event->warp->cluster->is_unsure,
+        .is_unsure = accessor->event->warp->cluster->is_unsure,
     };
-    conflicts_add(replay, &clash);
+    conflicts_add(replay, &pair);
     return false;
 }
 
-static void touch_cell(struct replay *replay, const struct toucher *toucher, struct shadow *shadow,
-                       uint64_t address, const uint8_t *data)
+static void touch_cell(struct replay *replay, const struct accessor *accessor,
+                       struct shadow *shadow, uint64_t address, const uint8_t *data)
 {
-    const struct access *access = &toucher->access;
+    const struct access *access = &accessor->access;
     struct cell *cell = shadow_cell(shadow, address);
     if (!cell) {
         replay->failed = true;
@@ -96,7 +96,7 @@ static void touch_cell(struct replay *replay, const struct toucher *toucher, str
             earlier->lanes |= access->lanes;
             is_merged = true;
         } else if (earlier->bytes & access->bytes &&
-                   check(replay, toucher, cell, earlier, address, data)) {
+                   check(replay, accessor, cell, earlier, address, data)) {
             earlier->bytes &= (uint16_t)~access->bytes;
         }
         if (earlier->bytes && kept++ != i)
@@ -110,9 +110,9 @@ static void touch_cell(struct replay *replay, const struct toucher *toucher, str
                (size_t)__builtin_popcount(access->bytes));
 }
 
-void touch(struct toucher *toucher, uint64_t address, uint64_t size, const uint8_t *data)
+void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
 {
-    struct cluster *cluster = toucher->event->warp->cluster;
+    struct cluster *cluster = accessor->event->warp->cluster;
     struct replay *replay = cluster->replay;
     uint32_t rank = (uint32_t)address >> CLUSTER_RANK_SHIFT;
     if (address & IN_SHARED && rank >= replay->cluster_blocks)
@@ -122,8 +122,8 @@ void touch(struct toucher *toucher, uint64_t address, uint64_t size, const uint8
     for (uint64_t done = 0, part; done < size; done += part) {
         uint64_t first = (address + done) % CELL_BYTES;
         part = min_u64(size - done, CELL_BYTES - first);
-        toucher->access.bytes = (uint16_t)((BIT(part) - 1) << first);
-        touch_cell(replay, toucher, shadow, address + done, data ? data + done : NULL);
+        accessor->access.bytes = (uint16_t)((BIT(part) - 1) << first);
+        touch_cell(replay, accessor, shadow, address + done, data ? data + done : NULL);
     }
 }
 
@@ -222,12 +222,12 @@ static void touch_piece(const struct event *event, uint32_t lanes, const uint64_
     for (unsigned i = 0; i < COUNT_OF(words); i++)
         words[i] = operand_lanes(event->operands, has_data ? piece.data : REG_RZ, i);
 
-    struct toucher toucher = toucher_of(event);
-    toucher.access.writes = operation->memory->stores;
+    struct accessor accessor = accessor_of(event);
+    accessor.access.writes = operation->memory->stores;
     FOR_EACH_LANE (lane, lanes) {
         uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
-        toucher.access.lanes = is_matrix ? event->lanes : BIT(lane);
-        touch(&toucher, addresses[lane] + piece.offset, piece.size,
+        accessor.access.lanes = is_matrix ? event->lanes : BIT(lane);
+        touch(&accessor, addresses[lane] + piece.offset, piece.size,
               has_data ? (const uint8_t *)data : NULL);
     }
 }

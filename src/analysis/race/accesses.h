@@ -6,7 +6,7 @@
 /* Set in the addresses of shared memory, to keep them apart from global ones. */
 #define IN_SHARED (UINT64_C(1) << 63)
 
-struct toucher {
+struct accessor {
     const struct event *event;
     struct access access;
     const uint32_t *clock; /* what comes before the access */
@@ -14,9 +14,9 @@ struct toucher {
 };
 
 /* An access by the event's warp itself. Others change the agent and the clock. */
-struct toucher toucher_of(const struct event *event);
+struct accessor accessor_of(const struct event *event);
 
 /* `data` is what a plain store leaves there, or NULL. */
-void touch(struct toucher *toucher, uint64_t address, uint64_t size, const uint8_t *data);
+void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data);
 
 void access_perform(const struct event *event);

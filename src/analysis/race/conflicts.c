@@ -20,7 +20,7 @@ enum verdict {
 };
 
 struct tally {
-    struct clash example;
+    struct conflict_pair example;
     uint64_t count;
 };
 
@@ -50,11 +50,10 @@ static struct party party_of(const struct replay *replay, const struct access *a
                           index % replay->block_warps, has_warp};
 }
 
-static bool is_one_block(const struct replay *replay, const struct clash *clash)
+static bool is_one_block(const struct replay *replay, const struct conflict_pair *pair)
 {
-    return clash->accesses[0].cluster == clash->accesses[1].cluster &&
-           party_of(replay, &clash->accesses[0]).block ==
-               party_of(replay, &clash->accesses[1]).block;
+    return pair->accesses[0].cluster == pair->accesses[1].cluster &&
+           party_of(replay, &pair->accesses[0]).block == party_of(replay, &pair->accesses[1]).block;
 }
 
 static void *entry_for(struct replay *replay, struct id_map *map, uint64_t key, size_t size)
@@ -64,38 +63,38 @@ static void *entry_for(struct replay *replay, struct id_map *map, uint64_t key, 
     return entry;
 }
 
-static void tally_add(struct tally *tally, const struct clash *clash, uint64_t count)
+static void tally_add(struct tally *tally, const struct conflict_pair *pair, uint64_t count)
 {
     if (!tally)
         return;
     if (tally->count == 0)
-        tally->example = *clash;
+        tally->example = *pair;
     tally->count += count;
 }
 
-static void record(struct replay *replay, const struct clash *clash, enum verdict verdict,
+static void record(struct replay *replay, const struct conflict_pair *pair, enum verdict verdict,
                    uint64_t count)
 {
-    uint32_t one = clash->accesses[0].opcode_id;
-    uint32_t other = clash->accesses[1].opcode_id;
+    uint32_t one = pair->accesses[0].opcode_id;
+    uint32_t other = pair->accesses[1].opcode_id;
     uint64_t key = min_u64(one, other) << 32 | max_u64(one, other);
     struct conflict *conflict = entry_for(replay, &replay->conflicts, key, sizeof *conflict);
     if (conflict)
-        tally_add(&conflict->tallies[verdict], clash, count);
+        tally_add(&conflict->tallies[verdict], pair, count);
 }
 
-static void suspect(struct replay *replay, const struct clash *clash)
+static void suspect(struct replay *replay, const struct conflict_pair *pair)
 {
     uint64_t key = 0;
-    for (unsigned i = 0; i < COUNT_OF(clash->accesses); i++) {
-        const struct access *access = &clash->accesses[i];
+    for (unsigned i = 0; i < COUNT_OF(pair->accesses); i++) {
+        const struct access *access = &pair->accesses[i];
         key = hash_mix(key + ((uint64_t)access->cluster << 32 | access->clock));
         key = hash_mix(key + access->agent);
     }
     if (replay->suspects.count < MAX_SUSPECTS)
-        tally_add(entry_for(replay, &replay->suspects, key, sizeof(struct tally)), clash, 1);
+        tally_add(entry_for(replay, &replay->suspects, key, sizeof(struct tally)), pair, 1);
     else
-        record(replay, clash, VERDICT_UNKNOWN, 1);
+        record(replay, pair, VERDICT_UNKNOWN, 1);
 }
 
 /* A load in a loop that waits for a value, or the guess that a compare-and-swap starts from. */
@@ -107,9 +106,9 @@ static bool is_polling(const struct replay *replay, const struct access *access,
            (operation->polls || other->is_swap);
 }
 
-void conflicts_add(struct replay *replay, const struct clash *clash)
+void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
 {
-    const struct access *accesses = clash->accesses;
+    const struct access *accesses = pair->accesses;
     const struct operation *first = operation_of(replay, &accesses[0]);
     const struct operation *second = operation_of(replay, &accesses[1]);
     bool are_atomic =
@@ -119,27 +118,27 @@ void conflicts_add(struct replay *replay, const struct clash *clash)
     bool have_data = first->role == ROLE_ACCESS && !first->is_atomic && first->insn.op != OP_STSM;
 
     if (are_atomic && ((first->scope == SCOPE_DEVICE && second->scope == SCOPE_DEVICE) ||
-                       is_one_block(replay, clash)))
+                       is_one_block(replay, pair)))
         return;
     if ((are_strong && !are_atomic) || is_polling(replay, &accesses[0], second) ||
         is_polling(replay, &accesses[1], first))
-        record(replay, clash, VERDICT_POLLING, 1);
-    else if (clash->is_same_value && have_data)
-        record(replay, clash, VERDICT_SAME_VALUE, 1);
-    else if (clash->is_unsure || replay->program.is_narrowed ||
+        record(replay, pair, VERDICT_POLLING, 1);
+    else if (pair->is_same_value && have_data)
+        record(replay, pair, VERDICT_SAME_VALUE, 1);
+    else if (pair->is_unsure || replay->program.is_narrowed ||
              replay->program.unknown_ordering != NO_INSTRUCTION)
-        record(replay, clash, VERDICT_UNKNOWN, 1);
-    else if (!clash->lacks_only_proxy_fence && (accesses[0].flag_reads || accesses[1].flag_reads))
-        suspect(replay, clash);
+        record(replay, pair, VERDICT_UNKNOWN, 1);
+    else if (!pair->lacks_only_proxy_fence && (accesses[0].flag_reads || accesses[1].flag_reads))
+        suspect(replay, pair);
     else
-        record(replay, clash, VERDICT_RACE, 1);
+        record(replay, pair, VERDICT_RACE, 1);
 }
 
 static void judge(struct replay *replay, const struct tally *suspect)
 {
-    const struct clash *clash = &suspect->example;
-    const struct access *accesses = clash->accesses;
-    bool is_near = is_one_block(replay, clash);
+    const struct conflict_pair *pair = &suspect->example;
+    const struct access *accesses = pair->accesses;
+    bool is_near = is_one_block(replay, pair);
     enum order order = flags_order(&replay->flags, &accesses[0], &accesses[1], is_near);
     if (order != ORDER_CERTAIN)
         order = (enum order)max_u64(
@@ -148,7 +147,7 @@ static void judge(struct replay *replay, const struct tally *suspect)
     bool may_be_flagged =
         replay->program.polls_shared && accesses[0].cluster == accesses[1].cluster;
     if (order != ORDER_CERTAIN)
-        record(replay, clash, order || may_be_flagged ? VERDICT_UNKNOWN : VERDICT_RACE,
+        record(replay, pair, order || may_be_flagged ? VERDICT_UNKNOWN : VERDICT_RACE,
                suspect->count);
 }
 
@@ -180,12 +179,12 @@ static const struct remedy *remedy_for_async(const struct replay *replay,
     return access->agent < replay->layout.transfers ? &bulk : &transfer;
 }
 
-static struct remedy remedy_for(const struct replay *replay, const struct clash *clash)
+static struct remedy remedy_for(const struct replay *replay, const struct conflict_pair *pair)
 {
-    const struct access *accesses = clash->accesses;
+    const struct access *accesses = pair->accesses;
     const struct remedy *async = remedy_for_async(replay, &accesses[0]);
     async = async ? async : remedy_for_async(replay, &accesses[1]);
-    if (clash->lacks_only_proxy_fence)
+    if (pair->lacks_only_proxy_fence)
         return (struct remedy){"proxy_fence", "fence.proxy.async after the store"};
     if (operation_of(replay, &accesses[0])->is_atomic && !async &&
         operation_of(replay, &accesses[1])->is_atomic)
@@ -195,7 +194,7 @@ static struct remedy remedy_for(const struct replay *replay, const struct clash 
                                                "other block reads, or a grid barrier"};
     if (async)
         return *async;
-    if (!is_one_block(replay, clash))
+    if (!is_one_block(replay, pair))
         return (struct remedy){"cluster_barrier", "a cluster barrier or a remote mbarrier"};
     if (accesses[0].agent != accesses[1].agent)
         return (struct remedy){"block_barrier",
@@ -233,10 +232,10 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
         [VERDICT_SAME_VALUE] = {"same_value", "The same value comes, in either order, from"},
         [VERDICT_POLLING] = {"polling", "Volatile or atomic accesses meet, as at a flag:"},
     };
-    const struct clash *clash = &tally->example;
-    bool is_swapped = clash->accesses[0].opcode_id > clash->accesses[1].opcode_id;
-    const struct access *first = &clash->accesses[is_swapped];
-    const struct access *second = &clash->accesses[!is_swapped];
+    const struct conflict_pair *pair = &tally->example;
+    bool is_swapped = pair->accesses[0].opcode_id > pair->accesses[1].opcode_id;
+    const struct access *first = &pair->accesses[is_swapped];
+    const struct access *second = &pair->accesses[!is_swapped];
     struct finding *finding = findings_add(findings, wording[verdict].kind,
                                            verdict == VERDICT_RACE ? SEVERITY_ERROR : SEVERITY_NOTE,
                                            first->opcode_id, tally->count);
@@ -247,13 +246,13 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
     buffer_puts(&finding->message, " and ");
     describe_access(replay, second, "other_access", finding);
 
-    const char *space = clash->address & IN_SHARED ? "shared" : "global";
-    uint64_t address = clash->address & ~IN_SHARED;
+    const char *space = pair->address & IN_SHARED ? "shared" : "global";
+    uint64_t address = pair->address & ~IN_SHARED;
     buffer_printf(&finding->message, ".\nThey meet at %s address 0x%" PRIx64 ".", space, address);
     fact_text(&finding->facts, "space", space);
     fact_json(&finding->facts, "address", "\"0x%" PRIx64 "\"", address);
     if (verdict == VERDICT_RACE) {
-        struct remedy remedy = remedy_for(replay, clash);
+        struct remedy remedy = remedy_for(replay, pair);
         buffer_printf(&finding->message, "\nMissing: %s.", remedy.advice);
         fact_text(&finding->facts, "missing", remedy.name);
     }

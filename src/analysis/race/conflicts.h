@@ -4,7 +4,7 @@
 #include "analysis/findings.h"
 #include "analysis/race/replay.h"
 
-struct clash {
+struct conflict_pair {
     struct access accesses[2];
     uint64_t address;
     bool lacks_only_proxy_fence;
@@ -12,7 +12,7 @@ struct clash {
     bool is_unsure;
 };
 
-void conflicts_add(struct replay *replay, const struct clash *clash);
+void conflicts_add(struct replay *replay, const struct conflict_pair *pair);
 
-/* Judges the clashes that flags might order, adds the findings, and frees them all. */
+/* Judges the conflicts that flags might order, adds the findings, and frees them all. */
 void conflicts_report(struct replay *replay, struct findings *findings);

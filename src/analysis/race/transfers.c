@@ -18,13 +18,13 @@ struct region {
     uint64_t bytes;
 };
 
-static struct toucher grouped_copy(const struct event *event)
+static struct accessor grouped_copy(const struct event *event)
 {
     struct warp *warp = event->warp;
-    struct toucher toucher = toucher_of(event);
-    toucher.access.agent = (warp->cluster->replay->layout.copies + warp->index) & INT16_MAX;
-    toucher.access.clock = ++warp->copies.issued;
-    return toucher;
+    struct accessor accessor = accessor_of(event);
+    accessor.access.agent = (warp->cluster->replay->layout.copies + warp->index) & INT16_MAX;
+    accessor.access.clock = ++warp->copies.issued;
+    return accessor;
 }
 
 void copy_perform(const struct event *event)
@@ -35,15 +35,15 @@ void copy_perform(const struct event *event)
     operand_addresses(event->operands, &memory[0], targets);
     operand_addresses(event->operands, &memory[1], sources);
 
-    struct toucher toucher = grouped_copy(event);
+    struct accessor accessor = grouped_copy(event);
     /* The low bits of a source say how many bytes at its end are zeros instead. */
     FOR_EACH_LANE (lane, event->lanes & record_uniform(event->operands, RACE_GATE, UINT32_MAX)) {
         uint64_t zeros = sources[lane] & (memory->size - 1U);
-        touch(&toucher, sources[lane] - zeros, memory->size - zeros, NULL);
+        touch(&accessor, sources[lane] - zeros, memory->size - zeros, NULL);
     }
-    toucher.access.writes = true;
+    accessor.access.writes = true;
     FOR_EACH_LANE (lane, event->lanes)
-        touch(&toucher, IN_SHARED | block_address(event->warp->block->rank, targets[lane]),
+        touch(&accessor, IN_SHARED | block_address(event->warp->block->rank, targets[lane]),
               memory->size, NULL);
 }
 
@@ -55,20 +55,20 @@ void remote_store_perform(const struct event *event)
     uint32_t common = operand_uniform(event->operands, memory->uniform, 0);
     uint32_t common_barrier = operand_uniform(event->operands, memory->uniform, 1);
 
-    struct toucher toucher = toucher_of(event);
-    toucher.access.writes = true;
+    struct accessor accessor = accessor_of(event);
+    accessor.access.writes = true;
     FOR_EACH_LANE (lane, event->lanes) {
         uint32_t barrier = barriers[lane] + common_barrier;
-        if (!mbarrier_start_transfer(event->warp, barrier, &toucher.access))
+        if (!mbarrier_start_transfer(event->warp, barrier, &accessor.access))
             continue;
         uint32_t target = targets[lane] + common + (uint32_t)memory->offset;
-        touch(&toucher, IN_SHARED | target, memory->size, NULL);
-        mbarrier_deliver(event->warp, barrier, &toucher.access, memory->size);
+        touch(&accessor, IN_SHARED | target, memory->size, NULL);
+        mbarrier_deliver(event->warp, barrier, &accessor.access, memory->size);
     }
 }
 
 /* The rows of the tile that lie within the tensor, from dimension `rank - 1` down. */
-static void touch_tile(struct toucher *toucher, const struct region *tile, unsigned rank,
+static void touch_tile(struct accessor *accessor, const struct region *tile, unsigned rank,
                        uint64_t address)
 {
     const struct tensor_map *map = tile->map;
@@ -78,41 +78,41 @@ static void touch_tile(struct toucher *toucher, const struct region *tile, unsig
     int64_t end = origin + (int64_t)map->box[axis];
     end = end < (int64_t)map->sizes[axis] ? end : (int64_t)map->sizes[axis];
     if (axis == 0 && first < end)
-        touch(toucher, (address + (uint64_t)first * map->element.bytes) & ~IN_SHARED,
+        touch(accessor, (address + (uint64_t)first * map->element.bytes) & ~IN_SHARED,
               (uint64_t)(end - first) * map->element.bytes, NULL);
     for (int64_t row = first; axis > 0 && row < end; row++)
-        touch_tile(toucher, tile, axis, address + (uint64_t)row * map->strides[axis - 1]);
+        touch_tile(accessor, tile, axis, address + (uint64_t)row * map->strides[axis - 1]);
 }
 
-static void touch_region(struct toucher *toucher, const struct region *region, bool writes)
+static void touch_region(struct accessor *accessor, const struct region *region, bool writes)
 {
-    toucher->access.writes = writes;
+    accessor->access.writes = writes;
     if (region->map)
-        touch_tile(toucher, region, region->map->rank, region->map->address);
+        touch_tile(accessor, region, region->map->rank, region->map->address);
     else
-        touch(toucher, region->address, region->bytes, NULL);
+        touch(accessor, region->address, region->bytes, NULL);
 }
 
 static void store(const struct event *event, uint32_t shared, uint64_t bytes,
                   const struct region *target)
 {
-    struct toucher toucher = grouped_copy(event);
-    toucher.is_async_proxy = true;
-    touch(&toucher, IN_SHARED | block_address(event->warp->block->rank, shared), bytes, NULL);
-    touch_region(&toucher, target, true);
+    struct accessor accessor = grouped_copy(event);
+    accessor.is_async_proxy = true;
+    touch(&accessor, IN_SHARED | block_address(event->warp->block->rank, shared), bytes, NULL);
+    touch_region(&accessor, target, true);
 }
 
 static void load(const struct event *event, uint32_t shared, uint32_t barrier, uint64_t bytes,
                  const struct region *source)
 {
-    struct toucher toucher = toucher_of(event);
-    toucher.is_async_proxy = true;
-    if (!mbarrier_start_transfer(event->warp, barrier, &toucher.access))
+    struct accessor accessor = accessor_of(event);
+    accessor.is_async_proxy = true;
+    if (!mbarrier_start_transfer(event->warp, barrier, &accessor.access))
         return;
-    touch_region(&toucher, source, false);
-    toucher.access.writes = true;
-    touch(&toucher, IN_SHARED | shared, bytes, NULL);
-    mbarrier_deliver(event->warp, barrier, &toucher.access, bytes);
+    touch_region(&accessor, source, false);
+    accessor.access.writes = true;
+    touch(&accessor, IN_SHARED | shared, bytes, NULL);
+    mbarrier_deliver(event->warp, barrier, &accessor.access, bytes);
 }
 
 /* Any of the mbarriers shows that the source has been read, so that is not checked. */

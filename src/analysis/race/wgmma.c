@@ -52,25 +52,25 @@ static uint32_t cell_address(const struct matrix *matrix, bool is_transposed, ui
     return address ^ twist * CELL_BYTES;
 }
 
-static void read_matrix(struct toucher *toucher, uint64_t descriptor, uint32_t extent,
+static void read_matrix(struct accessor *accessor, uint64_t descriptor, uint32_t extent,
                         bool is_transposed)
 {
     struct matrix matrix = decode_matrix(descriptor);
-    uint32_t rank = toucher->event->warp->block->rank;
+    uint32_t rank = accessor->event->warp->block->rank;
     uint32_t rows = is_transposed ? DEPTH_ELEMENTS : extent;
     uint32_t cells = is_transposed ? extent / CORE_ROWS : DEPTH_CELLS;
     for (uint32_t row = 0; row < rows; row++) {
         for (uint32_t cell = 0; cell < cells; cell++) {
             uint32_t address = cell_address(&matrix, is_transposed, row, cell);
-            touch(toucher, IN_SHARED | block_address(rank, address), CELL_BYTES, NULL);
+            touch(accessor, IN_SHARED | block_address(rank, address), CELL_BYTES, NULL);
         }
     }
 }
 
-static void read_operands(struct toucher *toucher)
+static void read_operands(struct accessor *accessor)
 {
-    const struct record_registers *operands = toucher->event->operands;
-    const struct sass_insn *insn = &toucher->event->operation->insn;
+    const struct record_registers *operands = accessor->event->operands;
+    const struct sass_insn *insn = &accessor->event->operation->insn;
     bool has_a = insn->operands[1].kind == OPERAND_DESCRIPTOR;
     sass_reg descriptors = insn->operands[has_a ? 1 : 2].reg;
     if (descriptors == REG_URZ) /* it only ends a group */
@@ -81,9 +81,9 @@ static void read_operands(struct toucher *toucher)
                            ? CORE_ROWS * ((uint32_t)sass_get(insn->word, FLOAT_COLUMNS) + 1)
                            : 2U * insn->operands[0].width;
     if (has_a)
-        read_matrix(toucher, operand_uniform_pair(operands, descriptors), A_ROWS,
+        read_matrix(accessor, operand_uniform_pair(operands, descriptors), A_ROWS,
                     is_half && sass_bit(insn->word, BIT_TRANSPOSES_A));
-    read_matrix(toucher, operand_uniform_pair(operands, descriptors + 2), columns,
+    read_matrix(accessor, operand_uniform_pair(operands, descriptors + 2), columns,
                 is_half && sass_bit(insn->word, BIT_TRANSPOSES_B));
 }
 
@@ -122,12 +122,12 @@ void wgmma_perform(const struct event *event)
     block->multiplying &= ~members;
     cluster->has_changed = true;
 
-    struct toucher toucher = toucher_of(event);
-    toucher.access.agent = agent_of(warp) & INT16_MAX;
-    toucher.access.clock = warp->multiplies.issued;
-    toucher.clock = clock;
-    toucher.is_async_proxy = true;
-    read_operands(&toucher);
+    struct accessor accessor = accessor_of(event);
+    accessor.access.agent = agent_of(warp) & INT16_MAX;
+    accessor.access.clock = warp->multiplies.issued;
+    accessor.clock = clock;
+    accessor.is_async_proxy = true;
+    read_operands(&accessor);
 }
 
 void wgmma_wait(const struct event *event)

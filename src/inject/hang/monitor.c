@@ -16,17 +16,17 @@ static const struct kernel *kernel_of(const struct watch *watch)
 static void begin(struct watch *watch)
 {
     watch->began = monotonic_now();
-    watch->folder.plan = &kernel_of(watch)->twin->code.plan;
-    watch->folder.launch = &output_files(watch->output)->launch;
+    watch->filter.plan = &kernel_of(watch)->twin->code.plan;
+    watch->filter.launch = &output_files(watch->output)->launch;
     watchdog_add(watch->watchdog, watch);
     if (session_config()->folds_loops)
-        streams_begin_launch(watch->folder.launch->launch_id);
+        streams_begin_launch(watch->filter.launch->launch_id);
 }
 
 /* Most launches end before anyone asks, so the code is copied only then. */
 static struct decoded *code_of(struct watch *watch)
 {
-    struct decoded *code = &watch->folder.code;
+    struct decoded *code = &watch->filter.code;
     const struct twin_code *twin = &kernel_of(watch)->twin->code;
     for (size_t i = 0; !code->arch && i < twin->function_count; i++)
         buffer_append(&code->words, twin->functions[i]->code, twin->functions[i]->code_size);
@@ -39,11 +39,11 @@ static bool fold(struct watch *watch, struct delivery *delivery)
     struct buffer *kept = &watch->watchdog->kept;
     kept->size = 0;
     code_of(watch);
-    watch->folder.polled = watchdog_polled(watch->watchdog);
-    bool has_advanced =
-        folder_add(&watch->folder, delivery->warp, delivery->events, delivery->word_count, kept);
+    watch->filter.polled = watchdog_polled(watch->watchdog);
+    bool has_advanced = loop_filter_add(&watch->filter, delivery->warp, delivery->events,
+                                        delivery->word_count, kept);
     if (delivery->warp_ended)
-        folder_end_warp(&watch->folder, delivery->warp, kept);
+        loop_filter_end_warp(&watch->filter, delivery->warp, kept);
 
     if (kept->failed) {
         buffer_free(kept);
@@ -135,16 +135,16 @@ static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
 static void end_folding(struct watch *watch)
 {
     struct buffer warps = {0}, held = {0};
-    warp_paths_list(&watch->folder.warps, &warps);
+    warp_paths_list(&watch->filter.warps, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
         uint32_t warp = ((const uint32_t *)warps.data)[i];
         held.size = 0;
-        folder_end_warp(&watch->folder, warp, &held);
+        loop_filter_end_warp(&watch->filter, warp, &held);
         struct delivery rest = delivery_of(warp, &held);
         keep_last_events(watch, &rest);
         output_add(watch->output, warp, rest.events, rest.word_count);
     }
-    folder_free(&watch->folder);
+    loop_filter_free(&watch->filter);
     buffer_free(&warps);
     buffer_free(&held);
 }
@@ -172,7 +172,7 @@ void watch_end(struct watch *watch, bool is_incomplete)
     else if (is_recorder)
         launch_files_omit_traces(files);
     end_folding(watch);
-    files->folded = watch->folder.folded;
+    files->folded = watch->filter.folded;
     files->last_events = watch->last_events;
     files->has_begun = watch->began != 0;
     id_map_free(&watch->parked);

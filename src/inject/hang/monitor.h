@@ -16,7 +16,7 @@ struct watch {
     uint64_t began;       /* 0 while the launch is queued */
     bool holds_chunks;    /* some warp has since the last check, and so is running */
     struct id_map parked; /* warps that wait for the end of an earlier launch */
-    struct folder folder;
+    struct loop_filter filter;
     struct id_map last_events; /* see last_events.h */
 };
 

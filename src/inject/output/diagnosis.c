@@ -40,7 +40,7 @@ static bool explain(const struct launch_files *files, const struct analysis *ana
     struct error ignored;
     struct kernel_code *code =
         kernel_code_new(kernel->image->cubin, kernel->facts.mangled_name, &ignored);
-    struct scene scene = {
+    struct launch_end end = {
         .cause = cause,
         .code = code,
         .folded_records = folded_records,
@@ -49,7 +49,7 @@ static bool explain(const struct launch_files *files, const struct analysis *ana
         .mapping_of = is_illegal_address(cause) ? mapping_of : NULL,
     };
     struct buffer text = {0};
-    bool ok = analysis->explain(state, &scene, &text, json, err);
+    bool ok = analysis->explain(state, &end, &text, json, err);
     if (ok)
         log_notice("%.*s", (int)text.size - 1, text.data);
     kernel_code_free(code);

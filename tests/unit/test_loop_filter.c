@@ -18,7 +18,7 @@ static const struct wire_value value = {.word = 2, .source = WIRE_UNIFORM};
 static const struct wire_plan plan = {sites, steps, &value, SITES, SITES, 1};
 static const struct trace_launch launch = {.grid = {1, 1, 1}, .block = {32, 1, 1}};
 
-static struct folder folder;
+static struct loop_filter filter;
 static struct buffer sent;
 static struct buffer kept;
 static size_t since_advance;
@@ -31,7 +31,7 @@ static int set_up(void **state)
         steps[i] = (struct wire_step){
             .opcode_id = i, .type = MODE_REG, .mask_word = 1, .value_count = 1, .uniform_count = 1};
     }
-    folder = (struct folder){.plan = &plan, .launch = &launch};
+    filter = (struct loop_filter){.plan = &plan, .launch = &launch};
     sent = kept = (struct buffer){0};
     return 0;
 }
@@ -39,7 +39,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     (void)state;
-    folder_free(&folder);
+    loop_filter_free(&filter);
     buffer_free(&sent);
     buffer_free(&kept);
     return 0;
@@ -49,12 +49,12 @@ static void send_event(uint32_t site, uint32_t word)
 {
     uint32_t event[EVENT_WORDS] = {site + 1, UINT32_MAX, word};
     buffer_append(&sent, event, sizeof event);
-    since_advance = folder_add(&folder, 0, event, EVENT_WORDS, &kept) ? 0 : since_advance + 1;
+    since_advance = loop_filter_add(&filter, 0, event, EVENT_WORDS, &kept) ? 0 : since_advance + 1;
 }
 
 static size_t end_warp(void)
 {
-    folder_end_warp(&folder, 0, &kept);
+    loop_filter_end_warp(&filter, 0, &kept);
     return kept.size / sizeof(uint32_t[EVENT_WORDS]);
 }
 
@@ -80,7 +80,7 @@ static void finite_loops_stay_whole_however_they_nest(void **state)
         run_nest(trips, 4);
     }
     end_warp();
-    assert_int_equal(folder.folded.records, 0);
+    assert_int_equal(filter.folded.records, 0);
     assert_int_equal(kept.size, sent.size);
     assert_memory_equal(kept.data, sent.data, sent.size);
 }
@@ -95,8 +95,8 @@ static void a_loop_as_long_as_the_kernel_is_folded(void **state)
     assert_true(since_advance > (size_t)35 * SITES);
 
     size_t count = end_warp() - 50000;
-    assert_int_equal(folder.folded.loops, 1);
-    assert_int_equal(count + folder.folded.records, 40 * SITES);
+    assert_int_equal(filter.folded.loops, 1);
+    assert_int_equal(count + filter.folded.records, 40 * SITES);
     assert_int_equal(count % SITES, 0);
     assert_true(count <= (size_t)6 * SITES);
 }
