@@ -3,17 +3,35 @@
 
 #include <stdint.h>
 
-#define MODES(X)                                                                                   \
-    X(MODE_OPCODE, "opcode_only")                                                                  \
-    X(MODE_REG, "reg_trace")                                                                       \
-    X(MODE_MEM_ADDR, "mem_addr_trace")                                                             \
-    X(MODE_MEM_VALUE, "mem_value_trace")                                                           \
-    X(MODE_TMA, "tma_trace")                                                                       \
-    X(MODE_DELAY, "random_delay")                                                                  \
-    X(MODE_TIME, "gpu_time")                                                                       \
-    X(MODE_RACE, "race_trace")                                                                     \
-    X(MODE_OPERANDS, "operand_trace")                                                              \
-    X(MODE_NAN, "nan_trace")
+/* What a mode's records hold besides their place and their lanes. Readers and writers of traces go
+   by this, so a mode that reuses a payload needs no change to them. */
+enum payload {
+    PAYLOAD_NO_RECORD,
+    PAYLOAD_EMPTY,
+    PAYLOAD_REGISTERS,
+    PAYLOAD_ADDRESSES,
+    PAYLOAD_VALUES,
+    PAYLOAD_TMA,
+    PAYLOAD_TIME,
+};
+
+/* A row has a mode's enumerator, name, payload and probe (see probes/table.c). Traces store a
+   mode's position, so a new row goes at the end of OWN_MODES. */
+#define CUTRACER_MODES(X)                                                                          \
+    X(MODE_OPCODE, "opcode_only", PAYLOAD_EMPTY, opcode_probe)                                     \
+    X(MODE_REG, "reg_trace", PAYLOAD_REGISTERS, registers_probe)                                   \
+    X(MODE_MEM_ADDR, "mem_addr_trace", PAYLOAD_ADDRESSES, address_probe)                           \
+    X(MODE_MEM_VALUE, "mem_value_trace", PAYLOAD_VALUES, value_probe)                              \
+    X(MODE_TMA, "tma_trace", PAYLOAD_TMA, tma_probe)                                               \
+    X(MODE_DELAY, "random_delay", PAYLOAD_NO_RECORD, delay_probe)
+
+#define OWN_MODES(X)                                                                               \
+    X(MODE_TIME, "gpu_time", PAYLOAD_TIME, time_probe)                                             \
+    X(MODE_RACE, "race_trace", PAYLOAD_REGISTERS, race_probe)                                      \
+    X(MODE_OPERANDS, "operand_trace", PAYLOAD_REGISTERS, operands_probe)                           \
+    X(MODE_NAN, "nan_trace", PAYLOAD_REGISTERS, nan_probe)
+
+#define MODES(X) CUTRACER_MODES(X) OWN_MODES(X)
 
 #define CATEGORIES(X)                                                                              \
     X(CATEGORY_MMA, "mma")                                                                         \
@@ -29,11 +47,12 @@
     X(FORMAT_NATIVE, "native")                                                                     \
     X(FORMAT_NONE, "none")
 
+#define MODE_AS_ENUMERATOR(mode, name, payload, probe) mode,
 #define AS_ENUMERATOR(enumerator, name) enumerator,
 #define AS_NAME(enumerator, name) name,
 
 enum mode {
-    MODES(AS_ENUMERATOR) MODE_COUNT
+    MODES(MODE_AS_ENUMERATOR) MODE_COUNT
 };
 
 enum category {
@@ -44,6 +63,8 @@ enum trace_format {
     TRACE_FORMATS(AS_ENUMERATOR) FORMAT_COUNT
 };
 
+extern const enum payload mode_payloads[];
+
 /* Each list ends with NULL. */
 extern const char *const mode_names[];
 extern const char *const category_names[];
@@ -52,11 +73,15 @@ extern const char *const trace_format_names[];
 /* Sets of modes or categories hold one bit for each member. */
 #define BIT(member) (UINT32_C(1) << (member))
 
-/* The modes whose events hold more than lane masks. */
-#define VALUE_MODES (~(BIT(MODE_OPCODE) | BIT(MODE_DELAY)))
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define OR_MODE(mode, name, payload, probe) | BIT(mode)
+#define OR_MODE_WITH_VALUES(mode, name, payload, probe) | (payload > PAYLOAD_EMPTY ? BIT(mode) : 0)
+#define OR_MODE_WITH_REGISTERS(mode, name, payload, probe)                                         \
+    | (payload == PAYLOAD_REGISTERS ? BIT(mode) : 0)
+// NOLINTEND(bugprone-macro-parentheses)
 
-/* The modes whose records hold registers. */
-#define REGISTER_MODES (BIT(MODE_REG) | BIT(MODE_RACE) | BIT(MODE_OPERANDS) | BIT(MODE_NAN))
-
-/* The modes that CUTracer lacks, and so its formats too. */
-#define NATIVE_MODES (BIT(MODE_TIME) | BIT(MODE_RACE) | BIT(MODE_OPERANDS) | BIT(MODE_NAN))
+enum {
+    VALUE_MODES = 0 MODES(OR_MODE_WITH_VALUES), /* their events hold more than lane masks */
+    REGISTER_MODES = 0 MODES(OR_MODE_WITH_REGISTERS),
+    NATIVE_MODES = 0 OWN_MODES(OR_MODE), /* CUTracer lacks them, and so do its formats */
+};

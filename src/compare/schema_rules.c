@@ -229,12 +229,18 @@ static const struct member callstack[] = {
     {.rule = NULL},
 };
 
+#define MEMBERS_OF_PAYLOAD_EMPTY opcode_record
+#define MEMBERS_OF_PAYLOAD_REGISTERS register_record
+#define MEMBERS_OF_PAYLOAD_ADDRESSES address_record
+#define MEMBERS_OF_PAYLOAD_VALUES value_record
+#define MEMBERS_OF_PAYLOAD_TMA tma_record
+#define MEMBERS_OF_PAYLOAD_TIME time_record
+#define AS_LINE_TYPE(mode, name, payload, probe) {name, MEMBERS_OF_##payload},
+
 const struct line_type line_types[] = {
     {"reg_trace", register_record},     {"opcode_only", opcode_record},
     {"mem_addr_trace", address_record}, {"mem_value_trace", value_record},
     {"tma_trace", tma_record},          {OLD_ADDRESS_TYPE, old_address_record},
     {"kernel_metadata", metadata},      {"kernel_launch", launch_event},
-    {"callstack_def", callstack},       {"gpu_time", time_record},
-    {"race_trace", register_record},    {"operand_trace", register_record},
-    {"nan_trace", register_record},     {0},
+    {"callstack_def", callstack},       OWN_MODES(AS_LINE_TYPE){0},
 };

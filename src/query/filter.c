@@ -498,7 +498,7 @@ static bool may_hold_within(const struct clause *clause, uint64_t first, uint64_
 
 static bool may_hold_for_types(struct filter *filter, struct clause *clause, uint32_t types)
 {
-#define AS_JSON(enumerator, name) "\"" name "\"",
+#define AS_JSON(mode, name, payload, probe) "\"" name "\"",
     static const char *const type_values[] = {MODES(AS_JSON)};
     for (size_t mode = 0; mode < COUNT_OF(type_values); mode++) {
         if (types & BIT(mode) && holds(filter, clause, span_of(type_values[mode]), 0))

@@ -307,23 +307,20 @@ void ndjson_append_record(struct ndjson_encoder *encoder, const struct record *r
         return;
     refresh_fragments(encoder, record);
     at = put_text(at, "{");
-    switch (record->type) {
-    case MODE_REG:
-    case MODE_RACE:
-    case MODE_OPERANDS:
-    case MODE_NAN:
+    switch (mode_payloads[record->type]) {
+    case PAYLOAD_REGISTERS:
         at = put_register_fields(at, encoder, record);
         break;
-    case MODE_MEM_ADDR:
+    case PAYLOAD_ADDRESSES:
         at = put_address_fields(at, encoder, record);
         break;
-    case MODE_MEM_VALUE:
+    case PAYLOAD_VALUES:
         at = put_value_fields(at, encoder, record);
         break;
-    case MODE_TMA:
+    case PAYLOAD_TMA:
         at = put_tma_fields(at, encoder, record, out);
         break;
-    case MODE_TIME:
+    case PAYLOAD_TIME:
         at = put_time_fields(at, encoder, record);
         break;
     default:

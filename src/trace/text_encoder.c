@@ -21,7 +21,7 @@ static char *put_header(char *at, const struct record *record, const char *sass)
     if (!is_brief)
         at = put_u32(put_text(at, " - PC "), record->pc);
     at = put_text(put_text(at, " - "), sass);
-    return put_text(at, record->type == MODE_OPCODE ? "\n" : ":\n");
+    return put_text(at, mode_payloads[record->type] == PAYLOAD_EMPTY ? "\n" : ":\n");
 }
 
 static char *put_lane_label(char *at, unsigned lane)
@@ -121,19 +121,20 @@ void text_append_record(const struct record *record, const char *sass, struct bu
     if (!at)
         return;
     at = put_header(at, record, sass);
-    if (BIT(record->type) & REGISTER_MODES)
+    enum payload payload = mode_payloads[record->type];
+    if (payload == PAYLOAD_REGISTERS)
         at = put_registers(at, &record->registers);
-    if (record->type == MODE_MEM_ADDR || record->type == MODE_MEM_VALUE)
+    if (payload == PAYLOAD_ADDRESSES || payload == PAYLOAD_VALUES)
         at = put_addresses(at, record);
-    if (record->type == MODE_MEM_VALUE)
+    if (payload == PAYLOAD_VALUES)
         at = put_values(at, record);
-    if (record->type == MODE_TMA)
+    if (payload == PAYLOAD_TMA)
         at = put_descriptor(at, &record->tma);
-    if (record->type == MODE_TIME)
+    if (payload == PAYLOAD_TIME)
         at = put_time(at, &record->time);
     out->size = (size_t)(at - out->data);
 
-    if (record->type == MODE_TMA) {
+    if (payload == PAYLOAD_TMA) {
         buffer_puts(out, "  * Transfer: ");
         tma_append_transfer_info(&record->tma, out);
         buffer_putc(out, '\n');

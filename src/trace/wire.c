@@ -202,28 +202,25 @@ static void expand_payload(struct wire_cursor *cursor, const struct wire_step *s
 {
     const struct wire_value *values = cursor->plan->values + step->first_value;
     struct record *record = &cursor->record;
-    switch (record->type) {
-    case MODE_REG:
-    case MODE_RACE:
-    case MODE_OPERANDS:
-    case MODE_NAN:
+    switch (mode_payloads[record->type]) {
+    case PAYLOAD_REGISTERS:
         expand_registers(cursor->event, step, values, record);
         break;
-    case MODE_MEM_ADDR:
+    case PAYLOAD_ADDRESSES:
         expand_addresses(cursor->event, step, values, record);
         if (cursor->launch->kernel->sm_family < FIRST_SM_WITH_CLUSTERS)
             find_shared_lanes(cursor->event, step, values, record);
         else
             attribute_to_cluster(cursor->event, step, values, record);
         break;
-    case MODE_MEM_VALUE:
+    case PAYLOAD_VALUES:
         expand_addresses(cursor->event, step, values, record);
         expand_data(cursor->event, step, values, record);
         break;
-    case MODE_TMA:
+    case PAYLOAD_TMA:
         expand_tma(cursor->event, step, values, record);
         break;
-    case MODE_TIME:
+    case PAYLOAD_TIME:
         expand_time(cursor->event, step, values, record);
         break;
     default:
@@ -299,7 +296,7 @@ const struct record *wire_cursor_next(struct wire_cursor *cursor)
         record->opcode_id = step->opcode_id;
         record->pc = step->pc;
         record->trace_index++;
-        if (record->type != MODE_OPCODE)
+        if (BIT(record->type) & VALUE_MODES)
             expand_payload(cursor, step);
         return record;
     }

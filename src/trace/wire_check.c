@@ -8,23 +8,20 @@ static bool has_valid_counts(const struct wire_step *step)
 {
     unsigned count = step->value_count;
     unsigned size = step->access_size;
-    switch (step->type) {
-    case MODE_OPCODE:
+    switch (step->type < MODE_COUNT ? mode_payloads[step->type] : PAYLOAD_NO_RECORD) {
+    case PAYLOAD_EMPTY:
         return true;
-    case MODE_REG:
-    case MODE_RACE:
-    case MODE_OPERANDS:
-    case MODE_NAN:
+    case PAYLOAD_REGISTERS:
         return step->uniform_count <= count && step->uniform_count <= RECORD_MAX_REGISTERS &&
                count - step->uniform_count <= RECORD_MAX_REGISTERS;
-    case MODE_MEM_ADDR:
+    case PAYLOAD_ADDRESSES:
         return count == WIRE_CLUSTER_VALUES;
-    case MODE_MEM_VALUE:
+    case PAYLOAD_VALUES:
         return __builtin_popcount(size) == 1 && size <= 4 * RECORD_MAX_VALUE_WORDS &&
                count == WIRE_ADDRESS_VALUES + (size + 3) / 4;
-    case MODE_TMA:
+    case PAYLOAD_TMA:
         return count >= WIRE_TMA_VALUES && count <= WIRE_TMA_VALUES + TMA_MAX_RANK;
-    case MODE_TIME:
+    case PAYLOAD_TIME:
         return count >= WIRE_TIME_GUARD && count <= WIRE_TIME_VALUES;
     default:
         return false;
@@ -43,7 +40,7 @@ static bool check_step(const struct wire_plan *plan, const struct wire_step *ste
 
     for (unsigned i = 0; i < step->value_count; i++) {
         const struct wire_value *value = &plan->values[step->first_value + i];
-        bool is_descriptor = step->type == MODE_TMA && i == WIRE_TMA_DESCRIPTOR;
+        bool is_descriptor = mode_payloads[step->type] == PAYLOAD_TMA && i == WIRE_TMA_DESCRIPTOR;
         unsigned words = is_descriptor || value->source == WIRE_LANES ? WARP_LANES : 1;
         if (value->source > WIRE_LANES || value->word + words > event_words)
             return fail(err, "value %u lies outside the event", i);

@@ -197,7 +197,8 @@ bool decode_record(struct fields fields, struct record *record, struct error *er
     int mode = value_choice(type, mode_names);
     if (value_is_string(type, OLD_ADDRESS_TYPE))
         mode = MODE_MEM_ADDR;
-    if (type.text && (mode < 0 || mode == MODE_DELAY))
+    enum payload payload = mode < 0 ? PAYLOAD_NO_RECORD : mode_payloads[mode];
+    if (type.text && payload == PAYLOAD_NO_RECORD)
         return fail(err, "unknown record type %.*s", SPAN_ARGS(type));
 
     struct decoder decoder = {.fields = fields};
@@ -214,17 +215,17 @@ bool decode_record(struct fields fields, struct record *record, struct error *er
     record->timestamp = get_number(&decoder, "timestamp", UINT64_MAX);
     get_words(&decoder, "cta", record->cta, COUNT_OF(record->cta));
 
-    if (mode >= 0 && BIT(mode) & REGISTER_MODES)
+    if (payload == PAYLOAD_REGISTERS)
         decode_registers(&decoder, &record->registers);
-    if (mode == MODE_MEM_ADDR || mode == MODE_MEM_VALUE)
+    if (payload == PAYLOAD_ADDRESSES || payload == PAYLOAD_VALUES)
         decode_addresses(&decoder, &record->memory);
-    if (mode == MODE_MEM_ADDR)
+    if (payload == PAYLOAD_ADDRESSES)
         decode_attribution(&decoder, &record->memory);
-    if (mode == MODE_MEM_VALUE)
+    if (payload == PAYLOAD_VALUES)
         decode_values(&decoder, &record->memory);
-    if (mode == MODE_TMA)
+    if (payload == PAYLOAD_TMA)
         decode_tma(&decoder, &record->tma);
-    if (mode == MODE_TIME)
+    if (payload == PAYLOAD_TIME)
         decode_time(&decoder, &record->time);
     return finish(&decoder, err);
 }
