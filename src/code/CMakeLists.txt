@@ -1,1 +1,1 @@
-add_component(code sass cubin trace rewrite analysis)
+add_component(code sass cubin trace analysis)

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/util.h"
-#include "rewrite/callees.h"
+#include "code/callees.h"
 
 #include <stdlib.h>
 #include <string.h>

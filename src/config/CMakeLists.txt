@@ -1,1 +1,1 @@
-add_component(config base)
+add_component(config probes)

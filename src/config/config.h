@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/modes.h"
-#include "config/delay_config.h"
+#include "probes/delay/settings.h"
 
 #define ANALYSES(X)                                                                                \
     X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")                                                \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/id_map.h"
-#include "config/delay_config.h"
+#include "probes/delay/settings.h"
 #include "trace/launch.h"
 
 struct delay_dump {

@@ -1,7 +1,7 @@
 /* The JSON file that CUTRACER_DELAY_DUMP_PATH writes and CUTRACER_DELAY_LOAD_PATH reads. */
 #pragma once
 
-#include "config/delay_config.h"
+#include "probes/delay/settings.h"
 
 /* The variables that a replay takes from its environment. A dump notes the values they had. */
 enum {

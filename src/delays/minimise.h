@@ -1,7 +1,7 @@
 /* Switches off as many delay points as a race can do without. */
 #pragma once
 
-#include "config/delay_config.h"
+#include "probes/delay/settings.h"
 
 enum strategy {
     STRATEGY_LINEAR,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "config/delay_config.h"
+#include "probes/delay/settings.h"
 
 /* Looks through the cubins that the tracer dumped in `folder`, and appends a line "FILE:LINE" for
    the point, then one for each call that it was inlined at. Nothing if no cubin tells. */

@@ -1,8 +1,8 @@
 /* Which modes have a record for which instruction. */
 #pragma once
 
+#include "code/function.h"
 #include "config/config.h"
-#include "rewrite/function.h"
 
 /* The enabled modes that have something to say about the instruction. */
 uint32_t choice_modes(const struct config *config, const struct function *function, uint32_t index);

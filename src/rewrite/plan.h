@@ -5,8 +5,8 @@
  * wanted. */
 #pragma once
 
+#include "code/function.h"
 #include "config/config.h"
-#include "rewrite/function.h"
 #include "trace/wire.h"
 
 /* In the order of their words within an event. */

@@ -1,7 +1,7 @@
 #include "rewrite/rewrite.h"
 
+#include "code/callees.h"
 #include "probes/time.h"
-#include "rewrite/callees.h"
 #include "rewrite/verify/verify.h"
 #include "sass/tables/form.h"
 #include "trace/channel_layout.h"

@@ -1,7 +1,7 @@
 /* Finds the registers that a probe works in, and gives them back as they were. */
 #pragma once
 
-#include "rewrite/function.h"
+#include "code/function.h"
 #include "sass/emit.h"
 
 enum scratch_pair {

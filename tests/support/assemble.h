@@ -1,7 +1,7 @@
 /* Small hand-made functions, for tests of the rewriter. */
 #pragma once
 
-#include "rewrite/function.h"
+#include "code/function.h"
 #include "sass/encode.h"
 
 #include <setjmp.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "rewrite/function.h"
+#include "code/function.h"
 #include "trace/counter_layout.h"
 
 enum {

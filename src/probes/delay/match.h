@@ -1,8 +1,8 @@
 /* Whether an entry of a delay file is about a given function. */
 #pragma once
 
-#include "config/delay_config.h"
 #include "cubin/cubin.h"
+#include "probes/delay/settings.h"
 #include "sass/decode.h"
 
 /* The kernel checksum of traces and file names. */

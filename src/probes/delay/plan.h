@@ -1,8 +1,8 @@
 /* Decides which instructions of a function are delay points, and which of those are on. */
 #pragma once
 
+#include "code/function.h"
 #include "config/config.h"
-#include "rewrite/function.h"
 
 struct delay_plan {
     struct delay_entry entry;

@@ -1,4 +1,4 @@
-#include "rewrite/function.h"
+#include "code/function.h"
 
 #include "base/buffer.h"
 #include "sass/emit.h"

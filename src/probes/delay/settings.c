@@ -1,4 +1,4 @@
-#include "config/delay_config.h"
+#include "probes/delay/settings.h"
 
 #include "base/hash.h"
 

@@ -1,7 +1,7 @@
 /* Which separately compiled functions a kernel reaches. */
 #pragma once
 
-#include "rewrite/function.h"
+#include "code/function.h"
 
 struct call_tree {
     struct function *functions; /* the kernel first */

@@ -1,4 +1,4 @@
-#include "rewrite/callees.h"
+#include "code/callees.h"
 
 #include <stdlib.h>
 #include <string.h>
