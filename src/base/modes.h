@@ -85,3 +85,13 @@ enum {
     REGISTER_MODES = 0 MODES(OR_MODE_WITH_REGISTERS),
     NATIVE_MODES = 0 OWN_MODES(OR_MODE), /* CUTracer lacks them, and so do its formats */
 };
+
+/* Where `gpu_time` records are taken. */
+enum time_point {
+    TIME_AT_BLOCKS, /* each basic block's start, clock reads, and TMA and MMA instructions */
+    TIME_AT_WAITS,  /* each instruction that can wait, and the one after it */
+    TIME_AT_WRITES, /* stores, atomics, arrivals and TMA transfers */
+    TIME_AT_SLICES, /* the fewest places from which a timeline can be drawn */
+};
+
+#define DEFAULT_TIME_POINTS (BIT(TIME_AT_BLOCKS) | BIT(TIME_AT_WAITS))

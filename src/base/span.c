@@ -101,3 +101,25 @@ bool span_number(struct span span, unsigned base, uint64_t *number)
 {
     return span_take_number(&span, base, number) && span.size == 0;
 }
+
+bool list_take(struct span *rest, struct span *item)
+{
+    while (span_take_item(rest, ',', item)) {
+        *item = span_trim(*item);
+        if (item->size > 0)
+            return true;
+    }
+    return false;
+}
+
+bool filters_select(const char *filters, const char *mangled, const char *demangled)
+{
+    bool is_empty = true;
+    struct span rest = span_of(filters ? filters : "");
+    for (struct span filter; list_take(&rest, &filter); is_empty = false) {
+        if (memmem(mangled, strlen(mangled), filter.text, filter.size) ||
+            memmem(demangled, strlen(demangled), filter.text, filter.size))
+            return true;
+    }
+    return is_empty;
+}

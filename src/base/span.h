@@ -76,3 +76,10 @@ bool span_take_item(struct span *rest, char separator, struct span *item);
 
 /* Whether the whole span is such a number. */
 bool span_number(struct span span, unsigned base, uint64_t *number);
+
+/* Takes the next item of a comma-separated list, trimmed. Skips empty ones. */
+bool list_take(struct span *rest, struct span *item);
+
+/* Whether a comma-separated list of substrings selects the kernel. An empty list, or
+   NULL, selects all. */
+bool filters_select(const char *filters, const char *mangled, const char *demangled);

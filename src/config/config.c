@@ -76,18 +76,6 @@ bool config_parse_modes(const char *list, uint32_t *modes, struct error *err)
     return true;
 }
 
-bool filters_select(const char *filters, const char *mangled, const char *demangled)
-{
-    bool is_empty = true;
-    struct span rest = span_of(filters ? filters : "");
-    for (struct span filter; list_take(&rest, &filter); is_empty = false) {
-        if (memmem(mangled, strlen(mangled), filter.text, filter.size) ||
-            memmem(demangled, strlen(demangled), filter.text, filter.size))
-            return true;
-    }
-    return is_empty;
-}
-
 static const char *variable_in_use(struct loader *loader, const struct setting *setting)
 {
     const char *old = setting->old_variable;

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/modes.h"
+#include "base/span.h"
 #include "probes/delay/settings.h"
 
 #define ANALYSES(X)                                                                                \
@@ -58,16 +59,6 @@ static inline bool range_has(struct range range, uint64_t value)
 {
     return value >= range.first && value <= range.last;
 }
-
-/* Where `gpu_time` records are taken. */
-enum time_point {
-    TIME_AT_BLOCKS, /* each basic block's start, clock reads, and TMA and MMA instructions */
-    TIME_AT_WAITS,  /* each instruction that can wait, and the one after it */
-    TIME_AT_WRITES, /* stores, atomics, arrivals and TMA transfers */
-    TIME_AT_SLICES, /* the fewest places from which a timeline can be drawn */
-};
-
-#define DEFAULT_TIME_POINTS (BIT(TIME_AT_BLOCKS) | BIT(TIME_AT_WAITS))
 
 struct config {
     /* Those of `modes` that go into a trace in one of CUTracer's formats. If that leaves some out,
@@ -142,7 +133,3 @@ void config_defaults(struct config *config);
 void config_only_torture(struct config *config);
 
 bool config_parse_modes(const char *list, uint32_t *modes, struct error *err);
-
-/* Whether a comma-separated list of substrings selects the kernel. An empty list, or
-   NULL, selects all. */
-bool filters_select(const char *filters, const char *mangled, const char *demangled);

@@ -17,22 +17,6 @@ const struct setting *setting_find(const char *variable)
     return setting;
 }
 
-const char *setting_getenv(const char *variable)
-{
-    const char *text = getenv(variable);
-    return text && span_trim(span_of(text)).size > 0 ? text : NULL;
-}
-
-bool list_take(struct span *rest, struct span *item)
-{
-    while (span_take_item(rest, ',', item)) {
-        *item = span_trim(*item);
-        if (item->size > 0)
-            return true;
-    }
-    return false;
-}
-
 static int folded(char character)
 {
     bool is_capital = character >= 'A' && character <= 'Z';

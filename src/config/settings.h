@@ -2,6 +2,7 @@
  * docs/settings.md all derive from it. */
 #pragma once
 
+#include "base/environment.h"
 #include "base/span.h"
 #include "config/config.h"
 
@@ -45,9 +46,6 @@ extern const struct setting settings[];
 
 const struct setting *setting_find(const char *variable);
 
-/* The variable's value, or NULL if it is unset or blank. */
-const char *setting_getenv(const char *variable);
-
 /* Sets the field from `text`. After a failure a set holds the good names of the list, and any
    other field is unchanged. Text is not copied. */
 bool setting_parse(const struct setting *setting, const char *text, struct config *config,
@@ -58,9 +56,6 @@ void setting_list_names(const struct setting *setting, const char *quote, struct
 
 /* "N", "A-B" or "A-". */
 bool range_parse(struct span text, struct range *result, struct error *err);
-
-/* Takes the next item of a comma-separated list, trimmed. Skips empty ones. */
-bool list_take(struct span *rest, struct span *item);
 
 /* Whatever the case, and with hyphens or underscores. */
 bool names_match(const char *name, struct span typed);

@@ -1,8 +1,8 @@
 #include "delays/delay_dump.h"
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/json/value.h"
-#include "config/settings.h"
 #include "delays/delay_file.h"
 #include "sass/word.h"
 

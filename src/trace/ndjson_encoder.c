@@ -2,6 +2,7 @@
 #include "trace/ndjson_encoder.h"
 
 #include "base/digits.h"
+#include "base/span.h"
 #include "base/util.h"
 #include "trace/names.h"
 #include "trace/tma.h"
@@ -171,6 +172,14 @@ static char *put_ipoint(char *at, const struct record_memory *memory)
     return put_text(at, memory->after ? "\"ipoint\":\"A\"," : "\"ipoint\":\"B\",");
 }
 
+static char *put_type(char *at, const struct record *record)
+{
+#define AS_MEMBER(mode, name, payload, probe)                                                      \
+    {"\"type\":\"" name "\",", sizeof "\"type\":\"" name "\"," - 1},
+    static const struct span members[] = {MODES(AS_MEMBER)};
+    return mempcpy(at, members[record->type].text, members[record->type].size);
+}
+
 static char *put_opcode_fields(char *at, const struct ndjson_encoder *encoder,
                                const struct record *record)
 {
@@ -178,7 +187,7 @@ static char *put_opcode_fields(char *at, const struct ndjson_encoder *encoder,
     at = put_origin(at, encoder);
     at = put_instruction(at, record);
     at = put_order(at, encoder, record);
-    return put_text(at, "\"type\":\"opcode_only\",");
+    return put_type(at, record);
 }
 
 static char *put_register_fields(char *at, const struct ndjson_encoder *encoder,
@@ -198,7 +207,7 @@ static char *put_register_fields(char *at, const struct ndjson_encoder *encoder,
         at = put_text(at, "],");
     }
     at = put_order(at, encoder, record);
-    at = put_text(put_text(put_text(at, "\"type\":\""), mode_names[record->type]), "\",");
+    at = put_type(at, record);
     if (registers->uniform_count > 0) {
         at = put_text(at, "\"uregs\":");
         at = put_words(at, registers->uniform_values, registers->uniform_count);
@@ -233,7 +242,7 @@ static char *put_address_fields(char *at, const struct ndjson_encoder *encoder,
     if (attributed)
         at = put_lanes(put_text(at, "\"target_cluster_ranks\":"), memory->target_ranks);
     at = put_order(at, encoder, record);
-    return put_text(at, "\"type\":\"mem_addr_trace\",");
+    return put_type(at, record);
 }
 
 static char *put_value_fields(char *at, const struct ndjson_encoder *encoder,
@@ -249,7 +258,7 @@ static char *put_value_fields(char *at, const struct ndjson_encoder *encoder,
     at = put_number_field(at, "\"mem_space\":", memory->space);
     at = put_instruction(at, record);
     at = put_order(at, encoder, record);
-    at = put_text(at, "\"type\":\"mem_value_trace\",\"values\":[");
+    at = put_text(put_type(at, record), "\"values\":[");
     size_t words = min_u64(divide_up(memory->access_size, 4), RECORD_MAX_VALUE_WORDS);
     for (size_t lane = 0; lane < WARP_LANES; lane++)
         at = words > 0 ? put_words(at, memory->values[lane], words) : put_text(at, "[],");
@@ -279,7 +288,7 @@ static char *put_tma_fields(char *at, const struct ndjson_encoder *encoder,
     if (!at)
         return NULL;
     at = put_number_field(at, ",\"trace_index\":", record->trace_index);
-    return put_text(at, "\"type\":\"tma_trace\",");
+    return put_type(at, record);
 }
 
 static char *put_time_fields(char *at, const struct ndjson_encoder *encoder,
@@ -296,7 +305,7 @@ static char *put_time_fields(char *at, const struct ndjson_encoder *encoder,
     at = put_number_field(at, "\"probe_cycles\":", record->time.probe_cycles);
     at = put_number_field(at, "\"sm\":", record->time.sm);
     at = put_order(at, encoder, record);
-    return put_text(at, "\"type\":\"gpu_time\",");
+    return put_type(at, record);
 }
 
 void ndjson_append_record(struct ndjson_encoder *encoder, const struct record *record,
