@@ -1,5 +1,6 @@
 #include "arrow/catalogue.h"
 
+#include "base/json/writer.h"
 #include "base/modes.h"
 #include "base/util.h"
 #include "query/query.h"
@@ -76,19 +77,20 @@ bool catalogue_init_column(struct column *column, const char *name, struct colum
 
 void catalogue_append_json(struct buffer *json)
 {
-    buffer_puts(json, "{\"labels\":[");
+    json_open_object(json, NULL);
+    json_open_array(json, "labels");
     for (size_t i = 0; i < COUNT_OF(labels); i++)
-        buffer_printf(json, "%s\"%s\"", i > 0 ? "," : "", labels[i].name);
-    buffer_puts(json, "],\"types\":{");
-    const char *comma = "";
+        json_put_string(json, NULL, labels[i].name);
+    json_close_array(json);
+    json_open_object(json, "types");
     for (const struct line_type *type = line_types; type->name; type++) {
         if (!makes_rows(type))
             continue;
-        buffer_printf(json, "%s\"%s\":[", comma, type->name);
+        json_open_array(json, type->name);
         for (const struct member *member = type->members; member->rule; member++)
-            buffer_printf(json, "%s\"%s\"", member > type->members ? "," : "", member->name.text);
-        buffer_putc(json, ']');
-        comma = ",";
+            json_put_span(json, NULL, member->name);
+        json_close_array(json);
     }
-    buffer_puts(json, "}}");
+    json_close_object(json);
+    json_close_object(json);
 }

@@ -1,7 +1,7 @@
 #include "base/messages.h"
 
 #include "base/cell.h"
-#include "base/json/value.h"
+#include "base/json/writer.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,14 +35,12 @@ void messages_append_text(const struct messages *messages, size_t most, struct b
         buffer_printf(out, "   ... and %zu more\n", messages->count - shown);
 }
 
-void messages_append_json(const struct messages *messages, struct buffer *json)
+void messages_append_json(const struct messages *messages, const char *key, struct buffer *json)
 {
-    buffer_putc(json, '[');
-    for (const char *at = NULL; (at = messages_next(messages, at));) {
-        buffer_puts(json, at == messages->text.data ? "" : ",");
-        value_append_string(span_of(at), json);
-    }
-    buffer_putc(json, ']');
+    json_open_array(json, key);
+    for (const char *at = NULL; (at = messages_next(messages, at));)
+        json_put_string(json, NULL, at);
+    json_close_array(json);
     json->failed |= messages->text.failed;
 }
 

@@ -1,4 +1,4 @@
-/* A list of findings, for people or as JSON. Start from all zeros. */
+/* A list of sentences, for people or as JSON. Start from all zeros. */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,8 +13,8 @@ void messages_add(struct messages *messages, const char *format, ...) PRINTF_LIK
 /* Appends the first so many, one to an indented line, and says how many more there are. */
 void messages_append_text(const struct messages *messages, size_t most, struct buffer *out);
 
-/* Appends an array of strings. */
-void messages_append_json(const struct messages *messages, struct buffer *json);
+/* Appends an array of strings. `key` is as for the JSON writer. */
+void messages_append_json(const struct messages *messages, const char *key, struct buffer *json);
 
 /* The message after `previous`, or the first for NULL. NULL after the last. */
 const char *messages_next(const struct messages *messages, const char *previous);

@@ -1,7 +1,7 @@
 #include "cli/reduction_report.h"
 
 #include "base/demangle.h"
-#include "base/json/value.h"
+#include "base/json/writer.h"
 #include "base/shell_words.h"
 #include "cli/output.h"
 #include "delays/delay_dump.h"
@@ -9,12 +9,6 @@
 #include "run/program_name.h"
 
 #include <stdlib.h>
-
-static void append_text(struct buffer *json, const char *opening, const char *text)
-{
-    buffer_puts(json, opening);
-    value_append_string(span_of(text), json);
-}
 
 static void print_point(const struct delay_entry *entry, const struct delay_point *point)
 {
@@ -32,13 +26,12 @@ static void report_source(const struct delay_entry *entry, const struct delay_po
     point_source_find(getenv("CUTRACER_OUTPUT_DIR"), entry, point->pc, &lines);
     struct span rest = span_of(buffer_string(&lines));
     bool is_first = true;
-    buffer_puts(json, ",\"source\":[");
+    json_open_array(json, "source");
     for (struct span line; span_take_item(&rest, '\n', &line) && line.size > 0; is_first = false) {
         printf("    %s %.*s\n", is_first ? "at" : "inlined at", SPAN_ARGS(line));
-        buffer_puts(json, is_first ? "" : ",");
-        value_append_string(line, json);
+        json_put_span(json, NULL, line);
     }
-    buffer_putc(json, ']');
+    json_close_array(json);
     if (is_first)
         puts("    no source line is known; compile with -lineinfo");
     buffer_free(&lines);
@@ -48,30 +41,27 @@ static void report_point(const struct delay_entry *entry, const struct delay_poi
                          struct buffer *json)
 {
     print_point(entry, point);
-    append_text(json, "{\"kernel_key\":", entry->key);
-    append_text(json, ",\"kernel_name\":", entry->name);
-    buffer_printf(json, ",\"pc_offset\":\"%u\"", point->pc);
-    append_text(json, ",\"sass\":", point->sass ? point->sass : "");
-    buffer_printf(json, ",\"delay_ns\":%u", point->ns);
+    json_open_object(json, NULL);
+    json_put_string(json, "kernel_key", entry->key);
+    json_put_string(json, "kernel_name", entry->name);
+    json_put_format(json, "pc_offset", "%u", point->pc);
+    json_put_string(json, "sass", point->sass ? point->sass : "");
+    json_put_unsigned(json, "delay_ns", point->ns);
     report_source(entry, point, json);
-    buffer_putc(json, '}');
+    json_close_object(json);
 }
 
 static void report_points(const struct delay_entries *entries, struct buffer *json)
 {
-    const char *separator = "";
-    buffer_puts(json, ",\"essential_delay_points\":[");
+    json_open_array(json, "essential_delay_points");
     for (size_t i = 0; i < entries->count; i++) {
         const struct delay_entry *entry = &entries->items[i];
         for (size_t k = 0; k < entry->count; k++) {
-            if (!entry->points[k].is_on)
-                continue;
-            buffer_puts(json, separator);
-            report_point(entry, &entry->points[k], json);
-            separator = ",";
+            if (entry->points[k].is_on)
+                report_point(entry, &entry->points[k], json);
         }
     }
-    buffer_putc(json, ']');
+    json_close_array(json);
 }
 
 static void append_program(struct buffer *json, const char *command)
@@ -87,7 +77,7 @@ static void append_program(struct buffer *json, const char *command)
         buffer_puts(&program, i > 0 ? " " : "");
         shell_quote(named[i], &program);
     }
-    append_text(json, ",\"test_script\":", buffer_string(&program));
+    json_put_string(json, "test_script", buffer_string(&program));
     buffer_free(&program);
     shell_words_free(&split);
 }
@@ -96,22 +86,27 @@ bool reduction_report(const struct reduction *reduction, const struct reduction_
                       struct error *err)
 {
     struct buffer json = {0};
-    buffer_puts(&json, "{\"metadata\":{\"timestamp\":");
+    json_open_object(&json, NULL);
+    json_open_object(&json, "metadata");
+    json_put_key(&json, span_of("timestamp"));
     delay_append_timestamp(&json);
-    append_text(&json, ",\"config_file\":", reduction->config_path);
+    json_put_string(&json, "config_file", reduction->config_path);
     append_program(&json, reduction->command);
-    buffer_printf(&json,
-                  ",\"source_file\":null},\"summary\":{\"total_points\":%zu,"
-                  "\"essential_points\":%zu,\"iterations\":%zu}",
-                  result->total, result->essential, result->iterations);
+    json_put_null(&json, "source_file");
+    json_close_object(&json);
+    json_open_object(&json, "summary");
+    json_put_unsigned(&json, "total_points", result->total);
+    json_put_unsigned(&json, "essential_points", result->essential);
+    json_put_unsigned(&json, "iterations", result->iterations);
+    json_close_object(&json);
 
     if (result->essential > 0)
         printf("\nThe race needs %zu of the %zu points:\n", result->essential, result->total);
     else
         puts("\nThe race shows with no delay at all.");
     report_points(result->entries, &json);
-    append_text(&json, ",\"minimal_config_path\":", reduction->minimal_path);
-    buffer_putc(&json, '}');
+    json_put_string(&json, "minimal_config_path", reduction->minimal_path);
+    json_close_object(&json);
 
     bool ok = output_write_json(reduction->report_path, &json, err);
     if (ok)

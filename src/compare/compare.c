@@ -1,13 +1,14 @@
 #include "compare/compare.h"
 
+#include "base/json/writer.h"
+
 void comparison_append_json(const struct comparison *result, struct buffer *json)
 {
-    buffer_printf(json, "{\"consistent\":%s", result->differences.count == 0 ? "true" : "false");
-    buffer_append(json, result->json.data, result->json.size);
-    buffer_puts(json, ",\"differences\":");
-    messages_append_json(&result->differences, json);
-    buffer_putc(json, '}');
-    json->failed |= result->json.failed;
+    json_open_object(json, NULL);
+    json_put_bool(json, "consistent", result->differences.count == 0);
+    json_put_all(json, &result->json);
+    messages_append_json(&result->differences, "differences", json);
+    json_close_object(json);
 }
 
 void comparison_free(struct comparison *result)

@@ -7,7 +7,7 @@
 struct comparison {
     struct messages differences; /* none if the two agree */
     struct buffer text;          /* figures, as lines */
-    struct buffer json;          /* the same, as members that each start with a comma */
+    struct buffer json;          /* the same, as members of an object */
 };
 
 /* A text trace against NDJSON: counts, and the sets of CTAs, warps and instructions. */

@@ -1,6 +1,7 @@
 #include "compare/compare.h"
 
 #include "base/dictionary.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "compare/validate.h"
 #include "trace/names.h"
@@ -22,9 +23,9 @@ static const struct {
     const char *key;
 } tallied[] = {
     {"type", "types", NULL},
-    {"cta", "CTAs", "ctas"},
-    {"warp", "warps", "warps"},
-    {"sass", "SASS", "sass"},
+    {"cta", "CTAs", "unique_ctas_count"},
+    {"warp", "warps", "unique_warps_count"},
+    {"sass", "SASS", "unique_sass_count"},
 };
 
 struct tallies {
@@ -104,8 +105,8 @@ static void compare_tallies(const struct tallies *tallies, bool were_read,
                      records[SIDE_TEXT], records[SIDE_JSON]);
     buffer_printf(&result->text, "Text records: %" PRIu64 "\nJSON records: %" PRIu64 "\n",
                   records[SIDE_TEXT], records[SIDE_JSON]);
-    buffer_printf(&result->json, ",\"text_records\":%" PRIu64 ",\"json_records\":%" PRIu64,
-                  records[SIDE_TEXT], records[SIDE_JSON]);
+    json_put_unsigned(&result->json, "text_records", records[SIDE_TEXT]);
+    json_put_unsigned(&result->json, "json_records", records[SIDE_JSON]);
 
     size_t before = result->differences.count;
     compare_types(&tallies->values[0], &result->differences);
@@ -115,11 +116,10 @@ static void compare_tallies(const struct tallies *tallies, bool were_read,
         size_t count = compare_set(&tallies->values[i], SIDE_JSON, plural, &result->differences);
         buffer_printf(&result->text, "Unique %s: %*s%zu\n", plural, 5 - (int)strlen(plural), "",
                       count);
-        buffer_printf(&result->json, ",\"unique_%s_count\":%zu", tallied[i].key, count);
+        json_put_unsigned(&result->json, tallied[i].key, count);
     }
-    buffer_printf(&result->json, ",\"record_count_match\":%s,\"content_match\":%s",
-                  counts_match ? "true" : "false",
-                  were_read && result->differences.count == before ? "true" : "false");
+    json_put_bool(&result->json, "record_count_match", counts_match);
+    json_put_bool(&result->json, "content_match", were_read && result->differences.count == before);
 }
 
 static bool add_validation_errors(enum side side, const char *path, struct messages *differences,

@@ -2,6 +2,7 @@
 #include "compare/compare.h"
 
 #include "base/dictionary.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "trace/mnemonic.h"
 
@@ -328,10 +329,10 @@ static void add_figures(const struct walk *walk, struct trace_reader *const read
                   walk->records[1]);
     buffer_printf(&result->text, "Warps: %zu, of which %zu differ\n", walk->warps.count,
                   result->differences.count);
-    buffer_printf(&result->json, ",\"left_records\":%" PRIu64 ",\"right_records\":%" PRIu64,
-                  walk->records[0], walk->records[1]);
-    buffer_printf(&result->json, ",\"warps\":%zu,\"differing_warps\":%zu", walk->warps.count,
-                  result->differences.count);
+    json_put_unsigned(&result->json, "left_records", walk->records[0]);
+    json_put_unsigned(&result->json, "right_records", walk->records[1]);
+    json_put_unsigned(&result->json, "warps", walk->warps.count);
+    json_put_unsigned(&result->json, "differing_warps", result->differences.count);
 }
 
 /* Two traces that lack the same records agree only as far as they go. */

@@ -1,5 +1,6 @@
 #include "compare/validate.h"
 
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "compare/schema.h"
 #include "compare/warp_endings.h"
@@ -110,18 +111,16 @@ void validation_free(struct validation *result)
 
 void validation_append_json(const struct validation *result, struct buffer *json)
 {
-    buffer_printf(json, "{\"valid\":%s,\"record_count\":%" PRIu64 ",\"file_size\":%" PRIu64,
-                  result->errors.count == 0 ? "true" : "false", result->record_count,
-                  result->file_size);
+    json_open_object(json, NULL);
+    json_put_bool(json, "valid", result->errors.count == 0);
+    json_put_unsigned(json, "record_count", result->record_count);
+    json_put_unsigned(json, "file_size", result->file_size);
     if (result->format != FORMAT_TEXT) {
-        struct span type = span_of_buffer(&result->message_type);
-        buffer_printf(json, ",\"compression\":\"%s\"", validation_compression(result));
-        field_append((struct field){span_of("message_type"), type.size ? type : span_of("null")},
-                     json);
+        json_put_string(json, "compression", validation_compression(result));
+        json_put_value(json, "message_type", span_of_buffer(&result->message_type));
     }
-    buffer_puts(json, ",\"errors\":");
-    messages_append_json(&result->errors, json);
-    buffer_putc(json, '}');
+    messages_append_json(&result->errors, "errors", json);
+    json_close_object(json);
 }
 
 const char *validation_compression(const struct validation *result)

@@ -55,8 +55,8 @@ void warp_endings_add(struct warp_endings *endings, struct trace_reader *reader)
 static bool could_be_chosen(const struct warp_summary *summary, uint64_t warps_per_cta)
 {
     const struct warp_set *set = &summary->sets[WARPS_COMPLETED];
-    const struct warp_range *ranges = (const struct warp_range *)set->ranges.data;
-    size_t count = set->ranges.size / sizeof *ranges;
+    const struct warp_range *ranges = set->ranges.items;
+    size_t count = set->ranges.count;
     for (size_t i = 1; i < count; i++) {
         if (ranges[i].first != ranges[i - 1].first + warps_per_cta ||
             ranges[i].last != ranges[i - 1].last + warps_per_cta)

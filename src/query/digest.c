@@ -1,11 +1,11 @@
 #include "query/digest.h"
 
 #include "base/dictionary.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "query/warp_summary.h"
 #include "trace/mnemonic.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -33,7 +33,7 @@ struct digest {
     uint64_t execution_count;
     struct buffer launches; /* the rows that are shown */
 
-    /* A key is the kernel's number, then the pc and the SASS as JSON with a comma between. */
+    /* A key is the pc and the SASS as JSON with a comma between, then the kernel's number. */
     struct dictionary instructions;
     struct dictionary kernels; /* by name, as JSON, and checksum */
     struct buffer key;
@@ -68,22 +68,16 @@ static void add_access(struct traffic *traffic, const struct record *record)
     traffic->sectors += sector_count;
 }
 
-static void append_value(struct buffer *out, struct span value, const char *otherwise)
-{
-    if (value.text)
-        buffer_append(out, value.text, value.size);
-    else
-        buffer_puts(out, otherwise);
-}
-
 static bool end_launch(struct digest *digest, struct error *err)
 {
     struct warp_summary summary;
     bool ok = warp_census_summarize(&digest->census, &summary, err);
     if (digest->has_launch && digest->launch_count++ < digest->top) {
-        buffer_puts(&digest->launches, digest->launches.size > 0 ? "," : "");
-        buffer_printf(&digest->launches, "{\"records\":%" PRIu64 ",\"warps\":%" PRIu64 ",%s}",
-                      digest->launch_records, summary.observed, buffer_string(&digest->launch_row));
+        json_open_object(&digest->launches, NULL);
+        json_put_unsigned(&digest->launches, "records", digest->launch_records);
+        json_put_unsigned(&digest->launches, "warps", summary.observed);
+        json_put_all(&digest->launches, &digest->launch_row);
+        json_close_object(&digest->launches);
     }
     warp_summary_free(&summary);
     warp_census_free(&digest->census);
@@ -102,20 +96,17 @@ static bool start_launch(struct digest *digest, struct trace_reader *reader, str
     struct buffer *key = &digest->key;
     key->size = 0;
     if (fields_get(fields, "unmangled_name").text)
-        append_value(key, fields_get(fields, "unmangled_name"), "");
+        json_put_value(key, NULL, fields_get(fields, "unmangled_name"));
     else
-        value_append_string(span_of(trace_reader_name(reader)), key);
+        json_put_string(key, NULL, trace_reader_name(reader));
 
     struct buffer *row = &digest->launch_row;
     row->size = 0;
-    buffer_puts(row, "\"grid\":");
-    append_value(row, fields_get(fields, "grid"), "null");
-    buffer_puts(row, ",\"block\":");
-    append_value(row, fields_get(fields, "block"), "null");
-    field_append((struct field){span_of("kernel"), span_of_buffer(key)}, row);
+    json_put_value(row, "grid", fields_get(fields, "grid"));
+    json_put_value(row, "block", fields_get(fields, "block"));
+    json_put_value(row, "kernel", span_of_buffer(key));
 
-    buffer_putc(key, ',');
-    append_value(key, fields_get(fields, "kernel_checksum"), "null");
+    json_put_value(key, NULL, fields_get(fields, "kernel_checksum"));
     size_t *number = dictionary_add(&digest->kernels, span_of_buffer(key));
     if (!number || key->failed || row->failed)
         return fail_memory(err);
@@ -138,11 +129,10 @@ static bool add_record(struct digest *digest, struct trace_reader *reader, struc
 
     struct buffer *key = &digest->key;
     key->size = 0;
-    buffer_append(key, &digest->kernel, sizeof digest->kernel);
-    append_value(key, trace_reader_field(reader, span_of("pc")), "null");
-    buffer_putc(key, ',');
+    json_put_value(key, NULL, trace_reader_field(reader, span_of("pc")));
     struct span sass = trace_reader_field(reader, span_of("sass"));
-    append_value(key, value_opens_with(sass, '"') ? sass : (struct span){0}, "\"?\"");
+    json_put_value(key, NULL, value_opens_with(sass, '"') ? sass : span_of("\"?\""));
+    buffer_append(key, &digest->kernel, sizeof digest->kernel);
     struct instruction *instruction = dictionary_add(&digest->instructions, span_of_buffer(key));
     if (!instruction || key->failed)
         return fail_memory(err);
@@ -191,8 +181,8 @@ static struct identity identify(const struct digest *digest, size_t number)
 {
     struct span key = dictionary_key(&digest->instructions, number);
     size_t kernel;
-    memcpy(&kernel, key.text, sizeof kernel);
-    key = span_between(key.text + sizeof kernel, span_end(key));
+    key.size -= sizeof kernel;
+    memcpy(&kernel, span_end(key), sizeof kernel);
 
     struct identity identity = {0};
     struct span names = dictionary_key(&digest->kernels, kernel);
@@ -254,16 +244,16 @@ static int order_by_rank(const struct dictionary *rows, size_t left, size_t righ
 static void append_share(const struct digest *digest, const void *item, struct buffer *json)
 {
     uint64_t executions = *(const uint64_t *)item;
-    buffer_printf(json, "\"executions\":%" PRIu64 ",\"percent\":%.1f", executions,
-                  100.0 * (double)executions / (double)digest->execution_count);
+    json_put_unsigned(json, "executions", executions);
+    json_put_decimal(json, "percent", 100.0 * (double)executions / (double)digest->execution_count,
+                     1);
 }
 
 static void append_mix_row(const struct digest *digest, const struct dictionary *rows,
                            size_t number, struct buffer *json)
 {
     append_share(digest, dictionary_item(rows, number), json);
-    buffer_puts(json, ",\"instruction\":");
-    value_append_string(dictionary_key(rows, number), json);
+    json_put_span(json, "instruction", dictionary_key(rows, number));
 }
 
 static void append_hot_row(const struct digest *digest, const struct dictionary *rows,
@@ -271,9 +261,9 @@ static void append_hot_row(const struct digest *digest, const struct dictionary 
 {
     struct identity identity = identify(digest, number);
     append_share(digest, dictionary_item(rows, number), json);
-    field_append((struct field){span_of("pc"), identity.pc}, json);
-    field_append((struct field){span_of("sass"), identity.sass}, json);
-    field_append((struct field){span_of("kernel"), identity.kernel}, json);
+    json_put_value(json, "pc", identity.pc);
+    json_put_value(json, "sass", identity.sass);
+    json_put_value(json, "kernel", identity.kernel);
 }
 
 static void append_memory_row(const struct digest *digest, const struct dictionary *rows,
@@ -281,14 +271,14 @@ static void append_memory_row(const struct digest *digest, const struct dictiona
 {
     (void)digest;
     const struct traffic *traffic = dictionary_item(rows, number);
-    buffer_printf(json, "\"requests\":%" PRIu64 ",\"lanes\":%" PRIu64 ",\"sectors\":%" PRIu64,
-                  traffic->requests, traffic->lanes, traffic->sectors);
+    json_put_unsigned(json, "requests", traffic->requests);
+    json_put_unsigned(json, "lanes", traffic->lanes);
+    json_put_unsigned(json, "sectors", traffic->sectors);
     if (traffic->bytes > 0)
-        buffer_printf(json, ",\"bytes\":%" PRIu64, traffic->bytes);
+        json_put_unsigned(json, "bytes", traffic->bytes);
     else
-        buffer_puts(json, ",\"bytes\":null");
-    buffer_puts(json, ",\"instruction\":");
-    value_append_string(dictionary_key(rows, number), json);
+        json_put_null(json, "bytes");
+    json_put_span(json, "instruction", dictionary_key(rows, number));
 }
 
 typedef void row_writer(const struct digest *digest, const struct dictionary *rows, size_t number,
@@ -299,13 +289,13 @@ static void append_ranking(const struct digest *digest, const char *name,
                            struct buffer *json)
 {
     size_t *order = dictionary_sort(rows, order_by_rank);
-    buffer_printf(json, ",\"%s\":[", name);
+    json_open_array(json, name);
     for (size_t i = 0; order && i < min_u64(rows->count, digest->top); i++) {
-        buffer_puts(json, i > 0 ? ",{" : "{");
+        json_open_object(json, NULL);
         append_row(digest, rows, order[i], json);
-        buffer_putc(json, '}');
+        json_close_object(json);
     }
-    buffer_putc(json, ']');
+    json_close_array(json);
     json->failed |= !order;
     free(order);
 }
@@ -315,18 +305,22 @@ static bool append_report(struct digest *digest, struct buffer *json)
     struct dictionary mix = {.item_size = sizeof(uint64_t)};
     struct dictionary memory = {.item_size = sizeof(struct traffic)};
     bool ok = total_by_mnemonic(digest, &mix, &memory);
-    buffer_printf(json,
-                  "{\"totals\":{\"launches\":%" PRIu64 ",\"records\":%" PRIu64
-                  ",\"executions\":%" PRIu64 "},\"launches\":[%s]",
-                  digest->launch_count, digest->record_count, digest->execution_count,
-                  buffer_string(&digest->launches));
+    json_open_object(json, NULL);
+    json_open_object(json, "totals");
+    json_put_unsigned(json, "launches", digest->launch_count);
+    json_put_unsigned(json, "records", digest->record_count);
+    json_put_unsigned(json, "executions", digest->execution_count);
+    json_close_object(json);
+    json_open_array(json, "launches");
+    json_put_all(json, &digest->launches);
+    json_close_array(json);
     append_ranking(digest, "instruction_mix", &mix, append_mix_row, json);
     append_ranking(digest, "hottest_instructions", &digest->instructions, append_hot_row, json);
     append_ranking(digest, "memory_traffic", &memory, append_memory_row, json);
-    buffer_putc(json, '}');
+    json_close_object(json);
     dictionary_free(&mix);
     dictionary_free(&memory);
-    return ok && !json->failed && !digest->launches.failed;
+    return ok && !json->failed;
 }
 
 bool digest_traces(const struct trace_files *files, const struct trace_reader_options *options,

@@ -1,6 +1,7 @@
 #include "query/listing.h"
 
 #include "base/cell.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 
 #include <ctype.h>
@@ -130,16 +131,16 @@ static void append_cells(struct listing *listing, struct fields row, struct buff
 
 static void append_object(const struct listing *listing, struct fields row, struct buffer *out)
 {
-    buffer_putc(out, '{');
+    json_open_object(out, NULL);
     for (size_t i = 0; i < listing->columns.count; i++) {
         struct field field = {dictionary_key(&listing->columns, i),
                               value_in_column(listing, row, i)};
         if (field.value.text)
-            field_append(field, out);
+            json_put_field(out, field);
     }
     if (listing->style.group.text)
-        field_append((struct field){span_of("_group"), listing->style.group}, out);
-    buffer_putc(out, '}');
+        json_put_value(out, "_group", listing->style.group);
+    json_close_object(out);
 }
 
 void listing_append_row(struct listing *listing, struct fields row, struct buffer *out)

@@ -1,5 +1,7 @@
 #include "query/selection.h"
 
+#include "base/json/writer.h"
+
 #include <stdlib.h>
 
 bool selection_init(struct selection *selection, const struct query *query, FILE *out,
@@ -75,7 +77,7 @@ bool selection_keep(struct selection *selection, struct group *group, struct fie
 
     struct buffer *line = &selection->lines;
     line->size = 0;
-    fields_append(record, line);
+    json_put_fields(line, NULL, record);
     buffer_putc(line, '\n');
     if (selection->query->from_end)
         return keep_in_ring(group, selection->query->limit, line) || fail_memory(err);

@@ -1,5 +1,6 @@
 #include "query/warp_summary.h"
 
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "trace/mnemonic.h"
 
@@ -89,27 +90,17 @@ void warp_census_free(struct warp_census *census)
     dictionary_free(&census->pages);
 }
 
-static size_t range_count(const struct warp_set *set)
-{
-    return set->ranges.size / sizeof(struct warp_range);
-}
-
-static struct warp_range *ranges_of(const struct warp_set *set)
-{
-    return (struct warp_range *)set->ranges.data;
-}
-
 /* Adds the ids from `first` up to but not including `end`. */
 static void add_ids(struct warp_set *set, uint64_t first, uint64_t end)
 {
     if (first >= end)
         return;
     set->count += end - first;
-    struct warp_range *latest = set->ranges.size ? &ranges_of(set)[range_count(set) - 1] : NULL;
+    struct warp_range *latest = set->ranges.count > 0 ? array_last(&set->ranges) : NULL;
     if (latest && latest->last + 1 == first)
         latest->last = end - 1;
     else
-        buffer_append(&set->ranges, &(struct warp_range){first, end - 1}, sizeof *latest);
+        array_push(&set->ranges, (struct warp_range){first, end - 1});
 }
 
 static uint64_t first_of_page(const struct dictionary *pages, size_t page)
@@ -189,7 +180,7 @@ bool warp_summary_read(const char *path, const struct trace_reader_options *opti
 void warp_summary_free(struct warp_summary *summary)
 {
     for (int kind = 0; kind < WARP_CLASS_COUNT; kind++)
-        buffer_free(&summary->sets[kind].ranges);
+        array_free(&summary->sets[kind].ranges);
 }
 
 static void append_rule(struct buffer *out)
@@ -202,8 +193,8 @@ static void append_rule(struct buffer *out)
 static void append_ids(const struct warp_set *set, struct buffer *out)
 {
     buffer_puts(out, set->count == 0 ? "    IDs: (none)" : "    IDs: ");
-    for (size_t i = 0; i < range_count(set); i++) {
-        struct warp_range range = ranges_of(set)[i];
+    for (size_t i = 0; i < set->ranges.count; i++) {
+        struct warp_range range = set->ranges.items[i];
         buffer_printf(out, "%s%" PRIu64, i > 0 ? ", " : "", range.first);
         if (range.last > range.first)
             buffer_printf(out, "-%" PRIu64, range.last);
@@ -228,20 +219,26 @@ void warp_summary_append_text(const struct warp_summary *summary, struct buffer 
     }
 }
 
+static void put_range(struct buffer *json, const char *key, struct warp_range range)
+{
+    json_put_u64s(json, key, (uint64_t[]){range.first, range.last}, 2);
+}
+
 void warp_summary_append_json(const struct warp_summary *summary, struct buffer *json)
 {
-    buffer_printf(json, "{\"total_observed\":%" PRIu64, summary->observed);
-    buffer_printf(json, ",\"warp_id_range\":[%" PRIu64 ",%" PRIu64 "]", summary->ids.first,
-                  summary->ids.last);
+    json_open_object(json, NULL);
+    json_put_unsigned(json, "total_observed", summary->observed);
+    put_range(json, "warp_id_range", summary->ids);
     for (int kind = 0; kind < WARP_CLASS_COUNT; kind++) {
         const struct warp_set *set = &summary->sets[kind];
-        buffer_printf(json, ",\"%s\":{\"count\":%" PRIu64 ",\"percentage\":%.1f,\"ranges\":[",
-                      classes[kind].key, set->count, set->percentage);
-        for (size_t i = 0; i < range_count(set); i++) {
-            buffer_printf(json, "%s[%" PRIu64 ",%" PRIu64 "]", i > 0 ? "," : "",
-                          ranges_of(set)[i].first, ranges_of(set)[i].last);
-        }
-        buffer_puts(json, "]}");
+        json_open_object(json, classes[kind].key);
+        json_put_unsigned(json, "count", set->count);
+        json_put_decimal(json, "percentage", set->percentage, 1);
+        json_open_array(json, "ranges");
+        for (size_t i = 0; i < set->ranges.count; i++)
+            put_range(json, NULL, set->ranges.items[i]);
+        json_close_array(json);
+        json_close_object(json);
     }
-    buffer_putc(json, '}');
+    json_close_object(json);
 }

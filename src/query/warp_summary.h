@@ -1,6 +1,7 @@
 /* Which warps finished, which were still running, and which were never seen. */
 #pragma once
 
+#include "base/array.h"
 #include "base/dictionary.h"
 #include "trace/reader.h"
 
@@ -37,7 +38,7 @@ struct warp_range {
 struct warp_set {
     uint64_t count;
     double percentage;
-    struct buffer ranges; /* struct warp_range, in order */
+    ARRAY(struct warp_range) ranges; /* in order */
 };
 
 struct warp_summary {

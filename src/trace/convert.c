@@ -1,6 +1,7 @@
 #include "trace/convert.h"
 
 #include "base/file.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "trace/line_writer.h"
 #include "trace/text_encoder.h"
@@ -67,14 +68,14 @@ static struct span complete_text_record(struct conversion *conversion)
     struct fields fields = trace_reader_fields(conversion->reader);
     struct buffer *line = &conversion->line;
     line->size = 0;
-    buffer_putc(line, '{');
+    json_open_object(line, NULL);
     for (size_t i = 0; i < fields.count; i++)
-        field_append(fields.items[i], line);
+        json_put_field(line, fields.items[i]);
     for (size_t i = 0; i < COUNT_OF(required); i++) {
         if (!fields_get(fields, required[i][0]).text)
-            field_append((struct field){span_of(required[i][0]), span_of(required[i][1])}, line);
+            json_put_value(line, required[i][0], span_of(required[i][1]));
     }
-    buffer_putc(line, '}');
+    json_close_object(line);
     return span_of_buffer(line);
 }
 

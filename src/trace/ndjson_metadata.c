@@ -1,63 +1,15 @@
-/* The `kernel_metadata` line. json-c keeps keys in the order given, which here is byte order. */
+/* The `kernel_metadata` line. Keys are in byte order. */
 #include "trace/ndjson_encoder.h"
 
 #include "base/digits.h"
+#include "base/json/writer.h"
 #include "trace/names.h"
 
 #include <inttypes.h>
-#include <json-c/json.h>
-#include <stdio.h>
 
 enum {
     LONGEST_INSTRUCTION = 512, /* less its SASS */
 };
-
-static const char *serialize(json_object *value)
-{
-    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
-}
-
-/* Each of these sets `*failed` when memory runs out, and takes NULL as a sign of the same. */
-static void add(json_object *object, const char *key, json_object *value, bool *failed)
-{
-    if (object && value && json_object_object_add(object, key, value) == 0)
-        return;
-    json_object_put(value);
-    *failed = true;
-}
-
-static void push(json_object *array, json_object *value, bool *failed)
-{
-    if (array && value && json_object_array_add(array, value) == 0)
-        return;
-    json_object_put(value);
-    *failed = true;
-}
-
-static json_object *new_triple(const uint32_t values[3], bool *failed)
-{
-    json_object *array = json_object_new_array_ext(3);
-    for (size_t i = 0; i < 3; i++)
-        push(array, json_object_new_int64(values[i]), failed);
-    return array;
-}
-
-static json_object *new_name_list(const char *const *names, uint32_t members, bool *failed)
-{
-    json_object *array = json_object_new_array();
-    for (size_t i = 0; names[i]; i++) {
-        if (members & BIT(i))
-            push(array, json_object_new_string(names[i]), failed);
-    }
-    return array;
-}
-
-static json_object *new_hex(const char *prefix, uint64_t value)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%s%" PRIx64, prefix, value);
-    return json_object_new_string(text);
-}
 
 static char *put_register_list(char *at, const char *key, const uint8_t *numbers, size_t count)
 {
@@ -78,27 +30,22 @@ static char *put_binary(char *at, const uint8_t bytes[INSTRUCTION_BYTES])
     return at;
 }
 
-/* `quoter` is a string object through which json-c escapes the text. */
-static const char *quote(json_object *quoter, const char *text)
-{
-    if (*text == '\0') /* json-c leaks the old text when given an empty one */
-        return "\"\"";
-    return json_object_set_string(quoter, text) ? serialize(quoter) : NULL;
-}
-
-static void append_instruction(size_t id, const struct trace_instruction *from, json_object *quoter,
+/* Every launch writes thousands of these, so they are spelled by hand. */
+static void append_instruction(size_t id, const struct trace_instruction *from, bool is_first,
                                struct buffer *out)
 {
-    const char *sass = quote(quoter, from->sass);
-    char *at = sass ? buffer_reserve(out, LONGEST_INSTRUCTION + strlen(sass)) : NULL;
-    if (!at) {
-        out->failed = true;
+    char *at = buffer_reserve(out, LONGEST_INSTRUCTION);
+    if (!at)
         return;
-    }
-    at = put_u64(put_text(at, out->size > 1 ? ",\"" : "\""), id);
+    at = put_u64(put_text(at, is_first ? "\"" : ",\""), id);
     at = put_text(put_binary(put_text(at, "\":{\"binary\":\""), from->binary), "\"");
     at = put_register_list(at, ",\"regs\":", from->registers, from->register_count);
-    at = put_text(put_text(at, ",\"sass\":"), sass);
+    out->size = (size_t)(at - out->data);
+
+    json_put_string(out, "sass", from->sass);
+    at = buffer_reserve(out, LONGEST_INSTRUCTION);
+    if (!at)
+        return;
     at = put_register_list(at, ",\"uregs\":", from->uniforms, from->uniform_count);
     out->size = (size_t)(put_text(at, "}") - out->data);
 }
@@ -116,91 +63,61 @@ static size_t next_in_byte_order(size_t id, size_t count)
     return id + 1 < count ? id + 1 : 0;
 }
 
-/* Every launch writes this table, and a tree of its thousands of objects is slow to build. So it is
-   made as text, which json-c prints in place of an empty object. */
-static json_object *new_instructions(const struct trace_kernel *kernel)
+static void put_instructions(struct buffer *out, const struct trace_kernel *kernel)
 {
-    struct buffer text = {0};
-    json_object *quoter = json_object_new_string("");
-    buffer_putc(&text, '{');
+    json_open_object(out, "instructions");
+    size_t start = out->size;
     size_t id = 0;
     for (size_t done = 0; done < kernel->instruction_count; done++) {
         if (kernel->instructions[id].sass)
-            append_instruction(id, &kernel->instructions[id], quoter, &text);
+            append_instruction(id, &kernel->instructions[id], out->size == start, out);
         id = next_in_byte_order(id, kernel->instruction_count);
     }
-    buffer_append(&text, "}", sizeof "}");
-    json_object_put(quoter);
-
-    json_object *table = text.failed ? NULL : json_object_new_object();
-    if (table)
-        json_object_set_serializer(table, json_object_userdata_to_json_string, text.data,
-                                   json_object_free_userdata);
-    else
-        buffer_free(&text);
-    return table;
+    json_close_object(out);
 }
 
-static void add_cluster(json_object *line, const struct trace_launch *launch, bool *failed)
+static void put_names(struct buffer *out, const char *key, const char *const *names,
+                      uint32_t members)
 {
-    const uint32_t *size = launch->cluster;
-    const char *source = cluster_source_names[launch->cluster_source];
-    add(line, "cluster_dim", new_triple(size, failed), failed);
-    add(line, "cluster_dim_source", json_object_new_string(source), failed);
-    add(line, "cluster_size", json_object_new_uint64((uint64_t)size[0] * size[1] * size[2]),
-        failed);
-}
-
-static void add_callstack(json_object *line, const struct trace_callstack *stack, bool *failed)
-{
-    if (stack->count == 0)
-        return;
-    json_object *frames = json_object_new_array();
-    for (size_t i = 0; i < stack->count; i++)
-        push(frames, json_object_new_string(stack->frames[i]), failed);
-    add(line, "cpu_callstack", frames, failed);
-    add(line, "cpu_callstack_source", json_object_new_string(stack->source), failed);
-}
-
-static void add_categories(json_object *line, uint32_t categories, bool *failed)
-{
-    if (categories)
-        add(line, "instr_categories", new_name_list(category_names, categories, failed), failed);
-    else if (!line || json_object_object_add(line, "instr_categories", NULL) != 0)
-        *failed = true;
-}
-
-static json_object *new_metadata(const struct trace_launch *launch, bool *failed)
-{
-    const struct trace_kernel *kernel = launch->kernel;
-    json_object *line = json_object_new_object();
-    add(line, "block", new_triple(launch->block, failed), failed);
-    add_cluster(line, launch, failed);
-    add_callstack(line, &launch->callstack, failed);
-    if (kernel->cubin_path)
-        add(line, "cubin_path", json_object_new_string(kernel->cubin_path), failed);
-    add(line, "func_addr", new_hex("0x", kernel->address), failed);
-    add(line, "grid", new_triple(launch->grid, failed), failed);
-    add_categories(line, kernel->categories, failed);
-    add(line, "instructions", new_instructions(kernel), failed);
-    add(line, "instrument_modes", new_name_list(mode_names, kernel->modes, failed), failed);
-    add(line, "kernel_checksum", new_hex("", kernel->checksum), failed);
-    add(line, "mangled_name", json_object_new_string(kernel->mangled_name), failed);
-    add(line, "nregs", json_object_new_int64(kernel->registers), failed);
-    add(line, "shmem_dynamic", json_object_new_int64(launch->shared_dynamic), failed);
-    add(line, "shmem_static", json_object_new_int64(kernel->shared_static), failed);
-    add(line, "sm_family", json_object_new_int64(kernel->sm_family), failed);
-    add(line, "type", json_object_new_string("kernel_metadata"), failed);
-    add(line, "unmangled_name", json_object_new_string(kernel->unmangled_name), failed);
-    return line;
+    json_open_array(out, key);
+    for (size_t i = 0; names[i]; i++) {
+        if (members & BIT(i))
+            json_put_string(out, NULL, names[i]);
+    }
+    json_close_array(out);
 }
 
 void ndjson_append_metadata(const struct trace_launch *launch, struct buffer *out)
 {
-    json_object *line = new_metadata(launch, &out->failed);
-    const char *text = serialize(line);
-    out->failed |= !text;
-    buffer_puts(out, text ? text : "");
-    buffer_putc(out, '\n');
-    json_object_put(line);
+    const struct trace_kernel *kernel = launch->kernel;
+    const struct trace_callstack *stack = &launch->callstack;
+    const uint32_t *cluster = launch->cluster;
+    json_open_object(out, NULL);
+    json_put_u32s(out, "block", launch->block, 3);
+    json_put_u32s(out, "cluster_dim", cluster, 3);
+    json_put_string(out, "cluster_dim_source", cluster_source_names[launch->cluster_source]);
+    json_put_unsigned(out, "cluster_size", (uint64_t)cluster[0] * cluster[1] * cluster[2]);
+    if (stack->count > 0) {
+        json_put_strings(out, "cpu_callstack", stack->frames, stack->count);
+        json_put_string(out, "cpu_callstack_source", stack->source);
+    }
+    if (kernel->cubin_path)
+        json_put_string(out, "cubin_path", kernel->cubin_path);
+    json_put_format(out, "func_addr", "0x%" PRIx64, kernel->address);
+    json_put_u32s(out, "grid", launch->grid, 3);
+    if (kernel->categories)
+        put_names(out, "instr_categories", category_names, kernel->categories);
+    else
+        json_put_null(out, "instr_categories");
+    put_instructions(out, kernel);
+    put_names(out, "instrument_modes", mode_names, kernel->modes);
+    json_put_format(out, "kernel_checksum", "%" PRIx64, kernel->checksum);
+    json_put_string(out, "mangled_name", kernel->mangled_name);
+    json_put_unsigned(out, "nregs", kernel->registers);
+    json_put_unsigned(out, "shmem_dynamic", launch->shared_dynamic);
+    json_put_unsigned(out, "shmem_static", kernel->shared_static);
+    json_put_unsigned(out, "sm_family", kernel->sm_family);
+    json_put_string(out, "type", "kernel_metadata");
+    json_put_string(out, "unmangled_name", kernel->unmangled_name);
+    json_close_line(out);
 }

@@ -1,5 +1,6 @@
 #include "trace/tma.h"
 
+#include "base/json/writer.h"
 #include "base/util.h"
 
 #include <inttypes.h>
@@ -118,73 +119,63 @@ uint64_t tma_bytes_outside(const struct record_tma *tma)
     return (counts.intended - counts.in_bounds) * map.element.bytes;
 }
 
-static const char *boolean(bool value)
+static void put_shared_address(struct buffer *json, const char *const keys[3], uint32_t address)
 {
-    return value ? "true" : "false";
+    json_put_unsigned(json, keys[0], address);
+    json_put_unsigned(json, keys[1], address >> CLUSTER_RANK_SHIFT);
+    json_put_unsigned(json, keys[2], address & (BIT(CLUSTER_RANK_SHIFT) - 1));
 }
 
-static void append_array(struct buffer *json, const char *key, const uint64_t *values,
-                         unsigned count)
+#define ADDRESS_KEYS(name) ((const char *const[]){name, name "_cluster_cta_id", name "_offset"})
+
+static void put_shared_side(struct buffer *json, const char *key, const struct record_tma *tma)
 {
-    buffer_printf(json, "\"%s\":[", key);
-    for (unsigned i = 0; i < count; i++)
-        buffer_printf(json, "%s%" PRIu64, i ? "," : "", values[i]);
-    buffer_puts(json, "],");
+    json_open_object(json, key);
+    put_shared_address(json, ADDRESS_KEYS("data_address"), tma->shared_address);
+    json_put_bool(json, "is_mbar_valid", tma->is_load);
+    if (tma->is_load)
+        put_shared_address(json, ADDRESS_KEYS("mbar_address"), tma->barrier_address);
+    json_close_object(json);
 }
 
-static void append_shared_address(struct buffer *json, const char *key, uint32_t address)
+static void put_tiled(struct buffer *json, const struct tensor_map *map)
 {
-    buffer_printf(json, "\"%s\":%u,\"%s_cluster_cta_id\":%u,\"%s_offset\":%u", key, address, key,
-                  address >> CLUSTER_RANK_SHIFT, key, address & (BIT(CLUSTER_RANK_SHIFT) - 1));
+    json_open_object(json, "tiled");
+    json_put_u64s(json, "box_dim", map->box, map->rank);
+    json_put_string(json, "data_type", map->element.name);
+    json_put_unsigned(json, "data_type_id", map->element.id);
+    json_put_u64s(json, "element_strides", map->element_strides, map->rank);
+    json_put_format(json, "global_address", "0x%" PRIx64, map->address);
+    json_put_u64s(json, "global_dim", map->sizes, map->rank);
+    json_put_u64s(json, "global_strides", map->strides, map->rank - 1);
+    json_put_string(json, "interleave", interleave_names[map->interleave]);
+    json_put_unsigned(json, "interleave_id", map->interleave);
+    json_put_string(json, "l2_promotion", promotion_names[map->l2_promotion]);
+    json_put_string(json, "oob_fill", map->fills_nan ? "NAN_REQUEST_ZERO_FMA" : "NONE");
+    json_put_unsigned(json, "rank", map->rank);
+    json_put_string(json, "swizzle", swizzle_names[map->swizzle]);
+    json_put_unsigned(json, "swizzle_id", map->swizzle);
+    json_close_object(json);
 }
 
-static void append_shared_side(struct buffer *json, const char *key, const struct record_tma *tma)
+static void put_tensor(struct buffer *json, const struct record_tma *tma,
+                       const struct tensor_map *map, struct element_counts counts)
 {
-    buffer_printf(json, "\"%s\":{", key);
-    append_shared_address(json, "data_address", tma->shared_address);
-    buffer_printf(json, ",\"is_mbar_valid\":%s", boolean(tma->is_load));
-    if (tma->is_load) {
-        buffer_putc(json, ',');
-        append_shared_address(json, "mbar_address", tma->barrier_address);
-    }
-    buffer_puts(json, "},");
-}
-
-static void append_tiled(struct buffer *json, const struct tensor_map *map)
-{
-    buffer_puts(json, "\"tiled\":{");
-    append_array(json, "box_dim", map->box, map->rank);
-    buffer_printf(json, "\"data_type\":\"%s\",\"data_type_id\":%u,", map->element.name,
-                  map->element.id);
-    append_array(json, "element_strides", map->element_strides, map->rank);
-    buffer_printf(json, "\"global_address\":\"0x%" PRIx64 "\",", map->address);
-    append_array(json, "global_dim", map->sizes, map->rank);
-    append_array(json, "global_strides", map->strides, map->rank - 1);
-    buffer_printf(json, "\"interleave\":\"%s\",\"interleave_id\":%u,",
-                  interleave_names[map->interleave], map->interleave);
-    buffer_printf(json, "\"l2_promotion\":\"%s\",\"oob_fill\":\"%s\",\"rank\":%u,",
-                  promotion_names[map->l2_promotion],
-                  map->fills_nan ? "NAN_REQUEST_ZERO_FMA" : "NONE", map->rank);
-    buffer_printf(json, "\"swizzle\":\"%s\",\"swizzle_id\":%u}", swizzle_names[map->swizzle],
-                  map->swizzle);
-}
-
-static void append_tensor(struct buffer *json, const struct record_tma *tma,
-                          const struct tensor_map *map, struct element_counts counts)
-{
-    buffer_puts(json, "\"tensor\":{\"coords\":[");
+    json_open_object(json, "tensor");
+    json_open_array(json, "coords");
     for (unsigned i = 0; i < tma->rank; i++)
-        buffer_printf(json, "%s%d", i ? "," : "", tma->coordinates[i]);
-    buffer_printf(json, "],\"dim\":%u,", tma->rank);
+        json_put_signed(json, NULL, tma->coordinates[i]);
+    json_close_array(json);
+    json_put_unsigned(json, "dim", tma->rank);
     if (tma->is_im2col) {
-        buffer_puts(json, "\"mode\":\"IM2COL\"},");
-        return;
+        json_put_string(json, "mode", "IM2COL");
+    } else {
+        json_put_unsigned(json, "intended_transfer_count", counts.intended);
+        json_put_string(json, "mode", "TILED");
+        json_put_unsigned(json, "oob_transfer_count", counts.intended - counts.in_bounds);
+        put_tiled(json, map);
     }
-    buffer_printf(json, "\"intended_transfer_count\":%" PRIu64 ",", counts.intended);
-    buffer_printf(json, "\"mode\":\"TILED\",\"oob_transfer_count\":%" PRIu64 ",",
-                  counts.intended - counts.in_bounds);
-    append_tiled(json, map);
-    buffer_puts(json, "},");
+    json_close_object(json);
 }
 
 void tma_append_transfer_info(const struct record_tma *tma, struct buffer *json)
@@ -194,20 +185,23 @@ void tma_append_transfer_info(const struct record_tma *tma, struct buffer *json)
     const char *shared = tma->is_multicast ? "DISTRIBUTED_SHARED" : "SHARED";
 
     /* An im2col map has no box, so its counts are left out. */
-    buffer_putc(json, '{');
+    json_open_object(json, NULL);
     if (!tma->is_im2col)
-        buffer_printf(json, "\"byte_count\":%" PRIu64 ",", counts.intended * map.element.bytes);
+        json_put_unsigned(json, "byte_count", counts.intended * map.element.bytes);
     if (tma->is_load)
-        append_shared_side(json, "dst", tma);
-    buffer_printf(json, "\"dst_memspace\":\"%s\",\"is_bulk\":true,\"is_multicast\":%s,",
-                  tma->is_load ? shared : "GLOBAL", boolean(tma->is_multicast));
-    buffer_printf(json, "\"is_prefetch\":false,\"is_tensor\":true,\"multicast_cta_mask\":%u,",
-                  tma->multicast_mask);
+        put_shared_side(json, "dst", tma);
+    json_put_string(json, "dst_memspace", tma->is_load ? shared : "GLOBAL");
+    json_put_bool(json, "is_bulk", true);
+    json_put_bool(json, "is_multicast", tma->is_multicast);
+    json_put_bool(json, "is_prefetch", false);
+    json_put_bool(json, "is_tensor", true);
+    json_put_unsigned(json, "multicast_cta_mask", tma->multicast_mask);
     if (!tma->is_load)
-        append_shared_side(json, "src", tma);
-    buffer_printf(json, "\"src_memspace\":\"%s\",", tma->is_load ? "GLOBAL" : shared);
-    append_tensor(json, tma, &map, counts);
+        put_shared_side(json, "src", tma);
+    json_put_string(json, "src_memspace", tma->is_load ? "GLOBAL" : shared);
+    put_tensor(json, tma, &map, counts);
     if (!tma->is_im2col)
-        buffer_printf(json, "\"transfer_count\":%" PRIu64 ",", counts.intended);
-    buffer_printf(json, "\"transfer_size\":%u}", map.element.bytes);
+        json_put_unsigned(json, "transfer_count", counts.intended);
+    json_put_unsigned(json, "transfer_size", map.element.bytes);
+    json_close_object(json);
 }

@@ -1,7 +1,8 @@
 #include "vliw/state.h"
 
-#include <inttypes.h>
-#include <json-c/json.h>
+#include "base/json/writer.h"
+
+#include <stdio.h>
 
 static const char *const state_names[] = {
     [VLIW_RUNNING] = "RUNNING",
@@ -9,55 +10,46 @@ static const char *const state_names[] = {
     [VLIW_STOPPED] = "STOPPED",
 };
 
-static const char *comma(size_t index)
-{
-    return index > 0 ? "," : "";
-}
-
 void vliw_state_note_rest(struct buffer *rests, const struct vliw_machine *machine)
 {
-    buffer_printf(rests, "%s{\"cycles\":%" PRIu64 ",\"states\":[", comma(rests->size),
-                  machine->cycle);
+    json_open_object(rests, NULL);
+    json_put_unsigned(rests, "cycles", machine->cycle);
+    json_open_array(rests, "states");
     for (size_t id = 0; id < machine->core_count; id++)
-        buffer_printf(rests, "%s\"%s\"", comma(id), state_names[machine->cores[id].state]);
-    buffer_puts(rests, "],\"pcs\":[");
+        json_put_string(rests, NULL, state_names[machine->cores[id].state]);
+    json_close_array(rests);
+    json_open_array(rests, "pcs");
     for (size_t id = 0; id < machine->core_count; id++)
-        buffer_printf(rests, "%s%" PRIu64, comma(id), machine->cores[id].pc);
-    buffer_puts(rests, "]}");
-}
-
-static void format_words(struct buffer *out, const uint32_t *words, size_t count)
-{
-    buffer_putc(out, '[');
-    for (size_t i = 0; i < count; i++)
-        buffer_printf(out, "%s%" PRIu32, comma(i), words[i]);
-    buffer_putc(out, ']');
+        json_put_unsigned(rests, NULL, machine->cores[id].pc);
+    json_close_array(rests);
+    json_close_object(rests);
 }
 
 static void format_core(struct buffer *out, const struct vliw_core *core)
 {
-    buffer_puts(out, "{\"trace_buf\":");
-    format_words(out, (const uint32_t *)core->trace_buf.data,
-                 core->trace_buf.size / sizeof(uint32_t));
-    buffer_puts(out, ",\"scratch\":{");
-    for (size_t address = 0, shown = 0; address < core->scratch.count; address++) {
+    json_open_object(out, NULL);
+    json_put_u32s(out, "trace_buf", (const uint32_t *)core->trace_buf.data,
+                  core->trace_buf.size / sizeof(uint32_t));
+    json_open_object(out, "scratch");
+    for (size_t address = 0; address < core->scratch.count; address++) {
+        char key[24];
+        snprintf(key, sizeof key, "%zu", address);
         if (core->scratch.data[address] != 0)
-            buffer_printf(out, "%s\"%zu\":%" PRIu32, comma(shown++), address,
-                          core->scratch.data[address]);
+            json_put_unsigned(out, key, core->scratch.data[address]);
     }
-    buffer_puts(out, "}}");
+    json_close_object(out);
+    json_close_object(out);
 }
 
 static void format_fault(struct buffer *out, const struct vliw_fault *fault)
 {
-    buffer_printf(out, "{\"type\":\"%s\",\"core\":%" PRIu32 ",\"bundle\":%zu",
-                  vliw_fault_names[fault->kind], fault->core, fault->bundle);
-    if (fault->kind == VLIW_ASSERTION && fault->slot.engine == VLIW_DEBUG) {
-        struct json_object *message = json_object_new_string(fault->cause.message);
-        buffer_printf(out, ",\"message\":%s", json_object_to_json_string(message));
-        json_object_put(message);
-    }
-    buffer_putc(out, '}');
+    json_open_object(out, "error");
+    json_put_string(out, "type", vliw_fault_names[fault->kind]);
+    json_put_unsigned(out, "core", fault->core);
+    json_put_unsigned(out, "bundle", fault->bundle);
+    if (fault->kind == VLIW_ASSERTION && fault->slot.engine == VLIW_DEBUG)
+        json_put_string(out, "message", fault->cause.message);
+    json_close_object(out);
 }
 
 /* Names the first core that was still running. */
@@ -67,31 +59,38 @@ static void format_interruption(struct buffer *out, const struct vliw_machine *m
     size_t id = 0;
     while (id + 1 < machine->core_count && machine->cores[id].state != VLIW_RUNNING)
         id++;
-    buffer_printf(out, "{\"type\":\"%s\",\"core\":%zu,\"bundle\":%" PRIu64 "}", type, id,
-                  machine->cores[id].pc);
+    json_open_object(out, "error");
+    json_put_string(out, "type", type);
+    json_put_unsigned(out, "core", id);
+    json_put_unsigned(out, "bundle", machine->cores[id].pc);
+    json_close_object(out);
 }
 
+/* Each member of the document has a line. */
 void vliw_state_format(struct buffer *out, const struct vliw_machine *machine,
                        enum vliw_outcome outcome, const struct buffer *rests)
 {
-    buffer_printf(out, "{\n\"cycles\":%" PRIu64 ",\n\"error\":", machine->cycle);
+    buffer_puts(out, "{\n");
+    json_put_unsigned(out, "cycles", machine->cycle);
+    buffer_puts(out, ",\n");
     if (outcome == VLIW_AT_REST)
-        buffer_puts(out, "null");
+        json_put_null(out, "error");
     else if (outcome == VLIW_FAULTED)
         format_fault(out, &machine->fault);
     else
         format_interruption(out, machine,
                             outcome == VLIW_OUT_OF_CYCLES ? "TimeoutError" : "KeyboardInterrupt");
 
-    buffer_puts(out, ",\n\"runs\":[");
-    buffer_append(out, rests->data, rests->size);
-    out->failed |= rests->failed;
-    buffer_puts(out, "],\n\"mem\":");
-    format_words(out, machine->memory.data, machine->memory.count);
-    buffer_puts(out, ",\n\"cores\":[");
-    for (size_t id = 0; id < machine->core_count; id++) {
-        buffer_puts(out, comma(id));
+    buffer_puts(out, ",\n");
+    json_open_array(out, "runs");
+    json_put_all(out, rests);
+    json_close_array(out);
+    buffer_puts(out, ",\n");
+    json_put_u32s(out, "mem", machine->memory.data, machine->memory.count);
+    buffer_puts(out, ",\n");
+    json_open_array(out, "cores");
+    for (size_t id = 0; id < machine->core_count; id++)
         format_core(out, &machine->cores[id]);
-    }
-    buffer_puts(out, "]\n}\n");
+    json_close_array(out);
+    buffer_puts(out, "\n}\n");
 }

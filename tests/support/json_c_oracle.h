@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json/scan.h"
+#include "base/json/writer.h"
 
 #include <json-c/json.h>
 #include <stdlib.h>
@@ -97,7 +98,7 @@ static inline struct verdict oracle_judge(struct span text)
     buffer_append(&line, text.text, text.size);
     scan_pad(&line);
     bool took_the_line = scan_line(line.data, fields, &scanned) == line.data + text.size + 1;
-    fields_append((struct fields){fields, scanned.field_count}, &rebuilt);
+    json_put_fields(&rebuilt, NULL, (struct fields){fields, scanned.field_count});
 
     json_object *expected = oracle_parse(text);
     struct verdict verdict = {scanned.fault, json_object_is_type(expected, json_type_object),

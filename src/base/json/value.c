@@ -1,7 +1,5 @@
 #include "base/json/value.h"
 
-#include "base/digits.h"
-
 enum {
     LONGEST_ESCAPE = 6,
     HIGH_SURROGATE = 0xd800,
@@ -12,25 +10,6 @@ enum {
 
 static const char escape_letters[] = "\"\\bfnrt";
 static const char escaped_characters[] = "\"\\\b\f\n\r\t";
-
-void field_append(struct field field, struct buffer *json)
-{
-    bool is_first = json->size > 0 && json->data[json->size - 1] == '{';
-    char *at = buffer_reserve(json, field.name.size + field.value.size + sizeof ",\"\":");
-    if (!at)
-        return;
-    at = is_first ? put_text(at, "\"") : put_text(at, ",\"");
-    at = put_text(put_bytes(at, field.name.text, field.name.size), "\":");
-    json->size = (size_t)(put_bytes(at, field.value.text, field.value.size) - json->data);
-}
-
-void fields_append(struct fields fields, struct buffer *json)
-{
-    buffer_putc(json, '{');
-    for (size_t i = 0; i < fields.count; i++)
-        field_append(fields.items[i], json);
-    buffer_putc(json, '}');
-}
 
 int value_choice(struct span value, const char *const *choices)
 {

@@ -29,12 +29,6 @@ static inline struct span fields_get(struct fields fields, const char *name)
     return fields_find(fields, span_of(name));
 }
 
-/* Appends the fields as an object. */
-void fields_append(struct fields fields, struct buffer *json);
-
-/* Appends `"name":value` to an object that is being written, after a comma if it needs one. */
-void field_append(struct field field, struct buffer *json);
-
 static inline bool value_opens_with(struct span value, char first)
 {
     return value.text && value.size > 0 && value.text[0] == first;

@@ -2,12 +2,11 @@
 
 #include "base/dictionary.h"
 #include "base/hash.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "code/kernel_code.h"
 #include "compare/ranks/steps.h"
 #include "trace/native_layout.h"
-
-#include <inttypes.h>
 
 struct warp_hashes {
     uint32_t lanes[WARP_LANES];
@@ -51,10 +50,10 @@ static void append_fingerprint(const struct dictionary *warps, const char *incom
         uint64_t hash = fnv1a(FNV_BASIS, id.text, id.size);
         sum += hash_mix(fnv1a(hash, dictionary_item(warps, i), warps->item_size));
     }
-    buffer_printf(json, "{\"fingerprint\":%" PRIu64 ",\"incomplete\":", sum);
-    if (incomplete)
-        value_append_string(span_of(incomplete), json);
-    buffer_puts(json, incomplete ? "}" : "null}");
+    json_open_object(json, NULL);
+    json_put_unsigned(json, "fingerprint", sum);
+    json_put_string(json, "incomplete", incomplete);
+    json_close_object(json);
 }
 
 bool paths_fingerprint(const char *path, const struct trace_reader_options *options,
@@ -70,25 +69,25 @@ bool paths_fingerprint(const char *path, const struct trace_reader_options *opti
     return ok;
 }
 
-struct parting {
+struct divergence {
     uint64_t differing_warps;
     uint32_t warp;
     uint32_t lane;
 };
 
-static void note_warp(struct parting *parting, uint32_t warp, const struct warp_hashes *one,
+static void note_warp(struct divergence *divergence, uint32_t warp, const struct warp_hashes *one,
                       const struct warp_hashes *other)
 {
     uint32_t lane = 0;
     while (lane < WARP_LANES && one->lanes[lane] == other->lanes[lane])
         lane++;
-    if (lane < WARP_LANES && (parting->differing_warps++ == 0 || warp < parting->warp)) {
-        parting->warp = warp;
-        parting->lane = lane;
+    if (lane < WARP_LANES && (divergence->differing_warps++ == 0 || warp < divergence->warp)) {
+        divergence->warp = warp;
+        divergence->lane = lane;
     }
 }
 
-static void compare_hashes(const struct dictionary warps[2], struct parting *parting)
+static void compare_hashes(const struct dictionary warps[2], struct divergence *divergence)
 {
     static const struct warp_hashes never_ran;
     for (int side = 0; side < 2; side++) {
@@ -97,14 +96,14 @@ static void compare_hashes(const struct dictionary warps[2], struct parting *par
             dictionary_copy_key(&warps[side], i, &warp);
             const struct warp_hashes *other = dictionary_find(&warps[!side], KEY_OF(warp));
             if (side == 0 || !other)
-                note_warp(parting, warp, dictionary_item(&warps[side], i),
+                note_warp(divergence, warp, dictionary_item(&warps[side], i),
                           other ? other : &never_ran);
         }
     }
 }
 
-static bool find_parting(const char *const paths[2], const struct trace_reader_options *options,
-                         struct parting *parting, struct error *err)
+static bool find_divergence(const char *const paths[2], const struct trace_reader_options *options,
+                            struct divergence *divergence, struct error *err)
 {
     struct dictionary warps[2] = {0};
     bool ok = true;
@@ -115,7 +114,7 @@ static bool find_parting(const char *const paths[2], const struct trace_reader_o
         steps_close(&steps);
     }
     if (ok)
-        compare_hashes(warps, parting);
+        compare_hashes(warps, divergence);
     dictionary_free(&warps[0]);
     dictionary_free(&warps[1]);
     return ok;
@@ -128,14 +127,15 @@ struct follower {
     struct step step;
 };
 
-static bool follow(struct follower *follower, const struct parting *parting, struct error *err)
+static bool follow(struct follower *follower, const struct divergence *divergence,
+                   struct error *err)
 {
     struct step *step = &follower->step;
     enum read_result result;
     do
         result = steps_next(&follower->steps, step, err);
     while (result == READ_ENTRY &&
-           (step->warp != parting->warp || !(step->lanes & BIT(parting->lane))));
+           (step->warp != divergence->warp || !(step->lanes & BIT(divergence->lane))));
     follower->has_ended = result == READ_END;
     return result == READ_ENTRY || result == READ_END;
 }
@@ -143,7 +143,7 @@ static bool follow(struct follower *follower, const struct parting *parting, str
 struct place {
     bool exists;
     uint32_t opcode_id;
-    struct buffer members; /* "pc" and "sass", each with a comma after it */
+    struct buffer members; /* "pc" and "sass" */
 };
 
 static void note_place(struct place *place, struct follower *follower)
@@ -153,41 +153,42 @@ static void note_place(struct place *place, struct follower *follower)
     place->members.size = 0;
     for (size_t i = 0; place->exists && i < COUNT_OF(names); i++) {
         struct span value = trace_reader_field(follower->steps.reader, span_of(names[i]));
-        value = value.text ? value : span_of("null");
-        buffer_printf(&place->members, "\"%s\":%.*s,", names[i], SPAN_ARGS(value));
+        json_put_value(&place->members, names[i], value);
         place->opcode_id = follower->step.record->opcode_id;
     }
 }
 
 /* In the form that explanations give a place. */
-static void append_place(const char *name, struct place *place, const struct kernel_code *code,
-                         struct buffer *json)
+static void append_place(const char *name, const struct place *place,
+                         const struct kernel_code *code, struct buffer *json)
 {
-    buffer_printf(json, ",\"%s\":", name);
     if (!place->exists) {
-        buffer_puts(json, "null");
+        json_put_null(json, name);
         return;
     }
-    buffer_printf(json, "{%s\"source\":[", buffer_string(&place->members));
+    json_open_object(json, name);
+    json_put_all(json, &place->members);
+    json_open_array(json, "source");
     const struct source_place *source = kernel_code_place(code, place->opcode_id);
     for (; source; source = source->inlined_at) {
-        buffer_puts(json, "{\"file\":");
-        value_append_string(span_of(source->file), json);
-        buffer_printf(json, ",\"line\":%" PRIu32 "}%s", source->line,
-                      source->inlined_at ? "," : "");
+        json_open_object(json, NULL);
+        json_put_string(json, "file", source->file);
+        json_put_unsigned(json, "line", source->line);
+        json_close_object(json);
     }
-    buffer_puts(json, "]}");
-    json->failed |= place->members.failed;
+    json_close_array(json);
+    json_close_object(json);
 }
 
-static bool append_places(struct follower followers[2], const struct parting *parting,
+static bool append_places(struct follower followers[2], const struct divergence *divergence,
                           struct buffer *json, struct error *err)
 {
     struct place place = {0};
     bool ok;
-    while ((ok = follow(&followers[0], parting, err) && follow(&followers[1], parting, err)) &&
-           !followers[0].has_ended && !followers[1].has_ended &&
-           followers[0].step.instruction == followers[1].step.instruction)
+    while (
+        (ok = follow(&followers[0], divergence, err) && follow(&followers[1], divergence, err)) &&
+        !followers[0].has_ended && !followers[1].has_ended &&
+        followers[0].step.instruction == followers[1].step.instruction)
         note_place(&place, &followers[0]);
 
     if (ok) {
@@ -209,30 +210,32 @@ static bool append_places(struct follower followers[2], const struct parting *pa
 
 static bool holds_warp(void *context, const struct native_span *bounds)
 {
-    const struct parting *parting = context;
-    return bounds->first_warp <= parting->warp && parting->warp <= bounds->last_warp;
+    const struct divergence *divergence = context;
+    return bounds->first_warp <= divergence->warp && divergence->warp <= bounds->last_warp;
 }
 
 bool paths_first_difference(const char *path, const char *usual_path,
                             const struct trace_reader_options *options, struct buffer *json,
                             struct error *err)
 {
-    struct parting parting = {0};
-    if (!find_parting((const char *const[]){path, usual_path}, options, &parting, err))
+    struct divergence divergence = {0};
+    if (!find_divergence((const char *const[]){path, usual_path}, options, &divergence, err))
         return false;
-    if (parting.differing_warps == 0) {
-        buffer_puts(json, "null");
+    if (divergence.differing_warps == 0) {
+        json_put_null(json, NULL);
         return true;
     }
 
-    struct trace_reader_options narrow = {.wants_chunk = holds_warp, .context = &parting};
+    struct trace_reader_options narrow = {.wants_chunk = holds_warp, .context = &divergence};
     struct follower followers[2] = {0};
-    buffer_printf(json, "{\"warp\":%" PRIu32 ",\"lane\":%" PRIu32 ",\"differing_warps\":%" PRIu64,
-                  parting.warp, parting.lane, parting.differing_warps);
+    json_open_object(json, NULL);
+    json_put_unsigned(json, "warp", divergence.warp);
+    json_put_unsigned(json, "lane", divergence.lane);
+    json_put_unsigned(json, "differing_warps", divergence.differing_warps);
     bool ok = steps_open(&followers[0].steps, path, &narrow, err) &&
               steps_open(&followers[1].steps, usual_path, &narrow, err) &&
-              append_places(followers, &parting, json, err);
-    buffer_putc(json, '}');
+              append_places(followers, &divergence, json, err);
+    json_close_object(json);
     steps_close(&followers[0].steps);
     steps_close(&followers[1].steps);
     return ok;

@@ -1,11 +1,12 @@
 /* cutracer_kernel_events_<time>.ndjson: a line for every launch. Keys are in byte order. */
 #include "base/hash.h"
+#include "base/id_map.h"
+#include "base/json/writer.h"
 #include "inject/process/log_file.h"
 #include "inject/process/session_parts.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <search.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,9 +17,7 @@ static struct log_file events = LOG_FILE_CLOSED;
 
 /* Held until a new stack's definition is in the file, so that no use gets there first. */
 static pthread_mutex_t definitions_mutex = PTHREAD_MUTEX_INITIALIZER;
-static void *defined_ids; /* a tsearch tree whose keys are the ids themselves */
-
-_Static_assert(sizeof(void *) == sizeof(uint64_t), "an id must fit in a pointer");
+static struct id_map defined_ids; /* a set: the values mean nothing */
 
 /* CUTracer's manual gives the name without the prefix. */
 static bool link_short_name(const char *name, struct error *err)
@@ -53,23 +52,25 @@ static uint64_t stack_id(const struct trace_callstack *stack)
     return id;
 }
 
-static int compare_ids(const void *a, const void *b)
+static void write_line(struct buffer *line, const char *type)
 {
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+    json_put_string(line, "type", type);
+    json_close_line(line);
+    log_file_write(&events, line);
+    buffer_free(line);
 }
 
 static void define_once(const struct trace_callstack *stack, uint64_t id)
 {
-    const void *key = (const void *)(uintptr_t)id;
     pthread_mutex_lock(&definitions_mutex);
-    if (!tfind(key, &defined_ids, compare_ids)) {
-        tsearch(key, &defined_ids, compare_ids);
+    if (!id_map_get(&defined_ids, id)) {
+        id_map_put(&defined_ids, id, &defined_ids);
         struct buffer line = {0};
-        buffer_printf(&line, "{\"callstack_id\":\"%" PRIx64 "\",\"frames\":", id);
-        put_json_strings(&line, stack->frames, stack->count);
-        buffer_printf(&line, ",\"source\":\"%s\",\"type\":\"callstack_def\"}\n", stack->source);
-        log_file_write(&events, &line);
-        buffer_free(&line);
+        json_open_object(&line, NULL);
+        json_put_format(&line, "callstack_id", "%" PRIx64, id);
+        json_put_strings(&line, "frames", stack->frames, stack->count);
+        json_put_string(&line, "source", stack->source);
+        write_line(&line, "callstack_def");
     }
     pthread_mutex_unlock(&definitions_mutex);
 }
@@ -78,15 +79,14 @@ static void put_stack(struct buffer *line, const struct trace_callstack *stack)
 {
     enum kernel_events_mode mode = session_config()->kernel_events;
     if (mode == EVENTS_DEDUP && stack->count == 0) {
-        buffer_puts(line, ",\"callstack_id\":null");
+        json_put_null(line, "callstack_id");
     } else if (mode == EVENTS_DEDUP) {
         uint64_t id = stack_id(stack);
         define_once(stack, id);
-        buffer_printf(line, ",\"callstack_id\":\"%" PRIx64 "\"", id);
+        json_put_format(line, "callstack_id", "%" PRIx64, id);
     } else if (mode == EVENTS_FULL && stack->count > 0) {
-        buffer_puts(line, ",\"cpu_callstack\":");
-        put_json_strings(line, stack->frames, stack->count);
-        buffer_printf(line, ",\"cpu_callstack_source\":\"%s\"", stack->source);
+        json_put_strings(line, "cpu_callstack", stack->frames, stack->count);
+        json_put_string(line, "cpu_callstack_source", stack->source);
     }
 }
 
@@ -96,18 +96,15 @@ void kernel_events_write(const struct trace_launch *launch, uint64_t stream)
         return;
     const struct trace_kernel *kernel = launch->kernel;
     struct buffer line = {0};
-    buffer_puts(&line, "{\"block\":");
-    put_json_triple(&line, launch->block);
+    json_open_object(&line, NULL);
+    json_put_u32s(&line, "block", launch->block, 3);
     put_stack(&line, &launch->callstack);
-    buffer_puts(&line, ",\"grid\":");
-    put_json_triple(&line, launch->grid);
-    buffer_printf(&line, ",\"kernel_checksum\":\"%" PRIx64 "\",\"kernel_launch_id\":%" PRIu64,
-                  kernel->checksum, launch->launch_id);
-    buffer_puts(&line, ",\"kernel_name\":");
-    put_json_string(&line, kernel->unmangled_name);
-    buffer_printf(&line, ",\"nregs\":%u,\"shmem\":%u,\"stream_id\":%" PRIu64, kernel->registers,
-                  kernel->shared_static + launch->shared_dynamic, stream);
-    buffer_puts(&line, ",\"type\":\"kernel_launch\"}\n");
-    log_file_write(&events, &line);
-    buffer_free(&line);
+    json_put_u32s(&line, "grid", launch->grid, 3);
+    json_put_format(&line, "kernel_checksum", "%" PRIx64, kernel->checksum);
+    json_put_unsigned(&line, "kernel_launch_id", launch->launch_id);
+    json_put_string(&line, "kernel_name", kernel->unmangled_name);
+    json_put_unsigned(&line, "nregs", kernel->registers);
+    json_put_unsigned(&line, "shmem", kernel->shared_static + launch->shared_dynamic);
+    json_put_unsigned(&line, "stream_id", stream);
+    write_line(&line, "kernel_launch");
 }

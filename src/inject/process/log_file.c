@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <json-c/json.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -78,30 +77,4 @@ void log_file_report(const struct error *err)
         log_info("WARNING: %s", err->message);
     else
         log_warning("%s; the logs are incomplete, and the program goes on", err->message);
-}
-
-void put_json_string(struct buffer *out, const char *text)
-{
-    json_object *value = text ? json_object_new_string(text) : NULL;
-    const char *json = json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
-    if (json)
-        buffer_puts(out, json);
-    else
-        out->failed = true;
-    json_object_put(value);
-}
-
-void put_json_strings(struct buffer *out, const char *const *texts, size_t count)
-{
-    buffer_putc(out, '[');
-    for (size_t i = 0; i < count; i++) {
-        buffer_puts(out, i > 0 ? "," : "");
-        put_json_string(out, texts[i]);
-    }
-    buffer_putc(out, ']');
-}
-
-void put_json_triple(struct buffer *out, const uint32_t values[3])
-{
-    buffer_printf(out, "[%u,%u,%u]", values[0], values[1], values[2]);
 }

@@ -30,8 +30,3 @@ void log_file_write(struct log_file *file, const struct buffer *lines);
 
 /* Warns of a lost log. A full disk fails them all, so only the first reaches stderr. */
 void log_file_report(const struct error *err);
-
-/* Appends `text` as a JSON string, or null for NULL. */
-void put_json_string(struct buffer *out, const char *text);
-void put_json_strings(struct buffer *out, const char *const *texts, size_t count);
-void put_json_triple(struct buffer *out, const uint32_t values[3]);

@@ -1,5 +1,6 @@
 /* cutracer_manifest_<time>_<pid>.jsonl: what CUTracer's formats have no field for. */
 #include "base/file.h"
+#include "base/json/writer.h"
 #include "inject/launch/unmatched.h"
 #include "inject/process/log_file.h"
 #include "inject/process/output_folder.h"
@@ -23,10 +24,19 @@ enum {
 static struct log_file manifest = LOG_FILE_CLOSED;
 static pthread_once_t manifest_once = PTHREAD_ONCE_INIT;
 
-static void put_field(struct buffer *line, const char *key, const char *text)
+static struct buffer start_line(const char *type)
 {
-    buffer_printf(line, ",\"%s\":", key);
-    put_json_string(line, text);
+    struct buffer line = {0};
+    json_open_object(&line, NULL);
+    json_put_string(&line, "type", type);
+    return line;
+}
+
+static void write_line(struct buffer *line)
+{
+    json_close_line(line);
+    log_file_write(&manifest, line);
+    buffer_free(line);
 }
 
 /* A program that sets its title puts its arguments in the first word too, so that comes from
@@ -45,32 +55,29 @@ static void put_command(struct buffer *line)
     }
 
     const char *named[MAX_NAMING_WORDS];
-    buffer_puts(line, ",\"command\":");
-    put_json_strings(line, named, words[0] ? program_name_words(words, named) : 0);
+    json_put_strings(line, "command", named, words[0] ? program_name_words(words, named) : 0);
     buffer_free(&text);
 }
 
 static void write_process_line(void)
 {
-    struct buffer line = {0};
-    buffer_printf(&line, "{\"type\":\"process\",\"version\":%d,\"pid\":%d", MANIFEST_VERSION,
-                  getpid());
+    struct buffer line = start_line("process");
+    json_put_unsigned(&line, "version", MANIFEST_VERSION);
+    json_put_signed(&line, "pid", getpid());
     int rank = session_rank();
     if (rank == NO_RANK)
-        buffer_puts(&line, ",\"rank\":null");
+        json_put_null(&line, "rank");
     else
-        buffer_printf(&line, ",\"rank\":%d", rank);
+        json_put_signed(&line, "rank", rank);
 
     char host[HOST_NAME_MAX + 1];
-    put_field(&line, "host", gethostname(host, sizeof host) == 0 ? host : NULL);
+    json_put_string(&line, "host", gethostname(host, sizeof host) == 0 ? host : NULL);
     put_command(&line);
     /* A profile's launches have no lines, by which to tell whether a filter matched. */
     if (session_config()->kernel_filters && !config_profiles(session_config()))
-        put_field(&line, "kernel_filters", session_config()->kernel_filters);
-    put_field(&line, "tracer_version", CUTRACER_VERSION);
-    buffer_puts(&line, "}\n");
-    log_file_write(&manifest, &line);
-    buffer_free(&line);
+        json_put_string(&line, "kernel_filters", session_config()->kernel_filters);
+    json_put_string(&line, "tracer_version", CUTRACER_VERSION);
+    write_line(&line);
 }
 
 static void create_manifest(void)
@@ -107,25 +114,24 @@ void manifest_write(const struct manifest_entry *entry)
     pthread_once(&manifest_once, create_manifest);
 
     const struct trace_launch *launch = entry->launch;
-    struct buffer line = {0};
-    buffer_printf(&line, "{\"type\":\"launch\",\"launch_id\":%" PRIu64, launch->launch_id);
-    put_field(&line, "mangled_name", launch->kernel->mangled_name);
-    buffer_printf(&line, ",\"kernel_checksum\":\"%" PRIx64 "\",\"device\":%d",
-                  launch->kernel->checksum, entry->device);
-    put_field(&line, "device_uuid", entry->device_uuid);
-    put_field(&line, "file", entry->file);
-    buffer_printf(&line, ",\"records\":%" PRIu64 ",\"bytes\":%" PRIu64, entry->records,
-                  entry->bytes);
-    if (entry->folded_loops > 0)
-        buffer_printf(&line, ",\"folded_loops\":%" PRIu64 ",\"folded_records\":%" PRIu64,
-                      entry->folded_loops, entry->folded_records);
+    struct buffer line = start_line("launch");
+    json_put_unsigned(&line, "launch_id", launch->launch_id);
+    json_put_string(&line, "mangled_name", launch->kernel->mangled_name);
+    json_put_format(&line, "kernel_checksum", "%" PRIx64, launch->kernel->checksum);
+    json_put_signed(&line, "device", entry->device);
+    json_put_string(&line, "device_uuid", entry->device_uuid);
+    json_put_string(&line, "file", entry->file);
+    json_put_unsigned(&line, "records", entry->records);
+    json_put_unsigned(&line, "bytes", entry->bytes);
+    if (entry->folded_loops > 0) {
+        json_put_unsigned(&line, "folded_loops", entry->folded_loops);
+        json_put_unsigned(&line, "folded_records", entry->folded_records);
+    }
     if (config_selects_warps(session_config()) && !has_chosen_warps(launch))
-        buffer_puts(&line, ",\"has_chosen_warps\":false");
-    put_field(&line, "incomplete", entry->incomplete);
-    put_field(&line, "declined", entry->declined);
-    buffer_puts(&line, "}\n");
-    log_file_write(&manifest, &line);
-    buffer_free(&line);
+        json_put_bool(&line, "has_chosen_warps", false);
+    json_put_string(&line, "incomplete", entry->incomplete);
+    json_put_string(&line, "declined", entry->declined);
+    write_line(&line);
 }
 
 void manifest_write_unchecked(const char *reason)
@@ -134,10 +140,7 @@ void manifest_write_unchecked(const char *reason)
         return;
     pthread_once(&manifest_once, create_manifest);
 
-    struct buffer line = {0};
-    buffer_puts(&line, "{\"type\":\"unchecked\"");
-    put_field(&line, "reason", reason);
-    buffer_puts(&line, "}\n");
-    log_file_write(&manifest, &line);
-    buffer_free(&line);
+    struct buffer line = start_line("unchecked");
+    json_put_string(&line, "reason", reason);
+    write_line(&line);
 }

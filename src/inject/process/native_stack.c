@@ -1,5 +1,6 @@
 /* Native frames. Naming one searches a whole symbol table, so names are kept by address. */
 #include "base/demangle.h"
+#include "base/id_map.h"
 #include "inject/process/stack_sources.h"
 
 #include <dlfcn.h>
@@ -7,7 +8,6 @@
 #include <inttypes.h>
 #include <link.h>
 #include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,14 +17,13 @@ enum {
 };
 
 struct named_frame {
-    uintptr_t address; /* first, so that an address alone serves as a key */
-    size_t size;       /* with the terminator; 0 for a frame of the tracer's own */
+    size_t size; /* with the terminator; 0 for a frame of the tracer's own */
     char text[];
 };
 
 /* Never held across a call to the dynamic loader: a library's constructor can launch kernels. */
 static pthread_mutex_t cache_mutex = PTHREAD_MUTEX_INITIALIZER;
-static void *cache; /* a tsearch tree of struct named_frame */
+static struct id_map cache; /* struct named_frame, by address */
 static unsigned long long unloads_seen;
 
 static const void *own_object;
@@ -37,13 +36,6 @@ void native_stack_prepare(void)
     /* The first call loads the unwinder. */
     void *address;
     backtrace(&address, 1);
-}
-
-static int compare_addresses(const void *a, const void *b)
-{
-    uintptr_t left = *(const uintptr_t *)a;
-    uintptr_t right = *(const uintptr_t *)b;
-    return (left > right) - (left < right);
 }
 
 static int count_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
@@ -60,8 +52,7 @@ static void forget_if_unloaded(void)
     dl_iterate_phdr(count_unloads, &unloads);
     pthread_mutex_lock(&cache_mutex);
     if (unloads > unloads_seen) {
-        tdestroy(cache, free);
-        cache = NULL;
+        id_map_free_values(&cache);
         unloads_seen = unloads;
     }
     pthread_mutex_unlock(&cache_mutex);
@@ -88,9 +79,9 @@ static void append_name(uintptr_t address, struct buffer *frames)
 static bool append_cached(uintptr_t address, struct buffer *frames)
 {
     pthread_mutex_lock(&cache_mutex);
-    struct named_frame **found = tfind(&address, &cache, compare_addresses);
+    const struct named_frame *found = id_map_get(&cache, address);
     if (found)
-        buffer_append(frames, (*found)->text, (*found)->size);
+        buffer_append(frames, found->text, found->size);
     pthread_mutex_unlock(&cache_mutex);
     return found != NULL;
 }
@@ -100,13 +91,11 @@ static void remember(uintptr_t address, const char *text, size_t size)
     struct named_frame *frame = malloc(sizeof *frame + size);
     if (!frame)
         return;
-    frame->address = address;
     frame->size = size;
     memcpy(frame->text, text, size);
 
     pthread_mutex_lock(&cache_mutex);
-    struct named_frame **stored = tsearch(frame, &cache, compare_addresses);
-    if (!stored || *stored != frame)
+    if (id_map_get(&cache, address) || !id_map_put(&cache, address, frame))
         free(frame);
     pthread_mutex_unlock(&cache_mutex);
 }

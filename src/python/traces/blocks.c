@@ -1,6 +1,7 @@
 /* A file as blocks of whole lines, which Python takes apart. */
 #include "python/traces/bridge.h"
 
+#include "base/json/writer.h"
 #include "trace/input.h"
 
 #define BLOCKS_CAPSULE "cutracer.blocks"
@@ -96,7 +97,7 @@ static bool read_entries(struct blocks *blocks, struct buffer *lines)
             struct span line = trace_reader_line(reader);
             buffer_append(lines, line.text, line.size);
         } else if (trace_reader_kind(reader) != ENTRY_CALLSTACK) {
-            fields_append(trace_reader_fields(reader), lines);
+            json_put_fields(lines, NULL, trace_reader_fields(reader));
         } else {
             continue;
         }

@@ -1,6 +1,7 @@
 /* Functions that read whole files without the GIL, and answer in JSON. */
 #include "python/traces/bridge.h"
 
+#include "base/json/writer.h"
 #include "compare/compare.h"
 #include "compare/ranks/paths.h"
 #include "compare/validate.h"
@@ -30,12 +31,10 @@ static bool report_traces(const char *const paths[2], struct buffer *json, struc
     bool ok = trace_files_add(&files, (char *const *)paths, err);
     for (const char *note = NULL; (note = messages_next(&files.notes, note));)
         bridge_warn(note);
-    buffer_putc(json, '[');
-    for (size_t i = 0; i < trace_files_count(&files); i++) {
-        buffer_puts(json, i > 0 ? "," : "");
-        value_append_string(span_of(trace_files_at(&files, i)), json);
-    }
-    buffer_putc(json, ']');
+    json_open_array(json, NULL);
+    for (size_t i = 0; i < trace_files_count(&files); i++)
+        json_put_string(json, NULL, trace_files_at(&files, i));
+    json_close_array(json);
     trace_files_free(&files);
     return ok;
 }
@@ -44,7 +43,7 @@ static bool report_unchecked(const char *const paths[2], struct buffer *json, st
 {
     struct messages unchecked = {0};
     bool ok = run_list_unchecked(paths[0], &unchecked, err);
-    messages_append_json(&unchecked, json);
+    messages_append_json(&unchecked, NULL, json);
     messages_free(&unchecked);
     return ok;
 }
@@ -53,7 +52,7 @@ static bool report_finished(const char *const paths[2], struct buffer *json, str
 {
     (void)err;
     await_finishers(paths[0]);
-    buffer_puts(json, "null");
+    json_put_null(json, NULL);
     return true;
 }
 

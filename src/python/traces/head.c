@@ -2,10 +2,9 @@
 
 #include "arrow/batches.h"
 #include "base/dictionary.h"
+#include "base/json/writer.h"
 #include "compare/validate.h"
 #include "trace/native_reader.h"
-
-#include <inttypes.h>
 
 enum {
     SAMPLED_RECORDS = 20000,
@@ -17,8 +16,8 @@ static void append_storage(const struct trace_reader *reader, struct buffer *jso
         .format = trace_reader_format(reader),
         .is_zstd = trace_reader_is_zstd(reader),
     };
-    buffer_printf(json, "\"format\":\"%s\",\"compression\":\"%s\"",
-                  trace_format_names[storage.format], validation_compression(&storage));
+    json_put_string(json, "format", trace_format_names[storage.format]);
+    json_put_string(json, "compression", validation_compression(&storage));
 }
 
 bool head_append_storage(const char *path, struct buffer *json, struct error *err)
@@ -26,9 +25,9 @@ bool head_append_storage(const char *path, struct buffer *json, struct error *er
     struct trace_reader *reader = trace_reader_open(path, NULL, err);
     if (!reader)
         return false;
-    buffer_putc(json, '{');
+    json_open_object(json, NULL);
     append_storage(reader, json);
-    buffer_putc(json, '}');
+    json_close_object(json);
     trace_reader_close(reader);
     return true;
 }
@@ -36,13 +35,13 @@ bool head_append_storage(const char *path, struct buffer *json, struct error *er
 /* A job may have a million launches, so the two long fields are left out. */
 static void append_metadata(struct fields fields, struct buffer *json)
 {
-    buffer_puts(json, ",\"metadata\":{");
+    json_open_object(json, "metadata");
     for (size_t i = 0; i < fields.count; i++) {
         struct span name = fields.items[i].name;
         if (!span_is(name, "instructions") && !span_is(name, "cpu_callstack"))
-            field_append(fields.items[i], json);
+            json_put_field(json, fields.items[i]);
     }
-    buffer_putc(json, '}');
+    json_close_object(json);
 }
 
 /* Steps to the first record, and appends what it and the metadata say of the launch. */
@@ -58,7 +57,7 @@ static enum read_result append_launch(struct trace_reader *reader, struct buffer
         return result;
     struct span id = trace_reader_field(reader, span_of("grid_launch_id"));
     if (id.text)
-        field_append((struct field){span_of("launch_id"), id}, json);
+        json_put_value(json, "launch_id", id);
     return result;
 }
 
@@ -76,7 +75,7 @@ static void append_sampled_types(struct trace_reader *reader, struct buffer *jso
     } while (--left > 0 && trace_reader_next(reader, &ignored) == READ_ENTRY);
 
     for (size_t i = 0; i < types.count; i++)
-        buffer_printf(json, "%s%.*s", i > 0 ? "," : "", SPAN_ARGS(dictionary_key(&types, i)));
+        json_put_value(json, NULL, dictionary_key(&types, i));
     dictionary_free(&types);
 }
 
@@ -84,10 +83,10 @@ static bool append_first_entries(struct trace_reader *reader, struct buffer *jso
                                  struct error *err)
 {
     enum read_result result = append_launch(reader, json, err);
-    buffer_puts(json, ",\"types\":[");
+    json_open_array(json, "types");
     if (result == READ_ENTRY)
         append_sampled_types(reader, json);
-    buffer_putc(json, ']');
+    json_close_array(json);
     return result == READ_ENTRY || result == READ_END;
 }
 
@@ -97,14 +96,14 @@ static bool append_native_facts(const char *path, struct buffer *json, struct er
     if (!native)
         return false;
     if (native_reader_launch(native))
-        buffer_printf(json, ",\"launch_id\":%" PRIu64, native_reader_launch(native)->launch_id);
+        json_put_unsigned(json, "launch_id", native_reader_launch(native)->launch_id);
     size_t count;
     const struct native_index_entry *index = native_reader_index(native, &count);
-    buffer_puts(json, ",\"chunks\":[");
+    json_open_array(json, "chunks");
     for (size_t i = 0; i < count; i++)
-        buffer_printf(json, "%s[%" PRIu64 ",%" PRIu64 "]", i > 0 ? "," : "",
-                      index[i].span.first_index, index[i].span.record_count);
-    buffer_putc(json, ']');
+        json_put_u64s(json, NULL,
+                      (uint64_t[]){index[i].span.first_index, index[i].span.record_count}, 2);
+    json_close_array(json);
     native_reader_close(native);
     return true;
 }
@@ -114,12 +113,12 @@ bool head_append(const char *path, struct buffer *json, struct error *err)
     struct trace_reader *reader = trace_reader_open(path, NULL, err);
     if (!reader)
         return false;
-    buffer_putc(json, '{');
+    json_open_object(json, NULL);
     append_storage(reader, json);
     bool is_native = trace_reader_format(reader) == FORMAT_NATIVE;
     bool ok = append_first_entries(reader, json, err) &&
               (!is_native || append_native_facts(path, json, err));
-    buffer_putc(json, '}');
+    json_close_object(json);
     trace_reader_close(reader);
     return ok;
 }

@@ -4,6 +4,7 @@
 #include "base/digits.h"
 #include "base/file.h"
 #include "base/json/scan.h"
+#include "base/json/writer.h"
 #include "base/util.h"
 #include "trace/clp.h"
 #include "trace/native_reader.h"
@@ -310,14 +311,13 @@ static void encode(struct trace_reader *reader)
 
     struct buffer *line = &reader->edited;
     line->size = 0;
-    buffer_putc(line, '{');
+    json_open_object(line, NULL);
     for (size_t i = 0; i < entry->fields.count; i++) {
         if (text_states(entry->record->type, entry->fields.items[i].name))
-            field_append(entry->fields.items[i], line);
+            json_put_field(line, entry->fields.items[i]);
     }
-    buffer_puts(line, ",\"sass\":");
-    value_append_string(entry->sass, line);
-    buffer_putc(line, '}');
+    json_put_span(line, "sass", entry->sass);
+    json_close_object(line);
     scan_own_line(reader, line);
 }
 
