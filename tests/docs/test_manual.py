@@ -8,7 +8,7 @@ import pytest
 
 from manual import GUIDES, NEEDS_GPU, RECORDINGS, ROOT, Reader, assert_printed, blocks_of
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
 RECORDED = [name for name in GUIDES if (RECORDINGS / f"{name}.tar.xz").exists()]
 SHELL_OPERATORS = {"--", "|", ">", "&&", ";", "&"}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -62,7 +62,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     listed = {target for target, _ in links_of(ROOT / "README.md")}
-    assert set(ROOT.glob("docs/*.md")) <= listed
+    assert set(ROOT.glob("docs/**/*.md")) <= listed
 
 
 def test_output_that_differs_from_the_page_is_noticed():

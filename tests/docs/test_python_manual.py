@@ -16,7 +16,7 @@ BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
 def test_the_examples_print_what_the_page_says(root, page, tmp_path, monkeypatch, capsys):
     shutil.copytree(root / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    blocks = BLOCK.findall((root / "docs" / page).read_text())
+    blocks = BLOCK.findall((root / "docs/guides" / page).read_text())
     assert blocks
     names = {}
     for code, output in blocks:

@@ -20,8 +20,8 @@ GUIDES = {
     path.stem: path
     for path in [
         ROOT / "README.md",
-        *sorted(ROOT.glob("docs/find-*.md")),
-        *(ROOT / f"docs/{name}.md" for name in ("regions", "pytest")),
+        *sorted(ROOT.glob("docs/guides/find-*.md")),
+        *(ROOT / f"docs/guides/{name}.md" for name in ("regions", "pytest")),
     ]
 }
 RECORDINGS = ROOT / "tests/data/manual"

@@ -253,7 +253,7 @@ def test_sass(cli, data, tmp_path, caplog):
 
 def test_the_names_of_cutracer_that_are_absent_are_listed(root):
     def rows(page, heading):
-        section = (root / "docs" / page).read_text().partition(f"## {heading}\n")[2]
+        section = (root / "docs/guides" / page).read_text().partition(f"## {heading}\n")[2]
         lines = section.partition("\n## ")[0].splitlines()
         return [re.findall(r"`([\w.]+)", line) for line in lines if line.startswith("| `")]
 
