@@ -1,4 +1,4 @@
-# The short way in. CMake does the building; docs/development.md has the details.
+# The short way in. CMake does the building; docs/internals/development.md has the details.
 SETUP ?= scripts/setup.sh
 FUZZ_SECONDS ?= 300
 GPU_PYTHON ?= python3

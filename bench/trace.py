@@ -1,4 +1,4 @@
-"""Measures tracing on a GPU, and prints the tables of docs/performance.md as Markdown."""
+"""Measures tracing on a GPU, and prints the tables of docs/reference/performance.md as Markdown."""
 
 import argparse
 import json

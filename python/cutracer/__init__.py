@@ -1,4 +1,4 @@
-"""The Python side of cutracer. See docs/python.md.
+"""The Python side of cutracer. See docs/guides/python.md.
 
 The readers are imported when they are first used, so a traced program pays nothing for them.
 """

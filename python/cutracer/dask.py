@@ -1,4 +1,4 @@
-"""A job's traces on many cores or machines. See docs/many-gpus.md.
+"""A job's traces on many cores or machines. See docs/guides/many-gpus.md.
 
 Work goes to Dask's current scheduler: a `distributed.Client` if there is one, else threads. Every
 worker needs this package, and must see the folder at the same path.

@@ -1,5 +1,5 @@
 /* The table of settings. The environment, `cutracer trace`, the log's opening lines and
- * docs/settings.md all derive from it. */
+ * docs/reference/settings.md all derive from it. */
 #pragma once
 
 #include "base/environment.h"

@@ -1,4 +1,4 @@
-/* Conditions on an entry's fields, compared by value. docs/commands.md gives the language. */
+/* Conditions on an entry's fields, compared by value. See docs/reference/commands.md. */
 #pragma once
 
 #include "base/json/value.h"

@@ -1,4 +1,4 @@
-/* Which job a process belongs to. See "One run to a folder" in docs/logs.md. */
+/* Which job a process belongs to. See "One run to a folder" in docs/reference/output-folder.md. */
 #pragma once
 
 #include "base/buffer.h"

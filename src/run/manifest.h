@@ -1,4 +1,4 @@
-/* What the manifests in one folder say. See "Manifest" in docs/logs.md. */
+/* What the manifests in one folder say. See "Manifest" in docs/reference/output-folder.md. */
 #pragma once
 
 #include "base/messages.h"

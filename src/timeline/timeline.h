@@ -1,4 +1,4 @@
-/* Draws one launch's trace as a timeline of its warps: see docs/timeline.md. */
+/* Draws one launch's trace as a timeline of its warps: see docs/guides/timeline.md. */
 #pragma once
 
 #include "config/config.h"

@@ -1,4 +1,4 @@
-/* Writes native traces. See docs/native-format.md. */
+/* Writes native traces. See docs/reference/native-format.md. */
 #include "trace/format.h"
 
 #include "base/util.h"

@@ -1,4 +1,4 @@
-/* The stored form of native traces, little-endian. It is frozen: see docs/native-format.md. */
+/* The frozen, little-endian layout of native traces. See docs/reference/native-format.md. */
 #pragma once
 
 #include "trace/launch.h"

@@ -1,4 +1,4 @@
-/* Records and launches as NDJSON lines: compact, with keys in byte order. See docs/formats.md. */
+/* Records and launches as compact NDJSON, keys in byte order. See docs/reference/formats.md. */
 #pragma once
 
 #include "base/buffer.h"

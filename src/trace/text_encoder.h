@@ -1,4 +1,4 @@
-/* Records as blocks of text. See docs/formats.md. */
+/* Records as blocks of text. See docs/reference/formats.md. */
 #pragma once
 
 #include "base/buffer.h"

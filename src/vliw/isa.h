@@ -1,4 +1,4 @@
-/* The engines and opcodes of the VLIW machine. docs/vliw.md describes what each does. */
+/* The engines and opcodes of the VLIW machine. docs/reference/vliw.md describes what each does. */
 #pragma once
 
 #include <stdint.h>

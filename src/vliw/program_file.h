@@ -1,4 +1,4 @@
-/* Reads a program file: the program, its memory image and its settings. See docs/vliw.md. */
+/* Reads a program, its memory image and its settings from a file. See docs/reference/vliw.md. */
 #pragma once
 
 #include "vliw/machine.h"

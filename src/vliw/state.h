@@ -1,4 +1,4 @@
-/* The state file: where a run ended, as JSON. See docs/vliw.md. */
+/* The state file: where a run ended, as JSON. See docs/reference/vliw.md. */
 #pragma once
 
 #include "vliw/machine.h"

@@ -145,7 +145,7 @@ def test_another_injected_library_is_replaced_only_on_request(install):
 
 
 def test_the_settings_page_matches_the_table(root, tools, tmp_path):
-    page = root / "docs/settings.md"
+    page = root / "docs/reference/settings.md"
     fresh = shutil.copy(page, tmp_path / page.name)
     subprocess.run([tools / "update_settings_page", fresh], check=True)
     assert fresh.read_text() == page.read_text(), f"run {tools}/update_settings_page {page}"

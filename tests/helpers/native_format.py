@@ -1,4 +1,4 @@
-"""A reader of native traces that follows docs/native-format.md and shares nothing with the product.
+"""A reader of native traces, written from docs/reference/native-format.md and not the product.
 
 It shows that the page is enough to write one from. It leaves TMA descriptors undecoded.
 """

@@ -101,7 +101,7 @@ def test_every_mode_is_accepted_and_seen_to_trace(run_set, modes):
 
 @pytest.mark.parametrize("setting", ["instrument", "analysis"])
 def test_no_mode_or_analysis_is_left_out(root, modes, setting):
-    page = (root / "docs/settings.md").read_text()
+    page = (root / "docs/reference/settings.md").read_text()
     (listed,) = re.findall(rf"`CUTRACER_{setting.upper()}` .* any of: ([^.]*)\.", page)
     used = {name for mode in modes.values() for name in mode.get(setting, "").split(",")}
     assert used - {""} == set(re.findall(r"\w+", listed))

@@ -1,5 +1,5 @@
-"""Each way of installing that docs/install.md lists, from a fresh clone of HEAD into an empty
-environment. These compile everything, and fetch the build's requirements."""
+"""Each way of installing that docs/guides/install.md lists, from a fresh clone of HEAD into an
+empty environment. These compile everything, and fetch the build's requirements."""
 
 import os
 import re
@@ -10,7 +10,9 @@ import pytest
 
 from installation import ROOT, Installation, run
 
-WAYS = re.findall(r"^\| `((?:pip|make) [^`]+)` \|", (ROOT / "docs/install.md").read_text(), re.M)
+WAYS = re.findall(
+    r"^\| `((?:pip|make) [^`]+)` \|", (ROOT / "docs/guides/install.md").read_text(), re.M
+)
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -1,4 +1,4 @@
-/* Rewrites the generated part of docs/settings.md. Usage: update_settings_page PAGE */
+/* Rewrites the generated part of docs/reference/settings.md. Usage: update_settings_page PAGE */
 #include "base/file.h"
 #include "config/settings.h"
 

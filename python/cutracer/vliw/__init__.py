@@ -1,4 +1,4 @@
-"""A VLIW SIMD machine with a C core, and the tree-hash workload. See docs/vliw.md."""
+"""A VLIW SIMD machine with a C core, and the tree-hash workload. See docs/reference/vliw.md."""
 
 from .machine import (
     BASE_ADDR_TID,

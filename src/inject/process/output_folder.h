@@ -1,4 +1,4 @@
-/* The folder that this process alone writes to. See "Shared folders" in docs/logs.md. */
+/* The folder that this process alone writes to. See docs/reference/output-folder.md. */
 #pragma once
 
 #include "run/earlier_run.h"
