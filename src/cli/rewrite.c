@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "config/probes.h"
 #include "run/filter_watch.h"
 
 #include <json-c/json.h>
@@ -18,6 +19,7 @@ enum {
 
 struct job {
     struct config config;
+    struct probe_set probes;
     const struct cubin *cubin;
     struct cubin_edit *edit;
     struct json_object *kernels; /* the report, or NULL to print text */
@@ -42,7 +44,7 @@ static void rewrite_one(struct job *job, const struct cubin_function *kernel)
 {
     struct error reason;
     struct twin_code twin;
-    bool ok = rewrite_kernel(job->cubin, kernel, &job->config, job->edit, &twin, &reason);
+    bool ok = rewrite_kernel(job->cubin, kernel, &job->probes, job->edit, &twin, &reason);
     uint32_t instructions = ok ? twin.instruction_count : kernel->code_size / INSTRUCTION_BYTES;
     job->rewritten += ok;
     job->declined += !ok;
@@ -171,6 +173,7 @@ static int run(const struct arguments *args, struct error *err)
         return fail_usage(err, "--instrument names no mode");
     if (!choose_delays(args, &job.config, err))
         return EXIT_USAGE;
+    job.probes = config_probes(&job.config);
 
     /* Each kernel's working memory is freed for the next; giving it back costs page faults. */
     mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY);

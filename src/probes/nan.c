@@ -1,5 +1,8 @@
-#include "probes/nan.h"
-
+/* The probe of `nan_trace`, which sends an event only where a NaN or an infinity is born.
+ *
+ * An instruction may overwrite its own inputs. So the probe stands before it, and runs a copy of it
+ * whose result goes to scratch. */
+#include "rewrite/inserter.h"
 #include "rewrite/probe_event.h"
 #include "sass/arithmetic.h"
 #include "sass/encode.h"
@@ -83,8 +86,8 @@ static void emit_leave_unless_born(const struct tester *t, struct label done)
     emit_leave_unless_any(t, done);
 }
 
-void nan_emit(struct probe_channel *channel, const struct scratch *scratch, struct site *site,
-              const struct sass_insn *insn)
+static void emit_probe(struct probe_channel *channel, const struct scratch *scratch,
+                       struct site *site, const struct sass_insn *insn)
 {
     struct tester t = {channel->e, scratch, .insn = insn};
     t.result_count = sass_float_results(insn, t.results);
@@ -106,3 +109,36 @@ void nan_emit(struct probe_channel *channel, const struct scratch *scratch, stru
     emit_bind(t.e, done);
     scratch_return(t.e, scratch);
 }
+
+/* The record has the result, then the inputs. */
+static void add_step(struct step_builder *builder)
+{
+    struct wire_step step = step_start(builder);
+    step.flags = 0;
+    REGSET_FOR_EACH (reg, &builder->insn->defs)
+        step_add_numbered(builder, reg, (uint8_t)reg, true);
+    step_add_inputs(builder, &step);
+    step_finish(builder, &step);
+}
+
+/* The site has no other mode's records, since it is seldom sent. */
+static bool emit_before(struct inserter *in, void *state, uint32_t index, struct error *err)
+{
+    (void)state;
+    const struct sass_insn *insn = &in->function->insns[index];
+    struct float_result results[FLOAT_MAX_RESULTS];
+    if (index < in->group_end || !probe_options_select(in->options, in->function, index) ||
+        sass_never_runs(insn) || sass_float_results(insn, results) == 0)
+        return true;
+    struct site site;
+    struct scratch scratch;
+    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_NAN, add_step, &site,
+                       err) ||
+        !inserter_open(in, index, &site.sources, &scratch, err))
+        return false;
+    emit_probe(&in->channel, &scratch, &site, insn);
+    in->result->probe_count++;
+    return true;
+}
+
+const struct probe nan_probe = {MODE_NAN, .emit_before = emit_before};

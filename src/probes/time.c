@@ -1,8 +1,25 @@
-#include "probes/time.h"
-
-#include "rewrite/rewrite.h"
+/* `gpu_time`. A twin that records nothing but time has a shorter probe than the general one, which
+ * times itself, so that a timeline can leave it out of the program's waits and regions.
+ *
+ * Further on in a block, a timeline of a few CTAs has *brief* probes. These read only the cycle
+ * counter, and write to room that every other probe leaves spare. */
+#include "base/util.h"
+#include "rewrite/inserter.h"
 #include "sass/activity.h"
 #include "sass/encode.h"
+
+/* The event of that probe. Each half is one store, if the scratch registers allow. */
+enum time_word {
+    TIME_WORD_SITE,
+    TIME_WORD_GUARD = SITE_FIRST_MASK,
+    TIME_WORD_ACTIVE,
+    TIME_WORD_DEPARTURE,
+    TIME_BRIEF_WORDS,
+    TIME_WORD_TIMER = TIME_BRIEF_WORDS, /* a pair */
+    TIME_WORD_SM = TIME_WORD_TIMER + 2,
+    TIME_WORD_ARRIVAL,
+    TIME_WORDS,
+};
 
 enum {
     /* Probes keep room for this many events, so that one after a wait need not change chunks. */
@@ -14,6 +31,14 @@ enum {
     UNSEEN_CYCLES = 50,
     RESERVE_CYCLES = 47,
     RESTORE_PREDICATE_CYCLES = 14,
+    /* On a busy GPU, changing chunks stops a warp for 10 microseconds. That spoils a timeline of a
+       few CTAs; with many, the link to the host is the greater limit. */
+    TIMELINE_CHUNK_BYTES = 32768,
+};
+
+struct timer {
+    const struct sass_block *block; /* of the latest probe of time alone */
+    unsigned brief_run;             /* how many brief ones have come in a row */
 };
 
 /* Four scratch registers. */
@@ -66,7 +91,8 @@ static bool ends_slice(const struct function *function, uint32_t index)
     return activity != ACTIVITY_NONE && activity != ACTIVITY_MBARRIER;
 }
 
-bool time_marks_slice(const struct function *function, uint32_t index)
+/* Whether a timeline needs to know when warps reach this place, whatever the guard there. */
+static bool marks_slice(const struct function *function, uint32_t index)
 {
     const struct sass_insn *insn = &function->insns[index];
     bool only_jumps =
@@ -78,13 +104,45 @@ bool time_marks_slice(const struct function *function, uint32_t index)
            (index > 0 && ends_slice(function, index - 1));
 }
 
-/* Divergent paths take turns at barriers, so each lane may be in the middle of a run of its own. */
-uint32_t time_spare_room(const struct config *config)
+static bool writes_memory(const struct sass_insn *insn)
 {
-    uint32_t room = sizeof(uint32_t[WARP_LANES][LONGEST_BRIEF_RUN][TIME_BRIEF_WORDS]);
-    bool is_timeline =
-        config->modes == BIT(MODE_TIME) && config->time_points == BIT(TIME_AT_SLICES);
-    return is_timeline && rewrite_chunk_size(config) >= 4 * room ? room : 0;
+    struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
+    bool writes = insn->categories & BIT(CATEGORY_TMA);
+    for (unsigned i = sass_memory_operands(insn, memory); i-- > 0;)
+        writes |= memory[i].stores && memory[i].space != SPACE_LOCAL;
+    return writes;
+}
+
+/* A point that marks a place in the code, and so is timed whatever the instruction's guard. */
+static bool is_timed_place(uint32_t points, const struct function *function, uint32_t index)
+{
+    bool starts_block = function->cfg.blocks[function->cfg.block_of[index]].first == index;
+    bool follows_wait = index > 0 && function->insns[index - 1].flags & INSN_YIELDS;
+    return (points & BIT(TIME_AT_BLOCKS) && starts_block) ||
+           (points & BIT(TIME_AT_WAITS) && follows_wait) ||
+           (points & BIT(TIME_AT_SLICES) && marks_slice(function, index));
+}
+
+static bool wants(const struct probe_options *options, const struct function *function,
+                  uint32_t index)
+{
+    uint32_t points = options->time_points;
+    const struct sass_insn *insn = &function->insns[index];
+    return is_timed_place(points, function, index) ||
+           (points & BIT(TIME_AT_BLOCKS) && (insn->categories || insn->flags & INSN_CLOCK_READ)) ||
+           (points & BIT(TIME_AT_WAITS) && insn->flags & INSN_YIELDS) ||
+           (points & BIT(TIME_AT_WRITES) && writes_memory(insn));
+}
+
+/* Divergent paths take turns at barriers, so each lane may be in the middle of a run of brief
+   probes of its own. Only a large chunk has the room for that. */
+static void size_chunks(struct probe_set *set)
+{
+    if (set->options.modes != BIT(MODE_TIME) || !set->options.selects_few_ctas)
+        return;
+    set->chunk_size = TIMELINE_CHUNK_BYTES;
+    if (set->options.time_points == BIT(TIME_AT_SLICES))
+        set->spare_room = sizeof(uint32_t[WARP_LANES][LONGEST_BRIEF_RUN][TIME_BRIEF_WORDS]);
 }
 
 /* A region's probes must time themselves, and so must those after the rarer kinds of wait. */
@@ -96,21 +154,18 @@ static bool needs_whole_probe(const struct function *function, uint32_t index)
            (activity_is_wait(before) && before != ACTIVITY_MMA_WAIT && before != ACTIVITY_BARRIER);
 }
 
-bool time_choose_brief(struct planner *planner, const struct function *function, uint32_t index)
+/* Ask once for each probe, in order. */
+static bool choose_brief(const struct step_builder *builder)
 {
-    const struct sass_block *block = &function->cfg.blocks[function->cfg.block_of[index]];
-    bool is_brief = planner->timed_block == block && planner->brief_run < LONGEST_BRIEF_RUN &&
-                    time_spare_room(planner->config) > 0 && !needs_whole_probe(function, index);
-    planner->timed_block = block;
-    planner->brief_run = is_brief ? planner->brief_run + 1 : 0;
+    struct timer *timer = builder->state;
+    const struct sass_cfg *cfg = &builder->function->cfg;
+    const struct sass_block *block = &cfg->blocks[cfg->block_of[builder->index]];
+    bool is_brief = timer->block == block && timer->brief_run < LONGEST_BRIEF_RUN &&
+                    builder->planner->set->spare_room > 0 &&
+                    !needs_whole_probe(builder->function, builder->index);
+    timer->block = block;
+    timer->brief_run = is_brief ? timer->brief_run + 1 : 0;
     return is_brief;
-}
-
-void time_count_unseen(struct planner *planner, const struct scratch *scratch)
-{
-    struct wire_step *latest = (struct wire_step *)(planner->steps.data + planner->steps.size) - 1;
-    latest->address_offset = (planner->brief_run > 0 ? BRIEF_CYCLES : UNSEEN_CYCLES) +
-                             (scratch->saves_predicate ? RESTORE_PREDICATE_CYCLES : 0);
 }
 
 static bool is_aligned(struct quad quad)
@@ -213,17 +268,89 @@ static void emit_brief(struct probe_channel *channel, const struct scratch *s,
     emit_half(channel, s, TIME_WORD_SITE - TIME_BRIEF_WORDS, quad);
 }
 
-void time_emit(struct probe_channel *channel, const struct scratch *s,
-               const struct function *function, const struct site *site)
+static void emit_lone(struct inserter *in, const struct scratch *s, const struct site *site)
 {
+    struct probe_channel *channel = &in->channel;
+    bool is_brief = site->capture_count == TIME_BRIEF_WORDS;
+    /* The step notes what its probe takes before its first clock read and after its last. */
+    array_last(&in->planner->steps)->address_offset =
+        (is_brief ? BRIEF_CYCLES : UNSEEN_CYCLES) +
+        (s->saves_predicate ? RESTORE_PREDICATE_CYCLES : 0);
+
     struct label done = emit_label(channel->e);
     enum sass_activity before =
-        site->first > 0 ? sass_activity(&function->insns[site->first - 1]) : ACTIVITY_NONE;
+        site->first > 0 ? sass_activity(&in->function->insns[site->first - 1]) : ACTIVITY_NONE;
     scratch_borrow(channel->e, s, site->waits);
-    if (site->capture_count == TIME_BRIEF_WORDS)
+    if (is_brief)
         emit_brief(channel, s, site, before == ACTIVITY_BARRIER, done);
     else
         emit_whole(channel, s, site, activity_is_wait(before), done);
     emit_bind(channel->e, done);
     scratch_return(channel->e, s);
 }
+
+static void add_time_step(struct step_builder *builder, bool ignores_guard)
+{
+    static const sass_reg specials[WIRE_TIME_GUARD] = {
+        [WIRE_TIME_LOW] = SPECIAL_TIMER_LOW,
+        [WIRE_TIME_HIGH] = SPECIAL_TIMER_HIGH,
+        [WIRE_TIME_CYCLES] = SPECIAL_CLOCK,
+        [WIRE_TIME_SM] = SPECIAL_SM,
+    };
+    struct wire_step step = step_start(builder);
+    step.flags = 0;
+    if (ignores_guard)
+        step.mask_word =
+            (uint8_t)site_capture(builder->site, (struct capture){CAPTURE_MASK, .reg = REG_PT});
+    for (unsigned i = 0; i < COUNT_OF(specials); i++)
+        step_add_capture(builder, (struct capture){CAPTURE_SPECIAL, .reg = specials[i]}, 0);
+    if (builder->common.mask_word < SITE_MAX_CAPTURES)
+        step_add_capture(builder, builder->site->captures[builder->common.mask_word], 0);
+    step_finish(builder, &step);
+}
+
+/* For a site that has nothing else, and so has no captures yet but its number and its guard. */
+static void add_lone_time_step(struct step_builder *builder, bool ignores_guard, bool is_brief)
+{
+    static const enum time_word words[WIRE_TIME_VALUES] = {
+        [WIRE_TIME_LOW] = TIME_WORD_TIMER,      [WIRE_TIME_HIGH] = TIME_WORD_TIMER + 1,
+        [WIRE_TIME_CYCLES] = TIME_WORD_ARRIVAL, [WIRE_TIME_SM] = TIME_WORD_SM,
+        [WIRE_TIME_GUARD] = TIME_WORD_GUARD,    [WIRE_TIME_DEPARTURE] = TIME_WORD_DEPARTURE,
+    };
+    struct site *site = builder->site;
+    site->emit = emit_lone;
+    while (site->capture_count < (is_brief ? TIME_BRIEF_WORDS : TIME_WORDS))
+        site_capture(site, (struct capture){CAPTURE_OWN, .reg = (sass_reg)site->capture_count});
+
+    struct wire_step step = step_start(builder);
+    step.flags = 0;
+    step.mask_word = ignores_guard ? TIME_WORD_ACTIVE : TIME_WORD_GUARD;
+    for (unsigned i = 0; i < COUNT_OF(words); i++) {
+        enum time_word word = is_brief && i == WIRE_TIME_CYCLES ? TIME_WORD_DEPARTURE : words[i];
+        if (word < site->capture_count)
+            step_add_capture(builder, site->captures[word], 0);
+        else
+            step_add_register(builder, REG_URZ, false);
+    }
+    step_finish(builder, &step);
+}
+
+static void add_steps(struct step_builder *builder)
+{
+    uint32_t index = builder->index;
+    bool ignores_guard = is_timed_place(builder->options->time_points, builder->function, index);
+    if (builder->options->modes == BIT(MODE_TIME) && index == builder->site->first &&
+        function_group_end(builder->function, index) == index)
+        add_lone_time_step(builder, ignores_guard, choose_brief(builder));
+    else
+        add_time_step(builder, ignores_guard);
+}
+
+const struct probe time_probe = {
+    .mode = MODE_TIME,
+    .size_chunks = size_chunks,
+    .state_size = sizeof(struct timer),
+    .wants = wants,
+    .add_steps = add_steps,
+    .leads = true,
+};

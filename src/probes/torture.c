@@ -1,5 +1,10 @@
-#include "probes/torture.h"
-
+/* The probe that tests the rewriter's model of the hardware. It sends nothing.
+ *
+ * The verifier shares that model, and the other probes use so few registers that a mistake in it
+ * shows only by luck. This one takes every liberty that the model allows. It overwrites all that is
+ * free, spills and overwrites live registers, and holds some warps back. If a free register has
+ * changed by then, something else owns it, and the probe traps. */
+#include "rewrite/inserter.h"
 #include "sass/encode.h"
 
 #include <string.h>
@@ -16,8 +21,9 @@ enum {
 #define GARBAGE UINT32_C(0xfffffffd)
 #define GOLDEN_RATIO UINT32_C(0x9e3779b1)
 
-bool torture_find_scratch(const struct function *function, struct point point,
-                          struct scratch *scratch, struct error *err)
+/* Scratch that has to be spilled, unless there is no stack. */
+static bool find_scratch(const struct function *function, struct point point,
+                         struct scratch *scratch, struct error *err)
 {
     struct regset keep = {0};
     if (!scratch_find(function, point, &keep, scratch, err))
@@ -116,8 +122,9 @@ static void emit_trap_if_changed(struct emitter *e, const struct regset *regs, s
     emit_bind(e, unchanged);
 }
 
-void torture_emit(struct probe_channel *channel, const struct function *function,
-                  struct point point, const struct scratch *s, const struct regset *uniforms)
+/* `uniforms` are those that the probes could have taken, and have not. */
+static void emit_probe(struct probe_channel *channel, const struct function *function,
+                       struct point point, const struct scratch *s, const struct regset *uniforms)
 {
     struct emitter *e = channel->e;
     struct regset taken = scratch_dead(function, point);
@@ -149,3 +156,29 @@ void torture_emit(struct probe_channel *channel, const struct function *function
     emit_trap_if_changed(e, &taken, s->data + 1, s->predicate);
     scratch_return(e, s);
 }
+
+static bool emit_before(struct inserter *in, void *state, uint32_t index, struct error *err)
+{
+    (void)state;
+    if (index < in->group_end || !probe_options_select(in->options, in->function, index))
+        return true;
+    struct point point = {index, &in->function->live[index], &in->hazards};
+    struct scratch scratch;
+    if (!find_scratch(in->function, point, &scratch, err))
+        return false;
+    inserter_make_room(in, index, &scratch);
+
+    const struct regset *uniforms = &in->planner->spare_uniforms;
+    regset_add(&in->result->own_uniforms, uniforms);
+    emit_probe(&in->channel, in->function, point, &scratch, uniforms);
+    in->result->may_trap = true;
+    in->result->probe_count++;
+    return true;
+}
+
+static bool is_on(const struct probe_options *options)
+{
+    return options->tortures;
+}
+
+const struct probe torture_probe = {.is_on = is_on, .emit_before = emit_before};

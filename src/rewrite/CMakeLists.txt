@@ -1,2 +1,2 @@
-add_component(rewrite code config probes)
+add_component(rewrite code)
 target_compile_options(rewrite PRIVATE $<$<CONFIG:RelWithDebInfo>:-O3>)

@@ -1,9 +1,6 @@
 #include "rewrite/plan.h"
 
 #include "base/util.h"
-#include "rewrite/choice.h"
-#include "rewrite/rewrite.h"
-#include "rewrite/steps.h"
 #include "trace/channel_layout.h"
 
 #include <string.h>
@@ -14,11 +11,53 @@ enum {
     WORD_BYTES = 4,
 };
 
+/* The modes that have a record for the instruction. */
+static uint32_t modes_at(const struct probe_set *set, const struct function *function,
+                         uint32_t index)
+{
+    if (!probe_options_select(&set->options, function, index))
+        return 0;
+    bool never_runs = sass_never_runs(&function->insns[index]);
+    uint32_t modes = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        const struct probe *probe = set->probes[i];
+        if (probe->add_steps && (!never_runs || probe->wants_never_run) &&
+            (!probe->wants || probe->wants(&set->options, function, index)))
+            modes |= BIT(probe->mode);
+    }
+    return modes;
+}
+
+static void add_steps_of(struct step_builder *builder, uint32_t modes)
+{
+    const struct probe_set *set = builder->planner->set;
+    for (size_t i = 0; modes && i < set->count; i++) {
+        const struct probe *probe = set->probes[i];
+        if (probe->add_steps && modes & BIT(probe->mode)) {
+            builder->common.type = (uint8_t)probe->mode;
+            builder->state = builder->planner->states[i];
+            probe->add_steps(builder);
+        }
+    }
+}
+
+/* The leading modes come first, then those taken before the instruction, then those after it. */
+static void add_instruction(struct planner *planner, const struct function *function,
+                            uint32_t index, uint32_t modes, struct site *site)
+{
+    struct step_builder builder = step_builder_at(planner, function, index, site);
+    uint32_t leading = modes & planner->set->leading_modes;
+    uint32_t after = builder.can_follow ? modes & ~leading & builder.options->after_modes : 0;
+    add_steps_of(&builder, leading);
+    add_steps_of(&builder, modes & ~leading & ~after);
+    add_steps_of(&builder, after);
+}
+
 bool plan_wants(const struct planner *planner, const struct function *function, uint32_t index)
 {
     uint32_t modes = 0;
     for (uint32_t i = index, last = function_group_end(function, index); i <= last; i++)
-        modes |= choice_modes(planner->config, function, i);
+        modes |= modes_at(planner->set, function, i);
     return modes != 0;
 }
 
@@ -48,13 +87,13 @@ static bool add_first_group(struct planner *planner, const struct function *func
     for (uint32_t last = function_group_end(function, site->first); site->end <= last;) {
         uint32_t index = site->end++;
         const struct sass_insn *insn = &function->insns[index];
-        uint32_t modes = choice_modes(planner->config, function, index);
+        uint32_t modes = modes_at(planner->set, function, index);
         if (modes && !sees_guard(site, insn, written))
             return fail(err, "0x%x: a guard is computed inside a collective region",
                         index * SASS_WORD_BYTES);
         if (modes)
-            steps_add(planner, function, index, modes, site);
-        if (modes & ~BIT(MODE_OPCODE) || (modes && !sass_always_runs(insn)))
+            add_instruction(planner, function, index, modes, site);
+        if (modes & VALUE_MODES || (modes && !sass_always_runs(insn)))
             site->waits |= (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
         regset_add(written, &insn->defs);
     }
@@ -67,13 +106,13 @@ static void add_following(struct planner *planner, const struct function *functi
     uint32_t block_end = function->cfg.blocks[function->cfg.block_of[site->first]].end;
     for (; site->end < block_end; site->end++) {
         const struct sass_insn *insn = &function->insns[site->end];
-        uint32_t modes = choice_modes(planner->config, function, site->end);
+        uint32_t modes = modes_at(planner->set, function, site->end);
         if (may_change_lanes(&insn[-1]) || insn[-1].flags & INSN_COLLECTIVE_END ||
-            insn->flags & INSN_COLLECTIVE_BEGIN || modes & ~BIT(MODE_OPCODE) ||
+            insn->flags & INSN_COLLECTIVE_BEGIN || modes & VALUE_MODES ||
             (modes && !sees_guard(site, insn, unsettled)))
             return;
         if (modes)
-            steps_add(planner, function, site->end, modes, site);
+            add_instruction(planner, function, site->end, modes, site);
         regset_add(unsettled, &insn->defs);
     }
 }
@@ -109,28 +148,22 @@ static void resolve_words(struct planner *planner, const struct wire_site *wire,
                           const struct site *site)
 {
     for (uint32_t i = 0; i < wire->step_count; i++) {
-        struct wire_step *step = (struct wire_step *)planner->steps.data + wire->first_step + i;
+        struct wire_step *step = &planner->steps.items[wire->first_step + i];
         step->mask_word = (uint8_t)site->captures[step->mask_word].word;
         for (unsigned v = 0; v < step->value_count; v++) {
-            struct wire_value *value =
-                (struct wire_value *)planner->values.data + step->first_value + v;
+            struct wire_value *value = &planner->values.items[step->first_value + v];
             value->word = site->captures[value->word].word;
         }
     }
 }
 
-static uint32_t step_count(const struct planner *planner)
-{
-    return (uint32_t)(planner->steps.size / sizeof(struct wire_step));
-}
-
 static struct wire_site open_site(const struct planner *planner, uint32_t index, struct site *site)
 {
     memset(site, 0, offsetof(struct site, captures));
-    site->number = (uint32_t)(planner->sites.size / sizeof(struct wire_site));
+    site->number = (uint32_t)planner->sites.count;
     site->first = site->end = index;
     site_capture(site, (struct capture){.kind = CAPTURE_SITE});
-    return (struct wire_site){.first_step = step_count(planner)};
+    return (struct wire_site){.first_step = (uint32_t)planner->steps.count};
 }
 
 static bool close_site(struct planner *planner, struct wire_site wire,
@@ -142,21 +175,19 @@ static bool close_site(struct planner *planner, struct wire_site wire,
     if (site->capture_count > SITE_MAX_CAPTURES)
         return fail(err, "0x%x: too many values for one probe", index * SASS_WORD_BYTES);
 
-    uint32_t modes = planner->config->modes;
-    bool has_sectors = modes & VALUE_MODES && !site->is_time_only;
+    bool has_sectors = planner->set->options.modes & VALUE_MODES && !site->emit;
     lay_out_event(site, has_sectors ? CHANNEL_SECTOR : CHANNEL_EVENT_ALIGNMENT);
-    if (site->event_bytes + sizeof(struct chunk_header) >= rewrite_chunk_size(planner->config))
+    if (site->event_bytes + sizeof(struct chunk_header) >= planner->set->chunk_size)
         return fail(err, "0x%x: an event is larger than a chunk", index * SASS_WORD_BYTES);
     for (unsigned i = 0; i < site->capture_count; i++) {
         if (site->captures[i].kind == CAPTURE_MASK)
             site->waits |= sass_hazards_waits(hazards, site->captures[i].reg);
     }
 
-    wire.step_count = step_count(planner) - wire.first_step;
+    wire.step_count = (uint32_t)planner->steps.count - wire.first_step;
     wire.event_words = site->event_bytes / WORD_BYTES;
     resolve_words(planner, &wire, site);
-    buffer_append(&planner->sites, &wire, sizeof wire);
-    return planner->sites.failed ? fail_memory(err) : true;
+    return array_push(&planner->sites, wire) || fail_memory(err);
 }
 
 bool plan_site(struct planner *planner, const struct function *function, uint32_t index,
@@ -171,12 +202,16 @@ bool plan_site(struct planner *planner, const struct function *function, uint32_
     return close_site(planner, wire, hazards, site, err);
 }
 
-bool plan_nan_site(struct planner *planner, const struct function *function, uint32_t index,
-                   const struct sass_hazards *hazards, struct site *site, struct error *err)
+bool plan_own_site(struct planner *planner, const struct function *function, uint32_t index,
+                   const struct sass_hazards *hazards, enum mode mode,
+                   void (*add_steps)(struct step_builder *builder), struct site *site,
+                   struct error *err)
 {
     const struct sass_insn *insn = &function->insns[index];
     struct wire_site wire = open_site(planner, index, site);
-    steps_add(planner, function, index, BIT(MODE_NAN), site);
+    struct step_builder builder = step_builder_at(planner, function, index, site);
+    builder.common.type = (uint8_t)mode;
+    add_steps(&builder);
     site->waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
     site->sources = insn->uses;
     return close_site(planner, wire, hazards, site, err);
@@ -184,27 +219,26 @@ bool plan_nan_site(struct planner *planner, const struct function *function, uin
 
 struct planner_mark plan_mark(const struct planner *planner)
 {
-    return (struct planner_mark){planner->sites.size, planner->steps.size, planner->values.size};
+    return (struct planner_mark){planner->sites.count, planner->steps.count, planner->values.count};
 }
 
 void plan_rewind(struct planner *planner, struct planner_mark mark)
 {
-    planner->sites.size = mark.sites;
-    planner->steps.size = mark.steps;
-    planner->values.size = mark.values;
-    planner->timed_block = NULL;
+    planner->sites.count = mark.sites;
+    planner->steps.count = mark.steps;
+    planner->values.count = mark.values;
 }
 
 struct wire_plan plan_finish(struct planner *planner)
 {
     struct wire_plan plan = {
-        .sites = (const struct wire_site *)planner->sites.data,
-        .steps = (const struct wire_step *)planner->steps.data,
-        .values = (const struct wire_value *)planner->values.data,
-        .site_count = (uint32_t)(planner->sites.size / sizeof *plan.sites),
-        .step_count = step_count(planner),
-        .value_count = (uint32_t)(planner->values.size / sizeof *plan.values),
+        .sites = planner->sites.items,
+        .steps = planner->steps.items,
+        .values = planner->values.items,
+        .site_count = (uint32_t)planner->sites.count,
+        .step_count = (uint32_t)planner->steps.count,
+        .value_count = (uint32_t)planner->values.count,
     };
-    *planner = (struct planner){.config = planner->config};
+    *planner = (struct planner){0};
     return plan;
 }

@@ -21,6 +21,18 @@ enum warp_state {
     STATE_REGISTERS,
 };
 
+/* What the same registers hold in a twin that counts instead. */
+enum {
+    STATE_COUNTERS = STATE_CURSOR, /* a pair: this SM's copy */
+    STATE_TEMPORARY = STATE_LANES,
+    STATE_ONE = STATE_WARP, /* always 1 */
+
+    /* One uniform instruction can use another's result after this many cycles. Any instruction can
+       after the second figure. */
+    UNIFORM_TO_UNIFORM_CYCLES = 5,
+    UNIFORM_SETTLE_CYCLES = 13,
+};
+
 struct probe_channel {
     struct emitter *e;
     sass_reg state;

@@ -1,7 +1,7 @@
 /* The probe that sends a site's event. */
 #pragma once
 
-#include "rewrite/plan.h"
+#include "rewrite/planner.h"
 #include "rewrite/probe_channel.h"
 
 /* Ahead of the site's first instruction: claims the event's room and sends what is known. */

@@ -1,7 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include "code/callees.h"
-#include "probes/time.h"
+#include "rewrite/relocate.h"
 #include "rewrite/verify/verify.h"
 #include "sass/tables/form.h"
 #include "trace/channel_layout.h"
@@ -9,24 +9,11 @@
 #include <stdlib.h>
 
 enum {
-    MASK_CHUNK_BYTES = 2048,
-    VALUE_CHUNK_BYTES = 8192,
-    /* On a busy GPU, changing chunks stops a warp for 10 microseconds. That spoils a timeline of a
-       few CTAs; with many, the link to the host is the greater limit. */
-    TIMELINE_CHUNK_BYTES = 32768,
-    FEW_CTAS = 32,
     /* Instructions hold offsets into a constant bank as signed 16-bit numbers. */
     BANK_OFFSET_LIMIT = 1 << 15,
     MAX_REGISTERS = 255,
     MAX_COUNTERS = 1 << 20, /* what the offset of a memory instruction reaches */
 };
-
-uint32_t rewrite_chunk_size(const struct config *config)
-{
-    if (config->modes == BIT(MODE_TIME) && config->ctas.last - config->ctas.first < FEW_CTAS)
-        return TIMELINE_CHUNK_BYTES;
-    return config->modes & VALUE_MODES ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES;
-}
 
 static unsigned uniform_register_count(const struct call_tree *tree)
 {
@@ -54,7 +41,7 @@ static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state
     return spare;
 }
 
-/* The highest, since the lowest spare register counts delays. */
+/* The highest, since the lowest spare register is left to the probes. */
 static bool find_dispatch_pair(const struct call_tree *tree, struct probe_channel *channel,
                                struct error *err)
 {
@@ -110,8 +97,7 @@ static void give_stack(struct function *function, struct planner *planner)
 {
     if (function->spill_base != REG_RZ || function->source->stack_size > 0)
         return;
-    sass_reg delay_counter = regset_next(&planner->spare_uniforms, REG_UR0);
-    sass_reg spare = regset_next(&planner->spare_uniforms, delay_counter + 1U);
+    sass_reg spare = regset_next(&planner->spare_uniforms, planner->probe_uniform + 1U);
     if (spare == REG_END)
         return;
     function->spill_base = spare;
@@ -122,8 +108,13 @@ static bool rewrite_function(struct function *function, struct planner *planner,
                              const struct probe_channel *channel, const struct call_tree *tree,
                              struct relocated *result, struct error *err)
 {
-    if (function->cancels_blocks && planner->config->kernel_timeout)
+    if (function->cancels_blocks && planner->set->options.has_kernel_timeout)
         return fail(err, "it may cancel its own blocks, which the kernel timeout would wait for");
+    for (size_t i = 0; i < planner->set->count; i++) {
+        const struct probe *probe = planner->set->probes[i];
+        if (probe->prepare && !probe->prepare(planner, function, err))
+            return false;
+    }
     /* The usual cause of a failure is that nearly every register is in flight somewhere. */
     if (!try_function(function, planner, channel, tree, result, err)) {
         function_add_scoreboards(function);
@@ -139,13 +130,13 @@ static bool rewrite_function(struct function *function, struct planner *planner,
 static bool rewrite_functions(struct call_tree *tree, struct planner *planner, uint32_t parameter,
                               struct relocated *results, struct error *err)
 {
-    const struct config *config = planner->config;
+    const struct probe_set *set = planner->set;
     struct probe_channel channel = {
         .parameter = parameter,
         .pointer_targets = tree->pointer_targets,
-        .chunk_size = rewrite_chunk_size(config),
-        .spare_room = time_spare_room(config),
-        .selects_warps = config_selects_warps(config),
+        .chunk_size = set->chunk_size,
+        .spare_room = set->spare_room,
+        .selects_warps = set->options.selects_warps,
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;
@@ -157,9 +148,12 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     if (tree->count > 1 && changes_register_count(tree))
         return fail(err, "it changes its register count and calls separately compiled code");
 
+    struct regset spare = spare_uniforms(tree, channel.state);
+    sass_reg lowest = regset_next(&spare, REG_UR0);
+    planner->probe_uniform = lowest == REG_END ? REG_URZ : lowest;
     /* Code in other sections, printf's among it, may overwrite any beyond the first four. */
     if (!tree->functions[0].calls_outside)
-        planner->spare_uniforms = spare_uniforms(tree, channel.state);
+        planner->spare_uniforms = spare;
     for (size_t i = 0; i < tree->count; i++) {
         struct function *function = &tree->functions[i];
         if (!rewrite_function(function, planner, &channel, tree, &results[i], err))
@@ -167,7 +161,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         /* A callee's spills lie below the deepest frame, which the kernel's stack ends with. */
         results[0].extra_stack |= results[i].extra_stack;
     }
-    if (planner->counter_count > MAX_COUNTERS)
+    if (planner->twin->counter_count > MAX_COUNTERS)
         return fail(err, "it needs more than %d counters", MAX_COUNTERS);
     return planner->stretches.failed ? fail_memory(err) : true;
 }
@@ -212,32 +206,7 @@ static bool describe(const struct call_tree *tree, const struct relocated *resul
     return true;
 }
 
-static bool plan_delays(struct call_tree *tree, const struct config *config, struct twin_code *twin,
-                        struct error *err)
-{
-    sass_reg state;
-    if (!(config->modes & BIT(MODE_DELAY)))
-        return true;
-    if (!find_state_registers(tree, &state, err))
-        return false;
-    twin->delays = calloc(tree->count, sizeof *twin->delays);
-    if (!twin->delays)
-        return fail_memory(err);
-
-    /* If other code overwrites the counter, the durations are merely different ones. */
-    struct regset spare = spare_uniforms(tree, state);
-    sass_reg counter = regset_next(&spare, REG_UR0);
-    for (size_t i = 0; i < tree->count; i++) {
-        struct delay_plan *plan = &twin->delays[twin->delay_count++];
-        if (!delay_plan_init(plan, config, &tree->functions[i], err))
-            return false;
-        plan->visit_counter = counter == REG_END ? REG_URZ : counter;
-        tree->functions[i].delays = plan;
-    }
-    return true;
-}
-
-static bool rewrite_tree(struct call_tree *tree, const struct config *config,
+static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
                          struct cubin_edit *edit, struct twin_code *twin, struct error *err)
 {
     const struct cubin_function *kernel = tree->functions[0].source;
@@ -253,13 +222,12 @@ static bool rewrite_tree(struct call_tree *tree, const struct config *config,
     struct relocated *results = calloc(tree->count, sizeof *results);
     if (!results)
         return fail_memory(err);
-    struct planner planner = {.config = config, .counter_count = FIRST_STRETCH_COUNTER};
+    struct planner planner = {.set = set, .twin = twin};
     bool ok = rewrite_functions(tree, &planner, parameter, results, err) &&
               describe(tree, results, twin, err) &&
               apply(tree, results, twin->parameter_size, edit, err);
-    twin->counter_count = planner.counter_count;
-    twin->stretches = (struct stretch_counters *)planner.stretches.data;
-    twin->stretch_count = planner.stretches.size / sizeof *twin->stretches;
+    twin->stretches = planner.stretches.items;
+    twin->stretch_count = planner.stretches.count;
     twin->plan = plan_finish(&planner);
     for (size_t i = 0; i < tree->count; i++)
         relocated_free(&results[i]);
@@ -268,13 +236,13 @@ static bool rewrite_tree(struct call_tree *tree, const struct config *config,
 }
 
 bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kernel,
-                    const struct config *config, struct cubin_edit *edit, struct twin_code *twin,
+                    const struct probe_set *set, struct cubin_edit *edit, struct twin_code *twin,
                     struct error *err)
 {
-    *twin = (struct twin_code){0};
+    *twin = (struct twin_code){.counter_count = FIRST_STRETCH_COUNTER};
     struct call_tree tree;
-    bool ok = call_tree_decode(&tree, cubin, kernel, err) &&
-              plan_delays(&tree, config, twin, err) && rewrite_tree(&tree, config, edit, twin, err);
+    bool ok =
+        call_tree_decode(&tree, cubin, kernel, err) && rewrite_tree(&tree, set, edit, twin, err);
     call_tree_free(&tree);
     if (!ok)
         twin_code_free(twin);
@@ -287,9 +255,8 @@ void twin_code_free(struct twin_code *twin)
     free((void *)twin->plan.steps);
     free((void *)twin->plan.values);
     free(twin->stretches);
-    for (size_t i = 0; i < twin->delay_count; i++)
-        delay_plan_free(&twin->delays[i]);
-    free(twin->delays);
+    if (twin->free_delays)
+        twin->free_delays(twin);
     free(twin->functions);
     *twin = (struct twin_code){0};
 }

@@ -1,9 +1,8 @@
 /* Makes a kernel's *twin*: the same code with probes inline. */
 #pragma once
 
-#include "config/config.h"
 #include "cubin/edit.h"
-#include "probes/delay/plan.h"
+#include "rewrite/probe.h"
 #include "trace/counter_layout.h"
 #include "trace/wire.h"
 
@@ -17,6 +16,7 @@ struct twin_code {
     size_t function_count;
     struct delay_plan *delays; /* one for each function; NULL without random_delay */
     size_t delay_count;
+    void (*free_delays)(struct twin_code *twin);
     uint32_t instruction_count;
     uint32_t probe_count;
     uint32_t parameter_offset; /* of the channel_parameter, from the first parameter */
@@ -27,14 +27,11 @@ struct twin_code {
     bool takes_addresses;   /* of device functions: bind those to the original's */
 };
 
-/* The size of the channel's chunks for these settings. */
-uint32_t rewrite_chunk_size(const struct config *config);
-
 /* Rewrites and verifies the kernel, and adds the result to `edit`. On failure the kernel is
    declined, and `err` gives the reason. An edit can run only one twin: a callee that several
    kernels share keeps the probes of the first. */
 bool rewrite_kernel(const struct cubin *cubin, const struct cubin_function *kernel,
-                    const struct config *config, struct cubin_edit *edit, struct twin_code *twin,
+                    const struct probe_set *set, struct cubin_edit *edit, struct twin_code *twin,
                     struct error *err);
 
 void twin_code_free(struct twin_code *twin);

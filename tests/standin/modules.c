@@ -2,6 +2,7 @@
 #include "standin.h"
 
 #include "base/util.h"
+#include "config/probes.h"
 
 #include <elf.h>
 
@@ -51,7 +52,8 @@ static bool is_twin_of(CUfunction twin, CUfunction original, const struct config
     const struct cubin *cubin = original->module->cubin;
     struct cubin_edit *edit = cubin_edit_new(cubin);
     twin_code_free(&twin->code);
-    bool ok = rewrite_kernel(cubin, original->source, config, edit, &twin->code, &err) &&
+    struct probe_set probes = config_probes(config);
+    bool ok = rewrite_kernel(cubin, original->source, &probes, edit, &twin->code, &err) &&
               cubin_edit_write(edit, &image, &err);
     struct cubin *written = ok ? cubin_parse(image.data, image.size, &err) : NULL;
     const struct cubin_function *code =
@@ -72,7 +74,7 @@ static void find_original(CUfunction twin)
     struct buffer unread = {0};
     struct error err;
     config_load(&config, &unread, &unread, &err);
-    twin->chunk_size = rewrite_chunk_size(&config);
+    twin->chunk_size = config_probes(&config).chunk_size;
     pthread_mutex_lock(&lock);
     for (CUmodule other = modules; other < modules + MAX_MODULES && !twin->original; other++) {
         CUfunction original = other->context == twin->module->context

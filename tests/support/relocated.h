@@ -2,24 +2,27 @@
 #pragma once
 
 #include "assemble.h"
+#include "config/probes.h"
+#include "rewrite/relocate.h"
 #include "rewrite/rewrite.h"
 #include "rewrite/verify/verify.h"
 
 #include <stdlib.h>
 
 /* `function` is decoded. It gets no spare registers, which makes its probes spill more. */
-static inline struct relocated relocate_alone(struct function *function, uint32_t modes,
-                                              bool selects_warps)
+static inline struct relocated relocate_with(struct function *function, const struct config *config)
 {
     struct error err;
-    struct config config;
-    config_defaults(&config);
-    config.modes = modes;
-    struct planner planner = {.config = &config};
+    struct probe_set set = config_probes(config);
+    struct twin_code twin = {0};
+    struct planner planner = {
+        .set = &set, .twin = &twin, .probe_uniform = REG_UR0 + STATE_REGISTERS};
     struct probe_channel channel = {.state = REG_UR0,
                                     .parameter = 0x300,
-                                    .chunk_size = rewrite_chunk_size(&config),
-                                    .selects_warps = selects_warps};
+                                    .chunk_size = set.chunk_size,
+                                    .selects_warps = set.options.selects_warps};
+    for (size_t i = 0; i < set.count; i++)
+        assert_true(!set.probes[i]->prepare || set.probes[i]->prepare(&planner, function, &err));
     struct relocated code = {0};
     uint32_t registers = function->source->registers < 16 ? 16 : function->source->registers;
     bool ok = function_analyse(function, registers, registers, &err) &&
@@ -29,8 +32,19 @@ static inline struct relocated relocate_alone(struct function *function, uint32_
         fail_msg("%s", err.message);
         abort();
     }
-    twin_code_free(&(struct twin_code){.plan = plan_finish(&planner)});
+    twin.plan = plan_finish(&planner);
+    twin_code_free(&twin);
     return code;
+}
+
+static inline struct relocated relocate_alone(struct function *function, uint32_t modes,
+                                              bool selects_warps)
+{
+    struct config config;
+    config_defaults(&config);
+    config.modes = modes;
+    config.warps.first = selects_warps;
+    return relocate_with(function, &config);
 }
 
 /* A NOP with the word's stall and waits. */

@@ -2,6 +2,7 @@
    a reason, or is rewritten to code that passes the verifier and a plan that readers accept. */
 #pragma once
 
+#include "config/probes.h"
 #include "cubin_round_trip.h"
 #include "rewrite/rewrite.h"
 
@@ -35,7 +36,8 @@ static inline bool require_twin_or_reason(const struct cubin *cubin,
     struct twin_code twin;
     struct error err = {0};
     struct buffer image = {0};
-    bool is_rewritten = rewrite_kernel(cubin, kernel, &config, edit, &twin, &err);
+    struct probe_set probes = config_probes(&config);
+    bool is_rewritten = rewrite_kernel(cubin, kernel, &probes, edit, &twin, &err);
     bool is_sound = err.message[0] != '\0' && !strstr(err.message, "failed verification");
     if (is_rewritten) {
         is_sound = wire_plan_check(&twin.plan, twin.instruction_count, &err) &&

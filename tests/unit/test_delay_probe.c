@@ -95,24 +95,27 @@ static void mistakes_in_a_delay_are_caught(void **state)
     put(p, EXIT);
     assert_true(assemble(p, 32));
 
-    struct delay_point point = {.pc = load * SASS_WORD_BYTES, .ns = 1000, .is_on = true};
-    struct delay_plan plan = {
-        .entry = {.name = "kernel", .points = &point, .count = 1},
-        .visit_counter = REG_UR0 + 4,
-    };
-    p->function.delays = &plan;
-    struct relocated code = relocate_alone(&p->function, BIT(MODE_DELAY), false);
+    struct config config;
+    config_defaults(&config);
+    config.modes = BIT(MODE_DELAY);
+    config.instr_begin = load;
+    config.instr_end = load + 1;
+    config.delay.patterns = "*";
+    config.delay.ns = 1000;
+    config.delay.chance = 1;
+    struct relocated code = relocate_with(&p->function, &config);
     assert_int_equal(code.probe_count, 1);
 
-    plan.visit_counter = REG_UR0 + 5;
-    assert_refused(p, &code, "the program names the register that counts delays");
-    plan.visit_counter = REG_UR0 + 6;
+    struct regset counter = code.own_uniforms;
+    regset_insert(&code.own_uniforms, REG_UR0 + 5);
+    assert_refused(p, &code, "the program names a uniform register of the probes");
+    code.own_uniforms = (struct regset){0};
     assert_refused(p, &code, "a uniform register outside the warp's state is written");
-    plan.visit_counter = REG_UR0 + 4;
+    code.own_uniforms = counter;
 
-    point.pc += SASS_WORD_BYTES;
-    assert_refused(p, &code, "a delay point has no probe");
-    point.pc -= SASS_WORD_BYTES;
+    p->function.needs_probe[load + 1] = true;
+    assert_refused(p, &code, "an instruction lacks the probe that it needs");
+    p->function.needs_probe[load + 1] = false;
 
     uint32_t vote = last_before(&code, code.moved_to[load], OP_VOTE);
     code.words[vote] = erased(code.words[vote]);

@@ -14,9 +14,10 @@ static struct relocated tortured(struct program *p, uint32_t begin, uint32_t end
     config_only_torture(&config);
     config.instr_begin = begin;
     config.instr_end = end;
-    struct planner planner = {.config = &config};
+    struct probe_set set = config_probes(&config);
+    struct planner planner = {.set = &set};
     regset_insert(&planner.spare_uniforms, SPARE_UNIFORM);
-    struct probe_channel channel = {.state = REG_UR0, .chunk_size = rewrite_chunk_size(&config)};
+    struct probe_channel channel = {.state = REG_UR0, .chunk_size = set.chunk_size};
     struct relocated code = {0};
     bool ok = assemble(p, REGISTERS) && relocate(&p->function, &planner, channel, &code, &p->err);
     code.registers = REGISTERS;
@@ -24,7 +25,7 @@ static struct relocated tortured(struct program *p, uint32_t begin, uint32_t end
         fail_msg("%s", p->err.message);
         abort();
     }
-    assert_int_equal(planner.sites.size, 0);
+    assert_int_equal(planner.sites.count, 0);
     return code;
 }
 

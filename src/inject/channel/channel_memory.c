@@ -1,6 +1,7 @@
 #include "inject/channel/channel_memory.h"
 
 #include "base/util.h"
+#include "config/probes.h"
 #include "inject/process/session.h"
 
 #include <errno.h>
@@ -76,7 +77,7 @@ static bool map_block(struct channel_memory *memory, struct error *err)
 bool channel_memory_create(struct channel_memory *memory, CUdevice device, struct channel *channel,
                            struct error *err)
 {
-    uint32_t chunk_size = rewrite_chunk_size(session_config());
+    uint32_t chunk_size = config_probes(session_config()).chunk_size;
     uint64_t warps = resident_warps(device);
     uint32_t chunk_count = chunk_count_for(warps, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);

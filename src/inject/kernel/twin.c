@@ -1,6 +1,7 @@
 #include "inject/kernel/twin.h"
 
 #include "base/util.h"
+#include "config/probes.h"
 #include "inject/kernel/code_address.h"
 #include "inject/process/session.h"
 
@@ -76,7 +77,8 @@ static bool build_from(const struct kernel *kernel, const struct cubin *cubin, s
     struct cubin_edit *edit = cubin_edit_new(cubin);
     if (!edit)
         return fail_memory(err);
-    bool ok = rewrite_kernel(cubin, source, session_config(), edit, &twin->code, err) &&
+    struct probe_set probes = config_probes(session_config());
+    bool ok = rewrite_kernel(cubin, source, &probes, edit, &twin->code, err) &&
               share_variables(kernel, cubin, edit, err) &&
               (!twin->code.takes_addresses || share_pointers(kernel, cubin, edit, err)) &&
               cubin_edit_write(edit, image, err);

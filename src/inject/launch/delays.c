@@ -5,6 +5,7 @@
 #include "delays/delay_file.h"
 #include "inject/kernel/listing.h"
 #include "inject/process/session_parts.h"
+#include "probes/delay/plan.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,6 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/hang/loop_filter.h"
+#include "config/config.h"
 #include "inject/output/trace_file.h"
 
 enum trace_role {

@@ -1,23 +1,32 @@
-#include "probes/count/count.h"
-
+/* The probes of `instr_profile` (see counters.h). Their state takes the place of the channel's. */
 #include "base/modes.h"
 #include "base/util.h"
+#include "probes/count/counters.h"
+#include "rewrite/inserter.h"
+#include "rewrite/rewrite.h"
 #include "sass/encode.h"
 
 #include <stddef.h>
+
+struct counting {
+    struct counters counters;
+    size_t next_stretch;
+};
 
 static void emit_clear(struct emitter *e, sass_reg pair)
 {
     emit(e, encode_uniform_add_to_pair(e->dialect, pair, REG_URZ, REG_URZ));
 }
 
-void count_emit_prologue(struct probe_channel *channel, const struct counters *counters)
+static void emit_prologue(struct inserter *in, void *state)
 {
     enum {
         COPY = 2,
         COPY_BYTES,
         FIRST_COPY,
     };
+    const struct counters *counters = &((struct counting *)state)->counters;
+    struct probe_channel *channel = &in->channel;
     struct emitter *e = channel->e;
     uint32_t address = channel->parameter + offsetof(struct counter_parameter, counters);
 
@@ -46,7 +55,9 @@ static void emit_stalled(struct emitter *e, struct sass_word word, unsigned stal
     emit_verbatim(e, word);
 }
 
-void count_emit_in_registers(struct probe_channel *channel, const struct stretch *stretch)
+/* For a stretch whose counts are in registers. It touches nothing of the program's, so it neither
+   waits nor needs scratch. */
+static void emit_in_registers(struct probe_channel *channel, const struct stretch *stretch)
 {
     struct emitter *e = channel->e;
     sass_reg lanes = channel->state + STATE_TEMPORARY;
@@ -84,8 +95,8 @@ static void emit_add(struct probe_channel *channel, const struct scratch *s, uin
                               at_uniform(channel->state + STATE_COUNTERS, REG_RZ, offset), pair));
 }
 
-void count_emit_in_memory(struct probe_channel *channel, struct scratch s,
-                          const struct stretch *stretch)
+static void emit_in_memory(struct probe_channel *channel, struct scratch s,
+                           const struct stretch *stretch)
 {
     struct emitter *e = channel->e;
     sass_reg lanes = channel->state + STATE_TEMPORARY;
@@ -131,9 +142,14 @@ static void emit_find_leaving(struct probe_channel *channel, const struct scratc
     emit(e, encode_to_uniform(e->dialect, lanes, s->data));
 }
 
-void count_emit_exit(struct probe_channel *channel, struct scratch s, const struct sass_insn *exit,
-                     const struct counters *counters, uint64_t held)
+static void emit_exit(struct inserter *in, void *state, const struct scratch *scratch,
+                      uint32_t index)
 {
+    const struct counters *counters = &((struct counting *)state)->counters;
+    const struct sass_insn *exit = &in->function->insns[index];
+    uint64_t held = counters->held_by_block[in->function->cfg.block_of[index]];
+    struct probe_channel *channel = &in->channel;
+    struct scratch s = *scratch;
     struct emitter *e = channel->e;
     sass_reg lanes = channel->state + STATE_TEMPORARY;
     struct label done = emit_label(e);
@@ -159,3 +175,58 @@ void count_emit_exit(struct probe_channel *channel, struct scratch s, const stru
     emit_bind(e, done);
     scratch_return(e, &s);
 }
+
+static bool emit_before(struct inserter *in, void *state, uint32_t index, struct error *err)
+{
+    struct counting *counting = state;
+    if (counting->next_stretch == counting->counters.stretch_count ||
+        counting->counters.stretches[counting->next_stretch].first != index)
+        return true;
+    const struct stretch *stretch = &counting->counters.stretches[counting->next_stretch++];
+    struct scratch scratch;
+    in->result->probe_count++;
+    if (stretch->passes != REG_URZ) {
+        inserter_make_room(in, index, NULL);
+        emit_in_registers(&in->channel, stretch);
+        return true;
+    }
+    if (!inserter_open(in, index, &(struct regset){0}, &scratch, err))
+        return false;
+    emit_in_memory(&in->channel, scratch, stretch);
+    return true;
+}
+
+static bool begin(struct inserter *in, void *state, struct error *err)
+{
+    return counters_plan(&((struct counting *)state)->counters, in->function,
+                         in->planner->twin->counter_count, in->planner->spare_uniforms, err);
+}
+
+static void end(struct inserter *in, void *state, bool succeeded)
+{
+    struct counters *counters = &((struct counting *)state)->counters;
+    if (succeeded) {
+        counters_describe(counters, in->function, &in->planner->stretches);
+        in->planner->twin->counter_count = counters->end_counter;
+        for (unsigned i = 0; i < counters->held_count; i++) {
+            regset_insert(&in->result->own_uniforms, counters->held[i].pair);
+            regset_insert(&in->result->own_uniforms, counters->held[i].pair + 1);
+        }
+    }
+    counters_free(counters);
+}
+
+static bool is_on(const struct probe_options *options)
+{
+    return options->counts;
+}
+
+const struct probe count_probe = {
+    .is_on = is_on,
+    .state_size = sizeof(struct counting),
+    .begin = begin,
+    .end = end,
+    .emit_prologue = emit_prologue,
+    .emit_before = emit_before,
+    .emit_exit = emit_exit,
+};

@@ -133,7 +133,7 @@ bool counters_plan(struct counters *counters, const struct function *function,
 }
 
 void counters_describe(const struct counters *counters, const struct function *function,
-                       struct buffer *descriptions)
+                       struct stretch_list *descriptions)
 {
     const struct sass_cfg *cfg = &function->cfg;
     for (size_t i = 0; i < counters->stretch_count; i++) {
@@ -145,7 +145,7 @@ void counters_describe(const struct counters *counters, const struct function *f
             .warps = stretch->counter,
             .threads = stretch->threads_counter,
         };
-        buffer_append(descriptions, &description, sizeof description);
+        array_push(descriptions, description);
     }
 }
 

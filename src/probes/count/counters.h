@@ -6,8 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "code/function.h"
-#include "trace/counter_layout.h"
+#include "rewrite/planner.h"
 
 enum {
     MAX_HELD_COUNTS = 64,
@@ -48,8 +47,8 @@ struct counters {
 bool counters_plan(struct counters *counters, const struct function *function,
                    uint32_t first_counter, struct regset spare, struct error *err);
 
-/* Appends a struct stretch_counters for each stretch. */
+/* Appends a description of each stretch. */
 void counters_describe(const struct counters *counters, const struct function *function,
-                       struct buffer *descriptions);
+                       struct stretch_list *descriptions);
 
 void counters_free(struct counters *counters);

@@ -1,5 +1,6 @@
 #include "probes/delay/plan.h"
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "base/span.h"
 #include "base/util.h"
@@ -27,34 +28,34 @@ static bool list_code(const struct function *function, struct sass_listing *list
     return ok;
 }
 
-static bool matches(const struct config *config, const struct function *function,
+static bool matches(const struct probe_options *options, const struct function *function,
                     const struct sass_listing *listing, uint32_t index)
 {
-    if (index < config->instr_begin || index >= config->instr_end ||
+    if (index < options->instr_begin || index >= options->instr_end ||
         sass_never_runs(&function->insns[index]))
         return false;
     if (listing->lines)
-        return filters_select(config->delay.patterns, listing->lines[index], "");
-    return config->delay.patterns || sass_is_delay_point(&function->insns[index]);
+        return filters_select(options->delay->patterns, listing->lines[index], "");
+    return options->delay->patterns || sass_is_delay_point(&function->insns[index]);
 }
 
-static bool find_points(struct delay_plan *plan, const struct config *config,
+static bool find_points(struct delay_plan *plan, const struct probe_options *options,
                         const struct function *function, struct error *err)
 {
-    const char *patterns = config->delay.patterns;
+    const char *patterns = options->delay->patterns;
     struct sass_listing listing = {0};
     if (patterns && !is_every_instruction(patterns) && !list_code(function, &listing, err))
         return false;
 
-    struct buffer points = {0};
+    ARRAY(struct delay_point) points = {0};
     for (uint32_t i = 0; i < function->count; i = function_group_end(function, i) + 1) {
-        struct delay_point point = {.pc = i * SASS_WORD_BYTES, .ns = config->delay.ns};
-        if (matches(config, function, &listing, i))
-            buffer_append(&points, &point, sizeof point);
+        struct delay_point point = {.pc = i * SASS_WORD_BYTES, .ns = options->delay->ns};
+        if (matches(options, function, &listing, i))
+            array_push(&points, point);
     }
     sass_listing_free(&listing);
-    plan->entry.points = (struct delay_point *)points.data;
-    plan->entry.count = points.size / sizeof(struct delay_point);
+    plan->entry.points = points.items;
+    plan->entry.count = points.count;
     return points.failed ? fail_memory(err) : true;
 }
 
@@ -134,7 +135,7 @@ static void switch_as_listed(struct delay_plan *plan, const struct delay_entries
     buffer_free(&mismatch);
 }
 
-bool delay_plan_init(struct delay_plan *plan, const struct config *config,
+bool delay_plan_init(struct delay_plan *plan, const struct probe_options *options,
                      const struct function *function, struct error *err)
 {
     *plan = (struct delay_plan){
@@ -144,12 +145,12 @@ bool delay_plan_init(struct delay_plan *plan, const struct config *config,
         .first_opcode_id = function->first_opcode_id,
         .visit_counter = REG_URZ,
     };
-    if (!find_points(plan, config, function, err))
+    if (!find_points(plan, options, function, err))
         return false;
-    if (config->delay.replay)
-        switch_as_listed(plan, config->delay.replay, function);
+    if (options->delay->replay)
+        switch_as_listed(plan, options->delay->replay, function);
     else
-        switch_at_random(plan, &config->delay);
+        switch_at_random(plan, options->delay);
     return true;
 }
 
@@ -162,6 +163,6 @@ void delay_plan_free(struct delay_plan *plan)
 
 const struct delay_point *delay_plan_at(const struct delay_plan *plan, uint32_t index)
 {
-    const struct delay_point *point = plan ? point_at(&plan->entry, index * SASS_WORD_BYTES) : NULL;
+    const struct delay_point *point = point_at(&plan->entry, index * SASS_WORD_BYTES);
     return point && point->is_on && point->ns > 0 ? point : NULL;
 }

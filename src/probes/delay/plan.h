@@ -1,8 +1,8 @@
 /* Decides which instructions of a function are delay points, and which of those are on. */
 #pragma once
 
-#include "code/function.h"
-#include "config/config.h"
+#include "probes/delay/settings.h"
+#include "rewrite/probe.h"
 
 struct delay_plan {
     struct delay_entry entry;
@@ -16,18 +16,13 @@ struct delay_plan {
 };
 
 /* Free the plan even if this fails. */
-bool delay_plan_init(struct delay_plan *plan, const struct config *config,
+bool delay_plan_init(struct delay_plan *plan, const struct probe_options *options,
                      const struct function *function, struct error *err);
 void delay_plan_free(struct delay_plan *plan);
 
-/* The point at that instruction if it is on, else NULL. `plan` may be NULL. */
+/* The point at that instruction if it is on, else NULL. */
 const struct delay_point *delay_plan_at(const struct delay_plan *plan, uint32_t index);
 
 /* A number that follows from the seed and the point alone. */
 uint64_t delay_plan_draw(const struct delay_plan *plan, const struct delay_config *config,
                          uint32_t pc);
-
-static inline bool delay_plan_counts_in(const struct delay_plan *plan, sass_reg reg)
-{
-    return plan && reg == plan->visit_counter;
-}

@@ -1,6 +1,5 @@
 /* A probe overwrites only registers that are idle, and dead or saved; and it restores those. */
 #include "base/util.h"
-#include "probes/delay/plan.h"
 #include "rewrite/verify/walk.h"
 #include "sass/encode.h"
 
@@ -34,7 +33,7 @@ static bool overwrite(struct walk *walk, sass_reg reg, struct error *err)
     bool in_prologue = walk->end == walk->code->first_copy;
     if (reg == walk->function->spill_base && !in_prologue)
         return broken(err, walk->at, "the stack pointer is written");
-    if (walk_owns(walk, reg) || delay_plan_counts_in(walk->function->delays, reg))
+    if (walk_owns(walk, reg))
         return true;
     if (reg_is_uniform(reg) || reg_is_uniform_predicate(reg))
         return broken(err, walk->at, "a uniform register outside the warp's state is written");

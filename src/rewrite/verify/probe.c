@@ -1,9 +1,9 @@
 /* Steps through a probe, following what it borrows and what is in flight. Its branches all stay
    between its last save and its first restore, with nothing in flight, so one pass covers every
    path. */
-#include "probes/count/count.h"
+#include "rewrite/verify/probe.h"
+
 #include "rewrite/probe_dispatch.h"
-#include "rewrite/verify/walk.h"
 #include "sass/arithmetic.h"
 
 static bool may_appear_in_probe(const struct relocated *code, enum sass_op op)

@@ -1,15 +1,7 @@
 /* The verifier's checks of inserted code. */
 #pragma once
 
-#include "rewrite/relocate.h"
-
-#define broken(err, index, rule) fail(err, "0x%x: %s", (index)*SASS_WORD_BYTES, rule)
-
-/* What each routine overwrites. */
-struct routines {
-    struct buffer summaries;
-    struct decode_cache *decoded; /* for all inserted code */
-};
+#include "rewrite/verify/walk.h"
 
 bool verify_routines(const struct function *function, const struct relocated *code,
                      struct routines *routines, struct error *err);

@@ -1,7 +1,6 @@
 /* The layout: each original instruction is there once, in order, and every branch lands rightly. */
 #include "rewrite/verify/verify.h"
 
-#include "probes/delay/plan.h"
 #include "rewrite/verify/probe.h"
 
 #include <stdlib.h>
@@ -109,8 +108,9 @@ static bool check_block(struct verifier *v, uint32_t block_number, struct error 
         if (probe_follows && (i < group_end || is_last))
             return broken(err, moved_to[i] + 1, "a probe stands where none may");
 
-        if (block->reachable && entry == moved_to[i] && delay_plan_at(function->delays, i))
-            return broken(err, entry, "a delay point has no probe");
+        if (block->reachable && entry == moved_to[i] && function->needs_probe &&
+            function->needs_probe[i])
+            return broken(err, entry, "an instruction lacks the probe that it needs");
 
         struct point before = {i, &function->live[i], &hazards};
         if (!check_copy(v, i, probe_follows, err) ||
@@ -166,8 +166,6 @@ static bool check_budget(const struct function *function, const struct relocated
         if (regset_has(&function->named, (sass_reg)(code->state + i)))
             return broken(err, 0, "the program names a register of the warp's state");
     }
-    if (function->delays && regset_has(&function->named, function->delays->visit_counter))
-        return broken(err, 0, "the program names the register that counts delays");
     if (function->hazards[0].register_limit + (uint32_t)SASS_HIDDEN_REGISTERS > code->registers)
         return broken(err, 0, "the probes were planned for more registers than the twin has");
     if (function->changes_register_count && code->registers != function->source->registers)

@@ -1,7 +1,17 @@
 /* The verifier's state as it steps through one probe or routine, and the three kinds of check. */
 #pragma once
 
-#include "rewrite/verify/probe.h"
+#include "base/modes.h"
+#include "rewrite/probe_channel.h"
+#include "rewrite/relocated.h"
+
+#define broken(err, index, rule) fail(err, "0x%x: %s", (index)*SASS_WORD_BYTES, rule)
+
+/* What each routine overwrites. */
+struct routines {
+    struct buffer summaries;
+    struct decode_cache *decoded; /* for all inserted code */
+};
 
 enum {
     PAIR_BYTES = 8,

@@ -1,0 +1,26 @@
+#include "config/probes.h"
+
+#include "probes/table.h"
+
+enum {
+    FEW_CTAS = 32,
+};
+
+struct probe_set config_probes(const struct config *config)
+{
+    return probes_choose(&(struct probe_options){
+        .modes = config->only_tortures ? 0 : config->modes,
+        .after_modes = config->after_modes,
+        .time_points = config->time_points,
+        .categories = config->categories,
+        .instr_begin = config->instr_begin,
+        .instr_end = config->instr_end,
+        .counts = config_profiles(config),
+        .tortures = config->tortures,
+        .selects_warps = config_selects_warps(config),
+        .selects_few_ctas =
+            config->ctas.last - config->ctas.first<FEW_CTAS, .binary_compat = config->binary_compat,
+                                                   .has_kernel_timeout = config->kernel_timeout> 0,
+        .delay = &config->delay,
+    });
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "config/config.h"
+#include "rewrite/probe.h"
+
+/* The probes that the settings ask for. The set refers to `config`. */
+struct probe_set config_probes(const struct config *config);

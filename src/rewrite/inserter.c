@@ -1,0 +1,23 @@
+#include "rewrite/inserter.h"
+
+#include "sass/encode.h"
+
+void inserter_make_room(struct inserter *in, uint32_t index, const struct scratch *scratch)
+{
+    /* An operand that is cached for the next instruction does not survive a probe. */
+    if (index > 0 && !in->e.words.failed &&
+        sass_get(*inserter_copy_of(in, index - 1), SASS_KEEP_ISSUING))
+        sass_clear_reuse(&in->function->insns[index - 1], inserter_copy_of(in, index - 1));
+    if (scratch && scratch_uses_stack(scratch))
+        in->result->extra_stack = SCRATCH_STACK_BYTES;
+}
+
+bool inserter_open(struct inserter *in, uint32_t index, const struct regset *keep,
+                   struct scratch *scratch, struct error *err)
+{
+    struct point point = {index, &in->function->live[index], &in->hazards};
+    if (!scratch_find(in->function, point, keep, scratch, err))
+        return false;
+    inserter_make_room(in, index, scratch);
+    return true;
+}

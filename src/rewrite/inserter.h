@@ -1,0 +1,29 @@
+/* What a probe with code of its own works with, while a function is copied. */
+#pragma once
+
+#include "rewrite/plan.h"
+#include "rewrite/probe_channel.h"
+#include "rewrite/relocated.h"
+
+struct inserter {
+    const struct function *function;
+    struct planner *planner;
+    const struct probe_options *options;
+    struct probe_channel channel;
+    struct emitter e;
+    struct relocated *result;
+    struct sass_hazards hazards; /* at the current place */
+    uint32_t group_end;          /* no probe may stand before an instruction below this */
+};
+
+static inline struct sass_word *inserter_copy_of(struct inserter *in, uint32_t index)
+{
+    return emitted_word(&in->e, in->result->moved_to[index]);
+}
+
+/* Finds scratch that leaves `keep` alone, and readies the place before instruction `index`. */
+bool inserter_open(struct inserter *in, uint32_t index, const struct regset *keep,
+                   struct scratch *scratch, struct error *err);
+
+/* Only readies the place, for a probe that has its scratch already, or NULL if it needs none. */
+void inserter_make_room(struct inserter *in, uint32_t index, const struct scratch *scratch);
