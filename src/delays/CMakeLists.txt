@@ -1,1 +1,1 @@
-add_component(delays probes trace)
+add_component(delays probes)
