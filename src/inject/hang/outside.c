@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "inject/hang/sharing.h"
 #include "inject/hang/streams.h"
 #include "inject/hooks/hooks.h"
-#include "inject/hooks/sharing.h"
 
 #include <stdlib.h>
 

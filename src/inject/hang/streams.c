@@ -3,7 +3,7 @@
 #include "base/buffer.h"
 #include "base/id_map.h"
 #include "base/threads.h"
-#include "inject/launch/captures.h"
+#include "inject/hang/captures.h"
 
 #include <stdlib.h>
 #include <time.h>

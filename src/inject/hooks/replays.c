@@ -2,7 +2,7 @@
 #include "inject/hooks/hooks.h"
 
 #include "inject/graph/executables.h"
-#include "inject/hooks/streams.h"
+#include "inject/hang/stream_hooks.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/regions.h"
 #include "inject/process/session.h"

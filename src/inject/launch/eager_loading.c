@@ -2,7 +2,7 @@
 
 #include "base/threads.h"
 #include "inject/channel/collector.h"
-#include "inject/launch/captures.h"
+#include "inject/hang/captures.h"
 #include "inject/process/session.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "inject/launch/launch.h"
 
 #include "base/util.h"
-#include "inject/hooks/streams.h"
+#include "inject/hang/stream_hooks.h"
 #include "inject/kernel/listing.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/delays.h"

@@ -1,5 +1,5 @@
 /* Follows which device memory is shared, since the driver does not tell. */
-#include "inject/hooks/sharing.h"
+#include "inject/hang/sharing.h"
 
 #include "base/buffer.h"
 #include "base/id_map.h"

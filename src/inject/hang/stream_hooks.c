@@ -1,5 +1,5 @@
 /* Follows what is put in each stream, and what it waits for; see streams.h. */
-#include "inject/hooks/streams.h"
+#include "inject/hang/stream_hooks.h"
 
 #include "base/buffer.h"
 #include "base/id_map.h"

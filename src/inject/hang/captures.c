@@ -1,4 +1,4 @@
-#include "inject/launch/captures.h"
+#include "inject/hang/captures.h"
 
 #include "inject/hooks/hooks.h"
 
