@@ -135,7 +135,7 @@ static void prefetch_ahead(const struct channel *channel)
     if (slot == 0 || chunk >= channel->chunk_count)
         return;
     size_t size = offset_in_pool(channel, slot) % channel->chunk_size;
-    prefetch(words_of(channel, chunk), channel->is_lending ? sizeof(struct chunk_header) : size);
+    prefetch(words_of(channel, chunk), channel->is_deferring ? sizeof(struct chunk_header) : size);
 }
 
 bool channel_take(struct channel *channel, struct delivery *delivery)

@@ -17,7 +17,7 @@ struct channel {
     uint32_t chunk_size;
     uint32_t chunk_count;
     uint32_t surplus;   /* chunks beyond one for each resident warp */
-    bool is_lending;    /* so this thread is unlikely to read the next chunks' events */
+    bool is_deferring;  /* so this thread is unlikely to read the next chunks' events */
     uint32_t next_free; /* tickets */
     uint32_t next_full;
     struct chunk_state *states;

@@ -31,7 +31,7 @@ struct expected {
     struct output *output;
     uint64_t warps_left;
     struct expected *next; /* on the same route */
-    struct watch watch;
+    struct hang_monitor monitor;
 };
 
 struct collector {
@@ -66,7 +66,7 @@ struct collector {
     /* Under the drain lock. */
     struct id_map started; /* launches that have received events, by their address */
     struct watchdog watchdog;
-    struct lender lender;
+    struct chunk_returns returns;
 };
 
 uint32_t collector_new_route(struct collector *collector)
@@ -162,26 +162,26 @@ static void end_launch(struct collector *collector, uint32_t route, const char *
 
     id_map_remove(&collector->started, (uintptr_t)launch->output);
     if (launch->output) {
-        watch_end(&launch->watch, incomplete != NULL);
+        monitor_end(&launch->monitor, incomplete != NULL);
         output_finish(launch->output, incomplete);
     }
     free(launch);
 }
 
-/* Returns whether the chunk was lent, which it can be only if there is a `lender`. */
+/* Returns whether the chunk was outstanding, which it can be only if there is a `returns`. */
 static bool pass_on(struct collector *collector, struct expected *launch,
-                    const struct delivery *delivery, struct lender *lender)
+                    const struct delivery *delivery, struct chunk_returns *returns)
 {
     struct output *output = launch->output;
     if (!output)
         return false;
     struct delivery kept = *delivery;
-    watch_filter(&launch->watch, &kept);
+    monitor_filter(&launch->monitor, &kept);
     if (kept.word_count == 0)
         return false;
 
     bool is_lent =
-        lender && kept.events == delivery->events && output_borrow(output, lender, delivery);
+        returns && kept.events == delivery->events && output_defer(output, returns, delivery);
     if (!is_lent)
         output_add(output, kept.warp, kept.events, kept.word_count);
     if (output_mark_unflushed(output))
@@ -210,14 +210,15 @@ static uint32_t drain_round(struct collector *collector)
     uint32_t ended = 0;
     struct expected *launch = NULL;
     uint32_t route = 0;
-    lender_reclaim(&collector->lender);
+    chunk_returns_reclaim(&collector->returns);
     for (; count < channel->chunk_count && channel_take(channel, &delivery); count++) {
         if (!launch || delivery.route != route)
             launch = current_launch(collector, route = delivery.route);
-        channel->is_lending = launch && pass_on(collector, launch, &delivery, &collector->lender);
-        if (!channel->is_lending)
+        channel->is_deferring =
+            launch && pass_on(collector, launch, &delivery, &collector->returns);
+        if (!channel->is_deferring)
             channel_recycle(channel, &delivery);
-        lender_reclaim(&collector->lender);
+        chunk_returns_reclaim(&collector->returns);
         ended += delivery.warp_ended;
         if (launch && delivery.warp_ended && --launch->warps_left == 0) {
             end_launch(collector, route, NULL);
@@ -245,9 +246,9 @@ static void sweep(struct collector *collector, bool warps_may_run)
         uint32_t *seen = channel_words_seen(channel, chunk);
         size_t visible = output_measure(launch->output, delivery.events, delivery.word_count);
         if (warps_may_run)
-            visible = watch_settled_words(&launch->watch, delivery.events, visible);
+            visible = monitor_settled_words(&launch->monitor, delivery.events, visible);
         delivery.word_count = min_u64(*seen, visible);
-        watch_note_sweep(&launch->watch, &delivery);
+        monitor_note_sweep(&launch->monitor, &delivery);
         pass_on(collector, launch, &delivery, NULL);
         channel_consume(channel, chunk, delivery.word_count);
         *seen = (uint32_t)(visible - delivery.word_count);
@@ -368,7 +369,7 @@ struct collector *collector_start(const struct channel *channel, struct error *e
         .wake = PTHREAD_COND_INITIALIZER,
         .round_ended = PTHREAD_COND_INITIALIZER,
     };
-    lender_init(&collector->lender, &collector->channel);
+    chunk_returns_init(&collector->returns, &collector->channel);
     if (thread_start(&collector->thread, "cutracer-drain", collect, collector, err))
         return collector;
     free(collector);
@@ -464,7 +465,7 @@ void collector_free(struct collector *collector)
     pthread_mutex_unlock(&collector->lock);
     pthread_join(collector->thread, NULL);
 
-    lender_finish(&collector->lender);
+    chunk_returns_wait(&collector->returns);
     channel_free(&collector->channel);
     for (size_t i = 0; i < collector->open_routes.capacity; i++) {
         struct open_route *route = collector->open_routes.slots[i].value;

@@ -9,40 +9,41 @@
 #include <stdatomic.h>
 
 enum {
-    MAX_LOANS = 2048,
+    MAX_DEFERRED_COPIES = 2048,
 };
 
-struct lender {
+/* The way back for those chunks: workers add them, and the collector offers them to the warps. */
+struct chunk_returns {
     /* The collector's. */
     struct channel *channel;
-    uint32_t lent; /* including those in `returned` */
+    uint32_t outstanding; /* including those in `returned` */
 
     pthread_mutex_t lock;
-    pthread_cond_t repaid;
+    pthread_cond_t has_returned;
     atomic_uint returned_count;
-    uint32_t returned[MAX_LOANS];
+    uint32_t returned[MAX_DEFERRED_COPIES];
 };
 
 /* Those of one batch. */
-struct loans {
-    struct lender *lender;
+struct deferred_copies {
+    struct chunk_returns *returns;
     struct buffer list;
 };
 
-void lender_init(struct lender *lender, struct channel *channel);
+void chunk_returns_init(struct chunk_returns *returns, struct channel *channel);
 
-/* Whether the chunk is worth lending, and warps can do without it. */
-bool lender_can_spare(const struct lender *lender, const struct delivery *delivery);
+/* Whether the chunk is worth leaving to a worker, and warps can do without it. */
+bool chunk_returns_can_spare(const struct chunk_returns *returns, const struct delivery *delivery);
 
 /* Offers the chunks that have come back to the warps. */
-void lender_reclaim(struct lender *lender);
+void chunk_returns_reclaim(struct chunk_returns *returns);
 
 /* Waits until all have come back. */
-void lender_finish(struct lender *lender);
+void chunk_returns_wait(struct chunk_returns *returns);
 
 /* Sets aside room in `runs` for the events, and takes their chunk. False if memory runs out. */
-bool loans_add(struct loans *loans, struct lender *lender, const struct delivery *delivery,
-               struct buffer *runs);
+bool deferred_copies_add(struct deferred_copies *copies, struct chunk_returns *returns,
+                         const struct delivery *delivery, struct buffer *runs);
 
 /* On any thread: fills that room, gives the chunks back, and frees the list. */
-void loans_repay(struct loans *loans, struct buffer *runs);
+void deferred_copies_complete(struct deferred_copies *copies, struct buffer *runs);

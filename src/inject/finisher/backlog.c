@@ -142,7 +142,7 @@ static struct kernel *make_kernel(struct backlog *backlog, const char *at)
     struct kernel *kernel = malloc(sizeof *kernel);
     struct twin *twin = calloc(1, sizeof *twin);
     struct kernel_counts *counts =
-        id_map_obtain(&backlog->counts, message->facts.checksum, sizeof *counts);
+        id_map_obtain(&backlog->counts, message->info.checksum, sizeof *counts);
     if (!kernel || !twin || !counts) {
         free(kernel);
         free(twin);
@@ -166,12 +166,12 @@ static struct kernel *make_kernel(struct backlog *backlog, const char *at)
     *kernel = (struct kernel){
         .holders = 1,
         .device = message->device,
-        .facts = message->facts,
+        .info = message->info,
         .counts = counts,
         .twin = twin,
     };
-    kernel->facts.mangled_name = take_string(&at);
-    kernel->facts.unmangled_name = take_string(&at);
+    kernel->info.mangled_name = take_string(&at);
+    kernel->info.unmangled_name = take_string(&at);
     return kernel;
 }
 
@@ -188,7 +188,7 @@ static bool add_code(struct kernel *kernel, struct image *image)
         !wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, &ignored))
         return false;
 
-    const char *at = kernel->facts.unmangled_name;
+    const char *at = kernel->info.unmangled_name;
     take_string(&at);
     for (size_t i = 0; i < code->function_count; i++)
         code->functions[i] = cubin_find_function(image->cubin, take_string(&at));

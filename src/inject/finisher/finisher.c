@@ -131,7 +131,7 @@ static bool finish_launch(const struct open_launch *open)
     struct kernel *kernel = backlog_kernel(&backlog, message.kernel_id, false);
     if (!kernel)
         return false;
-    message.launch.kernel = &kernel->facts;
+    message.launch.kernel = &kernel->info;
     kernel->counts->traced = message.iteration;
     struct output *output = is_whole ? output_new(kernel, &message.launch) : NULL;
     if (output)

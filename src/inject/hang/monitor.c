@@ -8,42 +8,42 @@
 #include "inject/output/launch_files.h"
 #include "inject/process/session.h"
 
-static const struct kernel *kernel_of(const struct watch *watch)
+static const struct kernel *kernel_of(const struct hang_monitor *monitor)
 {
-    return output_files(watch->output)->kernel;
+    return output_files(monitor->output)->kernel;
 }
 
-static void begin(struct watch *watch)
+static void begin(struct hang_monitor *monitor)
 {
-    watch->began = monotonic_now();
-    watch->filter.plan = &kernel_of(watch)->twin->code.plan;
-    watch->filter.launch = &output_files(watch->output)->launch;
-    watchdog_add(watch->watchdog, watch);
+    monitor->began = monotonic_now();
+    monitor->filter.plan = &kernel_of(monitor)->twin->code.plan;
+    monitor->filter.launch = &output_files(monitor->output)->launch;
+    watchdog_add(monitor->watchdog, monitor);
     if (session_config()->folds_loops)
-        streams_begin_launch(watch->filter.launch->launch_id);
+        streams_begin_launch(monitor->filter.launch->launch_id);
 }
 
 /* Most launches end before anyone asks, so the code is copied only then. */
-static struct decoded *code_of(struct watch *watch)
+static struct decoded *code_of(struct hang_monitor *monitor)
 {
-    struct decoded *code = &watch->filter.code;
-    const struct twin_code *twin = &kernel_of(watch)->twin->code;
+    struct decoded *code = &monitor->filter.code;
+    const struct twin_code *twin = &kernel_of(monitor)->twin->code;
     for (size_t i = 0; !code->arch && i < twin->function_count; i++)
         buffer_append(&code->words, twin->functions[i]->code, twin->functions[i]->code_size);
-    code->arch = sass_arch_find(kernel_of(watch)->facts.sm_family);
+    code->arch = sass_arch_find(kernel_of(monitor)->info.sm_family);
     return code;
 }
 
-static bool fold(struct watch *watch, struct delivery *delivery)
+static bool fold(struct hang_monitor *monitor, struct delivery *delivery)
 {
-    struct buffer *kept = &watch->watchdog->kept;
+    struct buffer *kept = &monitor->watchdog->kept;
     kept->size = 0;
-    code_of(watch);
-    watch->filter.polled = watchdog_polled(watch->watchdog);
-    bool has_advanced = loop_filter_add(&watch->filter, delivery->warp, delivery->events,
+    code_of(monitor);
+    monitor->filter.polled = watchdog_polled(monitor->watchdog);
+    bool has_advanced = loop_filter_add(&monitor->filter, delivery->warp, delivery->events,
                                         delivery->word_count, kept);
     if (delivery->warp_ended)
-        loop_filter_end_warp(&watch->filter, delivery->warp, kept);
+        loop_filter_end_warp(&monitor->filter, delivery->warp, kept);
 
     if (kept->failed) {
         buffer_free(kept);
@@ -55,30 +55,30 @@ static bool fold(struct watch *watch, struct delivery *delivery)
 }
 
 /* The last events are all that the flight recorder writes, and what a hang's trace is cut to. */
-static void keep_last_events(struct watch *watch, struct delivery *delivery)
+static void keep_last_events(struct hang_monitor *monitor, struct delivery *delivery)
 {
     const struct config *config = session_config();
     if (config->keeps_last_records || config->analyses & BIT(ANALYSIS_DEADLOCK))
-        last_events_add(&watch->last_events, delivery);
+        last_events_add(&monitor->last_events, delivery);
     if (config->keeps_last_records)
         delivery->word_count = 0;
 }
 
-void watch_filter(struct watch *watch, struct delivery *delivery)
+void monitor_filter(struct hang_monitor *monitor, struct delivery *delivery)
 {
-    if (watch->began == 0)
-        begin(watch);
+    if (monitor->began == 0)
+        begin(monitor);
     if (delivery->word_count == 0 && !delivery->warp_ended)
         return;
-    if (delivery->warp_ended && watch->parked.count > 0)
-        id_map_remove(&watch->parked, delivery->warp);
+    if (delivery->warp_ended && monitor->parked.count > 0)
+        id_map_remove(&monitor->parked, delivery->warp);
 
     /* A sweep can catch a warp between two chunks. */
-    watch->holds_chunks |= !delivery->warp_ended;
-    watch->watchdog->has_heard = true;
-    if (!session_config()->folds_loops || fold(watch, delivery) || delivery->warp_ended)
-        watch->watchdog->has_advanced = true;
-    keep_last_events(watch, delivery);
+    monitor->holds_chunks |= !delivery->warp_ended;
+    monitor->watchdog->has_heard = true;
+    if (!session_config()->folds_loops || fold(monitor, delivery) || delivery->warp_ended)
+        monitor->watchdog->has_advanced = true;
+    keep_last_events(monitor, delivery);
 }
 
 /* NULL if there is no event. */
@@ -93,9 +93,10 @@ static const struct wire_site *find_last_site(const struct wire_plan *plan, cons
 
 /* A warp can lose its GPU to another process between the halves of a probe. Only its next event
    shows that the values after the instruction have come. */
-size_t watch_settled_words(const struct watch *watch, const uint32_t *events, size_t word_count)
+size_t monitor_settled_words(const struct hang_monitor *monitor, const uint32_t *events,
+                             size_t word_count)
 {
-    const struct wire_plan *plan = &kernel_of(watch)->twin->code.plan;
+    const struct wire_plan *plan = &kernel_of(monitor)->twin->code.plan;
     const struct wire_site *site = find_last_site(plan, events, word_count);
     for (uint32_t i = 0; site && i < site->step_count; i++) {
         if (plan->steps[site->first_step + i].flags & WIRE_AFTER)
@@ -104,23 +105,23 @@ size_t watch_settled_words(const struct watch *watch, const uint32_t *events, si
     return word_count;
 }
 
-static bool ends_in_dependency_wait(struct watch *watch, const struct delivery *delivery)
+static bool ends_in_dependency_wait(struct hang_monitor *monitor, const struct delivery *delivery)
 {
-    const struct wire_plan *plan = &kernel_of(watch)->twin->code.plan;
+    const struct wire_plan *plan = &kernel_of(monitor)->twin->code.plan;
     const struct wire_site *site = find_last_site(plan, delivery->events, delivery->word_count);
     if (!site || site->step_count == 0)
         return false;
     const struct wire_step *last = &plan->steps[site->first_step + site->step_count - 1];
-    return decoded_at(code_of(watch), last->opcode_id)->op == OP_ACQBULK;
+    return decoded_at(code_of(monitor), last->opcode_id)->op == OP_ACQBULK;
 }
 
-void watch_note_sweep(struct watch *watch, const struct delivery *delivery)
+void monitor_note_sweep(struct hang_monitor *monitor, const struct delivery *delivery)
 {
-    watch->holds_chunks = true;
-    if (ends_in_dependency_wait(watch, delivery))
-        id_map_put(&watch->parked, delivery->warp, watch);
+    monitor->holds_chunks = true;
+    if (ends_in_dependency_wait(monitor, delivery))
+        id_map_put(&monitor->parked, delivery->warp, monitor);
     else if (delivery->word_count > 0)
-        id_map_remove(&watch->parked, delivery->warp);
+        id_map_remove(&monitor->parked, delivery->warp);
 }
 
 static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
@@ -132,53 +133,53 @@ static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
     };
 }
 
-static void end_folding(struct watch *watch)
+static void end_folding(struct hang_monitor *monitor)
 {
     struct buffer warps = {0}, held = {0};
-    warp_paths_list(&watch->filter.warps, &warps);
+    warp_paths_list(&monitor->filter.warps, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
         uint32_t warp = ((const uint32_t *)warps.data)[i];
         held.size = 0;
-        loop_filter_end_warp(&watch->filter, warp, &held);
+        loop_filter_end_warp(&monitor->filter, warp, &held);
         struct delivery rest = delivery_of(warp, &held);
-        keep_last_events(watch, &rest);
-        output_add(watch->output, warp, rest.events, rest.word_count);
+        keep_last_events(monitor, &rest);
+        output_add(monitor->output, warp, rest.events, rest.word_count);
     }
-    loop_filter_free(&watch->filter);
+    loop_filter_free(&monitor->filter);
     buffer_free(&warps);
     buffer_free(&held);
 }
 
-static void write_last_events(struct watch *watch)
+static void write_last_events(struct hang_monitor *monitor)
 {
     struct buffer warps = {0}, events = {0};
-    warp_paths_list(&watch->last_events, &warps);
+    warp_paths_list(&monitor->last_events, &warps);
     for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
         uint32_t warp = ((const uint32_t *)warps.data)[i];
-        last_events_copy(&watch->last_events, warp, &events);
+        last_events_copy(&monitor->last_events, warp, &events);
         struct delivery last = delivery_of(warp, &events);
-        output_add(watch->output, warp, last.events, last.word_count);
+        output_add(monitor->output, warp, last.events, last.word_count);
     }
     buffer_free(&warps);
     buffer_free(&events);
 }
 
-void watch_end(struct watch *watch, bool is_incomplete)
+void monitor_end(struct hang_monitor *monitor, bool is_incomplete)
 {
-    struct launch_files *files = output_files(watch->output);
+    struct launch_files *files = output_files(monitor->output);
     bool is_recorder = session_config()->keeps_last_records;
-    if (is_recorder && is_incomplete && watch->last_events.count > 0)
-        write_last_events(watch);
+    if (is_recorder && is_incomplete && monitor->last_events.count > 0)
+        write_last_events(monitor);
     else if (is_recorder)
         launch_files_omit_traces(files);
-    end_folding(watch);
-    files->folded = watch->filter.folded;
-    files->last_events = watch->last_events;
-    files->has_begun = watch->began != 0;
-    id_map_free(&watch->parked);
-    watchdog_remove(watch->watchdog, watch);
+    end_folding(monitor);
+    files->folded = monitor->filter.folded;
+    files->last_events = monitor->last_events;
+    files->has_begun = monitor->began != 0;
+    id_map_free(&monitor->parked);
+    watchdog_remove(monitor->watchdog, monitor);
     if (is_incomplete && !files->has_begun)
-        watchdog_add_queued(watch->watchdog, files);
+        watchdog_add_queued(monitor->watchdog, files);
     if (session_config()->folds_loops)
         streams_end_launch(files->launch.launch_id);
 }

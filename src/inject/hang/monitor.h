@@ -10,7 +10,7 @@
 struct watchdog;
 
 /* Set the first two members; the rest start as zeros, and hold nothing until the launch begins. */
-struct watch {
+struct hang_monitor {
     struct watchdog *watchdog;
     struct output *output;
     uint64_t began;       /* 0 while the launch is queued */
@@ -21,13 +21,14 @@ struct watch {
 };
 
 /* Leaves in the delivery the events that are to be written now. They last until the next call. */
-void watch_filter(struct watch *watch, struct delivery *delivery);
+void monitor_filter(struct hang_monitor *monitor, struct delivery *delivery);
 
 /* How many of the words that a sweep sees in a warp's chunk can be trusted. */
-size_t watch_settled_words(const struct watch *watch, const uint32_t *events, size_t word_count);
+size_t monitor_settled_words(const struct hang_monitor *monitor, const uint32_t *events,
+                             size_t word_count);
 
-/* Ahead of watch_filter, for events that a sweep took from a chunk that its warp still holds. */
-void watch_note_sweep(struct watch *watch, const struct delivery *delivery);
+/* Ahead of monitor_filter, for events that a sweep took from a chunk that its warp still holds. */
+void monitor_note_sweep(struct hang_monitor *monitor, const struct delivery *delivery);
 
 /* Gives the output what was held back. Call it ahead of output_finish. */
-void watch_end(struct watch *watch, bool is_incomplete);
+void monitor_end(struct hang_monitor *monitor, bool is_incomplete);

@@ -30,14 +30,14 @@ static _Atomic uint64_t advance_count;
 static const char *_Atomic verdict;
 static atomic_bool has_signalled;
 
-void watchdog_add(struct watchdog *watchdog, struct watch *watch)
+void watchdog_add(struct watchdog *watchdog, struct hang_monitor *monitor)
 {
-    id_map_put(&watchdog->running, (uintptr_t)watch, watch);
+    id_map_put(&watchdog->running, (uintptr_t)monitor, monitor);
 }
 
-void watchdog_remove(struct watchdog *watchdog, struct watch *watch)
+void watchdog_remove(struct watchdog *watchdog, struct hang_monitor *monitor)
 {
-    id_map_remove(&watchdog->running, (uintptr_t)watch);
+    id_map_remove(&watchdog->running, (uintptr_t)monitor);
 }
 
 void watchdog_free(struct watchdog *watchdog)
@@ -58,7 +58,7 @@ void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *f
         return;
     watchdog->first_queued = files->launch.launch_id;
     snprintf(watchdog->first_queued_name, sizeof watchdog->first_queued_name, "%s",
-             files->kernel->facts.unmangled_name);
+             files->kernel->info.unmangled_name);
 }
 
 void watchdog_report_queue(struct watchdog *watchdog, const char *reason)
@@ -120,21 +120,21 @@ static void end_process(const char *reason)
 }
 
 struct survey {
-    const struct watch *oldest; /* NULL if none is running */
-    bool has_waiters;           /* some launch has running warps, and waits for no earlier launch */
+    const struct hang_monitor *oldest; /* NULL if none is running */
+    bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
 };
 
 static struct survey take_survey(struct watchdog *watchdog)
 {
     struct survey survey = {0};
     for (size_t i = 0; i < watchdog->running.capacity; i++) {
-        struct watch *watch = watchdog->running.slots[i].value;
-        if (!watch)
+        struct hang_monitor *monitor = watchdog->running.slots[i].value;
+        if (!monitor)
             continue;
-        if (!survey.oldest || watch->began < survey.oldest->began)
-            survey.oldest = watch;
-        survey.has_waiters |= watch->holds_chunks && watch->parked.count == 0;
-        watch->holds_chunks = false;
+        if (!survey.oldest || monitor->began < survey.oldest->began)
+            survey.oldest = monitor;
+        survey.has_waiters |= monitor->holds_chunks && monitor->parked.count == 0;
+        monitor->holds_chunks = false;
     }
     return survey;
 }
@@ -167,9 +167,9 @@ static void report_status(const struct watchdog *watchdog, uint64_t stuck_second
     for (size_t i = 0;
          session_config()->analyses & BIT(ANALYSIS_DEADLOCK) && i < watchdog->running.capacity;
          i++) {
-        const struct watch *watch = watchdog->running.slots[i].value;
-        if (watch)
-            output_report_status(watch->output, stuck_seconds, hope);
+        const struct hang_monitor *monitor = watchdog->running.slots[i].value;
+        if (monitor)
+            output_report_status(monitor->output, stuck_seconds, hope);
     }
 }
 
@@ -185,7 +185,7 @@ static void announce_patience(void)
 
 /* Hope outlasts its cause by a few hits, which is time to hear the kernel move on. They are not
    seconds, since the process may be stopped between a question and its answer. */
-static void renew_hope(struct watchdog *watchdog, const struct watch *oldest)
+static void renew_hope(struct watchdog *watchdog, const struct hang_monitor *oldest)
 {
     if (watchdog->hits == 1) {
         outside_take_hope(&watchdog->hope_count);
@@ -199,7 +199,7 @@ static void renew_hope(struct watchdog *watchdog, const struct watch *oldest)
         watchdog->hope = news;
 }
 
-static void check_for_deadlock(struct watchdog *watchdog, const struct watch *oldest)
+static void check_for_deadlock(struct watchdog *watchdog, const struct hang_monitor *oldest)
 {
     const struct config *config = session_config();
     uint64_t seconds = watchdog->stuck_for / SECOND;
@@ -220,17 +220,17 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct watch *ol
                      : "the process was ended for a deadlock");
 }
 
-static void end_by_timeout(const struct watchdog *watchdog, const struct watch *oldest,
+static void end_by_timeout(const struct watchdog *watchdog, const struct hang_monitor *oldest,
                            const char *reason)
 {
     const struct launch_files *files = output_files(oldest->output);
     log_notice("The launch that ran over is launch %" PRIu64 ", %.200s.", files->launch.launch_id,
-               files->kernel->facts.unmangled_name);
+               files->kernel->info.unmangled_name);
     report_status(watchdog, 0, NULL);
     end_process(reason);
 }
 
-static void check_timeouts(const struct watchdog *watchdog, const struct watch *oldest,
+static void check_timeouts(const struct watchdog *watchdog, const struct hang_monitor *oldest,
                            uint64_t now)
 {
     const struct config *config = session_config();

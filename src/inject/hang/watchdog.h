@@ -6,8 +6,8 @@
 
 /* Start from zeros. */
 struct watchdog {
-    struct id_map running; /* struct watch, by its address */
-    struct buffer kept;    /* the watches' scratch */
+    struct id_map running; /* struct hang_monitor, by its address */
+    struct buffer kept;    /* the monitors' scratch */
     bool has_heard;        /* any event, since the last check */
     bool has_advanced;     /* any that was no repeat */
 
@@ -28,8 +28,8 @@ struct watchdog {
     char first_queued_name[200];
 };
 
-void watchdog_add(struct watchdog *watchdog, struct watch *watch);
-void watchdog_remove(struct watchdog *watchdog, struct watch *watch);
+void watchdog_add(struct watchdog *watchdog, struct hang_monitor *monitor);
+void watchdog_remove(struct watchdog *watchdog, struct hang_monitor *monitor);
 void watchdog_free(struct watchdog *watchdog);
 
 /* Where to note what loops read, or NULL while kernels advance. */

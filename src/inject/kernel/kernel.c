@@ -41,9 +41,9 @@ static uint32_t attribute_of(CUfunction function, CUfunction_attribute attribute
 
 static void find_source(struct kernel *kernel, CUcontext context)
 {
-    const char *name = kernel->facts.mangled_name;
+    const char *name = kernel->info.mangled_name;
     struct error err = {"CUPTI did not report its cubin"};
-    kernel->facts.checksum = fnv1a(FNV_BASIS, name, strlen(name));
+    kernel->info.checksum = fnv1a(FNV_BASIS, name, strlen(name));
     kernel->origin = modules_find(context, kernel->module, name, &err);
     kernel->image = kernel->origin ? stored_image_open(&kernel->origin->cubin, &err) : NULL;
     kernel->source = kernel->image ? cubin_find_function(kernel->image->cubin, name) : NULL;
@@ -53,9 +53,9 @@ static void find_source(struct kernel *kernel, CUcontext context)
         return;
     }
     kernel->geometry = kernel->source->geometry;
-    kernel->facts.sm_family = cubin_sm(kernel->image->cubin);
-    kernel->facts.checksum =
-        fnv1a(kernel->facts.checksum, kernel->source->code, kernel->source->code_size);
+    kernel->info.sm_family = cubin_sm(kernel->image->cubin);
+    kernel->info.checksum =
+        fnv1a(kernel->info.checksum, kernel->source->code, kernel->source->code_size);
 }
 
 /* Lets go of what the kernel does not need of its module's cubin. Line tables stay whole. */
@@ -75,7 +75,7 @@ static void trim_image(struct kernel *kernel)
     size_t kernel_count = cubin_function_count(whole->cubin);
     if (part && part->size - kernel->source->code_size < whole->size / min_u64(kernel_count, 8)) {
         kernel->image = image_hold(part);
-        kernel->source = cubin_find_function(part->cubin, kernel->facts.mangled_name);
+        kernel->source = cubin_find_function(part->cubin, kernel->info.mangled_name);
         image_release(whole);
     }
     image_release(part);
@@ -84,7 +84,7 @@ static void trim_image(struct kernel *kernel)
 /* Answers yes when in doubt, as for a kernel that may call separately compiled code. */
 static bool may_read_clock(const struct kernel *kernel)
 {
-    const struct sass_arch *arch = sass_arch_find(kernel->facts.sm_family);
+    const struct sass_arch *arch = sass_arch_find(kernel->info.sm_family);
     if (!kernel->source || !arch)
         return true;
     for (size_t i = 0; i < cubin_function_count(kernel->image->cubin); i++) {
@@ -111,7 +111,7 @@ static bool would_yield_nothing(const struct kernel *kernel)
     if (!wants_only_histogram || may_read_clock(kernel))
         return false;
     log_info("%s reads no clock, so it has no histogram and runs untraced",
-             kernel->facts.unmangled_name);
+             kernel->info.unmangled_name);
     return true;
 }
 
@@ -132,20 +132,20 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
         .module = module,
         .device = *device,
         .is_preloaded = driver_loads_eagerly(),
-        .facts.mangled_name = strdup(name),
-        .facts.unmangled_name = demangle(name),
-        .facts.address = code_address_of(function),
-        .facts.registers = attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
-        .facts.shared_static = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-        .facts.modes = config->modes,
-        .facts.categories = config->categories,
+        .info.mangled_name = strdup(name),
+        .info.unmangled_name = demangle(name),
+        .info.address = code_address_of(function),
+        .info.registers = attribute_of(function, CU_FUNC_ATTRIBUTE_NUM_REGS),
+        .info.shared_static = attribute_of(function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+        .info.modes = config->modes,
+        .info.categories = config->categories,
     };
-    if (kernel->facts.mangled_name && kernel->facts.unmangled_name) {
+    if (kernel->info.mangled_name && kernel->info.unmangled_name) {
         find_source(kernel, context);
-        kernel->counts = counts_for(kernel->facts.checksum);
+        kernel->counts = counts_for(kernel->info.checksum);
         kernel->is_selected =
             config_rewrites(config) &&
-            filters_select(config->kernel_filters, name, kernel->facts.unmangled_name) &&
+            filters_select(config->kernel_filters, name, kernel->info.unmangled_name) &&
             !would_yield_nothing(kernel);
         trim_image(kernel);
     }
@@ -165,22 +165,22 @@ void kernel_release(struct kernel *kernel)
 {
     if (!kernel || atomic_fetch_sub(&kernel->holders, 1) > 1)
         return;
-    kernel_text_free(kernel->text);
+    kernel_listing_free(kernel->listing);
     twin_free(kernel->twin);
     image_release(kernel->image);
     module_release(kernel->origin);
     buffer_free(&kernel->legacy.parameters);
     free(kernel->decline_reason);
-    free((char *)kernel->facts.mangled_name);
-    free((char *)kernel->facts.unmangled_name);
+    free((char *)kernel->info.mangled_name);
+    free((char *)kernel->info.unmangled_name);
     free(kernel);
 }
 
 void kernel_file_name(const struct kernel *kernel, const char *infix, const char *suffix,
                       char name[NAME_MAX + 1])
 {
-    snprintf(name, NAME_MAX + 1, "kernel_%" PRIx64 "_%s%.*s%s", kernel->facts.checksum, infix,
-             NAME_BYTES_IN_FILES, kernel->facts.mangled_name, suffix);
+    snprintf(name, NAME_MAX + 1, "kernel_%" PRIx64 "_%s%.*s%s", kernel->info.checksum, infix,
+             NAME_BYTES_IN_FILES, kernel->info.mangled_name, suffix);
     for (char *slash = name; (slash = strchr(slash, '/'));)
         *slash = '_';
 }

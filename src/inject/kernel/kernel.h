@@ -57,7 +57,7 @@ struct kernel {
     CUfunction function;
     CUmodule module;
     struct device device;
-    struct trace_kernel facts; /* without the instructions; see kernel_text.h */
+    struct trace_kernel info; /* without the instructions; see listing.h */
     struct kernel_counts *counts;
     struct attribute_cache attributes;
     bool is_selected; /* by the filters */
@@ -83,10 +83,10 @@ struct kernel {
     atomic_bool decline_reported;
     atomic_bool delays_reported;
     struct legacy_setup legacy;
-    atomic_bool text_requested;
-    struct kernel *next_without_text;
-    atomic_bool is_text_done;
-    struct kernel_text *text;
+    atomic_bool is_listing_requested;
+    struct kernel *next_unlisted;
+    atomic_bool is_listed;
+    struct kernel_listing *listing;
     uint64_t journal_id; /* under the journal's lock; 0 until it is there */
 };
 

@@ -10,12 +10,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct kernel_text {
-    struct trace_kernel facts;
+struct kernel_listing {
+    struct trace_kernel info;
     struct output_path cubin_path;
     struct trace_instruction *instructions;
-    size_t listing_count;
-    struct sass_listing listings[]; /* one for each of the twin's functions */
+    size_t part_count;
+    struct sass_listing parts[]; /* one for each of the twin's functions */
 };
 
 /* nvdisasm takes as long to start as to list tens of thousands of instructions, so the kernels that
@@ -33,15 +33,15 @@ static struct kernel *last_waiting;
 /* Apart from the writers, which may all be waiting for one of these. */
 static struct workers listers = WORKERS_INITIALIZER;
 
-void kernel_text_free(struct kernel_text *text)
+void kernel_listing_free(struct kernel_listing *listing)
 {
-    if (!text)
+    if (!listing)
         return;
-    for (size_t i = 0; i < text->listing_count; i++)
-        sass_listing_free(&text->listings[i]);
-    output_path_free(&text->cubin_path);
-    free(text->instructions);
-    free(text);
+    for (size_t i = 0; i < listing->part_count; i++)
+        sass_listing_free(&listing->parts[i]);
+    output_path_free(&listing->cubin_path);
+    free(listing->instructions);
+    free(listing);
 }
 
 static void describe_instruction(const struct sass_arch *arch, struct sass_word word,
@@ -61,64 +61,66 @@ static void describe_instruction(const struct sass_arch *arch, struct sass_word 
     memcpy(instruction->uniforms, traced.uniform_numbers, traced.uniform_count);
 }
 
-static void warn_of_plain_text(const struct sass_listing *listing)
+static void warn_of_plain_text(const struct sass_listing *part)
 {
     static atomic_bool warned;
-    if (listing->plain_reason && !atomic_exchange(&warned, true))
-        log_warning("instructions are shown without their modifiers: %s", listing->plain_reason);
+    if (part->plain_reason && !atomic_exchange(&warned, true))
+        log_warning("instructions are shown without their modifiers: %s", part->plain_reason);
 }
 
-static void describe_function(struct kernel_text *text, const struct cubin_function *function,
-                              const struct sass_listing *listing)
+static void describe_function(struct kernel_listing *listing, const struct cubin_function *function,
+                              const struct sass_listing *part)
 {
     const struct config *config = session_config();
-    const struct sass_arch *arch = sass_arch_find(text->facts.sm_family);
-    struct trace_instruction *instructions = text->instructions + text->facts.instruction_count;
-    for (size_t i = config->instr_begin; i < listing->count && i < config->instr_end; i++) {
+    const struct sass_arch *arch = sass_arch_find(listing->info.sm_family);
+    struct trace_instruction *instructions =
+        listing->instructions + listing->info.instruction_count;
+    for (size_t i = config->instr_begin; i < part->count && i < config->instr_end; i++) {
         struct sass_word word;
         memcpy(&word, function->code + i * sizeof word, sizeof word);
-        describe_instruction(arch, word, listing->lines[i], &instructions[i]);
+        describe_instruction(arch, word, part->lines[i], &instructions[i]);
     }
-    text->facts.instruction_count += listing->count;
-    warn_of_plain_text(listing);
+    listing->info.instruction_count += part->count;
+    warn_of_plain_text(part);
 }
 
-static struct kernel_text *new_text(const struct kernel *kernel, struct buffer *requests)
+static struct kernel_listing *new_listing(const struct kernel *kernel, struct buffer *requests)
 {
     const struct twin_code *code = &kernel->twin->code;
-    struct kernel_text *text =
-        calloc(1, sizeof *text + code->function_count * sizeof *text->listings);
-    if (!text)
+    struct kernel_listing *listing =
+        calloc(1, sizeof *listing + code->function_count * sizeof *listing->parts);
+    if (!listing)
         return NULL;
-    text->facts = kernel->facts;
-    text->facts.instructions = text->instructions =
-        calloc(code->instruction_count, sizeof *text->instructions);
-    text->listing_count = code->function_count;
+    listing->info = kernel->info;
+    listing->info.instructions = listing->instructions =
+        calloc(code->instruction_count, sizeof *listing->instructions);
+    listing->part_count = code->function_count;
     for (size_t i = 0; i < code->function_count; i++) {
         struct sass_listing_request request = {
-            sass_arch_find(text->facts.sm_family), code->functions[i]->code,
-            code->functions[i]->code_size / SASS_WORD_BYTES, &text->listings[i]};
+            sass_arch_find(listing->info.sm_family), code->functions[i]->code,
+            code->functions[i]->code_size / SASS_WORD_BYTES, &listing->parts[i]};
         buffer_append(requests, &request, sizeof request);
     }
-    return text;
+    return listing;
 }
 
-static struct kernel_text *finish_text(const struct kernel *kernel, struct kernel_text *text)
+static struct kernel_listing *finish_listing(const struct kernel *kernel,
+                                             struct kernel_listing *listing)
 {
-    bool ok = text && text->instructions;
-    for (size_t i = 0; ok && i < text->listing_count; i++) {
-        ok = text->listings[i].lines != NULL;
+    bool ok = listing && listing->instructions;
+    for (size_t i = 0; ok && i < listing->part_count; i++) {
+        ok = listing->parts[i].lines != NULL;
         if (ok)
-            describe_function(text, kernel->twin->code.functions[i], &text->listings[i]);
+            describe_function(listing, kernel->twin->code.functions[i], &listing->parts[i]);
     }
     if (!ok) {
-        kernel_text_free(text);
+        kernel_listing_free(listing);
         return NULL;
     }
-    if (session_config()->dump_cubin && cubin_dump(kernel, &text->cubin_path))
-        text->facts.cubin_path = text->cubin_path.shown;
-    delays_log(kernel, &text->facts);
-    return text;
+    if (session_config()->dump_cubin && cubin_dump(kernel, &listing->cubin_path))
+        listing->info.cubin_path = listing->cubin_path.shown;
+    delays_log(kernel, &listing->info);
+    return listing;
 }
 
 /* Takes the oldest kernels that are waiting. With the lock held. */
@@ -129,7 +131,7 @@ static size_t take_batch(struct kernel *batch[BATCH_KERNELS])
     for (; first_waiting && count < BATCH_KERNELS && instructions < BATCH_INSTRUCTIONS; count++) {
         batch[count] = first_waiting;
         instructions += first_waiting->twin->code.instruction_count;
-        first_waiting = first_waiting->next_without_text;
+        first_waiting = first_waiting->next_unlisted;
     }
     return count;
 }
@@ -138,18 +140,18 @@ static size_t take_batch(struct kernel *batch[BATCH_KERNELS])
 static void make_batch(void)
 {
     struct kernel *batch[BATCH_KERNELS];
-    struct kernel_text *texts[BATCH_KERNELS];
+    struct kernel_listing *listings[BATCH_KERNELS];
     struct buffer requests = {0};
     size_t count = take_batch(batch);
     pthread_mutex_unlock(&lock);
     for (size_t i = 0; i < count; i++)
-        texts[i] = new_text(batch[i], &requests);
+        listings[i] = new_listing(batch[i], &requests);
     sass_listings_create((const struct sass_listing_request *)requests.data,
                          requests.size / sizeof(struct sass_listing_request));
     buffer_free(&requests);
     for (size_t i = 0; i < count; i++) {
-        batch[i]->text = finish_text(batch[i], texts[i]);
-        batch[i]->is_text_done = true;
+        batch[i]->listing = finish_listing(batch[i], listings[i]);
+        batch[i]->is_listed = true;
         kernel_release(batch[i]);
     }
     pthread_mutex_lock(&lock);
@@ -159,24 +161,24 @@ static void make_batch(void)
 /* Returns whether the kernel is new to the queue. */
 static bool enqueue(struct kernel *kernel)
 {
-    if (kernel->text_requested)
+    if (kernel->is_listing_requested)
         return false;
     pthread_mutex_lock(&lock);
-    bool is_new = !atomic_exchange(&kernel->text_requested, true);
+    bool is_new = !atomic_exchange(&kernel->is_listing_requested, true);
     if (is_new) {
-        *(first_waiting ? &last_waiting->next_without_text : &first_waiting) = kernel;
+        *(first_waiting ? &last_waiting->next_unlisted : &first_waiting) = kernel;
         last_waiting = kernel_hold(kernel);
     }
     pthread_mutex_unlock(&lock);
     return is_new;
 }
 
-const struct trace_kernel *kernel_text_get(struct kernel *kernel)
+const struct trace_kernel *kernel_listing_get(struct kernel *kernel)
 {
-    if (!kernel->is_text_done) {
+    if (!kernel->is_listed) {
         enqueue(kernel);
         pthread_mutex_lock(&lock);
-        while (!kernel->is_text_done) {
+        while (!kernel->is_listed) {
             if (first_waiting)
                 make_batch();
             else
@@ -184,7 +186,7 @@ const struct trace_kernel *kernel_text_get(struct kernel *kernel)
         }
         pthread_mutex_unlock(&lock);
     }
-    return kernel->text ? &kernel->text->facts : NULL;
+    return kernel->listing ? &kernel->listing->info : NULL;
 }
 
 static void run_prefetch(struct job *job)
@@ -196,7 +198,7 @@ static void run_prefetch(struct job *job)
     pthread_mutex_unlock(&lock);
 }
 
-void kernel_text_prefetch(struct kernel *kernel)
+void kernel_listing_prefetch(struct kernel *kernel)
 {
     struct job *job = enqueue(kernel) ? malloc(sizeof *job) : NULL;
     if (!job)

@@ -5,9 +5,9 @@
 #include "inject/kernel/kernel.h"
 
 /* Starts the work on another thread. */
-void kernel_text_prefetch(struct kernel *kernel);
+void kernel_listing_prefetch(struct kernel *kernel);
 
-/* The kernel's facts with their table; it waits for that if need be. NULL if memory runs out. */
-const struct trace_kernel *kernel_text_get(struct kernel *kernel);
+/* The kernel's info with their table; it waits for that if need be. NULL if memory runs out. */
+const struct trace_kernel *kernel_listing_get(struct kernel *kernel);
 
-void kernel_text_free(struct kernel_text *text);
+void kernel_listing_free(struct kernel_listing *listing);

@@ -108,11 +108,11 @@ static bool build_image(const struct kernel *kernel, struct twin *twin, struct b
 static bool load(const struct kernel *kernel, struct twin *twin, const struct buffer *image,
                  struct collector *collector, struct error *err)
 {
-    collector_watch_load(collector, kernel->facts.unmangled_name);
+    collector_watch_load(collector, kernel->info.unmangled_name);
     modules_ignore(true);
     bool ok = DRIVER_CALL(err, cuModuleLoadData, &twin->module, image->data) &&
               DRIVER_CALL(err, cuModuleGetFunction, &twin->function, twin->module,
-                          kernel->facts.mangled_name);
+                          kernel->info.mangled_name);
     modules_ignore(false);
     collector_watch_load(collector, NULL);
     return ok;

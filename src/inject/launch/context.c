@@ -162,7 +162,7 @@ static void prepare(struct context *context, struct kernel *kernel)
         kernel->twin = NULL;
     }
     if (kernel->twin)
-        log_debug("%s: %u instructions, %u probes, ready in %.2f ms", kernel->facts.mangled_name,
+        log_debug("%s: %u instructions, %u probes, ready in %.2f ms", kernel->info.mangled_name,
                   kernel->twin->code.instruction_count, kernel->twin->code.probe_count,
                   (double)(monotonic_now() - start) / 1e6);
     else

@@ -83,7 +83,7 @@ static void save_dump(void)
 static void add_to_dump(struct kernel *kernel)
 {
     const struct twin_code *code = &kernel->twin->code;
-    const struct trace_kernel *described = kernel_text_get(kernel);
+    const struct trace_kernel *described = kernel_listing_get(kernel);
     bool has_grown = false;
     pthread_mutex_lock(&dump_lock);
     dump.text.failed |= !described;
@@ -106,7 +106,7 @@ static void report_replay(const struct kernel *kernel)
             has_matched = true;
         if (plan->mismatch)
             log_warning("the delay file does not fit %.200s: %s",
-                        i == 0 ? kernel->facts.unmangled_name : plan->entry.name, plan->mismatch);
+                        i == 0 ? kernel->info.unmangled_name : plan->entry.name, plan->mismatch);
     }
 }
 
@@ -114,7 +114,7 @@ static void report_cluster(const struct kernel *kernel, const uint32_t cluster[3
 {
     static atomic_bool has_warned;
     uint32_t size = cluster[0] * cluster[1] * cluster[2];
-    const char *name = kernel->facts.unmangled_name;
+    const char *name = kernel->info.unmangled_name;
     log_info("[CLUSTER] %skernel=%s cluster_dim=(%u,%u,%u) size=%u - %s",
              size > 1 ? "" : "WARNING: ", name, cluster[0], cluster[1], cluster[2], size,
              size > 1 ? "each point delays one CTA of every cluster" : "nothing is delayed");

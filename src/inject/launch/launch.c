@@ -48,17 +48,17 @@ bool stream_is_capturing(CUstream stream)
     return driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-static void find_cluster(struct trace_launch *facts, struct kernel *kernel,
+static void find_cluster(struct trace_launch *info, struct kernel *kernel,
                          const struct launch_shape *shape, enum launch_source source)
 {
-    memcpy(facts->cluster, shape->cluster, sizeof facts->cluster);
+    memcpy(info->cluster, shape->cluster, sizeof info->cluster);
     if (source != LAUNCH_IN_BODY)
-        launch_require_cluster(kernel, facts->cluster);
-    facts->cluster_source = shape->cluster[0]   ? CLUSTER_SOURCE_LAUNCH
-                            : facts->cluster[0] ? CLUSTER_SOURCE_FUNCTION
-                                                : CLUSTER_SOURCE_UNKNOWN;
+        launch_require_cluster(kernel, info->cluster);
+    info->cluster_source = shape->cluster[0]  ? CLUSTER_SOURCE_LAUNCH
+                           : info->cluster[0] ? CLUSTER_SOURCE_FUNCTION
+                                              : CLUSTER_SOURCE_UNKNOWN;
     for (int axis = 0; axis < 3; axis++)
-        facts->cluster[axis] = (uint32_t)max_u64(facts->cluster[axis], 1);
+        info->cluster[axis] = (uint32_t)max_u64(info->cluster[axis], 1);
 }
 
 void launch_begin(struct launch *launch, struct context *context, struct kernel *kernel,
@@ -68,34 +68,34 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     *launch = (struct launch){
         .context = context,
         .kernel = kernel,
-        .facts.kernel = &kernel->facts,
-        .facts.context = (uintptr_t)context->handle,
-        .facts.launch_id = atomic_fetch_add(&launch_count, 1),
-        .facts.shared_dynamic = shape->shared_bytes,
+        .info.kernel = &kernel->info,
+        .info.context = (uintptr_t)context->handle,
+        .info.launch_id = atomic_fetch_add(&launch_count, 1),
+        .info.shared_dynamic = shape->shared_bytes,
     };
-    memcpy(launch->facts.grid, shape->grid, sizeof shape->grid);
-    memcpy(launch->facts.block, shape->block, sizeof shape->block);
+    memcpy(launch->info.grid, shape->grid, sizeof shape->grid);
+    memcpy(launch->info.block, shape->block, sizeof shape->block);
     bool is_admitted = kernel->is_selected && (source == LAUNCH_IN_BODY || regions_admit_launch());
     uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, is_admitted);
     bool is_empty = volume(shape->grid) * volume(shape->block) == 0; /* the driver refuses it */
     launch->is_selected = is_admitted && !is_empty &&
-                          range_has(config->launches, launch->facts.launch_id) &&
+                          range_has(config->launches, launch->info.launch_id) &&
                           range_has(config->iterations, iteration);
     launch->has_selected_future = kernel->is_selected &&
-                                  launch->facts.launch_id < config->launches.last &&
+                                  launch->info.launch_id < config->launches.last &&
                                   iteration + is_admitted <= config->iterations.last;
 
     if (!kernel->was_launched && !atomic_exchange(&kernel->was_launched, true))
-        unmatched_see_kernel(kernel->facts.mangled_name);
-    unmatched_see_launch(&launch->facts, is_admitted, launch->is_selected);
+        unmatched_see_kernel(kernel->info.mangled_name);
+    unmatched_see_launch(&launch->info, is_admitted, launch->is_selected);
 
     bool gets_trace = launch->is_selected && !config_profiles(config);
     if (gets_trace)
-        find_cluster(&launch->facts, kernel, shape, source);
+        find_cluster(&launch->info, kernel, shape, source);
     if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
-        launch->facts.callstack = callstack_capture();
-    launch_log_write(&launch->facts, stream, source != LAUNCH_DIRECT);
-    stream_hooks_add_launch((CUstream)stream, launch->facts.launch_id, launch->is_selected);
+        launch->info.callstack = callstack_capture();
+    launch_log_write(&launch->info, stream, source != LAUNCH_DIRECT);
+    stream_hooks_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
 }
 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
@@ -163,16 +163,16 @@ static uint64_t count_selected(struct range range, uint64_t count)
 static bool expect_events(struct launch *launch, uint32_t route)
 {
     const struct config *config = session_config();
-    uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->facts.grid)) *
-                     count_selected(config->warps, launch_warps_per_cta(&launch->facts));
+    uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->info.grid)) *
+                     count_selected(config->warps, launch_warps_per_cta(&launch->info));
     struct output *output = NULL;
     if (launch->is_selected) {
-        kernel_text_prefetch(launch->kernel);
-        delays_before_launch(launch->kernel, &launch->facts);
-        output = output_new(launch->kernel, &launch->facts);
+        kernel_listing_prefetch(launch->kernel);
+        delays_before_launch(launch->kernel, &launch->info);
+        output = output_new(launch->kernel, &launch->info);
     }
     if (output)
-        launch->facts.callstack = (struct trace_callstack){0};
+        launch->info.callstack = (struct trace_callstack){0};
 
     if (warps == 0) {
         if (output)
@@ -195,8 +195,8 @@ struct expectation launch_expect(struct launch *launch, uint32_t route)
         return (struct expectation){is_expected ? launch->context->collector : NULL,
                                     .route = route};
     }
-    uint64_t threads = (uint64_t)(volume(launch->facts.grid) * volume(launch->facts.block));
-    kernel_text_prefetch(kernel);
+    uint64_t threads = (uint64_t)(volume(launch->info.grid) * volume(launch->info.block));
+    kernel_listing_prefetch(kernel);
     profile_expect(kernel->profile, threads);
     return (struct expectation){.profile = kernel->profile, .threads = threads};
 }
@@ -214,13 +214,13 @@ void launch_decline(const struct launch *launch, const char *reason)
     struct kernel *kernel = launch->kernel;
     struct context *context = launch->context;
     const char *failure = context->failure;
-    stream_hooks_decline_launch(launch->facts.launch_id);
+    stream_hooks_decline_launch(launch->info.launch_id);
     if (failure && !atomic_exchange(&context->failure_reported, true))
         log_warning("every kernel on GPU %d runs untraced: %s", context->device.ordinal, failure);
     if (!failure && !atomic_exchange(&kernel->decline_reported, true))
-        log_warning("%.200s runs untraced: %s", kernel->facts.unmangled_name, reason);
+        log_warning("%.200s runs untraced: %s", kernel->info.unmangled_name, reason);
     manifest_write(&(struct manifest_entry){
-        .launch = &launch->facts,
+        .launch = &launch->info,
         .device = kernel->device.ordinal,
         .device_uuid = kernel->device.uuid,
         .declined = reason,
@@ -229,5 +229,5 @@ void launch_decline(const struct launch *launch, const char *reason)
 
 void launch_end(struct launch *launch)
 {
-    callstack_free(&launch->facts.callstack);
+    callstack_free(&launch->info.callstack);
 }

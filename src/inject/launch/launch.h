@@ -21,7 +21,7 @@ enum launch_source {
 struct launch {
     struct context *context;
     struct kernel *kernel;
-    struct trace_launch facts;
+    struct trace_launch info;
     bool is_selected;
     bool has_selected_future; /* a later launch of its kernel may be selected */
 };

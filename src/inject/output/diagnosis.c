@@ -39,7 +39,7 @@ static bool explain(const struct launch_files *files, const struct analysis *ana
     const struct kernel *kernel = files->kernel;
     struct error ignored;
     struct kernel_code *code =
-        kernel_code_new(kernel->image->cubin, kernel->facts.mangled_name, &ignored);
+        kernel_code_new(kernel->image->cubin, kernel->info.mangled_name, &ignored);
     struct launch_end end = {
         .cause = cause,
         .code = code,

@@ -116,18 +116,18 @@ static void put_session(void)
     buffer_free(&strings);
 }
 
-static void put_kernel_facts(struct kernel *kernel)
+static void put_kernel_info(struct kernel *kernel)
 {
     const struct twin_code *code = &kernel->twin->code;
     if (!kernel->image->journal_id)
         kernel->image->journal_id = ++last_id;
     kernel->journal_id = ++last_id;
 
-    struct kernel_message message = {kernel->facts, kernel->device, *code,
+    struct kernel_message message = {kernel->info, kernel->device, *code,
                                      kernel->image->journal_id};
     struct buffer strings = {0};
-    add_string(&strings, kernel->facts.mangled_name);
-    add_string(&strings, kernel->facts.unmangled_name);
+    add_string(&strings, kernel->info.mangled_name);
+    add_string(&strings, kernel->info.unmangled_name);
     for (size_t i = 0; i < code->function_count; i++)
         add_string(&strings, code->functions[i]->name);
     struct span parts[] = {
@@ -149,7 +149,7 @@ static void put_kernel(struct kernel *kernel, bool needs_cubin)
     if (last_id == 0)
         put_session();
     if (!kernel->journal_id)
-        put_kernel_facts(kernel);
+        put_kernel_info(kernel);
     if (needs_cubin && !image->is_in_journal)
         put_message(MESSAGE_IMAGE, image->journal_id, &ARRAY_PART(image->bytes, image->size), 1);
     image->is_in_journal |= needs_cubin;

@@ -49,7 +49,7 @@ struct message_header {
 /* Then the plan's sites, steps and values, the stretches, and as strings the two names and those of
    the functions. */
 struct kernel_message {
-    struct trace_kernel facts;
+    struct trace_kernel info;
     struct device device;
     struct twin_code code;
     uint64_t image_id;

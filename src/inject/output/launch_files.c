@@ -79,7 +79,7 @@ bool launch_files_wants_records(const struct launch_files *files)
 void launch_files_open(struct launch_files *files)
 {
     const struct config *config = session_config();
-    const struct trace_kernel *described = kernel_text_get(files->kernel);
+    const struct trace_kernel *described = kernel_listing_get(files->kernel);
     if (!described) {
         trace_file_stop(&files->traces[TRACE_CHOSEN], "memory ran out");
         return;

@@ -30,7 +30,7 @@ struct batch {
     struct output *output;
     uint64_t number;
     struct buffer words;
-    struct loans loans;
+    struct deferred_copies copies;
     struct launch_batch wire;
     bool is_last;
     bool wants_status;
@@ -154,7 +154,7 @@ static void write_batch(struct job *job)
 {
     struct batch *batch = (struct batch *)job;
     struct output *output = batch->output;
-    loans_repay(&batch->loans, &batch->words);
+    deferred_copies_complete(&batch->copies, &batch->words);
     number_records(output, batch);
     launch_files_encode(&output->files, &batch->wire);
     turns_await(&output->appending, batch->number);
@@ -271,15 +271,16 @@ void output_add_runs(struct output *output, uint64_t timestamp, const char *runs
     output_flush(output);
 }
 
-bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery)
+bool output_defer(struct output *output, struct chunk_returns *returns,
+                  const struct delivery *delivery)
 {
-    if (output->is_text || output->is_in_journal || !lender_can_spare(lender, delivery) ||
+    if (output->is_text || output->is_in_journal || !chunk_returns_can_spare(returns, delivery) ||
         !launch_files_wants_records(&output->files))
         return false;
     if (!output->filling)
         start_batch(output);
     struct batch *batch = output->filling;
-    if (!batch || !loans_add(&batch->loans, lender, delivery, &batch->words))
+    if (!batch || !deferred_copies_add(&batch->copies, returns, delivery, &batch->words))
         return false;
     if (batch->words.size >= BATCH_BYTES)
         submit(output, batch);

@@ -24,7 +24,8 @@ void output_add_runs(struct output *output, uint64_t timestamp, const char *runs
 
 /* Takes a warp's events with their chunk, which a worker will give back. False if they have to be
  * copied. */
-bool output_borrow(struct output *output, struct lender *lender, const struct delivery *delivery);
+bool output_defer(struct output *output, struct chunk_returns *returns,
+                  const struct delivery *delivery);
 
 /* After either. Returns whether the events were the first since the last flush. */
 bool output_mark_unflushed(struct output *output);

@@ -54,10 +54,10 @@ static void name_rows(struct profile *report, const struct trace_kernel *text,
 static bool write_report(struct kernel *kernel, struct profile_counts *list, bool is_last,
                          struct error *err)
 {
-    const struct trace_kernel *text = kernel_text_get(kernel);
+    const struct trace_kernel *text = kernel_listing_get(kernel);
     struct profile report = {
-        .mangled_name = kernel->facts.mangled_name,
-        .unmangled_name = kernel->facts.unmangled_name,
+        .mangled_name = kernel->info.mangled_name,
+        .unmangled_name = kernel->info.unmangled_name,
     };
     if (!text || !(report.rows = calloc(text->instruction_count, sizeof *report.rows)))
         return fail_memory(err);
@@ -75,7 +75,7 @@ static bool write_report(struct kernel *kernel, struct profile_counts *list, boo
     struct output_path path = {0};
     struct buffer json = {0};
     kernel_file_name(kernel, "", "_profile.json", name);
-    profile_write(&report, kernel->facts.checksum, &json);
+    profile_write(&report, kernel->info.checksum, &json);
     bool ok = json.failed ? fail_memory(err)
                           : session_path(name, &path, err) &&
                                 file_replace(path.open, json.data, json.size, err);
@@ -101,7 +101,7 @@ bool profile_reports_write(struct profile_counts *list, bool is_last)
         struct error err;
         if (!write_report(counts->kernel, list, is_last, &err))
             log_unchecked("the profile of %.100s was not written: %s",
-                          counts->kernel->facts.unmangled_name, err.message);
+                          counts->kernel->info.unmangled_name, err.message);
     }
     return has_any;
 }
