@@ -31,7 +31,7 @@ static void finish(void)
     if (session_is_forked())
         return;
     hooks_stop();
-    contexts_settle("the kernel had faulted, or was still running, when the program ended");
+    contexts_settle((struct stop){STOP_PROCESS_EXIT, REASON_PROGRAM_ENDED});
     outputs_wait();
     progress_end();
     watchdog_await_signal();
@@ -51,6 +51,7 @@ static void start(void)
         fflush(NULL);
         _exit(1);
     }
+    watchdogs_start(contexts_settle);
     if (!driver_load(&err) || !hooks_install(&err)) {
         log_unchecked("nothing is traced: %s", err.message);
         return;
@@ -92,5 +93,5 @@ bool cutracer_flush(void)
     bool all_ended = contexts_flush();
     outputs_wait();
     /* A program that went on would be ended in the middle of something else. */
-    return all_ended && !watchdog_verdict();
+    return all_ended && !watchdog_is_ending_process();
 }

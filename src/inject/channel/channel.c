@@ -207,6 +207,7 @@ bool channel_peek(const struct channel *channel, uint32_t chunk, struct delivery
     if (!channel->states[chunk].offered || route_of(channel, chunk) == 0)
         return false;
     describe(channel, chunk, channel->chunk_size / sizeof(uint32_t), delivery);
+    delivery->is_open = true;
     return true;
 }
 

@@ -34,6 +34,7 @@ struct delivery {
     const uint32_t *events;
     size_t word_count;
     bool warp_ended;
+    bool is_open; /* the warp still holds the chunk */
 };
 
 size_t channel_block_size(uint32_t chunk_size, uint32_t chunk_count);

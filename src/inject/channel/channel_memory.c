@@ -3,8 +3,10 @@
 #include "base/util.h"
 #include "config/probes.h"
 #include "inject/process/session.h"
+#include "rewrite/rewrite.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 

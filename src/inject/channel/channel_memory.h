@@ -1,7 +1,8 @@
 /* The memory behind a context's channel. */
 #pragma once
 
-#include "inject/channel/collector.h"
+#include "driver/driver.h"
+#include "inject/channel/channel.h"
 
 struct channel_memory {
     void *block; /* ours, not the driver's, so that it outlives the context */

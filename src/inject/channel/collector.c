@@ -3,7 +3,6 @@
 #include "base/id_map.h"
 #include "base/threads.h"
 #include "base/util.h"
-#include "inject/hang/watchdog.h"
 #include "inject/process/session.h"
 
 #include <stdatomic.h>
@@ -28,10 +27,10 @@ enum {
 
 /* A launch whose warps have not all ended. */
 struct expected {
-    struct output *output;
+    struct event_sink *sink;
     uint64_t warps_left;
     struct expected *next; /* on the same route */
-    struct hang_monitor monitor;
+    bool is_unflushed;
 };
 
 struct collector {
@@ -41,11 +40,12 @@ struct collector {
     _Atomic uint64_t chunks_taken;
     _Atomic uint64_t warps_ended;
 
-    /* Held by whichever thread is draining the channel. The gate makes them take turns. */
+    /* Held by whichever thread is draining the channel. The gate keeps one from starving another.
+     */
     pthread_mutex_t drain_lock;
     pthread_mutex_t drain_gate;
 
-    pthread_mutex_t lock; /* never held while an output may block */
+    pthread_mutex_t lock; /* never held while a sink may block */
     pthread_cond_t wake;
     pthread_cond_t round_ended;
     struct id_map routes; /* to the oldest struct expected */
@@ -53,7 +53,7 @@ struct collector {
     bool is_settled; /* so open routes begin no more runs */
     uint64_t rounds;
     unsigned waiters;
-    const char *abandon_reason;
+    struct stop pending_stop; /* for which the thread is to abandon every launch */
     bool abandoned_some;
     bool stopping;
     bool is_asleep;
@@ -64,8 +64,8 @@ struct collector {
     uint64_t last_sweep; /* the thread's own */
 
     /* Under the drain lock. */
-    struct id_map started; /* launches that have received events, by their address */
-    struct watchdog watchdog;
+    struct id_map unflushed; /* struct expected, by its address */
+    struct supervisor *supervisor;
     struct chunk_returns returns;
 };
 
@@ -77,14 +77,13 @@ uint32_t collector_new_route(struct collector *collector)
     return route;
 }
 
-bool collector_expect(struct collector *collector, uint32_t route, struct output *output,
+bool collector_expect(struct collector *collector, uint32_t route, struct event_sink *sink,
                       uint64_t warp_count)
 {
     struct expected *launch = malloc(sizeof *launch);
     if (!launch)
         return false;
-    *launch = (struct expected){
-        output, warp_count, NULL, {.watchdog = &collector->watchdog, .output = output}};
+    *launch = (struct expected){.sink = sink, .warps_left = warp_count};
 
     pthread_mutex_lock(&collector->lock);
     struct expected *last = id_map_get(&collector->routes, route);
@@ -115,8 +114,8 @@ void collector_cancel(struct collector *collector, uint32_t route)
         id_map_remove(&collector->routes, route);
     pthread_mutex_unlock(&collector->lock);
 
-    if (last)
-        output_discard(last->output);
+    if (last && last->sink)
+        last->sink->discard(last->sink);
     free(last);
 }
 
@@ -150,7 +149,7 @@ static struct expected *current_launch(struct collector *collector, uint32_t rou
     return launch;
 }
 
-static void end_launch(struct collector *collector, uint32_t route, const char *incomplete)
+static void end_launch(struct collector *collector, uint32_t route, struct stop stop)
 {
     pthread_mutex_lock(&collector->lock);
     struct expected *launch = id_map_remove(&collector->routes, route);
@@ -160,33 +159,22 @@ static void end_launch(struct collector *collector, uint32_t route, const char *
     if (!launch)
         return;
 
-    id_map_remove(&collector->started, (uintptr_t)launch->output);
-    if (launch->output) {
-        monitor_end(&launch->monitor, incomplete != NULL);
-        output_finish(launch->output, incomplete);
-    }
+    id_map_remove(&collector->unflushed, (uintptr_t)launch);
+    if (launch->sink)
+        launch->sink->end(launch->sink, stop);
     free(launch);
 }
 
-/* Returns whether the chunk was outstanding, which it can be only if there is a `returns`. */
+/* Returns whether the sink keeps the chunk. */
 static bool pass_on(struct collector *collector, struct expected *launch,
                     const struct delivery *delivery, struct chunk_returns *returns)
 {
-    struct output *output = launch->output;
-    if (!output)
+    if (!launch->sink)
         return false;
-    struct delivery kept = *delivery;
-    monitor_filter(&launch->monitor, &kept);
-    if (kept.word_count == 0)
-        return false;
-
-    bool is_lent =
-        returns && kept.events == delivery->events && output_defer(output, returns, delivery);
-    if (!is_lent)
-        output_add(output, kept.warp, kept.events, kept.word_count);
-    if (output_mark_unflushed(output))
-        id_map_put(&collector->started, (uintptr_t)output, output);
-    return is_lent;
+    if (!launch->is_unflushed)
+        id_map_put(&collector->unflushed, (uintptr_t)launch, launch);
+    launch->is_unflushed = true;
+    return launch->sink->take(launch->sink, delivery, returns);
 }
 
 static void begin_draining(struct collector *collector)
@@ -221,13 +209,25 @@ static uint32_t drain_round(struct collector *collector)
         chunk_returns_reclaim(&collector->returns);
         ended += delivery.warp_ended;
         if (launch && delivery.warp_ended && --launch->warps_left == 0) {
-            end_launch(collector, route, NULL);
+            end_launch(collector, route, (struct stop){0});
             launch = NULL;
         }
     }
     collector->chunks_taken += count;
     collector->warps_ended += ended;
     return count;
+}
+
+static void flush_sinks(struct collector *collector)
+{
+    for (size_t i = 0; i < collector->unflushed.capacity; i++) {
+        struct expected *launch = collector->unflushed.slots[i].value;
+        if (!launch)
+            continue;
+        launch->is_unflushed = false;
+        launch->sink->flush(launch->sink);
+    }
+    id_map_free(&collector->unflushed);
 }
 
 /* Passes on what the previous sweep saw in the chunks that warps still hold. A round lies between
@@ -240,24 +240,18 @@ static void sweep(struct collector *collector, bool warps_may_run)
         if (!channel_peek(channel, chunk, &delivery))
             continue;
         struct expected *launch = current_launch(collector, delivery.route);
-        if (!launch || !launch->output)
+        if (!launch || !launch->sink)
             continue;
 
         uint32_t *seen = channel_words_seen(channel, chunk);
-        size_t visible = output_measure(launch->output, delivery.events, delivery.word_count);
-        if (warps_may_run)
-            visible = monitor_settled_words(&launch->monitor, delivery.events, visible);
+        size_t visible = launch->sink->measure(launch->sink, delivery.events, delivery.word_count,
+                                               warps_may_run);
         delivery.word_count = min_u64(*seen, visible);
-        monitor_note_sweep(&launch->monitor, &delivery);
         pass_on(collector, launch, &delivery, NULL);
         channel_consume(channel, chunk, delivery.word_count);
         *seen = (uint32_t)(visible - delivery.word_count);
     }
-    for (size_t i = 0; i < collector->started.capacity; i++) {
-        if (collector->started.slots[i].value)
-            output_flush(collector->started.slots[i].value);
-    }
-    id_map_free(&collector->started);
+    flush_sinks(collector);
 }
 
 static bool any_route(struct collector *collector, uint32_t *route)
@@ -273,16 +267,16 @@ static bool any_route(struct collector *collector, uint32_t *route)
     return found;
 }
 
-static bool abandon_launches(struct collector *collector, const char *reason)
+static bool abandon_launches(struct collector *collector, struct stop stop)
 {
-    bool warps_may_run = reason == watchdog_verdict();
+    bool warps_may_run = stop_is_hang(stop.kind);
     sweep(collector, warps_may_run);
     drain_round(collector);
     sweep(collector, warps_may_run);
     bool some = false;
     for (uint32_t route; any_route(collector, &route); some = true)
-        end_launch(collector, route, reason);
-    watchdog_report_queue(&collector->watchdog, reason);
+        end_launch(collector, route, stop);
+    collector->supervisor->note_abandoned(collector->supervisor, stop);
     return some;
 }
 
@@ -299,15 +293,15 @@ static void warn_of_slow_load(struct collector *collector, uint64_t now)
 /* With the lock held. Returns whether there is anything to sweep. */
 static bool end_round(struct collector *collector, uint64_t nap)
 {
-    if (collector->abandon_reason) {
-        const char *reason = collector->abandon_reason;
+    if (collector->pending_stop.kind != STOP_NONE) {
+        struct stop stop = collector->pending_stop;
         pthread_mutex_unlock(&collector->lock);
         begin_draining(collector);
-        bool some = abandon_launches(collector, reason);
+        bool some = abandon_launches(collector, stop);
         end_draining(collector);
         pthread_mutex_lock(&collector->lock);
         collector->abandoned_some |= some;
-        collector->abandon_reason = NULL;
+        collector->pending_stop = (struct stop){0};
     }
     collector->rounds++;
     pthread_cond_broadcast(&collector->round_ended);
@@ -333,17 +327,17 @@ static void *collect(void *argument)
         begin_draining(collector);
         bool was_empty = drain_round(collector) == 0;
         nap = was_empty ? min_u64(nap + nap / 4 + SHORTEST_NAP, LONGEST_NAP) : 0;
-        const char *verdict = NULL;
+        struct stop verdict = {0};
         if (monotonic_now() >= collector->last_sweep + SWEEP_INTERVAL) {
             sweep(collector, true);
-            verdict = watchdog_check(&collector->watchdog);
+            verdict = collector->supervisor->check(collector->supervisor);
             collector->last_sweep = monotonic_now();
         }
         end_draining(collector);
 
         pthread_mutex_lock(&collector->lock);
-        if (verdict)
-            collector->abandon_reason = verdict;
+        if (verdict.kind != STOP_NONE)
+            collector->pending_stop = verdict;
         if (!end_round(collector, nap)) {
             collector->last_sweep = monotonic_now();
             nap = 0;
@@ -354,7 +348,8 @@ static void *collect(void *argument)
     return NULL;
 }
 
-struct collector *collector_start(const struct channel *channel, struct error *err)
+struct collector *collector_start(const struct channel *channel, struct supervisor *supervisor,
+                                  struct error *err)
 {
     struct collector *collector = malloc(sizeof *collector);
     if (!collector) {
@@ -363,6 +358,7 @@ struct collector *collector_start(const struct channel *channel, struct error *e
     }
     *collector = (struct collector){
         .channel = *channel,
+        .supervisor = supervisor,
         .drain_lock = PTHREAD_MUTEX_INITIALIZER,
         .drain_gate = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -391,7 +387,8 @@ void collector_watch_load(struct collector *collector, const char *kernel_name)
     pthread_mutex_unlock(&collector->lock);
 }
 
-/* With the lock held. The round under way may have begun too early, so this sees the next out. */
+/* With the lock held. The round under way may have begun before the call, so this waits for the end
+ * of the next one. */
 static void await_round(struct collector *collector)
 {
     collector->waiters++;
@@ -433,7 +430,7 @@ bool collector_flush(struct collector *collector)
     return all_ended;
 }
 
-bool collector_settle(struct collector *collector, const char *reason)
+bool collector_settle(struct collector *collector, struct stop stop)
 {
     pthread_mutex_lock(&collector->lock);
     if (collector->open_routes.count > 0)
@@ -450,7 +447,7 @@ bool collector_settle(struct collector *collector, const char *reason)
     }
     collector->is_settled = true;
     if (collector->routes.count > 0)
-        collector->abandon_reason = reason;
+        collector->pending_stop = stop;
     await_round(collector);
     bool all_ended = !collector->abandoned_some;
     pthread_mutex_unlock(&collector->lock);
@@ -474,7 +471,6 @@ void collector_free(struct collector *collector)
     }
     id_map_free(&collector->open_routes);
     id_map_free(&collector->routes);
-    id_map_free(&collector->started);
-    watchdog_free(&collector->watchdog);
+    id_map_free(&collector->unflushed);
     free(collector);
 }

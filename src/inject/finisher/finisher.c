@@ -22,8 +22,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define CUT_SHORT "the process ended before the launch was written"
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct journal_ring *ring;
 static struct buffer unread; /* the start of a message */
@@ -98,7 +96,7 @@ static void close_as_it_is(const struct open_launch *open, struct kernel *kernel
         .launch = launch,
         .device = kernel->device.ordinal,
         .device_uuid = kernel->device.uuid,
-        .incomplete = CUT_SHORT,
+        .incomplete = REASON_NOT_WRITTEN,
     };
     for (unsigned role = TRACE_ROLES; role-- > 0;)
         cut_back(&files, open->extents[role], role, &entry);
@@ -120,7 +118,8 @@ static void write_anew(const struct open_launch *open, struct output *output)
         output_add_runs(output, size_and_time[1], open->batches.data + at, size);
         at += size;
     }
-    output_finish(output, NULL);
+    struct event_sink *sink = output_sink(output);
+    sink->end(sink, (struct stop){0});
 }
 
 /* Returns whether the launch will be whole. */

@@ -1,24 +1,36 @@
 #include "inject/hang/monitor.h"
 
+#include "analysis/hang/loop_filter.h"
 #include "analysis/hang/warp_paths.h"
 #include "base/threads.h"
 #include "inject/hang/streams.h"
-#include "inject/hang/watchdog.h"
 #include "inject/output/last_events.h"
-#include "inject/output/launch_files.h"
 #include "inject/process/session.h"
 
-static const struct kernel *kernel_of(const struct hang_monitor *monitor)
+#include <stdlib.h>
+
+/* It holds no memory of its own until the launch begins. */
+struct hang_monitor {
+    struct event_sink sink;
+    struct event_sink *next;
+    struct launch_files *files;
+    struct watchdog *watchdog;
+    struct running_launch launch;
+    struct loop_filter filter;
+    struct id_map last_events; /* see last_events.h */
+};
+
+static const struct wire_plan *plan_of(const struct hang_monitor *monitor)
 {
-    return output_files(monitor->output)->kernel;
+    return &monitor->files->kernel->twin->code.plan;
 }
 
 static void begin(struct hang_monitor *monitor)
 {
-    monitor->began = monotonic_now();
-    monitor->filter.plan = &kernel_of(monitor)->twin->code.plan;
-    monitor->filter.launch = &output_files(monitor->output)->launch;
-    watchdog_add(monitor->watchdog, monitor);
+    monitor->launch.began = monotonic_now();
+    monitor->filter.plan = plan_of(monitor);
+    monitor->filter.launch = &monitor->files->launch;
+    watchdog_add(monitor->watchdog, &monitor->launch);
     if (session_config()->folds_loops)
         streams_begin_launch(monitor->filter.launch->launch_id);
 }
@@ -27,10 +39,10 @@ static void begin(struct hang_monitor *monitor)
 static struct decoded *code_of(struct hang_monitor *monitor)
 {
     struct decoded *code = &monitor->filter.code;
-    const struct twin_code *twin = &kernel_of(monitor)->twin->code;
+    const struct twin_code *twin = &monitor->files->kernel->twin->code;
     for (size_t i = 0; !code->arch && i < twin->function_count; i++)
         buffer_append(&code->words, twin->functions[i]->code, twin->functions[i]->code_size);
-    code->arch = sass_arch_find(kernel_of(monitor)->info.sm_family);
+    code->arch = sass_arch_find(monitor->files->kernel->info.sm_family);
     return code;
 }
 
@@ -64,23 +76,6 @@ static void keep_last_events(struct hang_monitor *monitor, struct delivery *deli
         delivery->word_count = 0;
 }
 
-void monitor_filter(struct hang_monitor *monitor, struct delivery *delivery)
-{
-    if (monitor->began == 0)
-        begin(monitor);
-    if (delivery->word_count == 0 && !delivery->warp_ended)
-        return;
-    if (delivery->warp_ended && monitor->parked.count > 0)
-        id_map_remove(&monitor->parked, delivery->warp);
-
-    /* A sweep can catch a warp between two chunks. */
-    monitor->holds_chunks |= !delivery->warp_ended;
-    monitor->watchdog->has_heard = true;
-    if (!session_config()->folds_loops || fold(monitor, delivery) || delivery->warp_ended)
-        monitor->watchdog->has_advanced = true;
-    keep_last_events(monitor, delivery);
-}
-
 /* NULL if there is no event. */
 static const struct wire_site *find_last_site(const struct wire_plan *plan, const uint32_t *events,
                                               size_t word_count)
@@ -93,11 +88,13 @@ static const struct wire_site *find_last_site(const struct wire_plan *plan, cons
 
 /* A warp can lose its GPU to another process between the halves of a probe. Only its next event
    shows that the values after the instruction have come. */
-size_t monitor_settled_words(const struct hang_monitor *monitor, const uint32_t *events,
-                             size_t word_count)
+static size_t measure(struct event_sink *sink, const uint32_t *events, size_t word_count,
+                      bool warp_may_run)
 {
-    const struct wire_plan *plan = &kernel_of(monitor)->twin->code.plan;
-    const struct wire_site *site = find_last_site(plan, events, word_count);
+    const struct hang_monitor *monitor = (struct hang_monitor *)sink;
+    word_count = monitor->next->measure(monitor->next, events, word_count, warp_may_run);
+    const struct wire_plan *plan = plan_of(monitor);
+    const struct wire_site *site = warp_may_run ? find_last_site(plan, events, word_count) : NULL;
     for (uint32_t i = 0; site && i < site->step_count; i++) {
         if (plan->steps[site->first_step + i].flags & WIRE_AFTER)
             return word_count - site->event_words;
@@ -107,7 +104,7 @@ size_t monitor_settled_words(const struct hang_monitor *monitor, const uint32_t 
 
 static bool ends_in_dependency_wait(struct hang_monitor *monitor, const struct delivery *delivery)
 {
-    const struct wire_plan *plan = &kernel_of(monitor)->twin->code.plan;
+    const struct wire_plan *plan = plan_of(monitor);
     const struct wire_site *site = find_last_site(plan, delivery->events, delivery->word_count);
     if (!site || site->step_count == 0)
         return false;
@@ -115,13 +112,50 @@ static bool ends_in_dependency_wait(struct hang_monitor *monitor, const struct d
     return decoded_at(code_of(monitor), last->opcode_id)->op == OP_ACQBULK;
 }
 
-void monitor_note_sweep(struct hang_monitor *monitor, const struct delivery *delivery)
+static void note_open_chunk(struct hang_monitor *monitor, const struct delivery *delivery)
 {
-    monitor->holds_chunks = true;
+    monitor->launch.holds_chunks = true;
     if (ends_in_dependency_wait(monitor, delivery))
-        id_map_put(&monitor->parked, delivery->warp, monitor);
+        id_map_put(&monitor->launch.parked, delivery->warp, monitor);
     else if (delivery->word_count > 0)
-        id_map_remove(&monitor->parked, delivery->warp);
+        id_map_remove(&monitor->launch.parked, delivery->warp);
+}
+
+/* Leaves in the delivery the events that are to be written now. They last until the next call. */
+static void filter(struct hang_monitor *monitor, struct delivery *delivery)
+{
+    if (monitor->launch.began == 0)
+        begin(monitor);
+    if (delivery->word_count == 0 && !delivery->warp_ended)
+        return;
+    if (delivery->warp_ended && monitor->launch.parked.count > 0)
+        id_map_remove(&monitor->launch.parked, delivery->warp);
+
+    /* A sweep can catch a warp between two chunks. */
+    monitor->launch.holds_chunks |= !delivery->warp_ended;
+    monitor->watchdog->has_heard = true;
+    if (!session_config()->folds_loops || fold(monitor, delivery) || delivery->warp_ended)
+        monitor->watchdog->has_advanced = true;
+    keep_last_events(monitor, delivery);
+}
+
+static bool take(struct event_sink *sink, const struct delivery *delivery,
+                 struct chunk_returns *returns)
+{
+    struct hang_monitor *monitor = (struct hang_monitor *)sink;
+    struct delivery kept = *delivery;
+    if (delivery->is_open)
+        note_open_chunk(monitor, delivery);
+    filter(monitor, &kept);
+    return kept.word_count > 0 &&
+           monitor->next->take(monitor->next, &kept,
+                               kept.events == delivery->events ? returns : NULL);
+}
+
+static void flush(struct event_sink *sink)
+{
+    struct event_sink *next = ((struct hang_monitor *)sink)->next;
+    next->flush(next);
 }
 
 static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
@@ -143,7 +177,7 @@ static void end_folding(struct hang_monitor *monitor)
         loop_filter_end_warp(&monitor->filter, warp, &held);
         struct delivery rest = delivery_of(warp, &held);
         keep_last_events(monitor, &rest);
-        output_add(monitor->output, warp, rest.events, rest.word_count);
+        monitor->next->take(monitor->next, &rest, NULL);
     }
     loop_filter_free(&monitor->filter);
     buffer_free(&warps);
@@ -158,15 +192,17 @@ static void write_last_events(struct hang_monitor *monitor)
         uint32_t warp = ((const uint32_t *)warps.data)[i];
         last_events_copy(&monitor->last_events, warp, &events);
         struct delivery last = delivery_of(warp, &events);
-        output_add(monitor->output, warp, last.events, last.word_count);
+        monitor->next->take(monitor->next, &last, NULL);
     }
     buffer_free(&warps);
     buffer_free(&events);
 }
 
-void monitor_end(struct hang_monitor *monitor, bool is_incomplete)
+static void end(struct event_sink *sink, struct stop stop)
 {
-    struct launch_files *files = output_files(monitor->output);
+    struct hang_monitor *monitor = (struct hang_monitor *)sink;
+    bool is_incomplete = stop.kind != STOP_NONE;
+    struct launch_files *files = monitor->files;
     bool is_recorder = session_config()->keeps_last_records;
     if (is_recorder && is_incomplete && monitor->last_events.count > 0)
         write_last_events(monitor);
@@ -175,11 +211,38 @@ void monitor_end(struct hang_monitor *monitor, bool is_incomplete)
     end_folding(monitor);
     files->folded = monitor->filter.folded;
     files->last_events = monitor->last_events;
-    files->has_begun = monitor->began != 0;
-    id_map_free(&monitor->parked);
-    watchdog_remove(monitor->watchdog, monitor);
+    files->has_begun = monitor->launch.began != 0;
+    id_map_free(&monitor->launch.parked);
+    watchdog_remove(monitor->watchdog, &monitor->launch);
     if (is_incomplete && !files->has_begun)
         watchdog_add_queued(monitor->watchdog, files);
     if (session_config()->folds_loops)
         streams_end_launch(files->launch.launch_id);
+    monitor->next->end(monitor->next, stop);
+    free(monitor);
+}
+
+static void discard(struct event_sink *sink)
+{
+    struct event_sink *next = ((struct hang_monitor *)sink)->next;
+    next->discard(next);
+    free(sink);
+}
+
+struct event_sink *hang_monitor_new(struct watchdog *watchdog, struct output *output)
+{
+    struct event_sink *next = output_sink(output);
+    struct hang_monitor *monitor = malloc(sizeof *monitor);
+    if (!monitor) {
+        next->discard(next);
+        return NULL;
+    }
+    *monitor = (struct hang_monitor){
+        .sink = {take, measure, flush, end, discard},
+        .next = next,
+        .files = output_files(output),
+        .watchdog = watchdog,
+        .launch.output = output,
+    };
+    return &monitor->sink;
 }

@@ -3,13 +3,12 @@
 #include "base/threads.h"
 #include "base/util.h"
 #include "inject/hang/outside.h"
-#include "inject/launch/context.h"
-#include "inject/output/launch_files.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* A longer gap between checks means that the process was stopped, or that the host held up the
@@ -27,24 +26,23 @@ enum {
 static _Atomic uint64_t heard_count;
 static _Atomic uint64_t advance_count;
 
-static const char *_Atomic verdict;
+static const struct stop deadlock = {STOP_DEADLOCK, REASON_DEADLOCK};
+static const struct stop long_wait = {STOP_DEADLOCK, REASON_LONG_WAIT};
+static const struct stop kernel_timeout = {STOP_TIMEOUT, REASON_KERNEL_TIMEOUT};
+static const struct stop no_data_timeout = {STOP_TIMEOUT, REASON_NO_DATA_TIMEOUT};
+
+static void (*settle_contexts)(struct stop stop);
+static const struct stop *_Atomic verdict; /* why the process is being ended; set once */
 static atomic_bool has_signalled;
 
-void watchdog_add(struct watchdog *watchdog, struct hang_monitor *monitor)
+void watchdog_add(struct watchdog *watchdog, struct running_launch *launch)
 {
-    id_map_put(&watchdog->running, (uintptr_t)monitor, monitor);
+    id_map_put(&watchdog->running, (uintptr_t)launch, launch);
 }
 
-void watchdog_remove(struct watchdog *watchdog, struct hang_monitor *monitor)
+void watchdog_remove(struct watchdog *watchdog, struct running_launch *launch)
 {
-    id_map_remove(&watchdog->running, (uintptr_t)monitor);
-}
-
-void watchdog_free(struct watchdog *watchdog)
-{
-    id_map_free(&watchdog->running);
-    id_map_free(&watchdog->polled);
-    buffer_free(&watchdog->kept);
+    id_map_remove(&watchdog->running, (uintptr_t)launch);
 }
 
 struct id_map *watchdog_polled(struct watchdog *watchdog)
@@ -61,8 +59,9 @@ void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *f
              files->kernel->info.unmangled_name);
 }
 
-void watchdog_report_queue(struct watchdog *watchdog, const char *reason)
+static void report_queue(struct supervisor *supervisor, struct stop stop)
 {
+    struct watchdog *watchdog = (struct watchdog *)supervisor;
     uint64_t count = watchdog->queued_count;
     watchdog->queued_count = 0;
     if (count == 0)
@@ -70,16 +69,16 @@ void watchdog_report_queue(struct watchdog *watchdog, const char *reason)
     outputs_wait();
     if (count == 1)
         log_warning("launch %" PRIu64 " (%s) had not begun, so its trace is incomplete: %s",
-                    watchdog->first_queued, watchdog->first_queued_name, reason);
+                    watchdog->first_queued, watchdog->first_queued_name, stop.reason);
     else
         log_warning("launch %" PRIu64 " (%s) and %" PRIu64 " more had not begun, so their traces "
                     "are incomplete: %s",
-                    watchdog->first_queued, watchdog->first_queued_name, count - 1, reason);
+                    watchdog->first_queued, watchdog->first_queued_name, count - 1, stop.reason);
 }
 
-const char *watchdog_verdict(void)
+bool watchdog_is_ending_process(void)
 {
-    return verdict;
+    return verdict != NULL;
 }
 
 void watchdog_await_signal(void)
@@ -101,18 +100,18 @@ static void signal_process(void)
 static void *flush_and_signal(void *unused)
 {
     (void)unused;
-    contexts_settle(verdict);
+    settle_contexts(*verdict);
     outputs_wait();
     signal_process();
     return NULL;
 }
 
-static void end_process(const char *reason)
+static void end_process(const struct stop *stop)
 {
-    const char *none = NULL;
+    const struct stop *none = NULL;
     struct error err;
     pthread_t thread;
-    if (!atomic_compare_exchange_strong(&verdict, &none, reason) ||
+    if (!atomic_compare_exchange_strong(&verdict, &none, stop) ||
         thread_start(&thread, "cutracer-end", flush_and_signal, NULL, &err))
         return;
     log_warning("the traces cannot be finished: %s", err.message);
@@ -120,7 +119,7 @@ static void end_process(const char *reason)
 }
 
 struct survey {
-    const struct hang_monitor *oldest; /* NULL if none is running */
+    const struct running_launch *oldest; /* NULL if none is running */
     bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
 };
 
@@ -128,13 +127,13 @@ static struct survey take_survey(struct watchdog *watchdog)
 {
     struct survey survey = {0};
     for (size_t i = 0; i < watchdog->running.capacity; i++) {
-        struct hang_monitor *monitor = watchdog->running.slots[i].value;
-        if (!monitor)
+        struct running_launch *launch = watchdog->running.slots[i].value;
+        if (!launch)
             continue;
-        if (!survey.oldest || monitor->began < survey.oldest->began)
-            survey.oldest = monitor;
-        survey.has_waiters |= monitor->holds_chunks && monitor->parked.count == 0;
-        monitor->holds_chunks = false;
+        if (!survey.oldest || launch->began < survey.oldest->began)
+            survey.oldest = launch;
+        survey.has_waiters |= launch->holds_chunks && launch->parked.count == 0;
+        launch->holds_chunks = false;
     }
     return survey;
 }
@@ -167,9 +166,9 @@ static void report_status(const struct watchdog *watchdog, uint64_t stuck_second
     for (size_t i = 0;
          session_config()->analyses & BIT(ANALYSIS_DEADLOCK) && i < watchdog->running.capacity;
          i++) {
-        const struct hang_monitor *monitor = watchdog->running.slots[i].value;
-        if (monitor)
-            output_report_status(monitor->output, stuck_seconds, hope);
+        const struct running_launch *launch = watchdog->running.slots[i].value;
+        if (launch)
+            output_report_status(launch->output, stuck_seconds, hope);
     }
 }
 
@@ -185,7 +184,7 @@ static void announce_patience(void)
 
 /* Hope outlasts its cause by a few hits, which is time to hear the kernel move on. They are not
    seconds, since the process may be stopped between a question and its answer. */
-static void renew_hope(struct watchdog *watchdog, const struct hang_monitor *oldest)
+static void renew_hope(struct watchdog *watchdog, const struct running_launch *oldest)
 {
     if (watchdog->hits == 1) {
         outside_take_hope(&watchdog->hope_count);
@@ -199,7 +198,7 @@ static void renew_hope(struct watchdog *watchdog, const struct hang_monitor *old
         watchdog->hope = news;
 }
 
-static void check_for_deadlock(struct watchdog *watchdog, const struct hang_monitor *oldest)
+static void check_for_deadlock(struct watchdog *watchdog, const struct running_launch *oldest)
 {
     const struct config *config = session_config();
     uint64_t seconds = watchdog->stuck_for / SECOND;
@@ -216,21 +215,20 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct hang_moni
         return;
     outputs_wait();
     log_notice("Deadlock sustained for %u checks; sending SIGTERM.", hits);
-    end_process(hope ? "the process was ended after a wait of ten minutes"
-                     : "the process was ended for a deadlock");
+    end_process(hope ? &long_wait : &deadlock);
 }
 
-static void end_by_timeout(const struct watchdog *watchdog, const struct hang_monitor *oldest,
-                           const char *reason)
+static void end_by_timeout(const struct watchdog *watchdog, const struct running_launch *oldest,
+                           const struct stop *stop)
 {
     const struct launch_files *files = output_files(oldest->output);
     log_notice("The launch that ran over is launch %" PRIu64 ", %.200s.", files->launch.launch_id,
                files->kernel->info.unmangled_name);
     report_status(watchdog, 0, NULL);
-    end_process(reason);
+    end_process(stop);
 }
 
-static void check_timeouts(const struct watchdog *watchdog, const struct hang_monitor *oldest,
+static void check_timeouts(const struct watchdog *watchdog, const struct running_launch *oldest,
                            uint64_t now)
 {
     const struct config *config = session_config();
@@ -240,17 +238,18 @@ static void check_timeouts(const struct watchdog *watchdog, const struct hang_mo
         log_notice("Kernel timeout: running for %" PRIu64
                    " seconds (limit: %u seconds); sending SIGTERM.",
                    running, config->kernel_timeout);
-        end_by_timeout(watchdog, oldest, "the process was ended by the kernel timeout");
+        end_by_timeout(watchdog, oldest, &kernel_timeout);
     } else if (config->no_data_timeout && silent >= config->no_data_timeout) {
         log_notice("No-data hang detected: no trace data received for %" PRIu64
                    " seconds (limit: %u seconds); sending SIGTERM.",
                    silent, config->no_data_timeout);
-        end_by_timeout(watchdog, oldest, "the process was ended by the no-data timeout");
+        end_by_timeout(watchdog, oldest, &no_data_timeout);
     }
 }
 
-const char *watchdog_check(struct watchdog *watchdog)
+static struct stop check(struct supervisor *supervisor)
 {
+    struct watchdog *watchdog = (struct watchdog *)supervisor;
     uint64_t now = monotonic_now();
     struct survey survey = take_survey(watchdog);
     advance_timers(watchdog, now, survey.has_waiters);
@@ -258,5 +257,28 @@ const char *watchdog_check(struct watchdog *watchdog)
         check_for_deadlock(watchdog, survey.oldest);
     if (!verdict && survey.oldest)
         check_timeouts(watchdog, survey.oldest, now);
-    return verdict;
+    return verdict ? *verdict : (struct stop){0};
+}
+
+void watchdogs_start(void (*settle)(struct stop stop))
+{
+    settle_contexts = settle;
+}
+
+struct watchdog *watchdog_new(void)
+{
+    struct watchdog *watchdog = malloc(sizeof *watchdog);
+    if (watchdog)
+        *watchdog = (struct watchdog){.supervisor = {check, report_queue}};
+    return watchdog;
+}
+
+void watchdog_free(struct watchdog *watchdog)
+{
+    if (!watchdog)
+        return;
+    id_map_free(&watchdog->running);
+    id_map_free(&watchdog->polled);
+    buffer_free(&watchdog->kept);
+    free(watchdog);
 }

@@ -2,11 +2,20 @@
    which judges the launches that have begun in its context. It makes no CUDA call. */
 #pragma once
 
-#include "inject/hang/monitor.h"
+#include "inject/channel/collector.h"
+#include "inject/output/output.h"
 
-/* Start from zeros. */
+/* What a launch's hang monitor tells the watchdog. */
+struct running_launch {
+    struct output *output;
+    uint64_t began;       /* 0 while the launch is queued */
+    bool holds_chunks;    /* some warp has since the last check, and so is running */
+    struct id_map parked; /* warps that wait for the end of an earlier launch */
+};
+
 struct watchdog {
-    struct id_map running; /* struct hang_monitor, by its address */
+    struct supervisor supervisor;
+    struct id_map running; /* struct running_launch, by its address */
     struct buffer kept;    /* the monitors' scratch */
     bool has_heard;        /* any event, since the last check */
     bool has_advanced;     /* any that was no repeat */
@@ -17,7 +26,7 @@ struct watchdog {
     uint64_t silent_for; /* nanoseconds */
     uint64_t stuck_for;
     unsigned hits;
-    struct id_map polled; /* see fold.h */
+    struct id_map polled; /* see loop_filter.h */
     const char *hope;     /* see outside.h */
     uint64_t hope_count;
     unsigned last_hopeful_hit;
@@ -28,9 +37,17 @@ struct watchdog {
     char first_queued_name[200];
 };
 
-void watchdog_add(struct watchdog *watchdog, struct hang_monitor *monitor);
-void watchdog_remove(struct watchdog *watchdog, struct hang_monitor *monitor);
+/* At start-up. Before a watchdog ends the process, it has `settle` end every context's launches. */
+void watchdogs_start(void (*settle)(struct stop stop));
+
+/* NULL if memory runs out. */
+struct watchdog *watchdog_new(void);
+
+/* Accepts NULL. */
 void watchdog_free(struct watchdog *watchdog);
+
+void watchdog_add(struct watchdog *watchdog, struct running_launch *launch);
+void watchdog_remove(struct watchdog *watchdog, struct running_launch *launch);
 
 /* Where to note what loops read, or NULL while kernels advance. */
 struct id_map *watchdog_polled(struct watchdog *watchdog);
@@ -38,13 +55,9 @@ struct id_map *watchdog_polled(struct watchdog *watchdog);
 /* A queue can hold thousands of launches, so one line tells of them, after all that is said of
    those that were running. */
 void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *files);
-void watchdog_report_queue(struct watchdog *watchdog, const char *reason);
 
-/* After each sweep. Returns why the running launches are to be abandoned now, or NULL. */
-const char *watchdog_check(struct watchdog *watchdog);
-
-/* Why the process is being ended, or NULL. Any thread may ask. */
-const char *watchdog_verdict(void);
+/* Any thread may ask. */
+bool watchdog_is_ending_process(void);
 
 /* If the process is being ended, waits until SIGTERM has been sent. */
 void watchdog_await_signal(void);

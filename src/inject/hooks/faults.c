@@ -8,7 +8,7 @@
 
 #define FAULT(result)                                                                              \
     {                                                                                              \
-        CUDA_ERROR_##result, "a kernel faulted with CUDA_ERROR_" #result                           \
+        CUDA_ERROR_##result, REASON_FAULT(result)                                                  \
     }
 
 /* The errors after which a context runs nothing more. */
@@ -36,7 +36,7 @@ static void check_result(const struct call *call)
 {
     const char *reason = fault_reason(*call->result);
     if (reason) {
-        context_settle(call->context, reason);
+        context_settle(call->context, stop_from_reason(reason));
         outputs_wait();
     }
 }

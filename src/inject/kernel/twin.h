@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inject/channel/collector.h"
+#include "inject/kernel/kernel.h"
 #include "trace/channel_layout.h"
 
 /* On failure, `err` is the reason for declining the kernel. */

@@ -125,11 +125,16 @@ static void unload_unused_modules(struct context *context)
 static bool open_channel(struct context *context, struct error *err)
 {
     struct channel channel = {0};
+    context->watchdog = watchdog_new();
+    if (!context->watchdog)
+        return fail_memory(err);
     if (channel_memory_create(&context->memory, context->device.ordinal, &channel, err))
-        context->collector = collector_start(&channel, err);
-    if (!context->collector)
-        channel_free(&channel);
-    return context->collector != NULL;
+        context->collector = collector_start(&channel, &context->watchdog->supervisor, err);
+    if (context->collector)
+        return true;
+    channel_free(&channel);
+    watchdog_free(context->watchdog);
+    return false;
 }
 
 /* What the first twin needs. A failure stands for all the rest. */
@@ -261,8 +266,10 @@ void context_destroy(CUcontext handle)
     if (context) {
         /* If a kernel is still running, its channel has to stay and be drained. */
         if (context->collector &&
-            collector_settle(context->collector, "its context was destroyed before it ended")) {
+            collector_settle(context->collector,
+                             (struct stop){STOP_PROCESS_EXIT, REASON_CONTEXT_DESTROYED})) {
             collector_free(context->collector);
+            watchdog_free(context->watchdog);
             channel_memory_retire(&context->memory);
         }
         for (size_t i = 0; i < context->kernels.capacity; i++)
@@ -297,23 +304,23 @@ bool contexts_flush(void)
 }
 
 /* A NULL handle stands for them all. */
-static void settle(CUcontext handle, const char *reason)
+static void settle(CUcontext handle, struct stop stop)
 {
     pthread_mutex_lock(&teardown_lock);
     for (struct context *context = first_context(); context; context = context->next) {
         if (context->collector && (!handle || context->handle == handle))
-            collector_settle(context->collector, reason);
+            collector_settle(context->collector, stop);
     }
     pthread_mutex_unlock(&teardown_lock);
 }
 
-void context_settle(CUcontext handle, const char *reason)
+void context_settle(CUcontext handle, struct stop stop)
 {
     if (handle)
-        settle(handle, reason);
+        settle(handle, stop);
 }
 
-void contexts_settle(const char *reason)
+void contexts_settle(struct stop stop)
 {
-    settle(NULL, reason);
+    settle(NULL, stop);
 }

@@ -3,6 +3,7 @@
 
 #include "base/id_map.h"
 #include "inject/channel/channel_memory.h"
+#include "inject/hang/watchdog.h"
 
 struct context {
     CUcontext handle;
@@ -16,6 +17,7 @@ struct context {
     pthread_mutex_t build_lock;
     bool is_ready;
     struct channel_memory memory;
+    struct watchdog *watchdog;           /* it lasts as long as the collector */
     struct collector *_Atomic collector; /* NULL until the first twin */
     char *_Atomic failure;               /* why there can be no twins */
     atomic_bool failure_reported;
@@ -38,5 +40,5 @@ void context_destroy(CUcontext handle);
 
 /* See collector_flush and collector_settle. */
 bool contexts_flush(void);
-void contexts_settle(const char *reason);
-void context_settle(CUcontext handle, const char *reason);
+void contexts_settle(struct stop stop);
+void context_settle(CUcontext handle, struct stop stop);

@@ -1,6 +1,7 @@
 #include "inject/launch/launch.h"
 
 #include "base/util.h"
+#include "inject/hang/monitor.h"
 #include "inject/hang/stream_hooks.h"
 #include "inject/kernel/listing.h"
 #include "inject/kernel/twin.h"
@@ -160,29 +161,33 @@ static uint64_t count_selected(struct range range, uint64_t count)
     return range.first < count ? min_u64(range.last, count - 1) - range.first + 1 : 0;
 }
 
+/* A launch with no chosen warp never reaches the collector, so it gets no hang monitor. */
+static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
+{
+    kernel_listing_prefetch(launch->kernel);
+    delays_before_launch(launch->kernel, &launch->info);
+    struct output *output = output_new(launch->kernel, &launch->info);
+    if (!output)
+        return NULL;
+    launch->info.callstack = (struct trace_callstack){0};
+    return warps > 0 ? hang_monitor_new(launch->context->watchdog, output) : output_sink(output);
+}
+
 static bool expect_events(struct launch *launch, uint32_t route)
 {
     const struct config *config = session_config();
     uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->info.grid)) *
                      count_selected(config->warps, launch_warps_per_cta(&launch->info));
-    struct output *output = NULL;
-    if (launch->is_selected) {
-        kernel_listing_prefetch(launch->kernel);
-        delays_before_launch(launch->kernel, &launch->info);
-        output = output_new(launch->kernel, &launch->info);
-    }
-    if (output)
-        launch->info.callstack = (struct trace_callstack){0};
-
+    struct event_sink *sink = launch->is_selected ? new_sink(launch, warps) : NULL;
     if (warps == 0) {
-        if (output)
-            output_finish(output, NULL);
+        if (sink)
+            sink->end(sink, (struct stop){0});
         return false;
     }
-    bool expected = collector_expect(launch->context->collector, route, output, warps);
-    if (!expected)
-        output_discard(output);
-    if (launch->is_selected && !(output && expected))
+    bool expected = collector_expect(launch->context->collector, route, sink, warps);
+    if (sink && !expected)
+        sink->discard(sink);
+    if (launch->is_selected && !(sink && expected))
         launch_decline(launch, "memory ran out");
     return expected;
 }

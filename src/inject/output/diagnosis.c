@@ -3,7 +3,6 @@
 #include "analysis/hang/deadlock.h"
 #include "base/file.h"
 #include "base/threads.h"
-#include "inject/hang/watchdog.h"
 #include "inject/output/mapping.h"
 #include "inject/process/session.h"
 #include "inject/process/session_parts.h"
@@ -123,7 +122,8 @@ bool diagnosis_explain(const struct launch_files *files, const struct analysis *
     bool is_hang = analysis == &deadlock_analysis;
     if (is_hang && !incomplete && files->status_bytes > 0)
         remove_explanation(files);
-    if (!incomplete || !files->has_begun || (is_hang && incomplete != watchdog_verdict()))
+    if (!incomplete || !files->has_begun ||
+        (is_hang && !stop_is_hang(stop_from_reason(incomplete).kind)))
         return true;
     return explain(files, analysis, state, incomplete, files->folded.records, json, err);
 }

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "inject/process/session.h"
+#include "trace/stop.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -78,9 +79,10 @@ bool disk_space_take(uint64_t bytes)
     if (passes_gigabyte)
         log_notice("The traces have reached 1 GB. " HOW_TO_NARROW ".");
     if (is_first_refusal)
-        log_warning(DISK_IS_LOW ": %" PRIu64 " MiB are kept free (--disk-reserve-mb). The program "
-                                "and the analyses go on, and the manifest marks the launches "
-                                "that lack records. " HOW_TO_NARROW,
+        log_warning(REASON_LOW_DISK ": %" PRIu64
+                                    " MiB are kept free (--disk-reserve-mb). The program "
+                                    "and the analyses go on, and the manifest marks the launches "
+                                    "that lack records. " HOW_TO_NARROW,
                     reserve >> 20);
     return fits;
 }

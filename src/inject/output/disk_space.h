@@ -4,7 +4,5 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define DISK_IS_LOW "recording stopped to leave room on the disk"
-
 /* Asks to write so many more bytes of traces. False if only the reserve is left. */
 bool disk_space_take(uint64_t bytes);

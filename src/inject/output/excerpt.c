@@ -128,7 +128,7 @@ static void fit(struct launch_files *files, enum trace_role role, uint64_t size_
         return;
     files->excerpts[role] = shorten(files, file, size_limit);
     char why[160];
-    snprintf(why, sizeof why, "%s, and " ONLY_AN_EXCERPT, verdict);
+    snprintf(why, sizeof why, "%s, and " REASON_EXCERPT, verdict);
     if (files->excerpts[role].file)
         trace_file_stop(file, why);
 }

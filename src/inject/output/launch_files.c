@@ -1,6 +1,5 @@
 #include "inject/output/launch_files.h"
 
-#include "inject/hang/watchdog.h"
 #include "inject/kernel/listing.h"
 #include "inject/output/disk_space.h"
 #include "inject/output/excerpt.h"
@@ -117,7 +116,7 @@ void launch_files_append(struct launch_files *files, struct launch_batch *batch)
     progress_add(batch->all.record_count);
 }
 
-void launch_files_close(struct launch_files *files, const char *incomplete)
+void launch_files_close(struct launch_files *files, struct stop stop)
 {
     struct manifest_entry entry = {
         .launch = &files->launch,
@@ -125,10 +124,10 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
         .device_uuid = files->kernel->device.uuid,
         .folded_loops = files->folded.loops,
         .folded_records = files->folded.records,
-        .incomplete = incomplete,
+        .incomplete = stop.reason,
     };
-    if (files->analyses[ANALYSIS_DEADLOCK] && incomplete && incomplete == watchdog_verdict())
-        excerpt_large_traces(files, incomplete);
+    if (files->analyses[ANALYSIS_DEADLOCK] && stop_is_hang(stop.kind))
+        excerpt_large_traces(files, stop.reason);
     /* The manifest names the chosen trace if there is one, so that comes last. */
     for (unsigned role = TRACE_ROLES; role-- > 0;) {
         struct trace_file *trace = &files->traces[role];
@@ -140,12 +139,12 @@ void launch_files_close(struct launch_files *files, const char *incomplete)
             entry.bytes = trace_writer_size(trace->writer);
         }
         journal_extent(files, role);
-        trace_file_close(trace, incomplete);
+        trace_file_close(trace, stop.reason);
     }
-    launch_reports_write(files, incomplete);
+    launch_reports_write(files, stop.reason);
     /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
-    bool was_queued = incomplete && !files->has_begun;
-    if (entry.incomplete && !was_queued && strcmp(entry.incomplete, DISK_IS_LOW) != 0)
+    bool was_queued = stop.kind != STOP_NONE && !files->has_begun;
+    if (entry.incomplete && !was_queued && stop_from_reason(entry.incomplete).kind != STOP_LOW_DISK)
         log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",
                     files->launch.launch_id, files->launch.kernel->unmangled_name,
                     entry.incomplete);

@@ -6,6 +6,7 @@
 #include "analysis/hang/loop_filter.h"
 #include "config/config.h"
 #include "inject/output/trace_file.h"
+#include "trace/stop.h"
 
 enum trace_role {
     TRACE_CHOSEN, /* in the format that the user chose */
@@ -57,4 +58,4 @@ void launch_files_encode(struct launch_files *files, struct launch_batch *batch)
 
 /* One thread at a time, in the order of the batches. */
 void launch_files_append(struct launch_files *files, struct launch_batch *batch);
-void launch_files_close(struct launch_files *files, const char *incomplete);
+void launch_files_close(struct launch_files *files, struct stop stop);

@@ -4,7 +4,6 @@
 #include "base/workers.h"
 #include "inject/output/diagnosis.h"
 #include "inject/output/journal.h"
-#include "inject/output/launch_files.h"
 #include "inject/output/spare_buffers.h"
 #include "inject/process/launch_log.h"
 #include "inject/process/session.h"
@@ -39,18 +38,19 @@ struct batch {
 };
 
 struct output {
+    struct event_sink sink;
     struct launch_files files;
     const struct twin *twin;
     /* Text is so much larger than its events that a batch must be cut by its records. Otherwise
        the workers count them, since the collector's one thread has no time to spare. */
     bool is_text;
-    const char *_Atomic incomplete;
+    const char *_Atomic why_lost; /* NULL unless events have been lost */
 
     /* The collector's. */
     struct batch *filling;
     struct batch last; /* here, so that finishing cannot fail */
     uint64_t batch_count;
-    bool is_unflushed;
+    struct stop stop;
     bool is_in_journal; /* with all its events so far */
     size_t journal_bytes;
 
@@ -66,27 +66,9 @@ static struct workers writers = WORKERS_INITIALIZER;
 static atomic_size_t unsaved_count;
 static atomic_bool has_new_unsaved;
 
-struct output *output_new(struct kernel *kernel, const struct trace_launch *launch)
+static void discard(struct event_sink *sink)
 {
-    struct output *output = malloc(sizeof *output);
-    if (!output)
-        return NULL;
-    enum trace_format format = session_config()->format;
-    *output = (struct output){
-        .twin = kernel->twin,
-        .is_text = format != FORMAT_NATIVE && format != FORMAT_NONE,
-        .numbering = TURNS_INITIALIZER,
-        .appending = TURNS_INITIALIZER,
-    };
-    launch_files_init(&output->files, kernel, launch);
-    output->is_in_journal = journal_launch(&output->files);
-    return output;
-}
-
-void output_discard(struct output *output)
-{
-    if (!output)
-        return;
+    struct output *output = (struct output *)sink;
     journal_done(&output->files);
     launch_files_free(&output->files);
     free(output);
@@ -118,7 +100,7 @@ static void count_runs(struct output *output, struct batch *batch)
         size_t length =
             count_events(output, batch, (const uint32_t *)(run + 1), run->event_words, UINT64_MAX);
         if (length < run->event_words)
-            output->incomplete = STRAY_EVENT;
+            output->why_lost = STRAY_EVENT;
         run->event_words = (uint32_t)length;
         if ((char *)run != batch->words.data + kept)
             memmove(batch->words.data + kept, run, wire_run_bytes(length));
@@ -164,11 +146,13 @@ static void write_batch(struct job *job)
         diagnosis_report_status(&output->files, batch->stuck_seconds, batch->hope);
 
     if (batch->is_last) {
-        launch_files_close(&output->files, output->incomplete);
+        const char *why_lost = output->why_lost;
+        launch_files_close(&output->files,
+                           why_lost ? (struct stop){STOP_LOST_EVENTS, why_lost} : output->stop);
         if (!output->is_in_journal)
             unsaved_count--;
         turns_end(&output->appending);
-        output_discard(output);
+        discard(&output->sink);
     } else {
         turns_pass(&output->appending);
         free(batch);
@@ -179,7 +163,8 @@ static void add_to_journal(struct output *output, const struct batch *batch)
 {
     output->journal_bytes += batch->words.size;
     /* Once a trace has stopped, events may no longer be gathered. */
-    bool is_whole = !output->incomplete && !output->files.traces[TRACE_CHOSEN].has_stopped &&
+    bool is_whole = !output->why_lost && output->stop.kind == STOP_NONE &&
+                    !output->files.traces[TRACE_CHOSEN].has_stopped &&
                     !output->files.traces[TRACE_BESIDE].has_stopped;
     if (output->journal_bytes > MOST_JOURNAL_BYTES || !is_whole) {
         output->is_in_journal = false;
@@ -206,10 +191,13 @@ static void submit(struct output *output, struct batch *batch)
     workers_submit(&writers, &batch->job);
 }
 
-size_t output_measure(const struct output *output, const uint32_t *events, size_t word_limit)
+static size_t measure(struct event_sink *sink, const uint32_t *events, size_t word_count,
+                      bool warp_may_run)
 {
+    (void)warp_may_run;
+    const struct output *output = (struct output *)sink;
     uint64_t record_count = 0;
-    return wire_meter_measure(&output->twin->meter, events, word_limit, UINT64_MAX, &record_count);
+    return wire_meter_measure(&output->twin->meter, events, word_count, UINT64_MAX, &record_count);
 }
 
 static void start_batch(struct output *output)
@@ -242,7 +230,8 @@ static size_t add_run(struct output *output, uint32_t warp, const uint32_t *even
     return length;
 }
 
-void output_add(struct output *output, uint32_t warp, const uint32_t *events, size_t word_count)
+static void copy_events(struct output *output, uint32_t warp, const uint32_t *events,
+                        size_t word_count)
 {
     while (word_count > 0 && launch_files_wants_records(&output->files)) {
         if (!output->filling)
@@ -250,7 +239,7 @@ void output_add(struct output *output, uint32_t warp, const uint32_t *events, si
         size_t length = output->filling ? add_run(output, warp, events, word_count) : 0;
         if (length == 0) {
             bool has_memory = output->filling && !output->filling->words.failed;
-            output->incomplete = has_memory ? STRAY_EVENT : "memory ran out";
+            output->why_lost = has_memory ? STRAY_EVENT : "memory ran out";
             break;
         }
         events += length;
@@ -258,21 +247,29 @@ void output_add(struct output *output, uint32_t warp, const uint32_t *events, si
     }
 }
 
+static void flush(struct event_sink *sink)
+{
+    struct output *output = (struct output *)sink;
+    if (output->filling)
+        submit(output, output->filling);
+}
+
 void output_add_runs(struct output *output, uint64_t timestamp, const char *runs, size_t size)
 {
     start_batch(output);
     if (output->filling)
         output->filling->wire.all.timestamp = timestamp;
-    for (const char *end = runs + size; runs < end;) {
+    for (const char *limit = runs + size; runs < limit;) {
         const struct wire_run *run = (const struct wire_run *)runs;
-        output_add(output, run->warp, (const uint32_t *)(run + 1), run->event_words);
+        copy_events(output, run->warp, (const uint32_t *)(run + 1), run->event_words);
         runs += wire_run_bytes(run->event_words);
     }
-    output_flush(output);
+    flush(&output->sink);
 }
 
-bool output_defer(struct output *output, struct chunk_returns *returns,
-                  const struct delivery *delivery)
+/* Leaves the copying to a worker, if that is possible and worth it. */
+static bool defer_copy(struct output *output, struct chunk_returns *returns,
+                       const struct delivery *delivery)
 {
     if (output->is_text || output->is_in_journal || !chunk_returns_can_spare(returns, delivery) ||
         !launch_files_wants_records(&output->files))
@@ -287,18 +284,50 @@ bool output_defer(struct output *output, struct chunk_returns *returns,
     return true;
 }
 
-bool output_mark_unflushed(struct output *output)
+static bool take(struct event_sink *sink, const struct delivery *delivery,
+                 struct chunk_returns *returns)
 {
-    bool is_first = !output->is_unflushed;
-    output->is_unflushed = true;
-    return is_first;
+    struct output *output = (struct output *)sink;
+    if (returns && defer_copy(output, returns, delivery))
+        return true;
+    copy_events(output, delivery->warp, delivery->events, delivery->word_count);
+    return false;
 }
 
-void output_flush(struct output *output)
+static void end(struct event_sink *sink, struct stop stop)
 {
-    output->is_unflushed = false;
+    struct output *output = (struct output *)sink;
+    output->stop = stop;
+    if (stop.kind != STOP_NONE)
+        output->why_lost = NULL;
     if (output->filling)
-        submit(output, output->filling);
+        output->last = *output->filling;
+    free(output->filling);
+    output->last.is_last = true;
+    submit(output, &output->last);
+}
+
+struct output *output_new(struct kernel *kernel, const struct trace_launch *launch)
+{
+    struct output *output = malloc(sizeof *output);
+    if (!output)
+        return NULL;
+    enum trace_format format = session_config()->format;
+    *output = (struct output){
+        .sink = {take, measure, flush, end, discard},
+        .twin = kernel->twin,
+        .is_text = format != FORMAT_NATIVE && format != FORMAT_NONE,
+        .numbering = TURNS_INITIALIZER,
+        .appending = TURNS_INITIALIZER,
+    };
+    launch_files_init(&output->files, kernel, launch);
+    output->is_in_journal = journal_launch(&output->files);
+    return output;
+}
+
+struct event_sink *output_sink(struct output *output)
+{
+    return &output->sink;
 }
 
 struct launch_files *output_files(struct output *output)
@@ -315,17 +344,6 @@ void output_report_status(struct output *output, uint64_t stuck_seconds, const c
     batch->stuck_seconds = stuck_seconds;
     batch->hope = hope;
     submit(output, batch);
-}
-
-void output_finish(struct output *output, const char *incomplete)
-{
-    if (incomplete)
-        output->incomplete = incomplete;
-    if (output->filling)
-        output->last = *output->filling;
-    free(output->filling);
-    output->last.is_last = true;
-    submit(output, &output->last);
 }
 
 bool outputs_secure(void)

@@ -2,6 +2,7 @@
 
 #include "inject/output/disk_space.h"
 #include "inject/process/session.h"
+#include "trace/stop.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -43,7 +44,7 @@ void trace_file_open(struct trace_file *file, const struct trace_launch *launch,
                         file->kernel.instruction_count * INSTRUCTION_TEXT_BYTES))
         open_writer(file, session_config()->size_limit);
     else
-        trace_file_stop(file, DISK_IS_LOW);
+        trace_file_stop(file, REASON_LOW_DISK);
 }
 
 bool trace_file_restart(struct trace_file *file, uint64_t size_limit)
@@ -78,7 +79,7 @@ void trace_file_append(struct trace_file *file, const struct trace_piece *piece)
     if (file->has_stopped)
         return;
     if (!disk_space_take(trace_piece_size(piece))) {
-        trace_file_stop(file, DISK_IS_LOW);
+        trace_file_stop(file, REASON_LOW_DISK);
         return;
     }
     struct error err;
