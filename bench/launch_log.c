@@ -2,7 +2,7 @@
  *
  *     CUTRACER_OUTPUT_DIR=/dev/shm/launch_log bench_launch_log */
 #include "inject/process/launch_log.h"
-#include "inject/process/session.h"
+#include "inject/process/startup.h"
 
 #include <stdio.h>
 #include <time.h>

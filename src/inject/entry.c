@@ -9,7 +9,9 @@
 #include "inject/launch/unmatched.h"
 #include "inject/output/journal.h"
 #include "inject/output/progress.h"
+#include "inject/process/manifest.h"
 #include "inject/process/session.h"
+#include "inject/process/startup.h"
 
 #include <stdio.h>
 #include <stdlib.h>

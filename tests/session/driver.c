@@ -1,8 +1,12 @@
 #include "driver.h"
 
 #include "base/cupti_library.h"
+#include "inject/process/callstack.h"
 #include "inject/process/launch_log.h"
+#include "inject/process/log.h"
+#include "inject/process/manifest.h"
 #include "inject/process/session.h"
+#include "inject/process/startup.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "config/probes.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "rewrite/rewrite.h"
 

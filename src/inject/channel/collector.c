@@ -3,7 +3,7 @@
 #include "base/id_map.h"
 #include "base/threads.h"
 #include "base/util.h"
-#include "inject/process/session.h"
+#include "inject/process/log.h"
 
 #include <stdatomic.h>
 #include <stdio.h>
@@ -377,7 +377,7 @@ uint64_t collector_warps_ended(const struct collector *collector)
     return collector ? collector->warps_ended : 0;
 }
 
-void collector_watch_load(struct collector *collector, const char *kernel_name)
+void collector_time_load(struct collector *collector, const char *kernel_name)
 {
     if (!collector)
         return;

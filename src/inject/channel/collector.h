@@ -46,7 +46,7 @@ void collector_cancel(struct collector *collector, uint32_t route);
 uint64_t collector_warps_ended(const struct collector *collector);
 
 /* Warns if this load, of a twin of `kernel_name`, is slow to end. NULL says that it has ended. */
-void collector_watch_load(struct collector *collector, const char *kernel_name);
+void collector_time_load(struct collector *collector, const char *kernel_name);
 
 /* Returns once all that the device had handed back by now has gone to its sink. The result
    says whether every launch has then ended. */

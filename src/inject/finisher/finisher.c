@@ -9,7 +9,10 @@
 #include "inject/finisher/backlog.h"
 #include "inject/launch/unmatched.h"
 #include "inject/output/output.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/log.h"
+#include "inject/process/manifest.h"
+#include "inject/process/session.h"
+#include "inject/process/startup.h"
 #include "run/log_locks.h"
 #include "trace/input.h"
 

@@ -1,6 +1,6 @@
 #include "inject/graph/executables.h"
 
-#include "inject/process/session.h"
+#include "inject/process/manifest.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -94,7 +94,7 @@ static bool set_function(const struct kernel_node *node, CUgraphExec executable,
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
     struct twin_arguments arguments;
-    bool ok = twin_arguments_init(&arguments, node->kernel, NULL, packed, channel, err);
+    bool ok = twin_arguments_init(&arguments, node->kernel->twin, NULL, packed, channel, err);
     const CUDA_KERNEL_NODE_PARAMS parameters = {
         function,          given->grid[0],      given->grid[1],
         given->grid[2],    given->block[0],     given->block[1],
@@ -111,7 +111,7 @@ static bool set_twin(struct kernel_node *node, CUgraphExec executable, CUgraphNo
     struct kernel *kernel = node->kernel;
     struct launch_shape shape = launch_real_shape(kernel, &node->given);
     if (!launch_prepare_twin(node->context, kernel, &shape, err) ||
-        !twin_allow_shared(kernel, shape.shared_bytes, err))
+        !twin_allow_shared(kernel->twin, shape.shared_bytes, err))
         return false;
     if (kernel->twin->code.cancels_blocks && !kernel->profile)
         return fail(err,

@@ -1,7 +1,5 @@
 #include "inject/hang/captures.h"
 
-#include "inject/hooks/hooks.h"
-
 #include <pthread.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -122,7 +122,7 @@ static void note_open_chunk(struct hang_monitor *monitor, const struct delivery 
 }
 
 /* Leaves in the delivery the events that are to be written now. They last until the next call. */
-static void filter(struct hang_monitor *monitor, struct delivery *delivery)
+static void select_events(struct hang_monitor *monitor, struct delivery *delivery)
 {
     if (monitor->launch.began == 0)
         begin(monitor);
@@ -146,7 +146,7 @@ static bool take(struct event_sink *sink, const struct delivery *delivery,
     struct delivery kept = *delivery;
     if (delivery->is_open)
         note_open_chunk(monitor, delivery);
-    filter(monitor, &kept);
+    select_events(monitor, &kept);
     return kept.word_count > 0 &&
            monitor->next->take(monitor->next, &kept,
                                kept.events == delivery->events ? returns : NULL);

@@ -4,7 +4,6 @@
 #include "base/threads.h"
 #include "inject/hang/sharing.h"
 #include "inject/hang/streams.h"
-#include "inject/hooks/hooks.h"
 
 #include <stdlib.h>
 
@@ -66,7 +65,7 @@ static void *ask_driver(void *unused)
 {
     (void)unused;
     pthread_detach(pthread_self());
-    hooks_ignore_thread();
+    calls_are_own = true;
     for (struct id_map taken; (taken = take_questions()).count > 0; id_map_free(&taken)) {
         const char *reason = NULL;
         for (size_t i = 0; !reason && i < taken.capacity; i++) {

@@ -3,7 +3,6 @@
 
 #include "base/buffer.h"
 #include "base/id_map.h"
-#include "inject/hooks/hooks.h"
 
 #include <pthread.h>
 

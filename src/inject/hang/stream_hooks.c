@@ -1,9 +1,7 @@
-/* Follows what is put in each stream, and what it waits for; see streams.h. */
 #include "inject/hang/stream_hooks.h"
 
 #include "base/buffer.h"
 #include "base/id_map.h"
-#include "inject/hooks/hooks.h"
 
 #include <pthread.h>
 #include <stdlib.h>

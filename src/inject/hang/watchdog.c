@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "base/util.h"
 #include "inject/hang/outside.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>

@@ -1,42 +1,14 @@
 /* A kernel's fault shows as the result of some later driver call. Many programs abort as soon as
    they see it, so the launches are finished before that call returns. */
-#include "inject/hooks/faults.h"
-
-#include "base/util.h"
+#include "inject/launch/faults.h"
 #include "inject/hooks/hooks.h"
 #include "inject/launch/context.h"
 
-#define FAULT(result)                                                                              \
-    {                                                                                              \
-        CUDA_ERROR_##result, REASON_FAULT(result)                                                  \
-    }
-
-/* The errors after which a context runs nothing more. */
-static const struct {
-    CUresult result;
-    const char *reason;
-} faults[] = {
-    FAULT(ILLEGAL_ADDRESS),      FAULT(MISALIGNED_ADDRESS), FAULT(INVALID_ADDRESS_SPACE),
-    FAULT(ILLEGAL_INSTRUCTION),  FAULT(INVALID_PC),         FAULT(HARDWARE_STACK_ERROR),
-    FAULT(LAUNCH_FAILED),        FAULT(LAUNCH_TIMEOUT),     FAULT(ASSERT),
-    FAULT(TENSOR_MEMORY_LEAK),   FAULT(CONTAINED),          FAULT(ECC_UNCORRECTABLE),
-    FAULT(NVLINK_UNCORRECTABLE), FAULT(EXTERNAL_DEVICE),    FAULT(MPS_CLIENT_TERMINATED),
-};
-
-const char *fault_reason(CUresult result)
-{
-    for (size_t i = 0; result != CUDA_SUCCESS && i < COUNT_OF(faults); i++) {
-        if (result == faults[i].result)
-            return faults[i].reason;
-    }
-    return NULL;
-}
-
 static void check_result(const struct call *call)
 {
-    const char *reason = fault_reason(*call->result);
-    if (reason) {
-        context_settle(call->context, stop_from_reason(reason));
+    struct stop stop = stop_from_result(*call->result);
+    if (stop.kind != STOP_NONE) {
+        context_settle(call->context, stop);
         outputs_wait();
     }
 }

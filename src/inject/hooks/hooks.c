@@ -3,8 +3,13 @@
 
 #include "base/cupti_library.h"
 #include "base/util.h"
+#include "inject/hang/captures.h"
+#include "inject/hang/sharing.h"
+#include "inject/hang/stream_hooks.h"
 #include "inject/hang/streams.h"
+#include "inject/kernel/function_attributes.h"
 #include "inject/launch/context.h"
+#include "inject/launch/green_contexts.h"
 #include "inject/process/session.h"
 #include "preload/shared_cupti.h"
 
@@ -33,7 +38,6 @@ struct hook_list {
 static struct hook_list hooks[CUPTI_DRIVER_TRACE_CBID_SIZE][ROLES];
 static atomic_bool stopped;
 
-static _Thread_local bool in_hook;
 /* A call whose start was hooked has its end hooked too, whatever happens between. */
 static _Thread_local const struct hook_list *entered;
 
@@ -85,12 +89,12 @@ static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
     const struct hook_list *list = &hooks[id][ROLE_PROGRAM];
     bool is_start = data->callbackSite == CUPTI_API_ENTER;
     run(&hooks[id][ROLE_ORIGIN], data);
-    if (!list->count || in_hook || (is_start ? stopped : entered != list))
+    if (!list->count || calls_are_own || (is_start ? stopped : entered != list))
         return;
 
-    in_hook = true;
+    calls_are_own = true;
     run(list, data);
-    in_hook = false;
+    calls_are_own = false;
     entered = is_start ? list : NULL;
 }
 
@@ -101,7 +105,7 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     int saved_errno = errno;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < CUPTI_DRIVER_TRACE_CBID_SIZE) {
         on_call(id, data);
-        if (!in_hook && !stopped)
+        if (!calls_are_own && !stopped)
             run(&hooks[id][ROLE_RESULT], data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE && !stopped) {
         on_resource(id, data);
@@ -205,11 +209,6 @@ bool hooks_install(struct error *err)
         if (is_hooked(id))
             cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     return true;
-}
-
-void hooks_ignore_thread(void)
-{
-    in_hook = true;
 }
 
 void hooks_stop(void)

@@ -39,7 +39,7 @@ static bool set_up_legacy_twin(const struct kernel *kernel, const struct channel
     size_t size = setup->parameters.size;
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, setup->parameters.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return twin_arguments_init(arguments, kernel, NULL, packed, channel, err) &&
+    return twin_arguments_init(arguments, kernel->twin, NULL, packed, channel, err) &&
            DRIVER_CALL(err, cuFuncSetBlockShape, twin, (int)setup->block[0], (int)setup->block[1],
                        (int)setup->block[2]) &&
            DRIVER_CALL(err, cuFuncSetSharedSize, twin, setup->shared_bytes) &&
@@ -61,10 +61,10 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
     bool ready = request->pointers
-                     ? twin_arguments_init(&current.arguments, kernel, current.pointers,
+                     ? twin_arguments_init(&current.arguments, kernel->twin, current.pointers,
                                            current.extra, &channel, err)
                      : set_up_legacy_twin(kernel, &channel, err);
-    if (!ready || !twin_copy_constants(kernel, call_stream(call, request->stream), err))
+    if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;
 
     current.expectation = launch_expect(launch, channel.route);

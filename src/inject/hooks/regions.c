@@ -1,6 +1,7 @@
 #include "inject/launch/regions.h"
 
 #include "inject/hooks/hooks.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 
 #include <stdatomic.h>

@@ -71,7 +71,7 @@ static bool use_twin(struct replay *replay, struct graph_node *node, struct erro
     kernel_node_prepare(&node->launch);
     return (!kernel->twin || check_constants(replay, kernel->twin, err)) &&
            kernel_node_swap_in(&node->launch, executable->handle, node->handle, err) &&
-           twin_copy_constants(kernel, replay->queue, err);
+           twin_copy_constants(kernel->twin, replay->queue, err);
 }
 
 /* If the driver refuses the original, the twin does its work, and needs its constants. */
@@ -81,7 +81,7 @@ static void use_original(const struct replay *replay, struct graph_node *node)
     if (node->handle)
         kernel_node_swap_out(&node->launch, replay->executable->handle, node->handle);
     if (node->launch.runs_twin)
-        twin_copy_constants(node->launch.kernel, replay->queue, &ignored);
+        twin_copy_constants(node->launch.kernel->twin, replay->queue, &ignored);
 }
 
 static void begin_node(const struct replay *replay, const struct kernel_node *node,

@@ -1,6 +1,8 @@
 #include "inject/kernel/cubin_dump.h"
 
 #include "base/file.h"
+#include "inject/process/log.h"
+#include "inject/process/session.h"
 
 #include <stdlib.h>
 #include <unistd.h>

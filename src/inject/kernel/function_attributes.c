@@ -2,7 +2,6 @@
 
 #include "base/hash.h"
 #include "base/id_map.h"
-#include "inject/hooks/hooks.h"
 
 #include <pthread.h>
 #include <stdlib.h>

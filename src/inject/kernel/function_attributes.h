@@ -2,7 +2,7 @@
    driver is slow, so one is read again only after the program has set it on some function. */
 #pragma once
 
-#include "driver/driver.h"
+#include "driver/hook.h"
 
 #include <stdatomic.h>
 
@@ -34,3 +34,5 @@ struct attribute_cache {
 int attribute_cache_get(struct attribute_cache *cache, CUfunction function,
                         enum settable_attribute which);
 void attribute_cache_forget(struct attribute_cache *cache);
+
+extern const struct hook attribute_hooks[];

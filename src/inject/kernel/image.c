@@ -1,7 +1,7 @@
 #include "inject/kernel/image.h"
 
 #include "cubin/carve.h"
-#include "inject/process/session.h"
+#include "inject/process/log.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -8,6 +8,7 @@
 #include "inject/kernel/code_address.h"
 #include "inject/kernel/listing.h"
 #include "inject/kernel/twin.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "sass/decode.h"
 

@@ -3,9 +3,7 @@
 
 #include "inject/kernel/function_attributes.h"
 #include "inject/kernel/modules.h"
-#include "rewrite/rewrite.h"
-#include "trace/channel_layout.h"
-#include "trace/wire_meter.h"
+#include "inject/kernel/twin.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -23,28 +21,6 @@ struct kernel_counts {
     atomic_bool cubin_dumped;
 };
 
-struct parameter {
-    size_t offset;
-    size_t size;
-};
-
-/* The loaded, rewritten copy of a kernel. */
-struct twin {
-    struct twin_code code;
-    struct wire_plan compatible_plan; /* for the config's compatible_modes */
-    struct wire_meter meter;
-    struct wire_meter compatible_meter;
-    CUmodule module;
-    CUfunction function;
-    struct pointer_target *pointer_targets;
-    struct parameter *parameters; /* the original's */
-    /* The twin has a constant bank of its own, which is refreshed before each launch. */
-    CUdeviceptr original_constants;
-    CUdeviceptr constants;
-    size_t constant_bytes;
-    atomic_int attributes[SETTABLE_ATTRIBUTES]; /* as last copied from the original */
-};
-
 /* What cuFuncSetBlockShape and its kin have set, for cuLaunchGrid. */
 struct legacy_setup {
     uint32_t block[3];
@@ -57,7 +33,7 @@ struct kernel {
     CUfunction function;
     CUmodule module;
     struct device device;
-    struct trace_kernel info; /* without the instructions; see listing.h */
+    struct trace_kernel info; /* without the instructions; see listing_queue.h */
     struct kernel_counts *counts;
     struct attribute_cache attributes;
     bool is_selected; /* by the filters */

@@ -3,13 +3,14 @@
 #include "base/util.h"
 #include "config/probes.h"
 #include "inject/kernel/code_address.h"
+#include "inject/kernel/modules.h"
 #include "inject/process/session.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* The twin works on the original's variables, not on copies of its own. */
-static bool share_variables(const struct kernel *kernel, const struct cubin *cubin,
+static bool share_variables(const struct twin *twin, const struct cubin *cubin,
                             struct cubin_edit *edit, struct error *err)
 {
     for (size_t i = 0; i < cubin_variable_count(cubin); i++) {
@@ -17,7 +18,7 @@ static bool share_variables(const struct kernel *kernel, const struct cubin *cub
         CUdeviceptr address = 0;
         if (variable->is_compiler_data)
             continue;
-        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &address, NULL, kernel->module,
+        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &address, NULL, twin->original.module,
                          variable->name) ||
             !cubin_edit_bind_variable(edit, variable, address, err))
             return fail_at(err, "its module's variable %s cannot be shared", variable->name);
@@ -37,7 +38,7 @@ static bool find_address(CUmodule module, const struct cubin_function *function,
 }
 
 /* Likewise, the function pointers that it makes are the original's. */
-static bool share_pointers(const struct kernel *kernel, const struct cubin *cubin,
+static bool share_pointers(const struct twin *twin, const struct cubin *cubin,
                            struct cubin_edit *edit, struct error *err)
 {
     for (size_t i = 0; i < cubin_function_count(cubin); i++) {
@@ -45,16 +46,16 @@ static bool share_pointers(const struct kernel *kernel, const struct cubin *cubi
         uint64_t address = 0;
         if (!function->is_address_taken)
             continue;
-        if (!find_address(kernel->module, function, &address, err))
+        if (!find_address(twin->original.module, function, &address, err))
             return false;
         cubin_edit_bind_pointers(edit, function, address);
     }
     return true;
 }
 
-static bool find_pointer_targets(const struct kernel *kernel, struct twin *twin, struct error *err)
+static bool find_pointer_targets(struct twin *twin, struct error *err)
 {
-    const struct cubin *cubin = kernel->image->cubin;
+    const struct cubin *cubin = twin->original.image->cubin;
     twin->pointer_targets = calloc(twin->code.pointer_targets + 1, sizeof *twin->pointer_targets);
     if (!twin->pointer_targets)
         return fail_memory(err);
@@ -63,65 +64,60 @@ static bool find_pointer_targets(const struct kernel *kernel, struct twin *twin,
         if (!function->is_address_taken)
             continue;
         struct pointer_target *target = &twin->pointer_targets[found++];
-        if (!find_address(kernel->module, function, &target->original, err) ||
+        if (!find_address(twin->original.module, function, &target->original, err) ||
             !find_address(twin->module, function, &target->twin, err))
             return false;
     }
     return true;
 }
 
-static bool build_from(const struct kernel *kernel, const struct cubin *cubin, struct twin *twin,
-                       struct buffer *image, struct error *err)
+static bool build_from(struct twin *twin, const struct cubin *cubin, struct error *err)
 {
-    const struct cubin_function *source = cubin_find_function(cubin, kernel->source->name);
+    const struct cubin_function *source = cubin_find_function(cubin, twin->original.source->name);
     struct cubin_edit *edit = cubin_edit_new(cubin);
     if (!edit)
         return fail_memory(err);
     struct probe_set probes = config_probes(session_config());
     bool ok = rewrite_kernel(cubin, source, &probes, edit, &twin->code, err) &&
-              share_variables(kernel, cubin, edit, err) &&
-              (!twin->code.takes_addresses || share_pointers(kernel, cubin, edit, err)) &&
-              cubin_edit_write(edit, image, err);
+              share_variables(twin, cubin, edit, err) &&
+              (!twin->code.takes_addresses || share_pointers(twin, cubin, edit, err)) &&
+              cubin_edit_write(edit, &twin->cubin, err);
     cubin_edit_free(edit);
     return ok;
 }
 
-static bool build_image(const struct kernel *kernel, struct twin *twin, struct buffer *image,
-                        struct error *err)
+static bool build_cubin(struct twin *twin, struct error *err)
 {
-    if (kernel->source->has_bound_resources)
+    if (twin->original.source->has_bound_resources)
         return fail(err, "it uses texture or surface references, which a twin cannot share");
-    const struct cubin *whole = kernel->image->cubin;
-    if (cubin_has_mercury(whole) && cubin_sm(whole) != kernel->device.sm)
+    const struct cubin *whole = twin->original.image->cubin;
+    if (cubin_has_mercury(whole) && cubin_sm(whole) != twin->original.device_sm)
         return fail(err,
                     "it was built for sm_%u, and the driver may rebuild it for this sm_%u "
                     "without the probes",
-                    cubin_sm(whole), kernel->device.sm);
-    struct image *carved = image_carve(kernel->image, kernel->source);
-    bool ok = build_from(kernel, carved ? carved->cubin : whole, twin, image, err);
+                    cubin_sm(whole), twin->original.device_sm);
+    struct image *carved = image_carve(twin->original.image, twin->original.source);
+    bool ok = build_from(twin, carved ? carved->cubin : whole, err);
     for (size_t i = 0; carved && i < twin->code.function_count; i++)
         twin->code.functions[i] = cubin_find_function(whole, twin->code.functions[i]->name);
     image_release(carved);
     return ok;
 }
 
-static bool load(const struct kernel *kernel, struct twin *twin, const struct buffer *image,
-                 struct collector *collector, struct error *err)
+static bool load_module(struct twin *twin, struct error *err)
 {
-    collector_watch_load(collector, kernel->info.unmangled_name);
     modules_ignore(true);
-    bool ok = DRIVER_CALL(err, cuModuleLoadData, &twin->module, image->data) &&
+    bool ok = DRIVER_CALL(err, cuModuleLoadData, &twin->module, twin->cubin.data) &&
               DRIVER_CALL(err, cuModuleGetFunction, &twin->function, twin->module,
-                          kernel->info.mangled_name);
+                          twin->original.source->name);
     modules_ignore(false);
-    collector_watch_load(collector, NULL);
     return ok;
 }
 
 /* Both banks have the same layout, so one copy covers all the variables. */
-static bool find_constants(const struct kernel *kernel, struct twin *twin, struct error *err)
+static bool find_constants(struct twin *twin, struct error *err)
 {
-    const struct cubin *cubin = kernel->image->cubin;
+    const struct cubin *cubin = twin->original.image->cubin;
     CUdeviceptr end = 0;
     for (size_t i = 0; twin->code.reads_constants && i < cubin_variable_count(cubin); i++) {
         const struct cubin_variable *variable = cubin_variable_at(cubin, i);
@@ -129,7 +125,7 @@ static bool find_constants(const struct kernel *kernel, struct twin *twin, struc
         CUdeviceptr own = 0;
         if (!variable->is_constant || variable->is_compiler_data)
             continue;
-        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &original, NULL, kernel->module,
+        if (!DRIVER_CALL(err, cuModuleGetGlobal_v2, &original, NULL, twin->original.module,
                          variable->name) ||
             !DRIVER_CALL(err, cuModuleGetGlobal_v2, &own, NULL, twin->module, variable->name))
             return false;
@@ -145,9 +141,9 @@ static bool find_constants(const struct kernel *kernel, struct twin *twin, struc
     return true;
 }
 
-static bool read_parameters(const struct kernel *kernel, struct twin *twin, struct error *err)
+static bool read_parameters(struct twin *twin, struct error *err)
 {
-    uint32_t count = kernel->source->parameter_count;
+    uint32_t count = twin->original.source->parameter_count;
     twin->parameters = calloc(count + 1UL, sizeof *twin->parameters);
     if (!twin->parameters)
         return fail_memory(err);
@@ -163,34 +159,39 @@ static bool read_parameters(const struct kernel *kernel, struct twin *twin, stru
     return true;
 }
 
-struct twin *twin_new(const struct kernel *kernel, struct collector *collector, struct error *err)
+struct twin *twin_new(struct original original, struct error *err)
 {
-    struct twin *twin = calloc(1, sizeof *twin);
-    struct buffer image = {0};
-    bool ok = twin ? build_image(kernel, twin, &image, err) : fail_memory(err);
-    ok = ok && load(kernel, twin, &image, collector, err) && find_constants(kernel, twin, err) &&
-         find_pointer_targets(kernel, twin, err) && read_parameters(kernel, twin, err);
+    struct twin *twin = malloc(sizeof *twin);
+    if (twin)
+        *twin = (struct twin){.original = original};
+    if (twin ? build_cubin(twin, err) : fail_memory(err))
+        return twin;
+    twin_free(twin);
+    return NULL;
+}
+
+bool twin_load(struct twin *twin, struct error *err)
+{
+    bool ok = load_module(twin, err) && find_constants(twin, err) &&
+              find_pointer_targets(twin, err) && read_parameters(twin, err);
     ok = ok &&
          wire_plan_narrow(&twin->code.plan, session_config()->compatible_modes,
                           &twin->compatible_plan, err) &&
          wire_meter_init(&twin->meter, &twin->code.plan, err) &&
          wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err);
-    buffer_free(&image);
-    if (!ok) {
-        if (twin && twin->module)
-            driver.cuModuleUnload(twin->module);
-        twin_free(twin);
-        return NULL;
-    }
-    for (unsigned i = 0; i < SETTABLE_CACHE_CONFIG; i++)
+    buffer_free(&twin->cubin);
+    if (!ok && twin->module)
+        driver.cuModuleUnload(twin->module);
+    for (unsigned i = 0; ok && i < SETTABLE_CACHE_CONFIG; i++)
         twin->attributes[i] = attribute_get(twin->function, i);
-    return twin;
+    return ok;
 }
 
 void twin_free(struct twin *twin)
 {
     if (!twin)
         return;
+    buffer_free(&twin->cubin);
     twin_code_free(&twin->code);
     free((void *)twin->compatible_plan.sites);
     free((void *)twin->compatible_plan.steps);
@@ -210,29 +211,28 @@ static bool set_attribute(struct twin *twin, enum settable_attribute which, int 
     return true;
 }
 
-bool twin_copy_attributes(struct kernel *kernel, uint32_t shared_bytes, struct error *err)
+bool twin_copy_attributes(struct twin *twin, CUfunction original, struct attribute_cache *cache,
+                          uint32_t shared_bytes, struct error *err)
 {
-    struct twin *twin = kernel->twin;
     /* A library may have raised the limit by a way that CUPTI does not report. */
     if (shared_bytes > (uint32_t)twin->attributes[SETTABLE_DYNAMIC_SHARED])
-        attribute_cache_forget(&kernel->attributes);
+        attribute_cache_forget(cache);
     for (unsigned i = 0; i < SETTABLE_ATTRIBUTES; i++) {
-        int value = attribute_cache_get(&kernel->attributes, kernel->function, i);
+        int value = attribute_cache_get(cache, original, i);
         if (!set_attribute(twin, i, value, err))
             return false;
     }
     return true;
 }
 
-bool twin_allow_shared(const struct kernel *kernel, uint32_t shared_bytes, struct error *err)
+bool twin_allow_shared(struct twin *twin, uint32_t shared_bytes, struct error *err)
 {
-    return shared_bytes <= (uint32_t)kernel->twin->attributes[SETTABLE_DYNAMIC_SHARED] ||
-           set_attribute(kernel->twin, SETTABLE_DYNAMIC_SHARED, (int)shared_bytes, err);
+    return shared_bytes <= (uint32_t)twin->attributes[SETTABLE_DYNAMIC_SHARED] ||
+           set_attribute(twin, SETTABLE_DYNAMIC_SHARED, (int)shared_bytes, err);
 }
 
-bool twin_copy_constants(const struct kernel *kernel, CUstream stream, struct error *err)
+bool twin_copy_constants(const struct twin *twin, CUstream stream, struct error *err)
 {
-    const struct twin *twin = kernel->twin;
     return twin->constant_bytes == 0 ||
            DRIVER_CALL(err, cuMemcpyDtoDAsync_v2, twin->constants, twin->original_constants,
                        twin->constant_bytes, stream);
@@ -257,12 +257,10 @@ bool packed_arguments_copy(void *to, size_t room, void **extra, struct error *er
     return true;
 }
 
-bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *kernel,
-                         void **pointers, void **extra, const struct channel_parameter *channel,
-                         struct error *err)
+bool twin_arguments_init(struct twin_arguments *arguments, const struct twin *twin, void **pointers,
+                         void **extra, const struct channel_parameter *channel, struct error *err)
 {
-    const struct twin *twin = kernel->twin;
-    uint32_t count = kernel->source->parameter_count;
+    uint32_t count = twin->original.source->parameter_count;
     size_t own_offset = twin->code.parameter_offset;
     *arguments = (struct twin_arguments){
         .pointers = calloc(count + 1UL, sizeof *arguments->pointers),
@@ -283,8 +281,8 @@ bool twin_arguments_init(struct twin_arguments *arguments, const struct kernel *
     }
     memcpy(mempcpy(arguments->bytes + own_offset, channel, sizeof *channel), twin->pointer_targets,
            twin->code.parameter_size - sizeof *channel);
-    return pointers ||
-           packed_arguments_copy(arguments->bytes, kernel->source->parameter_size, extra, err);
+    return pointers || packed_arguments_copy(arguments->bytes,
+                                             twin->original.source->parameter_size, extra, err);
 }
 
 void twin_arguments_free(struct twin_arguments *arguments)

@@ -3,6 +3,7 @@
 #include "base/cupti_library.h"
 #include "base/span.h"
 #include "base/subprocess.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "self_test/verdicts.h"
 

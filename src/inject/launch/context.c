@@ -4,6 +4,7 @@
 #include "inject/kernel/twin.h"
 #include "inject/launch/admission.h"
 #include "inject/launch/profiles.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 
 #include <stdio.h>
@@ -151,6 +152,22 @@ static bool make_ready(struct context *context, struct error *err)
     return context->is_ready;
 }
 
+static struct twin *make_twin(struct context *context, const struct kernel *kernel,
+                              struct error *err)
+{
+    struct original original = {kernel->image, kernel->source, kernel->module, kernel->device.sm};
+    struct twin *twin = twin_new(original, err);
+    if (!twin)
+        return NULL;
+    collector_time_load(context->collector, kernel->info.unmangled_name);
+    bool is_loaded = twin_load(twin, err);
+    collector_time_load(context->collector, NULL);
+    if (is_loaded)
+        return twin;
+    twin_free(twin);
+    return NULL;
+}
+
 static void prepare(struct context *context, struct kernel *kernel)
 {
     if (kernel->is_prepared)
@@ -159,7 +176,7 @@ static void prepare(struct context *context, struct kernel *kernel)
     uint64_t start = monotonic_now();
     bool profiles = config_profiles(session_config());
     if (make_ready(context, &err))
-        kernel->twin = twin_new(kernel, context->collector, &err);
+        kernel->twin = make_twin(context, kernel, &err);
     if (profiles && kernel->twin &&
         !(kernel->profile = profile_new(context->handle, kernel, &kernel->twin->code, &err))) {
         driver.cuModuleUnload(kernel->twin->module);

@@ -10,8 +10,5 @@ bool delays_start(struct error *err);
 /* Ahead of each run of the kernel's twin. The first waits until the dump has its points. */
 void delays_before_launch(struct kernel *kernel, const struct trace_launch *launch);
 
-/* Logs the kernel's points, once `described` has their text. */
-void delays_log(const struct kernel *kernel, const struct trace_kernel *described);
-
 /* At exit: warns if the replayed file was for another program. */
 void delays_finish(void);

@@ -1,7 +1,6 @@
 #include "inject/launch/green_contexts.h"
 
 #include "base/id_map.h"
-#include "inject/hooks/hooks.h"
 
 #include <pthread.h>
 

@@ -2,7 +2,9 @@
    names the primary one in its place, but a graph's node names the green one. */
 #pragma once
 
-#include "driver/driver.h"
+#include "driver/hook.h"
 
 /* Any other context stands for itself. */
 CUcontext context_behind(CUcontext handle);
+
+extern const struct hook green_context_hooks[];

@@ -3,14 +3,17 @@
 #include "base/util.h"
 #include "inject/hang/monitor.h"
 #include "inject/hang/stream_hooks.h"
-#include "inject/kernel/listing.h"
+#include "inject/kernel/listing_queue.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/delays.h"
 #include "inject/launch/eager_loading.h"
 #include "inject/launch/profiles.h"
 #include "inject/launch/regions.h"
 #include "inject/launch/unmatched.h"
+#include "inject/process/callstack.h"
 #include "inject/process/launch_log.h"
+#include "inject/process/log.h"
+#include "inject/process/manifest.h"
 #include "inject/process/session.h"
 
 #include <string.h>
@@ -111,7 +114,8 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
     uint64_t warps_per_cta = divide_up((uint64_t)volume(shape->block), WARP_LANES);
     if (volume(shape->grid) * (double)warps_per_cta > UINT32_MAX)
         return fail(err, "its grid has more warps than a trace can number");
-    return twin_copy_attributes(kernel, shape->shared_bytes, err);
+    return twin_copy_attributes(kernel->twin, kernel->function, &kernel->attributes,
+                                shape->shared_bytes, err);
 }
 
 static struct channel_selector selector_for(struct range range)

@@ -2,7 +2,7 @@
 
 #include "base/threads.h"
 #include "base/util.h"
-#include "inject/hooks/faults.h"
+#include "inject/launch/faults.h"
 #include "inject/output/journal.h"
 #include "inject/process/session.h"
 
@@ -170,9 +170,10 @@ static const char *why_unread(const struct kernel_profile *profile, CUresult res
         return "its context had ended before the counters could be read";
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return "the counts of its last launches could not be read, since device memory is full";
-    return fault_reason(result) ? "the counts of its last launches could not be read, as happens "
-                                  "after a kernel faults"
-                                : "the driver would not copy the counts of its last launches";
+    return stop_from_result(result).kind != STOP_NONE
+               ? "the counts of its last launches could not be read, as happens "
+                 "after a kernel faults"
+               : "the driver would not copy the counts of its last launches";
 }
 
 static void note_result(struct kernel_profile *profile, CUresult result)

@@ -1,6 +1,7 @@
 #include "inject/launch/unmatched.h"
 
 #include "inject/output/journal.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "run/filter_watch.h"
 

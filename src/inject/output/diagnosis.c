@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/threads.h"
 #include "inject/output/mapping.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
-#include "inject/process/session_parts.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,7 @@
 #include "inject/output/disk_space.h"
 
 #include "base/util.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "trace/stop.h"
 

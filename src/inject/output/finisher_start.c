@@ -2,7 +2,7 @@
 
 #include "base/subprocess.h"
 #include "inject/output/journal_layout.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/log.h"
 
 #include <dlfcn.h>
 #include <errno.h>

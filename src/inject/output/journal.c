@@ -4,7 +4,8 @@
 #include "base/util.h"
 #include "inject/output/finisher_start.h"
 #include "inject/output/journal_layout.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/log.h"
+#include "inject/process/startup.h"
 
 #include <errno.h>
 #include <sys/socket.h>

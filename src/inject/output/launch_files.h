@@ -29,13 +29,6 @@ struct launch_files {
     bool has_begun;
 };
 
-/* The same events, counted in all their records and in those of the chosen trace. */
-struct launch_batch {
-    struct wire_batch all;
-    struct wire_batch chosen;
-    const struct trace_piece *pieces[TRACE_ROLES]; /* the encoding thread's own, or NULL */
-};
-
 /* Takes over the launch's call stack, holds the kernel, and numbers the launch. */
 void launch_files_init(struct launch_files *files, struct kernel *kernel,
                        const struct trace_launch *launch);
@@ -49,13 +42,3 @@ void launch_files_name(const struct launch_files *files, const char *suffix,
 void launch_files_omit_traces(struct launch_files *files);
 
 bool launch_files_wants_records(const struct launch_files *files);
-
-/* Waits for the kernel's text. */
-void launch_files_open(struct launch_files *files);
-
-/* Any number of threads at once. */
-void launch_files_encode(struct launch_files *files, struct launch_batch *batch);
-
-/* One thread at a time, in the order of the batches. */
-void launch_files_append(struct launch_files *files, struct launch_batch *batch);
-void launch_files_close(struct launch_files *files, struct stop stop);

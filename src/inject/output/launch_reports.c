@@ -3,6 +3,8 @@
 #include "analysis/race/data_race.h"
 #include "base/file.h"
 #include "inject/output/diagnosis.h"
+#include "inject/process/log.h"
+#include "inject/process/manifest.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>

@@ -4,8 +4,8 @@
 #include "base/workers.h"
 #include "inject/output/diagnosis.h"
 #include "inject/output/journal.h"
+#include "inject/output/launch_writer.h"
 #include "inject/output/spare_buffers.h"
-#include "inject/process/launch_log.h"
 #include "inject/process/session.h"
 
 #include <stdlib.h>
@@ -126,7 +126,7 @@ static void number_records(struct output *output, struct batch *batch)
         count_runs(output, batch);
     turns_await(&output->numbering, batch->number);
     if (batch->number == 0)
-        launch_files_open(&output->files);
+        launch_writer_open(&output->files);
     place_records(&batch->wire.all, batch, &output->record_count);
     place_records(&batch->wire.chosen, batch, &output->chosen_count);
     turns_pass(&output->numbering);
@@ -138,17 +138,17 @@ static void write_batch(struct job *job)
     struct output *output = batch->output;
     deferred_copies_complete(&batch->copies, &batch->words);
     number_records(output, batch);
-    launch_files_encode(&output->files, &batch->wire);
+    launch_writer_encode(&output->files, &batch->wire);
     turns_await(&output->appending, batch->number);
-    launch_files_append(&output->files, &batch->wire);
+    launch_writer_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
     if (batch->wants_status)
         diagnosis_report_status(&output->files, batch->stuck_seconds, batch->hope);
 
     if (batch->is_last) {
         const char *why_lost = output->why_lost;
-        launch_files_close(&output->files,
-                           why_lost ? (struct stop){STOP_LOST_EVENTS, why_lost} : output->stop);
+        launch_writer_close(&output->files,
+                            why_lost ? (struct stop){STOP_LOST_EVENTS, why_lost} : output->stop);
         if (!output->is_in_journal)
             unsaved_count--;
         turns_end(&output->appending);

@@ -3,7 +3,9 @@
 #include "analysis/profile/profile.h"
 #include "base/file.h"
 #include "code/kernel_code.h"
-#include "inject/kernel/listing.h"
+#include "inject/kernel/listing_queue.h"
+#include "inject/process/log.h"
+#include "inject/process/manifest.h"
 #include "inject/process/session.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "inject/output/progress.h"
 
 #include "base/threads.h"
-#include "inject/process/session.h"
+#include "inject/process/log.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

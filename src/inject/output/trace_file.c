@@ -1,6 +1,7 @@
 #include "inject/output/trace_file.h"
 
 #include "inject/output/disk_space.h"
+#include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "trace/stop.h"
 

@@ -1,4 +1,6 @@
-#include "inject/process/session_parts.h"
+#include "inject/process/callstack.h"
+
+#include "inject/process/session.h"
 #include "inject/process/stack_sources.h"
 
 #include <stdlib.h>

@@ -1,9 +1,10 @@
-/* cutracer_kernel_events_<time>.ndjson: a line for every launch. Keys are in byte order. */
+#include "inject/process/kernel_events.h"
+
 #include "base/hash.h"
 #include "base/id_map.h"
 #include "base/json/writer.h"
-#include "inject/process/log_file.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/log.h"
+#include "inject/process/session.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -39,7 +40,7 @@ void kernel_events_open(void)
     snprintf(name, sizeof name, LONG_PREFIX "kernel_events_%s.ndjson", session_time());
     struct error err;
     if (!log_file_open(&events, name, &err))
-        log_file_report(&err);
+        log_report_loss(&err);
     else if (!link_short_name(name, &err))
         log_info("%s", err.message);
 }
@@ -56,7 +57,7 @@ static void write_line(struct buffer *line, const char *type)
 {
     json_put_string(line, "type", type);
     json_close_line(line);
-    log_file_write(&events, line);
+    log_append(&events, line);
     buffer_free(line);
 }
 

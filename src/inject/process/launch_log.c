@@ -2,7 +2,9 @@
 #include "inject/process/launch_log.h"
 
 #include "base/digits.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/kernel_events.h"
+#include "inject/process/log.h"
+#include "inject/process/session.h"
 
 enum {
     LINE_WITHOUT_NAME = 512, /* an upper bound */

@@ -1,13 +1,14 @@
-/* The main log, and its copy on stderr. */
+#include "inject/process/log.h"
+
 #include "base/file.h"
 #include "base/plain_text.h"
-#include "inject/process/log_file.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/session.h"
 #include "run/file_names.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -65,11 +66,28 @@ static void copy_to_stderr(const struct buffer *lines)
     buffer_free(&marked);
 }
 
+void log_append(struct log_file *file, const struct buffer *lines)
+{
+    struct error err;
+    if (!log_file_write(file, lines, &err))
+        log_report_loss(&err);
+}
+
+void log_report_loss(const struct error *err)
+{
+    static atomic_flag was_said = ATOMIC_FLAG_INIT;
+    session_mark_lost_lines();
+    if (atomic_flag_test_and_set(&was_said))
+        log_info("WARNING: %s", err->message);
+    else
+        log_warning("%s; the logs are incomplete, and the program goes on", err->message);
+}
+
 static void emit(const struct buffer *lines, bool is_for_stderr)
 {
     if (is_for_stderr || session_config()->verbose > 0)
         copy_to_stderr(lines);
-    log_file_write(&main_log, lines);
+    log_append(&main_log, lines);
 }
 
 void log_resume(const char *path)
@@ -127,15 +145,4 @@ void log_warning(const char *format, ...)
     va_start(args, format);
     emit_formatted("WARNING: ", true, format, args);
     va_end(args);
-}
-
-void log_unchecked(const char *format, ...)
-{
-    struct error reason;
-    va_list args;
-    va_start(args, format);
-    vsnprintf(reason.message, sizeof reason.message, format, args);
-    va_end(args);
-    log_warning("%s", reason.message);
-    manifest_write_unchecked(reason.message);
 }

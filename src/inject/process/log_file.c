@@ -1,11 +1,10 @@
 #include "inject/process/log_file.h"
 
 #include "base/file.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -48,11 +47,11 @@ static int append(struct log_file *file, const struct buffer *lines)
     return cause;
 }
 
-void log_file_write(struct log_file *file, const struct buffer *lines)
+bool log_file_write(struct log_file *file, const struct buffer *lines, struct error *err)
 {
     /* A child may have inherited the mutex locked. */
     if (session_is_forked())
-        return;
+        return true;
 
     pthread_mutex_lock(&file->mutex);
     int cause = file->fd >= 0 ? append(file, lines) : 0;
@@ -62,19 +61,5 @@ void log_file_write(struct log_file *file, const struct buffer *lines)
     }
     pthread_mutex_unlock(&file->mutex);
 
-    if (cause) {
-        struct error err;
-        error_set(&err, "cannot write %s: %s", file->path.shown, strerror(cause));
-        log_file_report(&err);
-    }
-}
-
-void log_file_report(const struct error *err)
-{
-    static atomic_flag was_said = ATOMIC_FLAG_INIT;
-    session_mark_lost_lines();
-    if (atomic_flag_test_and_set(&was_said))
-        log_info("WARNING: %s", err->message);
-    else
-        log_warning("%s; the logs are incomplete, and the program goes on", err->message);
+    return !cause || fail(err, "cannot write %s: %s", file->path.shown, strerror(cause));
 }

@@ -25,8 +25,5 @@ bool log_file_open(struct log_file *file, const char *name, struct error *err);
 /* Goes on with the file of a process that has ended, after its last whole line. */
 void log_file_reopen(struct log_file *file, const char *path);
 
-/* Adds the lines with one write. The first failure is reported, and closes the file. */
-void log_file_write(struct log_file *file, const struct buffer *lines);
-
-/* Warns of a lost log. A full disk fails them all, so only the first reaches stderr. */
-void log_file_report(const struct error *err);
+/* Adds the lines with one write. Only the first failure returns false, and closes the file. */
+bool log_file_write(struct log_file *file, const struct buffer *lines, struct error *err);

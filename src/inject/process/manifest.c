@@ -1,15 +1,16 @@
-/* cutracer_manifest_<time>_<pid>.jsonl: what CUTracer's formats have no field for. */
+#include "inject/process/manifest.h"
+
 #include "base/file.h"
 #include "base/json/writer.h"
-#include "inject/launch/unmatched.h"
-#include "inject/process/log_file.h"
+#include "inject/process/log.h"
 #include "inject/process/output_folder.h"
-#include "inject/process/session_parts.h"
+#include "inject/process/session.h"
 #include "run/file_names.h"
 #include "run/program_name.h"
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -35,7 +36,7 @@ static struct buffer start_line(const char *type)
 static void write_line(struct buffer *line)
 {
     json_close_line(line);
-    log_file_write(&manifest, line);
+    log_append(&manifest, line);
     buffer_free(line);
 }
 
@@ -88,7 +89,7 @@ static void create_manifest(void)
     if (log_file_open(&manifest, name, &err))
         write_process_line();
     else
-        log_file_report(&err);
+        log_report_loss(&err);
 }
 
 const char *manifest_path(void)
@@ -134,7 +135,7 @@ void manifest_write(const struct manifest_entry *entry)
     write_line(&line);
 }
 
-void manifest_write_unchecked(const char *reason)
+static void write_unchecked(const char *reason)
 {
     if (session_is_forked())
         return;
@@ -143,4 +144,15 @@ void manifest_write_unchecked(const char *reason)
     struct buffer line = start_line("unchecked");
     json_put_string(&line, "reason", reason);
     write_line(&line);
+}
+
+void log_unchecked(const char *format, ...)
+{
+    struct error reason;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(reason.message, sizeof reason.message, format, args);
+    va_end(args);
+    log_warning("%s", reason.message);
+    write_unchecked(reason.message);
 }

@@ -1,17 +1,41 @@
-/* What the tracer keeps for the whole process: its settings, its folder and its logs.
+/* What the tracer keeps for the whole process: its settings and its folder.
    Every function may be called from any thread. */
 #pragma once
 
 #include "config/config.h"
 #include "trace/launch.h"
 
-/* Loads the settings, claims the output folder and opens the main log. False if that is fatal. */
-bool session_start(struct error *err);
+/* For start-up to fill in, before any other thread reads them; see startup.h. */
+struct session {
+    struct config config;
+    const char *folder; /* as in output_folder.h; NULL if the process has none */
+    const char *shown_folder;
+    const char *run_folder;
+    int rank;
+    bool is_forked;
+    char start_time[sizeof "YYYYMMDD_HHMMSS"];
+};
+
+struct session *session_to_fill(void);
 
 const struct config *session_config(void);
 
-/* True in a child forked after session_start. Nothing here writes anything there. */
+/* True in a child forked after start-up. Nothing is written there. */
 bool session_is_forked(void);
+
+/* Local YYYYMMDD_HHMMSS at start-up. */
+const char *session_time(void);
+
+/* As it was at start-up; NO_RANK without a launcher. */
+int session_rank(void);
+
+/* Whether the chosen CTAs and warps include one of the launch's. */
+static inline bool has_chosen_warps(const struct trace_launch *launch)
+{
+    const struct config *config = session_config();
+    return config->ctas.first < (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] &&
+           config->warps.first < launch_warps_per_cta(launch);
+}
 
 /* Where this process writes the file called `name`. */
 struct output_path {
@@ -22,18 +46,5 @@ struct output_path {
 bool session_path(const char *name, struct output_path *path, struct error *err);
 void output_path_free(struct output_path *path);
 
-/* One line each. `log_info` reaches stderr only with TOOL_VERBOSE, and `log_debug` is dropped
-   below level 2. A warning always reaches stderr. */
-void log_info(const char *format, ...) PRINTF_LIKE(1);
-void log_debug(const char *format, ...) PRINTF_LIKE(1);
-void log_warning(const char *format, ...) PRINTF_LIKE(1);
-
-/* A warning that something was asked for and not done, where no launch's `declined` or
-   `incomplete` says so. It also goes to the manifest, and so fails a gate. */
-void log_unchecked(const char *format, ...) PRINTF_LIKE(1);
-
-/* Always reaches stderr too, but is no warning. */
-void log_notice(const char *format, ...) PRINTF_LIKE(1);
-
-/* Writes to stderr alone, with nothing added. A closed pipe raises no signal. */
-void log_to_stderr(const char *text, size_t size);
+/* Leaves a sign for readers that a log of this process lacks lines. */
+void session_mark_lost_lines(void);

@@ -1,0 +1,31 @@
+/* cutracer_manifest_<time>_<pid>.jsonl: what CUTracer's formats have no field for. */
+#pragma once
+
+#include "base/error.h"
+#include "trace/launch.h"
+
+struct manifest_entry {
+    const struct trace_launch *launch;
+    int device; /* the CUDA ordinal */
+    const char *device_uuid;
+    const char *file; /* the trace's name within the folder; NULL if there is none */
+    uint64_t records;
+    uint64_t bytes;
+    uint64_t folded_loops;
+    uint64_t folded_records;
+    const char *incomplete; /* why records are missing, or NULL */
+    const char *declined;   /* why a selected launch ran untraced, or NULL */
+};
+
+/* Notes what became of a selected launch. */
+void manifest_write(const struct manifest_entry *entry);
+
+/* A warning that something was asked for and not done, where no launch's `declined` or
+   `incomplete` says so. It also goes to the manifest, and so fails a gate. */
+void log_unchecked(const char *format, ...) PRINTF_LIKE(1);
+
+/* Creates the file if need be. NULL if that fails. */
+const char *manifest_path(void);
+
+/* Goes on with the manifest of a process that has ended. */
+void manifest_resume(const char *path);
