@@ -265,7 +265,7 @@ bool function_shares_wgmma(const struct function *function)
 void function_free(struct function *function)
 {
     forget_analysis(function);
-    free(function->needs_probe);
+    free(function->delayed);
     free(function->insns);
     *function = (struct function){0};
 }

@@ -25,7 +25,7 @@ struct function {
     /* Spills lie below this. It is R1 if that is the stack pointer throughout; else a uniform
        register that the prologue loads, or RZ if there can be no spills. */
     sass_reg spill_base;
-    bool *needs_probe; /* for each instruction, or NULL: the verifier checks that one precedes it */
+    bool *delayed; /* for each instruction, whether a delay must precede it; may be NULL */
 
     struct sass_cfg cfg;
     struct regset *live; /* before each instruction */

@@ -113,9 +113,9 @@ static void mistakes_in_a_delay_are_caught(void **state)
     assert_refused(p, &code, "a uniform register outside the warp's state is written");
     code.own_uniforms = counter;
 
-    p->function.needs_probe[load + 1] = true;
-    assert_refused(p, &code, "an instruction lacks the probe that it needs");
-    p->function.needs_probe[load + 1] = false;
+    p->function.delayed[load + 1] = true;
+    assert_refused(p, &code, "a delay point has no probe");
+    p->function.delayed[load + 1] = false;
 
     uint32_t vote = last_before(&code, code.moved_to[load], OP_VOTE);
     code.words[vote] = erased(code.words[vote]);

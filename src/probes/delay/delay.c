@@ -270,11 +270,11 @@ static bool prepare(struct planner *planner, struct function *function, struct e
     /* If other code overwrites the counter, the durations are merely different ones. */
     plan->visit_counter = planner_take_uniform(planner);
 
-    function->needs_probe = calloc(function->count + 1UL, sizeof *function->needs_probe);
-    if (!function->needs_probe)
+    function->delayed = calloc(function->count + 1UL, sizeof *function->delayed);
+    if (!function->delayed)
         return fail_memory(err);
     for (uint32_t i = 0; i < function->count; i++)
-        function->needs_probe[i] = delay_plan_at(plan, i) != NULL;
+        function->delayed[i] = delay_plan_at(plan, i) != NULL;
     return true;
 }
 
@@ -305,7 +305,7 @@ static void emit_prologue(struct inserter *in, void *state)
 static bool emit_delay(struct inserter *in, void *state, uint32_t index, struct error *err)
 {
     (void)state;
-    if (!in->function->needs_probe[index])
+    if (!in->function->delayed[index])
         return true;
     const struct delay_config *config = in->options->delay;
     struct delay_site site = {config, current_plan(in), delay_plan_at(current_plan(in), index)};

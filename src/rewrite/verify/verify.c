@@ -108,9 +108,8 @@ static bool check_block(struct verifier *v, uint32_t block_number, struct error 
         if (probe_follows && (i < group_end || is_last))
             return broken(err, moved_to[i] + 1, "a probe stands where none may");
 
-        if (block->reachable && entry == moved_to[i] && function->needs_probe &&
-            function->needs_probe[i])
-            return broken(err, entry, "an instruction lacks the probe that it needs");
+        if (block->reachable && entry == moved_to[i] && function->delayed && function->delayed[i])
+            return broken(err, entry, "a delay point has no probe");
 
         struct point before = {i, &function->live[i], &hazards};
         if (!check_copy(v, i, probe_follows, err) ||
