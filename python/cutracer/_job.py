@@ -1,4 +1,4 @@
-"""Finds a job's launches, from its folders, its manifests and the head of each trace."""
+"""A job's launches: the run as src/run reads it, and the head of each trace."""
 
 import json
 import os
@@ -13,13 +13,9 @@ from typing import Any, Protocol, TypeVar
 from cutracer import _traces
 from cutracer._bridge import Record, StrPath, readable
 from cutracer._errors import TraceError, TraceWarning
-from cutracer.query.reader import TraceReader
 
-_RANK_FOLDER = re.compile(r"rank(\d{1,9})", re.ASCII)
 _SUFFIX = re.compile(r"\.(ndjson(\.zst)?|log(\.zst)?|clp|cutrace)$")
 _BASE_NAME = re.compile(r"kernel_[0-9a-f]+_iter\d+_(?P<kernel>.+)", re.DOTALL)
-_EARLIER_RUN = "cutracer_earlier_"
-_MANIFESTS = "cutracer_manifest_*.jsonl"
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -72,32 +68,9 @@ class Process:
 
     folder: Path
     rank: int | None
-    paths: list[Path] = field(default_factory=list)
-    # These two are filled by `_survey`.
-    launches: list[Launch] = field(default_factory=list)
-    untraced: list[Record] = field(default_factory=list)  # the manifest's other lines
-
-
-def _rank_of(folder: Path) -> int | None:
-    """A process that finds its rank's folder taken writes to pid<p> inside that."""
-    names = Path(os.path.abspath(folder)).parts[-2:]
-    found = _RANK_FOLDER.fullmatch(names[0] if names[-1].startswith("pid") else names[-1])
-    return int(found[1]) if found else None
-
-
-def _base_name(name: str) -> str:
-    return _SUFFIX.sub("", name)
-
-
-def _read_manifest(folder: Path) -> list[Record]:
-    """The newest one's. Only a folder that release 0.1 wrote more than once has several."""
-    newest = max(folder.glob(_MANIFESTS), default=None)
-    lines = TraceReader(newest).iter_records() if newest else ()
-    logged = [line for line in lines if line.get("type") == "launch"]
-    for line in logged:
-        if _whole_number(line.get("launch_id")) is None or not line.get("mangled_name"):
-            raise TraceError(f"{newest}: a launch lacks its launch_id or mangled_name: {line}")
-    return logged
+    untraced: list[Record] = field(default_factory=list)  # the manifest's lines without a trace
+    traces: dict[Path, Record] = field(default_factory=dict)  # each with its line, or with {}
+    launches: list[Launch] = field(default_factory=list)  # filled by `_read_heads`
 
 
 def _whole_number(value: Any) -> int | None:
@@ -109,23 +82,23 @@ def _describe(path: Path, rank: int | None) -> Launch:
         readable(path)
         raise TraceError(f"{path}: a table is read more than once, so it cannot come from a pipe")
     head = json.loads(_traces.head(readable(path)))
-    named = _BASE_NAME.fullmatch(_base_name(path.name))
+    base_name = _SUFFIX.sub("", path.name)
+    named = _BASE_NAME.fullmatch(base_name)
     kernel = head.get("metadata", {}).get("mangled_name")
     if not kernel or not isinstance(kernel, str):
-        kernel = named["kernel"] if named else _base_name(path.name)
+        kernel = named["kernel"] if named else base_name
     return Launch(rank, kernel, _whole_number(head.get("launch_id")), path, head)
 
 
-def _survey(process: Process) -> Process:
-    logged = {line["launch_id"]: line for line in _read_manifest(process.folder)}
-    by_name = {_base_name(str(line.get("file"))): number for number, line in logged.items()}
+def _read_heads(process: Process) -> Process:
+    untraced = {line["launch_id"]: line for line in process.untraced}
     found = []
-    for path in process.paths:
+    for path, logged in process.traces.items():
         launch = _describe(path, process.rank)
-        number = by_name.get(_base_name(path.name)) if launch.id is None else launch.id
-        found.append(replace(launch, id=number, logged=logged.pop(number, {})))
+        number = logged.get("launch_id") if launch.id is None else launch.id
+        found.append(replace(launch, id=number, logged=logged or untraced.pop(number, {})))
     found.sort(key=lambda launch: launch.id or 0)
-    return replace(process, launches=found, untraced=list(logged.values()))
+    return replace(process, launches=found, untraced=list(untraced.values()))
 
 
 def is_job(path: StrPath) -> bool:
@@ -136,20 +109,18 @@ def processes(path: StrPath, mapper: Mapper = map) -> list[Process]:
     """Those in and below a folder, by rank, even if they left no trace; or a trace's own."""
     if not is_job(path):
         folder = Path(path).parent
-        rank = _rank_of(folder)
+        rank = json.loads(_traces.rank_of(os.fsencode(folder)))
         return [Process(folder, rank, launches=[_describe(Path(path), rank)])]
-    paths = [Path(name) for name in json.loads(_traces.list_traces(readable(path)))]
-    logs = [
-        log
-        for log in Path(path).rglob("cutracer_main_*.log")
-        if not any(part.startswith(_EARLIER_RUN) for part in log.relative_to(path).parts)
-    ]
-    folders = {found.parent for found in [*paths, *logs]}
-    found = {folder: Process(folder, _rank_of(folder)) for folder in sorted(folders)}
-    for trace in paths:
-        found[trace.parent].paths.append(trace)
-    ordered = sorted(found.values(), key=lambda each: -1 if each.rank is None else each.rank)
-    return list(mapper(_survey, ordered))
+    run = json.loads(_traces.read_run(readable(path)))
+    found = {
+        it["folder"]: Process(Path(it["folder"]), it["rank"], it["untraced"])
+        for it in run["processes"]
+    }
+    for trace in run["traces"]:
+        process = found[trace["folder"]]
+        process.traces[process.folder / trace["name"]] = trace.get("logged", {})
+    ordered = sorted(found.values(), key=lambda it: (-1 if it.rank is None else it.rank, it.folder))
+    return list(mapper(_read_heads, ordered))
 
 
 def launches(path: StrPath) -> list[Launch]:

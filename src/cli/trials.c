@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "cli/environment.h"
-#include "run/trace_files.h"
+#include "run/run.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,7 +94,11 @@ bool trials_run(struct trials *trials, struct run_result *result, struct error *
 bool trials_list_unchecked(struct messages *unchecked, struct error *err)
 {
     const char *folder = getenv("CUTRACER_OUTPUT_DIR");
-    return !folder || access(folder, F_OK) != 0 || run_list_unchecked(folder, unchecked, err);
+    struct run run = {0};
+    bool ok = !folder || access(folder, F_OK) != 0 || run_read(&run, folder, err);
+    omissions_list(&run.omissions, unchecked);
+    run_free(&run);
+    return ok;
 }
 
 bool trials_dump_cubins(struct trials *trials, bool dumps, struct error *err)

@@ -66,102 +66,148 @@ static bool is_native(const char *file)
     return file && format_of_name(file) == FORMAT_NATIVE;
 }
 
-static bool lacks_chosen_warps(struct fields fields)
+/* Lets manifest_find find the launch that was added last. */
+static bool index_file(struct manifest *manifest)
 {
-    return span_is(fields_get(fields, "has_chosen_warps"), "false");
-}
-
-static void add_trace(struct manifest *manifest, struct fields fields, char *file)
-{
-    manifest->launches.item_size = sizeof(struct logged_launch);
-    struct span prefix = launch_prefix_of(file);
-    struct logged_launch *launch = prefix.text ? dictionary_add(&manifest->launches, prefix) : NULL;
-    if (!launch) {
-        free(file);
-        return;
+    struct logged_launch *launch = array_last(&manifest->launches);
+    struct span prefix = launch->file ? launch_prefix_of(launch->file) : (struct span){0};
+    if (!prefix.text)
+        return true;
+    struct logged_launch *earlier = manifest_find(manifest, launch->file);
+    if (earlier) {
+        earlier->is_overwritten = true;
+        launch->has_stale_native =
+            !is_native(launch->file) && (earlier->has_stale_native || is_native(earlier->file));
     }
-    struct logged_launch earlier = *launch;
-    *launch = (struct logged_launch){
-        .file = file,
-        .incomplete = copy_text(fields, "incomplete"),
-        .lacks_chosen_warps = lacks_chosen_warps(fields),
-        .has_stale_native =
-            !is_native(file) && (earlier.has_stale_native || is_native(earlier.file)),
-    };
-    value_unsigned(fields_get(fields, "records"), UINT64_MAX, &launch->records);
-    free(earlier.file);
-    free(earlier.incomplete);
+    size_t *position = dictionary_add(&manifest->by_prefix, prefix);
+    if (position)
+        *position = manifest->launches.count - 1;
+    return position != NULL;
 }
 
-static void add_launch(struct manifest *manifest, struct fields fields, struct omissions *omissions)
+static void note_omissions(const struct logged_launch *launch, const char *kernel,
+                           struct omissions *omissions)
 {
-    char *kernel = copy_text(fields, "mangled_name");
-    char *file = copy_text(fields, "file");
-    char *declined = copy_text(fields, "declined");
-    char *incomplete = file ? NULL : copy_text(fields, "incomplete");
     const char *name = kernel ? kernel : "a kernel";
     filter_watch_see(&omissions->filters, span_of(kernel ? kernel : ""));
     omissions->launches++;
-    omissions->without_warps += lacks_chosen_warps(fields);
-    if (declined)
-        omissions_add(omissions, "%.*s ran untraced: %s", SHOWN_NAME_LENGTH, name, declined);
-    else if (incomplete)
+    omissions->unchecked_launches += launch->declined || launch->incomplete;
+    omissions->without_warps += launch->lacks_chosen_warps;
+    if (launch->declined)
+        omissions_add(omissions, "%.*s ran untraced: %s", SHOWN_NAME_LENGTH, name,
+                      launch->declined);
+    else if (launch->incomplete && !launch->file)
         omissions_add(omissions, "a launch of %.*s left no trace: %s", SHOWN_NAME_LENGTH, name,
-                      incomplete);
-    if (file)
-        add_trace(manifest, fields, file);
-    free(kernel);
-    free(declined);
-    free(incomplete);
+                      launch->incomplete);
 }
 
-static void add_line(struct manifest *manifest, struct fields fields, struct omissions *omissions)
+/* Keeps the first. */
+static void note_damage(struct manifest *manifest, const struct error *damage)
 {
+    if (!manifest->damage)
+        manifest->damage = strdup(damage->message);
+}
+
+/* False if memory runs out. */
+static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
+                       struct omissions *omissions)
+{
+    struct fields fields = trace_reader_fields(reader);
+    if (!array_push(&manifest->launches, (struct logged_launch){
+                                             .file = copy_text(fields, "file"),
+                                             .incomplete = copy_text(fields, "incomplete"),
+                                             .declined = copy_text(fields, "declined"),
+                                             .lacks_chosen_warps = span_is(
+                                                 fields_get(fields, "has_chosen_warps"), "false"),
+                                         }))
+        return false;
+    struct logged_launch *launch = array_last(&manifest->launches);
+    value_unsigned(fields_get(fields, "records"), UINT64_MAX, &launch->records);
+
+    char *kernel = copy_text(fields, "mangled_name");
+    if (!value_unsigned(fields_get(fields, "launch_id"), UINT64_MAX, &launch->id) || !kernel ||
+        !*kernel) {
+        struct error damage;
+        struct span line = trace_reader_line(reader);
+        error_set(&damage, "%s: a launch lacks its launch_id or mangled_name: %.*s",
+                  trace_reader_name(reader), SPAN_ARGS(line));
+        note_damage(manifest, &damage);
+    }
+    note_omissions(launch, kernel, omissions);
+    char *item = dictionary_add(&manifest->kernels, span_of(kernel ? kernel : ""));
+    free(kernel);
+    if (item)
+        launch->kernel = (size_t)(item - (char *)dictionary_item(&manifest->kernels, 0));
+    return item && index_file(manifest);
+}
+
+static bool add_line(struct manifest *manifest, struct trace_reader *reader,
+                     struct omissions *omissions)
+{
+    struct fields fields = trace_reader_fields(reader);
     struct span type = fields_get(fields, "type");
-    char *text = NULL;
     if (value_is_string(type, "launch"))
-        add_launch(manifest, fields, omissions);
-    else if (value_is_string(type, "process"))
+        return add_launch(manifest, reader, omissions);
+    char *text = NULL;
+    if (value_is_string(type, "process"))
         filter_watch_add(&omissions->filters, text = copy_text(fields, "kernel_filters"));
     else if (value_is_string(type, "unchecked") && (text = copy_text(fields, "reason")))
         omissions_add(omissions, "%s", text);
     free(text);
+    return true;
 }
 
 void manifest_read(struct manifest *manifest, const char *path, struct span only,
                    struct omissions *omissions)
 {
+    manifest->kernels.item_size = 1;
+    manifest->by_prefix.item_size = sizeof(size_t);
     manifest->process_count++;
+    manifest->first_of_newest = manifest->launches.count;
+    free(manifest->damage);
+    manifest->damage = NULL;
+    manifest->is_cut_off = false;
+
     struct error err;
     enum read_result result = READ_FAILED;
     struct trace_reader_options options = {.syntax = SYNTAX_JSON};
     struct trace_reader *reader = trace_reader_open(path, &options, &err);
-    while (reader && (result = trace_reader_next(reader, &err)) == READ_ENTRY) {
+    bool ok = reader != NULL;
+    while (ok && (result = trace_reader_next(reader, &err)) == READ_ENTRY) {
         struct span file = trace_reader_field(reader, span_of("file"));
         if (!only.text ||
             (file.size > only.size && memcmp(file.text + 1, only.text, only.size) == 0))
-            add_line(manifest, trace_reader_fields(reader), omissions);
+            ok = add_line(manifest, reader, omissions) || fail_memory(&err);
     }
-    if (result != READ_END)
+    if (result != READ_END) {
         omissions_add(omissions, "a manifest cannot be read: %s", err.message);
-    else if (trace_reader_incomplete(reader))
-        omissions_add(omissions, "%s is incomplete: %s", path, trace_reader_incomplete(reader));
+        note_damage(manifest, &err);
+    } else if (trace_reader_incomplete(reader)) {
+        error_set(&err, "%s is incomplete: %s", path, trace_reader_incomplete(reader));
+        omissions_add(omissions, "%s", err.message);
+        manifest->is_cut_off = !manifest->damage;
+        note_damage(manifest, &err);
+    }
     trace_reader_close(reader);
 }
 
 struct logged_launch *manifest_find(const struct manifest *manifest, const char *name)
 {
     struct span prefix = launch_prefix_of(name);
-    return prefix.text ? dictionary_find(&manifest->launches, prefix) : NULL;
+    const size_t *position = prefix.text ? dictionary_find(&manifest->by_prefix, prefix) : NULL;
+    return position ? &manifest->launches.items[*position] : NULL;
 }
 
 void manifest_free(struct manifest *manifest)
 {
     for (size_t i = 0; i < manifest->launches.count; i++) {
-        struct logged_launch *launch = dictionary_item(&manifest->launches, i);
-        free(launch->file);
-        free(launch->incomplete);
+        free(manifest->launches.items[i].file);
+        free(manifest->launches.items[i].incomplete);
+        free(manifest->launches.items[i].declined);
     }
-    dictionary_free(&manifest->launches);
-    manifest->process_count = 0;
+    array_free(&manifest->launches);
+    dictionary_free(&manifest->kernels);
+    dictionary_free(&manifest->by_prefix);
+    free(manifest->damage);
+    *manifest = (struct manifest){0};
 }

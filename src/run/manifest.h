@@ -1,16 +1,22 @@
 /* What the manifests in one folder say. See "Manifest" in docs/reference/output-folder.md. */
 #pragma once
 
+#include "base/array.h"
 #include "base/messages.h"
 #include "run/filter_watch.h"
 
+/* A line of the type `launch`. Any of its strings may be NULL. */
 struct logged_launch {
+    uint64_t id;
+    size_t kernel; /* its number in the manifest's `kernels` */
     char *file;
-    char *incomplete; /* or NULL */
+    char *incomplete;
+    char *declined;
     uint64_t records; /* 0 if it is not stated */
     bool lacks_chosen_warps;
     bool has_stale_native; /* an earlier process wrote a native trace under the same base name */
-    bool was_found;        /* for the caller to set */
+    bool is_overwritten;   /* a later line names a file with the same launch_prefix_of */
+    bool has_trace;        /* run_read found it */
 };
 
 /* What was asked for and not checked, in any number of folders. Start from all zeros. */
@@ -18,13 +24,21 @@ struct omissions {
     struct dictionary reasons; /* to how often */
     struct filter_watch filters;
     uint64_t launches;
-    uint64_t without_warps; /* of those, the ones that have none of the chosen warps */
+    uint64_t unchecked_launches; /* of those, the ones that ran untraced or are incomplete */
+    uint64_t without_warps;      /* and the ones that have none of the chosen warps */
 };
 
 /* Start from all zeros. */
 struct manifest {
-    size_t process_count;
-    struct dictionary launches; /* those with a file, by launch_prefix_of it */
+    size_t process_count; /* only the first release wrote several to one folder */
+    ARRAY(struct logged_launch) launches;
+    struct dictionary kernels;   /* mangled names */
+    struct dictionary by_prefix; /* launch_prefix_of a file, to its launch's position */
+
+    /* Of the newest manifest. */
+    size_t first_of_newest; /* in `launches` */
+    char *damage;           /* a message, or NULL */
+    bool is_cut_off;        /* and that is the only damage */
 };
 
 /* Adds the manifest at `path`; add them oldest first. Damage to it is one more omission.

@@ -82,6 +82,7 @@ static void read_logs(struct run_folder *folder, struct span only, struct omissi
     for (int i = 0; i < folder->entry_count; i++) {
         const char *name = folder->entries[i]->d_name;
         enum run_file kind = run_file_of(name);
+        folder->is_of_process |= kind == RUN_FILE_MANIFEST || kind == RUN_FILE_MAIN_LOG;
         struct buffer path = {0};
         buffer_printf(&path, "%s%s", folder->prefix, name);
         if (kind == RUN_FILE_MANIFEST)

@@ -10,6 +10,7 @@ struct run_folder {
     struct dirent **entries;
     int entry_count;
     struct manifest manifest;
+    bool is_of_process;       /* it has logs, or run_read found outputs in it */
     bool is_partial;          /* it knows of only one launch */
     bool has_own_log;         /* and not CUTracer's, so each launch that ended has a line */
     struct dictionary chosen; /* a launch's key, to the name of its best trace */

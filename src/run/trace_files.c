@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "run/file_names.h"
-#include "run/run_folder.h"
 #include "trace/convert.h"
 
 #include <stdlib.h>
@@ -54,71 +53,25 @@ static bool add_path(struct trace_files *files, const char *path, const struct r
            fail_memory(err);
 }
 
-static bool add_trace(struct trace_files *files, const char *path, const struct run_folder *folder,
-                      const char *name, struct error *err)
-{
-    const char *chosen = run_folder_choose(folder, name);
-    if (!chosen)
-        messages_add(&files->notes, "%s is left out: it is not a launch of the folder's run", path);
-    if (!chosen || strcmp(chosen, name) != 0)
-        return true;
-    struct logged_launch *launch = manifest_find(&folder->manifest, name);
-    if (launch)
-        launch->was_found = have_same_base(launch->file, name);
-    return add_path(files, path, folder, name, err);
-}
-
-static bool add_folder(struct trace_files *files, const char *path, struct error *err);
-
-static bool add_entry(struct trace_files *files, const struct run_folder *folder, const char *name,
-                      struct error *err)
-{
-    struct span rest = span_of(name);
-    if (name[0] == '.' || span_take(&rest, EARLIER_RUN_PREFIX))
-        return true;
-    struct buffer text = {0};
-    buffer_printf(&text, "%s%s", folder->prefix, name);
-    const char *path = buffer_string(&text);
-
-    struct stat status;
-    bool ok = true;
-    if (is_trace_name(name))
-        ok = files->wants_profiles || add_trace(files, path, folder, name, err);
-    else if (files->wants_profiles && span_ends_with(rest, "_profile.json"))
-        ok = add_path(files, path, NULL, NULL, err);
-    else if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        ok = add_folder(files, path, err);
-    buffer_free(&text);
-    return ok;
-}
-
-static void note_missing(struct trace_files *files, const struct run_folder *folder)
-{
-    const struct manifest *manifest = &folder->manifest;
-    for (size_t i = 0; !files->wants_profiles && i < manifest->launches.count; i++) {
-        const struct logged_launch *launch = dictionary_item(&manifest->launches, i);
-        if (!launch->was_found)
-            omissions_add(&files->omissions, "%s%s is in the manifest, but not in the folder",
-                          folder->prefix, launch->file);
-    }
-    if (manifest->process_count > 1)
-        messages_add(&files->notes, "%s has %zu manifests, so it may hold several runs",
-                     folder->prefix, manifest->process_count);
-}
-
 static bool add_folder(struct trace_files *files, const char *path, struct error *err)
 {
-    struct buffer prefix = {0};
-    buffer_printf(&prefix, "%s%s", path, span_ends_with(span_of(path), "/") ? "" : "/");
-    struct run_folder *folder =
-        prefix.failed ? NULL : run_folder_open(span_of_buffer(&prefix), &files->omissions, err);
-    bool ok = prefix.failed ? fail_memory(err) : folder != NULL;
-    for (int i = 0; ok && i < folder->entry_count; i++)
-        ok = add_entry(files, folder, folder->entries[i]->d_name, err);
-    if (ok)
-        note_missing(files, folder);
-    run_folder_close(folder);
-    buffer_free(&prefix);
+    struct run *run = &files->run;
+    size_t first = run->outputs.count;
+    run->skips_traces = files->wants_profiles;
+    bool ok = run_read(run, path, err);
+
+    struct buffer text = {0};
+    for (size_t i = first; ok && i < run->outputs.count; i++) {
+        const struct run_output *output = &run->outputs.items[i];
+        if (output->kind != (files->wants_profiles ? RUN_PROFILE : RUN_TRACE))
+            continue;
+        run_output_path(output, &text);
+        ok = text.failed
+                 ? fail_memory(err)
+                 : add_path(files, text.data, files->wants_profiles ? NULL : output->process,
+                            output->name, err);
+    }
+    buffer_free(&text);
     return ok;
 }
 
@@ -146,8 +99,8 @@ bool trace_files_add_one(struct trace_files *files, const char *path, struct err
     const char *chosen = folder && files->prefers_native ? run_folder_choose(folder, name) : NULL;
 
     const struct logged_launch *launch = folder ? manifest_find(&folder->manifest, name) : NULL;
-    files->omissions.launches++;
-    files->omissions.without_warps += launch && launch->lacks_chosen_warps;
+    files->run.omissions.launches++;
+    files->run.omissions.without_warps += launch && launch->lacks_chosen_warps;
 
     struct buffer native = {0};
     if (chosen && format_of_name(chosen) == FORMAT_NATIVE && have_same_base(chosen, name)) {
@@ -164,11 +117,11 @@ static bool refuse_empty(struct trace_files *files, const char *path, struct err
 {
     const char *kind = files->wants_profiles ? "profile" : "trace";
     if (files->may_be_empty) {
-        omissions_add(&files->omissions, "%s: the folder holds no %s", path, kind);
+        omissions_add(&files->run.omissions, "%s: the folder holds no %s", path, kind);
         return true;
     }
     struct messages reasons = {0};
-    omissions_list(&files->omissions, &reasons);
+    omissions_list(&files->run.omissions, &reasons);
     const char *first = messages_next(&reasons, NULL);
     error_set(err, "%s: the folder holds no %s%s%s", path, kind, first ? "; " : "",
               first ? first : "");
@@ -226,20 +179,11 @@ bool trace_files_has_ended(const struct trace_files *files, size_t number)
     return listed_at(files, number)->has_ended;
 }
 
-bool run_list_unchecked(const char *folder, struct messages *unchecked, struct error *err)
-{
-    struct trace_files files = {0};
-    bool ok = add_folder(&files, folder, err);
-    omissions_list(&files.omissions, unchecked);
-    trace_files_free(&files);
-    return ok;
-}
-
 bool trace_files_warn(const struct trace_files *files, const struct trace_reader_options *options)
 {
     struct messages unchecked = {0};
-    omissions_list(&files->omissions, &unchecked);
-    for (const char *at = NULL; (at = messages_next(&files->notes, at));)
+    omissions_list(&files->run.omissions, &unchecked);
+    for (const char *at = NULL; (at = messages_next(&files->run.notes, at));)
         trace_warn(options, "%s", at);
     for (const char *at = NULL; (at = messages_next(&unchecked, at));)
         trace_warn(options, "%s", at);
@@ -255,8 +199,7 @@ void trace_files_free(struct trace_files *files)
         free(listed_at(files, i)->incomplete);
     }
     dictionary_free(&files->listed);
-    omissions_free(&files->omissions);
-    messages_free(&files->notes);
+    run_free(&files->run);
     run_folder_close(files->latest);
     files->latest = NULL;
 }

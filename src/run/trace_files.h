@@ -1,7 +1,7 @@
 /* The traces that a command's operands stand for, and what their manifests say of them. */
 #pragma once
 
-#include "run/manifest.h"
+#include "run/run.h"
 #include "trace/reader.h"
 
 /* Start from all zeros, but for the first three. */
@@ -11,9 +11,8 @@ struct trace_files {
     bool may_be_empty;   /* a folder that holds none is an omission, and no error */
 
     bool has_folder;
-    struct dictionary listed; /* by path, or by position unless `prefers_native` */
-    struct omissions omissions;
-    struct messages notes;
+    struct dictionary listed;  /* by path, or by position unless `prefers_native` */
+    struct run run;            /* what the folders among the operands hold */
     struct run_folder *latest; /* that of the last trace named, which the next may share */
 };
 
@@ -42,8 +41,5 @@ bool trace_files_has_ended(const struct trace_files *files, size_t number);
 /* Warns of files that were left out, and of what the runs were asked to trace and the traces do
    not hold. Returns whether there is any of the latter. */
 bool trace_files_warn(const struct trace_files *files, const struct trace_reader_options *options);
-
-/* Adds the latter for the run in a folder, which need hold no trace. */
-bool run_list_unchecked(const char *folder, struct messages *unchecked, struct error *err);
 
 void trace_files_free(struct trace_files *files);

@@ -104,12 +104,13 @@ def test_the_recorded_job_with_a_format_for_each_rank(root, cli, tmp_path):
 def test_a_recorded_fault(data, cli, tmp_path):
     """The flight recorder leaves only a line in the manifest for a launch that ends."""
     (tmp_path / "rank1").mkdir()
-    shutil.copy(data / "faults/null.ndjson.zst", tmp_path / "rank1/t.ndjson.zst")
+    shutil.copy(data / "faults/null.ndjson.zst", tmp_path / "rank1/kernel_ab12_iter0_t.ndjson.zst")
     [launch] = cutracer.launches(tmp_path)
     line = {"type": "launch", "launch_id": launch.id, "mangled_name": launch.kernel}
     for rank, cause in enumerate([None, "a kernel faulted with CUDA_ERROR_ILLEGAL_ADDRESS", None]):
-        cli.write(f"rank{rank}/cutracer_main_1.log", "")
-        cli.write(f"rank{rank}/cutracer_manifest_1.jsonl", [line | {"incomplete": cause}])
+        cli.write(f"rank{rank}/cutracer_main_20260101_000000_1.log", "")
+        manifest = f"rank{rank}/cutracer_manifest_20260101_000000_1.jsonl"
+        cli.write(manifest, [line | {"incomplete": cause}])
     [found] = compare_ranks(tmp_path).departures
     assert (found.rank, found.kind, found.unlike) == (1, "faulted", (0, 2))
     assert "STG" in found.instruction.sass or "LDG" in found.instruction.sass
@@ -245,3 +246,26 @@ def test_folders_that_cannot_be_compared(job):
     next(folder.glob("rank1/*.jsonl")).write_text('{"type":"launch"}\n')
     with pytest.raises(cutracer.TraceError, match=r"manifest.*: a launch lacks its launch_id"):
         compare_ranks(folder)
+
+
+def test_a_rank_is_known_however_its_folder_is_named(job, monkeypatch):
+    folder = job(["a"], ["a"])
+    shutil.copytree(folder / "rank0", folder / "rank1/pid7")
+    (folder / "rank9").symlink_to("rank0")
+    monkeypatch.chdir(folder / "rank1")
+    trace = "kernel_ab12_iter0_a.ndjson"
+    paths = [".", "pid7/", "pid7/../../rank0/.", "../rank9", trace, f"pid7/{trace}"]
+    ranks = [[launch.rank for launch in cutracer.launches(path)] for path in paths]
+    assert ranks == [[1, 1], [1], [0], [9], [1], [1]]
+
+
+def test_a_damaged_manifest(job):
+    folder = job(["a", "b"])
+    manifest = next(folder.glob("rank0/*.jsonl"))
+    whole = manifest.read_text()
+    manifest.write_text(whole[:-9])
+    with pytest.warns(cutracer.TraceWarning, match=r"manifest.* is incomplete: it is cut off"):
+        assert [bool(each.logged) for each in cutracer.launches(folder)] == [False, True]
+    manifest.write_text("{oops}\n" + whole)
+    with pytest.raises(cutracer.TraceError, match=r"manifest.*: line 1"):
+        cutracer.launches(folder)

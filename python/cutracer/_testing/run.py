@@ -14,7 +14,7 @@ from cutracer._region import injected_library, region
 from cutracer._testing.checker import Checker
 from cutracer._testing.child import Child
 from cutracer._testing.supervisor import ORDERS_VARIABLE, Supervisor
-from cutracer._testing.verdicts import count_launches, explain_ending, unmatched_choices
+from cutracer._testing.verdicts import Summary, explain_ending
 
 FOLDER_VARIABLE = "CUTRACER_PYTEST_FOLDER"
 INJECTION = "CUDA_INJECTION64_PATH"
@@ -109,8 +109,9 @@ class TracedRun:
 
     def _find_omissions(self) -> list[str]:
         """Those that are no one test's."""
-        if any(count_launches(self._folder)):
-            return unmatched_choices(self._folder)
+        run = Summary.of(self._folder)
+        if run.launches:
+            return run.unmatched_choices()
         if filters := os.environ.get("KERNEL_FILTERS"):
             return [f"no test launched a kernel that KERNEL_FILTERS={filters} selects"]
         return ["no launch was traced; if the tests use a GPU, see `cutracer doctor`"]
@@ -118,7 +119,8 @@ class TracedRun:
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         if not self._is_first_process or config.option.collectonly:
             return
-        analysed, unchecked = count_launches(self._folder)
+        run = Summary.of(self._folder)
+        analysed, unchecked = run.launches - run.unchecked, run.unchecked
         summary = f"cutracer: {self._analysis} checked {analysed} launch{'es' * (analysed != 1)}"
         if unchecked:
             summary += f"; {unchecked} more ran untraced or are incomplete"

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -138,19 +139,18 @@ def explain_ending(folder: Path) -> str | None:
     return _find_ending(log.read_text(errors="replace").splitlines()) if log else None
 
 
-def count_launches(folder: Path) -> tuple[int, int]:
-    """How many were analysed, and how many ran untraced or are incomplete."""
-    analysed = unchecked = 0
-    for manifest in folder.rglob(MANIFESTS):
-        with manifest.open(errors="replace") as file:
-            for entry in map(json.loads, file):
-                if entry["type"] == "launch":
-                    unchecked += bool(_omission(entry))
-                    analysed += not _omission(entry)
-    return analysed, unchecked
+@dataclass(frozen=True)
+class Summary:
+    launches: int = 0
+    unchecked: int = 0  # of those, the ones that ran untraced or are incomplete
+    omissions: Sequence[str] = ()
 
+    @staticmethod
+    def of(folder: Path) -> "Summary":
+        if not folder.is_dir():
+            return Summary()
+        return Summary(**json.loads(_traces.summarize_run(os.fsencode(folder))))
 
-def unmatched_choices(folder: Path) -> list[str]:
-    """The filters, CTAs and warps that chose nothing in any process."""
-    omissions: list[str] = json.loads(_traces.list_unchecked(os.fsencode(folder)))
-    return [each for each in omissions if each.startswith((UNMATCHED_FILTER, "--ctas"))]
+    def unmatched_choices(self) -> list[str]:
+        """The filters, CTAs and warps that chose nothing in any process."""
+        return [each for each in self.omissions if each.startswith((UNMATCHED_FILTER, "--ctas"))]

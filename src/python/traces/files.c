@@ -6,8 +6,8 @@
 #include "compare/ranks/paths.h"
 #include "compare/validate.h"
 #include "python/traces/head.h"
+#include "python/traces/run_json.h"
 #include "run/log_locks.h"
-#include "run/trace_files.h"
 
 typedef bool report(const char *const paths[2], struct buffer *json, struct error *err);
 
@@ -25,27 +25,21 @@ static PyObject *answer(report *make, const char *format, PyObject *args)
     return bridge_return(ok, &json, &err);
 }
 
-static bool report_traces(const char *const paths[2], struct buffer *json, struct error *err)
+static bool report_run(const char *const paths[2], struct buffer *json, struct error *err)
 {
-    struct trace_files files = {0};
-    bool ok = trace_files_add(&files, (char *const *)paths, err);
-    for (const char *note = NULL; (note = messages_next(&files.notes, note));)
-        bridge_warn(note);
-    json_open_array(json, NULL);
-    for (size_t i = 0; i < trace_files_count(&files); i++)
-        json_put_string(json, NULL, trace_files_at(&files, i));
-    json_close_array(json);
-    trace_files_free(&files);
-    return ok;
+    return run_append_json(paths[0], json, err);
 }
 
-static bool report_unchecked(const char *const paths[2], struct buffer *json, struct error *err)
+static bool report_summary(const char *const paths[2], struct buffer *json, struct error *err)
 {
-    struct messages unchecked = {0};
-    bool ok = run_list_unchecked(paths[0], &unchecked, err);
-    messages_append_json(&unchecked, NULL, json);
-    messages_free(&unchecked);
-    return ok;
+    return run_append_summary(paths[0], json, err);
+}
+
+static bool report_rank(const char *const paths[2], struct buffer *json, struct error *err)
+{
+    (void)err;
+    run_append_rank(paths[0], NULL, json);
+    return true;
 }
 
 static bool report_finished(const char *const paths[2], struct buffer *json, struct error *err)
@@ -108,8 +102,9 @@ static bool report_difference(const char *const paths[2], struct buffer *json, s
 }
 
 #define FILE_FUNCTIONS(X)                                                                          \
-    X(list_traces, report_traces, "y")                                                             \
-    X(list_unchecked, report_unchecked, "y")                                                       \
+    X(read_run, report_run, "y")                                                                   \
+    X(summarize_run, report_summary, "y")                                                          \
+    X(rank_of, report_rank, "y")                                                                   \
     X(await_finishers, report_finished, "y")                                                       \
     X(storage, report_storage, "y")                                                                \
     X(head, report_head, "y")                                                                      \

@@ -1,0 +1,100 @@
+#include "python/traces/bridge.h"
+
+#include "base/json/writer.h"
+#include "python/traces/run_json.h"
+#include "run/job.h"
+#include "run/trace_files.h"
+
+void run_append_rank(const char *folder, const char *key, struct buffer *json)
+{
+    int rank = run_rank_of(folder);
+    if (rank == NO_RANK)
+        json_put_null(json, key);
+    else
+        json_put_signed(json, key, rank);
+}
+
+static void put_launch(struct buffer *json, const char *key, const struct manifest *manifest,
+                       const struct logged_launch *launch)
+{
+    json_open_object(json, key);
+    json_put_unsigned(json, "launch_id", launch->id);
+    json_put_span(json, "mangled_name", dictionary_key(&manifest->kernels, launch->kernel));
+    json_put_unsigned(json, "records", launch->records);
+    json_put_string(json, "incomplete", launch->incomplete);
+    json_put_string(json, "declined", launch->declined);
+    json_close_object(json);
+}
+
+static bool put_process(struct buffer *json, const struct run_folder *process, struct error *err)
+{
+    const struct manifest *manifest = &process->manifest;
+    if (manifest->damage && !manifest->is_cut_off)
+        return fail(err, "%s", manifest->damage);
+    if (manifest->damage)
+        bridge_warn(manifest->damage);
+
+    json_open_object(json, NULL);
+    json_put_string(json, "folder", process->prefix);
+    run_append_rank(process->prefix, "rank", json);
+    json_open_array(json, "untraced");
+    for (size_t i = manifest->first_of_newest; i < manifest->launches.count; i++) {
+        const struct logged_launch *launch = &manifest->launches.items[i];
+        if (!launch->has_trace && !launch->is_overwritten)
+            put_launch(json, NULL, manifest, launch);
+    }
+    json_close_array(json);
+    json_close_object(json);
+    return true;
+}
+
+static void put_trace(struct buffer *json, const struct run_output *trace)
+{
+    json_open_object(json, NULL);
+    json_put_string(json, "folder", trace->process->prefix);
+    json_put_string(json, "name", trace->name);
+    if (trace->launch && trace->launch->has_trace)
+        put_launch(json, "logged", &trace->process->manifest, trace->launch);
+    json_close_object(json);
+}
+
+bool run_append_json(const char *folder, struct buffer *json, struct error *err)
+{
+    /* By way of trace_files, so that a folder with no trace is refused as the commands do. */
+    struct trace_files files = {0};
+    const struct run *run = &files.run;
+    bool ok = trace_files_add(&files, (char *[]){(char *)folder, NULL}, err);
+    for (const char *note = NULL; (note = messages_next(&run->notes, note));)
+        bridge_warn(note);
+
+    json_open_object(json, NULL);
+    json_open_array(json, "processes");
+    for (size_t i = 0; ok && i < run->processes.count; i++)
+        ok = put_process(json, run->processes.items[i], err);
+    json_close_array(json);
+    json_open_array(json, "traces");
+    for (size_t i = 0; ok && i < run->outputs.count; i++) {
+        if (run->outputs.items[i].kind == RUN_TRACE)
+            put_trace(json, &run->outputs.items[i]);
+    }
+    json_close_array(json);
+    json_close_object(json);
+    trace_files_free(&files);
+    return ok;
+}
+
+bool run_append_summary(const char *folder, struct buffer *json, struct error *err)
+{
+    struct run run = {0};
+    struct messages omissions = {0};
+    bool ok = run_read(&run, folder, err);
+    omissions_list(&run.omissions, &omissions);
+    json_open_object(json, NULL);
+    json_put_unsigned(json, "launches", run.omissions.launches);
+    json_put_unsigned(json, "unchecked", run.omissions.unchecked_launches);
+    messages_append_json(&omissions, "omissions", json);
+    json_close_object(json);
+    messages_free(&omissions);
+    run_free(&run);
+    return ok;
+}
