@@ -65,7 +65,7 @@ static void note_instruction(struct function *function, const struct sass_insn *
         function->reads_constants = true;
     function->has_wgmma |= (insn->flags & INSN_WGMMA) != 0;
     function->cancels_blocks |= insn->op == OP_UGETNEXTWORKID;
-    function->stows |= (insn->flags & INSN_STOWS) != 0;
+    function->uses_rpc |= (insn->flags & INSN_RPC_SAVE) != 0;
     function->calls_outside |= insn->flow == FLOW_CALL_ABSOLUTE;
     function->calls_through_pointers |= is_pointer_call(insn);
 }
@@ -171,24 +171,24 @@ static bool runs_whenever(const struct sass_insn *insn, const struct sass_insn *
            sass_get(insn->word, SASS_GUARD) == sass_get(other->word, SASS_GUARD);
 }
 
-/* Compilers stow a value for only a few instructions, within a block. */
-static bool find_stowed(struct function *function, struct error *err)
+/* Compilers keep a value in the RPC pair for only a few instructions, within a block. */
+static bool find_rpc_values(struct function *function, struct error *err)
 {
-    if (!function->stows)
+    if (!function->uses_rpc)
         return true;
-    function->stowed = calloc(function->count, sizeof *function->stowed);
-    if (!function->stowed)
+    function->holds_rpc = calloc(function->count, sizeof *function->holds_rpc);
+    if (!function->holds_rpc)
         return fail_memory(err);
     const struct sass_insn *awaited[2] = {NULL}; /* by half */
     for (uint32_t i = function->count; i-- > 0;) {
         const struct sass_insn *insn = &function->insns[i];
-        const struct sass_insn **retrieval = &awaited[sass_get(insn->word, SASS_STOWED_HALF)];
-        if (insn->flags & INSN_RETRIEVES)
-            *retrieval = insn;
-        else if (insn->flags & INSN_STOWS && *retrieval && runs_whenever(insn, *retrieval))
-            *retrieval = NULL;
-        function->stowed[i] = awaited[0] || awaited[1];
-        if (function->stowed[i] && function->cfg.blocks[function->cfg.block_of[i]].first == i)
+        const struct sass_insn **restore = &awaited[sass_get(insn->word, SASS_RPC_HALF)];
+        if (insn->flags & INSN_RPC_RESTORE)
+            *restore = insn;
+        else if (insn->flags & INSN_RPC_SAVE && *restore && runs_whenever(insn, *restore))
+            *restore = NULL;
+        function->holds_rpc[i] = awaited[0] || awaited[1];
+        if (function->holds_rpc[i] && function->cfg.blocks[function->cfg.block_of[i]].first == i)
             return fail(err, "0x%x: it keeps a value where a branch may overwrite it",
                         i * SASS_WORD_BYTES);
     }
@@ -197,8 +197,8 @@ static bool find_stowed(struct function *function, struct error *err)
 
 static void forget_analysis(struct function *function)
 {
-    free(function->stowed);
-    function->stowed = NULL;
+    free(function->holds_rpc);
+    function->holds_rpc = NULL;
     free(function->claimed);
     function->claimed = NULL;
     free(function->live);
@@ -213,7 +213,7 @@ bool function_analyse(struct function *function, uint32_t program_registers,
 {
     forget_analysis(function);
     if (!build_graph(function, err) || !check_collective_regions(function, err) ||
-        !find_stowed(function, err))
+        !find_rpc_values(function, err))
         return false;
 
     struct regset seen_outside = {0};

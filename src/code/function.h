@@ -18,7 +18,7 @@ struct function {
     bool reads_constants;
     bool has_wgmma;
     bool cancels_blocks;         /* by cluster launch control */
-    bool stows;                  /* see INSN_STOWS */
+    bool uses_rpc;               /* see INSN_RPC_SAVE */
     bool calls_outside;          /* the section */
     bool calls_through_pointers; /* to absolute addresses */
 
@@ -29,7 +29,7 @@ struct function {
 
     struct sass_cfg cfg;
     struct regset *live; /* before each instruction */
-    bool *stowed; /* likewise: whether the hidden pair may hold a value; NULL if it never does */
+    bool *holds_rpc; /* likewise: whether the RPC pair may hold a value; NULL if it never does */
     struct regset *claimed;       /* likewise: see sass_wgmma_claims; NULL without warpgroup MMAs */
     struct sass_hazards *hazards; /* at the start of each block */
 };
@@ -56,9 +56,9 @@ static inline bool is_pointer_call(const struct sass_insn *insn)
     return insn->flow == FLOW_CALL_ABSOLUTE && regset_next(&insn->uses, REG_R0) < REG_P0;
 }
 
-static inline bool function_has_stowed(const struct function *function, uint32_t index)
+static inline bool function_holds_rpc(const struct function *function, uint32_t index)
 {
-    return function->stowed && function->stowed[index];
+    return function->holds_rpc && function->holds_rpc[index];
 }
 
 /* What a probe before instruction `index` may neither overwrite, save nor restore. */

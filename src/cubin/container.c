@@ -210,7 +210,7 @@ static bool join_twins(struct container *elf, const struct extent *first,
     if (first->offset != second->offset || first->size != second->size ||
         second->part >= elf->section_count || !is_mercury_copy(&elf->sections[second->part]))
         return false;
-    elf->sections[second->part].twin = &elf->sections[first->part];
+    elf->sections[second->part].alias = &elf->sections[first->part];
     return true;
 }
 

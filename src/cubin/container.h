@@ -19,7 +19,7 @@ struct section {
     size_t file_size; /* 0 for a section that only takes memory */
     /* The section whose file bytes this one shares, or NULL. Only .nv.merc.* copies do that, and
        we neither interpret nor change those. */
-    const struct section *twin;
+    const struct section *alias;
 };
 
 struct symbol {
@@ -46,7 +46,7 @@ struct container {
     const struct section *symbol_table;
     struct symbol *symbols;
     size_t symbol_count;
-    struct extent *extents; /* in file order, without twins; they do not overlap */
+    struct extent *extents; /* in file order, without aliases; they do not overlap */
     size_t extent_count;
 };
 

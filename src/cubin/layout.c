@@ -81,15 +81,15 @@ static void place_extents(struct layout *layout)
     layout->size = new_end;
 }
 
-/* A twin goes on sharing, unless the other's size has changed. */
+/* An alias goes on sharing its bytes, unless their owner has changed its size. */
 static void place_twins(struct layout *layout)
 {
     const struct container *elf = layout->elf;
     for (size_t i = 0; i < elf->section_count; i++) {
         const struct section *section = &elf->sections[i];
-        if (!section->twin)
+        if (!section->alias)
             continue;
-        size_t other = section_index(elf, section->twin);
+        size_t other = section_index(elf, section->alias);
         const struct buffer *content = layout->contents[other];
         if (!content || content->size == section->file_size) {
             layout->offsets[i] = layout->offsets[other];
@@ -178,8 +178,8 @@ static void copy_sections(const struct layout *layout, uint8_t *file)
             header.sh_size = content->size;
         memcpy(file + layout->header.e_shoff + i * sizeof header, &header, sizeof header);
 
-        bool is_shared =
-            section->twin && header.sh_offset == layout->offsets[section_index(elf, section->twin)];
+        bool is_shared = section->alias &&
+                         header.sh_offset == layout->offsets[section_index(elf, section->alias)];
         if (new_content(layout, i) && content->size > 0)
             memcpy(file + header.sh_offset, content->data, content->size);
         else if (!content && !is_shared)

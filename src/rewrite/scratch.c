@@ -11,7 +11,7 @@ enum {
     QUARTER_REGISTERS = 512,
     SMALLEST_TWIN = 16, /* what the prologue needs */
     PAIR_BYTES = 8,
-    STOW_CYCLES = 15,
+    RPC_SAVE_CYCLES = 15,
 };
 
 #define EVEN_BITS UINT64_C(0x5555555555555555)
@@ -118,9 +118,9 @@ bool scratch_find(const struct function *function, struct point point, const str
         .spill_base = function->spill_base,
         .scoreboard = quietest_scoreboard(function, point),
         .settle_cycles = point.hazards->settle_cycles,
-        .saves_stowed = function_has_stowed(function, point.index),
+        .saves_rpc = function_holds_rpc(function, point.index),
     };
-    if (scratch->saves_stowed && function->spill_base == REG_RZ)
+    if (scratch->saves_rpc && function->spill_base == REG_RZ)
         return fail(err, "0x%x: it keeps a value that a probe has no stack to save on",
                     point.index * SASS_WORD_BYTES);
 
@@ -158,27 +158,27 @@ static void emit_spills(struct emitter *e, const struct scratch *scratch,
     }
 }
 
-static void save_stowed(struct emitter *e, const struct scratch *scratch)
+static void spill_rpc(struct emitter *e, const struct scratch *scratch)
 {
     for (unsigned half = 0; half < 2; half++)
-        emit(e, encode_retrieve(scratch->data + half, half));
-    emit(e, encode_spill(scratch->data, scratch->spill_base, SCRATCH_STOWED_OFFSET));
+        emit(e, encode_rpc_restore(scratch->data + half, half));
+    emit(e, encode_spill(scratch->data, scratch->spill_base, SCRATCH_RPC_OFFSET));
 }
 
-static void restore_stowed(struct emitter *e, const struct scratch *scratch)
+static void reload_rpc(struct emitter *e, const struct scratch *scratch)
 {
-    emit(e, encode_reload(scratch->data, scratch->spill_base, SCRATCH_STOWED_OFFSET));
+    emit(e, encode_reload(scratch->data, scratch->spill_base, SCRATCH_RPC_OFFSET));
     for (unsigned half = 0; half < 2; half++)
-        emit(e, encode_stow(half, scratch->data + half));
-    emit_begin(e, scratch->scoreboard, STOW_CYCLES, 0);
+        emit(e, encode_rpc_save(half, scratch->data + half));
+    emit_begin(e, scratch->scoreboard, RPC_SAVE_CYCLES, 0);
 }
 
 void scratch_borrow(struct emitter *e, const struct scratch *scratch, unsigned waits)
 {
     emit_begin(e, scratch->scoreboard, scratch->settle_cycles, scratch->waits | waits);
     emit_spills(e, scratch, encode_spill);
-    if (scratch->saves_stowed)
-        save_stowed(e, scratch);
+    if (scratch->saves_rpc)
+        spill_rpc(e, scratch);
     if (scratch->saves_predicate)
         emit(e, encode_save_predicate(scratch->link + 1, scratch->predicate));
 }
@@ -187,8 +187,8 @@ void scratch_return(struct emitter *e, const struct scratch *scratch)
 {
     if (scratch->saves_predicate)
         emit(e, encode_restore_predicate(scratch->predicate, scratch->link + 1));
-    if (scratch->saves_stowed)
-        restore_stowed(e, scratch);
+    if (scratch->saves_rpc)
+        reload_rpc(e, scratch);
     emit_spills(e, scratch, encode_reload);
     emit_drain(e);
 }

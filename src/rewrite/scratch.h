@@ -14,7 +14,7 @@ enum scratch_pair {
 enum {
     /* Spills lie below the stack pointer, which is 8-byte aligned. */
     SCRATCH_STACK_BYTES = 32,
-    SCRATCH_STOWED_OFFSET = -SCRATCH_STACK_BYTES,
+    SCRATCH_RPC_OFFSET = -SCRATCH_STACK_BYTES,
 };
 
 /* A place between two instructions. */
@@ -35,12 +35,12 @@ struct scratch {
     uint8_t settle_cycles;
     uint8_t spilled; /* BIT(enum scratch_pair) */
     bool saves_predicate;
-    bool saves_stowed; /* the hidden pair, which a probe's branches may overwrite */
+    bool saves_rpc; /* the RPC pair, which a probe's branches may overwrite */
 };
 
 static inline bool scratch_uses_stack(const struct scratch *scratch)
 {
-    return scratch->spilled || scratch->saves_stowed;
+    return scratch->spilled || scratch->saves_rpc;
 }
 
 /* Takes dead registers if there are any, else spills. It leaves `keep` alone. */

@@ -55,8 +55,8 @@ enum sass_flag {
     INSN_REGISTERS_ACQUIRE = 1 << 10,
     /* RPCMOV. For a few instructions the compiler keeps a value in the hidden registers where a
        lane's resume address goes when it waits, so nothing may diverge or yield in between. */
-    INSN_STOWS = 1 << 11,
-    INSN_RETRIEVES = 1 << 12,
+    INSN_RPC_SAVE = 1 << 11,
+    INSN_RPC_RESTORE = 1 << 12,
     /* LEPC before sm_90. It writes its own address, so moving it changes the result. */
     INSN_OWN_ADDRESS = 1 << 13,
     /* A block-scaled MMA of sm_120, which has one more reuse bit: see sass_clear_reuse. */

@@ -191,14 +191,14 @@ struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from)
     return encode_compare(predicate, COMPARE_GT, from, from_reg(REG_RZ), unless(REG_PT));
 }
 
-struct sass_word encode_retrieve(sass_reg to, unsigned half)
+struct sass_word encode_rpc_restore(sass_reg to, unsigned half)
 {
-    return with(with_reg(blank(0x353, 0), DESTINATION, to), SASS_STOWED_HALF, half); /* RPCMOV.32 */
+    return with(with_reg(blank(0x353, 0), DESTINATION, to), SASS_RPC_HALF, half); /* RPCMOV.32 */
 }
 
-struct sass_word encode_stow(unsigned half, sass_reg from)
+struct sass_word encode_rpc_save(unsigned half, sass_reg from)
 {
-    return with(with_reg(blank(0x352, 0), SOURCE_B, from), SASS_STOWED_HALF, half); /* RPCMOV.32 */
+    return with(with_reg(blank(0x352, 0), SOURCE_B, from), SASS_RPC_HALF, half); /* RPCMOV.32 */
 }
 
 struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from)

@@ -6,7 +6,7 @@
 #include "sass/dialect.h"
 
 #define SASS_IMMEDIATE SASS_FIELD(32, 32)
-#define SASS_STOWED_HALF SASS_FIELD(31, 1)
+#define SASS_RPC_HALF SASS_FIELD(31, 1)
 
 enum special_register {
     SPECIAL_LANE = 0x00,
@@ -134,9 +134,9 @@ struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate);
 /* Not by R2P, which can undo a write that arrives meanwhile in a predicate outside its mask. */
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
 
-/* These move half 0 or 1 of the hidden pair; see INSN_STOWS. */
-struct sass_word encode_retrieve(sass_reg to, unsigned half);
-struct sass_word encode_stow(unsigned half, sass_reg from);
+/* These move half 0 or 1 of the RPC pair; see INSN_RPC_SAVE. */
+struct sass_word encode_rpc_restore(sass_reg to, unsigned half);
+struct sass_word encode_rpc_save(unsigned half, sass_reg from);
 
 struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from);
 struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,

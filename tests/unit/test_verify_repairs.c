@@ -1,4 +1,4 @@
-/* Plants mistakes in what the rewriter does for unusual code: a stowed value, a LEPC that gives
+/* Plants mistakes in what the rewriter does for unusual code: an RPC value, a LEPC that gives
    its own address, and a kernel with no stack. */
 #include "../support/relocated.h"
 
@@ -23,36 +23,36 @@ static void assert_caught(struct program *p, struct relocated *code, enum sass_o
 
 #define ERASED SASS_FIELD(0, 0)
 
-static void a_stowed_value_outlives_probes(void **state)
+static void an_rpc_value_outlives_probes(void **state)
 {
     struct program *p = *state;
-    put(p, encode_stow(0, 4));
+    put(p, encode_rpc_save(0, 4));
     put(p, writing(4));
-    put(p, encode_retrieve(4, 0));
+    put(p, encode_rpc_restore(4, 0));
     put(p, EXIT);
     assert_true(assemble(p, 32));
     struct relocated code = relocate_alone(&p->function, BIT(MODE_REG), false);
 
     const char *wrongly = "a stowed value is saved or restored wrongly";
     assert_caught(p, &code, OP_RPCMOV, 0, ERASED, wrongly);
-    assert_caught(p, &code, OP_RPCMOV, 1, SASS_STOWED_HALF, wrongly);
+    assert_caught(p, &code, OP_RPCMOV, 1, SASS_RPC_HALF, wrongly);
     assert_caught(p, &code, OP_STL, 0, ERASED, wrongly);
     assert_caught(p, &code, OP_RPCMOV, 2, SOURCE_B, wrongly);
     assert_caught(p, &code, OP_RPCMOV, 3, ERASED, "not restored");
 
     /* The probe ahead of the first instruction saves nothing, and rightly so. */
-    p->function.stowed[0] = true;
+    p->function.holds_rpc[0] = true;
     assert_false(verify(&p->function, &code, &p->err));
     assert_says(&p->err, "a branch may overwrite a stowed value");
     relocated_free(&code);
 }
 
-static void a_value_stowed_across_blocks_is_declined(void **state)
+static void an_rpc_value_kept_across_blocks_is_declined(void **state)
 {
     struct program *p = *state;
-    put(p, encode_stow(0, 4));
+    put(p, encode_rpc_save(0, 4));
     put_jump(p, encode_branch(), 2);
-    put(p, encode_retrieve(4, 0));
+    put(p, encode_rpc_restore(4, 0));
     put(p, EXIT);
     assert_false(assemble(p, 32));
     assert_says(&p->err, "0x20: it keeps a value where a branch may overwrite it");
@@ -94,8 +94,8 @@ static void a_kernel_without_a_stack_spills_through_a_uniform_register(void **st
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        PROGRAM_TEST(a_stowed_value_outlives_probes),
-        PROGRAM_TEST(a_value_stowed_across_blocks_is_declined),
+        PROGRAM_TEST(an_rpc_value_outlives_probes),
+        PROGRAM_TEST(an_rpc_value_kept_across_blocks_is_declined),
         PROGRAM_TEST(a_moved_lepc_is_corrected),
         PROGRAM_TEST(a_kernel_without_a_stack_spills_through_a_uniform_register),
     };

@@ -141,37 +141,37 @@ bool borrowing_check_predicate_restore(struct walk *walk, const struct sass_insn
     return note_transfer(walk, insn, err);
 }
 
-static struct sass_word next_stow_step(const struct walk *walk)
+static struct sass_word next_rpc_step(const struct walk *walk)
 {
-    sass_reg pair = walk->stow_carrier;
+    sass_reg pair = walk->rpc_carrier;
     sass_reg base = walk->function->spill_base;
-    const struct sass_word steps[STOW_STAGES] = {
-        [STOW_RETRIEVE_LOW] = encode_retrieve(pair, 0),
-        [STOW_RETRIEVE_HIGH] = encode_retrieve(pair + 1, 1),
-        [STOW_SPILL] = encode_spill(pair, base, SCRATCH_STOWED_OFFSET),
-        [STOW_RELOAD] = encode_reload(pair, base, SCRATCH_STOWED_OFFSET),
-        [STOW_LOW] = encode_stow(0, pair),
-        [STOW_HIGH] = encode_stow(1, pair + 1),
+    const struct sass_word steps[RPC_STAGES] = {
+        [RPC_READ_LOW] = encode_rpc_restore(pair, 0),
+        [RPC_READ_HIGH] = encode_rpc_restore(pair + 1, 1),
+        [RPC_SPILL] = encode_spill(pair, base, SCRATCH_RPC_OFFSET),
+        [RPC_RELOAD] = encode_reload(pair, base, SCRATCH_RPC_OFFSET),
+        [RPC_WRITE_LOW] = encode_rpc_save(0, pair),
+        [RPC_WRITE_HIGH] = encode_rpc_save(1, pair + 1),
     };
-    return steps[walk->stow_stage];
+    return steps[walk->rpc_stage];
 }
 
-bool borrowing_concerns_stowed(const struct walk *walk, const struct sass_insn *insn)
+bool borrowing_concerns_rpc(const struct walk *walk, const struct sass_insn *insn)
 {
-    if (insn->op == OP_RPCMOV || walk->stow_stage == STOW_RETRIEVE_LOW)
+    if (insn->op == OP_RPCMOV || walk->rpc_stage == RPC_READ_LOW)
         return insn->op == OP_RPCMOV;
-    return walk->stow_stage == STOW_RELOAD ? are_alike(insn->word, next_stow_step(walk))
-                                           : insn->op != OP_NOP;
+    return walk->rpc_stage == RPC_RELOAD ? are_alike(insn->word, next_rpc_step(walk))
+                                         : insn->op != OP_NOP;
 }
 
-bool borrowing_check_stowed(struct walk *walk, const struct sass_insn *insn, struct error *err)
+bool borrowing_check_rpc(struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
-    if (walk->stow_stage == STOW_RETRIEVE_LOW)
-        walk->stow_carrier = insn->operands[0].reg;
-    if (!walk->has_stowed || !reg_is_general(walk->stow_carrier) ||
-        !are_alike(insn->word, next_stow_step(walk)) ||
+    if (walk->rpc_stage == RPC_READ_LOW)
+        walk->rpc_carrier = insn->operands[0].reg;
+    if (!walk->holds_rpc || !reg_is_general(walk->rpc_carrier) ||
+        !are_alike(insn->word, next_rpc_step(walk)) ||
         walk->code->extra_stack < SCRATCH_STACK_BYTES)
         return broken(err, walk->at, "a stowed value is saved or restored wrongly");
-    walk->stow_stage = (walk->stow_stage + 1) % STOW_STAGES;
+    walk->rpc_stage = (walk->rpc_stage + 1) % RPC_STAGES;
     return note_transfer(walk, insn, err) && borrowing_overwrite(walk, &insn->defs, err);
 }

@@ -37,7 +37,7 @@ bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct e
 {
     if (!walk_is_quiet(walk) || sass_get(insn->word, SASS_STALL) < SASS_BRANCH_STALL)
         return broken(err, walk->at, "a branch is taken with work in flight");
-    if (walk->has_stowed && walk->stow_stage != STOW_RELOAD)
+    if (walk->holds_rpc && walk->rpc_stage != RPC_RELOAD)
         return broken(err, walk->at, "a branch may overwrite a stowed value");
     if (insn->op == OP_RET) {
         bool ends_routine = walk->first >= walk->code->first_routine && sass_always_runs(insn);

@@ -80,8 +80,8 @@ static bool check_effects(struct walk *walk, const struct sass_insn *insn, struc
 {
     if (walk->misplaced && regset_overlaps(&insn->defs, &walk->misplaced->defs))
         return flow_check_correction(walk, insn, err);
-    if (borrowing_concerns_stowed(walk, insn))
-        return borrowing_check_stowed(walk, insn, err);
+    if (borrowing_concerns_rpc(walk, insn))
+        return borrowing_check_rpc(walk, insn, err);
     switch (insn->op) {
     case OP_STL:
     case OP_LDL:
@@ -137,7 +137,7 @@ static bool run(struct walk *walk, struct error *err)
     }
     if (!walk_is_quiet(walk))
         return broken(err, walk->end - 1, "the probe ends with work in flight");
-    if (regset_next(&walk->borrowed, 0) != REG_END || walk->stow_stage != STOW_RETRIEVE_LOW)
+    if (regset_next(&walk->borrowed, 0) != REG_END || walk->rpc_stage != RPC_READ_LOW)
         return broken(err, walk->end - 1, "a borrowed register is not restored");
     return true;
 }
@@ -192,7 +192,7 @@ bool verify_probe(const struct function *function, const struct relocated *code,
     if (first >= code->first_copy) /* no fence has run before the prologue */
         walk.untouchable = function_untouchable(function, point.index, point.hazards);
     walk.named_nearby = named_beside(function, point.index);
-    walk.has_stowed = function_has_stowed(function, point.index);
+    walk.holds_rpc = function_holds_rpc(function, point.index);
     walk.before_pointer_call =
         end == code->moved_to[point.index] && is_pointer_call(&function->insns[point.index]);
     if (walk.before_pointer_call)

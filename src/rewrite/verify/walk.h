@@ -33,15 +33,15 @@ struct timed {
     uint32_t until;
 };
 
-/* The next step in keeping the hidden pair on the stack across a probe's branches. */
-enum stow_stage {
-    STOW_RETRIEVE_LOW,
-    STOW_RETRIEVE_HIGH,
-    STOW_SPILL,
-    STOW_RELOAD, /* only now may the probe branch */
-    STOW_LOW,
-    STOW_HIGH,
-    STOW_STAGES,
+/* The next step in keeping the RPC pair on the stack across a probe's branches. */
+enum rpc_stage {
+    RPC_READ_LOW,
+    RPC_READ_HIGH,
+    RPC_SPILL,
+    RPC_RELOAD, /* only now may the probe branch */
+    RPC_WRITE_LOW,
+    RPC_WRITE_HIGH,
+    RPC_STAGES,
 };
 
 struct walk {
@@ -75,9 +75,9 @@ struct walk {
     sass_reg slots[STACK_SLOTS]; /* the pair in each, or RZ */
     sass_reg saved_predicate;
     sass_reg predicate_holder;
-    bool has_stowed;
-    enum stow_stage stow_stage;
-    sass_reg stow_carrier;
+    bool holds_rpc;
+    enum rpc_stage rpc_stage;
+    sass_reg rpc_carrier;
     uint32_t last_transfer; /* the latest save or restore */
 
     /* Flow. */
@@ -123,8 +123,8 @@ bool borrowing_check_predicate_save(struct walk *walk, const struct sass_insn *i
                                     struct error *err);
 bool borrowing_check_predicate_restore(struct walk *walk, const struct sass_insn *insn,
                                        struct error *err);
-bool borrowing_concerns_stowed(const struct walk *walk, const struct sass_insn *insn);
-bool borrowing_check_stowed(struct walk *walk, const struct sass_insn *insn, struct error *err);
+bool borrowing_concerns_rpc(const struct walk *walk, const struct sass_insn *insn);
+bool borrowing_check_rpc(struct walk *walk, const struct sass_insn *insn, struct error *err);
 
 bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct error *err);
 bool flow_check_dispatch(const struct walk *walk, const struct sass_insn *insn, struct error *err);

@@ -103,9 +103,10 @@ static const struct sass_form forms[] = {
     {FORM(BMOV, 0xf55), ASYNC_YIELDS, .operands = {BARRIER(16), STATE}},
     {FORM(BMOV, 0xf56), ASYNC_YIELDS, .operands = {STATE, BARRIER(16)}},
 
-    {ALU(RPCMOV, 0x152, ANY_B), .flags = INSN_STOWS, .pipe = PIPE_SPECIAL_REGISTER,
+    {ALU(RPCMOV, 0x152, ANY_B), .flags = INSN_RPC_SAVE, .pipe = PIPE_SPECIAL_REGISTER,
      .operands = {B}},
-    {FORM(RPCMOV, 0x353), .flags = INSN_RETRIEVES, .pipe = PIPE_SPECIAL_REGISTER, .operands = {D}},
+    {FORM(RPCMOV, 0x353), .flags = INSN_RPC_RESTORE, .pipe = PIPE_SPECIAL_REGISTER,
+     .operands = {D}},
 
     {FORM(BAR, 0xb1d), NAMED_BARRIER, .operands = {BARRIER_ID, THREAD_COUNT, REDUCED}},
     {FORM(BAR, 0x91d), NAMED_BARRIER, .operands = {BARRIER_ID, THREAD_COUNT_IN_REGISTER, REDUCED}},

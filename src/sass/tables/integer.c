@@ -1,4 +1,4 @@
-/* Integer, logic and move instructions, each beside its twin on the uniform datapath. */
+/* Integer, logic and move instructions, each beside its counterpart on the uniform datapath. */
 #include "sass/tables/shorthand.h"
 
 enum {
