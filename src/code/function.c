@@ -1,6 +1,6 @@
 #include "code/function.h"
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "sass/emit.h"
 #include "sass/encode.h"
 #include "sass/liveness.h"
@@ -117,18 +117,20 @@ void function_add_scoreboards(struct function *function)
         add_scoreboard(&function->insns[i], scoreboard);
 }
 
-static void add_edges(struct buffer *edges, uint32_t from, struct cubin_offsets targets)
+ARRAY_TYPE(edge_list, struct sass_indirect_edge);
+
+static void add_edges(struct edge_list *edges, uint32_t from, struct cubin_offsets targets)
 {
     for (size_t i = 0; i < targets.count; i++) {
         struct sass_indirect_edge edge = {from, targets.offsets[i] / SASS_WORD_BYTES};
-        buffer_append(edges, &edge, sizeof edge);
+        array_push(edges, edge);
     }
 }
 
 static bool build_graph(struct function *function, struct error *err)
 {
     const struct cubin_function *source = function->source;
-    struct buffer edges = {0};
+    struct edge_list edges = {0};
     add_edges(&edges, SASS_ANY_CALL, source->local_functions);
     for (size_t i = 0; i < source->jump_table_count; i++) {
         const struct cubin_jump_table *table = &source->jump_tables[i];
@@ -136,9 +138,8 @@ static bool build_graph(struct function *function, struct error *err)
     }
     bool ok = edges.failed ? fail_memory(err)
                            : sass_cfg_build(&function->cfg, function->insns, function->count,
-                                            (const struct sass_indirect_edge *)edges.data,
-                                            edges.size / sizeof(struct sass_indirect_edge), err);
-    buffer_free(&edges);
+                                            edges.items, edges.count, err);
+    array_free(&edges);
     return ok;
 }
 

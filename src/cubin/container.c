@@ -204,8 +204,8 @@ static const char *part_name(const struct container *elf, size_t part)
     return part == section_table_part(elf) ? "section header table" : "program header table";
 }
 
-static bool join_twins(struct container *elf, const struct extent *first,
-                       const struct extent *second)
+static bool join_aliases(struct container *elf, const struct extent *first,
+                         const struct extent *second)
 {
     if (first->offset != second->offset || first->size != second->size ||
         second->part >= elf->section_count || !is_mercury_copy(&elf->sections[second->part]))
@@ -215,7 +215,7 @@ static bool join_twins(struct container *elf, const struct extent *first,
 }
 
 /* Refusing other overlaps keeps the work on any file linear in its size. */
-static bool remove_twins(struct container *elf, struct error *err)
+static bool remove_aliases(struct container *elf, struct error *err)
 {
     const struct extent *previous = NULL; /* the last one that has bytes */
     uint64_t end = sizeof elf->header;
@@ -223,7 +223,7 @@ static bool remove_twins(struct container *elf, struct error *err)
     for (size_t i = 0; i < elf->extent_count; i++) {
         struct extent extent = elf->extents[i];
         if (extent.size > 0 && extent.offset < end) {
-            if (previous && join_twins(elf, previous, &extent))
+            if (previous && join_aliases(elf, previous, &extent))
                 continue;
             return fail(err, "%s overlaps %s at byte %" PRIu64, part_name(elf, extent.part),
                         previous ? part_name(elf, previous->part) : "the ELF header",
@@ -253,7 +253,7 @@ static bool order_extents(struct container *elf, struct error *err)
                                   segment_table_part(elf)};
     elf->extent_count = (size_t)(next - elf->extents);
     qsort(elf->extents, elf->extent_count, sizeof *elf->extents, compare_extents);
-    return remove_twins(elf, err);
+    return remove_aliases(elf, err);
 }
 
 bool container_read(struct container *elf, const void *image, size_t size, struct error *err)

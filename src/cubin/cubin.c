@@ -40,10 +40,10 @@ void cubin_free(struct cubin *cubin)
         return;
     for (size_t i = 0; i < cubin->function_count; i++) {
         struct function *function = &cubin->functions[i];
-        buffer_free(&function->local_functions);
-        buffer_free(&function->jump_tables);
-        buffer_free(&function->jump_targets);
-        buffer_free(&function->relocations);
+        array_free(&function->local_functions);
+        array_free(&function->jump_tables);
+        array_free(&function->jump_targets);
+        array_free(&function->relocations);
     }
     free(cubin->functions);
     free(cubin->by_section);

@@ -121,7 +121,7 @@ static bool attach_symbol(struct cubin *cubin, size_t index, struct error *err)
     if (!check_code_offset(&function->view, symbol->entry.st_value, err))
         return false;
     uint32_t start = (uint32_t)symbol->entry.st_value;
-    buffer_append(&function->local_functions, &start, sizeof start);
+    array_push(&function->local_functions, start);
     return true;
 }
 
@@ -160,14 +160,14 @@ static bool read_jump_tables(struct function *function, const struct attribute *
         };
         if (!check_code_offset(&function->view, table.branch, err))
             return false;
-        buffer_append(&function->jump_tables, &table, sizeof table);
+        array_push(&function->jump_tables, table);
 
         at += JUMP_TABLE_TARGETS;
         for (size_t i = 0; i < table.targets.count; i++) {
             uint32_t target = attribute_word(attribute, at++);
             if (!check_code_offset(&function->view, target, err))
                 return false;
-            buffer_append(&function->jump_targets, &target, sizeof target);
+            array_push(&function->jump_targets, target);
         }
     }
     return true;
@@ -225,16 +225,16 @@ static bool publish_arrays(struct function *function, struct error *err)
         function->jump_targets.failed)
         return fail_memory(err);
 
-    uint32_t *starts = (uint32_t *)function->local_functions.data;
-    size_t start_count = function->local_functions.size / sizeof *starts;
+    uint32_t *starts = function->local_functions.items;
+    size_t start_count = function->local_functions.count;
     if (starts)
         qsort(starts, start_count, sizeof *starts, compare_offsets);
     function->view.local_functions = (struct cubin_offsets){starts, start_count};
 
-    struct cubin_jump_table *tables = (struct cubin_jump_table *)function->jump_tables.data;
-    const uint32_t *targets = (const uint32_t *)function->jump_targets.data;
+    struct cubin_jump_table *tables = function->jump_tables.items;
+    const uint32_t *targets = function->jump_targets.items;
     function->view.jump_tables = tables;
-    function->view.jump_table_count = function->jump_tables.size / sizeof *tables;
+    function->view.jump_table_count = function->jump_tables.count;
     for (size_t i = 0; targets && i < function->view.jump_table_count; i++) {
         tables[i].targets.offsets = targets;
         targets += tables[i].targets.count;

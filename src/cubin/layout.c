@@ -82,7 +82,7 @@ static void place_extents(struct layout *layout)
 }
 
 /* An alias goes on sharing its bytes, unless their owner has changed its size. */
-static void place_twins(struct layout *layout)
+static void place_aliases(struct layout *layout)
 {
     const struct container *elf = layout->elf;
     for (size_t i = 0; i < elf->section_count; i++) {
@@ -252,7 +252,7 @@ bool revision_write(const struct revision *revision, struct buffer *image, struc
     if (!layout.placed)
         return fail_memory(err);
     place_extents(&layout);
-    place_twins(&layout);
+    place_aliases(&layout);
     bool ok = write_file(&layout, image, err);
     free(layout.placed);
     return ok;

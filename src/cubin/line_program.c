@@ -1,5 +1,6 @@
 #include "cubin/line_program.h"
 
+#include "base/array.h"
 #include "base/dictionary.h"
 #include "base/util.h"
 
@@ -55,7 +56,7 @@ struct unit {
     uint8_t line_range;
     uint8_t opcode_base;
     const uint8_t *argument_counts;
-    struct buffer files; /* uint32_t, as in a row */
+    ARRAY(uint32_t) files; /* as in a row */
     bool is_first;
     uint64_t strings_offset;
 
@@ -138,7 +139,7 @@ static bool add_file(struct unit *unit, const char *folder, const char *name, st
     if (names->size > MAX_FILE_NAME_BYTES)
         return fail(err, "its file names take more than %d bytes", MAX_FILE_NAME_BYTES);
     uint32_t offset = (uint32_t)names->size;
-    buffer_append(&unit->files, &offset, sizeof offset);
+    array_push(&unit->files, offset);
     if (folder && name[0] != '/')
         buffer_printf(names, "%s/", folder);
     buffer_append(names, name, strlen(name) + 1);
@@ -147,19 +148,19 @@ static bool add_file(struct unit *unit, const char *folder, const char *name, st
 
 static bool read_files(struct unit *unit, struct cursor *header, struct error *err)
 {
-    struct buffer folders = {0};
+    ARRAY(const char *) folders = {0};
     for (const char *folder; *(folder = take_string(header));)
-        buffer_append(&folders, (const void *)&folder, sizeof folder);
+        array_push(&folders, folder);
 
     bool ok = !folders.failed || fail_memory(err);
     for (const char *name; ok && *(name = take_string(header));) {
         uint64_t index = take_number(header) - 1;
         take_number(header); /* the file's time */
         take_number(header); /* and its size */
-        bool has_folder = index < folders.size / sizeof name;
-        ok = add_file(unit, has_folder ? ((const char **)folders.data)[index] : NULL, name, err);
+        bool has_folder = index < folders.count;
+        ok = add_file(unit, has_folder ? folders.items[index] : NULL, name, err);
     }
-    buffer_free(&folders);
+    array_free(&folders);
     return ok;
 }
 
@@ -189,18 +190,18 @@ static bool read_header(struct unit *unit, struct cursor *bytes, struct error *e
 
 static size_t row_count(const struct unit *unit)
 {
-    return unit->table->result->rows.size / sizeof(struct line_row);
+    return unit->table->result->rows.count;
 }
 
 static void add_row(struct unit *unit)
 {
-    buffer_append(&unit->table->result->rows, &unit->row, sizeof unit->row);
+    array_push(&unit->table->result->rows, unit->row);
 }
 
 static void set_file(struct unit *unit, uint64_t number)
 {
-    const uint32_t *files = (const uint32_t *)unit->files.data;
-    unit->row.file = number - 1 < unit->files.size / sizeof *files ? files[number - 1] : LINE_NONE;
+    const uint32_t *files = unit->files.items;
+    unit->row.file = number - 1 < unit->files.count ? files[number - 1] : LINE_NONE;
 }
 
 static void start_sequence(struct unit *unit)
@@ -310,7 +311,7 @@ static bool run_units(struct table *table, struct error *err)
         struct unit unit = {.table = table, .is_first = offset == 0};
         bool ok = bytes.is_cut ? fail(err, "it ends past the section")
                                : read_header(&unit, &bytes, err) && run_program(&unit, &bytes, err);
-        buffer_free(&unit.files);
+        array_free(&unit.files);
         if (!ok)
             return fail_at(err, "section .debug_line: unit at byte %zu", offset);
     }

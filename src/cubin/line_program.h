@@ -2,6 +2,7 @@
    Private to this folder. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "cubin/container.h"
 
@@ -18,9 +19,9 @@ struct line_row {
 };
 
 struct line_rows {
-    struct buffer rows;       /* struct line_row */
+    ARRAY(struct line_row) rows;
     struct buffer file_names; /* C strings */
 };
 
-/* The caller frees both buffers, after a failure too. */
+/* The caller frees both members, after a failure too. */
 bool line_programs_run(const struct container *elf, struct line_rows *result, struct error *err);

@@ -1,6 +1,7 @@
 /* Turns the rows of the line table into ranges of code that can be searched. */
 #include "cubin/lines.h"
 
+#include "base/array.h"
 #include "base/util.h"
 #include "cubin/line_program.h"
 #include "cubin/model.h"
@@ -15,10 +16,12 @@ struct range {
     const void *value;
 };
 
+ARRAY_TYPE(ranges, struct range);
+
 struct cubin_lines {
     struct source_place *places; /* one for each row */
     struct buffer file_names;
-    struct buffer ranges; /* sorted */
+    struct ranges ranges; /* sorted */
 };
 
 static int compare_ranges(const void *left, const void *right)
@@ -30,24 +33,22 @@ static int compare_ranges(const void *left, const void *right)
     return compare_u64(a->start, b->start);
 }
 
-static bool sort_ranges(struct buffer *ranges, struct error *err)
+static bool sort_ranges(struct ranges *ranges, struct error *err)
 {
     if (ranges->failed)
         return fail_memory(err);
-    if (ranges->data)
-        qsort(ranges->data, ranges->size / sizeof(struct range), sizeof(struct range),
-              compare_ranges);
+    array_sort(ranges, compare_ranges);
     return true;
 }
 
 /* The value of the last range that starts at or before `offset`, if it reaches that far. */
-static const void *find_value(const struct buffer *sorted, const struct section *code,
+static const void *find_value(const struct ranges *sorted, const struct section *code,
                               uint64_t offset)
 {
-    const struct range *ranges = (const struct range *)sorted->data;
+    const struct range *ranges = sorted->items;
     const struct range wanted = {.code = code, .start = offset};
     size_t low = 0;
-    for (size_t high = sorted->size / sizeof *ranges; low < high;) {
+    for (size_t high = sorted->count; low < high;) {
         size_t middle = low + (high - low) / 2;
         if (compare_ranges(&ranges[middle], &wanted) <= 0)
             low = middle + 1;
@@ -64,7 +65,7 @@ static const char *own_name(const struct symbol *symbol)
     return symbol->name[0] == '$' ? strrchr(symbol->name, '$') + 1 : symbol->name;
 }
 
-static bool list_functions(const struct container *elf, struct buffer *names, struct error *err)
+static bool list_functions(const struct container *elf, struct ranges *names, struct error *err)
 {
     for (size_t i = 0; i < elf->symbol_count; i++) {
         const struct symbol *symbol = &elf->symbols[i];
@@ -72,16 +73,16 @@ static bool list_functions(const struct container *elf, struct buffer *names, st
             continue;
         struct range range = {symbol->section, symbol->entry.st_value, UINT64_MAX,
                               own_name(symbol)};
-        buffer_append(names, &range, sizeof range);
+        array_push(names, range);
     }
     return sort_ranges(names, err);
 }
 
-static bool index_rows(struct cubin_lines *lines, const struct buffer *all_rows,
-                       const struct buffer *names, struct error *err)
+static bool index_rows(struct cubin_lines *lines, const struct line_rows *table,
+                       const struct ranges *names, struct error *err)
 {
-    const struct line_row *rows = (const struct line_row *)all_rows->data;
-    size_t count = all_rows->size / sizeof *rows;
+    const struct line_row *rows = table->rows.items;
+    size_t count = table->rows.count;
     lines->places = calloc(count + 1, sizeof *lines->places);
     if (!lines->places)
         return fail_memory(err);
@@ -102,7 +103,7 @@ static bool index_rows(struct cubin_lines *lines, const struct buffer *all_rows,
             row[1].address <= row->address)
             continue;
         struct range range = {row->code, row->address, row[1].address, &lines->places[i]};
-        buffer_append(&lines->ranges, &range, sizeof range);
+        array_push(&lines->ranges, range);
     }
     return sort_ranges(&lines->ranges, err);
 }
@@ -115,13 +116,12 @@ struct cubin_lines *cubin_lines_read(const struct cubin *cubin, struct error *er
         return NULL;
     }
     struct line_rows table = {0};
-    struct buffer names = {0};
+    struct ranges names = {0};
     bool ok = line_programs_run(&cubin->elf, &table, err);
     lines->file_names = table.file_names;
-    ok = ok && list_functions(&cubin->elf, &names, err) &&
-         index_rows(lines, &table.rows, &names, err);
-    buffer_free(&names);
-    buffer_free(&table.rows);
+    ok = ok && list_functions(&cubin->elf, &names, err) && index_rows(lines, &table, &names, err);
+    array_free(&names);
+    array_free(&table.rows);
     if (ok)
         return lines;
     cubin_lines_free(lines);
@@ -134,7 +134,7 @@ void cubin_lines_free(struct cubin_lines *lines)
         return;
     free(lines->places);
     buffer_free(&lines->file_names);
-    buffer_free(&lines->ranges);
+    array_free(&lines->ranges);
     free(lines);
 }
 

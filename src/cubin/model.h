@@ -1,6 +1,7 @@
 /* What the parser learns about a cubin, as the editor needs it. Private to this folder. */
 #pragma once
 
+#include "base/array.h"
 #include "cubin/attributes.h"
 #include "cubin/container.h"
 
@@ -18,10 +19,10 @@ struct function {
     const struct section *bank;       /* .nv.constant0.<name>, or NULL */
     uint32_t bank_symbol;             /* 0 if there is none */
     /* These hold the arrays of `view`. */
-    struct buffer local_functions;
-    struct buffer jump_tables;
-    struct buffer jump_targets;
-    struct buffer relocations;
+    ARRAY(uint32_t) local_functions;
+    ARRAY(struct cubin_jump_table) jump_tables;
+    ARRAY(uint32_t) jump_targets;
+    ARRAY(struct cubin_code_relocation) relocations;
 };
 
 struct variable {

@@ -154,7 +154,7 @@ static void link_function(struct cubin *cubin, const struct relocation *relocati
         .is_descriptor = named && named->view.is_kernel && !address_field_of(relocation->type) &&
                          !is_call(relocation->type),
     };
-    buffer_append(&function->relocations, &view, sizeof view);
+    array_push(&function->relocations, view);
 }
 
 static bool check_place(const struct cubin *cubin, const struct relocation *relocation,
@@ -218,10 +218,9 @@ static bool publish_relocations(struct function *function, struct error *err)
 {
     if (function->relocations.failed)
         return fail_memory(err);
-    struct cubin_code_relocation *views =
-        (struct cubin_code_relocation *)function->relocations.data;
+    struct cubin_code_relocation *views = function->relocations.items;
     function->view.relocations = views;
-    function->view.relocation_count = function->relocations.size / sizeof *views;
+    function->view.relocation_count = function->relocations.count;
     if (views)
         qsort(views, function->view.relocation_count, sizeof *views, compare_code_relocations);
     return true;

@@ -76,7 +76,7 @@ static bool finish(pid_t child, const sigset_t *signals, unsigned timeout_s,
     return cause == SIGCHLD || cause == SIGALRM || fail(err, "interrupted");
 }
 
-/* A signal that we inherit as ignored, as under nohup, stays so. */
+/* A signal that was ignored when we started, as under nohup, stays ignored. */
 static void add_unless_ignored(sigset_t *signals, int number)
 {
     struct sigaction action;

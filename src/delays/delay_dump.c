@@ -124,7 +124,7 @@ bool delay_dump_is_in_use(const char *path)
     return is_locked;
 }
 
-/* A race can take the whole machine down. A file that cannot be synced or locked still serves. */
+/* Syncs the dump, since a race can crash the machine. Failing to sync or lock is no error. */
 static void hold_saved(struct delay_dump *dump, const char *path)
 {
     if (dump->saved >= 0)

@@ -65,7 +65,8 @@ static void emit_births(const struct tester *t, const struct float_result *resul
     emit(t->e, encode_logic(REG_PT, born, born, from_reg(s->address), REG_RZ, LUT_A | LUT_B));
 }
 
-/* The first test is short, and is all that healthy code runs. */
+/* Skips the probe unless a NaN or an infinity arises here. Finite results take only the first test.
+ */
 static void emit_leave_unless_born(const struct tester *t, struct label done)
 {
     const struct scratch *s = t->scratch;

@@ -192,7 +192,7 @@ static void emit_store(struct probe_channel *channel, const struct scratch *s, i
                       at_uniform(channel->state + STATE_CURSOR, REG_RZ, offset), size, from));
 }
 
-/* By the elected lane. The first word goes last, since it marks the event as present. */
+/* The elected lane stores four words. The first goes last, since it marks the event as present. */
 static void emit_half(struct probe_channel *channel, const struct scratch *s, int word,
                       struct quad quad)
 {
@@ -246,7 +246,7 @@ static void emit_whole(struct probe_channel *channel, const struct scratch *s,
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, site->event_bytes));
 }
 
-/* The clock and the cursor take longest, so they go first. */
+/* The clock read and the cursor's update have the longest latency, so they come first. */
 static void emit_brief(struct probe_channel *channel, const struct scratch *s,
                        const struct site *site, bool follows_barrier, struct label skip)
 {

@@ -31,7 +31,8 @@ static bool find_scratch(const struct function *function, struct point point,
     if (scratch->spilled)
         return true;
 
-    /* The allocator takes the highest, so a ceiling that moves gives every register a turn. */
+    /* The allocator takes the highest free registers. A limit that varies by instruction makes it
+     * take each register somewhere. */
     uint32_t limit = point.hazards->register_limit;
     for (uint32_t reg = (uint32_t)((uint64_t)(point.index * GOLDEN_RATIO) * limit >> 32);
          reg < limit; reg++)

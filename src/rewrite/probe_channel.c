@@ -75,7 +75,7 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     sass_reg lap = s->data + 1;
     emit_draw_ticket(channel, s, CHANNEL_FREE_TICKETS, lap);
 
-    /* The loop has no registers to hold an election in, so the lap tells who won. */
+    /* The loop has no registers for another election, so only the elected lane keeps a lap. */
     emit_if(e, unless(s->predicate));
     emit(e, encode_mov(lap, from_number(NO_LAP)));
 
@@ -92,7 +92,7 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     emit_and(e, s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK);
 }
 
-/* Hands the current chunk to the host. Spares the second data register. */
+/* Hands the current chunk to the host. It preserves the second data register. */
 static void emit_publish(struct probe_channel *channel, const struct scratch *s, uint32_t flags)
 {
     struct emitter *e = channel->e;
@@ -200,15 +200,15 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
 {
-    const struct refill *refills = (const struct refill *)channel->refills.data;
-    for (size_t i = channel->refills.size / sizeof *refills; i-- > 0;) {
+    const struct refill *refills = channel->refills.items;
+    for (size_t i = channel->refills.count; i-- > 0;) {
         const struct scratch *known = &refills[i].scratch;
         if (known->address == scratch->address && known->data == scratch->data &&
             known->link == scratch->link && known->predicate == scratch->predicate)
             return refills[i].label;
     }
     struct refill refill = {*scratch, emit_label(channel->e)};
-    buffer_append(&channel->refills, &refill, sizeof refill);
+    array_push(&channel->refills, refill);
     return refill.label;
 }
 
@@ -230,8 +230,8 @@ void channel_emit_reserve(struct probe_channel *channel, const struct scratch *s
 void channel_emit_refills(struct probe_channel *channel)
 {
     struct emitter *e = channel->e;
-    const struct refill *refills = (const struct refill *)channel->refills.data;
-    for (size_t i = 0; i < channel->refills.size / sizeof *refills; i++) {
+    const struct refill *refills = channel->refills.items;
+    for (size_t i = 0; i < channel->refills.count; i++) {
         const struct scratch *s = &refills[i].scratch;
         emit_bind(e, refills[i].label);
         e->scoreboard = LAST_SCOREBOARD;

@@ -4,6 +4,7 @@
  * probes have none. Even so, the one loop here keeps nothing in that state while it waits. */
 #pragma once
 
+#include "base/array.h"
 #include "rewrite/scratch.h"
 #include "trace/channel_layout.h"
 
@@ -45,8 +46,8 @@ struct probe_channel {
     bool has_plain_copy;
     struct label plain_copy;
     size_t pointer_targets;
-    sass_reg dispatch_pair; /* see probe_dispatch.h */
-    struct buffer refills;  /* the routines that are called for so far */
+    sass_reg dispatch_pair;       /* see probe_dispatch.h */
+    ARRAY(struct refill) refills; /* the routines that are called for so far */
 };
 
 /* At the kernel's entry, where every register is free. */
@@ -72,6 +73,7 @@ void probe_emit_branch_if(struct emitter *e, struct sass_predicate condition, st
 /* Sets `predicate` in just one of the active lanes. It may overwrite the two registers. */
 void probe_emit_elect(struct emitter *e, sass_reg predicate, sass_reg spare, sass_reg other_spare);
 
-/* Puts in `to` the active lanes where `predicate` holds. A uniform one costs scratch's own. */
+/* Puts in `to` the active lanes where `predicate` holds. If that is a uniform predicate, scratch's
+ * predicate is overwritten. */
 void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg to,
                      struct sass_predicate predicate);

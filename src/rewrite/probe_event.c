@@ -40,7 +40,8 @@ static void send_lanes(const struct sender *sender)
     }
 }
 
-/* Under the instruction's own guard: when that is off, the address may be anything. */
+/* The descriptor is read under the instruction's own guard: when that is off, its address may be
+ * invalid. */
 static void send_descriptor(const struct sender *sender, const struct capture *descriptor,
                             const struct capture *mask)
 {

@@ -299,9 +299,9 @@ bool relocate(const struct function *function, struct planner *planner,
 
     result->count = emit_position(&in.e);
     result->words = emitted_word(&in.e, 0);
-    in.e.words = (struct buffer){0};
+    in.e.words.items = NULL;
     emitter_free(&in.e);
-    buffer_free(&in.channel.refills);
+    array_free(&in.channel.refills);
     return ok;
 }
 

@@ -41,7 +41,7 @@ static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state
     return spare;
 }
 
-/* The highest, since the lowest spare register is left to the probes. */
+/* Takes the highest spare pair, since the lowest spare register is left to the probes. */
 static bool find_dispatch_pair(const struct call_tree *tree, struct probe_channel *channel,
                                struct error *err)
 {

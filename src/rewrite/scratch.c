@@ -25,8 +25,8 @@ uint32_t scratch_register_count(const struct sass_dialect *dialect, uint32_t reg
     return (uint32_t)min_u64(wanted, min_u64(ceiling, MAX_REGISTERS));
 }
 
-/* The highest, because that is where spare registers are, and probes with the same scratch share
-   one refill routine. RZ if there is none. */
+/* The highest free pair, or RZ. Spare registers are the highest, and probes with the same scratch
+ * share one refill routine. */
 static sass_reg highest_pair(const struct regset *avoid, unsigned limit)
 {
     for (unsigned i = (unsigned)divide_up(limit, 64); i-- > 0;) {
@@ -49,7 +49,7 @@ static sass_reg highest_predicate(const struct regset *avoid)
     return REG_PT;
 }
 
-/* What to avoid, from the cheapest choice to the dearest. */
+/* The registers to avoid in each attempt, from the cheapest attempt to the most costly. */
 enum preference {
     DEAD_AND_IDLE,
     DEAD,

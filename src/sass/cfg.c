@@ -1,6 +1,6 @@
 #include "sass/cfg.h"
 
-#include "base/buffer.h"
+#include "base/array.h"
 
 #include <stdlib.h>
 
@@ -8,7 +8,7 @@ struct builder {
     struct sass_cfg *cfg;
     const struct sass_indirect_edge *edges;
     size_t edge_count;
-    struct buffer successors;
+    ARRAY(uint32_t) successors;
     uint32_t return_junction;
     uint32_t call_junction;
 };
@@ -72,7 +72,7 @@ static bool cut_blocks(struct builder *builder, struct error *err)
 
 static void link_block(struct builder *builder, uint32_t successor)
 {
-    buffer_append(&builder->successors, &successor, sizeof successor);
+    array_push(&builder->successors, successor);
 }
 
 static void link_instruction(struct builder *builder, uint32_t index)
@@ -130,17 +130,16 @@ static bool link_blocks(struct builder *builder, struct error *err)
     struct sass_cfg *cfg = builder->cfg;
     for (uint32_t i = 0; i < cfg->block_count; i++) {
         struct sass_block *block = &cfg->blocks[i];
-        block->first_successor = (uint32_t)(builder->successors.size / sizeof(uint32_t));
+        block->first_successor = (uint32_t)builder->successors.count;
         if (i == builder->return_junction)
             link_return_points(builder);
         else if (i == builder->call_junction)
             link_indirect(builder, SASS_ANY_CALL);
         else
             link_last_instruction(builder, block->end - 1);
-        block->successor_count =
-            (uint32_t)(builder->successors.size / sizeof(uint32_t)) - block->first_successor;
+        block->successor_count = (uint32_t)builder->successors.count - block->first_successor;
     }
-    cfg->successors = (uint32_t *)builder->successors.data;
+    cfg->successors = builder->successors.items;
     return builder->successors.failed ? fail_memory(err) : true;
 }
 

@@ -19,9 +19,9 @@ void emitter_init(struct emitter *e, const struct sass_arch *arch)
 
 void emitter_free(struct emitter *e)
 {
-    buffer_free(&e->words);
-    buffer_free(&e->labels);
-    buffer_free(&e->fixups);
+    array_free(&e->words);
+    array_free(&e->labels);
+    array_free(&e->fixups);
 }
 
 static bool has_failed(const struct emitter *e)
@@ -31,14 +31,14 @@ static bool has_failed(const struct emitter *e)
 
 void emit_verbatim(struct emitter *e, struct sass_word word)
 {
-    buffer_append(&e->words, &word, sizeof word);
+    array_push(&e->words, word);
     e->can_stretch = false;
 }
 
 static void append_scheduled(struct emitter *e, struct sass_word word, unsigned stall)
 {
     sass_set(&word, SASS_STALL, stall);
-    buffer_append(&e->words, &word, sizeof word);
+    array_push(&e->words, word);
     e->cycle += stall;
     e->can_stretch = !e->words.failed;
 }
@@ -140,8 +140,8 @@ void emit_drain(struct emitter *e)
 struct label emit_label(struct emitter *e)
 {
     uint32_t position = UNBOUND;
-    struct label label = {(uint32_t)(e->labels.size / sizeof position)};
-    buffer_append(&e->labels, &position, sizeof position);
+    struct label label = {(uint32_t)e->labels.count};
+    array_push(&e->labels, position);
     return label;
 }
 
@@ -150,13 +150,13 @@ void emit_bind(struct emitter *e, struct label label)
     emit_drain(e);
     e->can_stretch = false;
     if (!has_failed(e))
-        ((uint32_t *)e->labels.data)[label.id] = emit_position(e);
+        e->labels.items[label.id] = emit_position(e);
 }
 
 void emit_fixup(struct emitter *e, enum fixup_kind kind, struct label label)
 {
     struct fixup fixup = {kind, emit_position(e) - 1, label};
-    buffer_append(&e->fixups, &fixup, sizeof fixup);
+    array_push(&e->fixups, fixup);
 }
 
 static void retarget(struct emitter *e, uint32_t position, int64_t address)
@@ -173,9 +173,9 @@ void emit_retarget(struct emitter *e, int64_t address)
 
 bool emit_finish(struct emitter *e, struct error *err)
 {
-    const struct fixup *fixups = (const struct fixup *)e->fixups.data;
-    for (size_t i = 0; i < e->fixups.size / sizeof *fixups && !has_failed(e); i++) {
-        uint32_t target = ((const uint32_t *)e->labels.data)[fixups[i].label.id];
+    const struct fixup *fixups = e->fixups.items;
+    for (size_t i = 0; i < e->fixups.count && !has_failed(e); i++) {
+        uint32_t target = e->labels.items[fixups[i].label.id];
         int64_t address = (int64_t)target * SASS_WORD_BYTES;
         if (target == UNBOUND)
             e->error = "a label was never bound";

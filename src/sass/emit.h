@@ -2,6 +2,7 @@
  * reads and writes. The first error sticks and is checked once, by emit_finish. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "sass/decode_cache.h"
 #include "sass/dialect.h"
@@ -22,9 +23,9 @@ struct label {
 struct emitter {
     const struct sass_arch *arch;
     const struct sass_dialect *dialect;
-    struct buffer words;  /* struct sass_word */
-    struct buffer labels; /* uint32_t: where each is bound */
-    struct buffer fixups;
+    ARRAY(struct sass_word) words;
+    ARRAY(uint32_t) labels; /* where each is bound */
+    ARRAY(struct fixup) fixups;
     const char *error;
     struct decode_cache decoded;
 
@@ -48,12 +49,12 @@ void emitter_free(struct emitter *e);
 /* The index of the next word. */
 static inline uint32_t emit_position(const struct emitter *e)
 {
-    return (uint32_t)(e->words.size / sizeof(struct sass_word));
+    return (uint32_t)e->words.count;
 }
 
 static inline struct sass_word *emitted_word(const struct emitter *e, uint32_t position)
 {
-    return (struct sass_word *)e->words.data + position;
+    return e->words.items + position;
 }
 
 /* Appends a word with the scheduling that it has. */

@@ -1,5 +1,6 @@
 #include "sass/listing.h"
 
+#include "base/array.h"
 #include "base/locate.h"
 #include "sass/listing_cache.h"
 #include "sass/nvdisasm.h"
@@ -59,21 +60,21 @@ static void list_together(const struct sass_listing_request *requests, struct pi
 {
     const struct sass_arch *arch = requests[0].arch;
     struct buffer joined = {0};
-    struct buffer members = {0};
+    ARRAY(size_t) members = {0};
     struct buffer text = {0};
     struct error ignored;
     for (size_t i = 0; i < count; i++) {
         if (pieces[i].code && !pieces[i].has_text && requests[i].arch == arch &&
             join(&joined, arch, pieces[i].code, requests[i].count))
-            buffer_append(&members, &i, sizeof i);
+            array_push(&members, i);
     }
-    bool ok = members.size > sizeof(size_t) && !members.failed && !joined.failed &&
+    bool ok = members.count > 1 && !members.failed && !joined.failed &&
               run(arch, (const struct sass_word *)joined.data, joined.size / SASS_WORD_BYTES, &text,
                   &ignored) &&
               !text.failed;
     const char *end = buffer_string(&text);
-    for (size_t m = 0; ok && m < members.size / sizeof(size_t); m++) {
-        size_t i = ((const size_t *)members.data)[m];
+    for (size_t m = 0; ok && m < members.count; m++) {
+        size_t i = members.items[m];
         const char *start = end;
         for (size_t line = 0; line < requests[i].count; line++)
             end = strchr(end, '\n') + 1;
@@ -83,7 +84,7 @@ static void list_together(const struct sass_listing_request *requests, struct pi
             listing_cache_store(arch, pieces[i].code, requests[i].count, &pieces[i].text);
     }
     buffer_free(&joined);
-    buffer_free(&members);
+    array_free(&members);
     buffer_free(&text);
 }
 

@@ -2,6 +2,7 @@
    itself is compared, so that a collision is just a miss. */
 #include "sass/listing_cache.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/util.h"
@@ -85,6 +86,8 @@ struct stored_entry {
     uint64_t size;
 };
 
+ARRAY_TYPE(entry_list, struct stored_entry);
+
 static int compare_newest_first(const void *left, const void *right)
 {
     const struct stored_entry *a = left;
@@ -92,7 +95,7 @@ static int compare_newest_first(const void *left, const void *right)
     return (a->used < b->used) - (a->used > b->used);
 }
 
-static void list_entries(DIR *folder, struct buffer *list)
+static void list_entries(DIR *folder, struct entry_list *list)
 {
     for (const struct dirent *found; (found = readdir(folder));) {
         struct stored_entry entry;
@@ -104,7 +107,7 @@ static void list_entries(DIR *folder, struct buffer *list)
         memcpy(entry.name, found->d_name, size);
         entry.used = status.st_mtime;
         entry.size = round_up((uint64_t)status.st_size, BLOCK_BYTES);
-        buffer_append(list, &entry, sizeof entry);
+        array_push(list, entry);
     }
 }
 
@@ -114,19 +117,18 @@ static void trim(const char *path)
     DIR *folder = opendir(path);
     if (!folder)
         return;
-    struct buffer list = {0};
+    struct entry_list list = {0};
     list_entries(folder, &list);
-    struct stored_entry *entries = (struct stored_entry *)list.data;
-    size_t count = list.size / sizeof *entries;
-    if (count > 0)
-        qsort(entries, count, sizeof *entries, compare_newest_first);
+    struct stored_entry *entries = list.items;
+    size_t count = list.count;
+    array_sort(&list, compare_newest_first);
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         total += entries[i].size;
         if (total > MAX_CACHE_BYTES - TRIM_STEP)
             unlinkat(dirfd(folder), entries[i].name, 0);
     }
-    buffer_free(&list);
+    array_free(&list);
     closedir(folder);
 }
 

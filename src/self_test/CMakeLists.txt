@@ -1,2 +1,2 @@
-add_component(self_test driver query sass trace)
+add_component(self_test config driver query)
 embed_files(self_test ptx)

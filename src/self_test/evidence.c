@@ -98,7 +98,7 @@ static enum verdict judge_kernel(enum check_id check, enum test_kernel_id kernel
     return verdict;
 }
 
-/* Other work on the GPU can hold up any thread, so only too few is wrong. */
+/* Other work on the GPU can delay any thread, so only too few delayed threads is a failure. */
 static enum verdict judge_delays(enum check_id check, const char *printed, struct error *cause)
 {
     const char *label = strstr(printed, DELAYED_THREADS_LABEL);

@@ -13,8 +13,8 @@ static void log_plan(const struct delay_plan *plan, const char *name, const char
                       name, point->pc, instructions[point->pc / SASS_WORD_BYTES].sass,
                       point->is_on ? "true" : "false", point->is_on ? point->ns : 0, tags);
     }
-    const uint32_t *unlisted = (const uint32_t *)plan->unlisted.data;
-    for (size_t i = 0; i < plan->unlisted.size / sizeof *unlisted; i++)
+    const uint32_t *unlisted = plan->unlisted.items;
+    for (size_t i = 0; i < plan->unlisted.count; i++)
         buffer_printf(lines, "Replay mode: kernel=%s pc=0x%x NOT FOUND in config, skipping\n", name,
                       unlisted[i]);
 }

@@ -74,7 +74,7 @@ static void emit_in_registers(struct probe_channel *channel, const struct stretc
         e, encode_uniform_add_to_pair(e->dialect, stretch->missing, stretch->missing, lanes), 2);
 }
 
-/* Spares the spills of the pairs that these probes do not use. */
+/* Borrows scratch, without spilling the pairs that the counting probes do not use. */
 static void borrow(struct emitter *e, struct scratch *scratch, bool uses_address, unsigned waits)
 {
     if (!uses_address)

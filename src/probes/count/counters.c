@@ -1,5 +1,6 @@
 #include "probes/count/counters.h"
 
+#include "base/array.h"
 #include "base/id_map.h"
 #include "sass/structure.h"
 
@@ -7,8 +8,10 @@
 
 _Static_assert((REG_URZ - REG_UR0) / 2 <= MAX_HELD_COUNTS, "there is room for every pair");
 
+ARRAY_TYPE(stretches, struct stretch);
+
 static void cut_block(const struct function *function, const struct sass_block *block,
-                      struct sass_block_shape shape, struct buffer *stretches)
+                      struct sass_block_shape shape, struct stretches *stretches)
 {
     struct stretch stretch = {
         .first = block->first,
@@ -20,7 +23,7 @@ static void cut_block(const struct function *function, const struct sass_block *
     for (uint32_t i = block->first; i < block->end; i = stretch.end) {
         stretch.end = function_group_end(function, i) + 1;
         if (stretch.end == block->end || may_change_lanes(&function->insns[i])) {
-            buffer_append(stretches, &stretch, sizeof stretch);
+            array_push(stretches, stretch);
             stretch.first = stretch.end;
         }
     }
@@ -29,14 +32,14 @@ static void cut_block(const struct function *function, const struct sass_block *
 static bool cut_stretches(struct counters *counters, const struct function *function)
 {
     struct sass_block_shape *shapes = sass_structure(&function->cfg);
-    struct buffer stretches = {.failed = !shapes};
+    struct stretches stretches = {.failed = !shapes};
     for (uint32_t b = 0; shapes && b < function->cfg.block_count; b++) {
         if (function->cfg.blocks[b].reachable)
             cut_block(function, &function->cfg.blocks[b], shapes[b], &stretches);
     }
     free(shapes);
-    counters->stretches = (struct stretch *)stretches.data;
-    counters->stretch_count = stretches.size / sizeof *counters->stretches;
+    counters->stretches = stretches.items;
+    counters->stretch_count = stretches.count;
     return !stretches.failed;
 }
 

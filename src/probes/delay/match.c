@@ -12,7 +12,7 @@ uint64_t delay_checksum(const struct cubin_function *function)
     return fnv1a(checksum, function->code, function->code_size);
 }
 
-/* Without modifiers, which only nvdisasm can spell. */
+/* Mnemonics are compared without their modifiers, which only nvdisasm can spell. */
 static struct span mnemonic_in(const char *sass)
 {
     struct span rest = span_trim(span_of(sass ? sass : ""));

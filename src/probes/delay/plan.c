@@ -88,7 +88,7 @@ static struct delay_point *point_at(const struct delay_entry *entry, uint32_t pc
                : NULL;
 }
 
-/* A point that the file has switched is known by its text, which no other has. */
+/* Copies the file's points into the plan. Only those get a `sass`, which marks them as listed. */
 static void take_listed(struct delay_plan *plan, const struct delay_entry *listed,
                         struct buffer *mismatch)
 {
@@ -115,7 +115,7 @@ static void set_unlisted_aside(struct delay_plan *plan)
         if (point->sass)
             plan->entry.points[kept++] = *point;
         else
-            buffer_append(&plan->unlisted, &point->pc, sizeof point->pc);
+            array_push(&plan->unlisted, point->pc);
     }
     plan->entry.count = kept;
 }
@@ -158,7 +158,7 @@ void delay_plan_free(struct delay_plan *plan)
 {
     free(plan->entry.points);
     free(plan->mismatch);
-    buffer_free(&plan->unlisted);
+    array_free(&plan->unlisted);
 }
 
 const struct delay_point *delay_plan_at(const struct delay_plan *plan, uint32_t index)

@@ -1,6 +1,7 @@
 /* Decides which instructions of a function are delay points, and which of those are on. */
 #pragma once
 
+#include "base/array.h"
 #include "probes/delay/settings.h"
 #include "rewrite/probe.h"
 
@@ -11,8 +12,8 @@ struct delay_plan {
 
     /* In a replay. */
     bool is_in_file;
-    char *mismatch;         /* how the file fails to fit the function, or NULL */
-    struct buffer unlisted; /* uint32_t: the pcs of points that the file lacks */
+    char *mismatch;           /* how the file fails to fit the function, or NULL */
+    ARRAY(uint32_t) unlisted; /* the pcs of points that the file lacks */
 };
 
 /* Free the plan even if this fails. */

@@ -21,10 +21,10 @@ static int compare_routine(const void *first, const void *routine)
 
 static bool check_call(struct walk *walk, uint32_t target, struct error *err)
 {
-    const struct buffer *summaries = &walk->routines->summaries;
-    size_t count = summaries->size / sizeof(struct routine);
-    const struct routine *routine =
-        count ? bsearch(&target, summaries->data, count, sizeof *routine, compare_routine) : NULL;
+    size_t count = walk->routines->summaries.count;
+    const struct routine *routine = count ? bsearch(&target, walk->routines->summaries.items, count,
+                                                    sizeof *routine, compare_routine)
+                                          : NULL;
     if (!routine || walk->first >= walk->code->first_routine)
         return broken(err, walk->at, "a probe's branch leads out of the probe");
     if (walk->address_holder != routine->link || walk->return_address % SASS_WORD_BYTES ||
@@ -66,7 +66,7 @@ bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct e
            broken(err, walk->at, "lanes may leave a probe's loop at different times");
 }
 
-/* It stands in for the program's own call, so all must be as that would find it. */
+/* A dispatched call replaces the program's own, so everything must be restored by then. */
 bool flow_check_dispatch(const struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     if (!walk->before_pointer_call || insn->flow != FLOW_CALL_ABSOLUTE)
@@ -98,7 +98,7 @@ bool flow_check_move(struct walk *walk, const struct sass_insn *insn, struct err
     return true;
 }
 
-/* The one write of a live register that lasts: it gives a moved LEPC its original result. */
+/* A probe may leave a live register changed only to give a moved LEPC its original result. */
 bool flow_check_correction(struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     const struct sass_insn *lepc = walk->misplaced;

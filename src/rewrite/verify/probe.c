@@ -233,7 +233,7 @@ bool verify_routines(const struct function *function, const struct relocated *co
         if (walk.end == code->count)
             return broken(err, first, "a routine does not return");
         struct routine routine = {first, walk.link, walk.written};
-        buffer_append(&routines->summaries, &routine, sizeof routine);
+        array_push(&routines->summaries, routine);
         first = walk.end;
     }
     return routines->summaries.failed ? fail_memory(err) : true;

@@ -185,6 +185,6 @@ bool verify(const struct function *function, const struct relocated *code, struc
     for (uint32_t b = 0; ok && b < function->cfg.block_count; b++)
         ok = check_block(&v, b, err);
     free(v.entries);
-    buffer_free(&v.routines.summaries);
+    array_free(&v.routines.summaries);
     return ok;
 }

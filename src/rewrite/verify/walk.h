@@ -1,6 +1,7 @@
 /* The verifier's state as it steps through one probe or routine, and the three kinds of check. */
 #pragma once
 
+#include "base/array.h"
 #include "base/modes.h"
 #include "rewrite/probe_channel.h"
 #include "rewrite/relocated.h"
@@ -9,7 +10,7 @@
 
 /* What each routine overwrites. */
 struct routines {
-    struct buffer summaries;
+    ARRAY(struct routine) summaries;
     struct decode_cache *decoded; /* for all inserted code */
 };
 
