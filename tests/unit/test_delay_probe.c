@@ -95,6 +95,7 @@ static void mistakes_in_a_delay_are_caught(void **state)
     put(p, EXIT);
     assert_true(assemble(p, 32));
 
+    p->source.name = "kernel";
     struct config config;
     config_defaults(&config);
     config.modes = BIT(MODE_DELAY);
