@@ -1,8 +1,11 @@
-/* An analysis takes one launch's records and makes a report, live or from a trace file. */
+/* An analysis takes one launch's records and makes a report, live or from a trace file.
+ * It is one file or folder that defines a `struct analysis`, and one row in table.h. */
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/table.h"
 #include "code/kernel_code.h"
+#include "trace/stop.h"
 #include "trace/wire.h"
 
 enum mapping {
@@ -19,57 +22,78 @@ struct excerpt {
     bool has_every_warp;
 };
 
-/* What is known of a launch that stopped, besides its records. */
+/* What is known of a launch's end, besides its records. */
 struct launch_end {
-    const char *cause;              /* NULL if it is not known */
-    const struct kernel_code *code; /* likewise */
+    struct stop stop;
+    const struct kernel_code *code; /* for an explanation, if the cubin is at hand; else NULL */
     uint64_t folded_records;
     const struct excerpt *excerpts;
     size_t excerpt_count;
     enum mapping (*mapping_of)(uint64_t address); /* NULL if there is no driver to ask */
 };
 
-struct analysis {
-    const char *file_suffix; /* follows the launch's base name */
-    const char *log_message; /* precedes the report's path in the main log */
+enum wanted_records {
+    ALL_RECORDS,
+    LAST_RECORDS, /* each warp's last ones, and only of a launch that does not end */
+    NO_RECORDS,
+};
 
-    /* `launch` must outlive the state. NULL if memory runs out. */
+/* What choosing an analysis turns on. */
+struct analysis_needs {
+    uint32_t modes;       /* BIT(enum mode), as if the user had asked for them */
+    uint32_t extra_modes; /* these stay out of a trace in one of CUTracer's formats */
+    uint32_t time_points; /* BIT(enum time_point) */
+    enum wanted_records records;
+    bool folds_loops; /* and so has the watchdog look for deadlocks */
+};
+
+/* The kind decides which part of a report `finish` fills, and which flags the command has. */
+enum report_kind {
+    REPORT_FINDINGS,    /* `findings` */
+    REPORT_EXPLANATION, /* `text`, and the same as JSON in `body`: why the launch did not end */
+    REPORT_TABLE,       /* CSV in `body`, or nothing */
+};
+
+/* Start from zeros. */
+struct report {
+    struct findings findings;
+    struct buffer text;
+    struct buffer body; /* the file that a live launch gets, unless it is empty */
+    bool is_partial;    /* the driver sets it: findings may be missing */
+};
+
+/* The words of a subcommand of `cutracer analyze`; see `struct command`. */
+struct analysis_command {
+    const char *name; /* NULL for no subcommand */
+    const char *alias;
+    const char *summary;
+    const char *description;
+    const char *example_purpose;
+    const char *example;
+};
+
+struct analysis {
+    struct analysis_needs needs;
+    struct analysis_command command;
+    enum report_kind report;
+    const char *file_suffix; /* follows the launch's base name */
+
+    bool explains_only_hangs; /* live; otherwise an explanation is given for any stop */
+    const char *written_note; /* precedes the path of a table, in the log and on stderr */
+    const char *why_no_table; /* the error when a trace yields none */
+
+    /* NULL for an analysis that has only `needs`. `launch` must outlive the state. Returns NULL if
+       memory runs out. */
     void *(*start)(const struct trace_launch *launch);
 
     /* Each warp's records come in execution order. */
     void (*add)(void *state, const struct record *record);
 
-    /* Optional: the same as adding each of the batch's records, but quicker. A launch has one plan.
-     */
+    /* Optional: a quicker way to add all of a batch's records. A launch has one plan. */
     void (*add_events)(void *state, const struct wire_plan *plan, const struct wire_batch *batch);
 
-    /* NULL, or tells in words and as JSON why the launch did not end. */
-    bool (*explain)(void *state, const struct launch_end *end, struct buffer *text,
-                    struct buffer *json, struct error *err);
-
-    /* Appends the report, if there is anything to report, and frees the state. */
-    bool (*finish)(void *state, struct buffer *report, struct error *err);
-
-    /* An analysis with findings has these in place of `finish` and `log_message`. */
-    const char *name; /* as CUTRACER_ANALYSIS has it */
-    uint32_t modes;   /* BIT(enum mode): what a trace must hold */
-
-    /* Frees the state. `is_whole` is false if the launch's last records may be missing. */
-    void (*conclude)(void *state, bool is_whole, struct findings *findings);
+    /* Called at most once, except that an explanation may also be asked of a waiting launch. */
+    bool (*finish)(void *state, const struct launch_end *end, struct report *report,
+                   struct error *err);
+    void (*free)(void *state);
 };
-
-/* Counts each warp's instructions between alternate clock reads. Needs `opcode_only` records. */
-extern const struct analysis histogram_analysis;
-
-/* Explains where warps wait, and on what. Needs `reg_trace`, and tells more with `mem_value_trace`,
-   `tma_trace` and `gpu_time`. */
-extern const struct analysis deadlock_analysis;
-
-/* Finds a bad access or a trap. Needs `mem_addr_trace`, and `opcode_only` or `reg_trace`. */
-extern const struct analysis fault_analysis;
-
-/* These have findings. */
-extern const struct analysis memory_analysis;
-extern const struct analysis tma_analysis;
-extern const struct analysis mma_analysis;
-extern const struct analysis first_nan_analysis;

@@ -1,24 +1,11 @@
 #include "analysis/findings.h"
 
 #include "base/demangle.h"
-#include "base/json/value.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};
-
-static size_t length_of(const struct findings *findings)
-{
-    return findings->list.size / sizeof(struct finding);
-}
-
-static struct finding *finding_at(const struct findings *findings, size_t index)
-{
-    return (struct finding *)findings->list.data + index;
-}
 
 static void finding_free(struct finding *finding)
 {
@@ -31,8 +18,7 @@ struct finding *findings_add(struct findings *findings, const char *kind, enum s
 {
     struct finding finding = {
         .kind = kind, .severity = severity, .opcode_id = opcode_id, .weight = weight};
-    buffer_append(&findings->list, &finding, sizeof finding);
-    return findings->list.failed ? &findings->spare : finding_at(findings, length_of(findings) - 1);
+    return array_push(&findings->list, finding) ? array_last(&findings->list) : &findings->spare;
 }
 
 void findings_add_unmodelled(struct findings *findings, uint32_t opcode_id, const char *message)
@@ -56,63 +42,19 @@ void finding_relate(struct finding *finding, const char *role, uint32_t opcode_i
         finding->related[finding->related_count++] = (struct related_instruction){role, opcode_id};
 }
 
-void fact_number(struct buffer *facts, const char *name, uint64_t number)
-{
-    buffer_printf(facts, ",\"%s\":%" PRIu64, name, number);
-}
-
-void fact_text(struct buffer *facts, const char *name, const char *text)
-{
-    buffer_printf(facts, ",\"%s\":", name);
-    if (text)
-        value_append_string(span_of(text), facts);
-    else
-        buffer_puts(facts, "null");
-}
-
-void fact_json(struct buffer *facts, const char *name, const char *format, ...)
-{
-    char *value;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&value, format, arguments);
-    va_end(arguments);
-    if (length < 0) {
-        facts->failed = true;
-        return;
-    }
-    buffer_printf(facts, ",\"%s\":%s", name, value);
-    free(value);
-}
-
-void fact_array(struct buffer *facts, const char *name, struct buffer *values)
-{
-    fact_json(facts, name, "[%s]", buffer_string(values));
-    facts->failed |= values->failed;
-    buffer_free(values);
-}
-
-void fact_object(struct buffer *facts, const char *name, struct buffer *members)
-{
-    const char *text = buffer_string(members);
-    fact_json(facts, name, "{%s}", text + (*text == ','));
-    facts->failed |= members->failed;
-    buffer_free(members);
-}
-
 size_t findings_count(const struct findings *findings, enum severity severity)
 {
     size_t count = 0;
-    for (size_t i = 0; i < length_of(findings); i++)
-        count += finding_at(findings, i)->severity == severity;
+    for (size_t i = 0; i < findings->list.count; i++)
+        count += findings->list.items[i].severity == severity;
     return count;
 }
 
 /* An `unknown` that names two instructions is a verdict on them. */
 bool findings_are_partial(const struct findings *findings)
 {
-    for (size_t i = 0; i < length_of(findings); i++) {
-        const struct finding *finding = finding_at(findings, i);
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const struct finding *finding = &findings->list.items[i];
         if (strcmp(finding->kind, "not_modelled") == 0 ||
             (strcmp(finding->kind, "unknown") == 0 && finding->related_count == 0))
             return true;
@@ -122,10 +64,10 @@ bool findings_are_partial(const struct findings *findings)
 
 void findings_free(struct findings *findings)
 {
-    for (size_t i = 0; i < length_of(findings); i++)
-        finding_free(finding_at(findings, i));
+    for (size_t i = 0; i < findings->list.count; i++)
+        finding_free(&findings->list.items[i]);
     finding_free(&findings->spare);
-    buffer_free(&findings->list);
+    array_free(&findings->list);
     buffer_free(&findings->summary);
     buffer_free(&findings->facts);
 }
@@ -157,59 +99,55 @@ static uint32_t pc_of(const struct report_setting *setting, uint32_t opcode_id)
                          : opcode_id * INSTRUCTION_BYTES;
 }
 
-static void append_buffer(struct buffer *out, const struct buffer *part)
-{
-    buffer_append(out, part->data, part->size);
-    out->failed |= part->failed;
-}
-
-static void append_place_json(const struct source_place *place, struct buffer *json)
+static void put_place(const struct source_place *place, struct buffer *json)
 {
     char *function = demangle(place->function);
-    buffer_printf(json, "\"line\":%u", place->line);
-    fact_text(json, "file", place->file);
-    fact_text(json, "function", function);
+    json_put_unsigned(json, "line", place->line);
+    json_put_string(json, "file", place->file);
+    json_put_string(json, "function", function);
     free(function);
 }
 
-static void append_instruction_json(const struct report_setting *setting, uint32_t opcode_id,
-                                    struct buffer *json)
+static void put_instruction(const struct report_setting *setting, uint32_t opcode_id,
+                            struct buffer *json)
 {
-    fact_number(json, "opcode_id", opcode_id);
-    fact_json(json, "pc", "\"0x%x\"", pc_of(setting, opcode_id));
-    fact_text(json, "sass", sass_of(setting, opcode_id));
+    json_put_unsigned(json, "opcode_id", opcode_id);
+    json_put_format(json, "pc", "0x%x", pc_of(setting, opcode_id));
+    json_put_string(json, "sass", sass_of(setting, opcode_id));
     const struct source_place *place = kernel_code_place(setting->code, opcode_id);
     if (!place)
         return;
-    buffer_putc(json, ',');
-    append_place_json(place, json);
-    buffer_puts(json, ",\"inlined_at\":[");
+    put_place(place, json);
+    json_open_array(json, "inlined_at");
     while ((place = place->inlined_at)) {
-        buffer_putc(json, '{');
-        append_place_json(place, json);
-        buffer_puts(json, place->inlined_at ? "}," : "}");
+        json_open_object(json, NULL);
+        put_place(place, json);
+        json_close_object(json);
     }
-    buffer_putc(json, ']');
+    json_close_array(json);
 }
 
-static void append_finding_json(const struct report_setting *setting, struct finding *finding,
-                                struct buffer *json)
+static void put_finding(const struct report_setting *setting, struct finding *finding,
+                        struct buffer *json)
 {
-    buffer_printf(json, "{\"kind\":\"%s\"", finding->kind);
-    fact_text(json, "severity", severity_names[finding->severity]);
-    fact_number(json, "weight", finding->weight);
-    fact_text(json, "message", buffer_string(&finding->message));
+    json_open_object(json, NULL);
+    json_put_string(json, "kind", finding->kind);
+    json_put_string(json, "severity", severity_names[finding->severity]);
+    json_put_unsigned(json, "weight", finding->weight);
+    json_put_string(json, "message", buffer_string(&finding->message));
     json->failed |= finding->message.failed;
     if (finding->opcode_id != NO_INSTRUCTION)
-        append_instruction_json(setting, finding->opcode_id, json);
-    append_buffer(json, &finding->facts);
-    buffer_puts(json, ",\"related\":[");
+        put_instruction(setting, finding->opcode_id, json);
+    json_put_all(json, &finding->facts);
+    json_open_array(json, "related");
     for (unsigned i = 0; i < finding->related_count; i++) {
-        buffer_printf(json, "%s{\"role\":\"%s\"", i > 0 ? "," : "", finding->related[i].role);
-        append_instruction_json(setting, finding->related[i].opcode_id, json);
-        buffer_putc(json, '}');
+        json_open_object(json, NULL);
+        json_put_string(json, "role", finding->related[i].role);
+        put_instruction(setting, finding->related[i].opcode_id, json);
+        json_close_object(json);
     }
-    buffer_puts(json, "]}");
+    json_close_array(json);
+    json_close_object(json);
 }
 
 static void write_json(const struct findings *findings, const struct report_setting *setting,
@@ -217,19 +155,19 @@ static void write_json(const struct findings *findings, const struct report_sett
 {
     const struct trace_kernel *kernel = setting->launch->kernel;
     struct buffer json = {0};
-    buffer_printf(&json, "{\"type\":\"%s\"", setting->analysis);
-    fact_number(&json, "version", FINDINGS_VERSION);
-    fact_text(&json, "mangled_name", kernel->mangled_name);
-    fact_text(&json, "unmangled_name", kernel->unmangled_name);
-    fact_json(&json, "kernel_checksum", "\"%" PRIx64 "\"", kernel->checksum);
-    fact_text(&json, "incomplete", setting->incomplete);
-    append_buffer(&json, &findings->facts);
-    buffer_puts(&json, ",\"findings\":[");
-    for (size_t i = 0; i < length_of(findings); i++) {
-        buffer_puts(&json, i > 0 ? "," : "");
-        append_finding_json(setting, finding_at(findings, i), &json);
-    }
-    buffer_puts(&json, "]}");
+    json_open_object(&json, NULL);
+    json_put_string(&json, "type", setting->analysis);
+    json_put_unsigned(&json, "version", FINDINGS_VERSION);
+    json_put_string(&json, "mangled_name", kernel->mangled_name);
+    json_put_string(&json, "unmangled_name", kernel->unmangled_name);
+    json_put_format(&json, "kernel_checksum", "%" PRIx64, kernel->checksum);
+    json_put_string(&json, "incomplete", setting->incomplete);
+    json_put_all(&json, &findings->facts);
+    json_open_array(&json, "findings");
+    for (size_t i = 0; i < findings->list.count; i++)
+        put_finding(setting, &findings->list.items[i], &json);
+    json_close_array(&json);
+    json_close_object(&json);
     if (!json.failed)
         value_append_indented(&json, 0, report);
     buffer_putc(report, '\n');
@@ -271,9 +209,10 @@ static void write_text(const struct findings *findings, const struct report_sett
     buffer_printf(text, "%s: %s\n", setting->analysis, setting->launch->kernel->unmangled_name);
     if (setting->incomplete)
         buffer_printf(text, "The trace is incomplete: %s\n", setting->incomplete);
-    append_buffer(text, &findings->summary);
-    for (size_t i = 0; i < length_of(findings); i++)
-        append_finding_text(setting, finding_at(findings, i), text);
+    buffer_append(text, findings->summary.data, findings->summary.size);
+    text->failed |= findings->summary.failed;
+    for (size_t i = 0; i < findings->list.count; i++)
+        append_finding_text(setting, &findings->list.items[i], text);
     buffer_putc(text, '\n');
     for (int severity = SEVERITY_COUNT; severity-- > 0;) {
         size_t count = findings_count(findings, severity);
@@ -285,10 +224,9 @@ static void write_text(const struct findings *findings, const struct report_sett
 bool findings_write(struct findings *findings, const struct report_setting *setting,
                     struct buffer *report, struct error *err)
 {
-    if (findings->failed || findings->list.failed)
+    if (findings->list.failed)
         return fail_memory(err);
-    if (length_of(findings) > 0)
-        qsort(findings->list.data, length_of(findings), sizeof(struct finding), gravest_first);
+    array_sort(&findings->list, gravest_first);
     (setting->as_text ? write_text : write_json)(findings, setting, report);
     return !report->failed || fail_memory(err);
 }

@@ -1,15 +1,15 @@
 /* What an analysis concludes about a launch, and its report as JSON or as text. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/array.h"
+#include "base/json/writer.h"
+#include "code/decoded.h"
 #include "code/kernel_code.h"
 
 enum {
     FINDINGS_VERSION = 1,
     FINDING_MAX_RELATED = 8,
 };
-
-#define NO_INSTRUCTION UINT32_MAX
 
 enum severity {
     SEVERITY_NOTE,    /* a fact, or something that the analysis cannot judge */
@@ -30,18 +30,17 @@ struct finding {
     uint32_t opcode_id;
     uint64_t weight;       /* orders the findings of one severity, heaviest first */
     struct buffer message; /* sentences, in one or more lines, without the last newline */
-    struct buffer facts;   /* further members of the JSON object; see below */
+    struct buffer facts;   /* further members of the JSON object; see json/writer.h */
     unsigned related_count;
     struct related_instruction related[FINDING_MAX_RELATED];
 };
 
 /* Start from zeros. A failed allocation sticks, and findings_write reports it. */
 struct findings {
-    struct buffer list;    /* struct finding */
+    ARRAY(struct finding) list;
     struct buffer summary; /* lines about the whole launch, each with its newline */
     struct buffer facts;   /* further members of the report's JSON object */
     struct finding spare;  /* handed out when memory runs out */
-    bool failed;
 };
 
 /* Never NULL. The result lasts until the next call. */
@@ -56,15 +55,6 @@ void findings_add_narrowed(struct findings *findings, const char *consequence);
 
 /* Names another instruction that takes part, such as the other access of a race. */
 void finding_relate(struct finding *finding, const char *role, uint32_t opcode_id);
-
-/* These add a member to either kind of `facts`. fact_json's value must be JSON without spaces. */
-void fact_number(struct buffer *facts, const char *name, uint64_t number);
-void fact_text(struct buffer *facts, const char *name, const char *text);
-void fact_json(struct buffer *facts, const char *name, const char *format, ...) PRINTF_LIKE(3);
-
-/* These take over a buffer: of values parted by commas, or of facts. */
-void fact_array(struct buffer *facts, const char *name, struct buffer *values);
-void fact_object(struct buffer *facts, const char *name, struct buffer *members);
 
 static inline const char *plural_s(uint64_t count)
 {

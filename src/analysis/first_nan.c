@@ -209,8 +209,8 @@ static void nan_add(void *state, const struct record *record)
 }
 
 /* As text in the JSON too, which has no NaN. */
-static void describe_number(struct float_operand operand, double value, struct buffer *text,
-                            struct buffer *json)
+static void describe_number(struct float_operand operand, double value, const char *key,
+                            struct finding *finding)
 {
     bool is_uniform = reg_is_uniform(operand.reg), is_double = operand.format == FLOAT_64;
     bool is_high = operand.format == FLOAT_16_HIGH || operand.format == BFLOAT_16_HIGH;
@@ -223,9 +223,11 @@ static void describe_number(struct float_operand operand, double value, struct b
                       : "");
     snprintf(number, sizeof number, "%.*g", is_double ? DBL_DECIMAL_DIG : FLT_DECIMAL_DIG,
              isnan(value) ? NAN : value);
-    buffer_printf(text, "%s = %s", name, number);
-    buffer_printf(json, "%s{\"register\":\"%s\",\"value\":\"%s\"}", json->size ? "," : "", name,
-                  number);
+    buffer_printf(&finding->message, "%s = %s", name, number);
+    json_open_object(&finding->facts, key);
+    json_put_string(&finding->facts, "register", name);
+    json_put_string(&finding->facts, "value", number);
+    json_close_object(&finding->facts);
 }
 
 static void describe_birth(const struct search *search, const struct birth *birth,
@@ -234,22 +236,19 @@ static void describe_birth(const struct search *search, const struct birth *birt
     uint32_t warps = (uint32_t)max_u64(launch_warps_per_cta(search->launch), 1);
     uint32_t thread = birth->warp % warps * WARP_LANES + birth->lane;
     const uint32_t *cta = birth->cta;
-    fact_json(&finding->facts, "cta", "[%u,%u,%u]", cta[0], cta[1], cta[2]);
-    fact_number(&finding->facts, "thread", thread);
+    json_put_u32s(&finding->facts, "cta", cta, 3);
+    json_put_unsigned(&finding->facts, "thread", thread);
     buffer_printf(&finding->message, "\nIn thread %u of block (%u, %u, %u): ", thread, cta[0],
                   cta[1], cta[2]);
 
-    struct buffer result = {0}, inputs = {0};
-    describe_number(birth->operands.output, birth->result, &finding->message, &result);
-    fact_json(&finding->facts, "result", "%s", buffer_string(&result));
-    finding->facts.failed |= result.failed;
-    buffer_free(&result);
+    describe_number(birth->operands.output, birth->result, "result", finding);
+    json_open_array(&finding->facts, "inputs");
     for (unsigned i = 0; i < birth->operands.input_count; i++) {
         buffer_puts(&finding->message, i == 0 ? ", from " : " and ");
-        describe_number(birth->operands.inputs[i], birth->inputs[i], &finding->message, &inputs);
+        describe_number(birth->operands.inputs[i], birth->inputs[i], NULL, finding);
     }
     buffer_putc(&finding->message, '.');
-    fact_array(&finding->facts, "inputs", &inputs);
+    json_close_array(&finding->facts);
 }
 
 /* Where a launch makes a NaN, the infinities that lead to none must not come ahead of it. */
@@ -277,8 +276,8 @@ static void report_origin(const struct search *search, struct origin origin,
     enum severity severity = severity_of(search, origin.kind, births);
     struct finding *finding = findings_add(findings, wording[origin.kind].kind, severity,
                                            origin.opcode_id, births->first_in_warps);
-    fact_number(&finding->facts, "results", births->count);
-    fact_number(&finding->facts, "first_in_warps", births->first_in_warps);
+    json_put_unsigned(&finding->facts, "results", births->count);
+    json_put_unsigned(&finding->facts, "first_in_warps", births->first_in_warps);
     buffer_printf(&finding->message, "It makes %s, %" PRIu64 " time%s.", wording[origin.kind].what,
                   births->count, plural_s(births->count));
     if (births->first_in_warps > 0)
@@ -310,10 +309,12 @@ static bool is_untested(const struct sass_insn *insn)
     return untested[insn->op];
 }
 
-static void nan_conclude(void *state, bool is_whole, struct findings *findings)
+static bool nan_finish(void *state, const struct launch_end *end, struct report *report,
+                       struct error *err)
 {
-    (void)is_whole;
+    (void)end;
     struct search *search = state;
+    struct findings *findings = &report->findings;
     findings_add_unmodelled(findings, kernel_find(search->launch->kernel, is_untested),
                             "The results of this kind of instruction are not tested, so a NaN may "
                             "begin here unseen.");
@@ -323,10 +324,15 @@ static void nan_conclude(void *state, bool is_whole, struct findings *findings)
         dictionary_copy_key(&search->origins, i, &origin);
         report_origin(search, origin, dictionary_item(&search->origins, i), findings);
     }
-    fact_number(&findings->facts, "affected_warps", search->warps.count);
+    json_put_unsigned(&findings->facts, "affected_warps", search->warps.count);
     buffer_printf(&findings->summary, "Warps that make a NaN or a suspect infinity: %zu.\n",
                   search->warps.count);
-    findings->failed |= search->failed;
+    return !search->failed || fail_memory(err);
+}
+
+static void nan_free(void *state)
+{
+    struct search *search = state;
     dictionary_free(&search->origins);
     dictionary_free(&search->warps);
     decoded_free(&search->code);
@@ -334,10 +340,19 @@ static void nan_conclude(void *state, bool is_whole, struct findings *findings)
 }
 
 const struct analysis first_nan_analysis = {
-    .name = "first_nan",
+    .needs.extra_modes = BIT(MODE_NAN),
+    .command =
+        {
+            .name = "first-nan",
+            .summary = "Find the instructions where NaNs and infinities are born",
+            .description = "Needs a trace of `cutracer trace -a first_nan`.",
+            .example_purpose = "See the operands that overflowed",
+            .example = "cutracer analyze first-nan kernel.cutrace",
+        },
+    .report = REPORT_FINDINGS,
     .file_suffix = "_first_nan.json",
-    .modes = BIT(MODE_NAN),
     .start = nan_start,
     .add = nan_add,
-    .conclude = nan_conclude,
+    .finish = nan_finish,
+    .free = nan_free,
 };

@@ -1,3 +1,4 @@
+/* Counts each warp's instructions between alternate clock reads. */
 #include "analysis/analysis.h"
 
 #include "base/digits.h"
@@ -29,7 +30,7 @@ struct warp {
     uint64_t *counts; /* by mnemonic, while a region is open */
 };
 
-/* So many of a site's instructions have this mnemonic, and run if this mask is not empty. */
+/* How many of a site's instructions have one mnemonic and run under one of its masks. */
 struct share {
     uint32_t mnemonic;
     uint32_t mask_word;
@@ -47,8 +48,8 @@ struct histogram {
     size_t instruction_count;
     struct mnemonic *mnemonics;
     uint32_t mnemonic_count;
-    struct buffer warps;       /* struct warp, by number, up to the last that read the clock */
-    struct buffer rows;        /* struct row, in the order that regions closed */
+    ARRAY(struct warp) warps;  /* by number, up to the last that read the clock */
+    ARRAY(struct row) rows;    /* in the order that regions closed */
     struct site_shares *sites; /* by site, once events have come */
     struct share *shares;
     bool out_of_memory;
@@ -96,14 +97,17 @@ static void index_instructions(struct histogram *histogram, const struct trace_k
     histogram->mnemonic_count = distinct;
 }
 
-static void histogram_free(struct histogram *histogram)
+static void histogram_free(void *state)
 {
+    struct histogram *histogram = state;
     free(histogram->instructions);
     free(histogram->mnemonics);
     free(histogram->sites);
     free(histogram->shares);
-    buffer_free(&histogram->warps);
-    buffer_free(&histogram->rows);
+    for (size_t i = 0; i < histogram->warps.count; i++)
+        free(histogram->warps.items[i].counts);
+    array_free(&histogram->warps);
+    array_free(&histogram->rows);
     free(histogram);
 }
 
@@ -124,38 +128,22 @@ static void *histogram_start(const struct trace_launch *launch)
     return histogram;
 }
 
-static size_t warp_count(const struct histogram *histogram)
-{
-    return histogram->warps.size / sizeof(struct warp);
-}
-
-static struct warp *warp_at(const struct histogram *histogram, uint32_t number)
-{
-    return (struct warp *)histogram->warps.data + number;
-}
-
 static bool open_region(struct histogram *histogram, uint32_t number)
 {
-    if (number >= warp_count(histogram)) {
-        size_t bytes = (number + 1UL - warp_count(histogram)) * sizeof(struct warp);
-        char *added = buffer_reserve(&histogram->warps, bytes);
-        if (!added)
-            return false;
-        memset(added, 0, bytes);
-        histogram->warps.size += bytes;
-    }
-    struct warp *warp = warp_at(histogram, number);
+    if (!array_extend_to(&histogram->warps, number + 1UL))
+        return false;
+    struct warp *warp = &histogram->warps.items[number];
     warp->counts = calloc(histogram->mnemonic_count, sizeof *warp->counts);
     return warp->counts != NULL;
 }
 
 static void close_region(struct histogram *histogram, uint32_t number)
 {
-    struct warp *warp = warp_at(histogram, number);
+    struct warp *warp = &histogram->warps.items[number];
     for (uint32_t mnemonic = 0; mnemonic < histogram->mnemonic_count; mnemonic++) {
         struct row row = {number, warp->region, mnemonic, warp->counts[mnemonic]};
         if (row.count > 0)
-            buffer_append(&histogram->rows, &row, sizeof row);
+            array_push(&histogram->rows, row);
     }
     free(warp->counts);
     warp->counts = NULL;
@@ -165,7 +153,7 @@ static void close_region(struct histogram *histogram, uint32_t number)
 /* NULL unless the warp has a region open. */
 static uint64_t *open_counts(const struct histogram *histogram, uint32_t warp)
 {
-    return warp < warp_count(histogram) ? warp_at(histogram, warp)->counts : NULL;
+    return warp < histogram->warps.count ? histogram->warps.items[warp].counts : NULL;
 }
 
 /* NULL for a record that does not count. */
@@ -301,8 +289,8 @@ static void append_number(struct buffer *csv, uint64_t number, char separator)
 
 static void write_csv(const struct histogram *histogram, struct buffer *csv)
 {
-    struct row *rows = (struct row *)histogram->rows.data;
-    size_t count = histogram->rows.size / sizeof *rows;
+    struct row *rows = histogram->rows.items;
+    size_t count = histogram->rows.count;
     if (count == 0)
         return;
     qsort(rows, count, sizeof *rows, compare_rows);
@@ -317,24 +305,37 @@ static void write_csv(const struct histogram *histogram, struct buffer *csv)
     }
 }
 
-static bool histogram_finish(void *state, struct buffer *report, struct error *err)
+static bool histogram_finish(void *state, const struct launch_end *end, struct report *report,
+                             struct error *err)
 {
+    (void)end;
     struct histogram *histogram = state;
-    for (uint32_t number = 0; number < warp_count(histogram); number++) {
-        if (warp_at(histogram, number)->counts)
+    for (uint32_t number = 0; number < histogram->warps.count; number++) {
+        if (histogram->warps.items[number].counts)
             close_region(histogram, number);
     }
-    write_csv(histogram, report);
-    bool failed = histogram->out_of_memory || histogram->rows.failed || report->failed;
-    histogram_free(histogram);
-    return failed ? fail_memory(err) : true;
+    write_csv(histogram, &report->body);
+    return !(histogram->out_of_memory || histogram->rows.failed) || fail_memory(err);
 }
 
 const struct analysis histogram_analysis = {
+    .needs.modes = BIT(MODE_OPCODE),
+    .command =
+        {
+            .name = "proton-instr-histogram",
+            .summary = "Count each warp's instructions between clock reads",
+            .description =
+                "Gives the CSV that the live analysis does, from a trace of opcode_only records.",
+            .example_purpose = "Make the histogram after the run",
+            .example = "cutracer analyze proton-instr-histogram kernel.cutrace -o kernel_hist.csv",
+        },
+    .report = REPORT_TABLE,
     .file_suffix = "_hist.csv",
-    .log_message = "Histogram data dumped to",
+    .written_note = "Histogram data dumped to",
+    .why_no_table = "no region: there is no opcode_only record of a clock read",
     .start = histogram_start,
     .add = histogram_add,
     .add_events = histogram_add_events,
     .finish = histogram_finish,
+    .free = histogram_free,
 };

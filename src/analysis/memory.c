@@ -143,9 +143,9 @@ static void describe_pattern(const struct traffic *traffic, struct finding *find
     enum access_pattern usual = 0;
     for (enum access_pattern pattern = 0; pattern < PATTERN_COUNT; pattern++)
         usual = traffic->patterns[pattern] > traffic->patterns[usual] ? pattern : usual;
-    fact_text(&finding->facts, "pattern", pattern_names[usual]);
+    json_put_string(&finding->facts, "pattern", pattern_names[usual]);
     if (usual == PATTERN_STRIDED && traffic->stride) {
-        fact_json(&finding->facts, "stride", "%" PRId64, traffic->stride);
+        json_put_signed(&finding->facts, "stride", traffic->stride);
         buffer_printf(&finding->message, "\nThe lanes' addresses are %" PRId64 " bytes apart.",
                       traffic->stride);
     } else {
@@ -157,18 +157,18 @@ static void describe_cost(enum region region, const struct traffic *traffic, str
                           struct buffer *facts)
 {
     const struct region_words *words = &region_words[region];
-    fact_number(facts, "requests", traffic->requests);
-    fact_number(facts, "bytes", traffic->bytes);
+    json_put_unsigned(facts, "requests", traffic->requests);
+    json_put_unsigned(facts, "bytes", traffic->bytes);
     buffer_printf(text, "%" PRIu64 " bytes in %" PRIu64 " request%s", traffic->bytes,
                   traffic->requests, plural_s(traffic->requests));
     if (words->unit) {
-        fact_number(facts, words->unit, traffic->spent);
-        fact_number(facts, words->least_unit, traffic->least);
+        json_put_unsigned(facts, words->unit, traffic->spent);
+        json_put_unsigned(facts, words->least_unit, traffic->least);
         buffer_printf(text, "; %s: %" PRIu64 ", where %" PRIu64 " would do", words->unit,
                       traffic->spent, traffic->least);
     }
     if (region == REGION_SHARED)
-        fact_number(facts, "bank_conflicts", traffic->spent - traffic->least);
+        json_put_unsigned(facts, "bank_conflicts", traffic->spent - traffic->least);
     buffer_putc(text, '.');
 }
 
@@ -183,8 +183,8 @@ static void report_instruction(uint32_t opcode_id, enum region region,
     struct finding *finding =
         findings_add(findings, is_wasteful ? words->wasteful_kind : words->sound_kind,
                      is_wasteful ? SEVERITY_WARNING : SEVERITY_NOTE, opcode_id, weight);
-    fact_text(&finding->facts, "space", words->name);
-    fact_text(&finding->facts, "operation", traffic->operation);
+    json_put_string(&finding->facts, "space", words->name);
+    json_put_string(&finding->facts, "operation", traffic->operation);
     buffer_printf(&finding->message, "A %s %s of ", words->name, traffic->operation);
     describe_cost(region, traffic, &finding->message, &finding->facts);
     if (region != REGION_LOCAL)
@@ -204,28 +204,47 @@ static void report_region(const struct memory_use *use, enum region region,
         total.spent += traffic->spent;
         total.least += traffic->least;
     }
-    struct buffer facts = {0};
+    json_open_object(&findings->facts, region_words[region].name);
     buffer_printf(&findings->summary, "In %s memory: ", region_words[region].name);
-    describe_cost(region, &total, &findings->summary, &facts);
+    describe_cost(region, &total, &findings->summary, &findings->facts);
     buffer_putc(&findings->summary, '\n');
-    fact_object(&findings->facts, region_words[region].name, &facts);
+    json_close_object(&findings->facts);
 }
 
-static void memory_conclude(void *state, bool is_whole, struct findings *findings)
+static bool memory_finish(void *state, const struct launch_end *end, struct report *report,
+                          struct error *err)
 {
-    (void)is_whole;
+    (void)err;
+    (void)end;
     struct memory_use *use = state;
+    struct findings *findings = &report->findings;
     for (enum region region = 0; region < REGION_COUNT; region++)
         report_region(use, region, findings);
+    return true;
+}
+
+static void memory_free(void *state)
+{
+    struct memory_use *use = state;
     decoded_free(&use->code);
     free(use);
 }
 
 const struct analysis memory_analysis = {
-    .name = "memory",
+    .needs.extra_modes = BIT(MODE_MEM_ADDR),
+    .command =
+        {
+            .name = "memory",
+            .summary = "Find uncoalesced accesses, bank conflicts and local-memory traffic",
+            .description =
+                "Needs a trace of `cutracer trace -a memory`, or of `-i mem_addr_trace`.",
+            .example_purpose = "Fail a build if an access is wasteful",
+            .example = "cutracer analyze memory kernel.cutrace --error-exitcode 3",
+        },
+    .report = REPORT_FINDINGS,
     .file_suffix = "_memory.json",
-    .modes = BIT(MODE_MEM_ADDR),
     .start = memory_start,
     .add = memory_add,
-    .conclude = memory_conclude,
+    .finish = memory_finish,
+    .free = memory_free,
 };

@@ -48,10 +48,10 @@ struct warp {
     bool has_multiplied;
     uint32_t groups;      /* committed so far */
     uint32_t groups_done; /* known to have ended */
-    struct buffer running;
-    struct buffer recent_writers; /* opcode ids since its last MMA */
-    uint32_t awaited;             /* the barrier that it tested last */
-    uint32_t filled;              /* the barrier of the first transfer since then */
+    ARRAY(struct running) running;
+    ARRAY(uint32_t) recent_writers; /* opcode ids since its last MMA */
+    uint32_t awaited;               /* the barrier that it tested last */
+    uint32_t filled;                /* the barrier of the first transfer since then */
 };
 
 /* An arrival on `barrier` while the MMA was still reading `cell`. */
@@ -112,16 +112,6 @@ static void *mma_start(const struct trace_launch *launch)
     return pipeline;
 }
 
-static size_t running_count(const struct warp *warp)
-{
-    return warp->running.size / sizeof(struct running);
-}
-
-static struct running *running_at(const struct warp *warp, size_t index)
-{
-    return (struct running *)warp->running.data + index;
-}
-
 static void add_early_refill(struct pipeline *pipeline, struct early_refill refill, uint32_t mma,
                              uint32_t cell, uint64_t count)
 {
@@ -138,12 +128,12 @@ static void add_early_refill(struct pipeline *pipeline, struct early_refill refi
 
 static void remember_writer(struct warp *warp, uint32_t opcode_id)
 {
-    const uint32_t *recent = (const uint32_t *)warp->recent_writers.data;
-    for (size_t i = warp->recent_writers.size / sizeof *recent; i-- > 0;) {
+    const uint32_t *recent = warp->recent_writers.items;
+    for (size_t i = warp->recent_writers.count; i-- > 0;) {
         if (recent[i] == opcode_id)
             return;
     }
-    buffer_append(&warp->recent_writers, &opcode_id, sizeof opcode_id);
+    array_push(&warp->recent_writers, opcode_id);
 }
 
 static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
@@ -158,8 +148,8 @@ static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opc
     if (!writer->feeds)
         remember_writer(warp, opcode_id);
 
-    for (size_t i = 0; i < running_count(warp); i++) {
-        const struct running *read = running_at(warp, i);
+    for (size_t i = 0; i < warp->running.count; i++) {
+        const struct running *read = &warp->running.items[i];
         if (read->cell >= range.first && read->cell < range.end) {
             add_early_refill(pipeline, (struct early_refill){opcode_id, NO_INSTRUCTION},
                              read->opcode_id, read->cell, 1);
@@ -220,16 +210,16 @@ static void start_reading(struct warp *warp, uint32_t opcode_id, struct cells *s
 {
     struct running read = {opcode_id, warp->groups, (uint16_t)(descriptor % CELLS)};
     cells_add(starts, (struct cell_range){read.cell, read.cell + 1U});
-    if (running_count(warp) < MAX_RUNNING)
-        buffer_append(&warp->running, &read, sizeof read);
+    if (warp->running.count < MAX_RUNNING)
+        array_push(&warp->running, read);
 }
 
 static void credit_writers(struct pipeline *pipeline, struct warp *warp)
 {
-    const uint32_t *recent = (const uint32_t *)warp->recent_writers.data;
-    for (size_t i = warp->recent_writers.size / sizeof *recent; i-- > 0;)
+    const uint32_t *recent = warp->recent_writers.items;
+    for (size_t i = warp->recent_writers.count; i-- > 0;)
         ((struct writer *)dictionary_find(&pipeline->writers, KEY_OF(recent[i])))->feeds = true;
-    warp->recent_writers.size = 0;
+    warp->recent_writers.count = 0;
     warp->has_multiplied = true;
 }
 
@@ -257,11 +247,11 @@ static void add_wait(struct warp *warp, uint32_t may_remain)
     if (warp->groups - warp->groups_done > may_remain)
         warp->groups_done = warp->groups - may_remain;
     size_t kept = 0;
-    for (size_t i = 0; i < running_count(warp); i++) {
-        if (running_at(warp, i)->group >= warp->groups_done)
-            *running_at(warp, kept++) = *running_at(warp, i);
+    for (size_t i = 0; i < warp->running.count; i++) {
+        if (warp->running.items[i].group >= warp->groups_done)
+            warp->running.items[kept++] = warp->running.items[i];
     }
-    warp->running.size = kept * sizeof(struct running);
+    warp->running.count = kept;
 }
 
 static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct record *record,
@@ -279,8 +269,8 @@ static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct 
         warp->filled = NO_BARRIER;
     }
     for (size_t i = 0;
-         operand_amount(&record->registers, sync.arrivals, lane) && i < running_count(warp); i++) {
-        const struct running *read = running_at(warp, i);
+         operand_amount(&record->registers, sync.arrivals, lane) && i < warp->running.count; i++) {
+        const struct running *read = &warp->running.items[i];
         struct release release = {record->opcode_id, read->opcode_id, barrier, read->cell};
         uint64_t *count = dictionary_add(&pipeline->releases, KEY_OF(release));
         pipeline->failed |= !count;
@@ -307,7 +297,7 @@ static void add_operands(struct pipeline *pipeline, struct warp *warp, const str
 static void mma_add(void *state, const struct record *record)
 {
     struct pipeline *pipeline = state;
-    if (!(BIT(record->type) & mma_analysis.modes) || !record->active_mask)
+    if (!(BIT(record->type) & mma_analysis.needs.extra_modes) || !record->active_mask)
         return;
     const struct sass_insn *insn = decoded_at(&pipeline->code, record->opcode_id);
     struct warp *warp = dictionary_add(&pipeline->warps, KEY_OF(record->warp));
@@ -348,7 +338,7 @@ static void report_early_refill(struct early_refill refill, const struct refill_
                      is_release ? refill.release : refill.write, tally->count);
     finding_relate(finding, "mma", tally->mma);
     finding_relate(finding, "refill", is_release ? refill.write : NO_INSTRUCTION);
-    fact_number(&finding->facts, "shared_offset", offset);
+    json_put_unsigned(&finding->facts, "shared_offset", offset);
     buffer_printf(&finding->message,
                   "This %s the buffer at 0x%x, which an MMA may still read.\n"
                   "No wgmma.wait_group between the two covers that MMA's group.",
@@ -373,21 +363,23 @@ static void describe_matrix(const struct pipeline *pipeline, const size_t *order
                             const struct cells *starts, enum matrix matrix, struct finding *finding)
 {
     static const char *const roles[MATRICES] = {"a_from", "b_from"};
-    struct buffer producers = {0}, facts = {0};
+    struct buffer *facts = &finding->facts;
     unsigned buffers = cells_in_common(starts, starts), count = 0;
+    json_open_object(facts, matrix == MATRIX_A ? "a" : "b");
+    json_put_string(facts, "space", buffers > 0 ? "shared" : "registers");
+    json_put_unsigned(facts, "buffers", buffers);
+    json_open_array(facts, "producers");
     for (size_t i = 0; i < pipeline->writers.count; i++) {
         const struct writer *writer = dictionary_item(&pipeline->writers, order[i]);
         uint32_t id = opcode_id_at(&pipeline->writers, order[i]);
         if (!writer->feeds || !cells_in_common(starts, &writer->written))
             continue;
-        buffer_printf(&producers, "%s%u", count > 0 ? "," : "", id);
+        json_put_unsigned(facts, NULL, id);
         if (count++ < FINDING_MAX_RELATED / MATRICES)
             finding_relate(finding, roles[matrix], id);
     }
-    fact_text(&facts, "space", buffers > 0 ? "shared" : "registers");
-    fact_number(&facts, "buffers", buffers);
-    fact_array(&facts, "producers", &producers);
-    fact_object(&finding->facts, matrix == MATRIX_A ? "a" : "b", &facts);
+    json_close_array(facts);
+    json_close_object(facts);
 
     buffer_printf(&finding->message, "\n%c is in ", 'A' + matrix);
     if (buffers > 0)
@@ -397,17 +389,17 @@ static void describe_matrix(const struct pipeline *pipeline, const size_t *order
         buffer_puts(&finding->message, "registers.");
 }
 
-static void report_multipliers(const struct pipeline *pipeline, struct findings *findings)
+static void report_multipliers(struct pipeline *pipeline, struct findings *findings)
 {
     size_t *order = dictionary_sort(&pipeline->writers, by_opcode_id);
-    findings->failed |= !order;
+    pipeline->failed |= !order;
     uint32_t depth = 0;
     for (size_t i = 0; order && i < pipeline->multipliers.count; i++) {
         const struct multiplier *multiplier = dictionary_item(&pipeline->multipliers, i);
         struct finding *finding =
             findings_add(findings, "mma", SEVERITY_NOTE, opcode_id_at(&pipeline->multipliers, i),
                          multiplier->count);
-        fact_number(&finding->facts, "groups_in_flight", multiplier->depth);
+        json_put_unsigned(&finding->facts, "groups_in_flight", multiplier->depth);
         buffer_printf(&finding->message,
                       "Warps run it %" PRIu64 " time%s, with up to %u group%s in flight.",
                       multiplier->count, plural_s(multiplier->count), multiplier->depth,
@@ -417,19 +409,8 @@ static void report_multipliers(const struct pipeline *pipeline, struct findings 
         depth = (uint32_t)max_u64(depth, multiplier->depth);
     }
     free(order);
-    fact_number(&findings->facts, "groups_in_flight", depth);
+    json_put_unsigned(&findings->facts, "groups_in_flight", depth);
     buffer_printf(&findings->summary, "Most groups of MMAs in flight in one warp: %u.\n", depth);
-}
-
-static void pipeline_free(struct pipeline *pipeline)
-{
-    struct dictionary *all[] = {&pipeline->multipliers, &pipeline->writers,
-                                &pipeline->warps,       &pipeline->guards,
-                                &pipeline->releases,    &pipeline->early_refills};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        dictionary_free(all[i]);
-    decoded_free(&pipeline->code);
-    free(pipeline);
 }
 
 static bool is_other_mma(const struct sass_insn *insn)
@@ -461,10 +442,12 @@ static void report_early_refills(struct pipeline *pipeline, struct findings *fin
     }
 }
 
-static void mma_conclude(void *state, bool is_whole, struct findings *findings)
+static bool mma_finish(void *state, const struct launch_end *end, struct report *report,
+                       struct error *err)
 {
-    (void)is_whole;
+    (void)end;
     struct pipeline *pipeline = state;
+    struct findings *findings = &report->findings;
     findings_add_unmodelled(findings, kernel_find(pipeline->kernel, is_other_mma),
                             "Only wgmma is followed, not mma.sync or tcgen05.mma such as this.");
     report_early_refills(pipeline, findings);
@@ -472,18 +455,41 @@ static void mma_conclude(void *state, bool is_whole, struct findings *findings)
     for (size_t i = 0; i < pipeline->warps.count; i++) {
         struct warp *warp = dictionary_item(&pipeline->warps, i);
         pipeline->failed |= warp->running.failed || warp->recent_writers.failed;
-        buffer_free(&warp->running);
-        buffer_free(&warp->recent_writers);
     }
-    findings->failed |= pipeline->failed;
-    pipeline_free(pipeline);
+    return !pipeline->failed || fail_memory(err);
+}
+
+static void mma_free(void *state)
+{
+    struct pipeline *pipeline = state;
+    for (size_t i = 0; i < pipeline->warps.count; i++) {
+        struct warp *warp = dictionary_item(&pipeline->warps, i);
+        array_free(&warp->running);
+        array_free(&warp->recent_writers);
+    }
+    struct dictionary *all[] = {&pipeline->multipliers, &pipeline->writers,
+                                &pipeline->warps,       &pipeline->guards,
+                                &pipeline->releases,    &pipeline->early_refills};
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        dictionary_free(all[i]);
+    decoded_free(&pipeline->code);
+    free(pipeline);
 }
 
 const struct analysis mma_analysis = {
-    .name = "mma",
+    .needs.extra_modes = BIT(MODE_MEM_ADDR) | BIT(MODE_TMA) | BIT(MODE_OPERANDS),
+    .command =
+        {
+            .name = "mma",
+            .summary = "Show what feeds each wgmma, and find buffers that are refilled too early",
+            .description = "Needs a trace of `cutracer trace -a mma`.",
+            .example_purpose = "Check a pipeline",
+            .example = "cutracer analyze mma kernel.cutrace",
+        },
+    .report = REPORT_FINDINGS,
     .file_suffix = "_mma.json",
-    .modes = BIT(MODE_MEM_ADDR) | BIT(MODE_TMA) | BIT(MODE_OPERANDS),
     .start = mma_start,
     .add = mma_add,
-    .conclude = mma_conclude,
+    .finish = mma_finish,
+    .free = mma_free,
 };

@@ -221,12 +221,9 @@ static void tma_add(void *state, const struct record *record)
 static void describe_shape(struct finding *finding, const char *name, const uint64_t *sizes,
                            unsigned rank)
 {
-    struct buffer list = {0};
-    for (unsigned i = 0; i < rank; i++) {
-        buffer_printf(&list, "%s%" PRIu64, i ? "," : "", sizes[i]);
+    for (unsigned i = 0; i < rank; i++)
         buffer_printf(&finding->message, "%s%" PRIu64, i ? " x " : "", sizes[i]);
-    }
-    fact_array(&finding->facts, name, &list);
+    json_put_u64s(&finding->facts, name, sizes, rank);
 }
 
 static void describe_tensor(const struct transfers *transfers, struct finding *finding)
@@ -239,10 +236,10 @@ static void describe_tensor(const struct transfers *transfers, struct finding *f
     buffer_puts(&finding->message, "The tensor is ");
     describe_shape(finding, "tensor_shape", map.sizes, map.rank);
     buffer_printf(&finding->message, " of %s, at 0x%" PRIx64, map.element.name, map.address);
-    fact_json(&finding->facts, "tensor_address", "\"0x%" PRIx64 "\"", map.address);
-    fact_text(&finding->facts, "data_type", map.element.name);
-    fact_number(&finding->facts, "bytes", transfers->bytes);
-    fact_number(&finding->facts, "bytes_out_of_bounds", transfers->bytes_outside);
+    json_put_format(&finding->facts, "tensor_address", "0x%" PRIx64, map.address);
+    json_put_string(&finding->facts, "data_type", map.element.name);
+    json_put_unsigned(&finding->facts, "bytes", transfers->bytes);
+    json_put_unsigned(&finding->facts, "bytes_out_of_bounds", transfers->bytes_outside);
 }
 
 static void report_transfers(uint32_t id, const struct transfers *transfers,
@@ -251,22 +248,19 @@ static void report_transfers(uint32_t id, const struct transfers *transfers,
     const char *direction = transfers->first.is_load ? "load" : "store";
     struct finding *finding =
         findings_add(findings, "transfer", SEVERITY_NOTE, id, transfers->bytes);
-    fact_text(&finding->facts, "direction", direction);
-    fact_number(&finding->facts, "transfers", transfers->count);
+    json_put_string(&finding->facts, "direction", direction);
+    json_put_unsigned(&finding->facts, "transfers", transfers->count);
     buffer_printf(&finding->message, "%" PRIu64 " %s%s%s", transfers->count,
                   transfers->first.is_im2col ? "im2col " : "", direction,
                   plural_s(transfers->count));
     if (!transfers->first.is_im2col)
         describe_tensor(transfers, finding);
 
-    struct buffer list = {0};
-    for (unsigned i = 0; i < transfers->barrier_count; i++) {
-        buffer_printf(&list, "%s%u", i ? "," : "", transfers->barriers[i]);
+    for (unsigned i = 0; i < transfers->barrier_count; i++)
         buffer_printf(&finding->message, "%s 0x%x",
                       i ? "," : ".\nBarriers:", transfers->barriers[i]);
-    }
     buffer_putc(&finding->message, '.');
-    fact_array(&finding->facts, "barriers", &list);
+    json_put_u32s(&finding->facts, "barriers", transfers->barriers, transfers->barrier_count);
 }
 
 static void report_waste(uint32_t id, const struct transfers *transfers, struct findings *findings)
@@ -274,7 +268,7 @@ static void report_waste(uint32_t id, const struct transfers *transfers, struct 
     if (transfers->wholly_outside > 0) {
         struct finding *finding = findings_add(findings, "outside_tensor", SEVERITY_WARNING, id,
                                                transfers->bytes_outside);
-        fact_number(&finding->facts, "transfers", transfers->wholly_outside);
+        json_put_unsigned(&finding->facts, "transfers", transfers->wholly_outside);
         buffer_printf(&finding->message,
                       "The whole tile lies outside the tensor in %" PRIu64 " of %" PRIu64
                       " transfers.",
@@ -283,8 +277,8 @@ static void report_waste(uint32_t id, const struct transfers *transfers, struct 
     if (transfers->repeats > 0) {
         struct finding *finding =
             findings_add(findings, "loaded_twice", SEVERITY_WARNING, id, transfers->repeated_bytes);
-        fact_number(&finding->facts, "transfers", transfers->repeats);
-        fact_number(&finding->facts, "bytes", transfers->repeated_bytes);
+        json_put_unsigned(&finding->facts, "transfers", transfers->repeats);
+        json_put_unsigned(&finding->facts, "bytes", transfers->repeated_bytes);
         buffer_printf(&finding->message,
                       "The block had already loaded the tile in %" PRIu64 " of %" PRIu64
                       " loads, which moved %" PRIu64 " bytes.",
@@ -334,9 +328,9 @@ static void report_imbalance(const struct imbalance *imbalance, bool is_whole,
         (ledger->expecter ? ledger->expecter : ledger->deliverer) - 1, imbalance->barriers);
     if (ledger->expecter && ledger->deliverer)
         finding_relate(finding, "transfer", ledger->deliverer - 1);
-    fact_number(&finding->facts, "barrier", offset);
-    fact_number(&finding->facts, "expected_bytes", ledger->expected);
-    fact_number(&finding->facts, "delivered_bytes", ledger->delivered);
+    json_put_unsigned(&finding->facts, "barrier", offset);
+    json_put_unsigned(&finding->facts, "expected_bytes", ledger->expected);
+    json_put_unsigned(&finding->facts, "delivered_bytes", ledger->delivered);
     buffer_printf(&finding->message,
                   "The barrier at 0x%x expects %" PRIu64 " bytes in all, but gets %" PRIu64
                   ".\n%s This holds for %" PRIu64 " barrier%s of the grid.",
@@ -369,19 +363,21 @@ static void report_barriers(struct traffic *traffic, bool is_whole, struct findi
         report_imbalance(dictionary_item(&imbalances, i), is_whole, findings);
     dictionary_free(&imbalances);
 
-    fact_number(&findings->facts, "barriers", traffic->barriers.count);
-    fact_number(&findings->facts, "checked_barriers", checked);
-    fact_number(&findings->facts, "expected_bytes", expected);
-    fact_number(&findings->facts, "delivered_bytes", delivered);
+    json_put_unsigned(&findings->facts, "barriers", traffic->barriers.count);
+    json_put_unsigned(&findings->facts, "checked_barriers", checked);
+    json_put_unsigned(&findings->facts, "expected_bytes", expected);
+    json_put_unsigned(&findings->facts, "delivered_bytes", delivered);
     buffer_printf(&findings->summary,
                   "Barriers checked: %" PRIu64 " of %zu. They expect %" PRIu64
                   " bytes and get %" PRIu64 ".\n",
                   checked, traffic->barriers.count, expected, delivered);
 }
 
-static void tma_conclude(void *state, bool is_whole, struct findings *findings)
+static bool tma_finish(void *state, const struct launch_end *end, struct report *report,
+                       struct error *err)
 {
     struct traffic *traffic = state;
+    struct findings *findings = &report->findings;
     uint32_t unmodelled = kernel_find(traffic->launch->kernel, moves_unknown_bytes);
     bool is_narrowed = kernel_leaves_out(traffic->launch->kernel, counts_bytes);
     findings_add_unmodelled(findings, unmodelled,
@@ -390,14 +386,19 @@ static void tma_conclude(void *state, bool is_whole, struct findings *findings)
     if (is_narrowed)
         findings_add_narrowed(findings, "no barrier is checked");
     traffic->sees_all_bytes = unmodelled == NO_INSTRUCTION && !is_narrowed;
-    report_barriers(traffic, is_whole, findings);
+    report_barriers(traffic, end->stop.kind == STOP_NONE, findings);
     for (size_t i = 0; i < traffic->instructions.count; i++) {
         uint32_t id;
         dictionary_copy_key(&traffic->instructions, i, &id);
         report_transfers(id, dictionary_item(&traffic->instructions, i), findings);
         report_waste(id, dictionary_item(&traffic->instructions, i), findings);
     }
-    findings->failed |= traffic->failed;
+    return !traffic->failed || fail_memory(err);
+}
+
+static void tma_free(void *state)
+{
+    struct traffic *traffic = state;
     dictionary_free(&traffic->instructions);
     dictionary_free(&traffic->barriers);
     dictionary_free(&traffic->tiles);
@@ -407,10 +408,19 @@ static void tma_conclude(void *state, bool is_whole, struct findings *findings)
 }
 
 const struct analysis tma_analysis = {
-    .name = "tma",
+    .needs.extra_modes = BIT(MODE_TMA) | BIT(MODE_OPERANDS),
+    .command =
+        {
+            .name = "tma",
+            .summary = "List TMA transfers, and compare their bytes with what barriers expect",
+            .description = "Needs a trace of `cutracer trace -a tma`.",
+            .example_purpose = "See why an mbarrier never completes",
+            .example = "cutracer analyze tma kernel.cutrace",
+        },
+    .report = REPORT_FINDINGS,
     .file_suffix = "_tma.json",
-    .modes = BIT(MODE_TMA) | BIT(MODE_OPERANDS),
     .start = tma_start,
     .add = tma_add,
-    .conclude = tma_conclude,
+    .finish = tma_finish,
+    .free = tma_free,
 };

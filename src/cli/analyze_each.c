@@ -14,25 +14,25 @@ struct tally {
 
 enum report_layout text_or_json(const struct arguments *args)
 {
-    return strcmp(argument_text(args, "format"), "json") == 0 ? REPORT_JSON : REPORT_TEXT;
+    return strcmp(argument_text(args, "format"), "json") == 0 ? LAYOUT_JSON : LAYOUT_TEXT;
 }
 
-static void append_section(const struct analysis_turn *turn, bool is_first, struct buffer *out)
+static void append_section(const struct trace_job *job, bool is_first, struct buffer *out)
 {
     buffer_puts(out, is_first ? "==> " : "\n==> ");
-    cell_append_plain(span_of(turn->path), out);
+    cell_append_plain(span_of(job->path), out);
     buffer_puts(out, " <==\n");
-    buffer_append(out, turn->report.data, turn->report.size);
+    buffer_append(out, job->report.data, job->report.size);
 }
 
 /* The object gains the member `trace`. */
-static void append_item(const struct analysis_turn *turn, bool is_first, struct buffer *out)
+static void append_item(const struct trace_job *job, bool is_first, struct buffer *out)
 {
     buffer_puts(out, is_first ? "[" : ",");
     buffer_puts(out, "\n  {\n    \"trace\": ");
-    value_append_string(span_of(turn->path), out);
+    value_append_string(span_of(job->path), out);
     buffer_putc(out, ',');
-    struct span rest = span_trim(span_of_buffer(&turn->report));
+    struct span rest = span_trim(span_of_buffer(&job->report));
     span_take(&rest, "{");
     span_take(&rest, "\n");
     for (struct span line; span_take_item(&rest, '\n', &line);)
@@ -40,31 +40,31 @@ static void append_item(const struct analysis_turn *turn, bool is_first, struct 
 }
 
 /* The rows gain the first column `trace`. */
-static void append_rows(const struct analysis_turn *turn, bool is_first, struct buffer *out)
+static void append_rows(const struct trace_job *job, bool is_first, struct buffer *out)
 {
-    struct span rest = span_trim(span_of_buffer(&turn->report));
+    struct span rest = span_trim(span_of_buffer(&job->report));
     struct span line;
     if (span_take_item(&rest, '\n', &line) && is_first)
         buffer_printf(out, "trace,%.*s\n", SPAN_ARGS(line));
     while (span_take_item(&rest, '\n', &line)) {
-        cell_append_csv(span_of(turn->path), false, out);
+        cell_append_csv(span_of(job->path), false, out);
         buffer_printf(out, ",%.*s\n", SPAN_ARGS(line));
     }
 }
 
-static bool print_report(const struct analysis_turn *turn, bool is_first, FILE *stream,
+static bool print_report(const struct trace_job *job, bool is_first, FILE *stream,
                          struct error *err)
 {
-    static void (*const append[])(const struct analysis_turn *, bool, struct buffer *) = {
-        [REPORT_TEXT] = append_section,
-        [REPORT_JSON] = append_item,
-        [REPORT_CSV] = append_rows,
+    static void (*const append[])(const struct trace_job *, bool, struct buffer *) = {
+        [LAYOUT_TEXT] = append_section,
+        [LAYOUT_JSON] = append_item,
+        [LAYOUT_CSV] = append_rows,
     };
     struct buffer joined = {0};
-    if (turn->is_one_of_several)
-        append[turn->layout](turn, is_first, &joined);
-    const struct buffer *text = turn->is_one_of_several ? &joined : &turn->report;
-    bool ok = !(joined.failed || turn->report.failed) || fail_memory(err);
+    if (job->is_one_of_several)
+        append[job->layout](job, is_first, &joined);
+    const struct buffer *text = job->is_one_of_several ? &joined : &job->report;
+    bool ok = !(joined.failed || job->report.failed) || fail_memory(err);
     if (ok)
         fwrite(text->data, 1, text->size, stream);
     buffer_free(&joined);
@@ -74,9 +74,9 @@ static bool print_report(const struct analysis_turn *turn, bool is_first, FILE *
 static void print_closing(const struct analysis_batch *batch, const struct tally *tally,
                           bool has_omissions, FILE *stream)
 {
-    if (batch->layout == REPORT_JSON)
+    if (batch->layout == LAYOUT_JSON)
         fputs(tally->reported > 0 ? "\n]\n" : "[]\n", stream);
-    if (batch->layout != REPORT_TEXT || !batch->is_gate)
+    if (batch->layout != LAYOUT_TEXT || !batch->is_gate)
         return;
     size_t count = tally->reported + tally->unreadable;
     fprintf(stream, "%s%zu trace%s: %zu with errors or warnings, %zu not wholly checked%s\n",
@@ -86,20 +86,20 @@ static void print_closing(const struct analysis_batch *batch, const struct tally
 }
 
 /* One of several that cannot be read does not hide what the others hold. */
-static bool take_turn(const struct analysis_batch *batch, struct analysis_turn *turn, FILE *stream,
-                      struct tally *tally, struct error *err)
+static bool run_job(const struct analysis_batch *batch, struct trace_job *job, FILE *stream,
+                    struct tally *tally, struct error *err)
 {
-    bool ok = batch->analyze(turn, err);
-    if (ok && turn->report.size > 0) {
-        tally->with_defects += turn->has_defects;
-        tally->unchecked += turn->is_unchecked;
-        ok = print_report(turn, tally->reported++ == 0, stream, err);
-    } else if (!ok && turn->is_one_of_several) {
+    bool ok = batch->analyze(job, err);
+    if (ok && job->report.size > 0) {
+        tally->with_defects += job->has_defects;
+        tally->unchecked += job->is_unchecked;
+        ok = print_report(job, tally->reported++ == 0, stream, err);
+    } else if (!ok && job->is_one_of_several) {
         terminal_warn(err->message);
         tally->unreadable++;
         ok = true;
     }
-    buffer_free(&turn->report);
+    buffer_free(&job->report);
     return ok;
 }
 
@@ -116,7 +116,7 @@ static int analyze_files(const struct arguments *args, const struct analysis_bat
     struct tally tally = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < trace_files_count(files); i++) {
-        struct analysis_turn turn = {
+        struct trace_job job = {
             .args = args,
             .layout = batch->layout,
             .path = trace_files_at(files, i),
@@ -124,7 +124,7 @@ static int analyze_files(const struct arguments *args, const struct analysis_bat
             .is_one_of_several = are_several,
             .has_ended = trace_files_has_ended(files, i),
         };
-        ok = take_turn(batch, &turn, output.stream, &tally, err);
+        ok = run_job(batch, &job, output.stream, &tally, err);
     }
     bool has_omissions = trace_files_warn(files, &options);
     if (ok && tally.reported + tally.unreadable == 0 && batch->needs_one)

@@ -10,13 +10,13 @@
     .operands_are_inputs = true
 
 enum report_layout {
-    REPORT_TEXT,
-    REPORT_JSON, /* an indented object */
-    REPORT_CSV,
+    LAYOUT_TEXT,
+    LAYOUT_JSON, /* an indented object */
+    LAYOUT_CSV,
 };
 
-/* One trace's turn. */
-struct analysis_turn {
+/* The work on one trace. */
+struct trace_job {
     const struct arguments *args;
     enum report_layout layout;
     const char *path;
@@ -31,7 +31,7 @@ struct analysis_turn {
 };
 
 struct analysis_batch {
-    bool (*analyze)(struct analysis_turn *turn, struct error *err);
+    bool (*analyze)(struct trace_job *job, struct error *err);
     enum report_layout layout;
     bool prefers_native;
     const char *if_none;      /* for stderr, when none of several has a report */

@@ -2,27 +2,27 @@
 #include "query/warp_summary.h"
 #include "trace/input.h"
 
-static void append_summary(const struct warp_summary *summary, struct analysis_turn *turn)
+static void append_summary(const struct warp_summary *summary, struct trace_job *job)
 {
-    if (turn->layout == REPORT_TEXT) {
-        warp_summary_append_text(summary, &turn->report);
+    if (job->layout == LAYOUT_TEXT) {
+        warp_summary_append_text(summary, &job->report);
         return;
     }
     struct buffer json = {0};
     warp_summary_append_json(summary, &json);
-    value_append_indented(&json, 0, &turn->report);
-    buffer_putc(&turn->report, '\n');
+    value_append_indented(&json, 0, &job->report);
+    buffer_putc(&job->report, '\n');
     buffer_free(&json);
 }
 
-static bool summarise(struct analysis_turn *turn, struct error *err)
+static bool summarise(struct trace_job *job, struct error *err)
 {
     struct warp_summary summary;
-    bool ok = warp_summary_read(turn->path, &turn->options, &summary, err);
-    if (ok && summary.observed == 0 && !turn->is_one_of_several)
-        ok = fail(err, "%s: no record has a 'warp' field", input_name(turn->path));
+    bool ok = warp_summary_read(job->path, &job->options, &summary, err);
+    if (ok && summary.observed == 0 && !job->is_one_of_several)
+        ok = fail(err, "%s: no record has a 'warp' field", input_name(job->path));
     if (ok)
-        append_summary(&summary, turn);
+        append_summary(&summary, job);
     warp_summary_free(&summary);
     return ok;
 }

@@ -155,17 +155,15 @@ static void claim(struct finder *finder, uint32_t id, uint32_t number)
 /* Heads are taken from the last, so inner loops come before those around them. */
 static bool find_loops(struct finder *finder, struct error *err)
 {
-    struct buffer *loops = &finder->map->loops;
     for (uint32_t head = (uint32_t)finder->map->count; head-- > 0 && finder->effort_left > 0;) {
         uint32_t latch = find_body(finder, head);
         if (latch == NOWHERE)
             continue;
         struct loop loop = {head, latch, .only_waits = only_waits(finder)};
-        buffer_append(loops, &loop, sizeof loop);
-        if (loops->failed)
+        if (!array_push(&finder->map->loops, loop))
             return fail_memory(err);
         for (uint32_t i = 0; i < finder->body_size && finder->effort_left > 0; i++)
-            claim(finder, finder->body[i], (uint32_t)(loops->size / sizeof loop));
+            claim(finder, finder->body[i], (uint32_t)finder->map->loops.count);
     }
     return true;
 }
@@ -193,7 +191,7 @@ bool code_map_build(struct code_map *map, const struct trace_kernel *kernel,
 void code_map_free(struct code_map *map)
 {
     free(map->instructions);
-    buffer_free(&map->loops);
+    array_free(&map->loops);
 }
 
 bool code_map_has_left(const struct code_map *map, uint32_t loop, uint32_t opcode_id)

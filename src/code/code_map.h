@@ -1,6 +1,7 @@
 /* What a timeline needs to know of a kernel's code, found from the instructions in its trace. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "code/kernel_code.h"
 #include "sass/activity.h"
@@ -23,7 +24,7 @@ struct mapped_instruction {
 struct code_map {
     struct mapped_instruction *instructions;
     size_t count;
-    struct buffer loops; /* struct loop */
+    ARRAY(struct loop) loops;
 };
 
 /* `code` may be NULL; it supplies the encodings that older traces lack. An instruction whose
@@ -39,7 +40,7 @@ static inline struct mapped_instruction code_map_at(const struct code_map *map, 
 
 static inline struct loop *code_map_loop(const struct code_map *map, uint32_t number)
 {
-    return (struct loop *)map->loops.data + (number - 1);
+    return &map->loops.items[number - 1];
 }
 
 /* Whether a warp at the instruction has left the loop, as opposed to calling out of it. */

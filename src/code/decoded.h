@@ -1,9 +1,11 @@
 /* A kernel's instructions by opcode_id, each decoded when it is first asked for. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "base/buffer.h"
 #include "sass/decode.h"
 #include "trace/launch.h"
+
+#define NO_INSTRUCTION UINT32_MAX
 
 /* Start from zeros and an `arch`, and append to `words`. */
 struct decoded {

@@ -1,5 +1,6 @@
 #include "code/kernel_code.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/util.h"
 #include "code/callees.h"
@@ -17,27 +18,22 @@ struct kernel_code {
     struct cubin *own_cubin;
     const struct cubin *cubin;
     struct cubin_lines *lines;
-    struct buffer functions; /* pointers to them, in the order of their opcode ids */
+    ARRAY(const struct cubin_function *) functions; /* in the order of their opcode ids */
 };
-
-static void add_function(struct kernel_code *code, const struct cubin_function *function)
-{
-    buffer_append(&code->functions, (const void *)&function, sizeof(struct cubin_function *));
-}
 
 static bool index_kernel(struct kernel_code *code, const char *name, struct error *err)
 {
     const struct cubin_function *kernel = cubin_find_function(code->cubin, name);
     if (!kernel)
         return fail(err, "it has no kernel %s", name);
-    add_function(code, kernel);
+    array_push(&code->functions, kernel);
 
     /* A kernel that we would decline can still have been traced by CUTracer; its own ids hold. */
     struct call_tree tree;
     struct error ignored;
     if (call_tree_decode(&tree, code->cubin, kernel, &ignored)) {
         for (size_t i = 1; i < tree.count; i++)
-            add_function(code, tree.functions[i].source);
+            array_push(&code->functions, tree.functions[i].source);
     }
     call_tree_free(&tree);
     if (code->functions.failed)
@@ -114,7 +110,7 @@ void kernel_code_free(struct kernel_code *code)
 {
     if (!code)
         return;
-    buffer_free(&code->functions);
+    array_free(&code->functions);
     cubin_lines_free(code->lines);
     cubin_free(code->own_cubin);
     buffer_free(&code->image);
@@ -128,9 +124,9 @@ const struct cubin *kernel_code_cubin(const struct kernel_code *code)
 
 struct code_location kernel_code_locate(const struct kernel_code *code, uint32_t opcode_id)
 {
-    const struct cubin_function **functions = (const struct cubin_function **)code->functions.data;
+    const struct cubin_function **functions = code->functions.items;
     uint64_t offset = (uint64_t)opcode_id * INSTRUCTION_BYTES;
-    for (size_t i = 0; i < code->functions.size / sizeof(struct cubin_function *); i++) {
+    for (size_t i = 0; i < code->functions.count; i++) {
         if (offset + INSTRUCTION_BYTES <= functions[i]->code_size)
             return (struct code_location){functions[i], (uint32_t)offset};
         offset -= min_u64(offset, functions[i]->code_size);

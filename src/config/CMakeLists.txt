@@ -1,1 +1,1 @@
-add_component(config probes)
+add_component(config probes analysis)

@@ -1,6 +1,7 @@
 /* Reads each setting of the table, then applies the rules that span several. */
 #include "config/config.h"
 
+#include "analysis/analysis.h"
 #include "config/settings.h"
 
 #include <stdlib.h>
@@ -10,27 +11,6 @@
 
 enum {
     MIB = 1 << 20,
-};
-
-struct analysis_needs {
-    uint32_t modes;       /* as if the user had asked for them */
-    uint32_t extra_modes; /* these stay out of a trace in one of CUTracer's formats */
-    uint32_t time_points;
-};
-
-static const struct analysis_needs needs_of_analysis[ANALYSIS_COUNT] = {
-    [ANALYSIS_HISTOGRAM] = {.modes = BIT(MODE_OPCODE)},
-    [ANALYSIS_DATA_RACE] = {.extra_modes = BIT(MODE_RACE) | BIT(MODE_TMA)},
-    [ANALYSIS_DEADLOCK] = {.modes = BIT(MODE_REG),
-                           .extra_modes = BIT(MODE_MEM_VALUE) | BIT(MODE_TMA) | BIT(MODE_TIME),
-                           .time_points = BIT(TIME_AT_WAITS) | BIT(TIME_AT_WRITES)},
-    [ANALYSIS_FLIGHT_RECORDER] = {.modes = BIT(MODE_OPCODE) | BIT(MODE_MEM_ADDR)},
-    [ANALYSIS_MEMORY] = {.extra_modes = BIT(MODE_MEM_ADDR)},
-    [ANALYSIS_TMA] = {.extra_modes = BIT(MODE_TMA) | BIT(MODE_OPERANDS)},
-    [ANALYSIS_MMA] = {.extra_modes = BIT(MODE_MEM_ADDR) | BIT(MODE_TMA) | BIT(MODE_OPERANDS)},
-    [ANALYSIS_FIRST_NAN] = {.extra_modes = BIT(MODE_NAN)},
-    [ANALYSIS_TIMELINE] = {.extra_modes = BIT(MODE_TIME), .time_points = BIT(TIME_AT_SLICES)},
-    [ANALYSIS_DELAY] = {.modes = BIT(MODE_DELAY)},
 };
 
 struct loader {
@@ -166,9 +146,9 @@ static struct mode_order order_modes(const struct config *config)
     for (struct span name; list_take(&rest, &name);)
         order_add(&order, (enum mode)names_find(mode_names, name));
     order.typed = order.count;
-    for (size_t analysis = 0; analysis < ANALYSIS_COUNT; analysis++) {
-        for (enum mode mode = 0; config->analyses & BIT(analysis) && mode < MODE_COUNT; mode++) {
-            if (needs_of_analysis[analysis].modes & BIT(mode))
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        for (enum mode mode = 0; config->analyses & BIT(kind) && mode < MODE_COUNT; mode++) {
+            if (analysis_table[kind]->needs.modes & BIT(mode))
                 order_add(&order, mode);
         }
     }
@@ -181,10 +161,10 @@ static void resolve_modes(struct config *config, uint32_t modes)
     config->compatible_modes = modes & ~NATIVE_MODES;
     if (modes & BIT(MODE_TIME))
         config->time_points = DEFAULT_TIME_POINTS;
-    for (size_t analysis = 0; analysis < ANALYSIS_COUNT; analysis++) {
-        if (config->analyses & BIT(analysis)) {
-            config->modes |= needs_of_analysis[analysis].extra_modes;
-            config->time_points |= needs_of_analysis[analysis].time_points;
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (config->analyses & BIT(kind)) {
+            config->modes |= analysis_table[kind]->needs.extra_modes;
+            config->time_points |= analysis_table[kind]->needs.time_points;
         }
     }
 }
@@ -276,10 +256,15 @@ void config_only_torture(struct config *config)
 /* Silence and repetition mean something only if every step of every warp is seen. */
 static void resolve_guards(struct config *config, struct buffer *warnings)
 {
-    bool seeks_deadlocks = config->analyses & BIT(ANALYSIS_DEADLOCK);
-    /* Any other analysis of records needs them all. */
-    config->keeps_last_records =
-        (config->analyses & ~BIT(ANALYSIS_DELAY)) == BIT(ANALYSIS_FLIGHT_RECORDER);
+    bool seeks_deadlocks = false;
+    uint32_t wanted = 0; /* BIT(enum wanted_records) */
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (config->analyses & BIT(kind)) {
+            seeks_deadlocks |= analysis_table[kind]->needs.folds_loops;
+            wanted |= BIT(analysis_table[kind]->needs.records);
+        }
+    }
+    config->keeps_last_records = wanted & BIT(LAST_RECORDS) && !(wanted & BIT(ALL_RECORDS));
     config->folds_loops = seeks_deadlocks && !is_narrowed(config);
     if (seeks_deadlocks && is_narrowed(config))
         buffer_puts(warnings,

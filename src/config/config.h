@@ -1,27 +1,11 @@
 /* The tracer's settings, checked and resolved. */
 #pragma once
 
+#include "analysis/table.h"
 #include "base/buffer.h"
 #include "base/modes.h"
 #include "base/span.h"
 #include "probes/delay/settings.h"
-
-#define ANALYSES(X)                                                                                \
-    X(ANALYSIS_HISTOGRAM, "proton_instr_histogram")                                                \
-    X(ANALYSIS_DELAY, "random_delay")                                                              \
-    X(ANALYSIS_DEADLOCK, "deadlock_detection")                                                     \
-    X(ANALYSIS_FLIGHT_RECORDER, "flight_recorder")                                                 \
-    X(ANALYSIS_MEMORY, "memory")                                                                   \
-    X(ANALYSIS_TMA, "tma")                                                                         \
-    X(ANALYSIS_MMA, "mma")                                                                         \
-    X(ANALYSIS_FIRST_NAN, "first_nan")                                                             \
-    X(ANALYSIS_DATA_RACE, "data_race")                                                             \
-    X(ANALYSIS_PROFILE, "instr_profile")                                                           \
-    X(ANALYSIS_TIMELINE, "timeline")
-
-enum analysis_kind {
-    ANALYSES(AS_ENUMERATOR) ANALYSIS_COUNT
-};
 
 enum callstack_mode {
     CALLSTACK_OFF,

@@ -6,8 +6,6 @@
     .offset = offsetof(struct config, name), .size = sizeof(((struct config *)NULL)->name)
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-static const char *const analysis_names[] = {ANALYSES(AS_NAME) NULL};
-
 const struct setting settings[] = {
     {
         .variable = "CUTRACER_INSTRUMENT",

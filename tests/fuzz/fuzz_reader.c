@@ -1,7 +1,7 @@
 /* Puts an NDJSON, Zstd or text trace through the reader and all that stands on it. */
 #include "../support/fuzz_file.h"
 
-#include "analysis/explain.h"
+#include "analysis/run.h"
 #include "base/json/scan.h"
 #include "compare/compare.h"
 #include "compare/validate.h"
@@ -74,8 +74,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (digest_traces(&query.files, NULL, 3, &json, &err))
         digest_append_text(&json, &text, &err);
 
-    explain_trace(size % 2 ? &deadlock_analysis : &fault_analysis, path,
-                  &(struct trace_reader_options){0}, &text, &json, &err);
+    struct report report = {0};
+    analysis_run_file(size % 2 ? ANALYSIS_DEADLOCK : ANALYSIS_FLIGHT_RECORDER, path,
+                      &(struct trace_reader_options){0}, false, &report, &err);
+    report_free(&report);
 
     trace_files_free(&query.files);
     buffer_free(&json);

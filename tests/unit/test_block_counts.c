@@ -1,6 +1,6 @@
 /* What is counted by events must equal what is counted by records. */
 #include "../support/random_trace.h"
-#include "analysis/analysis.h"
+#include "analysis/run.h"
 #include "trace/wire_meter.h"
 
 #include <setjmp.h>
@@ -100,15 +100,18 @@ static void histograms_of_events_and_of_records_are_equal(void **state)
             for (const struct record *record; (record = wire_cursor_next(&cursor));)
                 histogram_analysis.add(of_records, record);
         }
-        struct buffer found = {0};
-        struct buffer expected = {0};
+        struct report found = {0};
+        struct report expected = {0};
+        struct launch_end end = {0};
         struct error err;
-        assert_true(histogram_analysis.finish(of_events, &found, &err));
-        assert_true(histogram_analysis.finish(of_records, &expected, &err));
-        assert_string_equal(buffer_string(&found), buffer_string(&expected));
-        with_regions += expected.size > 0;
-        buffer_free(&found);
-        buffer_free(&expected);
+        assert_true(histogram_analysis.finish(of_events, &end, &found, &err));
+        assert_true(histogram_analysis.finish(of_records, &end, &expected, &err));
+        assert_string_equal(buffer_string(&found.body), buffer_string(&expected.body));
+        with_regions += expected.body.size > 0;
+        report_free(&found);
+        report_free(&expected);
+        histogram_analysis.free(of_events);
+        histogram_analysis.free(of_records);
         free(trace);
     }
     assert_true(with_regions > SEEDS / 2);

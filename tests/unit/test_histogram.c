@@ -1,4 +1,4 @@
-#include "analysis/analysis.h"
+#include "analysis/run.h"
 #include "base/util.h"
 
 #include <setjmp.h>
@@ -32,11 +32,12 @@ static void assert_report(const char *path, enum mode type, const char *expected
         else
             histogram_analysis.add(histogram, &record);
     }
-    struct buffer report = {0};
+    struct report report = {0};
     struct error err;
-    assert_true(histogram_analysis.finish(histogram, &report, &err));
-    assert_string_equal(buffer_string(&report), expected);
-    buffer_free(&report);
+    assert_true(histogram_analysis.finish(histogram, &(struct launch_end){0}, &report, &err));
+    assert_string_equal(buffer_string(&report.body), expected);
+    report_free(&report);
+    histogram_analysis.free(histogram);
 }
 
 static void alternate_clock_reads_bound_regions_and_guards_are_ignored(void **state)

@@ -294,8 +294,10 @@ static void explain_groups(struct explanation *out, const struct sync_history *h
         explanation_say(out, "The JSON has %zu more groups.", groups.count - GROUPS_IN_TEXT);
     out->failed |= !order || warps.failed;
 
-    for (size_t i = 0; i < groups.count; i++)
-        buffer_free(&((struct group *)dictionary_item(&groups, i))->warps.ranges);
+    for (size_t i = 0; i < groups.count; i++) {
+        struct group *group = dictionary_item(&groups, i);
+        array_free(&group->warps.ranges);
+    }
     dictionary_free(&groups);
     buffer_free(&warps);
     free(order);
@@ -349,39 +351,55 @@ static void explain_omissions(struct explanation *out, const struct launch_end *
     }
 }
 
-static bool explain(void *state, const struct launch_end *end, struct buffer *text,
-                    struct buffer *json, struct error *err)
+static bool finish(void *state, const struct launch_end *end, struct report *report,
+                   struct error *err)
 {
     struct deadlock *deadlock = state;
     if (deadlock->paths.failed)
         return fail_memory(err);
-    if (end->cause && strstr(end->cause, ONLY_AN_EXCERPT))
-        return fail(err, "in this trace " ONLY_AN_EXCERPT ", which cannot explain the hang; the "
+    if (end->stop.kind == STOP_EXCERPT)
+        return fail(err, "in this trace " REASON_EXCERPT ", which cannot explain the hang; the "
                          "_hang.json beside it was made from all the records");
     struct explanation out;
-    explanation_begin(&out, &deadlock->paths, end, text);
+    explanation_begin(&out, &deadlock->paths, end, &report->text);
     explain_groups(&out, &deadlock->history);
     explain_census(&out);
     explain_omissions(&out, end);
-    return explanation_end(&out, true, json, err);
+    return explanation_end(&out, true, &report->body, err);
 }
 
-static bool finish(void *state, struct buffer *report, struct error *err)
+static void free_state(void *state)
 {
-    (void)report;
-    (void)err;
     struct deadlock *deadlock = state;
     warp_paths_free(&deadlock->paths);
     sync_history_free(&deadlock->history);
     free(deadlock);
-    return true;
 }
 
 const struct analysis deadlock_analysis = {
+    .needs =
+        {
+            .modes = BIT(MODE_REG),
+            .extra_modes = BIT(MODE_MEM_VALUE) | BIT(MODE_TMA) | BIT(MODE_TIME),
+            .time_points = BIT(TIME_AT_WAITS) | BIT(TIME_AT_WRITES),
+            .folds_loops = true,
+        },
+    .command =
+        {
+            .name = "deadlock",
+            .alias = "deadlock_detection",
+            .summary = "Explain where a hung kernel's warps wait, and on what",
+            .description =
+                "Gives the explanation that deadlock_detection does. It reads the native trace "
+                "beside TRACE if there is one, and takes source lines from the saved cubin.",
+            .example_purpose = "Explain a hang after the run",
+            .example = "cutracer analyze deadlock kernel.ndjson",
+        },
+    .report = REPORT_EXPLANATION,
     .file_suffix = "_hang.json",
-    .log_message = "The explanation is also in",
+    .explains_only_hangs = true,
     .start = start,
     .add = add,
-    .explain = explain,
     .finish = finish,
+    .free = free_state,
 };

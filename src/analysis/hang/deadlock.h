@@ -5,9 +5,6 @@
 #include "analysis/hang/explanation.h"
 #include "analysis/hang/sync_history.h"
 
-/* Ends the reason why such a trace is incomplete. */
-#define ONLY_AN_EXCERPT "only the end of each unfinished warp was kept"
-
 /* A load, an atomic or a test of an mbarrier, as its first lane saw it. */
 struct poll {
     uint64_t step; /* how many the warp had taken by then */

@@ -29,24 +29,14 @@ static void tell_warps(struct explanation *out, struct json_object *parent, cons
     explanation_ranges(out, parent, key, warps);
     if (warps->count > 0)
         explanation_say(out, "%s: %s", lead, number_set_phrase(warps, "warp").text);
-    buffer_free(&warps->ranges);
-}
-
-static size_t arriver_count(const struct barrier *barrier)
-{
-    return barrier ? barrier->arrivers.size / sizeof(struct sync_op) : 0;
-}
-
-static struct sync_op arriver_at(const struct barrier *barrier, size_t index)
-{
-    return ((const struct sync_op *)barrier->arrivers.data)[index];
+    array_free(&warps->ranges);
 }
 
 static struct sync_op last_arrival(const struct barrier *barrier, struct sync_op last)
 {
-    for (size_t i = 0; i < arriver_count(barrier); i++) {
-        if (arriver_at(barrier, i).time >= last.time)
-            last = arriver_at(barrier, i);
+    for (size_t i = 0; barrier && i < barrier->arrivers.count; i++) {
+        if (barrier->arrivers.items[i].time >= last.time)
+            last = barrier->arrivers.items[i];
     }
     return last;
 }
@@ -171,8 +161,8 @@ static void tell_arrivers(struct explanation *out, struct json_object *entry,
     uint32_t size = launch_warps_per_cta(out->paths->launch);
     for (uint64_t warp = (uint64_t)cta * size; warp < (cta + UINT64_C(1)) * size; warp++) {
         bool has_come = false;
-        for (size_t i = 0; i < arriver_count(barrier); i++)
-            has_come |= arriver_at(barrier, i).warp == warp;
+        for (size_t i = 0; barrier && i < barrier->arrivers.count; i++)
+            has_come |= barrier->arrivers.items[i].warp == warp;
         number_set_add(has_come ? &came : &never_came, warp, 1);
     }
     tell_warps(out, entry, "have_arrived", "Of this CTA, have arrived at some time", &came);

@@ -112,10 +112,10 @@ void explanation_begin(struct explanation *out, struct warp_paths *paths,
     explanation_string(out, out->root, "kernel", launch->kernel->unmangled_name);
     explanation_triple(out, out->root, "grid", launch->grid);
     explanation_triple(out, out->root, "block", launch->block);
-    explanation_string(out, out->root, "cause", end->cause);
+    explanation_string(out, out->root, "cause", end->stop.reason);
     explanation_say(out, "Launch %" PRIu64 ", %.200s%s%s", paths->launch_id,
-                    launch->kernel->unmangled_name, end->cause ? ": " : "",
-                    end->cause ? end->cause : "");
+                    launch->kernel->unmangled_name, end->stop.reason ? ": " : "",
+                    end->stop.reason ? end->stop.reason : "");
     out->depth = 1;
 }
 
@@ -202,7 +202,7 @@ void explanation_ranges(struct explanation *out, struct json_object *parent, con
                         const struct number_set *set)
 {
     struct json_object *array = explanation_array(out, parent, key);
-    size_t count = number_set_range_count(set);
+    size_t count = set->ranges.count;
     for (size_t i = 0; i < count && i <= RANGES_IN_AN_ARRAY; i++)
         explanation_string(out, array, NULL,
                            i < RANGES_IN_AN_ARRAY ? number_set_range(set, i).text : "...");
@@ -245,7 +245,7 @@ void warp_states_sort(struct explanation *out, struct warp_states *sets)
 
 void warp_states_free(struct warp_states *sets)
 {
-    buffer_free(&sets->exited.ranges);
-    buffer_free(&sets->live.ranges);
-    buffer_free(&sets->unseen.ranges);
+    array_free(&sets->exited.ranges);
+    array_free(&sets->live.ranges);
+    array_free(&sets->unseen.ranges);
 }

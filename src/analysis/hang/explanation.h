@@ -50,7 +50,7 @@ const char *explanation_sass(const struct explanation *out, uint32_t opcode_id);
 /* Gives `parent` the instruction's `pc`, `sass` and `source`, and says them on indented lines. */
 void explanation_place(struct explanation *out, struct json_object *parent, uint32_t opcode_id);
 
-/* The same with one line: the instruction, and the outermost of its source lines. */
+/* As explanation_place, on one line: the instruction, and the outermost of its source lines. */
 void explanation_brief_place(struct explanation *out, struct json_object *parent,
                              uint32_t opcode_id);
 

@@ -232,7 +232,7 @@ static void tell_lanes(struct explanation *out, struct json_object *entry,
                         number_set_first(&lanes), suspect->access->size,
                         suspect->access->addresses[number_set_first(&lanes)]);
     }
-    buffer_free(&lanes.ranges);
+    array_free(&lanes.ranges);
 }
 
 static void tell_suspect(struct explanation *out, struct json_object *entry,
@@ -304,40 +304,49 @@ static void explain_suspects(struct explanation *out, const struct launch_end *e
         }
         if (told > FINDINGS_IN_TEXT)
             out->text->size = text_size;
-        buffer_free(&suspect->warps.ranges);
+        array_free(&suspect->warps.ranges);
     }
     if (told > FINDINGS_IN_TEXT)
         explanation_say(out, "The JSON has %zu more places.", told - FINDINGS_IN_TEXT);
     dictionary_free(&suspects);
 }
 
-static bool explain(void *state, const struct launch_end *end, struct buffer *text,
-                    struct buffer *json, struct error *err)
+static bool finish(void *state, const struct launch_end *end, struct report *report,
+                   struct error *err)
 {
     struct recorder *recorder = state;
     if (recorder->paths.failed)
         return fail_memory(err);
     struct explanation out;
-    explanation_begin(&out, &recorder->paths, end, text);
+    explanation_begin(&out, &recorder->paths, end, &report->text);
     explain_suspects(&out, end);
-    return explanation_end(&out, true, json, err);
+    return explanation_end(&out, true, &report->body, err);
 }
 
-static bool finish(void *state, struct buffer *report, struct error *err)
+static void free_state(void *state)
 {
-    (void)report;
-    (void)err;
     struct recorder *recorder = state;
     warp_paths_free(&recorder->paths);
     free(recorder);
-    return true;
 }
 
 const struct analysis fault_analysis = {
+    .needs = {.modes = BIT(MODE_OPCODE) | BIT(MODE_MEM_ADDR), .records = LAST_RECORDS},
+    .command =
+        {
+            .name = "fault",
+            .alias = "flight_recorder",
+            .summary = "Find the bad access or trap that stopped a kernel",
+            .description = "Gives the explanation that flight_recorder does, from a trace of "
+                           "mem_addr_trace records and either opcode_only or reg_trace records. "
+                           "Only the live analysis can ask which memory was allocated.",
+            .example_purpose = "Explain a fault after the run",
+            .example = "cutracer analyze fault kernel.ndjson",
+        },
+    .report = REPORT_EXPLANATION,
     .file_suffix = "_fault.json",
-    .log_message = "The explanation is also in",
     .start = start,
     .add = add,
-    .explain = explain,
     .finish = finish,
+    .free = free_state,
 };

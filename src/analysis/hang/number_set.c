@@ -7,36 +7,25 @@ enum {
     RANGES_IN_A_PHRASE = 6,
 };
 
-struct number_range {
-    uint64_t first;
-    uint64_t last;
-};
-
 void number_set_add(struct number_set *set, uint64_t first, uint64_t count)
 {
     struct number_range range = {first, first + count - 1};
-    struct number_range *last =
-        set->ranges.size ? (struct number_range *)(set->ranges.data + set->ranges.size) - 1 : NULL;
+    struct number_range *last = set->ranges.count ? array_last(&set->ranges) : NULL;
     set->count += count;
     if (count > 0 && last && last->last + 1 == first)
         last->last = range.last;
     else if (count > 0)
-        buffer_append(&set->ranges, &range, sizeof range);
+        array_push(&set->ranges, range);
 }
 
 uint64_t number_set_first(const struct number_set *set)
 {
-    return set->ranges.size ? ((const struct number_range *)set->ranges.data)->first : 0;
-}
-
-size_t number_set_range_count(const struct number_set *set)
-{
-    return set->ranges.size / sizeof(struct number_range);
+    return set->ranges.count ? set->ranges.items[0].first : 0;
 }
 
 struct phrase number_set_range(const struct number_set *set, size_t index)
 {
-    struct number_range range = ((const struct number_range *)set->ranges.data)[index];
+    struct number_range range = set->ranges.items[index];
     struct phrase phrase;
     int length = snprintf(phrase.text, sizeof phrase.text, "%" PRIu64, range.first);
     if (range.last > range.first)
@@ -48,7 +37,7 @@ struct phrase number_set_range(const struct number_set *set, size_t index)
 struct phrase number_set_phrase(const struct number_set *set, const char *noun)
 {
     struct buffer text = {0};
-    size_t count = number_set_range_count(set);
+    size_t count = set->ranges.count;
     if (set->count == 1)
         buffer_printf(&text, "%s %" PRIu64, noun, number_set_first(set));
     else

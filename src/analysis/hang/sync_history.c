@@ -7,12 +7,13 @@
 
 #include <stdlib.h>
 
-static struct barrier *barrier_among(const struct buffer *barriers, uint32_t name)
+ARRAY_TYPE(barriers, struct barrier);
+
+static struct barrier *barrier_among(const struct barriers *barriers, uint32_t name)
 {
-    struct barrier *all = barriers ? (struct barrier *)barriers->data : NULL;
-    for (size_t i = 0; all && i < barriers->size / sizeof *all; i++) {
-        if (all[i].name == name)
-            return &all[i];
+    for (size_t i = 0; barriers && i < barriers->count; i++) {
+        if (barriers->items[i].name == name)
+            return &barriers->items[i];
     }
     return NULL;
 }
@@ -25,19 +26,19 @@ const struct barrier *sync_history_find_barrier(const struct sync_history *histo
 
 static struct barrier *add_barrier(struct sync_history *history, uint32_t cta, uint32_t name)
 {
-    struct buffer *barriers = id_map_obtain(&history->ctas, cta, sizeof *barriers);
+    struct barriers *barriers = id_map_obtain(&history->ctas, cta, sizeof *barriers);
     if (barriers && !barrier_among(barriers, name))
-        buffer_append(barriers, &(struct barrier){.name = name}, sizeof(struct barrier));
+        array_push(barriers, (struct barrier){.name = name});
     return barrier_among(barriers, name);
 }
 
-static void barriers_free(struct buffer *barriers)
+static void barriers_free(struct barriers *barriers)
 {
     if (!barriers)
         return;
-    for (size_t i = 0; i < barriers->size / sizeof(struct barrier); i++)
-        buffer_free(&((struct barrier *)barriers->data)[i].arrivers);
-    buffer_free(barriers);
+    for (size_t i = 0; i < barriers->count; i++)
+        array_free(&barriers->items[i].arrivers);
+    array_free(barriers);
     free(barriers);
 }
 
@@ -79,14 +80,14 @@ static void keep_later(struct sync_op *kept, struct sync_op op)
 
 static void note_arriver(struct barrier *barrier, struct sync_op op)
 {
-    struct sync_op *arrivers = (struct sync_op *)barrier->arrivers.data;
-    for (size_t i = 0; i < barrier->arrivers.size / sizeof op; i++) {
+    struct sync_op *arrivers = barrier->arrivers.items;
+    for (size_t i = 0; i < barrier->arrivers.count; i++) {
         if (arrivers[i].warp == op.warp) {
             arrivers[i] = op;
             return;
         }
     }
-    buffer_append(&barrier->arrivers, &op, sizeof op);
+    array_push(&barrier->arrivers, op);
 }
 
 static uint32_t cta_of(const struct trace_launch *launch, const struct record *record)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/hang/warp_paths.h"
+#include "base/array.h"
 #include "base/dictionary.h"
 #include "sass/sync.h"
 
@@ -22,8 +23,8 @@ enum {
 
 /* Warps' records interleave freely, so an mbarrier is followed by its totals over all phases. */
 struct barrier {
-    uint32_t name;          /* a barrier's number, or MBARRIER_BASE plus an offset */
-    struct buffer arrivers; /* struct sync_op: each warp's last arrival */
+    uint32_t name;                  /* a barrier's number, or MBARRIER_BASE plus an offset */
+    ARRAY(struct sync_op) arrivers; /* each warp's last arrival */
     struct sync_op init;
     struct sync_op last_expectation;
     struct sync_op last_copy;
@@ -41,7 +42,7 @@ struct write_log {
 
 /* Start from zeros. */
 struct sync_history {
-    struct id_map ctas; /* struct buffer of struct barrier */
+    struct id_map ctas; /* to an array of struct barrier */
     struct write_log flag_writes;
     struct write_log bulk_writes; /* apart, so that they push out no flag */
     bool has_forgotten_writes;

@@ -61,10 +61,10 @@ struct loop {
     bool changes;
 };
 
-/* One whose instructions are given the same values in every pass. */
+/* The loop whose instructions are given the same values in every pass. */
 struct loop warp_path_loop(const struct warp_path *path);
 
-/* One that runs the same instructions, whatever their values. */
+/* The loop that runs the same instructions, whatever their values. */
 struct loop warp_path_changing_loop(const struct warp_path *path);
 
 static inline const struct path_step *warp_path_step(const struct warp_path *path, size_t age)

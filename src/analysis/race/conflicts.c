@@ -210,14 +210,14 @@ static void describe_access(const struct replay *replay, const struct access *ac
     const char *mnemonic = sass_op_name(operation_of(replay, access)->insn.op);
     buffer_printf(&finding->message, "a %s by %s %s block %" PRIu64, verb, mnemonic,
                   party.has_warp ? "in" : "for", party.block);
+    json_open_object(&finding->facts, name);
+    json_put_string(&finding->facts, "type", verb);
+    json_put_unsigned(&finding->facts, "block", party.block);
     if (party.has_warp) {
         buffer_printf(&finding->message, ", warp %u", party.warp);
-        fact_json(&finding->facts, name, "{\"type\":\"%s\",\"block\":%" PRIu64 ",\"warp\":%u}",
-                  verb, party.block, party.warp);
-    } else {
-        fact_json(&finding->facts, name, "{\"type\":\"%s\",\"block\":%" PRIu64 "}", verb,
-                  party.block);
+        json_put_unsigned(&finding->facts, "warp", party.warp);
     }
+    json_close_object(&finding->facts);
 }
 
 static void report(const struct replay *replay, const struct tally *tally, enum verdict verdict,
@@ -249,12 +249,12 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
     const char *space = pair->address & IN_SHARED ? "shared" : "global";
     uint64_t address = pair->address & ~IN_SHARED;
     buffer_printf(&finding->message, ".\nThey meet at %s address 0x%" PRIx64 ".", space, address);
-    fact_text(&finding->facts, "space", space);
-    fact_json(&finding->facts, "address", "\"0x%" PRIx64 "\"", address);
+    json_put_string(&finding->facts, "space", space);
+    json_put_format(&finding->facts, "address", "0x%" PRIx64, address);
     if (verdict == VERDICT_RACE) {
         struct remedy remedy = remedy_for(replay, pair);
         buffer_printf(&finding->message, "\nMissing: %s.", remedy.advice);
-        fact_text(&finding->facts, "missing", remedy.name);
+        json_put_string(&finding->facts, "missing", remedy.name);
     }
 }
 
@@ -273,6 +273,4 @@ void conflicts_report(struct replay *replay, struct findings *findings)
                 report(replay, &conflict->tallies[verdict], verdict, findings);
         }
     }
-    id_map_free_values(&replay->suspects);
-    id_map_free_values(&replay->conflicts);
 }

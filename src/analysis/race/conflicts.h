@@ -14,5 +14,5 @@ struct conflict_pair {
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair);
 
-/* Judges the conflicts that flags might order, adds the findings, and frees them all. */
+/* Judges the conflicts that flags might order, and adds the findings. */
 void conflicts_report(struct replay *replay, struct findings *findings);

@@ -1,5 +1,5 @@
-#include "analysis/race/data_race.h"
-
+/* The `data_race` analysis: accesses that no barrier, fence or flag orders. */
+#include "analysis/analysis.h"
 #include "analysis/race/conflicts.h"
 
 #include <inttypes.h>
@@ -37,27 +37,41 @@ static void report_doubts(const struct replay *replay, struct findings *findings
     }
 }
 
-static void conclude(void *state, bool is_whole, struct findings *findings)
+static bool finish(void *state, const struct launch_end *end, struct report *report,
+                   struct error *err)
 {
     struct replay *replay = state;
+    struct findings *findings = &report->findings;
     replay_finish(replay);
-    replay->flags.is_partial |= !is_whole || replay->unsure_clusters;
+    replay->flags.is_partial |= end->stop.kind != STOP_NONE || replay->unsure_clusters;
     conflicts_report(replay, findings);
     report_doubts(replay, findings);
-    findings->failed |= replay->failed;
     buffer_printf(&findings->summary, "Checked %" PRIu64 " accesses.\n", replay->accesses);
-    fact_number(&findings->facts, "accesses", replay->accesses);
+    json_put_unsigned(&findings->facts, "accesses", replay->accesses);
+    return !replay->failed || fail_memory(err);
+}
 
-    flags_free(&replay->flags);
-    free(replay->program.operations);
+static void free_state(void *state)
+{
+    struct replay *replay = state;
+    replay_free(replay);
     free(replay);
 }
 
 const struct analysis data_race_analysis = {
-    .name = "data_race",
+    .needs.extra_modes = BIT(MODE_RACE) | BIT(MODE_TMA),
+    .command =
+        {
+            .name = "data-race",
+            .summary = "Find accesses to shared or global memory that nothing orders",
+            .description = "Needs a trace of `cutracer trace -a data_race`.",
+            .example_purpose = "Fail a build if a kernel has a race, or was not checked",
+            .example = "cutracer analyze data-race traces/ --error-exitcode 3",
+        },
+    .report = REPORT_FINDINGS,
     .file_suffix = "_data_race.json",
-    .modes = BIT(MODE_RACE) | BIT(MODE_TMA),
     .start = start,
     .add = add,
-    .conclude = conclude,
+    .finish = finish,
+    .free = free_state,
 };

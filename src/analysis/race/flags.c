@@ -1,5 +1,7 @@
 #include "analysis/race/flags.h"
 
+#include "base/array.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,9 +25,9 @@ struct flag {
 };
 
 struct flag_user {
-    struct buffer reads;    /* struct flag_access */
-    struct buffer releases; /* struct flag_write; those that follow a fence */
-    struct buffer clocks;
+    ARRAY(struct flag_access) reads;
+    ARRAY(struct flag_write) releases; /* the writes that follow a fence */
+    ARRAY(uint32_t) clocks;
 };
 
 static void *find_or_add(struct flags *flags, struct id_map *map, uint64_t key, size_t size)
@@ -35,11 +37,10 @@ static void *find_or_add(struct flags *flags, struct id_map *map, uint64_t key, 
     return value;
 }
 
-static void append(struct flags *flags, struct buffer *log, const void *entry, size_t size)
+static void count_bytes(struct flags *flags, bool were_stored, size_t size)
 {
-    buffer_append(log, entry, size);
     flags->bytes += size;
-    flags->is_partial |= log->failed || flags->bytes > MAX_LOG_BYTES;
+    flags->is_partial |= !were_stored || flags->bytes > MAX_LOG_BYTES;
 }
 
 uint32_t flags_read(struct flags *flags, const struct flag_access *read)
@@ -47,11 +48,11 @@ uint32_t flags_read(struct flags *flags, const struct flag_access *read)
     struct flag_user *user = find_or_add(flags, &flags->clusters, read->cluster, sizeof *user);
     if (flags->is_partial)
         return 1;
-    const struct flag_access *reads = (const struct flag_access *)user->reads.data;
-    uint32_t count = (uint32_t)(user->reads.size / sizeof *read);
+    const struct flag_access *reads = user->reads.items;
+    uint32_t count = (uint32_t)user->reads.count;
     if (count > 0 && reads[count - 1].place == read->place && reads[count - 1].seen == read->seen)
         return count;
-    append(flags, &user->reads, read, sizeof *read);
+    count_bytes(flags, array_push(&user->reads, *read), sizeof *read);
     return count + 1;
 }
 
@@ -60,8 +61,7 @@ static void note_value(struct flags *flags, const struct flag_access *write)
     struct flag *flag = find_or_add(flags, &flags->places, write->place, sizeof *flag);
     if (!flag)
         return;
-    flags->bytes += WRITE_BYTES;
-    flags->is_partial |= flags->bytes > MAX_LOG_BYTES;
+    count_bytes(flags, true, WRITE_BYTES);
     flag->total_added += write->added;
     flag->has_other_than_add |= !write->adds;
     flag->has_unknown_write |= !write->knows_written;
@@ -85,12 +85,16 @@ void flags_write(struct flags *flags, const struct flag_access *write, const uin
     if (!any || !user)
         return;
 
-    struct buffer *clocks = &user->clocks;
-    size_t size = 2 * sizeof *fenced * flags->width;
-    if (clocks->size == 0 || memcmp(clocks->data + clocks->size - size, fenced, size) != 0)
-        append(flags, clocks, fenced, size);
-    struct flag_write release = {*write, .fenced = (clocks->size - size) / sizeof *fenced};
-    append(flags, &user->releases, &release, sizeof release);
+    size_t words = 2 * (size_t)flags->width, size = words * sizeof *fenced;
+    if (user->clocks.count == 0 ||
+        memcmp(user->clocks.items + user->clocks.count - words, fenced, size) != 0) {
+        count_bytes(flags, array_extend_to(&user->clocks, user->clocks.count + words), size);
+        if (user->clocks.failed)
+            return;
+        memcpy(user->clocks.items + user->clocks.count - words, fenced, size);
+    }
+    struct flag_write release = {*write, .fenced = user->clocks.count - words};
+    count_bytes(flags, array_push(&user->releases, release), sizeof release);
 }
 
 static bool can_step(struct flags *flags)
@@ -134,13 +138,13 @@ enum order flags_order(struct flags *flags, const struct access *first, const st
     if (!writer)
         return ORDER_NONE;
 
-    const struct flag_write *releases = (const struct flag_write *)writer->releases.data;
-    const struct flag_access *reads = (const struct flag_access *)reader->reads.data;
-    const uint32_t *clocks = (const uint32_t *)writer->clocks.data;
+    const struct flag_write *releases = writer->releases.items;
+    const struct flag_access *reads = reader->reads.items;
+    const uint32_t *clocks = writer->clocks.items;
     size_t position = (is_one_block ? 0 : flags->width) + first->agent;
     enum order order = ORDER_NONE;
     /* The latest reads are the likeliest to have seen it. */
-    for (size_t i = 0; i < writer->releases.size / sizeof *releases; i++) {
+    for (size_t i = 0; i < writer->releases.count; i++) {
         if (!can_step(flags))
             return ORDER_POSSIBLE;
         if (clocks[releases[i].fenced + position] < first->clock)
@@ -165,9 +169,9 @@ void flags_free(struct flags *flags)
         struct flag_user *user = flags->clusters.slots[i].value;
         if (!user)
             continue;
-        buffer_free(&user->reads);
-        buffer_free(&user->releases);
-        buffer_free(&user->clocks);
+        array_free(&user->reads);
+        array_free(&user->releases);
+        array_free(&user->clocks);
     }
     id_map_free_values(&flags->places);
     id_map_free_values(&flags->clusters);

@@ -388,12 +388,21 @@ void replay_add(struct replay *replay, const struct record *record)
 void replay_finish(struct replay *replay)
 {
     for (size_t i = 0; i < replay->clusters.capacity; i++) {
-        struct cluster *cluster = replay->clusters.slots[i].value;
-        if (!cluster)
-            continue;
-        give_up_waits(cluster, 0);
-        cluster_free(cluster);
+        if (replay->clusters.slots[i].value)
+            give_up_waits(replay->clusters.slots[i].value, 0);
+    }
+}
+
+void replay_free(struct replay *replay)
+{
+    for (size_t i = 0; i < replay->clusters.capacity; i++) {
+        if (replay->clusters.slots[i].value)
+            cluster_free(replay->clusters.slots[i].value);
     }
     id_map_free(&replay->clusters);
     shadow_free(&replay->global);
+    id_map_free_values(&replay->suspects);
+    id_map_free_values(&replay->conflicts);
+    flags_free(&replay->flags);
+    free(replay->program.operations);
 }

@@ -164,8 +164,9 @@ struct event {
 bool replay_init(struct replay *replay, const struct trace_launch *launch);
 void replay_add(struct replay *replay, const struct record *record);
 
-/* Runs what is left, and frees the clusters. */
+/* Runs the events that still wait. */
 void replay_finish(struct replay *replay);
+void replay_free(struct replay *replay);
 
 /* The block's number in the grid. */
 uint64_t replay_block_number(const struct replay *replay, uint32_t cluster, uint32_t rank);

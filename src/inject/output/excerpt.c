@@ -1,6 +1,6 @@
 #include "inject/output/excerpt.h"
 
-#include "analysis/hang/deadlock.h"
+#include "analysis/hang/warp_paths.h"
 #include "base/threads.h"
 #include "inject/output/last_events.h"
 #include "inject/process/session.h"

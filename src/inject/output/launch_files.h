@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "analysis/analysis.h"
 #include "analysis/hang/loop_filter.h"
+#include "analysis/run.h"
 #include "config/config.h"
 #include "inject/output/trace_file.h"
 #include "trace/stop.h"
@@ -19,7 +19,7 @@ struct launch_files {
     struct trace_launch launch;
     uint64_t iteration;
     struct trace_file traces[TRACE_ROLES];
-    void *analyses[ANALYSIS_COUNT];
+    struct analysis_run analyses;
     uint64_t status_bytes; /* of the warp status so far */
     struct excerpt excerpts[TRACE_ROLES];
 

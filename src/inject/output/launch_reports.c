@@ -1,139 +1,140 @@
 #include "inject/output/launch_reports.h"
 
-#include "analysis/race/data_race.h"
 #include "base/file.h"
-#include "inject/output/diagnosis.h"
+#include "inject/output/mapping.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>
-
-static const struct analysis *const analyses[ANALYSIS_COUNT] = {
-    [ANALYSIS_HISTOGRAM] = &histogram_analysis,
-    [ANALYSIS_MEMORY] = &memory_analysis,
-    [ANALYSIS_TMA] = &tma_analysis,
-    [ANALYSIS_MMA] = &mma_analysis,
-    [ANALYSIS_FIRST_NAN] = &first_nan_analysis,
-    [ANALYSIS_DATA_RACE] = &data_race_analysis,
-    [ANALYSIS_DEADLOCK] = &deadlock_analysis,
-    [ANALYSIS_FLIGHT_RECORDER] = &fault_analysis,
-};
+#include <stdio.h>
+#include <unistd.h>
 
 void launch_reports_start(struct launch_files *files)
 {
-    for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-        if (session_config()->analyses & BIT(i) && analyses[i] &&
-            !(files->analyses[i] = analyses[i]->start(&files->launch)))
-            log_unchecked("launch %" PRIu64 " is not analysed: out of memory",
-                          files->launch.launch_id);
-    }
+    struct error err;
+    if (!analysis_run_start(&files->analyses, session_config()->analyses, &files->launch, &err))
+        log_unchecked("launch %" PRIu64 " is not analysed: %s", files->launch.launch_id,
+                      err.message);
 }
 
-static void analyse(struct launch_files *files, unsigned kind, const struct wire_batch *batch)
+static bool make_report(struct launch_files *files, enum analysis_kind kind, struct launch_end end,
+                        struct report *report, struct error *err)
 {
-    const struct wire_plan *plan = &files->kernel->twin->code.plan;
-    if (analyses[kind]->add_events) {
-        analyses[kind]->add_events(files->analyses[kind], plan, batch);
-        return;
-    }
-    struct wire_cursor cursor;
-    wire_cursor_init(&cursor, plan, &files->launch, batch);
-    for (const struct record *record; (record = wire_cursor_next(&cursor));)
-        analyses[kind]->add(files->analyses[kind], record);
+    end.excerpts = files->excerpts;
+    end.excerpt_count = TRACE_ROLES;
+    end.mapping_of = end.stop.kind == STOP_ILLEGAL_ADDRESS ? mapping_of : NULL;
+    if (!analysis_run_finish(&files->analyses, kind, end, files->kernel->image->cubin, report, err))
+        return false;
+    if (report->text.size > 0)
+        log_notice("%.*s", (int)report->text.size - 1, report->text.data);
+    return true;
 }
 
-void launch_reports_add(struct launch_files *files, const struct wire_batch *batch)
-{
-    for (unsigned kind = 0; kind < ANALYSIS_COUNT; kind++) {
-        if (analyses[kind] && files->analyses[kind])
-            analyse(files, kind, batch);
-    }
-}
-
-struct verdict_summary {
-    size_t errors;
-    bool is_partial;
-};
-
-static bool write_findings(struct launch_files *files, const struct analysis *analysis, void *state,
-                           const char *incomplete, struct buffer *report,
-                           struct verdict_summary *summary, struct error *err)
-{
-    struct findings findings = {0};
-    analysis->conclude(state, !incomplete, &findings);
-    summary->errors = findings_count(&findings, SEVERITY_ERROR);
-    summary->is_partial = findings_are_partial(&findings);
-
-    struct error no_lines;
-    struct kernel_code *code = NULL;
-    if (findings.list.size > 0)
-        code = kernel_code_new(files->kernel->image->cubin, files->launch.kernel->mangled_name,
-                               &no_lines);
-    struct report_setting setting = {
-        .analysis = analysis->name,
-        .launch = &files->launch,
-        .code = code,
-        .incomplete = incomplete,
-    };
-    bool ok = findings_write(&findings, &setting, report, err);
-    kernel_code_free(code);
-    findings_free(&findings);
-    return ok;
-}
-
-static void announce(const struct launch_files *files, const struct analysis *analysis,
-                     struct verdict_summary summary, const char *path)
+static void announce_findings(const struct launch_files *files, const char *analysis,
+                              const struct findings *findings, const char *path)
 {
     /* The cause is usually a setting or the GPU, and so the same for every launch. */
     static atomic_bool was_partial;
-    size_t errors = summary.errors;
-    if (errors == 0 && summary.is_partial)
+    const char *kernel = files->launch.kernel->unmangled_name;
+    size_t errors = findings_count(findings, SEVERITY_ERROR);
+    if (errors > 0)
+        log_warning("%s found %zu error%s in %.100s; see %s", analysis, errors, plural_s(errors),
+                    kernel, path);
+    else if (findings_are_partial(findings))
         (atomic_exchange(&was_partial, true) ? log_info : log_warning)(
-            "%s could not check all of %.100s; see %s", analysis->name,
-            files->launch.kernel->unmangled_name, path);
-    else if (errors > 0)
-        log_warning("%s found %zu error%s in %.100s; see %s", analysis->name, errors,
-                    plural_s(errors), files->launch.kernel->unmangled_name, path);
-    else if (analysis->conclude)
-        log_info("Findings of %s written to %s", analysis->name, path);
-    else if (analysis->explain)
-        log_notice("%s %s", analysis->log_message, path);
+            "%s could not check all of %.100s; see %s", analysis, kernel, path);
     else
-        log_info("%s %s", analysis->log_message, path);
+        log_info("Findings of %s written to %s", analysis, path);
 }
 
-static void write_report(struct launch_files *files, const struct analysis *analysis, void *state,
-                         const char *incomplete)
+static void announce(const struct launch_files *files, enum analysis_kind kind,
+                     const struct report *report, const char *path)
 {
-    struct buffer report = {0};
+    switch (analysis_table[kind]->report) {
+    case REPORT_FINDINGS:
+        announce_findings(files, analysis_names[kind], &report->findings, path);
+        break;
+    case REPORT_EXPLANATION:
+        log_notice("The explanation is also in %s", path);
+        break;
+    case REPORT_TABLE:
+        log_info("%s %s", analysis_table[kind]->written_note, path);
+        break;
+    }
+}
+
+static void write_report(struct launch_files *files, enum analysis_kind kind, struct stop stop)
+{
+    struct launch_end end = {.stop = stop, .folded_records = files->folded.records};
+    struct report report = {0};
     struct output_path path = {0};
     struct error err;
     char name[NAME_MAX + 1];
-    launch_files_name(files, analysis->file_suffix, name);
-
-    struct verdict_summary summary = {0};
-    bool ok =
-        !analysis->explain || diagnosis_explain(files, analysis, state, incomplete, &report, &err);
-    ok &= analysis->conclude
-              ? write_findings(files, analysis, state, incomplete, &report, &summary, &err)
-              : analysis->finish(state, &report, &err);
-    if (ok && report.size > 0) {
+    launch_files_name(files, analysis_table[kind]->file_suffix, name);
+    bool ok = make_report(files, kind, end, &report, &err);
+    if (ok && report.body.size > 0) {
         ok = session_path(name, &path, &err) &&
-             file_replace(path.open, report.data, report.size, &err);
+             file_replace(path.open, report.body.data, report.body.size, &err);
         if (ok)
-            announce(files, analysis, summary, path.shown);
+            announce(files, kind, &report, path.shown);
     }
     if (!ok)
         log_unchecked("%s was not written: %s", name, err.message);
     output_path_free(&path);
-    buffer_free(&report);
+    report_free(&report);
 }
 
-void launch_reports_write(struct launch_files *files, const char *incomplete)
+static bool find_wait_path(const struct launch_files *files, struct output_path *path,
+                           struct error *err)
 {
-    for (unsigned i = 0; i < ANALYSIS_COUNT; i++) {
-        if (analyses[i] && files->analyses[i])
-            write_report(files, analyses[i], files->analyses[i], incomplete);
+    char name[NAME_MAX + 1];
+    launch_files_name(files, deadlock_analysis.file_suffix, name);
+    return session_path(name, path, err);
+}
+
+void launch_reports_explain_wait(struct launch_files *files, const char *possible_waker)
+{
+    char reason[200];
+    snprintf(reason, sizeof reason, "its wait may yet be ended by %s", possible_waker);
+    struct launch_end end = {.stop = {STOP_DEADLOCK, reason}};
+    struct report report = {0};
+    struct output_path path = {0};
+    struct error err;
+    if (!make_report(files, ANALYSIS_DEADLOCK, end, &report, &err) ||
+        !find_wait_path(files, &path, &err) ||
+        !file_replace(path.open, report.body.data, report.body.size, &err))
+        log_warning("the explanation of a wait was not written: %s", err.message);
+    output_path_free(&path);
+    report_free(&report);
+}
+
+/* A wait that has ended was no hang. */
+static void remove_explained_wait(const struct launch_files *files)
+{
+    struct output_path path = {0};
+    struct error ignored;
+    if (find_wait_path(files, &path, &ignored) && unlink(path.open) == 0)
+        log_notice("Launch %" PRIu64 " has ended after its wait.", files->launch.launch_id);
+    output_path_free(&path);
+}
+
+static bool has_report(const struct launch_files *files, const struct analysis *analysis,
+                       enum stop_kind stop)
+{
+    if (analysis->report != REPORT_EXPLANATION)
+        return true;
+    return files->has_begun &&
+           (analysis->explains_only_hangs ? stop_is_hang(stop) : stop != STOP_NONE);
+}
+
+void launch_reports_write(struct launch_files *files, struct stop stop)
+{
+    if (stop.kind == STOP_NONE && files->status_bytes > 0)
+        remove_explained_wait(files);
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (files->analyses.states[kind] && has_report(files, analysis_table[kind], stop.kind))
+            write_report(files, kind, stop);
     }
+    analysis_run_free(&files->analyses);
 }

@@ -6,7 +6,8 @@
 /* Once the launch has its kernel's instructions. */
 void launch_reports_start(struct launch_files *files);
 
-void launch_reports_add(struct launch_files *files, const struct wire_batch *batch);
+/* Explains a launch that goes on, since someone else may end the process before it ends. */
+void launch_reports_explain_wait(struct launch_files *files, const char *possible_waker);
 
 /* Ends the analyses. */
-void launch_reports_write(struct launch_files *files, const char *incomplete);
+void launch_reports_write(struct launch_files *files, struct stop stop);

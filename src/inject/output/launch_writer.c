@@ -48,7 +48,7 @@ void launch_writer_append(struct launch_files *files, struct launch_batch *batch
             trace_file_append(&files->traces[role], batch->pieces[role]);
         journal_extent(files, role);
     }
-    launch_reports_add(files, &batch->all);
+    analysis_run_add(&files->analyses, &files->kernel->twin->code.plan, &batch->all);
     progress_add(batch->all.record_count);
 }
 
@@ -62,7 +62,7 @@ void launch_writer_close(struct launch_files *files, struct stop stop)
         .folded_records = files->folded.records,
         .incomplete = stop.reason,
     };
-    if (files->analyses[ANALYSIS_DEADLOCK] && stop_is_hang(stop.kind))
+    if (files->analyses.states[ANALYSIS_DEADLOCK] && stop_is_hang(stop.kind))
         excerpt_large_traces(files, stop.reason);
     /* The manifest names the chosen trace if there is one, so that comes last. */
     for (unsigned role = TRACE_ROLES; role-- > 0;) {
@@ -77,7 +77,7 @@ void launch_writer_close(struct launch_files *files, struct stop stop)
         journal_extent(files, role);
         trace_file_close(trace, stop.reason);
     }
-    launch_reports_write(files, stop.reason);
+    launch_reports_write(files, stop);
     /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
     bool was_queued = stop.kind != STOP_NONE && !files->has_begun;
     if (entry.incomplete && !was_queued && stop_from_reason(entry.incomplete).kind != STOP_LOW_DISK)

@@ -2,8 +2,6 @@
 
 #include "driver/driver.h"
 
-#include <string.h>
-
 /* Measured with driver 580 on sm_90: the heap of device-side malloc lies here, and the driver
    disowns it. */
 #define DRIVER_REGION_START UINT64_C(0x200000000)
@@ -36,11 +34,4 @@ enum mapping mapping_of(uint64_t address)
     }
     /* Small allocations fill a page from its start, and the whole page is mapped. */
     return is_allocated(address - address % GPU_PAGE_BYTES) ? BETWEEN_ALLOCATIONS : UNMAPPED;
-}
-
-bool is_illegal_address(const char *reason)
-{
-    /* A wild global address gets the second when it lands in the shared or local window. */
-    return strstr(reason, "CUDA_ERROR_ILLEGAL_ADDRESS") != NULL ||
-           strstr(reason, "CUDA_ERROR_INVALID_ADDRESS_SPACE") != NULL;
 }

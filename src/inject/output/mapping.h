@@ -4,6 +4,3 @@
 
 /* Asks the driver what an address points to. That needs no context, and works after a fault. */
 enum mapping mapping_of(uint64_t address);
-
-/* Whether the reason that a launch stopped for is an illegal address. */
-bool is_illegal_address(const char *reason);

@@ -1,0 +1,220 @@
+#include "analysis/run.h"
+
+#include "analysis/bare_trace.h"
+
+enum {
+    MAX_CTA_THREADS = 1024,
+};
+
+/* Where a launch's code and its report's layout come from. */
+struct origin {
+    const struct cubin *cubin; /* of a live launch; the rest are for a file */
+    const char *trace_name;
+    const struct trace_reader_options *options;
+    bool as_text;
+};
+
+bool analysis_run_start(struct analysis_run *run, uint32_t chosen,
+                        const struct trace_launch *launch, struct error *err)
+{
+    bool ok = true;
+    run->launch = launch;
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (chosen & BIT(kind) && analysis_table[kind]->start) {
+            run->states[kind] = analysis_table[kind]->start(launch);
+            ok &= run->states[kind] != NULL;
+        }
+    }
+    return ok || fail_memory(err);
+}
+
+void analysis_run_add(struct analysis_run *run, const struct wire_plan *plan,
+                      const struct wire_batch *batch)
+{
+    unsigned by_record[MAX_ANALYSES], count = 0;
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (run->states[kind] && analysis_table[kind]->add_events)
+            analysis_table[kind]->add_events(run->states[kind], plan, batch);
+        else if (run->states[kind])
+            by_record[count++] = kind;
+    }
+    if (count == 0)
+        return;
+    struct wire_cursor cursor;
+    wire_cursor_init(&cursor, plan, run->launch, batch);
+    for (const struct record *record; (record = wire_cursor_next(&cursor));) {
+        for (unsigned i = 0; i < count; i++)
+            analysis_table[by_record[i]]->add(run->states[by_record[i]], record);
+    }
+}
+
+void analysis_run_free(struct analysis_run *run)
+{
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (run->states[kind])
+            analysis_table[kind]->free(run->states[kind]);
+    }
+    *run = (struct analysis_run){0};
+}
+
+void report_free(struct report *report)
+{
+    findings_free(&report->findings);
+    buffer_free(&report->text);
+    buffer_free(&report->body);
+}
+
+static struct kernel_code *load_code(const struct trace_kernel *kernel, const struct origin *origin,
+                                     const char *warning)
+{
+    struct error why;
+    if (!origin->trace_name)
+        return kernel_code_new(origin->cubin, kernel->mangled_name, &why);
+    struct kernel_code *code = kernel_code_open(kernel, origin->trace_name, &why);
+    if (!code)
+        trace_warn(origin->options, "%s: %s", warning, why.message);
+    return code;
+}
+
+static bool write_findings(const struct analysis_run *run, enum analysis_kind kind,
+                           struct stop stop, const struct origin *origin, struct report *report,
+                           struct error *err)
+{
+    /* Reading the line table is slow, and most live launches have no findings. */
+    struct kernel_code *code = origin->trace_name || report->findings.list.count > 0
+                                   ? load_code(run->launch->kernel, origin, "no source lines")
+                                   : NULL;
+    struct report_setting setting = {
+        .analysis = analysis_names[kind],
+        .launch = run->launch,
+        .code = code,
+        .incomplete = stop.reason,
+        .as_text = origin->as_text,
+    };
+    bool ok = findings_write(&report->findings, &setting,
+                             origin->as_text ? &report->text : &report->body, err);
+    report->is_partial = stop.kind != STOP_NONE || findings_are_partial(&report->findings);
+    if (report->is_partial && origin->as_text)
+        buffer_puts(&report->text, "Not all of this launch was checked.\n");
+    kernel_code_free(code);
+    return ok;
+}
+
+static bool finish(struct analysis_run *run, enum analysis_kind kind, struct launch_end end,
+                   const struct origin *origin, struct report *report, struct error *err)
+{
+    const struct analysis *analysis = analysis_table[kind];
+    struct kernel_code *code = NULL;
+    if (analysis->report == REPORT_EXPLANATION)
+        end.code = code = load_code(run->launch->kernel, origin, "no source lines are shown");
+    bool ok = analysis->finish(run->states[kind], &end, report, err);
+    kernel_code_free(code);
+    if (ok && analysis->report == REPORT_FINDINGS)
+        ok = write_findings(run, kind, end.stop, origin, report, err);
+    return ok && (!(report->text.failed || report->body.failed) || fail_memory(err));
+}
+
+bool analysis_run_finish(struct analysis_run *run, enum analysis_kind kind, struct launch_end end,
+                         const struct cubin *cubin, struct report *report, struct error *err)
+{
+    return finish(run, kind, end, &(struct origin){.cubin = cubin}, report, err);
+}
+
+/* Without a mode that it needs, an analysis would find nothing and seem to pass the launch. */
+static bool check_modes(enum analysis_kind kind, const struct trace_launch *launch,
+                        struct error *err)
+{
+    const struct analysis_needs *needs = &analysis_table[kind]->needs;
+    uint32_t recorded = launch ? launch->kernel->modes : 0;
+    uint32_t missing = (needs->modes | needs->extra_modes) & ~recorded;
+    if (launch && !missing)
+        return true;
+    struct buffer names = {0};
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
+        if (missing & BIT(mode))
+            buffer_printf(&names, "%s%s", names.size > 0 ? " and " : "", mode_names[mode]);
+    }
+    error_set(err,
+              "this trace lacks %s; record it with\n"
+              "  cutracer trace -a %s --trace-format native -- PROGRAM",
+              recorded ? buffer_string(&names) : "metadata that names its modes",
+              analysis_names[kind]);
+    buffer_free(&names);
+    return false;
+}
+
+static double volume(const uint32_t size[3])
+{
+    return (double)size[0] * size[1] * size[2];
+}
+
+/* An explanation makes do with any trace that shows each warp's path. */
+static bool check_paths(const struct trace_launch *launch, struct error *err)
+{
+    if (!launch || launch->kernel->instruction_count == 0)
+        return fail(err, "it has no table of instructions");
+    if (!(launch->kernel->modes & (BIT(MODE_REG) | BIT(MODE_OPCODE))))
+        return fail(err, "it has neither reg_trace nor opcode_only records");
+    if (volume(launch->block) == 0 || volume(launch->block) > MAX_CTA_THREADS ||
+        volume(launch->grid) == 0 ||
+        volume(launch->grid) * launch_warps_per_cta(launch) > UINT32_MAX)
+        return fail(err, "no launch has its grid and block");
+    return true;
+}
+
+/* The launch that the analysis is to see, or NULL if the trace does not suit it. */
+static const struct trace_launch *suitable_launch(enum analysis_kind kind, const char *path,
+                                                  const struct trace_reader *reader,
+                                                  struct bare_trace *bare, struct error *err)
+{
+    const struct trace_launch *launch = trace_reader_launch(reader);
+    if (analysis_table[kind]->report == REPORT_TABLE)
+        return launch ? launch : bare_trace_read(bare, path, err);
+    if (analysis_table[kind]->report == REPORT_FINDINGS ? check_modes(kind, launch, err)
+                                                        : check_paths(launch, err))
+        return launch;
+    (void)fail_at(err, "%s", trace_reader_name(reader));
+    return NULL;
+}
+
+static bool analyse_file(enum analysis_kind kind, const char *path, struct trace_reader *reader,
+                         const struct origin *origin, struct report *report, struct error *err)
+{
+    /* The metadata is known only once the first record has been read. */
+    const struct record *record;
+    enum read_result result = trace_reader_next_record(reader, &record, err);
+    if (result != READ_ENTRY &&
+        (result != READ_END || analysis_table[kind]->report != REPORT_FINDINGS))
+        return result == READ_END;
+
+    struct bare_trace bare = {0};
+    struct analysis_run run = {0};
+    const struct trace_launch *launch = suitable_launch(kind, path, reader, &bare, err);
+    bool ok = launch && analysis_run_start(&run, BIT(kind), launch, err);
+    for (; ok && result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err))
+        analysis_table[kind]->add(run.states[kind], record);
+    struct launch_end end = {.stop = stop_from_reason(trace_reader_incomplete(reader))};
+    ok = ok && result == READ_END && finish(&run, kind, end, origin, report, err);
+    analysis_run_free(&run);
+    bare_trace_free(&bare);
+    return ok;
+}
+
+bool analysis_run_file(enum analysis_kind kind, const char *path,
+                       const struct trace_reader_options *options, bool as_text,
+                       struct report *report, struct error *err)
+{
+    struct trace_reader_options own = *options;
+    own.one_launch = true;
+    struct trace_reader *reader = trace_reader_open(path, &own, err);
+    if (!reader)
+        return false;
+    struct origin origin = {
+        .trace_name = trace_reader_name(reader),
+        .options = options,
+        .as_text = as_text,
+    };
+    bool ok = analyse_file(kind, path, reader, &origin, report, err);
+    trace_reader_close(reader);
+    return ok;
+}
