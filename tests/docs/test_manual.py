@@ -65,6 +65,15 @@ def test_the_readme_lists_every_page():
     assert set(ROOT.glob("docs/**/*.md")) <= listed
 
 
+def test_the_walk_through_quotes_the_examples_that_are_built():
+    sources = " ".join(path.read_text() for path in ROOT.glob("tests/example_*/*.[ct]*"))
+    page = (ROOT / "docs/internals/extending.md").read_text()
+    quotes = re.findall(r"```c\n(.*?)```", page, re.DOTALL)
+    assert quotes
+    for quote in quotes:
+        assert " ".join(quote.split()) in " ".join(sources.split())
+
+
 def test_output_that_differs_from_the_page_is_noticed():
     assert_printed(["at 0x10: ... warps", "...", "end"], "at 0xff: some warps\nmore\nend\n")
     with pytest.raises(AssertionError):
