@@ -4,6 +4,7 @@
 #include "analysis/table.h"
 #include "base/buffer.h"
 #include "base/modes.h"
+#include "base/range.h"
 #include "base/span.h"
 #include "probes/delay/settings.h"
 
@@ -27,22 +28,6 @@ enum self_test_policy {
     SELF_TEST_ALWAYS,
     SELF_TEST_NEVER,
 };
-
-/* Both ends are included. The default is everything: 0 to UINT64_MAX. */
-struct range {
-    uint64_t first;
-    uint64_t last;
-};
-
-static inline bool range_is_everything(struct range range)
-{
-    return range.first == 0 && range.last == UINT64_MAX;
-}
-
-static inline bool range_has(struct range range, uint64_t value)
-{
-    return value >= range.first && value <= range.last;
-}
 
 struct config {
     /* Those of `modes` that go into a trace in one of CUTracer's formats. If that leaves some out,

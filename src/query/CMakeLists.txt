@@ -1,1 +1,1 @@
-add_component(query analysis run)
+add_component(query code run)

@@ -1,1 +1,1 @@
-add_component(run config trace)
+add_component(run trace)

@@ -2,7 +2,6 @@
 
 #include "base/demangle.h"
 #include "base/util.h"
-#include "config/settings.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,9 +1,10 @@
 #include "run/job.h"
 
+#include "base/environment.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/modes.h"
 #include "base/util.h"
-#include "config/settings.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Draws one launch's trace as a timeline of its warps: see docs/guides/timeline.md. */
 #pragma once
 
-#include "config/config.h"
+#include "base/range.h"
 #include "trace/reader.h"
 
 enum {
