@@ -1,6 +1,7 @@
 #include "arrow/batches.h"
 
 #include "arrow/table.h"
+#include "base/array.h"
 #include "base/json/scan.h"
 #include "query/filter.h"
 
@@ -23,20 +24,10 @@ struct batches {
     struct source_fields source;
     bool has_filter;
     struct trace_reader_options reading;
-    struct buffer parts; /* struct part */
+    ARRAY(struct part) parts;
     size_t parts_done;
     struct trace_reader *reader; /* of the current part, once that has begun */
 };
-
-static size_t part_count(const struct batches *batches)
-{
-    return batches->parts.size / sizeof(struct part);
-}
-
-static struct part *part_at(const struct batches *batches, size_t number)
-{
-    return (struct part *)batches->parts.data + number;
-}
 
 static bool is_whole(const struct part *part)
 {
@@ -64,11 +55,10 @@ struct batches *batches_new(const struct batch_options *options, struct error *e
 
 bool batches_add_part(struct batches *batches, const struct trace_part *part, struct error *err)
 {
-    struct part *added = (struct part *)buffer_reserve(&batches->parts, sizeof *added);
-    if (!added)
+    if (!array_push(&batches->parts,
+                    (struct part){strdup(part->path), part->first_index, part->last_index, {0}}))
         return fail_memory(err);
-    *added = (struct part){strdup(part->path), part->first_index, part->last_index, {0}};
-    batches->parts.size += sizeof *added;
+    struct part *added = array_last(&batches->parts);
     buffer_puts(&added->labels, part->labels);
     if (!added->path || !scan_pad(&added->labels))
         return fail_memory(err);
@@ -80,11 +70,11 @@ void batches_free(struct batches *batches)
     if (!batches)
         return;
     trace_reader_close(batches->reader);
-    for (size_t i = 0; i < part_count(batches); i++) {
-        free(part_at(batches, i)->path);
-        buffer_free(&part_at(batches, i)->labels);
+    for (size_t i = 0; i < batches->parts.count; i++) {
+        free(batches->parts.items[i].path);
+        buffer_free(&batches->parts.items[i].labels);
     }
-    buffer_free(&batches->parts);
+    array_free(&batches->parts);
     filter_free(&batches->filter);
     source_fields_free(&batches->source);
     table_free(batches->table);
@@ -99,7 +89,7 @@ bool batches_type(const struct batches *batches, struct ArrowSchema *schema, str
 static bool wants_chunk(void *context, const struct native_span *bounds)
 {
     struct batches *batches = context;
-    const struct part *part = part_at(batches, batches->parts_done);
+    const struct part *part = &batches->parts.items[batches->parts_done];
     return bounds->first_index <= part->last_index && part->first_index <= bounds->last_index &&
            filter_may_match(&batches->filter, bounds);
 }
@@ -162,8 +152,8 @@ static enum read_result fill_table(struct batches *batches, const struct part *p
 bool batches_next(struct batches *batches, struct ArrowArray *batch, struct error *err)
 {
     *batch = (struct ArrowArray){0};
-    while (batches->parts_done < part_count(batches)) {
-        const struct part *part = part_at(batches, batches->parts_done);
+    while (batches->parts_done < batches->parts.count) {
+        const struct part *part = &batches->parts.items[batches->parts_done];
         if (!batches->reader && !begin_part(batches, part, err))
             return false;
         enum read_result result = fill_table(batches, part, err);

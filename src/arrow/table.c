@@ -4,6 +4,7 @@
 #include "arrow/export.h"
 #include "arrow/from_json.h"
 #include "arrow/from_record.h"
+#include "base/array.h"
 #include "base/dictionary.h"
 #include "base/util.h"
 
@@ -39,7 +40,7 @@ struct table {
 
     const struct trace_reader_options *warns;
     unsigned warning_count;
-    struct buffer texts; /* struct span by opcode_id: the SASS that has been found fit */
+    ARRAY(struct span) texts; /* by opcode_id: the SASS that has been found fit */
 };
 
 static bool add_column(struct table *table, const char *name, size_t number, size_t *label_count,
@@ -92,14 +93,14 @@ void table_free(struct table *table)
         return;
     column_free(&table->rows);
     dictionary_free(&table->by_name);
-    buffer_free(&table->texts);
+    array_free(&table->texts);
     free(table->feeds);
     free(table);
 }
 
 void table_start_trace(struct table *table)
 {
-    table->texts.size = 0;
+    table->texts.count = 0;
 }
 
 static bool add_value(struct table *table, struct column *column, struct span value,
@@ -159,16 +160,15 @@ static bool add_line(struct table *table, struct trace_reader *reader, struct so
 /* Absent unless the instruction has text that can go into a column as it is. */
 static struct span fit_sass(struct table *table, const struct trace_reader *reader, uint32_t id)
 {
-    if (table->texts.size == 0) {
+    if (table->texts.count == 0) {
         const struct trace_kernel *kernel = trace_reader_launch(reader)->kernel;
         for (size_t i = 0; i < kernel->instruction_count; i++) {
             const char *sass = kernel->instructions[i].sass;
             struct span text = sass && is_utf8(span_of(sass)) ? span_of(sass) : (struct span){0};
-            buffer_append(&table->texts, &text, sizeof text);
+            array_push(&table->texts, text);
         }
     }
-    const struct span *texts = (const struct span *)table->texts.data;
-    return id < table->texts.size / sizeof *texts ? texts[id] : (struct span){0};
+    return id < table->texts.count ? table->texts.items[id] : (struct span){0};
 }
 
 static bool add_record(struct table *table, struct trace_reader *reader,

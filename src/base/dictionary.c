@@ -10,7 +10,7 @@ enum {
 
 struct span dictionary_key(const struct dictionary *dictionary, size_t number)
 {
-    const size_t *ends = (const size_t *)dictionary->key_ends.data;
+    const size_t *ends = dictionary->key_ends.items;
     size_t start = number > 0 ? ends[number - 1] : 0;
     return (struct span){dictionary->keys.data + start, ends[number] - start};
 }
@@ -61,7 +61,7 @@ void *dictionary_add(struct dictionary *dictionary, struct span key)
 
     char *item = buffer_reserve(&dictionary->items, dictionary->item_size);
     buffer_append(&dictionary->keys, key.text, key.size);
-    buffer_append(&dictionary->key_ends, &dictionary->keys.size, sizeof dictionary->keys.size);
+    array_push(&dictionary->key_ends, dictionary->keys.size);
     if (!item || dictionary->keys.failed || dictionary->key_ends.failed)
         return NULL;
     dictionary->items.size += dictionary->item_size;
@@ -96,7 +96,7 @@ void dictionary_free(struct dictionary *dictionary)
 {
     buffer_free(&dictionary->items);
     buffer_free(&dictionary->keys);
-    buffer_free(&dictionary->key_ends);
+    array_free(&dictionary->key_ends);
     free(dictionary->slots);
     *dictionary = (struct dictionary){.item_size = dictionary->item_size};
 }

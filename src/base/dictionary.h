@@ -1,6 +1,7 @@
 /* Numbers distinct keys from 0 in the order first seen, and keeps an item of data for each. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/span.h"
 
@@ -10,8 +11,8 @@ struct dictionary {
     size_t count;
     struct buffer items;
     struct buffer keys;
-    struct buffer key_ends; /* size_t */
-    uint32_t *slots;        /* a key's number plus one, or 0 */
+    ARRAY(size_t) key_ends;
+    uint32_t *slots; /* a key's number plus one, or 0 */
     size_t slot_count;
 };
 

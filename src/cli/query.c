@@ -36,25 +36,24 @@ static bool check_combination(const struct arguments *args, struct error *err)
     return true;
 }
 
-/* Fills `columns` with a struct span for each name. */
-static void read_columns(const char *list, struct buffer *columns)
+static void read_columns(const char *list, struct column_names *columns)
 {
     struct span rest = span_trim(span_of(list ? list : "all"));
     if (span_is(rest, "*") || span_is(rest, "all"))
         return;
     for (struct span name; list_take(&rest, &name);)
-        buffer_append(columns, &name, sizeof name);
+        array_push(columns, name);
 }
 
-static bool describe(const struct arguments *args, struct query *query, struct buffer *columns,
-                     struct error *err)
+static bool describe(const struct arguments *args, struct query *query,
+                     struct column_names *columns, struct error *err)
 {
     bool to_terminal = !output_is_file(argument_text(args, "output")) && isatty(STDOUT_FILENO);
     read_columns(argument_text(args, "fields"), columns);
     query->style = (struct listing_style){
         .format = (enum listing_format)argument_choice(args, "format"),
-        .columns = (const struct span *)columns->data,
-        .column_count = columns->size / sizeof(struct span),
+        .columns = columns->items,
+        .column_count = columns->count,
         .no_header = argument_given(args, "no-header"),
         .bold_header = to_terminal && terminal_has_colour(stdout),
     };
@@ -100,12 +99,12 @@ static int run(const struct arguments *args, struct error *err)
     if (!read_limits(args, &query, err))
         return EXIT_USAGE;
 
-    struct buffer columns = {0};
+    struct column_names columns = {0};
     bool ok = check_combination(args, err) && describe(args, &query, &columns, err) &&
               write_result(args, &query, err);
     trace_files_free(&query.files);
     filter_free(&query.filter);
-    buffer_free(&columns);
+    array_free(&columns);
     return ok ? EXIT_OK : EXIT_ERROR;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/reduction.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/util.h"
 #include "cli/environment.h"
@@ -18,7 +19,7 @@ struct search {
     struct trials *trials;
     struct delay_file file;
     struct minimiser minimiser;
-    struct buffer points; /* the minimiser's */
+    ARRAY(struct delay_point *) points; /* the minimiser's */
     size_t iterations;
 };
 
@@ -92,14 +93,14 @@ static bool gather_points(struct search *search, struct error *err)
         for (size_t k = 0; k < entries->items[i].count; k++) {
             struct delay_point *point = &entries->items[i].points[k];
             if (point->is_on)
-                buffer_append(&search->points, &point, sizeof(struct delay_point *));
+                array_push(&search->points, point);
         }
     }
     if (search->points.failed)
         return fail_memory(err);
     search->minimiser = (struct minimiser){
-        .points = (struct delay_point **)search->points.data,
-        .count = search->points.size / sizeof(struct delay_point *),
+        .points = search->points.items,
+        .count = search->points.count,
         .try_points = try_points,
         .context = search,
     };
@@ -168,7 +169,7 @@ bool reduction_run(const struct reduction *reduction, struct trials *trials, str
     bool ok = delay_file_read(reduction->config_path, reduction->checks, &search.file, err) &&
               gather_points(&search, err) && set_up_replay(&search, err) &&
               check_that_it_shows(&search, err) && search_and_report(&search, err);
-    buffer_free(&search.points);
+    array_free(&search.points);
     delay_file_free(&search.file);
     return ok;
 }

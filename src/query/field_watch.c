@@ -13,34 +13,24 @@ enum {
     SUGGESTIONS = 3,
 };
 
-static size_t unseen_count(const struct field_watch *watch)
-{
-    return watch->unseen.size / sizeof(struct span);
-}
-
-static struct span *unseen_names(const struct field_watch *watch)
-{
-    return (struct span *)watch->unseen.data;
-}
-
 void field_watch_add(struct field_watch *watch, struct span name)
 {
-    for (size_t i = 0; i < unseen_count(watch); i++) {
-        if (span_equal(unseen_names(watch)[i], name))
+    for (size_t i = 0; i < watch->unseen.count; i++) {
+        if (span_equal(watch->unseen.items[i], name))
             return;
     }
-    buffer_append(&watch->unseen, &name, sizeof name);
+    array_push(&watch->unseen, name);
 }
 
 void field_watch_see(struct field_watch *watch, struct trace_reader *reader)
 {
     struct fields fields = trace_reader_fields(reader);
     size_t kept = 0;
-    for (size_t i = 0; i < unseen_count(watch); i++) {
-        if (!fields_find(fields, unseen_names(watch)[i]).text)
-            unseen_names(watch)[kept++] = unseen_names(watch)[i];
+    for (size_t i = 0; i < watch->unseen.count; i++) {
+        if (!fields_find(fields, watch->unseen.items[i]).text)
+            watch->unseen.items[kept++] = watch->unseen.items[i];
     }
-    watch->unseen.size = kept * sizeof(struct span);
+    watch->unseen.count = kept;
 
     if (++watch->entry_count > ENTRIES_GATHERED && watch->entry_count % SAMPLING_STEP != 0)
         return;
@@ -86,8 +76,8 @@ static void append_nearest(const struct dictionary *present, struct span name, s
 void field_watch_report(const struct field_watch *watch, bool read_all,
                         const struct trace_reader_options *options)
 {
-    for (size_t i = 0; watch->entry_count > 0 && i < unseen_count(watch); i++) {
-        struct span name = unseen_names(watch)[i];
+    for (size_t i = 0; watch->entry_count > 0 && i < watch->unseen.count; i++) {
+        struct span name = watch->unseen.items[i];
         struct buffer nearest = {0};
         append_nearest(&watch->present, name, &nearest);
         trace_warn(options, "no record%s has the field '%.*s'%s", read_all ? "" : " that was read",
@@ -98,6 +88,6 @@ void field_watch_report(const struct field_watch *watch, bool read_all,
 
 void field_watch_free(struct field_watch *watch)
 {
-    buffer_free(&watch->unseen);
+    array_free(&watch->unseen);
     dictionary_free(&watch->present);
 }

@@ -6,7 +6,7 @@
 
 /* Start from all zeros. */
 struct field_watch {
-    struct buffer unseen;      /* struct span */
+    ARRAY(struct span) unseen;
     struct dictionary present; /* names to suggest */
     uint64_t entry_count;
 };
@@ -16,7 +16,7 @@ void field_watch_add(struct field_watch *watch, struct span name);
 
 static inline bool field_watch_is_waiting(const struct field_watch *watch)
 {
-    return watch->unseen.size > 0;
+    return watch->unseen.count > 0;
 }
 
 /* Looks at the reader's current entry. */

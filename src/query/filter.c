@@ -60,9 +60,9 @@ struct clause {
     int lane_depth; /* 0 if the field has no lanes */
 
     /* The operand may stand for several things. A value that equals any of them is equal. */
-    struct buffer ranges; /* struct range */
-    struct buffer texts;  /* struct span */
-    struct buffer json;   /* tidy; empty unless the operand is an array, object or string */
+    ARRAY(struct range) ranges;
+    ARRAY(struct span) texts;
+    struct buffer json; /* tidy; empty unless the operand is an array, object or string */
 
     long double bound;
 
@@ -128,8 +128,8 @@ static void add_member(struct clause *clause, struct span text)
 {
     struct range range;
     if (parse_range(text, &range))
-        buffer_append(&clause->ranges, &range, sizeof range);
-    buffer_append(&clause->texts, &text, sizeof text);
+        array_push(&clause->ranges, range);
+    array_push(&clause->texts, text);
 }
 
 static bool is_list_of_numbers(struct span list)
@@ -241,8 +241,8 @@ static void clause_free(struct clause *clause)
     if (clause->has_pattern)
         regfree(&clause->pattern);
     dictionary_free(&clause->verdicts);
-    buffer_free(&clause->ranges);
-    buffer_free(&clause->texts);
+    array_free(&clause->ranges);
+    array_free(&clause->texts);
     buffer_free(&clause->json);
     free(clause->source);
     free(clause);
@@ -254,50 +254,37 @@ static bool add_clause(struct filter *filter, struct span text, struct error *er
     if (!clause)
         return fail_memory(err);
     clause->source = strndup(text.text, text.size);
-    struct clause **slot =
-        (struct clause **)buffer_reserve(&filter->clauses, sizeof(struct clause *));
-    if (!(clause->source && slot ? parse_clause(clause, err) : fail_memory(err))) {
+    bool has_room = array_reserve(&filter->clauses, 1);
+    if (!(clause->source && has_room ? parse_clause(clause, err) : fail_memory(err))) {
         clause_free(clause);
         return false;
     }
-    *slot = clause;
-    filter->clauses.size += sizeof(struct clause *);
-    return true;
+    return array_push(&filter->clauses, clause);
 }
 
 bool filter_add(struct filter *filter, const char *expression, struct error *err)
 {
-    size_t before = filter_clause_count(filter);
+    size_t before = filter->clauses.count;
     struct span rest = span_of(expression);
     for (struct span text; span_take_item(&rest, ';', &text);) {
         text = span_trim(text);
         if (text.size > 0 && !add_clause(filter, text, err))
             return fail_at(err, "Invalid filter '%.*s'", SPAN_ARGS(text));
     }
-    return filter_clause_count(filter) > before ||
+    return filter->clauses.count > before ||
            fail(err, "Invalid filter '%s': it is empty", expression);
-}
-
-size_t filter_clause_count(const struct filter *filter)
-{
-    return filter->clauses.size / sizeof(struct clause *);
-}
-
-static struct clause *clause_at(const struct filter *filter, size_t number)
-{
-    return ((struct clause **)filter->clauses.data)[number];
 }
 
 struct span filter_clause_field(const struct filter *filter, size_t number)
 {
-    return clause_at(filter, number)->field;
+    return filter->clauses.items[number]->field;
 }
 
 void filter_free(struct filter *filter)
 {
-    for (size_t i = 0; i < filter_clause_count(filter); i++)
-        clause_free(clause_at(filter, i));
-    buffer_free(&filter->clauses);
+    for (size_t i = 0; i < filter->clauses.count; i++)
+        clause_free(filter->clauses.items[i]);
+    array_free(&filter->clauses);
     buffer_free(&filter->scratch);
 }
 
@@ -342,8 +329,8 @@ static bool same_structure(struct span a, struct span b)
 
 static bool overlaps_a_range(const struct clause *clause, struct range other)
 {
-    const struct range *ranges = (const struct range *)clause->ranges.data;
-    for (size_t i = 0; i < clause->ranges.size / sizeof *ranges; i++) {
+    const struct range *ranges = clause->ranges.items;
+    for (size_t i = 0; i < clause->ranges.count; i++) {
         if (ranges[i].low <= other.high && other.low <= ranges[i].high)
             return true;
     }
@@ -360,14 +347,14 @@ static bool names_path(struct span name, struct span path)
 static bool is_equal(const struct clause *clause, struct span value, struct buffer *scratch)
 {
     long double number;
-    if (clause->ranges.size > 0 && value_number(value, &number))
+    if (clause->ranges.count > 0 && value_number(value, &number))
         return overlaps_a_range(clause, (struct range){number, number});
     if (same_structure(span_of_buffer(&clause->json), value))
         return true;
 
     struct span text = comparable_text(clause, value_text(value, scratch));
-    const struct span *texts = (const struct span *)clause->texts.data;
-    for (size_t i = 0; i < clause->texts.size / sizeof *texts; i++) {
+    const struct span *texts = clause->texts.items;
+    for (size_t i = 0; i < clause->texts.count; i++) {
         if (span_equal(texts[i], text) || (clause->is_path && names_path(texts[i], text)))
             return true;
     }
@@ -432,8 +419,8 @@ static bool passes_test(struct clause *clause, struct span value, struct buffer 
 
 static bool is_at_place(const struct clause *clause, struct span array)
 {
-    const struct range *range = (const struct range *)clause->ranges.data;
-    size_t left = clause->ranges.size / sizeof *range;
+    const struct range *range = clause->ranges.items;
+    size_t left = clause->ranges.count;
     struct span rest = value_inside(array);
     long double number;
     for (struct span item; left > 0 && value_next_item(&rest, &item); left--, range++) {
@@ -479,8 +466,8 @@ static uint32_t active_lanes(struct span mask)
 
 bool filter_matches(struct filter *filter, field_getter *get, void *entry)
 {
-    for (size_t i = 0; i < filter_clause_count(filter); i++) {
-        struct clause *clause = clause_at(filter, i);
+    for (size_t i = 0; i < filter->clauses.count; i++) {
+        struct clause *clause = filter->clauses.items[i];
         uint32_t lanes = clause->lane_depth ? active_lanes(get(entry, span_of("active_mask"))) : 0;
         if (!holds(filter, clause, get(entry, clause->field), lanes))
             return false;
@@ -510,8 +497,8 @@ static bool may_hold_for_types(struct filter *filter, struct clause *clause, uin
 bool filter_may_match(struct filter *filter, const struct native_span *bounds)
 {
     bool may = true;
-    for (size_t i = 0; may && i < filter_clause_count(filter); i++) {
-        struct clause *clause = clause_at(filter, i);
+    for (size_t i = 0; may && i < filter->clauses.count; i++) {
+        struct clause *clause = filter->clauses.items[i];
         if (span_is(clause->field, "warp"))
             may = may_hold_within(clause, bounds->first_warp, bounds->last_warp);
         else if (span_is(clause->field, "trace_index"))

@@ -1,12 +1,13 @@
 /* Conditions on an entry's fields, compared by value. See docs/reference/commands.md. */
 #pragma once
 
+#include "base/array.h"
 #include "base/json/value.h"
 #include "trace/native_layout.h"
 
 /* Start from all zeros, which matches everything. */
 struct filter {
-    struct buffer clauses;
+    ARRAY(struct clause *) clauses;
     struct buffer scratch; /* once this has failed, so may any answer */
 };
 
@@ -22,5 +23,4 @@ bool filter_matches(struct filter *filter, field_getter *get, void *entry);
 /* False only if no record within these bounds can match. */
 bool filter_may_match(struct filter *filter, const struct native_span *bounds);
 
-size_t filter_clause_count(const struct filter *filter);
 struct span filter_clause_field(const struct filter *filter, size_t number);

@@ -4,6 +4,8 @@
 #include "base/dictionary.h"
 #include "base/json/value.h"
 
+ARRAY_TYPE(column_names, struct span);
+
 enum listing_format {
     LISTING_TABLE,
     LISTING_JSON,

@@ -85,7 +85,7 @@ static bool search_file(struct search *search, size_t number, struct error *err)
     const char *path = trace_files_at(files, number);
     struct trace_reader_options options =
         trace_files_options(files, number, &search->query->reading);
-    if (filter_clause_count(&search->query->filter) > 0 && !search->has_summary) {
+    if (search->query->filter.clauses.count > 0 && !search->has_summary) {
         options.wants_chunk = wants_chunk;
         options.context = search;
     }
@@ -117,7 +117,7 @@ static void watch_name(struct search *search, struct span name)
 static void watch_names(struct search *search)
 {
     const struct query *query = search->query;
-    for (size_t i = 0; i < filter_clause_count(&query->filter); i++)
+    for (size_t i = 0; i < query->filter.clauses.count; i++)
         watch_name(search, filter_clause_field(&query->filter, i));
     for (size_t i = 0; i < query->style.column_count; i++)
         watch_name(search, query->style.columns[i]);

@@ -16,24 +16,19 @@ bool selection_init(struct selection *selection, const struct query *query, FILE
     return listing_init(&selection->stream, &query->style, err);
 }
 
-static size_t ring_size(const struct group *group)
-{
-    return group->ring.size / sizeof(char *);
-}
-
 static char **ring_line(const struct group *group, uint64_t number)
 {
-    return (char **)group->ring.data + number % ring_size(group);
+    return group->ring.items + number % group->ring.count;
 }
 
 void selection_free(struct selection *selection)
 {
     for (size_t i = 0; !selection->query->counts && i < selection->groups.count; i++) {
         struct group *group = dictionary_item(&selection->groups, i);
-        for (size_t line = 0; line < ring_size(group); line++)
+        for (size_t line = 0; line < group->ring.count; line++)
             free(*ring_line(group, line));
-        buffer_free(&group->ring);
-        buffer_free(&group->extents);
+        array_free(&group->ring);
+        array_free(&group->extents);
     }
     dictionary_free(&selection->groups);
     listing_free(&selection->stream);
@@ -58,9 +53,8 @@ bool selection_count(struct selection *selection, struct span key, struct group 
 
 static bool keep_in_ring(struct group *group, uint64_t limit, struct buffer *line)
 {
-    char *none = NULL;
     if (group->count <= limit)
-        buffer_append(&group->ring, &none, sizeof none);
+        array_push(&group->ring, NULL);
     if (group->ring.failed)
         return false;
     char **slot = ring_line(group, group->count - 1);
@@ -86,24 +80,18 @@ bool selection_keep(struct selection *selection, struct group *group, struct fie
     return spool_add(&selection->spool, span_of_buffer(line), &group->extents, err);
 }
 
-static size_t extent_count(const struct group *group)
-{
-    return group->extents.size / sizeof(struct extent);
-}
-
 size_t selection_part_count(const struct group *group)
 {
-    return extent_count(group) + ring_size(group);
+    return group->extents.count + group->ring.count;
 }
 
 bool selection_load_part(struct selection *selection, const struct group *group, size_t part,
                          struct error *err)
 {
-    if (part < extent_count(group))
-        return spool_read(&selection->spool, ((const struct extent *)group->extents.data)[part],
-                          &selection->lines, err);
-    uint64_t oldest = group->count - ring_size(group);
+    if (part < group->extents.count)
+        return spool_read(&selection->spool, group->extents.items[part], &selection->lines, err);
+    uint64_t oldest = group->count - group->ring.count;
     selection->lines.size = 0;
-    buffer_puts(&selection->lines, *ring_line(group, oldest + part - extent_count(group)));
+    buffer_puts(&selection->lines, *ring_line(group, oldest + part - group->extents.count));
     return true;
 }

@@ -6,9 +6,9 @@
 #include "query/warp_summary.h"
 
 struct group {
-    uint64_t count;        /* of records that matched, kept or not */
-    struct buffer extents; /* struct extent, of the first records */
-    struct buffer ring;    /* char *, a line for each of the last records */
+    uint64_t count;         /* of records that matched, kept or not */
+    struct extents extents; /* of the first records */
+    ARRAY(char *) ring;     /* a line for each of the last records */
 };
 
 struct selection {

@@ -4,17 +4,10 @@
 
 #include <inttypes.h>
 
-/* Offsets in `text` of an instruction's two values, as JSON. All are 0 if it has no place. */
-struct values {
-    size_t file;
-    size_t line;
-    size_t end;
-};
-
 static void list_values(struct source_fields *fields, const struct kernel_code *code, size_t count)
 {
     const struct source_place *latest = NULL;
-    struct values values = {0};
+    struct source_offsets values = {0};
     for (uint32_t id = 0; id < count; id++) {
         const struct source_place *place = kernel_code_place(code, id);
         if (place && place != latest) {
@@ -25,14 +18,14 @@ static void list_values(struct source_fields *fields, const struct kernel_code *
             values.end = fields->text.size;
             latest = place;
         }
-        buffer_append(&fields->values, place ? &values : &(struct values){0}, sizeof values);
+        array_push(&fields->values, place ? values : (struct source_offsets){0});
     }
 }
 
 static bool load(struct source_fields *fields, const struct trace_kernel *kernel, const char *path,
                  struct error *err)
 {
-    fields->values.size = fields->text.size = 0;
+    fields->values.count = fields->text.size = 0;
     if (!kernel)
         return fail(err, "%s has no metadata to name its cubin", path);
     struct kernel_code *code = kernel_code_open(kernel, path, err);
@@ -81,11 +74,11 @@ struct span source_fields_get(struct source_fields *fields, struct trace_reader 
         follow_launch(fields, reader);
 
     uint64_t id;
-    size_t count = fields->failed ? 0 : fields->values.size / sizeof(struct values);
+    size_t count = fields->failed ? 0 : fields->values.count;
     if (!value_unsigned(trace_reader_field(reader, span_of("opcode_id")), UINT32_MAX, &id) ||
         id >= count)
         return (struct span){0};
-    struct values values = ((const struct values *)fields->values.data)[id];
+    struct source_offsets values = fields->values.items[id];
     const char *text = fields->text.data;
     if (values.end == 0)
         return (struct span){0};
@@ -96,6 +89,6 @@ struct span source_fields_get(struct source_fields *fields, struct trace_reader 
 void source_fields_free(struct source_fields *fields)
 {
     buffer_free(&fields->key);
-    buffer_free(&fields->values);
+    array_free(&fields->values);
     buffer_free(&fields->text);
 }

@@ -33,19 +33,18 @@ static bool flush(struct spool *spool, struct error *err)
     return true;
 }
 
-bool spool_add(struct spool *spool, struct span line, struct buffer *extents, struct error *err)
+bool spool_add(struct spool *spool, struct span line, struct extents *extents, struct error *err)
 {
     if (spool->recent.size > MEMORY_LIMIT && !flush(spool, err))
         return false;
     struct extent added = {spool->file_size + spool->recent.size, line.size};
     buffer_append(&spool->recent, line.text, line.size);
 
-    struct extent *latest =
-        extents->size ? (struct extent *)(extents->data + extents->size) - 1 : NULL;
+    struct extent *latest = extents->count > 0 ? array_last(extents) : NULL;
     if (latest && latest->offset + latest->size == added.offset && latest->size < EXTENT_LIMIT)
         latest->size += added.size;
     else
-        buffer_append(extents, &added, sizeof added);
+        array_push(extents, added);
     return !(spool->recent.failed || extents->failed) || fail_memory(err);
 }
 

@@ -1,6 +1,7 @@
 /* Holds lines until they can be printed: in memory while they are few, then in a nameless file. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/span.h"
 
@@ -18,8 +19,10 @@ struct extent {
     uint64_t size;
 };
 
-/* Stores a line that ends with its newline, and adds it to `extents`, a list of struct extent. */
-bool spool_add(struct spool *spool, struct span line, struct buffer *extents, struct error *err);
+ARRAY_TYPE(extents, struct extent);
+
+/* Stores a line that ends with its newline, and adds it to `extents`. */
+bool spool_add(struct spool *spool, struct span line, struct extents *extents, struct error *err);
 
 /* Replaces `lines` with those of the extent. */
 bool spool_read(const struct spool *spool, struct extent extent, struct buffer *lines,

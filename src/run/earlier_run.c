@@ -34,8 +34,8 @@ struct place {
 struct survey {
     const char *folder;
     const struct job *job;
-    bool is_rank_taken;   /* by a process of another origin */
-    struct buffer places; /* struct place, each ahead of those inside it */
+    bool is_rank_taken;         /* by a process of another origin */
+    ARRAY(struct place) places; /* each ahead of those inside it */
 };
 
 static bool is_file_at(int fd, const char *path)
@@ -154,7 +154,7 @@ static bool list_places(struct survey *survey, const char *name, int depth)
     if (is_own && !survey->is_rank_taken)
         return false;
     place.is_live |= is_own;
-    buffer_append(&survey->places, &place, sizeof place);
+    array_push(&survey->places, place);
 
     DIR *entries = depth < DEEPEST_PLACE ? open_place(survey->folder, name) : NULL;
     bool goes_on = true;
@@ -276,8 +276,8 @@ bool earlier_run_move_aside(const char *folder, const struct job *job, struct bu
 {
     struct survey survey = {folder, job, is_rank_taken(folder, job), {0}};
     bool is_new_run = list_places(&survey, "", 0);
-    struct place *places = (struct place *)survey.places.data;
-    size_t count = survey.places.size / sizeof *places;
+    struct place *places = survey.places.items;
+    size_t count = survey.places.count;
     const char *time = is_new_run ? choose_ended(places, count) : NULL;
 
     struct buffer destination = {0};
@@ -291,6 +291,6 @@ bool earlier_run_move_aside(const char *folder, const struct job *job, struct bu
             rmdir(buffer_string(&destination));
     }
     buffer_free(&destination);
-    buffer_free(&survey.places);
+    array_free(&survey.places);
     return ok || fail_at(err, "the earlier run's files cannot be moved aside");
 }

@@ -1,6 +1,7 @@
 /* A timeline on its way from records to slices. Private to this folder. */
 #pragma once
 
+#include "base/array.h"
 #include "code/clocks.h"
 #include "code/code_map.h"
 #include "code/kernel_code.h"
@@ -34,8 +35,8 @@ struct known_lanes {
 struct warp_path {
     uint32_t warp; /* counted over the whole grid */
     uint32_t cta[3];
-    struct buffer points;  /* struct point */
-    struct buffer changes; /* struct value_change */
+    ARRAY(struct point) points;
+    ARRAY(struct value_change) changes;
 
     uint32_t steps;
     uint32_t last_opcode_id;
@@ -84,24 +85,9 @@ struct warp_timeline {
     uint64_t origin;         /* the first and last moment, on the global timer */
     uint64_t horizon;
 
-    struct buffer slices; /* by warp, each ahead of those inside it */
+    ARRAY(struct slice) slices; /* by warp, each ahead of those inside it */
     size_t drawn_warps;
 };
-
-static inline size_t point_count(const struct warp_path *path)
-{
-    return path->points.size / sizeof(struct point);
-}
-
-static inline const struct point *point_at(const struct warp_path *path, size_t index)
-{
-    return (const struct point *)path->points.data + index;
-}
-
-static inline size_t slice_count(const struct warp_timeline *timeline)
-{
-    return timeline->slices.size / sizeof(struct slice);
-}
 
 /* Reads the rest of the trace into `paths`. */
 bool paths_read(struct warp_timeline *timeline, struct error *err);

@@ -36,7 +36,7 @@ static void give_back_wait(struct warp_timeline *timeline, const struct warp_pat
     if (time->probe_cycles < timeline->shortest_probe)
         timeline->shortest_probe = time->probe_cycles;
 
-    const struct point *last = point_count(path) > 0 ? point_at(path, point_count(path) - 1) : NULL;
+    const struct point *last = path->points.count > 0 ? array_last(&path->points) : NULL;
     if (last && last->runs && last->opcode_id + 1 == point->opcode_id &&
         activity_is_wait(code_map_at(&timeline->map, last->opcode_id).activity)) {
         time->cycles += time->probe_cycles - timeline->shortest_probe;
@@ -53,11 +53,11 @@ static void borrow_timer(struct point *brief, const struct point *lender)
 /* Cycles are turned into time best over a short way, so a point after a long wait looks ahead. */
 static void lend_timer_back(struct warp_path *path, const struct point *next)
 {
-    struct point *points = (struct point *)path->points.data;
-    size_t first = point_count(path);
+    struct point *points = path->points.items;
+    size_t first = path->points.count;
     while (first > 0 && points[first - 1].is_brief)
         first--;
-    for (size_t i = first; i < point_count(path); i++) {
+    for (size_t i = first; i < path->points.count; i++) {
         uint32_t cycles = points[i].time.cycles;
         if (next->time.cycles - cycles < cycles - points[first - 1].time.cycles)
             borrow_timer(&points[i], next);
@@ -69,9 +69,9 @@ static bool time_point(struct warp_timeline *timeline, struct warp_path *path, s
 {
     point->time = *time;
     point->runs = time->guard_mask != 0;
-    point->is_brief = time->nanoseconds == 0 && point_count(path) > 0;
+    point->is_brief = time->nanoseconds == 0 && path->points.count > 0;
     if (point->is_brief) {
-        borrow_timer(point, point_at(path, point_count(path) - 1));
+        borrow_timer(point, array_last(&path->points));
         return true;
     }
     give_back_wait(timeline, path, point);
@@ -86,8 +86,8 @@ static bool add_point(struct warp_timeline *timeline, struct warp_path *path,
     if (timeline->has_clocks && !time_point(timeline, path, &point, &record->time))
         return false;
     size_t capacity = path->points.capacity;
-    buffer_append(&path->points, &point, sizeof point);
-    timeline->held_bytes += path->points.capacity - capacity;
+    array_push(&path->points, point);
+    timeline->held_bytes += (path->points.capacity - capacity) * sizeof point;
     return !path->points.failed;
 }
 
@@ -141,8 +141,8 @@ void paths_free(struct warp_timeline *timeline)
 {
     for (size_t i = 0; i < timeline->paths.count; i++) {
         struct warp_path *path = dictionary_item(&timeline->paths, i);
-        buffer_free(&path->points);
-        buffer_free(&path->changes);
+        array_free(&path->points);
+        array_free(&path->changes);
         free(path->registers);
     }
     dictionary_free(&timeline->paths);

@@ -55,20 +55,19 @@ static void list_slice(struct walk *walk, struct open_slice *open, uint64_t reac
     struct warp_timeline *timeline = walk->timeline;
     if (open->index != SIZE_MAX || reached < walk->from || open->slice.start >= walk->until)
         return;
-    open->index = slice_count(timeline);
+    open->index = timeline->slices.count;
     if (open->index == timeline->options.max_events)
         walk->overflow = max_u64(open->slice.start, walk->from);
-    buffer_append(&timeline->slices, &open->slice, sizeof open->slice);
+    array_push(&timeline->slices, open->slice);
 }
 
 static void finish(struct walk *walk, struct open_slice *open, uint64_t end)
 {
-    struct buffer *slices = &walk->timeline->slices;
     if (end >= open->slice.start)
         list_slice(walk, open, end);
-    if (open->index == SIZE_MAX || slices->failed)
+    if (open->index == SIZE_MAX || walk->timeline->slices.failed)
         return;
-    struct slice *slice = (struct slice *)slices->data + open->index;
+    struct slice *slice = &walk->timeline->slices.items[open->index];
     *slice = open->slice;
     slice->start = max_u64(slice->start, walk->from);
     slice->end = max_u64(slice->start, min_u64(end, walk->until));
@@ -167,7 +166,7 @@ static bool continues_activity(struct walk *walk, enum sass_activity activity,
 static void add_slow_probe(struct walk *walk)
 {
     if (walk->point->time.probe_cycles < SLOW_PROBE_CYCLES ||
-        walk->point == point_at(walk->path, 0))
+        walk->point == &walk->path->points.items[0])
         return;
     struct open_slice probe = start_slice(walk, SLICE_TRACER, walk->now.arrival);
     for (size_t i = 0; i < walk->depth && walk->stack[i].slice.start < walk->now.departure; i++)
@@ -194,8 +193,8 @@ static bool close_region(struct walk *walk)
 static bool has_just_read_clock(const struct walk *walk, struct mapped_instruction at)
 {
     const struct point *point = walk->point;
-    return at.follows_clock && walk->timeline->has_clocks && point != point_at(walk->path, 0) &&
-           point[-1].opcode_id + 1 != point->opcode_id;
+    return at.follows_clock && walk->timeline->has_clocks &&
+           point != &walk->path->points.items[0] && point[-1].opcode_id + 1 != point->opcode_id;
 }
 
 static void visit(struct walk *walk)
@@ -260,8 +259,8 @@ static struct moment moment_of(const struct walk *walk, const struct point *poin
 /* Instructions between two points share the time between them evenly. */
 static void change_values(struct walk *walk, uint32_t end_step, uint64_t end)
 {
-    const struct value_change *changes = (const struct value_change *)walk->path->changes.data;
-    size_t count = walk->path->changes.size / sizeof *changes;
+    const struct value_change *changes = walk->path->changes.items;
+    size_t count = walk->path->changes.count;
     uint32_t first_step = walk->point->step;
     for (; walk->next_change < count && changes[walk->next_change].step < end_step;
          walk->next_change++) {
@@ -321,8 +320,8 @@ uint64_t slices_add(struct warp_timeline *timeline, const struct warp_path *path
         .until = nanoseconds_of(timeline->options.microseconds.last),
         .overflow = UINT64_MAX,
     };
-    for (size_t i = 0; i < point_count(path) && walk.overflow == UINT64_MAX; i++) {
-        const struct point *point = point_at(path, i);
+    for (size_t i = 0; i < path->points.count && walk.overflow == UINT64_MAX; i++) {
+        const struct point *point = &path->points.items[i];
         struct moment moment = moment_of(&walk, point);
         if (i > 0)
             advance(&walk, point->step, moment);

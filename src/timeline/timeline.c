@@ -51,10 +51,10 @@ static void align_clocks(struct warp_timeline *timeline)
     timeline->origin = UINT64_MAX;
     for (size_t i = 0; i < timeline->paths.count; i++) {
         const struct warp_path *path = dictionary_item(&timeline->paths, i);
-        if (point_count(path) == 0)
+        if (path->points.count == 0)
             continue;
-        const struct point *last = point_at(path, point_count(path) - 1);
-        uint64_t start = clocks_place(&timeline->clocks, &point_at(path, 0)->time).departure;
+        const struct point *last = array_last(&path->points);
+        uint64_t start = clocks_place(&timeline->clocks, &path->points.items[0].time).departure;
         uint64_t end = clocks_place(&timeline->clocks, &last->time).departure;
         timeline->origin = min_u64(timeline->origin, start);
         timeline->horizon = max_u64(timeline->horizon, max_u64(start, end));
@@ -64,7 +64,7 @@ static void align_clocks(struct warp_timeline *timeline)
 /* Half of the time that the first warp's events fitted in, since its values come a little late. */
 static uint64_t fitting_microseconds(const struct warp_timeline *timeline, uint64_t overflow)
 {
-    uint64_t start = ((const struct slice *)timeline->slices.data)->start;
+    uint64_t start = timeline->slices.items[0].start;
     start = max_u64(start, timeline->options.microseconds.first * NANOSECONDS_PER_MICROSECOND);
     return max_u64((max_u64(overflow, start) - start) / 2 / NANOSECONDS_PER_MICROSECOND, 1);
 }
@@ -75,7 +75,7 @@ static bool refuse_size(const struct warp_timeline *timeline, const struct warp_
 {
     const struct timeline_options *options = &timeline->options;
     uint32_t per_cta = timeline->warps_per_cta;
-    uint32_t first = ((const struct slice *)timeline->slices.data)->path->warp;
+    uint32_t first = timeline->slices.items[0].path->warp;
     struct buffer filter = {0};
     if (path->warp / per_cta > first / per_cta)
         buffer_printf(&filter, "--ctas %u-%u", first / per_cta, path->warp / per_cta - 1);
@@ -109,9 +109,9 @@ static bool lay_out(struct warp_timeline *timeline, struct error *err)
     bool ok = order || fail_memory(err);
     for (size_t i = 0; ok && i < timeline->paths.count; i++) {
         const struct warp_path *path = dictionary_item(&timeline->paths, order[i]);
-        size_t before = slice_count(timeline);
+        size_t before = timeline->slices.count;
         uint64_t overflow = slices_add(timeline, path);
-        timeline->drawn_warps += slice_count(timeline) > before;
+        timeline->drawn_warps += timeline->slices.count > before;
         if (timeline->slices.failed)
             ok = fail_memory(err);
         else if (overflow != UINT64_MAX)
@@ -136,7 +136,7 @@ static bool load(struct warp_timeline *timeline, const char *path,
         return false;
     if (!lay_out(timeline, err))
         return fail_at(err, "%s", path);
-    if (slice_count(timeline) == 0)
+    if (timeline->slices.count == 0)
         return fail(err, "%s: there is no record of the chosen CTAs, warps and time", path);
     return true;
 }
@@ -157,7 +157,7 @@ void warp_timeline_free(struct warp_timeline *timeline)
 {
     if (!timeline)
         return;
-    buffer_free(&timeline->slices);
+    array_free(&timeline->slices);
     clocks_free(&timeline->clocks);
     buffer_free(&timeline->value_texts);
     paths_free(timeline);
@@ -169,6 +169,6 @@ void warp_timeline_free(struct warp_timeline *timeline)
 
 struct timeline_summary warp_timeline_summary(const struct warp_timeline *timeline)
 {
-    return (struct timeline_summary){slice_count(timeline), timeline->drawn_warps,
+    return (struct timeline_summary){timeline->slices.count, timeline->drawn_warps,
                                      timeline->has_clocks};
 }

@@ -72,7 +72,7 @@ bool values_note(struct warp_timeline *timeline, struct warp_path *path,
         if (!observe(&path->registers[i], options->registers[i], record))
             continue;
         struct value_change change = {path->steps - 1, i, timeline->value_texts.size};
-        buffer_append(&path->changes, &change, sizeof change);
+        array_push(&path->changes, change);
         append_lanes(&timeline->value_texts, &path->registers[i], options->style);
         timeline->held_bytes += sizeof change;
     }

@@ -176,7 +176,7 @@ static void start_warp(struct writer *writer, const struct warp_path *path)
 {
     const struct warp_timeline *timeline = writer->timeline;
     writer->track.process =
-        timeline->has_clocks ? point_at(path, 0)->time.sm : path->warp / timeline->warps_per_cta;
+        timeline->has_clocks ? path->points.items[0].time.sm : path->warp / timeline->warps_per_cta;
     writer->track.thread += writer->path ? 1 + timeline->options.register_count : 0;
     writer->path = path;
     writer->named_registers = 0;
@@ -232,8 +232,8 @@ static void write_slice(struct writer *writer, const struct slice *slice)
 
 static void write_slices(const struct warp_timeline *timeline, struct chrome_trace *out)
 {
-    const struct slice *slices = (const struct slice *)timeline->slices.data;
-    size_t count = slice_count(timeline);
+    const struct slice *slices = timeline->slices.items;
+    size_t count = timeline->slices.count;
     uint32_t last_cta = slices[count - 1].path->warp / timeline->warps_per_cta;
     struct writer writer = {
         .timeline = timeline,

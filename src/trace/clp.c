@@ -1,5 +1,6 @@
 #include "trace/clp.h"
 
+#include "base/array.h"
 #include "base/file.h"
 #include "base/leftovers.h"
 #include "base/locate.h"
@@ -122,6 +123,8 @@ struct segment {
     uint64_t first_index; /* 0 for the one with the metadata */
 };
 
+ARRAY_TYPE(segments, struct segment);
+
 static uint64_t first_index_in(int fd)
 {
     static const char key[] = "\"trace_index\":";
@@ -140,19 +143,17 @@ static int compare_segments(const void *left, const void *right)
     return compare_u64(a->first_index, b->first_index);
 }
 
-static bool open_segments(const char *path, struct buffer *segments, struct error *err)
+static bool open_segments(const char *path, struct segments *segments, struct error *err)
 {
     DIR *folder = opendir(path);
     if (!folder)
         return fail(err, "%s: %s", path, strerror(errno));
     bool ok = true;
     for (const char *name; ok && (name = next_name(folder));) {
-        void *room = buffer_reserve(segments, sizeof(struct segment));
-        int fd = room ? openat(dirfd(folder), name, O_RDWR | O_CLOEXEC) : -1;
+        int fd = array_reserve(segments, 1) ? openat(dirfd(folder), name, O_RDWR | O_CLOEXEC) : -1;
         ok = fd >= 0 || fail(err, "%s/%s: %s", path, name, strerror(errno));
         if (ok)
-            buffer_append(segments, &(struct segment){fd, first_index_in(fd)},
-                          sizeof(struct segment));
+            array_push(segments, (struct segment){fd, first_index_in(fd)});
     }
     closedir(folder);
     return ok;
@@ -176,10 +177,10 @@ static bool join_segments(struct segment *segments, size_t count, struct error *
 static int unpack(const char *archive, const char *folder, struct error *err)
 {
     static const char *const command[] = {"x", "--ordered", "--print-ordered-chunk-stats"};
-    struct buffer list = {0};
+    struct segments list = {0};
     bool ok = run_clp(command, archive, folder, err) && open_segments(folder, &list, err);
-    struct segment *segments = (struct segment *)list.data;
-    size_t count = segments ? list.size / sizeof *segments : 0;
+    struct segment *segments = list.items;
+    size_t count = segments ? list.count : 0;
     if (ok && count == 0)
         ok = fail(err, "the archive is empty");
     ok = ok && join_segments(segments, count, err);
@@ -187,7 +188,7 @@ static int unpack(const char *archive, const char *folder, struct error *err)
     int fd = ok ? segments[0].fd : -1;
     for (size_t i = ok ? 1 : 0; i < count; i++)
         close(segments[i].fd);
-    buffer_free(&list);
+    array_free(&list);
     return fd;
 }
 

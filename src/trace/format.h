@@ -1,6 +1,7 @@
 /* What the writer and the formats know of each other. A new format is a file and a table row. */
 #pragma once
 
+#include "base/array.h"
 #include "trace/native_layout.h"
 #include "trace/writer.h"
 
@@ -14,7 +15,7 @@ struct piece_part {
 
 struct trace_piece {
     struct buffer bytes;
-    struct buffer parts; /* of struct piece_part */
+    ARRAY(struct piece_part) parts;
     struct buffer scratch;
     ZSTD_CCtx *compressor;
 };
@@ -31,9 +32,9 @@ struct trace_writer {
     uint64_t records;
     enum trace_append_result state;
     struct error stop_cause; /* unless `state` is APPEND_DONE */
-    struct buffer index;     /* of struct native_index_entry */
-    uint32_t *site_types;    /* BIT(enum mode) of each site's steps */
-    uint32_t plan_types;     /* those of all sites */
+    ARRAY(struct native_index_entry) index;
+    uint32_t *site_types; /* BIT(enum mode) of each site's steps */
+    uint32_t plan_types;  /* those of all sites */
 };
 
 /* `begin`, `encode` and `pack_lines` add parts to the piece. The optional members may be NULL. */

@@ -127,14 +127,14 @@ static bool pack_lines(const struct trace_writer *writer, const struct buffer *l
 static void note_part(struct trace_writer *writer, uint64_t offset, const struct native_span *span)
 {
     struct native_index_entry entry = {.offset = offset, .span = *span};
-    if (writer->index.size + sizeof entry > NATIVE_MAX_CONTENT)
+    if ((writer->index.count + 1) * sizeof entry > NATIVE_MAX_CONTENT)
         writer->index.failed = true;
-    buffer_append(&writer->index, &entry, sizeof entry);
+    array_push(&writer->index, entry);
 }
 
 static uint64_t trailer_bound(const struct trace_writer *writer, size_t more_parts)
 {
-    size_t index_size = writer->index.size + more_parts * sizeof(struct native_index_entry);
+    size_t index_size = (writer->index.count + more_parts) * sizeof(struct native_index_entry);
     return 3 * sizeof(struct native_chunk_header) + ZSTD_compressBound(NATIVE_MAX_REASON) +
            ZSTD_compressBound(index_size);
 }
@@ -165,7 +165,8 @@ static bool write_trailer(struct trace_writer *writer, struct trace_piece *piece
         .argument = writer->size,
     };
     if (writer->index.failed ||
-        !write_chunk(writer, piece, index, writer->index.data, writer->index.size, err))
+        !write_chunk(writer, piece, index, writer->index.items,
+                     writer->index.count * sizeof *writer->index.items, err))
         end.argument = 0;
     return write_chunk(writer, piece, end, NULL, 0, err);
 }

@@ -12,7 +12,7 @@ void trace_piece_free(struct trace_piece *piece)
     if (!piece)
         return;
     buffer_free(&piece->bytes);
-    buffer_free(&piece->parts);
+    array_free(&piece->parts);
     buffer_free(&piece->scratch);
     ZSTD_freeCCtx(piece->compressor);
     free(piece);
@@ -25,7 +25,7 @@ size_t trace_piece_size(const struct trace_piece *piece)
 
 void piece_clear(struct trace_piece *piece)
 {
-    piece->bytes.size = piece->parts.size = piece->scratch.size = 0;
+    piece->bytes.size = piece->parts.count = piece->scratch.size = 0;
     piece->bytes.failed = piece->parts.failed = piece->scratch.failed = false;
 }
 
@@ -34,8 +34,7 @@ bool piece_end_part(struct trace_piece *piece, const struct native_span *span, s
     struct piece_part part = {.end = piece->bytes.size, .span = *span};
     if (piece->bytes.failed || piece->scratch.failed)
         return fail_memory(err);
-    buffer_append(&piece->parts, &part, sizeof part);
-    return !piece->parts.failed || fail_memory(err);
+    return array_push(&piece->parts, part) || fail_memory(err);
 }
 
 bool piece_compress(struct trace_piece *piece, const void *bytes, size_t count, int level,

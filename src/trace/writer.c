@@ -45,19 +45,9 @@ static size_t write_without_signals(int fd, const char *bytes, size_t count)
     return done;
 }
 
-static const struct piece_part *parts_of(const struct trace_piece *piece)
-{
-    return (const struct piece_part *)piece->parts.data;
-}
-
-static size_t part_count(const struct trace_piece *piece)
-{
-    return piece->parts.size / sizeof(struct piece_part);
-}
-
 static size_t size_of_parts(const struct trace_piece *piece, size_t count)
 {
-    return count > 0 ? parts_of(piece)[count - 1].end : 0;
+    return count > 0 ? piece->parts.items[count - 1].end : 0;
 }
 
 static void cut_file_to_size(const struct trace_writer *writer)
@@ -88,13 +78,13 @@ static bool write_parts(struct trace_writer *writer, const struct trace_piece *p
 bool writer_put_parts(struct trace_writer *writer, const struct trace_piece *piece,
                       struct error *err)
 {
-    size_t count = part_count(piece);
+    size_t count = piece->parts.count;
     return write_parts(writer, piece, &count, err);
 }
 
 static void free_writer(struct trace_writer *writer)
 {
-    buffer_free(&writer->index);
+    array_free(&writer->index);
     free(writer->site_types);
     free(writer->path);
     free(writer->file_path);
@@ -174,7 +164,7 @@ bool trace_writer_encode(const struct trace_writer *writer, const struct wire_ba
 
 static size_t parts_within_limit(const struct trace_writer *writer, const struct trace_piece *piece)
 {
-    size_t count = part_count(piece);
+    size_t count = piece->parts.count;
     if (writer->options.size_limit == 0)
         return count;
     uint64_t used = writer->size;
@@ -191,13 +181,13 @@ static void append_parts(struct trace_writer *writer, const struct trace_piece *
     size_t count = parts_within_limit(writer, piece);
     if (!write_parts(writer, piece, &count, &writer->stop_cause)) {
         writer->state = APPEND_FAILED;
-    } else if (count < part_count(piece)) {
+    } else if (count < piece->parts.count) {
         writer->state = APPEND_OVER_LIMIT;
         error_set(&writer->stop_cause, "%s: reached the size limit of %" PRIu64 " bytes",
                   writer->file_path, writer->options.size_limit);
     }
     for (size_t i = 0; i < count; i++) {
-        const struct native_span *span = &parts_of(piece)[i].span;
+        const struct native_span *span = &piece->parts.items[i].span;
         writer->records += span->record_count;
         if (writer->format->note_part)
             writer->format->note_part(writer, start + size_of_parts(piece, i), span);

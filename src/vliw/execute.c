@@ -197,8 +197,8 @@ SPECIALISED bool trace_write(struct step *step, int64_t source)
     uint32_t *word;
     if (!read_scratch(step, source, 1, &word))
         return false;
-    buffer_append(&step->core->trace_buf, word, sizeof *word);
-    return !step->core->trace_buf.failed || fault(step->machine, VLIW_NO_MEMORY, "out of memory");
+    return array_push(&step->core->trace_buf, *word) ||
+           fault(step->machine, VLIW_NO_MEMORY, "out of memory");
 }
 
 RARE void fault_check(struct vliw_machine *machine, const struct vliw_core *core, int64_t address,
@@ -242,7 +242,7 @@ SPECIALISED bool check(struct step *step, const int64_t *operands, unsigned lane
     if (!read_scratch(step, operands[0], lanes, &actual))
         return false;
     const struct vliw_expectation *expected =
-        vliw_expectation_at(step->machine->program, (size_t)operands[1]);
+        &step->machine->program->expectations.items[(size_t)operands[1]];
     for (unsigned lane = 0; lane < lanes; lane++) {
         if (!expected[lane].is_known || expected[lane].value != actual[lane]) {
             fault_check(step->machine, step->core, operands[0], expected, lanes);
@@ -337,8 +337,8 @@ static inline void commit(const struct vliw_write *write)
 SPECIALISED bool execute_bundle(struct vliw_machine *machine, struct vliw_core *core, size_t index,
                                 bool is_observed)
 {
-    const struct vliw_bundle *bundle = vliw_bundle_at(machine->program, index);
-    const struct vliw_slot *const slots = vliw_slot_at(machine->program, bundle->first_slot);
+    const struct vliw_bundle *bundle = &machine->program->bundles.items[index];
+    const struct vliw_slot *const slots = &machine->program->slots.items[bundle->first_slot];
     const struct vliw_slot *const end = slots + bundle->slot_count;
     struct vliw_write writes[VLIW_PORTS]; /* a slot makes at most one, and only from a port */
     struct step step = {machine, core, writes};
@@ -381,9 +381,9 @@ bool vliw_sprint(struct vliw_machine *machine, uint64_t cycle_limit)
 {
     const struct vliw_program *program = machine->program;
     struct vliw_core *core = machine->cores;
-    while (core->state == VLIW_RUNNING && core->pc < program->length &&
+    while (core->state == VLIW_RUNNING && core->pc < program->bundles.count &&
            machine->cycle < cycle_limit) {
-        struct vliw_bundle bundle = *vliw_bundle_at(program, core->pc);
+        struct vliw_bundle bundle = program->bundles.items[core->pc];
         if (!bundle.is_built)
             break;
         if (!execute_bundle(machine, core, core->pc++, false))

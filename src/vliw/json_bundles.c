@@ -51,7 +51,7 @@ static bool read_key(struct bundle_reader *reader, struct json_object *key)
 static bool read_keys(struct bundle_reader *reader, enum vliw_opcode opcode,
                       struct json_object *keys, int64_t *first_expectation)
 {
-    *first_expectation = (int64_t)vliw_expectation_count(reader->program);
+    *first_expectation = (int64_t)reader->program->expectations.count;
     if (opcode == VLIW_OP_COMPARE)
         return read_key(reader, keys);
     if (!json_object_is_type(keys, json_type_array) || json_object_array_length(keys) != VLIW_LANES)

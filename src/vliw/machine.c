@@ -27,7 +27,7 @@ void vliw_machine_free(struct vliw_machine *machine)
 {
     for (size_t id = 0; id < machine->core_count; id++) {
         free(machine->cores[id].scratch.data);
-        buffer_free(&machine->cores[id].trace_buf);
+        array_free(&machine->cores[id].trace_buf);
     }
     free(machine->cores);
     free(machine->memory.data);
@@ -47,7 +47,7 @@ bool vliw_resume(struct vliw_machine *machine)
 
 static inline const struct vliw_bundle *fetch(struct vliw_program *program, size_t index)
 {
-    const struct vliw_bundle *bundle = vliw_bundle_at(program, index);
+    const struct vliw_bundle *bundle = &program->bundles.items[index];
     return bundle->is_built || program->build_on_demand(program->context, index) ? bundle : NULL;
 }
 
@@ -57,7 +57,7 @@ static bool next_round_is_free(struct vliw_machine *machine, enum vliw_outcome *
 {
     for (size_t id = 0; id < machine->core_count; id++) {
         const struct vliw_core *core = &machine->cores[id];
-        if (core->state != VLIW_RUNNING || core->pc >= machine->program->length)
+        if (core->state != VLIW_RUNNING || core->pc >= machine->program->bundles.count)
             continue;
         const struct vliw_bundle *bundle = fetch(machine->program, core->pc);
         if (!bundle || bundle->takes_cycle) {
@@ -85,7 +85,7 @@ enum vliw_outcome vliw_run(struct vliw_machine *machine, uint64_t cycle_limit)
         for (struct vliw_core *core = machine->cores; core < end; core++) {
             if (core->state != VLIW_RUNNING)
                 continue;
-            if (core->pc >= program->length) {
+            if (core->pc >= program->bundles.count) {
                 core->state = VLIW_STOPPED;
                 continue;
             }

@@ -26,7 +26,7 @@ struct vliw_core {
     enum vliw_core_state state;
     uint64_t pc;
     struct vliw_words scratch;
-    struct buffer trace_buf;         /* of uint32_t */
+    ARRAY(uint32_t) trace_buf;
     uint64_t issued[VLIW_PORTS + 1]; /* slots executed on each port, then on none */
 };
 

@@ -7,14 +7,7 @@
 
 bool vliw_program_extend(struct vliw_program *program, size_t count)
 {
-    size_t size = count * sizeof(struct vliw_bundle);
-    char *end = buffer_reserve(&program->bundles, size);
-    if (!end)
-        return false;
-    memset(end, 0, size);
-    program->bundles.size += size;
-    program->length += count;
-    return true;
+    return array_extend_to(&program->bundles, program->bundles.count + count);
 }
 
 uint32_t vliw_program_add_text(struct vliw_program *program, const char *text)
@@ -26,9 +19,9 @@ uint32_t vliw_program_add_text(struct vliw_program *program, const char *text)
 
 void vliw_program_free(struct vliw_program *program)
 {
-    buffer_free(&program->bundles);
-    buffer_free(&program->slots);
-    buffer_free(&program->expectations);
+    array_free(&program->bundles);
+    array_free(&program->slots);
+    array_free(&program->expectations);
     buffer_free(&program->text);
 }
 
@@ -40,17 +33,12 @@ void vliw_describe_place(struct buffer *out, size_t bundle, enum vliw_engine eng
         buffer_printf(out, ", %s slot %" PRIu32, vliw_engines[engine].name, position);
 }
 
-static size_t count_slots(const struct vliw_program *program)
-{
-    return program->slots.size / sizeof(struct vliw_slot);
-}
-
 struct vliw_builder vliw_build_begin(struct vliw_program *program, size_t index)
 {
     return (struct vliw_builder){
         .program = program,
         .index = index,
-        .first_slot = count_slots(program),
+        .first_slot = program->slots.count,
         .position = VLIW_WHOLE_BUNDLE,
     };
 }
@@ -125,12 +113,12 @@ void vliw_build_slot(struct vliw_builder *builder, enum vliw_opcode opcode,
     if (builder->engine != VLIW_DEBUG && opcode != VLIW_OP_MALFORMED)
         slot.port = vliw_engines[builder->engine].first_port + builder->position;
     memcpy(slot.operands, operands, sizeof slot.operands);
-    buffer_append(&builder->program->slots, &slot, sizeof slot);
+    array_push(&builder->program->slots, slot);
 }
 
 void vliw_build_expectation(struct vliw_builder *builder, struct vliw_expectation expectation)
 {
-    buffer_append(&builder->program->expectations, &expectation, sizeof expectation);
+    array_push(&builder->program->expectations, expectation);
 }
 
 void vliw_build_fault(struct vliw_builder *builder, enum vliw_fault_kind kind, const char *format,
@@ -149,11 +137,11 @@ void vliw_build_fault(struct vliw_builder *builder, enum vliw_fault_kind kind, c
 bool vliw_build_finish(struct vliw_builder *builder)
 {
     struct vliw_program *program = builder->program;
-    if (!buffer_reserve(&program->slots, 0) || program->expectations.failed || program->text.failed)
+    if (!array_reserve(&program->slots, 1) || program->expectations.failed || program->text.failed)
         return false;
-    *vliw_bundle_at(program, builder->index) = (struct vliw_bundle){
+    program->bundles.items[builder->index] = (struct vliw_bundle){
         .first_slot = builder->first_slot,
-        .slot_count = count_slots(program) - builder->first_slot,
+        .slot_count = program->slots.count - builder->first_slot,
         .takes_cycle = builder->takes_cycle,
         .is_built = true,
     };

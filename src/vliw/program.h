@@ -4,6 +4,7 @@
  * VLIW_OP_MALFORMED in its place, which carries the fault. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "vliw/isa.h"
 
@@ -34,37 +35,15 @@ struct vliw_expectation {
 };
 
 struct vliw_program {
-    size_t length;              /* in bundles */
-    struct buffer bundles;      /* of struct vliw_bundle */
-    struct buffer slots;        /* of struct vliw_slot, in the order of execution */
-    struct buffer expectations; /* of struct vliw_expectation */
-    struct buffer text;         /* of C strings */
+    ARRAY(struct vliw_bundle) bundles;
+    ARRAY(struct vliw_slot) slots; /* in the order of execution */
+    ARRAY(struct vliw_expectation) expectations;
+    struct buffer text; /* of C strings */
 
     /* If set, builds each bundle when a core first reaches it. Returns false to end the run. */
     bool (*build_on_demand)(void *context, size_t index);
     void *context;
 };
-
-static inline struct vliw_bundle *vliw_bundle_at(const struct vliw_program *program, size_t index)
-{
-    return (struct vliw_bundle *)program->bundles.data + index;
-}
-
-static inline struct vliw_slot *vliw_slot_at(const struct vliw_program *program, size_t index)
-{
-    return (struct vliw_slot *)program->slots.data + index;
-}
-
-static inline struct vliw_expectation *vliw_expectation_at(const struct vliw_program *program,
-                                                           size_t index)
-{
-    return (struct vliw_expectation *)program->expectations.data + index;
-}
-
-static inline size_t vliw_expectation_count(const struct vliw_program *program)
-{
-    return program->expectations.size / sizeof(struct vliw_expectation);
-}
 
 /* Adds bundles that are yet to be built. */
 bool vliw_program_extend(struct vliw_program *program, size_t count);

@@ -14,7 +14,7 @@ struct reader {
     struct error *err;
     uint32_t members_seen;
 
-    struct buffer memory;            /* of uint32_t */
+    ARRAY(uint32_t) memory;
     struct json_object *value_trace; /* by each key's spelling */
     int64_t core_count;
     int64_t scratch_size;
@@ -37,8 +37,7 @@ static bool use_word(void *context, struct json_object *value)
     int64_t number;
     if (!json_integer(value, 0, UINT32_MAX, &number, reader->err))
         return false;
-    buffer_append(&reader->memory, &(uint32_t){number}, sizeof(uint32_t));
-    return !reader->memory.failed || fail_memory(reader->err);
+    return array_push(&reader->memory, (uint32_t)number) || fail_memory(reader->err);
 }
 
 static bool read_word(void *context, size_t index)
@@ -204,8 +203,8 @@ static bool read_members(struct reader *reader)
 
 static void look_up_expectations(struct vliw_program *program, struct json_object *value_trace)
 {
-    for (size_t i = 0; i < vliw_expectation_count(program); i++) {
-        struct vliw_expectation *expectation = vliw_expectation_at(program, i);
+    for (size_t i = 0; i < program->expectations.count; i++) {
+        struct vliw_expectation *expectation = &program->expectations.items[i];
         struct json_object *value = NULL;
         expectation->is_known =
             json_object_object_get_ex(value_trace, program->text.data + expectation->key, &value);
@@ -217,9 +216,8 @@ static bool assemble(struct reader *reader)
 {
     struct vliw_machine *machine = &reader->setup->machine;
     look_up_expectations(machine->program, reader->value_trace);
-    machine->memory = (struct vliw_words){(uint32_t *)reader->memory.data,
-                                          reader->memory.size / sizeof(uint32_t)};
-    reader->memory = (struct buffer){0};
+    machine->memory = (struct vliw_words){reader->memory.items, reader->memory.count};
+    reader->memory.items = NULL; /* the machine owns them now */
     return vliw_machine_add_cores(machine, (size_t)reader->core_count,
                                   (size_t)reader->scratch_size) ||
            fail_memory(reader->err);
@@ -242,7 +240,7 @@ bool vliw_setup_parse(struct vliw_setup *setup, const char *text, size_t size, s
               assemble(&reader);
     json_stream_close(&reader.stream);
     json_object_put(reader.value_trace);
-    buffer_free(&reader.memory);
+    array_free(&reader.memory);
     return ok;
 }
 

@@ -84,10 +84,10 @@ void vliw_report_usage(struct buffer *out, const struct vliw_machine *machine)
 void vliw_report_malformed(struct buffer *out, const struct vliw_program *program)
 {
     size_t found = 0;
-    for (size_t index = 0; index < program->length; index++) {
-        const struct vliw_bundle *bundle = vliw_bundle_at(program, index);
+    for (size_t index = 0; index < program->bundles.count; index++) {
+        const struct vliw_bundle *bundle = &program->bundles.items[index];
         for (size_t i = 0; i < bundle->slot_count; i++) {
-            const struct vliw_slot *slot = vliw_slot_at(program, bundle->first_slot + i);
+            const struct vliw_slot *slot = &program->slots.items[bundle->first_slot + i];
             if (slot->opcode != VLIW_OP_MALFORMED || ++found > MOST_WARNINGS)
                 continue;
             buffer_puts(out, "Warning: ");

@@ -28,8 +28,7 @@ void vliw_state_note_rest(struct buffer *rests, const struct vliw_machine *machi
 static void format_core(struct buffer *out, const struct vliw_core *core)
 {
     json_open_object(out, NULL);
-    json_put_u32s(out, "trace_buf", (const uint32_t *)core->trace_buf.data,
-                  core->trace_buf.size / sizeof(uint32_t));
+    json_put_u32s(out, "trace_buf", core->trace_buf.items, core->trace_buf.count);
     json_open_object(out, "scratch");
     for (size_t address = 0; address < core->scratch.count; address++) {
         char key[24];

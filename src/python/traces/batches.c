@@ -131,17 +131,17 @@ static PyObject *open_batches(PyObject *module, PyObject *args)
     struct batch_options options = {.warn = bridge_warn};
     PyObject *parts, *columns;
     int wants_every_field;
-    struct buffer names = {0};
+    struct strings names = {0};
     struct error err = {0};
     struct batches *batches = NULL;
     if (PyArg_ParseTuple(args, "O!O!ps", &PyTuple_Type, &parts, &PyTuple_Type, &columns,
                          &wants_every_field, &options.filter) &&
         bridge_strings(columns, &names)) {
-        options.columns = (const char *const *)names.data;
+        options.columns = names.items;
         options.wants_every_field = wants_every_field;
         batches = batches_new(&options, &err);
     }
-    buffer_free(&names);
+    array_free(&names);
     if (batches && add_parts(batches, parts, &err))
         return enclose(batches);
     batches_free(batches);

@@ -47,15 +47,14 @@ PyObject *bridge_return(bool ok, struct buffer *text, const struct error *err)
     return result;
 }
 
-bool bridge_strings(PyObject *tuple, struct buffer *strings)
+bool bridge_strings(PyObject *tuple, struct strings *strings)
 {
     const char *text = NULL;
     for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); i++) {
         if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &text))
             return false;
-        buffer_append(strings, &text, sizeof text);
+        array_push(strings, text);
     }
-    text = NULL;
-    buffer_append(strings, &text, sizeof text);
+    array_push(strings, NULL);
     return !PyErr_Occurred() && (!strings->failed || PyErr_NoMemory());
 }

@@ -4,6 +4,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
+#include "base/array.h"
 #include "trace/reader.h"
 
 /* Each ends with an empty entry. */
@@ -27,6 +28,8 @@ PyObject *bridge_raise(const struct error *err);
 /* The result of a call that filled `text`: a str, or if it failed NULL. Frees the buffer. */
 PyObject *bridge_return(bool ok, struct buffer *text, const struct error *err);
 
-/* Fills `strings` with a char * for each item of a tuple of str, and a NULL. They are the items'
+ARRAY_TYPE(strings, const char *);
+
+/* Fills `strings` with each item of a tuple of str, and a NULL. They are the items'
    own bytes. */
-bool bridge_strings(PyObject *tuple, struct buffer *strings);
+bool bridge_strings(PyObject *tuple, struct strings *strings);

@@ -64,7 +64,7 @@ static PyObject *filter_fields(PyObject *module, PyObject *capsule)
     if (!filter)
         return NULL;
     struct buffer json = {0};
-    for (size_t i = 0; i < filter_clause_count(filter); i++) {
+    for (size_t i = 0; i < filter->clauses.count; i++) {
         buffer_putc(&json, i > 0 ? ',' : '[');
         value_append_string(filter_clause_field(filter, i), &json);
     }
@@ -141,25 +141,25 @@ static PyObject *format_records(PyObject *module, PyObject *args)
     const char *records, *format;
     PyObject *columns;
     int has_header;
-    struct buffer names = {0};
-    struct buffer spans = {0};
+    struct strings names = {0};
+    struct column_names spans = {0};
     PyObject *text = NULL;
     if (PyArg_ParseTuple(args, "ysO!p", &records, &format, &PyTuple_Type, &columns, &has_header) &&
         bridge_strings(columns, &names)) {
-        for (const char **name = (const char **)names.data; *name; name++)
-            buffer_append(&spans, &(struct span){*name, strlen(*name)}, sizeof(struct span));
+        for (const char **name = names.items; *name; name++)
+            array_push(&spans, span_of(*name));
         struct listing_style style = {
             .format = strcmp(format, "csv") == 0    ? LISTING_CSV
                       : strcmp(format, "json") == 0 ? LISTING_JSON
                                                     : LISTING_TABLE,
-            .columns = (const struct span *)spans.data,
-            .column_count = spans.size / sizeof(struct span),
+            .columns = spans.items,
+            .column_count = spans.count,
             .no_header = !has_header,
         };
         text = spans.failed ? PyErr_NoMemory() : lay_out(records, &style);
     }
-    buffer_free(&names);
-    buffer_free(&spans);
+    array_free(&names);
+    array_free(&spans);
     return text;
 }
 

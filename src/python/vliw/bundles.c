@@ -47,7 +47,7 @@ static void expect(struct vliw_builder *builder, PyObject *value_trace, PyObject
 static bool read_keys(struct vliw_builder *builder, enum vliw_opcode opcode, PyObject *keys,
                       PyObject *value_trace, int64_t *first_expectation)
 {
-    *first_expectation = (int64_t)vliw_expectation_count(builder->program);
+    *first_expectation = (int64_t)builder->program->expectations.count;
     if (opcode == VLIW_OP_COMPARE) {
         expect(builder, value_trace, keys);
         return true;

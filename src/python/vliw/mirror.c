@@ -121,9 +121,9 @@ static bool store_state(const struct vliw_core *core, PyObject *target)
 bool mirror_store_control(const struct vliw_core *core, PyObject *target)
 {
     PyObject *list = PyObject_GetAttrString(target, "trace_buf");
-    const uint32_t *words = (const uint32_t *)core->trace_buf.data;
+    const uint32_t *words = core->trace_buf.items;
     bool ok = list != NULL;
-    for (size_t i = 0; ok && i < core->trace_buf.size / sizeof *words; i++)
+    for (size_t i = 0; ok && i < core->trace_buf.count; i++)
         ok = succeeded(PyObject_CallMethod(list, "append", "I", words[i]));
     return succeeded(list) && ok && set_count(target, "pc", core->pc) && store_state(core, target);
 }

@@ -221,8 +221,8 @@ static PyObject *step_once(struct session *session, struct write_log *log)
     struct vliw_machine *machine = &session->machine;
     if (!build_on_demand(session, 0))
         return NULL;
-    for (size_t i = 0; i < vliw_bundle_at(&session->program, 0)->slot_count; i++) {
-        const struct vliw_slot *slot = vliw_slot_at(&session->program, i);
+    for (size_t i = 0; i < session->program.bundles.items[0].slot_count; i++) {
+        const struct vliw_slot *slot = &session->program.slots.items[i];
         if (slot->opcode != VLIW_OP_MALFORMED && !load_for_slot(session, slot))
             return NULL;
     }

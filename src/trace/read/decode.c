@@ -345,11 +345,11 @@ static void decode_launch(struct decoder *decoder, struct metadata *metadata)
     struct span frames = get_inside(decoder, "cpu_callstack", '[');
     for (struct span item; value_next_item(&frames, &item);) {
         const char *frame = keep_text(metadata, item);
-        buffer_append(&metadata->frames, &frame, sizeof frame);
+        array_push(&metadata->frames, frame);
     }
     launch->callstack = (struct trace_callstack){
-        .frames = (const char *const *)metadata->frames.data,
-        .count = metadata->frames.size / sizeof(const char *),
+        .frames = metadata->frames.items,
+        .count = metadata->frames.count,
         .source = keep_text(metadata, fields_get(fields, "cpu_callstack_source")),
     };
 }
@@ -376,6 +376,6 @@ void metadata_free(struct metadata *metadata)
     free(metadata->instructions);
     free(metadata->sass_values);
     buffer_free(&metadata->strings);
-    buffer_free(&metadata->frames);
+    array_free(&metadata->frames);
     *metadata = (struct metadata){0};
 }

@@ -1,6 +1,7 @@
 /* From JSON fields to typed records and launches. A field that is absent gives 0. */
 #pragma once
 
+#include "base/array.h"
 #include "base/json/value.h"
 #include "trace/launch.h"
 
@@ -16,7 +17,7 @@ struct metadata {
     struct trace_instruction *instructions;
     struct span *sass_values; /* by opcode_id, as JSON */
     struct buffer strings;    /* never moves */
-    struct buffer frames;     /* const char * */
+    ARRAY(const char *) frames;
 };
 
 bool decode_metadata(struct fields fields, struct metadata *metadata, struct error *err);

@@ -2,6 +2,7 @@
  * and joins in the work rather than wait. */
 #include "trace/read/source.h"
 
+#include "base/array.h"
 #include "base/json/scan.h"
 #include "base/util.h"
 
@@ -26,8 +27,8 @@ struct block_line {
 
 struct block {
     _Alignas(64) struct buffer text; /* so that two threads share no cache line */
-    struct buffer lines;             /* struct block_line, for each that is not blank */
-    struct buffer fields;            /* struct field, line after line */
+    ARRAY(struct block_line) lines;  /* for each that is not blank */
+    ARRAY(struct field) fields;      /* line after line */
     uint32_t line_count;
     bool unterminated;
     bool failed;
@@ -68,19 +69,18 @@ static bool scan_block(struct block *block, bool (*screen)(struct fields fields)
         return false;
     const char *end = block->text.data + block->text.size;
     for (char *at = block->text.data; at < end;) {
-        struct block_line *line = (void *)buffer_reserve(&block->lines, sizeof *line);
-        struct field *fields =
-            (void *)buffer_reserve(&block->fields, SCAN_MAX_FIELDS * sizeof *fields);
-        if (!line || !fields)
+        if (!array_reserve(&block->lines, 1) || !array_reserve(&block->fields, SCAN_MAX_FIELDS))
             return false;
+        struct block_line *line = &block->lines.items[block->lines.count];
+        struct field *fields = &block->fields.items[block->fields.count];
 
         at = scan_line(at, fields, &line->scanned);
         line->number = ++block->line_count;
         line->passed_screen = screen && line->scanned.text.text &&
                               screen((struct fields){fields, line->scanned.field_count});
         if (line->scanned.text.text || line->scanned.fault.cause)
-            block->lines.size += sizeof *line;
-        block->fields.size += line->scanned.field_count * sizeof *fields;
+            block->lines.count++;
+        block->fields.count += line->scanned.field_count;
     }
     return true;
 }
@@ -102,7 +102,7 @@ static void work_or_wait(struct json_source *json)
     json->is_reading = true;
     pthread_mutex_unlock(&json->lock);
 
-    block->lines.size = block->fields.size = block->line_count = 0;
+    block->lines.count = block->fields.count = block->line_count = 0;
     block->failed =
         !json->supply.read(json->supply.context, &block->text, &block->unterminated, &block->err);
 
@@ -165,11 +165,11 @@ static void next_block(struct json_source *json)
         work_or_wait(json);
     pthread_mutex_unlock(&json->lock);
 
-    size_t count = block->lines.size / sizeof *json->next_line;
+    size_t count = block->lines.count;
     json->current = block;
-    json->next_line = (const struct block_line *)block->lines.data;
+    json->next_line = block->lines.items;
     json->lines_end = count > 0 ? json->next_line + count : json->next_line;
-    json->next_field = (const struct field *)block->fields.data;
+    json->next_field = block->fields.items;
 }
 
 static enum read_result json_next(struct source *source, struct source_entry *entry,
@@ -213,8 +213,8 @@ static void json_close(struct source *source)
 
     for (size_t i = 0; i < json->block_count; i++) {
         buffer_free(&json->blocks[i].text);
-        buffer_free(&json->blocks[i].lines);
-        buffer_free(&json->blocks[i].fields);
+        array_free(&json->blocks[i].lines);
+        array_free(&json->blocks[i].fields);
     }
     free(json);
 }
