@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "compare/schema_rules.h"
+#include "trace/schema_rules.h"
 
 enum column_kind {
     COLUMN_UNSIGNED,

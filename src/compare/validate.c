@@ -2,9 +2,9 @@
 
 #include "base/json/writer.h"
 #include "base/util.h"
-#include "compare/schema.h"
 #include "compare/warp_endings.h"
 #include "run/trace_files.h"
+#include "trace/schema.h"
 
 #include <inttypes.h>
 

@@ -12,7 +12,7 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 include_directories(BEFORE ${CMAKE_CURRENT_BINARY_DIR})
 add_library(example_probe OBJECT branch.c ${src}/base/modes.c ${src}/config/config.c
                                  ${src}/probes/table.c)
-add_library(example_probe_records OBJECT ${src}/compare/schema_rules.c ${src}/query/digest.c
+add_library(example_probe_records OBJECT ${src}/trace/schema_rules.c ${src}/query/digest.c
             ${src}/query/filter.c ${src}/trace/ndjson_encoder.c ${src}/trace/wire_check.c)
 
 function(link_with_probe target original)

@@ -1,8 +1,8 @@
-#include "compare/schema.h"
+#include "trace/schema.h"
 
 #include "base/util.h"
-#include "compare/schema_rules.h"
 #include "trace/reader.h"
+#include "trace/schema_rules.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

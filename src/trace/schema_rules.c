@@ -1,4 +1,4 @@
-#include "compare/schema_rules.h"
+#include "trace/schema_rules.h"
 
 #include "trace/names.h"
 #include "trace/record.h"
@@ -8,7 +8,7 @@
 /* clang-format off */
 #define REQUIRED(name, rule) {{name, sizeof(name) - 1}, &(rule), true}
 #define OPTIONAL(name, rule) {{name, sizeof(name) - 1}, &(rule), false}
-#define ARRAY(rule, min, max) {SHAPE_ARRAY, .item = &(rule), .min_items = (min), .max_items = (max)}
+#define LIST(rule, min, max) {SHAPE_ARRAY, .item = &(rule), .min_items = (min), .max_items = (max)}
 #define CHOICE(...) {SHAPE_CHOICE, .choices = (const char *const[]){__VA_ARGS__, NULL}}
 #define OBJECT(list) {SHAPE_OBJECT, .members = (list)}
 /* clang-format on */
@@ -24,16 +24,16 @@ static const struct rule boolean = {.shape = SHAPE_BOOLEAN};
 static const struct rule string = {.shape = SHAPE_STRING};
 static const struct rule name = {.shape = SHAPE_NAME};
 static const struct rule name_or_null = {SHAPE_NAME, .may_be_null = true};
-static const struct rule strings = ARRAY(string, 0, INT_MAX);
+static const struct rule strings = LIST(string, 0, INT_MAX);
 
-static const struct rule triple = ARRAY(u32, 3, 3);
-static const struct rule lanes32 = ARRAY(u32, WARP_LANES, WARP_LANES);
-static const struct rule lanes64 = ARRAY(u64, WARP_LANES, WARP_LANES);
-static const struct rule registers = ARRAY(lanes32, 0, RECORD_MAX_REGISTERS);
-static const struct rule uniforms = ARRAY(u32, 0, RECORD_MAX_REGISTERS);
-static const struct rule register_numbers = ARRAY(u8, 0, RECORD_MAX_REGISTERS);
-static const struct rule lane_value = ARRAY(u32, 1, RECORD_MAX_VALUE_WORDS);
-static const struct rule lane_values = ARRAY(lane_value, WARP_LANES, WARP_LANES);
+static const struct rule triple = LIST(u32, 3, 3);
+static const struct rule lanes32 = LIST(u32, WARP_LANES, WARP_LANES);
+static const struct rule lanes64 = LIST(u64, WARP_LANES, WARP_LANES);
+static const struct rule registers = LIST(lanes32, 0, RECORD_MAX_REGISTERS);
+static const struct rule uniforms = LIST(u32, 0, RECORD_MAX_REGISTERS);
+static const struct rule register_numbers = LIST(u8, 0, RECORD_MAX_REGISTERS);
+static const struct rule lane_value = LIST(u32, 1, RECORD_MAX_VALUE_WORDS);
+static const struct rule lane_values = LIST(lane_value, WARP_LANES, WARP_LANES);
 static const struct rule ipoint = CHOICE("A", "B");
 static const struct rule attribution = {SHAPE_CHOICE, .choices = cluster_attribution_names};
 
@@ -79,7 +79,7 @@ static const struct member value_record[] = {
     {.rule = NULL},
 };
 
-static const struct rule dimensions = ARRAY(u64, 0, TMA_MAX_RANK);
+static const struct rule dimensions = LIST(u64, 0, TMA_MAX_RANK);
 static const struct member tiled_members[] = {
     OPTIONAL("rank", u32),
     OPTIONAL("global_address", hex64),
@@ -99,7 +99,7 @@ static const struct member tiled_members[] = {
 };
 static const struct rule tiled = OBJECT(tiled_members);
 
-static const struct rule coordinates = ARRAY(i32, 0, TMA_MAX_RANK);
+static const struct rule coordinates = LIST(i32, 0, TMA_MAX_RANK);
 static const struct member tensor_members[] = {
     OPTIONAL("dim", u32),
     OPTIONAL("mode", string),
@@ -142,7 +142,7 @@ static const struct member transfer_members[] = {
 };
 static const struct rule transfer = OBJECT(transfer_members);
 
-static const struct rule descriptor = ARRAY(word64, TMA_DESCRIPTOR_WORDS, TMA_DESCRIPTOR_WORDS);
+static const struct rule descriptor = LIST(word64, TMA_DESCRIPTOR_WORDS, TMA_DESCRIPTOR_WORDS);
 static const struct member tma_record[] = {
     RECORD_MEMBERS,
     OPTIONAL("desc_addr", hex64),
@@ -158,7 +158,7 @@ static const struct member time_record[] = {
     {.rule = NULL},
 };
 
-static const struct rule all_register_numbers = ARRAY(u8, 0, INT_MAX);
+static const struct rule all_register_numbers = LIST(u8, 0, INT_MAX);
 static const struct member instruction_members[] = {
     REQUIRED("sass", string),
     OPTIONAL("binary", string),
@@ -171,7 +171,7 @@ static const struct rule instructions = {SHAPE_NUMBERED, .item = &instruction};
 
 static const struct rule cluster_source = {SHAPE_CHOICE, .choices = cluster_source_names};
 static const struct rule mode = {SHAPE_CHOICE, .choices = mode_names};
-static const struct rule modes = ARRAY(mode, 0, INT_MAX);
+static const struct rule modes = LIST(mode, 0, INT_MAX);
 static const struct rule category = {SHAPE_CHOICE, .choices = category_names};
 static const struct rule categories = {
     SHAPE_ARRAY,
