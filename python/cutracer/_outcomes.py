@@ -106,8 +106,8 @@ def outcome_of(launch: Launch) -> Outcome:
     assert launch.rank is not None
     paths = json.loads(_traces.fingerprint(readable(launch.path)))
     cause = launch.logged.get("incomplete") or paths["incomplete"]
-    is_vouched_for = launch.logged or launch.head["format"] == "native"
-    if not cause and not is_vouched_for and _has_running_warps(launch):
+    has_stated_ending = launch.logged or launch.head["format"] == "native"
+    if not cause and not has_stated_ending and _has_running_warps(launch):
         cause = _UNFINISHED
     # The tracer wrote it whole, so it was damaged later.
     was_damaged = cause and launch.logged and not launch.logged.get("incomplete")

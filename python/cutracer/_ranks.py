@@ -40,12 +40,14 @@ def _match_up(outcomes: Iterable[Outcome]) -> list[list[Outcome]]:
     return [sorted(group, key=lambda it: it.rank) for group in matched.values()]
 
 
-def _camps(outcomes: Iterable[Outcome], key: Callable[[Outcome], Hashable]) -> list[list[Outcome]]:
+def _group_by(
+    outcomes: Iterable[Outcome], key: Callable[[Outcome], Hashable]
+) -> list[list[Outcome]]:
     """Those that agree, the most numerous first."""
-    camps = defaultdict(list)
+    groups = defaultdict(list)
     for outcome in outcomes:
-        camps[key(outcome)].append(outcome)
-    return sorted(camps.values(), key=len, reverse=True)
+        groups[key(outcome)].append(outcome)
+    return sorted(groups.values(), key=len, reverse=True)
 
 
 def _shape(outcome: Outcome) -> str:
@@ -70,13 +72,13 @@ def _stop(outcome: Outcome, unlike: tuple[int, ...]) -> Departure:
     return replace(departure, detail=f"Cause: {outcome.cause}")
 
 
-def _predicament(outcome: Outcome) -> Hashable:
+def _stopping_point(outcome: Outcome) -> Hashable:
     places = (stop.place.pc for stop in outcome.stops if stop.place and stop.is_settled)
     return outcome.state, frozenset(places)
 
 
-class _Jury:
-    """Hears the launches in order. A rank that has stopped has no say in later ones."""
+class _Comparison:
+    """Takes the launches in order. A rank that has stopped is left out of later ones."""
 
     def __init__(self, ranks: Collection[int]) -> None:
         self.report = RankReport(sorted(ranks))
@@ -85,7 +87,7 @@ class _Jury:
         # A departure whose place is yet to be found: its list and position, and the two traces.
         self._to_locate: list[tuple[list[Departure], int, tuple[Launch, Launch]]] = []
 
-    def hear(self, matched: list[Outcome]) -> None:
+    def add_launch(self, matched: list[Outcome]) -> None:
         outcomes = [outcome for outcome in matched if outcome.rank in self._running]
         stopped = [outcome for outcome in outcomes if outcome.has_stopped]
         if not outcomes:
@@ -96,9 +98,9 @@ class _Jury:
             for outcome in outcomes
             if outcome.state == "unknown"
         ]
-        self._judge_presence(outcomes, stopped)
-        self._judge_stops(outcomes, stopped)
-        self._judge_paths([outcome for outcome in outcomes if outcome.fingerprint is not None])
+        self._compare_presence(outcomes, stopped)
+        self._compare_stops(outcomes, stopped)
+        self._compare_paths([outcome for outcome in outcomes if outcome.fingerprint is not None])
         self._running.difference_update(_ranks_of(stopped))
 
     def _add(
@@ -114,7 +116,7 @@ class _Jury:
             self._to_locate.append((listed, len(listed), (traces[0].launch, traces[1].launch)))
         listed.append(departure)
 
-    def _judge_presence(self, outcomes: list[Outcome], stopped: list[Outcome]) -> None:
+    def _compare_presence(self, outcomes: list[Outcome], stopped: list[Outcome]) -> None:
         present = _ranks_of(outcomes)
         absent = tuple(sorted(self._running.difference(present)))
         if len(present) >= len(absent):
@@ -127,44 +129,44 @@ class _Jury:
                 if not outcome.has_stopped:
                     self._add(_departure(outcome, "extra", absent))
 
-    def _judge_stops(self, outcomes: list[Outcome], stopped: list[Outcome]) -> None:
+    def _compare_stops(self, outcomes: list[Outcome], stopped: list[Outcome]) -> None:
         """When one rank fails, the others come to wait for it, all at the same place."""
-        for camp in _camps(stopped, _predicament):
-            ranks = _ranks_of(camp)
-            if camp[0].state == "stuck" and 2 * len(camp) > len(self._running):
-                self.report.waiting += [_stop(outcome, ()) for outcome in camp]
+        for group in _group_by(stopped, _stopping_point):
+            ranks = _ranks_of(group)
+            if group[0].state == "stuck" and 2 * len(group) > len(self._running):
+                self.report.waiting += [_stop(outcome, ()) for outcome in group]
                 for outcome in outcomes:
                     if outcome.state == "finished":
                         self._add(_departure(outcome, "finished", ranks))
             else:
                 others = tuple(sorted(set(_ranks_of(outcomes)).difference(ranks)))
-                for outcome in camp:
+                for outcome in group:
                     self._add(_stop(outcome, others))
 
-    def _judge_paths(self, finished: list[Outcome]) -> None:
-        camps = _camps(finished, lambda it: (_shape(it), it.fingerprint))
-        if len(camps) < 2:
+    def _compare_paths(self, finished: list[Outcome]) -> None:
+        groups = _group_by(finished, lambda it: (_shape(it), it.fingerprint))
+        if len(groups) < 2:
             return
-        usual, unlike = camps[0][0], _ranks_of(camps[0])
+        usual, unlike = groups[0][0], _ranks_of(groups[0])
         is_split = 2 * len(unlike) <= len(finished)
-        for outcome in sorted((it for camp in camps[1:] for it in camp), key=lambda it: it.rank):
+        for outcome in sorted((it for group in groups[1:] for it in group), key=lambda it: it.rank):
             if _shape(outcome) == _shape(usual):
                 self._add(_departure(outcome, "path", unlike), is_split, (outcome, usual))
             else:
                 detail = f"It had {_shape(outcome)}; they had {_shape(usual)}"
                 self._add(replace(_departure(outcome, "shape", unlike), detail=detail), is_split)
 
-    def conclude(self, mapper: Mapper) -> RankReport:
-        partings = mapper(first_difference, [traces for _, _, traces in self._to_locate])
-        for (listed, position, _), parting in zip(self._to_locate, partings, strict=True):
+    def finish(self, mapper: Mapper) -> RankReport:
+        divergences = mapper(first_difference, [traces for _, _, traces in self._to_locate])
+        for (listed, position, _), divergence in zip(self._to_locate, divergences, strict=True):
             listed[position] = replace(
                 listed[position],
-                detail=f"Warps that differ: {parting.get('differing_warps')}",
-                warp=parting.get("warp"),
-                lane=parting.get("lane"),
-                instruction=Place.of(parting.get("instruction")),
-                expected=Place.of(parting.get("expected")),
-                after=Place.of(parting.get("after")),
+                detail=f"Warps that differ: {divergence.get('differing_warps')}",
+                warp=divergence.get("warp"),
+                lane=divergence.get("lane"),
+                instruction=Place.of(divergence.get("instruction")),
+                expected=Place.of(divergence.get("expected")),
+                after=Place.of(divergence.get("after")),
             )
         if not self.report.departures:
             self.report.departures, self.report.waiting = self.report.waiting, []
@@ -188,7 +190,7 @@ def compare(folder: StrPath, wanted: Filter, mapper: Mapper) -> RankReport:
     if not outcomes:
         raise TraceError(f"{folder}: there is no launch to compare")
 
-    jury = _Jury(ranks)
+    comparison = _Comparison(ranks)
     for matched in _match_up(outcomes):
-        jury.hear(matched)
-    return jury.conclude(mapper)
+        comparison.add_launch(matched)
+    return comparison.finish(mapper)

@@ -20,7 +20,7 @@ enum {
 };
 
 /* How one column is filled. */
-struct feed {
+struct column_input {
     struct column *column;
     struct column_source source;
     const struct record_field *field;
@@ -30,13 +30,13 @@ struct feed {
 
 struct table {
     struct column rows;
-    struct feed *feeds; /* of the fields, and then of the labels */
+    struct column_input *inputs; /* of the fields, and then of the labels */
     size_t field_count;
     bool has_source_fields;
     size_t bytes;
 
-    struct dictionary by_name;         /* struct feed *, or NULL for a name that was warned of */
-    struct feed *recent[RECENT_NAMES]; /* by a hash that is quicker than the dictionary's */
+    struct dictionary by_name; /* struct column_input *, or NULL for a name that was warned of */
+    struct column_input *recent[RECENT_NAMES]; /* by a hash that is quicker than the dictionary's */
 
     const struct trace_reader_options *warns;
     unsigned warning_count;
@@ -46,21 +46,22 @@ struct table {
 static bool add_column(struct table *table, const char *name, size_t number, size_t *label_count,
                        struct error *err)
 {
-    struct feed feed = {&table->rows.children[number], .is_sass = strcmp(name, "sass") == 0};
+    struct column_input input = {&table->rows.children[number],
+                                 .is_sass = strcmp(name, "sass") == 0};
     if (dictionary_find(&table->by_name, span_of(name)))
         return fail(err, "the column '%s' is named twice", name);
-    if (!catalogue_init_column(feed.column, name, &feed.source, err))
+    if (!catalogue_init_column(input.column, name, &input.source, err))
         return false;
-    feed.field = record_field_find(feed.column->name);
-    table->has_source_fields |= is_source_field(feed.column->name);
+    input.field = record_field_find(input.column->name);
+    table->has_source_fields |= is_source_field(input.column->name);
 
-    struct feed **known = dictionary_add(&table->by_name, feed.column->name);
+    struct column_input **known = dictionary_add(&table->by_name, input.column->name);
     if (!known)
         return fail_memory(err);
     size_t slot =
-        feed.source.is_label ? table->rows.child_count - ++*label_count : table->field_count++;
-    table->feeds[slot] = feed;
-    *known = feed.source.is_label ? NULL : &table->feeds[slot];
+        input.source.is_label ? table->rows.child_count - ++*label_count : table->field_count++;
+    table->inputs[slot] = input;
+    *known = input.source.is_label ? NULL : &table->inputs[slot];
     return true;
 }
 
@@ -71,10 +72,10 @@ struct table *table_new(const char *const *names, const struct trace_reader_opti
     while (names[count])
         count++;
     struct table *table = calloc(1, sizeof *table);
-    bool ok = table && (table->feeds = calloc(count + 1, sizeof *table->feeds)) &&
+    bool ok = table && (table->inputs = calloc(count + 1, sizeof *table->inputs)) &&
               column_init(&table->rows, span_of(""), COLUMN_STRUCT, count);
     if (ok) {
-        table->by_name.item_size = sizeof(struct feed *);
+        table->by_name.item_size = sizeof(struct column_input *);
         table->warns = warns;
     } else {
         error_set(err, "out of memory");
@@ -94,7 +95,7 @@ void table_free(struct table *table)
     column_free(&table->rows);
     dictionary_free(&table->by_name);
     array_free(&table->texts);
-    free(table->feeds);
+    free(table->inputs);
     free(table);
 }
 
@@ -116,10 +117,10 @@ static bool add_value(struct table *table, struct column *column, struct span va
                 value.size > SHOWN_BYTES ? "..." : "");
 }
 
-static struct feed *find_feed(struct table *table, struct span name,
-                              const struct trace_reader *reader)
+static struct column_input *find_input(struct table *table, struct span name,
+                                       const struct trace_reader *reader)
 {
-    struct feed **known = dictionary_find(&table->by_name, name);
+    struct column_input **known = dictionary_find(&table->by_name, name);
     if (!known && table->warns && table->warning_count < MAX_WARNINGS) {
         table->warning_count++;
         dictionary_add(&table->by_name, name);
@@ -141,18 +142,19 @@ static bool add_line(struct table *table, struct trace_reader *reader, struct so
     struct fields fields = trace_reader_fields(reader);
     for (size_t i = 0; i < fields.count; i++) {
         struct span name = fields.items[i].name;
-        struct feed **feed = &table->recent[quick_hash(name) % RECENT_NAMES];
-        if (!*feed || !span_equal((*feed)->column->name, name))
-            *feed = find_feed(table, name, reader);
-        if (*feed)
-            (*feed)->value = fields.items[i].value;
+        struct column_input **input = &table->recent[quick_hash(name) % RECENT_NAMES];
+        if (!*input || !span_equal((*input)->column->name, name))
+            *input = find_input(table, name, reader);
+        if (*input)
+            (*input)->value = fields.items[i].value;
     }
-    for (struct feed *feed = table->feeds; feed < table->feeds + table->field_count; feed++) {
-        if (table->has_source_fields && is_source_field(feed->column->name))
-            feed->value = source_fields_get(source, reader, feed->column->name);
-        if (!add_value(table, feed->column, feed->value, err))
+    for (struct column_input *input = table->inputs; input < table->inputs + table->field_count;
+         input++) {
+        if (table->has_source_fields && is_source_field(input->column->name))
+            input->value = source_fields_get(source, reader, input->column->name);
+        if (!add_value(table, input->column, input->value, err))
             return false;
-        feed->value = (struct span){0};
+        input->value = (struct span){0};
     }
     return true;
 }
@@ -176,14 +178,15 @@ static bool add_record(struct table *table, struct trace_reader *reader,
 {
     uint32_t mode = BIT(record->type);
     table->bytes += mode & VALUE_MODES ? BYTES_OF_VALUES : 0;
-    for (struct feed *feed = table->feeds; feed < table->feeds + table->field_count; feed++) {
-        struct column *column = feed->column;
+    for (struct column_input *input = table->inputs; input < table->inputs + table->field_count;
+         input++) {
+        struct column *column = input->column;
         struct span sass;
-        if (!(feed->source.modes & mode)) {
+        if (!(input->source.modes & mode)) {
             column_add_null(column);
-        } else if (feed->field) {
-            column_add_field(column, feed->field, record);
-        } else if (feed->is_sass && (sass = fit_sass(table, reader, record->opcode_id)).text) {
+        } else if (input->field) {
+            column_add_field(column, input->field, record);
+        } else if (input->is_sass && (sass = fit_sass(table, reader, record->opcode_id)).text) {
             column_add_text(column, sass);
             table->bytes += sass.size;
         } else if (!add_value(table, column, source_fields_get(source, reader, column->name),
@@ -238,7 +241,7 @@ bool table_export(struct table *table, struct span labels, struct ArrowArray *ba
                   struct error *err)
 {
     for (size_t i = table->field_count; i < table->rows.child_count; i++) {
-        struct column *column = table->feeds[i].column;
+        struct column *column = table->inputs[i].column;
         if (!fill_label(table, column, value_member(labels, column->name), err))
             return false;
     }

@@ -25,7 +25,7 @@ static size_t guard_count;
 
 void draft_guard_target(const char *target)
 {
-    /* It stays open, so that no later file gets its inode. */
+    /* The target stays open, so that no later file gets its inode. */
     int fd = guard_count < MAX_GUARDS ? open(target, O_PATH | O_CLOEXEC) : -1;
     if (fd >= 0 && fstat(fd, &guards[guard_count].file) == 0)
         guard_count++;

@@ -13,7 +13,7 @@ static bool is_regular_file(const char *path)
     return !path_is_standard(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-/* That comparison reads each file twice, so pipes are compared warp by warp. */
+/* compare_formats reads each file twice, so pipes are compared warp by warp. */
 static bool is_text_against_json(const struct arguments *args,
                                  struct trace_reader *const readers[2])
 {

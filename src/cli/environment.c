@@ -142,11 +142,11 @@ void environment_clear_earlier_run(bool says_where)
 
     struct job job = job_of_this_process();
     struct buffer name = {0};
-    struct folder_turn turn;
+    struct run_lock run_lock;
     struct error err;
-    folder_turn_take(&turn, folder);
+    run_lock_take(&run_lock, folder);
     bool ok = earlier_run_move_aside(folder, &job, &name, &err);
-    folder_turn_end(&turn);
+    run_lock_release(&run_lock);
     if (!ok)
         fprintf(stderr, "cutracer: WARNING: %s\n", err.message);
     else if (says_where && name.size > 0)

@@ -4,7 +4,7 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "config/probes.h"
-#include "run/filter_watch.h"
+#include "run/unmatched_filters.h"
 
 #include <json-c/json.h>
 #include <malloc.h>
@@ -70,19 +70,19 @@ static bool is_selected(const char *filters, const char *name)
 
 static void warn_of_unmatched(const struct cubin *cubin, const char *filters)
 {
-    struct filter_watch watch = {0};
-    filter_watch_add(&watch, filters);
+    struct unmatched_filters unmatched = {0};
+    unmatched_filters_add(&unmatched, filters);
     for (size_t i = 0; filters && i < cubin_function_count(cubin); i++) {
         const struct cubin_function *function = cubin_function_at(cubin, i);
         if (function->is_kernel)
-            filter_watch_see(&watch, span_of(function->name));
+            unmatched_filters_see(&unmatched, span_of(function->name));
     }
     struct error message;
-    for (size_t position = 0; filter_watch_next(&watch, &position, &message);) {
-        filter_watch_suggest(&watch, position, &message);
+    for (size_t position = 0; unmatched_filters_next(&unmatched, &position, &message);) {
+        unmatched_filters_suggest(&unmatched, position, &message);
         terminal_warn(message.message);
     }
-    filter_watch_free(&watch);
+    unmatched_filters_free(&unmatched);
 }
 
 static void rewrite_all(struct job *job, const char *filters, bool as_json)

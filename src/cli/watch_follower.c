@@ -1,4 +1,4 @@
-/* These run on the server's thread. */
+/* This file's functions run on the server's thread. */
 #include "cli/timeline.h"
 
 #include "cli/terminal.h"

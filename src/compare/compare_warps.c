@@ -169,7 +169,7 @@ static bool contents_differ(struct walk *walk, const struct record *a, const str
     return accesses_differ(out, &a->memory, &b->memory, a->type == MODE_MEM_VALUE, lanes);
 }
 
-/* If so, `finding` says how. */
+/* If the steps differ, `finding` says how. */
 static bool steps_differ(struct walk *walk, const struct step *left, const struct step *right)
 {
     struct buffer *out = &walk->finding;

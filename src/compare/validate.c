@@ -44,7 +44,7 @@ static void check_ending(const struct trace_reader *reader, const struct warp_en
 
 /* Reads on after the last error that is reported, so as to count the records. Fails only if memory
    runs out, which says nothing of the trace. */
-static bool check_entries(struct trace_reader *reader, bool is_vouched_for,
+static bool check_entries(struct trace_reader *reader, bool is_known_to_end,
                           const struct trace_reader_options *options, struct validation *result)
 {
     struct warp_endings endings = {0};
@@ -55,7 +55,7 @@ static bool check_entries(struct trace_reader *reader, bool is_vouched_for,
         struct error cause;
         step = trace_reader_next(reader, &cause);
         is_empty &= step == READ_END;
-        if (step == READ_ENTRY && !is_vouched_for)
+        if (step == READ_ENTRY && !is_known_to_end)
             warp_endings_add(&endings, reader);
         if (step == READ_ENTRY)
             check_entry(reader, result);

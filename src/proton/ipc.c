@@ -118,7 +118,7 @@ static bool append_pairs(const struct proton_trace *trace, const struct dictiona
                      "timestamp_ns,total_instruction_count,ipc\n");
     for (const struct proton_event *event = trace->events; event < trace->events + trace->count;
          event++) {
-        /* Its number would be that of another CTA's warp. */
+        /* Such an event would be counted for a warp of the next CTA. */
         if (event->local_warp >= launch->warps_per_cta)
             return fail(err,
                         "the Chrome trace has warp %" PRIu64 " in a CTA, but the logged launch "

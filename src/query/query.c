@@ -1,15 +1,15 @@
 #include "query/query.h"
 
-#include "query/field_watch.h"
 #include "query/selection.h"
 #include "query/source_fields.h"
+#include "query/unseen_fields.h"
 
 #include <stdlib.h>
 
 struct search {
     struct query *query;
     struct selection selection;
-    struct field_watch watch;
+    struct unseen_fields unseen;
     bool has_summary;
     struct warp_census census;
     struct field *chosen; /* room for the query's columns */
@@ -31,7 +31,7 @@ static bool wants_chunk(void *context, const struct native_span *bounds)
 {
     /* A name must not be called unknown because the records that have it were skipped. */
     struct search *search = context;
-    return field_watch_is_waiting(&search->watch) ||
+    return unseen_fields_remain(&search->unseen) ||
            filter_may_match(&search->query->filter, bounds);
 }
 
@@ -57,8 +57,8 @@ static bool visit(struct search *search, struct error *err)
         return true;
     if (trace_reader_kind(search->reader) == ENTRY_METADATA)
         source_fields_start_launch(&search->source);
-    if (field_watch_is_waiting(&search->watch))
-        field_watch_see(&search->watch, search->reader);
+    if (unseen_fields_remain(&search->unseen))
+        unseen_fields_see(&search->unseen, search->reader);
 
     bool matches = filter_matches(&query->filter, get_field, search);
     if (search->has_summary && !warp_census_add(&search->census, search->reader, matches, err))
@@ -108,20 +108,20 @@ static bool search_file(struct search *search, size_t number, struct error *err)
     return ok && (!lacked_memory || fail_memory(err));
 }
 
-static void watch_name(struct search *search, struct span name)
+static void expect_field(struct search *search, struct span name)
 {
     if (name.text && !span_is(name, QUERY_FILE_FIELD) && !is_source_field(name))
-        field_watch_add(&search->watch, name);
+        unseen_fields_add(&search->unseen, name);
 }
 
-static void watch_names(struct search *search)
+static void expect_fields(struct search *search)
 {
     const struct query *query = search->query;
     for (size_t i = 0; i < query->filter.clauses.count; i++)
-        watch_name(search, filter_clause_field(&query->filter, i));
+        expect_field(search, filter_clause_field(&query->filter, i));
     for (size_t i = 0; i < query->style.column_count; i++)
-        watch_name(search, query->style.columns[i]);
-    watch_name(search, query->group_by);
+        expect_field(search, query->style.columns[i]);
+    expect_field(search, query->group_by);
 }
 
 /* Warp ids of different launches have nothing to do with each other. */
@@ -141,7 +141,7 @@ static bool search_and_print(struct search *search, struct error *err)
             return false;
     }
     trace_files_warn(&query->files, &query->reading);
-    field_watch_report(&search->watch, !has_enough(search), &query->reading);
+    unseen_fields_report(&search->unseen, !has_enough(search), &query->reading);
 
     struct warp_summary summary;
     bool ok = warp_census_summarize(&search->census, &summary, err) &&
@@ -158,13 +158,13 @@ bool query_run(struct query *query, FILE *out, uint64_t *record_count, struct er
         .source.warn = query->reading.warn,
         .chosen = calloc(query->style.column_count + 1, sizeof *search.chosen),
     };
-    watch_names(&search);
+    expect_fields(&search);
     bool ok = selection_init(&search.selection, query, out, err) &&
               (search.chosen || fail_memory(err)) && search_and_print(&search, err);
     *record_count = search.selection.record_count;
 
     selection_free(&search.selection);
-    field_watch_free(&search.watch);
+    unseen_fields_free(&search.unseen);
     warp_census_free(&search.census);
     buffer_free(&search.file_name);
     source_fields_free(&search.source);

@@ -45,27 +45,27 @@ static bool is_file_at(int fd, const char *path)
     return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
 }
 
-void folder_turn_take(struct folder_turn *turn, const char *folder)
+void run_lock_take(struct run_lock *lock, const char *folder)
 {
-    *turn = (struct folder_turn){0};
-    buffer_printf(&turn->path, "%s.cutracer_lock", folder);
-    const char *path = buffer_string(&turn->path);
+    *lock = (struct run_lock){0};
+    buffer_printf(&lock->path, "%s.cutracer_lock", folder);
+    const char *path = buffer_string(&lock->path);
     /* The last holder removes the file, so one that was waited for may be gone. */
-    while ((turn->lock = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0 &&
-           TEMP_FAILURE_RETRY(flock(turn->lock, LOCK_EX)) == 0 && !is_file_at(turn->lock, path))
-        close(turn->lock);
+    while ((lock->fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0 &&
+           TEMP_FAILURE_RETRY(flock(lock->fd, LOCK_EX)) == 0 && !is_file_at(lock->fd, path))
+        close(lock->fd);
 }
 
-void folder_turn_end(struct folder_turn *turn)
+void run_lock_release(struct run_lock *lock)
 {
-    if (turn->lock >= 0) {
-        unlink(turn->path.data);
+    if (lock->fd >= 0) {
+        unlink(lock->path.data);
         /* Another thread may have forked, and its child has the file open too. */
-        flock(turn->lock, LOCK_UN);
-        close(turn->lock);
+        flock(lock->fd, LOCK_UN);
+        close(lock->fd);
     }
-    buffer_free(&turn->path);
-    turn->lock = -1;
+    buffer_free(&lock->path);
+    lock->fd = -1;
 }
 
 /* Where there are no locks, nothing is known to have ended. */

@@ -3,18 +3,18 @@
 
 #include "run/job.h"
 
-/* Processes take turns to look at an output folder and to settle in it. */
-struct folder_turn {
-    struct buffer path; /* of the lock file, which is there only during a turn */
-    int lock;
+/* Lets one process at a time examine an output folder and claim its place in it. */
+struct run_lock {
+    struct buffer path; /* of the lock file, which is there only while it is held */
+    int fd;
 };
 
-/* `folder` is empty or ends with a slash, here and below. Waits for the turn. Without locks, or
+/* `folder` is empty or ends with a slash, here and below. Waits for the lock. Without locks, or
    the right to write, it does nothing. */
-void folder_turn_take(struct folder_turn *turn, const char *folder);
-void folder_turn_end(struct folder_turn *turn);
+void run_lock_take(struct run_lock *lock, const char *folder);
+void run_lock_release(struct run_lock *lock);
 
-/* During a turn: if the files in the folder are not `job`'s, moves those of every run that has
+/* With the lock held: if the files in the folder are not `job`'s, moves those of every run that has
    ended to a new subfolder, and appends that one's name to `moved_to`. */
 bool earlier_run_move_aside(const char *folder, const struct job *job, struct buffer *moved_to,
                             struct error *err);

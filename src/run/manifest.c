@@ -39,14 +39,14 @@ void omissions_list(const struct omissions *omissions, struct messages *messages
     if (omissions->without_warps > 0 && omissions->without_warps == omissions->launches)
         messages_add(messages, "--ctas and --warps chose no warp");
     struct error unmatched;
-    for (size_t position = 0; filter_watch_next(&omissions->filters, &position, &unmatched);)
+    for (size_t position = 0; unmatched_filters_next(&omissions->filters, &position, &unmatched);)
         messages_add(messages, "%s that was traced", unmatched.message);
 }
 
 void omissions_free(struct omissions *omissions)
 {
     dictionary_free(&omissions->reasons);
-    filter_watch_free(&omissions->filters);
+    unmatched_filters_free(&omissions->filters);
 }
 
 /* NULL unless the field is a string. The caller frees it. */
@@ -89,7 +89,7 @@ static void note_omissions(const struct logged_launch *launch, const char *kerne
                            struct omissions *omissions)
 {
     const char *name = kernel ? kernel : "a kernel";
-    filter_watch_see(&omissions->filters, span_of(kernel ? kernel : ""));
+    unmatched_filters_see(&omissions->filters, span_of(kernel ? kernel : ""));
     omissions->launches++;
     omissions->unchecked_launches += launch->declined || launch->incomplete;
     omissions->without_warps += launch->lacks_chosen_warps;
@@ -150,7 +150,7 @@ static bool add_line(struct manifest *manifest, struct trace_reader *reader,
         return add_launch(manifest, reader, omissions);
     char *text = NULL;
     if (value_is_string(type, "process"))
-        filter_watch_add(&omissions->filters, text = copy_text(fields, "kernel_filters"));
+        unmatched_filters_add(&omissions->filters, text = copy_text(fields, "kernel_filters"));
     else if (value_is_string(type, "unchecked") && (text = copy_text(fields, "reason")))
         omissions_add(omissions, "%s", text);
     free(text);

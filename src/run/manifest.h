@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "base/messages.h"
-#include "run/filter_watch.h"
+#include "run/unmatched_filters.h"
 
 /* A line of the type `launch`. Any of its strings may be NULL. */
 struct logged_launch {
@@ -22,7 +22,7 @@ struct logged_launch {
 /* What was asked for and not checked, in any number of folders. Start from all zeros. */
 struct omissions {
     struct dictionary reasons; /* to how often */
-    struct filter_watch filters;
+    struct unmatched_filters filters;
     uint64_t launches;
     uint64_t unchecked_launches; /* of those, the ones that ran untraced or are incomplete */
     uint64_t without_warps;      /* and the ones that have none of the chosen warps */

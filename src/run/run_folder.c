@@ -41,7 +41,7 @@ static struct span key_of(const struct run_folder *folder, const char *name)
 }
 
 /* Higher for a trace that is more likely to hold all of its launch. */
-static int merit_of(const struct run_folder *folder, const char *name)
+static int preference_of(const struct run_folder *folder, const char *name)
 {
     enum {
         OF_SAME_BASE = 10,
@@ -71,7 +71,7 @@ static bool choose_traces(struct run_folder *folder)
         const char **best = dictionary_add(&folder->chosen, key_of(folder, name));
         if (!best)
             return false;
-        if (!*best || merit_of(folder, name) > merit_of(folder, *best))
+        if (!*best || preference_of(folder, name) > preference_of(folder, *best))
             *best = name;
     }
     return true;

@@ -44,14 +44,15 @@ static void give_back_wait(struct warp_timeline *timeline, const struct warp_pat
     }
 }
 
-static void borrow_timer(struct point *brief, const struct point *lender)
+static void copy_timer(struct point *brief, const struct point *from)
 {
-    brief->time.nanoseconds = lender->time.nanoseconds;
-    brief->time.sm = lender->time.sm;
+    brief->time.nanoseconds = from->time.nanoseconds;
+    brief->time.sm = from->time.sm;
 }
 
-/* Cycles are turned into time best over a short way, so a point after a long wait looks ahead. */
-static void lend_timer_back(struct warp_path *path, const struct point *next)
+/* Cycles convert to time best over a short distance, so a point after a long wait takes the timer
+ * of the next point. */
+static void copy_timer_back(struct warp_path *path, const struct point *next)
 {
     struct point *points = path->points.items;
     size_t first = path->points.count;
@@ -60,7 +61,7 @@ static void lend_timer_back(struct warp_path *path, const struct point *next)
     for (size_t i = first; i < path->points.count; i++) {
         uint32_t cycles = points[i].time.cycles;
         if (next->time.cycles - cycles < cycles - points[first - 1].time.cycles)
-            borrow_timer(&points[i], next);
+            copy_timer(&points[i], next);
     }
 }
 
@@ -71,11 +72,11 @@ static bool time_point(struct warp_timeline *timeline, struct warp_path *path, s
     point->runs = time->guard_mask != 0;
     point->is_brief = time->nanoseconds == 0 && path->points.count > 0;
     if (point->is_brief) {
-        borrow_timer(point, array_last(&path->points));
+        copy_timer(point, array_last(&path->points));
         return true;
     }
     give_back_wait(timeline, path, point);
-    lend_timer_back(path, point);
+    copy_timer_back(path, point);
     return clocks_add(&timeline->clocks, &point->time);
 }
 

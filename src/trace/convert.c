@@ -28,13 +28,13 @@ enum trace_format format_of_name(const char *path)
     return FORMAT_NONE;
 }
 
-static bool put(struct conversion *conversion, struct span line, const struct line_facts *facts,
+static bool put(struct conversion *conversion, struct span line, const struct line_info *info,
                 struct error *err)
 {
     if (conversion->line.failed || conversion->sass.failed)
         return fail_memory(err);
     if (conversion->writer)
-        return line_writer_put(conversion->writer, line.text, line.size, facts, err);
+        return line_writer_put(conversion->writer, line.text, line.size, info, err);
     fwrite(line.text, 1, line.size, stdout);
     if (conversion->format != FORMAT_TEXT)
         putchar('\n');
@@ -79,25 +79,25 @@ static struct span complete_text_record(struct conversion *conversion)
     return span_of_buffer(line);
 }
 
-static bool find_facts(struct trace_reader *reader, struct line_facts *facts)
+static bool find_info(struct trace_reader *reader, struct line_info *info)
 {
     uint64_t warp;
     int type = value_choice(trace_reader_field(reader, span_of("type")), mode_names);
     if (type < 0 || !value_unsigned(trace_reader_field(reader, span_of("warp")), UINT32_MAX, &warp))
         return false;
-    *facts = (struct line_facts){.type = (enum mode)type, .warp = (uint32_t)warp};
+    *info = (struct line_info){.type = (enum mode)type, .warp = (uint32_t)warp};
     return value_unsigned(trace_reader_field(reader, span_of("trace_index")), UINT64_MAX,
-                          &facts->trace_index);
+                          &info->trace_index);
 }
 
 static bool put_json_line(struct conversion *conversion, struct error *err)
 {
     struct trace_reader *reader = conversion->reader;
-    struct line_facts facts;
-    bool has_facts = conversion->format == FORMAT_NATIVE && find_facts(reader, &facts);
+    struct line_info info;
+    bool has_info = conversion->format == FORMAT_NATIVE && find_info(reader, &info);
     struct span line = trace_reader_format(reader) == FORMAT_TEXT ? complete_text_record(conversion)
                                                                   : trace_reader_line(reader);
-    return put(conversion, line, has_facts ? &facts : NULL, err);
+    return put(conversion, line, has_info ? &info : NULL, err);
 }
 
 static bool put_all(struct conversion *conversion, uint64_t *record_count, struct error *err)

@@ -56,26 +56,26 @@ static bool flush(struct line_writer *self, struct error *err)
     return trace_writer_append(writer, self->piece, err) == APPEND_DONE;
 }
 
-static void widen(struct native_span *span, const struct line_facts *facts)
+static void widen(struct native_span *span, const struct line_info *info)
 {
     span->record_count++;
-    span->types |= facts ? BIT(facts->type) : NATIVE_OTHER_LINES;
-    span->first_index = facts ? min_u64(span->first_index, facts->trace_index) : 0;
-    span->last_index = facts ? max_u64(span->last_index, facts->trace_index) : UINT64_MAX;
-    span->first_warp = facts ? (uint32_t)min_u64(span->first_warp, facts->warp) : 0;
-    span->last_warp = facts ? (uint32_t)max_u64(span->last_warp, facts->warp) : UINT32_MAX;
+    span->types |= info ? BIT(info->type) : NATIVE_OTHER_LINES;
+    span->first_index = info ? min_u64(span->first_index, info->trace_index) : 0;
+    span->last_index = info ? max_u64(span->last_index, info->trace_index) : UINT64_MAX;
+    span->first_warp = info ? (uint32_t)min_u64(span->first_warp, info->warp) : 0;
+    span->last_warp = info ? (uint32_t)max_u64(span->last_warp, info->warp) : UINT32_MAX;
 }
 
 bool line_writer_put(struct line_writer *self, const char *line, size_t length,
-                     const struct line_facts *facts, struct error *err)
+                     const struct line_info *info, struct error *err)
 {
     buffer_append(&self->lines, line, length);
     if (length == 0 || line[length - 1] != '\n')
         buffer_putc(&self->lines, '\n');
-    widen(&self->span, facts);
+    widen(&self->span, info);
 
     /* The metadata goes by itself, so that the first records can be skipped like any others. */
-    bool is_metadata = !self->has_started && !facts;
+    bool is_metadata = !self->has_started && !info;
     self->has_started = true;
     if (is_metadata || self->lines.failed || self->lines.size >= PACKED_PART_BYTES)
         return flush(self, err);

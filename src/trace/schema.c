@@ -263,7 +263,7 @@ static void check_line(struct check *check, struct fields fields)
         present |= check_field(check, NULL, type->members, fields.items[i]);
     check_required(check, NULL, type->members, present);
 
-    /* These rely on each field being sound by itself. */
+    /* The checks across fields assume that each field is sound by itself. */
     if (check->fault_count == 0) {
         check_same_length(check, fields, "regs", "regs_indices");
         check_same_length(check, fields, "uregs", "uregs_indices");

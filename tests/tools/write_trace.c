@@ -48,7 +48,7 @@ static bool put_line(struct line_writer *writer, const char *line, struct error 
 {
     json_object *fields = json_tokener_parse(line);
     const char *type = json_object_get_string(json_object_object_get(fields, "type"));
-    struct line_facts facts = {
+    struct line_info facts = {
         .type = position_of(mode_names, type),
         .warp = json_object_get_uint64(json_object_object_get(fields, "warp")),
         .trace_index = json_object_get_uint64(json_object_object_get(fields, "trace_index")),

@@ -310,8 +310,8 @@ static void lines_come_back_as_they_were(void **state)
     struct line_writer *writer =
         line_writer_open(file.path, &(struct trace_writer_options){.format = FORMAT_NATIVE}, &err);
     assert_true(line_writer_put(writer, "{}\n", 3, NULL, &err));
-    assert_true(line_writer_put(writer, "[1]", 3, &(struct line_facts){MODE_REG, 9, 70}, &err));
-    assert_true(line_writer_put(writer, "[2]", 3, &(struct line_facts){MODE_TMA, 4, 50}, &err));
+    assert_true(line_writer_put(writer, "[1]", 3, &(struct line_info){MODE_REG, 9, 70}, &err));
+    assert_true(line_writer_put(writer, "[2]", 3, &(struct line_info){MODE_TMA, 4, 50}, &err));
     assert_true(line_writer_close(writer, "cut", &err));
 
     size_t count;

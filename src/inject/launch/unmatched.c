@@ -3,14 +3,14 @@
 #include "inject/output/journal.h"
 #include "inject/process/log.h"
 #include "inject/process/session.h"
-#include "run/filter_watch.h"
+#include "run/unmatched_filters.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 
-static pthread_mutex_t watch_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct filter_watch watch;
+static pthread_mutex_t unmatched_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct unmatched_filters unmatched;
 static atomic_bool have_all_matched;
 
 static _Atomic uint64_t launches;
@@ -22,17 +22,17 @@ void unmatched_see_kernel(const char *mangled_name)
 {
     if (have_all_matched || !config_rewrites(session_config()))
         return;
-    pthread_mutex_lock(&watch_lock);
-    size_t known = watch.kernels.count;
+    pthread_mutex_lock(&unmatched_lock);
+    size_t known = unmatched.kernels.count;
     if (known == 0)
-        filter_watch_add(&watch, session_config()->kernel_filters);
-    filter_watch_see(&watch, span_of(mangled_name));
+        unmatched_filters_add(&unmatched, session_config()->kernel_filters);
+    unmatched_filters_see(&unmatched, span_of(mangled_name));
     struct error unused;
-    if (watch.kernels.count > known && !have_all_matched) {
-        have_all_matched = !filter_watch_next(&watch, &(size_t){0}, &unused);
+    if (unmatched.kernels.count > known && !have_all_matched) {
+        have_all_matched = !unmatched_filters_next(&unmatched, &(size_t){0}, &unused);
         journal_kernel_name(have_all_matched ? NULL : mangled_name);
     }
-    pthread_mutex_unlock(&watch_lock);
+    pthread_mutex_unlock(&unmatched_lock);
 }
 
 void unmatched_see_launch(const struct trace_launch *launch, bool is_admitted, bool is_selected)
@@ -49,16 +49,16 @@ void unmatched_see_launch(const struct trace_launch *launch, bool is_admitted, b
 
 static void report_filters(void)
 {
-    pthread_mutex_lock(&watch_lock);
-    filter_watch_add(&watch, session_config()->kernel_filters);
+    pthread_mutex_lock(&unmatched_lock);
+    unmatched_filters_add(&unmatched, session_config()->kernel_filters);
     struct error message;
-    for (size_t position = 0; filter_watch_next(&watch, &position, &message);) {
-        filter_watch_suggest(&watch, position, &message);
+    for (size_t position = 0; unmatched_filters_next(&unmatched, &position, &message);) {
+        unmatched_filters_suggest(&unmatched, position, &message);
         log_warning("%s%s", message.message,
-                    watch.kernels.count > 0 ? "" : "; this process launched none");
+                    unmatched.kernels.count > 0 ? "" : "; this process launched none");
     }
     journal_kernel_name(NULL);
-    pthread_mutex_unlock(&watch_lock);
+    pthread_mutex_unlock(&unmatched_lock);
 }
 
 void unmatched_report(void)
@@ -82,6 +82,6 @@ void unmatched_report_for(struct span mangled_names)
     if (mangled_names.size == 0)
         return;
     for (struct span name; span_take_item(&mangled_names, '\0', &name) && name.size > 0;)
-        filter_watch_see(&watch, name);
+        unmatched_filters_see(&unmatched, name);
     report_filters();
 }

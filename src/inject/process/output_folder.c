@@ -83,7 +83,7 @@ static void clear_earlier_run(struct output_folder *folder)
 {
     buffer_puts(&folder->run, buffer_string(&folder->absolute));
     const char *run = buffer_string(&folder->run);
-    folder_turn_take(&folder->turn, run);
+    run_lock_take(&folder->run_lock, run);
     struct buffer name = {0};
     if (earlier_run_move_aside(run, &folder->job, &name, &folder->not_moved) && name.size > 0)
         error_set(&folder->moved, EARLIER_RUN_NOTICE, buffer_string(&folder->shown),
@@ -113,7 +113,7 @@ void output_folder_settle(struct output_folder *folder, const char *log_path)
 {
     if (log_path)
         folder->log_lock = log_lock_take(log_path, HELD_BY_PROCESS);
-    folder_turn_end(&folder->turn);
+    run_lock_release(&folder->run_lock);
 }
 
 void output_folder_release(struct output_folder *folder)

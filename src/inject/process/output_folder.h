@@ -8,7 +8,7 @@ struct output_folder {
     struct buffer shown;    /* as the user gave it; empty, or ends with a slash */
     struct buffer run;      /* the absolute folder of the whole run */
     struct job job;
-    struct folder_turn turn;
+    struct run_lock run_lock;
     int lock;     /* the open folder, or -1 */
     int log_lock; /* likewise, its main log */
     bool was_created;
@@ -21,7 +21,7 @@ struct output_folder {
 
 #define OUTPUT_FOLDER_UNCLAIMED                                                                    \
     {                                                                                              \
-        .turn.lock = -1, .lock = -1, .log_lock = -1                                                \
+        .run_lock.fd = -1, .lock = -1, .log_lock = -1                                              \
     }
 
 /* `given` is NULL for the working directory. Leaves the cause of a failure in errno. Whatever

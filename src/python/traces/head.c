@@ -90,7 +90,7 @@ static bool append_first_entries(struct trace_reader *reader, struct buffer *jso
     return result == READ_ENTRY || result == READ_END;
 }
 
-static bool append_native_facts(const char *path, struct buffer *json, struct error *err)
+static bool append_native_index(const char *path, struct buffer *json, struct error *err)
 {
     struct native_reader *native = native_reader_open(path, err);
     if (!native)
@@ -117,7 +117,7 @@ bool head_append(const char *path, struct buffer *json, struct error *err)
     append_storage(reader, json);
     bool is_native = trace_reader_format(reader) == FORMAT_NATIVE;
     bool ok = append_first_entries(reader, json, err) &&
-              (!is_native || append_native_facts(path, json, err));
+              (!is_native || append_native_index(path, json, err));
     json_close_object(json);
     trace_reader_close(reader);
     return ok;

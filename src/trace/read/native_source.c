@@ -116,11 +116,6 @@ static enum read_result native_next(struct source *source, struct source_entry *
     enum read_result result = READ_END;
     if (!self->lines_ended) {
         result = self->lines->next(self->lines, entry, err);
-        /* Such a trace's only line is our own, which json-c garbles if memory runs out. */
-        if (result == READ_BAD_LINE && native_reader_launch(self->native)) {
-            (void)fail_memory(err);
-            return READ_FAILED;
-        }
         self->lines_ended = result == READ_END;
         self->line_number = entry->line_number - self->lines_ended;
     }

@@ -1,4 +1,4 @@
-#include "run/filter_watch.h"
+#include "run/unmatched_filters.h"
 
 #include "base/demangle.h"
 #include "base/util.h"
@@ -12,9 +12,9 @@ enum {
     SUGGESTIONS = 3,
 };
 
-static const char *kernel_at(const struct filter_watch *watch, size_t number)
+static const char *kernel_at(const struct unmatched_filters *unmatched, size_t number)
 {
-    return *(char **)dictionary_item(&watch->kernels, number);
+    return *(char **)dictionary_item(&unmatched->kernels, number);
 }
 
 static bool holds(struct span name, struct span filter)
@@ -22,48 +22,49 @@ static bool holds(struct span name, struct span filter)
     return memmem(name.text, name.size, filter.text, filter.size) != NULL;
 }
 
-static void match(struct filter_watch *watch, size_t filter, size_t kernel)
+static void match(struct unmatched_filters *unmatched, size_t filter, size_t kernel)
 {
-    struct span text = dictionary_key(&watch->filters, filter);
-    const char *demangled = kernel_at(watch, kernel);
-    if (holds(dictionary_key(&watch->kernels, kernel), text) ||
+    struct span text = dictionary_key(&unmatched->filters, filter);
+    const char *demangled = kernel_at(unmatched, kernel);
+    if (holds(dictionary_key(&unmatched->kernels, kernel), text) ||
         (demangled && holds(span_of(demangled), text)))
-        *(bool *)dictionary_item(&watch->filters, filter) = true;
+        *(bool *)dictionary_item(&unmatched->filters, filter) = true;
 }
 
-void filter_watch_add(struct filter_watch *watch, const char *filters)
+void unmatched_filters_add(struct unmatched_filters *unmatched, const char *filters)
 {
-    watch->filters.item_size = sizeof(bool);
+    unmatched->filters.item_size = sizeof(bool);
     struct span rest = span_of(filters ? filters : "");
     for (struct span filter; list_take(&rest, &filter);) {
-        size_t number = watch->filters.count;
-        dictionary_add(&watch->filters, filter);
-        for (size_t i = 0; watch->filters.count > number && i < watch->kernels.count; i++)
-            match(watch, number, i);
+        size_t number = unmatched->filters.count;
+        dictionary_add(&unmatched->filters, filter);
+        for (size_t i = 0; unmatched->filters.count > number && i < unmatched->kernels.count; i++)
+            match(unmatched, number, i);
     }
 }
 
-void filter_watch_see(struct filter_watch *watch, struct span mangled_name)
+void unmatched_filters_see(struct unmatched_filters *unmatched, struct span mangled_name)
 {
-    watch->kernels.item_size = sizeof(char *);
-    size_t number = watch->kernels.count;
-    char **demangled = dictionary_add(&watch->kernels, mangled_name);
-    if (!demangled || watch->kernels.count == number)
+    unmatched->kernels.item_size = sizeof(char *);
+    size_t number = unmatched->kernels.count;
+    char **demangled = dictionary_add(&unmatched->kernels, mangled_name);
+    if (!demangled || unmatched->kernels.count == number)
         return;
     char *name = strndup(mangled_name.text, mangled_name.size);
     *demangled = name ? demangle(name) : NULL;
     free(name);
-    for (size_t i = 0; i < watch->filters.count; i++)
-        match(watch, i, number);
+    for (size_t i = 0; i < unmatched->filters.count; i++)
+        match(unmatched, i, number);
 }
 
-bool filter_watch_next(const struct filter_watch *watch, size_t *position, struct error *message)
+bool unmatched_filters_next(const struct unmatched_filters *unmatched, size_t *position,
+                            struct error *message)
 {
-    while (*position < watch->filters.count) {
+    while (*position < unmatched->filters.count) {
         size_t number = (*position)++;
-        if (*(bool *)dictionary_item(&watch->filters, number))
+        if (*(bool *)dictionary_item(&unmatched->filters, number))
             continue;
-        struct span filter = dictionary_key(&watch->filters, number);
+        struct span filter = dictionary_key(&unmatched->filters, number);
         error_set(message, "the kernel filter '%.*s' matched no kernel",
                   (int)min_u64(filter.size, SHOWN_LENGTH), filter.text);
         return true;
@@ -92,15 +93,16 @@ static size_t distance(struct span filter, const char *name)
     return fewest;
 }
 
-void filter_watch_suggest(const struct filter_watch *watch, size_t position, struct error *message)
+void unmatched_filters_suggest(const struct unmatched_filters *unmatched, size_t position,
+                               struct error *message)
 {
-    struct span filter = dictionary_key(&watch->filters, position - 1);
+    struct span filter = dictionary_key(&unmatched->filters, position - 1);
     struct suggestion {
         const char *name;
         size_t edits;
     } nearest[SUGGESTIONS + 1] = {0};
-    for (size_t i = 0; i < watch->kernels.count; i++) {
-        const char *name = kernel_at(watch, i);
+    for (size_t i = 0; i < unmatched->kernels.count; i++) {
+        const char *name = kernel_at(unmatched, i);
         if (!name)
             continue;
         struct suggestion next = {name, distance(filter, name)};
@@ -116,10 +118,10 @@ void filter_watch_suggest(const struct filter_watch *watch, size_t position, str
     }
 }
 
-void filter_watch_free(struct filter_watch *watch)
+void unmatched_filters_free(struct unmatched_filters *unmatched)
 {
-    for (size_t i = 0; i < watch->kernels.count; i++)
-        free((char *)kernel_at(watch, i));
-    dictionary_free(&watch->kernels);
-    dictionary_free(&watch->filters);
+    for (size_t i = 0; i < unmatched->kernels.count; i++)
+        free((char *)kernel_at(unmatched, i));
+    dictionary_free(&unmatched->kernels);
+    dictionary_free(&unmatched->filters);
 }

@@ -1,4 +1,4 @@
-#include "query/field_watch.h"
+#include "query/unseen_fields.h"
 
 #include "base/util.h"
 
@@ -13,29 +13,29 @@ enum {
     SUGGESTIONS = 3,
 };
 
-void field_watch_add(struct field_watch *watch, struct span name)
+void unseen_fields_add(struct unseen_fields *unseen, struct span name)
 {
-    for (size_t i = 0; i < watch->unseen.count; i++) {
-        if (span_equal(watch->unseen.items[i], name))
+    for (size_t i = 0; i < unseen->names.count; i++) {
+        if (span_equal(unseen->names.items[i], name))
             return;
     }
-    array_push(&watch->unseen, name);
+    array_push(&unseen->names, name);
 }
 
-void field_watch_see(struct field_watch *watch, struct trace_reader *reader)
+void unseen_fields_see(struct unseen_fields *unseen, struct trace_reader *reader)
 {
     struct fields fields = trace_reader_fields(reader);
     size_t kept = 0;
-    for (size_t i = 0; i < watch->unseen.count; i++) {
-        if (!fields_find(fields, watch->unseen.items[i]).text)
-            watch->unseen.items[kept++] = watch->unseen.items[i];
+    for (size_t i = 0; i < unseen->names.count; i++) {
+        if (!fields_find(fields, unseen->names.items[i]).text)
+            unseen->names.items[kept++] = unseen->names.items[i];
     }
-    watch->unseen.count = kept;
+    unseen->names.count = kept;
 
-    if (++watch->entry_count > ENTRIES_GATHERED && watch->entry_count % SAMPLING_STEP != 0)
+    if (++unseen->entry_count > ENTRIES_GATHERED && unseen->entry_count % SAMPLING_STEP != 0)
         return;
-    for (size_t i = 0; i < fields.count && watch->present.count < MAX_NAMES; i++)
-        dictionary_add(&watch->present, fields.items[i].name);
+    for (size_t i = 0; i < fields.count && unseen->present.count < MAX_NAMES; i++)
+        dictionary_add(&unseen->present, fields.items[i].name);
 }
 
 /* The edits that turn one name into the other, but only 1 if one holds the other. */
@@ -73,21 +73,21 @@ static void append_nearest(const struct dictionary *present, struct span name, s
     }
 }
 
-void field_watch_report(const struct field_watch *watch, bool read_all,
-                        const struct trace_reader_options *options)
+void unseen_fields_report(const struct unseen_fields *unseen, bool read_all,
+                          const struct trace_reader_options *options)
 {
-    for (size_t i = 0; watch->entry_count > 0 && i < watch->unseen.count; i++) {
-        struct span name = watch->unseen.items[i];
+    for (size_t i = 0; unseen->entry_count > 0 && i < unseen->names.count; i++) {
+        struct span name = unseen->names.items[i];
         struct buffer nearest = {0};
-        append_nearest(&watch->present, name, &nearest);
+        append_nearest(&unseen->present, name, &nearest);
         trace_warn(options, "no record%s has the field '%.*s'%s", read_all ? "" : " that was read",
                    SPAN_ARGS(name), buffer_string(&nearest));
         buffer_free(&nearest);
     }
 }
 
-void field_watch_free(struct field_watch *watch)
+void unseen_fields_free(struct unseen_fields *unseen)
 {
-    array_free(&watch->unseen);
-    dictionary_free(&watch->present);
+    array_free(&unseen->names);
+    dictionary_free(&unseen->present);
 }
