@@ -23,8 +23,8 @@ static struct json_object *explain_op(struct explanation *out, struct json_objec
     return entry;
 }
 
-static void tell_warps(struct explanation *out, struct json_object *parent, const char *key,
-                       const char *lead, struct number_set *warps)
+static void explain_warps(struct explanation *out, struct json_object *parent, const char *key,
+                          const char *lead, struct number_set *warps)
 {
     explanation_ranges(out, parent, key, warps);
     if (warps->count > 0)
@@ -94,16 +94,16 @@ void explain_barrier(struct explanation *out, struct json_object *group,
 
     name_barrier(out, entry, path);
     explanation_hex(out, entry, "lanes", path->blocked_lanes);
-    tell_warps(out, entry, "waiting", "Waiting there", &waiting);
-    tell_warps(out, entry, "elsewhere", "Not there", &elsewhere);
-    tell_warps(out, entry, "exited", "Exited", &exited);
+    explain_warps(out, entry, "waiting", "Waiting there", &waiting);
+    explain_warps(out, entry, "elsewhere", "Not there", &elsewhere);
+    explain_warps(out, entry, "exited", "Exited", &exited);
     explain_op(out, entry, "last_arrival", "Last arrival", last);
 }
 
 /* A test waits while the current phase has the parity that it names. So if the arrivals would have
    taken the mbarrier to a phase of the other parity, it is bytes that hold it back. */
-static void tell_phase(struct explanation *out, struct json_object *entry,
-                       const struct barrier *barrier, uint64_t parity)
+static void explain_phase(struct explanation *out, struct json_object *entry,
+                          const struct barrier *barrier, uint64_t parity)
 {
     uint64_t count = barrier->init.amount;
     uint64_t phase = barrier->arrivals / count;
@@ -128,8 +128,8 @@ static void tell_phase(struct explanation *out, struct json_object *entry,
                         "If this wait was meant to pass before any arrival, its parity is wrong.");
 }
 
-static void tell_bytes(struct explanation *out, struct json_object *entry,
-                       const struct sync_history *history, const struct barrier *barrier)
+static void explain_bytes(struct explanation *out, struct json_object *entry,
+                          const struct sync_history *history, const struct barrier *barrier)
 {
     if (barrier->expected_bytes == barrier->completed_bytes)
         return;
@@ -154,8 +154,8 @@ static void tell_bytes(struct explanation *out, struct json_object *entry,
     explain_op(out, entry, "last_copy", lead.text, barrier->last_copy);
 }
 
-static void tell_arrivers(struct explanation *out, struct json_object *entry,
-                          const struct barrier *barrier, uint32_t cta)
+static void explain_arrivers(struct explanation *out, struct json_object *entry,
+                             const struct barrier *barrier, uint32_t cta)
 {
     struct number_set came = {0}, never_came = {0};
     uint32_t size = launch_warps_per_cta(out->paths->launch);
@@ -165,8 +165,8 @@ static void tell_arrivers(struct explanation *out, struct json_object *entry,
             has_come |= barrier->arrivers.items[i].warp == warp;
         number_set_add(has_come ? &came : &never_came, warp, 1);
     }
-    tell_warps(out, entry, "have_arrived", "Of this CTA, have arrived at some time", &came);
-    tell_warps(out, entry, "never_arrived", "Of this CTA, never arrived", &never_came);
+    explain_warps(out, entry, "have_arrived", "Of this CTA, have arrived at some time", &came);
+    explain_warps(out, entry, "never_arrived", "Of this CTA, never arrived", &never_came);
     explain_op(out, entry, "last_arrival", "Last arrival",
                last_arrival(barrier, (struct sync_op){0}));
 }
@@ -215,13 +215,13 @@ void explain_mbarrier(struct explanation *out, struct json_object *entry,
         explanation_say(out,
                         "Its phase is not known: it was initialised again, or a warp dropped out.");
     } else {
-        tell_phase(out, entry, barrier, poll->value);
+        explain_phase(out, entry, barrier, poll->value);
     }
     if (barrier) {
-        tell_bytes(out, entry, history, barrier);
+        explain_bytes(out, entry, history, barrier);
         explain_op(out, entry, "init", "Initialised", barrier->init);
     }
-    tell_arrivers(out, entry, barrier, poll->location.cta);
+    explain_arrivers(out, entry, barrier, poll->location.cta);
     out->depth--;
 }
 

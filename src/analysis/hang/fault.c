@@ -211,8 +211,8 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct launch_e
     return suspect;
 }
 
-static void tell_lanes(struct explanation *out, struct json_object *entry,
-                       const struct suspect *suspect)
+static void explain_lanes(struct explanation *out, struct json_object *entry,
+                          const struct suspect *suspect)
 {
     struct number_set lanes = {0};
     struct json_object *addresses =
@@ -235,8 +235,8 @@ static void tell_lanes(struct explanation *out, struct json_object *entry,
     array_free(&lanes.ranges);
 }
 
-static void tell_suspect(struct explanation *out, struct json_object *entry,
-                         const struct suspect *suspect)
+static void explain_suspect(struct explanation *out, struct json_object *entry,
+                            const struct suspect *suspect)
 {
     explanation_string(out, entry, "kind", flaws[suspect->key.flaw].name);
     explanation_number(out, entry, "warp_count", suspect->warps.count);
@@ -247,7 +247,7 @@ static void tell_suspect(struct explanation *out, struct json_object *entry,
 
     out->depth++;
     if (suspect->lanes)
-        tell_lanes(out, entry, suspect);
+        explain_lanes(out, entry, suspect);
     explanation_say(out, "The steps of warp %u before that:", suspect->path->warp);
     struct json_object *steps = explanation_array(out, entry, "steps_before");
     size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
@@ -299,7 +299,7 @@ static void explain_suspects(struct explanation *out, const struct launch_end *e
         struct suspect *suspect = dictionary_item(&suspects, i);
         size_t text_size = out->text->size;
         if (suspect->key.flaw <= FLAW_TRAP || suspect->key.flaw == best) {
-            tell_suspect(out, explanation_object(out, list, NULL), suspect);
+            explain_suspect(out, explanation_object(out, list, NULL), suspect);
             told++;
         }
         if (told > FINDINGS_IN_TEXT)

@@ -12,18 +12,18 @@ enum {
     WORD_BYTES = 4,
 };
 
-struct accessor accessor_of(const struct event *event)
+struct accessor accessor_of(const struct warp_step *step)
 {
-    const struct warp *warp = event->warp;
+    const struct warp *warp = step->warp;
     struct access access = {
         .cluster = warp->cluster->number,
         .clock = warp->step,
-        .opcode_id = event->opcode_id,
-        .lanes = event->lanes,
+        .opcode_id = step->opcode_id,
+        .lanes = step->lanes,
         .flag_reads = warp->clock[warp->cluster->replay->layout.flag_reads],
         .agent = warp->index & INT16_MAX,
     };
-    return (struct accessor){event, access, warp->clock, false};
+    return (struct accessor){step, access, warp->clock, false};
 }
 
 static bool comes_after(const struct accessor *accessor, const struct access *earlier)
@@ -31,8 +31,8 @@ static bool comes_after(const struct accessor *accessor, const struct access *ea
     if (earlier->cluster != accessor->access.cluster)
         return false;
     return earlier->clock <= accessor->clock[earlier->agent] ||
-           (earlier->agent == accessor->event->warp->index &&
-            convergence_orders(accessor->event, earlier));
+           (earlier->agent == accessor->step->warp->index &&
+            convergence_orders(accessor->step, earlier));
 }
 
 /* TMA and wgmma see a thread's store to shared memory only once it has passed a proxy fence. */
@@ -63,7 +63,7 @@ static bool check(struct replay *replay, const struct accessor *accessor, const 
     if (!earlier->writes && !access->writes)
         return is_ordered;
     if (is_ordered && !(address & IN_SHARED && lacks_proxy_fence(replay, accessor, earlier)))
-        return access->writes && !accessor->event->operation->is_atomic;
+        return access->writes && !accessor->step->operation->is_atomic;
 
     uint32_t overlap = earlier->bytes & access->bytes;
     struct conflict_pair pair = {
@@ -71,7 +71,7 @@ static bool check(struct replay *replay, const struct accessor *accessor, const 
         .address = address / CELL_BYTES * CELL_BYTES + (unsigned)__builtin_ctz(overlap),
         .lacks_only_proxy_fence = is_ordered,
         .is_same_value = data && earlier->writes && stores_same(cell, overlap, address, data),
-        .is_unsure = accessor->event->warp->cluster->is_unsure,
+        .is_unsure = accessor->step->warp->cluster->is_unsure,
     };
     conflicts_add(replay, &pair);
     return false;
@@ -112,7 +112,7 @@ static void touch_cell(struct replay *replay, const struct accessor *accessor,
 
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
 {
-    struct cluster *cluster = accessor->event->warp->cluster;
+    struct cluster *cluster = accessor->step->warp->cluster;
     struct replay *replay = cluster->replay;
     uint32_t rank = (uint32_t)address >> CLUSTER_RANK_SHIFT;
     if (address & IN_SHARED && rank >= replay->cluster_blocks)
@@ -128,23 +128,23 @@ void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uin
 }
 
 /* Marks the addresses of shared memory. Returns the lanes that reach more than local memory. */
-static uint32_t resolve_spaces(const struct event *event, uint32_t lanes, uint64_t *addresses)
+static uint32_t resolve_spaces(const struct warp_step *step, uint32_t lanes, uint64_t *addresses)
 {
-    enum sass_space space = event->operation->memory->space;
+    enum sass_space space = step->operation->memory->space;
     if (space == SPACE_SHARED) {
         FOR_EACH_LANE (lane, lanes)
-            addresses[lane] = IN_SHARED | block_address(event->warp->block->rank, addresses[lane]);
+            addresses[lane] = IN_SHARED | block_address(step->warp->block->rank, addresses[lane]);
     }
     if (space != SPACE_GENERIC)
         return lanes;
 
-    uint64_t shared = (uint64_t)record_uniform(event->operands, RACE_SHARED_HIGH, 0) << 32;
-    uint32_t shared_low = record_uniform(event->operands, RACE_SHARED_LOW, UINT32_MAX);
+    uint64_t shared = (uint64_t)record_uniform(step->operands, RACE_SHARED_HIGH, 0) << 32;
+    uint32_t shared_low = record_uniform(step->operands, RACE_SHARED_LOW, UINT32_MAX);
     bool spans_cluster = shared_low == UINT32_MAX;
     uint64_t shared_bytes = spans_cluster ? UINT64_C(1) << 32 : MEMORY_WINDOW_BYTES;
     shared += spans_cluster ? 0 : shared_low;
-    uint64_t local = (uint64_t)record_uniform(event->operands, RACE_LOCAL_HIGH, 0) << 32 |
-                     record_uniform(event->operands, RACE_LOCAL_LOW, 0);
+    uint64_t local = (uint64_t)record_uniform(step->operands, RACE_LOCAL_HIGH, 0) << 32 |
+                     record_uniform(step->operands, RACE_LOCAL_LOW, 0);
     FOR_EACH_LANE (lane, lanes) {
         if (addresses[lane] - local < MEMORY_WINDOW_BYTES)
             lanes &= ~BIT(lane);
@@ -174,13 +174,13 @@ static void work_out_written(const struct operation *operation, uint32_t operand
     }
 }
 
-static void log_flags(const struct event *event, uint32_t lanes, const uint64_t *addresses)
+static void log_flags(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     struct replay *replay = warp->cluster->replay;
-    const struct sass_memory *memory = event->operation->memory;
-    const uint32_t *results = operand_result(event->operands);
-    const uint32_t *operands = operand_lanes(event->operands, memory->data, 0);
+    const struct sass_memory *memory = step->operation->memory;
+    const uint32_t *results = operand_result(step->operands);
+    const uint32_t *operands = operand_lanes(step->operands, memory->data, 0);
     uint32_t *reads = &warp->clock[replay->layout.flag_reads];
 
     FOR_EACH_LANE (lane, lanes) {
@@ -189,10 +189,10 @@ static void log_flags(const struct event *event, uint32_t lanes, const uint64_t 
             .place = addresses[lane] | owner,
             .cluster = warp->cluster->number,
             .seen = results ? results[lane] : 0,
-            .knows_seen = results && !event->operation->is_swap,
+            .knows_seen = results && !step->operation->is_swap,
         };
         if (memory->stores) {
-            work_out_written(event->operation, operands[lane], &flag);
+            work_out_written(step->operation, operands[lane], &flag);
             flags_write(&replay->flags, &flag, warp->clock + replay->layout.block_fenced);
         }
         if (!memory->stores || memory->result != REG_RZ)
@@ -212,45 +212,45 @@ static bool moves_matrices(const struct operation *operation)
     return operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
 }
 
-static void touch_piece(const struct event *event, uint32_t lanes, const uint64_t *addresses,
+static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses,
                         struct piece piece)
 {
-    const struct operation *operation = event->operation;
+    const struct operation *operation = step->operation;
     bool is_matrix = moves_matrices(operation);
     bool has_data = operation->memory->stores && !operation->is_atomic && !is_matrix;
     const uint32_t *words[RECORD_MAX_VALUE_WORDS];
     for (unsigned i = 0; i < COUNT_OF(words); i++)
-        words[i] = operand_lanes(event->operands, has_data ? piece.data : REG_RZ, i);
+        words[i] = operand_lanes(step->operands, has_data ? piece.data : REG_RZ, i);
 
-    struct accessor accessor = accessor_of(event);
+    struct accessor accessor = accessor_of(step);
     accessor.access.writes = operation->memory->stores;
     FOR_EACH_LANE (lane, lanes) {
         uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
-        accessor.access.lanes = is_matrix ? event->lanes : BIT(lane);
+        accessor.access.lanes = is_matrix ? step->lanes : BIT(lane);
         touch(&accessor, addresses[lane] + piece.offset, piece.size,
               has_data ? (const uint8_t *)data : NULL);
     }
 }
 
 /* An access of 32 bytes has a run of registers for each half, and may skip words. */
-static void touch_words(const struct event *event, uint32_t lanes, const uint64_t *addresses)
+static void touch_words(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
 {
-    const struct sass_memory *memory = event->operation->memory;
+    const struct sass_memory *memory = step->operation->memory;
     sass_reg data = memory->data;
     for (uint32_t offset = 0; offset < memory->size; offset += WORD_BYTES) {
         data = offset == CELL_BYTES ? memory->upper_data : data;
         if (memory->skipped_words & BIT(offset / WORD_BYTES))
             continue;
-        touch_piece(event, lanes, addresses, (struct piece){offset, WORD_BYTES, data});
+        touch_piece(step, lanes, addresses, (struct piece){offset, WORD_BYTES, data});
         data += data != REG_RZ;
     }
 }
 
-void access_perform(const struct event *event)
+void access_perform(const struct warp_step *step)
 {
-    const struct operation *operation = event->operation;
+    const struct operation *operation = step->operation;
     const struct sass_memory *memory = operation->memory;
-    uint32_t lanes = event->lanes;
+    uint32_t lanes = step->lanes;
     struct piece whole = {0, memory->size, memory->data};
     /* The first lanes each name a row of a matrix, whose bytes go to other lanes. */
     if (moves_matrices(operation)) {
@@ -258,14 +258,14 @@ void access_perform(const struct event *event)
         whole.size = CELL_BYTES;
     }
     uint64_t addresses[WARP_LANES];
-    operand_addresses(event->operands, memory, addresses);
-    lanes = resolve_spaces(event, lanes, addresses);
+    operand_addresses(step->operands, memory, addresses);
+    lanes = resolve_spaces(step, lanes, addresses);
 
     if (whole.size > CELL_BYTES)
-        touch_words(event, lanes, addresses);
+        touch_words(step, lanes, addresses);
     else
-        touch_piece(event, lanes, addresses, whole);
-    if (event->warp->cluster->replay->program.has_flags &&
+        touch_piece(step, lanes, addresses, whole);
+    if (step->warp->cluster->replay->program.has_flags &&
         (operation->scope != SCOPE_WEAK || operation->polls))
-        log_flags(event, lanes, addresses);
+        log_flags(step, lanes, addresses);
 }

@@ -7,16 +7,16 @@
 #define IN_SHARED (UINT64_C(1) << 63)
 
 struct accessor {
-    const struct event *event;
+    const struct warp_step *step;
     struct access access;
     const uint32_t *clock; /* what comes before the access */
     bool is_async_proxy;
 };
 
-/* An access by the event's warp itself. Others change the agent and the clock. */
-struct accessor accessor_of(const struct event *event);
+/* An access by the step's warp itself. Others change the agent and the clock. */
+struct accessor accessor_of(const struct warp_step *step);
 
 /* `data` is what a plain store leaves there, or NULL. */
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data);
 
-void access_perform(const struct event *event);
+void access_perform(const struct warp_step *step);

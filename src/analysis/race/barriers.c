@@ -51,39 +51,39 @@ static void arrive_if_whole(struct warp *warp)
         arrive(warp);
 }
 
-static uint32_t value_of(const struct event *event, const struct sass_operand *operand)
+static uint32_t value_of(const struct warp_step *step, const struct sass_operand *operand)
 {
     if (operand->kind == OPERAND_IMMEDIATE)
         return (uint32_t)operand->value;
-    return operand_lanes(event->operands, operand->reg, 0)[__builtin_ctz(event->lanes)];
+    return operand_lanes(step->operands, operand->reg, 0)[__builtin_ctz(step->lanes)];
 }
 
-void barrier_reach(const struct event *event)
+void barrier_reach(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
-    const struct sass_insn *insn = &event->operation->insn;
+    struct warp *warp = step->warp;
+    const struct sass_insn *insn = &step->operation->insn;
     const struct sass_operand *id = &insn->operands[0];
     const struct sass_operand *count = &insn->operands[1];
-    uint32_t threads = insn->operand_count > 1 ? value_of(event, count) : 0;
+    uint32_t threads = insn->operand_count > 1 ? value_of(step, count) : 0;
     if (id->kind == OPERAND_REGISTER && count->kind == OPERAND_REGISTER)
         threads >>= PACKED_COUNT_SHIFT;
 
-    warp->barrier_id = value_of(event, id) % NAMED_BARRIERS;
+    warp->barrier_id = value_of(step, id) % NAMED_BARRIERS;
     warp->barrier_threads = threads & THREAD_COUNT_MASK;
-    warp->barrier_waits = event->operation->role == ROLE_BARRIER_SYNC;
-    warp->barrier_lanes |= event->lanes;
+    warp->barrier_waits = step->operation->role == ROLE_BARRIER_SYNC;
+    warp->barrier_lanes |= step->lanes;
     arrive_if_whole(warp);
 }
 
 /* It waits for each warp's WARPGROUP.ARRIVE, which cuBLAS puts directly ahead of it. Taking the
    arrival to be here could only hide a race. */
-void warpgroup_barrier_reach(const struct event *event)
+void warpgroup_barrier_reach(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     warp->barrier_id = NAMED_BARRIERS + (uint32_t)(warp - warp->block->warps) / WARPGROUP_WARPS;
     warp->barrier_threads = WARPGROUP_WARPS * WARP_LANES;
     warp->barrier_waits = true;
-    warp->barrier_lanes |= event->lanes;
+    warp->barrier_lanes |= step->lanes;
     arrive_if_whole(warp);
 }
 
@@ -110,25 +110,25 @@ static void arrive_in_cluster(struct warp *warp, uint32_t lanes)
     advance_cluster_if_due(warp->cluster);
 }
 
-void cluster_barrier_reach(const struct event *event)
+void cluster_barrier_reach(const struct warp_step *step)
 {
-    arrive_in_cluster(event->warp, event->lanes);
+    arrive_in_cluster(step->warp, step->lanes);
 }
 
-void cluster_barrier_wait(const struct event *event)
+void cluster_barrier_wait(const struct warp_step *step)
 {
-    event->warp->cluster_waiters |= event->lanes;
+    step->warp->cluster_waiters |= step->lanes;
 }
 
-void barriers_exit(const struct event *event)
+void barriers_exit(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     struct cluster *cluster = warp->cluster;
     if (!warp->live)
         return;
     if (warp->convergence.whole != warp->step)
-        warp->convergence.strayed |= event->lanes;
-    warp->live &= ~event->lanes;
+        warp->convergence.strayed |= step->lanes;
+    warp->live &= ~step->lanes;
     arrive_if_whole(warp);
     if (cluster->replay->program.roles & BIT(ROLE_CLUSTER_ARRIVE))
         arrive_in_cluster(warp, 0);
@@ -150,12 +150,12 @@ static bool pass_cluster_barrier(struct warp *warp, uint32_t lanes)
     return true;
 }
 
-bool barriers_let_pass(const struct event *event)
+bool barriers_let_pass(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
-    if (warp->barrier_lanes & event->active && !arrive(warp))
+    struct warp *warp = step->warp;
+    if (warp->barrier_lanes & step->active && !arrive(warp))
         return false;
     if (warp->is_held)
         return false;
-    return !(warp->cluster_waiters & event->active) || pass_cluster_barrier(warp, event->active);
+    return !(warp->cluster_waiters & step->active) || pass_cluster_barrier(warp, step->active);
 }

@@ -3,13 +3,13 @@
 
 #include "analysis/race/replay.h"
 
-void barrier_reach(const struct event *event);
-void warpgroup_barrier_reach(const struct event *event);
-void cluster_barrier_reach(const struct event *event);
-void cluster_barrier_wait(const struct event *event);
+void barrier_reach(const struct warp_step *step);
+void warpgroup_barrier_reach(const struct warp_step *step);
+void cluster_barrier_reach(const struct warp_step *step);
+void cluster_barrier_wait(const struct warp_step *step);
 
 /* Threads that have exited are no longer waited for. */
-void barriers_exit(const struct event *event);
+void barriers_exit(const struct warp_step *step);
 
-/* Whether the event's warp is free to go on. If so, it has learnt what the others did. */
-bool barriers_let_pass(const struct event *event);
+/* Whether the step's warp is free to go on. If so, it has learnt what the others did. */
+bool barriers_let_pass(const struct warp_step *step);

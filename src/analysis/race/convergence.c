@@ -36,27 +36,27 @@ void convergence_note(struct warp *warp, uint32_t lanes)
 }
 
 /* Lanes may reach a __syncwarp on different paths. Those that came first are still waiting. */
-void convergence_sync(const struct event *event)
+void convergence_sync(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     struct convergence *convergence = &warp->convergence;
-    uint32_t members = event->operands->count ? event->lanes : UINT32_MAX;
-    FOR_EACH_LANE (lane, event->operands->count ? event->lanes : 0)
-        members |= event->operands->values[0][lane];
+    uint32_t members = step->operands->count ? step->lanes : UINT32_MAX;
+    FOR_EACH_LANE (lane, step->operands->count ? step->lanes : 0)
+        members |= step->operands->values[0][lane];
 
-    convergence->syncing |= event->lanes;
+    convergence->syncing |= step->lanes;
     convergence->strayed = 0;
     convergence_note(warp, convergence->syncing & members);
     if (!(members & warp->live & ~convergence->syncing))
         convergence->syncing &= ~members;
 }
 
-bool convergence_orders(const struct event *event, const struct access *earlier)
+bool convergence_orders(const struct warp_step *step, const struct access *earlier)
 {
-    const struct convergence *convergence = &event->warp->convergence;
-    if (earlier->clock <= convergence->whole || earlier->lanes & event->active || !convergence->met)
+    const struct convergence *convergence = &step->warp->convergence;
+    if (earlier->clock <= convergence->whole || earlier->lanes & step->active || !convergence->met)
         return true;
-    const uint32_t *met = convergence->met[__builtin_ctz(event->active)];
+    const uint32_t *met = convergence->met[__builtin_ctz(step->active)];
     FOR_EACH_LANE (lane, earlier->lanes) {
         if (met[lane] >= earlier->clock)
             return true;

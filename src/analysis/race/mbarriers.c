@@ -16,22 +16,22 @@ static struct mbarrier *find(const struct warp *warp, uint32_t address)
     return id_map_get(&warp->cluster->mbarriers, address);
 }
 
-static void find_addresses(const struct event *event, uint64_t addresses[WARP_LANES])
+static void find_addresses(const struct warp_step *step, uint64_t addresses[WARP_LANES])
 {
-    const struct operation *operation = event->operation;
+    const struct operation *operation = step->operation;
     bool may_be_remote = operation->role == ROLE_MBARRIER_ARRIVE &&
                          sass_get(operation->insn.word, ARRIVE_IS_REDUCTION);
-    operand_addresses(event->operands, operation->memory, addresses);
-    FOR_EACH_LANE (lane, may_be_remote ? 0 : event->lanes)
-        addresses[lane] = block_address(event->warp->block->rank, addresses[lane]);
+    operand_addresses(step->operands, operation->memory, addresses);
+    FOR_EACH_LANE (lane, may_be_remote ? 0 : step->lanes)
+        addresses[lane] = block_address(step->warp->block->rank, addresses[lane]);
 }
 
-void mbarrier_init(const struct event *event)
+void mbarrier_init(const struct warp_step *step)
 {
-    struct cluster *cluster = event->warp->cluster;
+    struct cluster *cluster = step->warp->cluster;
     uint64_t addresses[WARP_LANES];
-    find_addresses(event, addresses);
-    uint32_t address = (uint32_t)addresses[__builtin_ctz(event->lanes)];
+    find_addresses(step, addresses);
+    uint32_t address = (uint32_t)addresses[__builtin_ctz(step->lanes)];
 
     size_t clock_bytes = sizeof(uint32_t) * cluster->replay->layout.size * (1 + PHASES_KEPT);
     struct mbarrier *barrier =
@@ -40,7 +40,7 @@ void mbarrier_init(const struct event *event)
         cluster->replay->failed = true;
         return;
     }
-    uint64_t state = operand_uniform_pair(event->operands, event->operation->insn.operands[2].reg);
+    uint64_t state = operand_uniform_pair(step->operands, step->operation->insn.operands[2].reg);
     barrier->expected = barrier->pending = COUNT_LIMIT - (uint32_t)state / 2 % COUNT_LIMIT;
     barrier->phase = (uint32_t)(state >> 32) >> PARITY_SHIFT; /* cuBLAS starts some at 1 */
     barrier->bytes = 0;
@@ -61,21 +61,21 @@ static void count(struct cluster *cluster, struct mbarrier *barrier, int64_t arr
     cluster->has_changed = true;
 }
 
-void mbarrier_arrive(const struct event *event)
+void mbarrier_arrive(const struct warp_step *step)
 {
-    const struct sass_insn *insn = &event->operation->insn;
-    const uint32_t *numbers = operand_lanes(event->operands, insn->operands[2].reg, 0);
+    const struct sass_insn *insn = &step->operation->insn;
+    const uint32_t *numbers = operand_lanes(step->operands, insn->operands[2].reg, 0);
     uint64_t kind = sass_get(insn->word, ARRIVE_MODE);
     uint64_t addresses[WARP_LANES];
-    find_addresses(event, addresses);
+    find_addresses(step, addresses);
 
     const struct mbarrier *released = NULL;
-    FOR_EACH_LANE (lane, event->lanes) {
-        struct mbarrier *barrier = find(event->warp, (uint32_t)addresses[lane]);
+    FOR_EACH_LANE (lane, step->lanes) {
+        struct mbarrier *barrier = find(step->warp, (uint32_t)addresses[lane]);
         if (!barrier)
             continue;
         if (barrier != released)
-            warp_release(event->warp, barrier->clocks);
+            warp_release(step->warp, barrier->clocks);
         released = barrier;
 
         int64_t number = numbers[lane];
@@ -85,38 +85,38 @@ void mbarrier_arrive(const struct event *event)
                             : kind == EXPECT_COPIES;
         if (sass_get(insn->word, ARRIVE_DROPS))
             barrier->expected -= arrivals;
-        count(event->warp->cluster, barrier, arrivals, kind == COMPLETE_BYTES ? -number : bytes);
+        count(step->warp->cluster, barrier, arrivals, kind == COMPLETE_BYTES ? -number : bytes);
     }
 }
 
-void mbarrier_arrive_after_copies(const struct event *event)
+void mbarrier_arrive_after_copies(const struct warp_step *step)
 {
-    const struct warp *warp = event->warp;
+    const struct warp *warp = step->warp;
     const struct replay *replay = warp->cluster->replay;
     uint64_t addresses[WARP_LANES];
-    find_addresses(event, addresses);
-    struct mbarrier *barrier = find(warp, (uint32_t)addresses[__builtin_ctz(event->lanes)]);
+    find_addresses(step, addresses);
+    struct mbarrier *barrier = find(warp, (uint32_t)addresses[__builtin_ctz(step->lanes)]);
     if (!barrier)
         return;
 
     warp_release(warp, barrier->clocks);
     if (warp->copies.issued)
         barrier->clocks[replay->layout.copies + warp->index] = warp->copies.issued;
-    bool delivers = sass_copy_arrival(&event->operation->insn) == COPY_ARRIVAL_COMPLETES_BYTE;
-    for (int left = __builtin_popcount(event->lanes); left > 0; left--)
+    bool delivers = sass_copy_arrival(&step->operation->insn) == COPY_ARRIVAL_COMPLETES_BYTE;
+    for (int left = __builtin_popcount(step->lanes); left > 0; left--)
         count(warp->cluster, barrier, !delivers, -(int64_t)delivers);
 }
 
-void mbarrier_test(const struct event *event)
+void mbarrier_test(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     const uint32_t *tokens =
-        operand_lanes(event->operands, event->operation->insn.operands[2].reg, 0);
+        operand_lanes(step->operands, step->operation->insn.operands[2].reg, 0);
     uint64_t addresses[WARP_LANES];
-    find_addresses(event, addresses);
-    FOR_EACH_LANE (lane, event->lanes)
+    find_addresses(step, addresses);
+    FOR_EACH_LANE (lane, step->lanes)
         warp->tests[lane] = (uint32_t)addresses[lane] | tokens[lane] >> PARITY_SHIFT;
-    warp->testing |= event->lanes;
+    warp->testing |= step->lanes;
 }
 
 static bool comes_after(const struct warp *warp, const uint32_t *clock)
@@ -144,15 +144,15 @@ static const uint32_t *phase_seen(const struct warp *warp, uint32_t test, bool m
     return may_be_stale && !has_begun && !comes_after(warp, last) ? last + size : NULL;
 }
 
-bool mbarriers_let_pass(const struct event *event, bool may_be_stale)
+bool mbarriers_let_pass(const struct warp_step *step, bool may_be_stale)
 {
-    struct warp *warp = event->warp;
-    uint32_t tested = warp->testing & event->active;
+    struct warp *warp = step->warp;
+    uint32_t tested = warp->testing & step->active;
     if (!tested)
         return true;
 
     uint32_t passed = UINT32_MAX;
-    FOR_EACH_LANE (lane, tested & record_uniform(event->operands, RACE_SUCCEEDED, 0)) {
+    FOR_EACH_LANE (lane, tested & record_uniform(step->operands, RACE_SUCCEEDED, 0)) {
         uint32_t test = warp->tests[lane];
         if (test != passed) {
             const uint32_t *phase = phase_seen(warp, test, may_be_stale);

@@ -203,9 +203,9 @@ static void pass_fence(struct warp *warp, uint32_t layer)
     warp->clock[layer + warp->index] = warp->step;
 }
 
-static void perform(const struct event *event)
+static void perform(const struct warp_step *step)
 {
-    static void (*const handlers[])(const struct event *) = {
+    static void (*const handlers[])(const struct warp_step *) = {
         [ROLE_ACCESS] = access_perform,
         [ROLE_COPY] = copy_perform,
         [ROLE_REMOTE_STORE] = remote_store_perform,
@@ -226,16 +226,16 @@ static void perform(const struct event *event)
         [ROLE_MBARRIER_TEST] = mbarrier_test,
         [ROLE_EXIT] = barriers_exit,
     };
-    const struct operation *operation = event->operation;
-    const struct clock_layout *layout = &event->warp->cluster->replay->layout;
+    const struct operation *operation = step->operation;
+    const struct clock_layout *layout = &step->warp->cluster->replay->layout;
     if (handlers[operation->role])
-        handlers[operation->role](event);
+        handlers[operation->role](step);
     if (operation->role == ROLE_PROXY_FENCE)
-        pass_fence(event->warp, layout->proxy_fenced);
+        pass_fence(step->warp, layout->proxy_fenced);
     if (operation->role == ROLE_FENCE)
-        pass_fence(event->warp, layout->block_fenced);
+        pass_fence(step->warp, layout->block_fenced);
     if (operation->role == ROLE_FENCE && operation->scope == SCOPE_DEVICE)
-        pass_fence(event->warp, layout->device_fenced);
+        pass_fence(step->warp, layout->device_fenced);
 }
 
 /* A cp.async stores zeros where its gate is shut. */
@@ -250,7 +250,7 @@ static uint32_t enabled_lanes(const struct record_registers *operands, enum sass
 static bool run(struct warp *warp, const struct entry *entry, const void *payload,
                 enum passage passage)
 {
-    struct event event = {
+    struct warp_step step = {
         .warp = warp,
         .operation = &warp->cluster->replay->program.operations[entry->opcode_id],
         .opcode_id = entry->opcode_id,
@@ -259,23 +259,23 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
         .operands = payload,
     };
     if (entry->type == MODE_TMA) {
-        tensor_copy_perform(&event, payload);
+        tensor_copy_perform(&step, payload);
         return true;
     }
-    event.lanes &= enabled_lanes(event.operands, event.operation->role);
-    bool passes = barriers_let_pass(&event) && mbarriers_let_pass(&event, passage == PASS_IF_STALE);
+    step.lanes &= enabled_lanes(step.operands, step.operation->role);
+    bool passes = barriers_let_pass(&step) && mbarriers_let_pass(&step, passage == PASS_IF_STALE);
     if (!passes && passage != PASS_REGARDLESS)
         return false;
 
     warp->is_held = false;
     warp->step++;
     /* A branch on the whole warp's state stands for a __syncwarp that may not be needed. */
-    if (event.operation->insn.op == OP_BRA && event.operation->insn.flags & INSN_CONDITIONAL)
+    if (step.operation->insn.op == OP_BRA && step.operation->insn.flags & INSN_CONDITIONAL)
         warp->convergence.strayed = 0;
-    convergence_note(warp, event.active);
-    copies_wait_on_scoreboards(&event);
-    if (event.lanes)
-        perform(&event);
+    convergence_note(warp, step.active);
+    copies_wait_on_scoreboards(&step);
+    if (step.lanes)
+        perform(&step);
     return true;
 }
 

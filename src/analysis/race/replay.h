@@ -151,7 +151,7 @@ struct replay {
 };
 
 /* One record of one warp. */
-struct event {
+struct warp_step {
     struct warp *warp;
     const struct operation *operation;
     uint32_t opcode_id;
@@ -164,7 +164,7 @@ struct event {
 bool replay_init(struct replay *replay, const struct trace_launch *launch);
 void replay_add(struct replay *replay, const struct record *record);
 
-/* Runs the events that still wait. */
+/* Runs the steps that still wait. */
 void replay_finish(struct replay *replay);
 void replay_free(struct replay *replay);
 

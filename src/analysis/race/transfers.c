@@ -18,52 +18,52 @@ struct region {
     uint64_t bytes;
 };
 
-static struct accessor grouped_copy(const struct event *event)
+static struct accessor grouped_copy(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
-    struct accessor accessor = accessor_of(event);
+    struct warp *warp = step->warp;
+    struct accessor accessor = accessor_of(step);
     accessor.access.agent = (warp->cluster->replay->layout.copies + warp->index) & INT16_MAX;
     accessor.access.clock = ++warp->copies.issued;
     return accessor;
 }
 
-void copy_perform(const struct event *event)
+void copy_perform(const struct warp_step *step)
 {
-    const struct sass_memory *memory = event->operation->memory;
+    const struct sass_memory *memory = step->operation->memory;
     uint64_t targets[WARP_LANES];
     uint64_t sources[WARP_LANES];
-    operand_addresses(event->operands, &memory[0], targets);
-    operand_addresses(event->operands, &memory[1], sources);
+    operand_addresses(step->operands, &memory[0], targets);
+    operand_addresses(step->operands, &memory[1], sources);
 
-    struct accessor accessor = grouped_copy(event);
+    struct accessor accessor = grouped_copy(step);
     /* The low bits of a source say how many bytes at its end are zeros instead. */
-    FOR_EACH_LANE (lane, event->lanes & record_uniform(event->operands, RACE_GATE, UINT32_MAX)) {
+    FOR_EACH_LANE (lane, step->lanes & record_uniform(step->operands, RACE_GATE, UINT32_MAX)) {
         uint64_t zeros = sources[lane] & (memory->size - 1U);
         touch(&accessor, sources[lane] - zeros, memory->size - zeros, NULL);
     }
     accessor.access.writes = true;
-    FOR_EACH_LANE (lane, event->lanes)
-        touch(&accessor, IN_SHARED | block_address(event->warp->block->rank, targets[lane]),
+    FOR_EACH_LANE (lane, step->lanes)
+        touch(&accessor, IN_SHARED | block_address(step->warp->block->rank, targets[lane]),
               memory->size, NULL);
 }
 
-void remote_store_perform(const struct event *event)
+void remote_store_perform(const struct warp_step *step)
 {
-    const struct sass_memory *memory = event->operation->memory;
-    const uint32_t *targets = operand_lanes(event->operands, memory->base, 0);
-    const uint32_t *barriers = operand_lanes(event->operands, memory->base, 1);
-    uint32_t common = operand_uniform(event->operands, memory->uniform, 0);
-    uint32_t common_barrier = operand_uniform(event->operands, memory->uniform, 1);
+    const struct sass_memory *memory = step->operation->memory;
+    const uint32_t *targets = operand_lanes(step->operands, memory->base, 0);
+    const uint32_t *barriers = operand_lanes(step->operands, memory->base, 1);
+    uint32_t common = operand_uniform(step->operands, memory->uniform, 0);
+    uint32_t common_barrier = operand_uniform(step->operands, memory->uniform, 1);
 
-    struct accessor accessor = accessor_of(event);
+    struct accessor accessor = accessor_of(step);
     accessor.access.writes = true;
-    FOR_EACH_LANE (lane, event->lanes) {
+    FOR_EACH_LANE (lane, step->lanes) {
         uint32_t barrier = barriers[lane] + common_barrier;
-        if (!mbarrier_start_transfer(event->warp, barrier, &accessor.access))
+        if (!mbarrier_start_transfer(step->warp, barrier, &accessor.access))
             continue;
         uint32_t target = targets[lane] + common + (uint32_t)memory->offset;
         touch(&accessor, IN_SHARED | target, memory->size, NULL);
-        mbarrier_deliver(event->warp, barrier, &accessor.access, memory->size);
+        mbarrier_deliver(step->warp, barrier, &accessor.access, memory->size);
     }
 }
 
@@ -93,59 +93,59 @@ static void touch_region(struct accessor *accessor, const struct region *region,
         touch(accessor, region->address, region->bytes, NULL);
 }
 
-static void store(const struct event *event, uint32_t shared, uint64_t bytes,
+static void store(const struct warp_step *step, uint32_t shared, uint64_t bytes,
                   const struct region *target)
 {
-    struct accessor accessor = grouped_copy(event);
+    struct accessor accessor = grouped_copy(step);
     accessor.is_async_proxy = true;
-    touch(&accessor, IN_SHARED | block_address(event->warp->block->rank, shared), bytes, NULL);
+    touch(&accessor, IN_SHARED | block_address(step->warp->block->rank, shared), bytes, NULL);
     touch_region(&accessor, target, true);
 }
 
-static void load(const struct event *event, uint32_t shared, uint32_t barrier, uint64_t bytes,
+static void load(const struct warp_step *step, uint32_t shared, uint32_t barrier, uint64_t bytes,
                  const struct region *source)
 {
-    struct accessor accessor = accessor_of(event);
+    struct accessor accessor = accessor_of(step);
     accessor.is_async_proxy = true;
-    if (!mbarrier_start_transfer(event->warp, barrier, &accessor.access))
+    if (!mbarrier_start_transfer(step->warp, barrier, &accessor.access))
         return;
     touch_region(&accessor, source, false);
     accessor.access.writes = true;
     touch(&accessor, IN_SHARED | shared, bytes, NULL);
-    mbarrier_deliver(event->warp, barrier, &accessor.access, bytes);
+    mbarrier_deliver(step->warp, barrier, &accessor.access, bytes);
 }
 
 /* Any of the mbarriers shows that the source has been read, so that is not checked. */
-static void multicast(const struct event *event, uint32_t shared, uint32_t barrier, uint64_t bytes,
-                      uint32_t ranks)
+static void multicast(const struct warp_step *step, uint32_t shared, uint32_t barrier,
+                      uint64_t bytes, uint32_t ranks)
 {
     FOR_EACH_LANE (rank, ranks)
-        load(event, block_address(rank, shared), block_address(rank, barrier), bytes,
+        load(step, block_address(rank, shared), block_address(rank, barrier), bytes,
              &(struct region){0});
 }
 
-void bulk_copy_perform(const struct event *event)
+void bulk_copy_perform(const struct warp_step *step)
 {
-    const struct sass_insn *insn = &event->operation->insn;
-    uint64_t target = operand_uniform_pair(event->operands, insn->operands[0].reg);
-    uint64_t source = operand_uniform_pair(event->operands, insn->operands[1].reg);
-    uint32_t control = operand_uniform(event->operands, insn->operands[2].reg, 0);
+    const struct sass_insn *insn = &step->operation->insn;
+    uint64_t target = operand_uniform_pair(step->operands, insn->operands[0].reg);
+    uint64_t source = operand_uniform_pair(step->operands, insn->operands[1].reg);
+    uint32_t control = operand_uniform(step->operands, insn->operands[2].reg, 0);
     uint64_t bytes = (uint64_t)(control % BIT(BULK_MASK_SHIFT)) * BULK_UNIT;
     uint32_t barrier = (uint32_t)(target >> 32);
 
     if (!sass_get(insn->word, BULK_TO_SHARED)) {
-        store(event, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
+        store(step, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
     } else if (sass_get(insn->word, BULK_IS_MULTICAST)) {
-        multicast(event, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT);
+        multicast(step, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT);
     } else {
         if (sass_get(insn->word, BULK_FROM_SHARED))
-            source = IN_SHARED | block_address(event->warp->block->rank, source);
-        load(event, (uint32_t)target, barrier, bytes,
+            source = IN_SHARED | block_address(step->warp->block->rank, source);
+        load(step, (uint32_t)target, barrier, bytes,
              &(struct region){.address = source, .bytes = bytes});
     }
 }
 
-void tensor_copy_perform(const struct event *event, const struct record_tma *tma)
+void tensor_copy_perform(const struct warp_step *step, const struct record_tma *tma)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
     bool is_dense = !tma->is_im2col && !map.interleave && map.rank == tma->rank;
@@ -158,20 +158,20 @@ void tensor_copy_perform(const struct event *event, const struct record_tma *tma
 
     struct region tile = {.map = is_dense ? &map : NULL, .origin = tma->coordinates};
     if (!tma->is_load)
-        store(event, tma->shared_address, bytes, &tile);
+        store(step, tma->shared_address, bytes, &tile);
     else if (tma->is_multicast)
-        multicast(event, tma->shared_address, tma->barrier_address, bytes, tma->multicast_mask);
+        multicast(step, tma->shared_address, tma->barrier_address, bytes, tma->multicast_mask);
     else
-        load(event, tma->shared_address, tma->barrier_address, bytes, &tile);
+        load(step, tma->shared_address, tma->barrier_address, bytes, &tile);
 }
 
-void copies_commit(const struct event *event)
+void copies_commit(const struct warp_step *step)
 {
-    const struct sass_insn *insn = &event->operation->insn;
+    const struct sass_insn *insn = &step->operation->insn;
     struct sass_field scoreboard =
         insn->op == OP_LDGDEPBAR ? SASS_WRITE_SCOREBOARD : SASS_READ_SCOREBOARD;
-    event->warp->copy_scoreboards |= BIT(sass_get(insn->word, scoreboard));
-    groups_commit(&event->warp->copies);
+    step->warp->copy_scoreboards |= BIT(sass_get(insn->word, scoreboard));
+    groups_commit(&step->warp->copies);
 }
 
 static void wait_for_groups(struct warp *warp, uint32_t scoreboards, uint32_t running)
@@ -181,13 +181,13 @@ static void wait_for_groups(struct warp *warp, uint32_t scoreboards, uint32_t ru
                     &warp->clock[warp->cluster->replay->layout.copies + warp->index]);
 }
 
-void copies_wait(const struct event *event)
+void copies_wait(const struct warp_step *step)
 {
-    const struct sass_insn *insn = &event->operation->insn;
-    wait_for_groups(event->warp, BIT(insn->depbar_scoreboard), insn->depbar_count);
+    const struct sass_insn *insn = &step->operation->insn;
+    wait_for_groups(step->warp, BIT(insn->depbar_scoreboard), insn->depbar_count);
 }
 
-void copies_wait_on_scoreboards(const struct event *event)
+void copies_wait_on_scoreboards(const struct warp_step *step)
 {
-    wait_for_groups(event->warp, event->operation->waits, 0);
+    wait_for_groups(step->warp, step->operation->waits, 0);
 }

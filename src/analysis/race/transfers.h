@@ -3,20 +3,20 @@
 
 #include "analysis/race/replay.h"
 
-void copy_perform(const struct event *event);
-void remote_store_perform(const struct event *event);
-void bulk_copy_perform(const struct event *event);
-void tensor_copy_perform(const struct event *event, const struct record_tma *tma);
+void copy_perform(const struct warp_step *step);
+void remote_store_perform(const struct warp_step *step);
+void bulk_copy_perform(const struct warp_step *step);
+void tensor_copy_perform(const struct warp_step *step, const struct record_tma *tma);
 
 /* cp.async and bulk copies share one scoreboard, and so one sequence of groups. */
-void copies_commit(const struct event *event);
-void copies_wait(const struct event *event);
+void copies_commit(const struct warp_step *step);
+void copies_wait(const struct warp_step *step);
 
 /* Any instruction may wait for all groups, by naming their scoreboard. cuBLAS does it that way. */
-void copies_wait_on_scoreboards(const struct event *event);
+void copies_wait_on_scoreboards(const struct warp_step *step);
 
-void wgmma_perform(const struct event *event);
-void wgmma_wait(const struct event *event);
+void wgmma_perform(const struct warp_step *step);
+void wgmma_wait(const struct warp_step *step);
 
 static inline void groups_commit(struct groups *groups)
 {

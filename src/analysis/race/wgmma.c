@@ -56,7 +56,7 @@ static void read_matrix(struct accessor *accessor, uint64_t descriptor, uint32_t
                         bool is_transposed)
 {
     struct matrix matrix = decode_matrix(descriptor);
-    uint32_t rank = accessor->event->warp->block->rank;
+    uint32_t rank = accessor->step->warp->block->rank;
     uint32_t rows = is_transposed ? DEPTH_ELEMENTS : extent;
     uint32_t cells = is_transposed ? extent / CORE_ROWS : DEPTH_CELLS;
     for (uint32_t row = 0; row < rows; row++) {
@@ -69,8 +69,8 @@ static void read_matrix(struct accessor *accessor, uint64_t descriptor, uint32_t
 
 static void read_operands(struct accessor *accessor)
 {
-    const struct record_registers *operands = accessor->event->operands;
-    const struct sass_insn *insn = &accessor->event->operation->insn;
+    const struct record_registers *operands = accessor->step->operands;
+    const struct sass_insn *insn = &accessor->step->operation->insn;
     bool has_a = insn->operands[1].kind == OPERAND_DESCRIPTOR;
     sass_reg descriptors = insn->operands[has_a ? 1 : 2].reg;
     if (descriptors == REG_URZ) /* it only ends a group */
@@ -98,13 +98,13 @@ static uint32_t agent_of(const struct warp *warp)
 }
 
 /* The four warps issue one MMA, which comes after what any of them has done. */
-void wgmma_perform(const struct event *event)
+void wgmma_perform(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     struct block *block = warp->block;
     struct cluster *cluster = warp->cluster;
     warp->multiplies.issued++;
-    if (sass_get(event->operation->insn.word, GROUP_SCOREBOARD) != SASS_NO_SCOREBOARD)
+    if (sass_get(step->operation->insn.word, GROUP_SCOREBOARD) != SASS_NO_SCOREBOARD)
         groups_commit(&warp->multiplies);
 
     uint32_t members = (warp_bit(warp) >> place_in_warpgroup(warp)) * (BIT(WARPGROUP_WARPS) - 1);
@@ -122,7 +122,7 @@ void wgmma_perform(const struct event *event)
     block->multiplying &= ~members;
     cluster->has_changed = true;
 
-    struct accessor accessor = accessor_of(event);
+    struct accessor accessor = accessor_of(step);
     accessor.access.agent = agent_of(warp) & INT16_MAX;
     accessor.access.clock = warp->multiplies.issued;
     accessor.clock = clock;
@@ -130,10 +130,10 @@ void wgmma_perform(const struct event *event)
     read_operands(&accessor);
 }
 
-void wgmma_wait(const struct event *event)
+void wgmma_wait(const struct warp_step *step)
 {
-    struct warp *warp = event->warp;
+    struct warp *warp = step->warp;
     if (warp->multiplies.issued)
-        groups_wait(&warp->multiplies, event->operation->insn.depbar_count,
+        groups_wait(&warp->multiplies, step->operation->insn.depbar_count,
                     &warp->clock[agent_of(warp)]);
 }
