@@ -49,7 +49,6 @@ struct example {
     const char *command;
 };
 
-struct analysis;
 struct arguments;
 
 /* Every list here ends with an entry of zeros, and may be NULL. */
@@ -73,7 +72,6 @@ struct command {
        message in `err`, main prints that. */
     const struct command *const *subcommands;
     int (*run)(const struct arguments *args, struct error *err);
-    const struct analysis *analysis; /* for a `run` that several commands share */
 };
 
 /* The members of a command that reads just one file. */

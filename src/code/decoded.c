@@ -5,37 +5,39 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t count_of(const struct decoded *code)
+void decoded_append(struct decoded *code, const void *instructions, size_t bytes)
 {
-    return code->words.size / sizeof(struct sass_word);
+    size_t first = code->words.count, count = bytes / INSTRUCTION_BYTES;
+    if (count > 0 && array_extend_to(&code->words, first + count))
+        memcpy(&code->words.items[first], instructions, count * INSTRUCTION_BYTES);
 }
 
 void decoded_init(struct decoded *code, const struct trace_kernel *kernel)
 {
     *code = (struct decoded){.arch = sass_arch_find(kernel->sm_family)};
     for (size_t i = 0; i < kernel->instruction_count; i++)
-        buffer_append(&code->words, kernel->instructions[i].binary, INSTRUCTION_BYTES);
+        decoded_append(code, kernel->instructions[i].binary, INSTRUCTION_BYTES);
 }
 
 void decoded_free(struct decoded *code)
 {
-    for (size_t i = 0; code->insns && i < count_of(code); i++)
+    for (size_t i = 0; code->insns && i < code->words.count; i++)
         free(code->insns[i]);
     free(code->insns);
-    buffer_free(&code->words);
+    array_free(&code->words);
 }
 
 const struct sass_insn *decoded_at(struct decoded *code, uint32_t opcode_id)
 {
     static const struct sass_insn unknown = {.op = OP_UNKNOWN};
-    if (!code->arch || opcode_id >= count_of(code))
+    if (!code->arch || opcode_id >= code->words.count)
         return &unknown;
-    if (!code->insns && !(code->insns = calloc(count_of(code), sizeof(struct sass_insn *))))
+    if (!code->insns && !(code->insns = calloc(code->words.count, sizeof(struct sass_insn *))))
         return &unknown;
 
     struct sass_insn **insn = &code->insns[opcode_id];
     if (!*insn && (*insn = malloc(sizeof **insn)))
-        sass_decode(code->arch, ((const struct sass_word *)code->words.data)[opcode_id], *insn);
+        sass_decode(code->arch, code->words.items[opcode_id], *insn);
     return *insn && (*insn)->op != OP_UNKNOWN ? *insn : &unknown;
 }
 

@@ -1,20 +1,21 @@
 /* A kernel's instructions by opcode_id, each decoded when it is first asked for. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "sass/decode.h"
 #include "trace/launch.h"
 
 #define NO_INSTRUCTION UINT32_MAX
 
-/* Start from zeros and an `arch`, and append to `words`. */
+/* Start from zeros and an `arch`, and call decoded_append. */
 struct decoded {
     const struct sass_arch *arch;
-    struct buffer words; /* struct sass_word */
+    ARRAY(struct sass_word) words;
     struct sass_insn **insns;
 };
 
 void decoded_init(struct decoded *code, const struct trace_kernel *kernel);
+void decoded_append(struct decoded *code, const void *instructions, size_t bytes);
 void decoded_free(struct decoded *code);
 
 /* Never NULL: what cannot be decoded is an OP_UNKNOWN without operands. */

@@ -275,12 +275,12 @@ static int by_kind_and_place(const struct dictionary *groups, size_t left, size_
 
 static void explain_groups(struct explanation *out, const struct sync_history *history)
 {
-    struct buffer warps = {0};
+    struct warp_list warps = {0};
     struct dictionary groups = {.item_size = sizeof(struct group)};
     warp_paths_list(&out->paths->live, &warps);
     warp_paths_list(&out->paths->exits, &warps);
-    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++)
-        place_warp(out, history, &groups, ((const uint32_t *)warps.data)[i]);
+    for (size_t i = 0; i < warps.count; i++)
+        place_warp(out, history, &groups, warps.items[i]);
 
     size_t *order = dictionary_sort(&groups, by_kind_and_place);
     struct json_object *list = explanation_array(out, out->root, "groups");
@@ -299,7 +299,7 @@ static void explain_groups(struct explanation *out, const struct sync_history *h
         array_free(&group->warps.ranges);
     }
     dictionary_free(&groups);
-    buffer_free(&warps);
+    array_free(&warps);
     free(order);
 }
 

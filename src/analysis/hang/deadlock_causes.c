@@ -73,13 +73,13 @@ void explain_barrier(struct explanation *out, struct json_object *group,
     const struct warp_paths *paths = out->paths;
     struct json_object *entry = explanation_object(out, group, "barrier");
     struct number_set waiting = {0}, elsewhere = {0}, exited = {0};
-    struct buffer warps = {0};
+    struct warp_list warps = {0};
     struct sync_op last = {0};
     uint32_t place = meeting_place(paths->launch, path->warp, path->barrier);
     warp_paths_list(&paths->live, &warps);
     warp_paths_list(&paths->exits, &warps);
-    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
-        uint32_t warp = ((const uint32_t *)warps.data)[i];
+    for (size_t i = 0; i < warps.count; i++) {
+        uint32_t warp = warps.items[i];
         if (meeting_place(paths->launch, warp, path->barrier) != place)
             continue;
         const struct warp_path *other = id_map_get(&paths->live, warp);
@@ -90,7 +90,7 @@ void explain_barrier(struct explanation *out, struct json_object *group,
         uint32_t cta = warp / launch_warps_per_cta(paths->launch);
         last = last_arrival(sync_history_find_barrier(history, cta, path->barrier), last);
     }
-    buffer_free(&warps);
+    array_free(&warps);
 
     name_barrier(out, entry, path);
     explanation_hex(out, entry, "lanes", path->blocked_lanes);

@@ -226,21 +226,21 @@ struct phrase explanation_warp_phrase(const struct explanation *out, uint32_t wa
 void warp_states_sort(struct explanation *out, struct warp_states *sets)
 {
     const struct warp_paths *paths = out->paths;
-    struct buffer seen = {0};
+    struct warp_list seen = {0};
     warp_paths_list(&paths->live, &seen);
     warp_paths_list(&paths->exits, &seen);
 
     *sets = (struct warp_states){0};
     uint64_t next = 0;
-    for (size_t i = 0; i < seen.size / sizeof(uint32_t); i++) {
-        uint32_t warp = ((const uint32_t *)seen.data)[i];
+    for (size_t i = 0; i < seen.count; i++) {
+        uint32_t warp = seen.items[i];
         number_set_add(&sets->unseen, next, warp - next);
         number_set_add(id_map_get(&paths->live, warp) ? &sets->live : &sets->exited, warp, 1);
         next = (uint64_t)warp + 1;
     }
     number_set_add(&sets->unseen, next, launch_warp_count(paths->launch) - next);
     out->failed |= seen.failed;
-    buffer_free(&seen);
+    array_free(&seen);
 }
 
 void warp_states_free(struct warp_states *sets)

@@ -262,11 +262,11 @@ static enum flaw gather_suspects(struct explanation *out, const struct launch_en
                                  struct dictionary *suspects)
 {
     enum flaw best = FLAW_UNKNOWN;
-    struct buffer warps = {0};
+    struct warp_list warps = {0};
     warp_paths_list(&out->paths->live, &warps);
     warp_paths_list(&out->paths->ended, &warps);
-    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
-        uint32_t warp = ((const uint32_t *)warps.data)[i];
+    for (size_t i = 0; i < warps.count; i++) {
+        uint32_t warp = warps.items[i];
         const struct warp_path *live = id_map_get(&out->paths->live, warp);
         struct suspect own =
             judge_warp(out->paths, end, live ? live : id_map_get(&out->paths->ended, warp));
@@ -281,7 +281,7 @@ static enum flaw gather_suspects(struct explanation *out, const struct launch_en
         best = (enum flaw)min_u64(best, own.key.flaw);
     }
     out->failed |= warps.failed;
-    buffer_free(&warps);
+    array_free(&warps);
     return best;
 }
 

@@ -7,6 +7,7 @@
  * kept is still a path that the warp could have taken. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/id_map.h"
 #include "code/decoded.h"
 #include "trace/wire.h"

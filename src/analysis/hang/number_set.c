@@ -10,10 +10,9 @@ enum {
 void number_set_add(struct number_set *set, uint64_t first, uint64_t count)
 {
     struct number_range range = {first, first + count - 1};
-    struct number_range *last = set->ranges.count ? array_last(&set->ranges) : NULL;
     set->count += count;
-    if (count > 0 && last && last->last + 1 == first)
-        last->last = range.last;
+    if (count > 0 && set->ranges.count > 0 && array_last(&set->ranges)->last + 1 == first)
+        array_last(&set->ranges)->last = range.last;
     else if (count > 0)
         array_push(&set->ranges, range);
 }

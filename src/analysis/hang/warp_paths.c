@@ -129,15 +129,14 @@ static int compare_numbers(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void warp_paths_list(const struct id_map *warps, struct buffer *numbers)
+void warp_paths_list(const struct id_map *warps, struct warp_list *numbers)
 {
     for (size_t i = 0; i < warps->capacity; i++) {
         uint32_t warp = (uint32_t)warps->slots[i].key;
         if (warps->slots[i].value)
-            buffer_append(numbers, &warp, sizeof warp);
+            array_push(numbers, warp);
     }
-    if (numbers->size > 0)
-        qsort(numbers->data, numbers->size / sizeof(uint32_t), sizeof(uint32_t), compare_numbers);
+    array_sort(numbers, compare_numbers);
 }
 
 /* Going back, a loop shows as a stretch that is followed by as many steps with nothing new. The

@@ -51,8 +51,10 @@ struct warp_path *warp_paths_add(struct warp_paths *paths, const struct record *
 /* False if the warp has not ended. */
 bool warp_paths_exit(const struct warp_paths *paths, uint32_t warp, uint32_t *opcode_id);
 
-/* Append uint32_t warp numbers, in order. */
-void warp_paths_list(const struct id_map *warps, struct buffer *numbers);
+ARRAY_TYPE(warp_list, uint32_t);
+
+/* Adds the keys of `warps`, and sorts the whole list. */
+void warp_paths_list(const struct id_map *warps, struct warp_list *numbers);
 
 /* The loop that a path ends in. */
 struct loop {

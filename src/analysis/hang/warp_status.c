@@ -150,16 +150,16 @@ bool warp_status_write(struct deadlock *deadlock, uint64_t now, bool as_text, st
         out, "==> WARP STATUS SUMMARY for kernel_launch_id=%" PRIu64 " (%" PRIu64 " active warps):",
         paths->launch_id, states.live.count);
 
-    struct buffer warps = {0};
+    struct warp_list warps = {0};
     struct json_object *active = explanation_array(out, out->root, "active_warps");
     warp_paths_list(&paths->live, &warps);
-    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++)
+    for (size_t i = 0; i < warps.count; i++)
         write_warp(&status, explanation_object(out, active, NULL),
-                   id_map_get(&paths->live, ((const uint32_t *)warps.data)[i]));
+                   id_map_get(&paths->live, warps.items[i]));
 
     bool ok = explanation_end(out, false, as_text ? &unwanted : report, err);
     warp_states_free(&states);
-    buffer_free(&warps);
+    array_free(&warps);
     buffer_free(&unwanted);
     return ok;
 }

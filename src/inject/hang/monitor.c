@@ -41,7 +41,7 @@ static struct decoded *code_of(struct hang_monitor *monitor)
     struct decoded *code = &monitor->filter.code;
     const struct twin_code *twin = &monitor->files->kernel->twin->code;
     for (size_t i = 0; !code->arch && i < twin->function_count; i++)
-        buffer_append(&code->words, twin->functions[i]->code, twin->functions[i]->code_size);
+        decoded_append(code, twin->functions[i]->code, twin->functions[i]->code_size);
     code->arch = sass_arch_find(monitor->files->kernel->info.sm_family);
     return code;
 }
@@ -169,10 +169,11 @@ static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
 
 static void end_folding(struct hang_monitor *monitor)
 {
-    struct buffer warps = {0}, held = {0};
+    struct warp_list warps = {0};
+    struct buffer held = {0};
     warp_paths_list(&monitor->filter.warps, &warps);
-    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
-        uint32_t warp = ((const uint32_t *)warps.data)[i];
+    for (size_t i = 0; i < warps.count; i++) {
+        uint32_t warp = warps.items[i];
         held.size = 0;
         loop_filter_end_warp(&monitor->filter, warp, &held);
         struct delivery rest = delivery_of(warp, &held);
@@ -180,21 +181,22 @@ static void end_folding(struct hang_monitor *monitor)
         monitor->next->take(monitor->next, &rest, NULL);
     }
     loop_filter_free(&monitor->filter);
-    buffer_free(&warps);
+    array_free(&warps);
     buffer_free(&held);
 }
 
 static void write_last_events(struct hang_monitor *monitor)
 {
-    struct buffer warps = {0}, events = {0};
+    struct warp_list warps = {0};
+    struct buffer events = {0};
     warp_paths_list(&monitor->last_events, &warps);
-    for (size_t i = 0; i < warps.size / sizeof(uint32_t); i++) {
-        uint32_t warp = ((const uint32_t *)warps.data)[i];
+    for (size_t i = 0; i < warps.count; i++) {
+        uint32_t warp = warps.items[i];
         last_events_copy(&monitor->last_events, warp, &events);
         struct delivery last = delivery_of(warp, &events);
         monitor->next->take(monitor->next, &last, NULL);
     }
-    buffer_free(&warps);
+    array_free(&warps);
     buffer_free(&events);
 }
 

@@ -18,8 +18,8 @@ struct excerpter {
     const struct id_map *last_events;
     struct trace_file *file;
     uint64_t size_limit;
-    struct buffer warps;  /* their numbers, in order */
-    struct buffer events; /* of one of them */
+    struct warp_list warps; /* their numbers, in order */
+    struct buffer events;   /* of one of them */
     struct buffer runs;
     struct wire_batch batch;
     struct trace_piece *piece;
@@ -82,11 +82,10 @@ static bool write_anew(struct excerpter *x, uint64_t *event_limit)
     if (!trace_file_restart(x->file, x->size_limit))
         return false;
     x->batch = (struct wire_batch){.timestamp = epoch_now()};
-    const uint32_t *warps = (const uint32_t *)x->warps.data;
     uint64_t most = 0;
     bool fits = true;
-    for (size_t i = 0; fits && i < x->warps.size / sizeof *warps; i++) {
-        most = max_u64(most, add_run(x, warps[i], *event_limit));
+    for (size_t i = 0; fits && i < x->warps.count; i++) {
+        most = max_u64(most, add_run(x, x->warps.items[i], *event_limit));
         fits = x->runs.size < BATCH_BYTES || write_runs(x);
     }
     *event_limit = most;
@@ -109,7 +108,7 @@ static struct excerpt shorten(struct launch_files *files, struct trace_file *fil
            excerpt.last_steps > 1)
         excerpt.last_steps -= excerpt.last_steps / 2;
     trace_piece_free(x.piece);
-    buffer_free(&x.warps);
+    array_free(&x.warps);
     buffer_free(&x.events);
     buffer_free(&x.runs);
     return excerpt;
