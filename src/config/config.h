@@ -48,7 +48,7 @@ struct config {
     bool only_regions;
     bool regions_are_chosen; /* otherwise a Python program that has regions is limited to them */
     bool binary_compat;
-    bool tortures;      /* see probes/torture.h */
+    bool tortures;      /* see probes/torture.c */
     bool only_tortures; /* `modes` then has one only for the channel, and nothing is recorded */
     struct delay_config delay;
 
