@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the linters, all of them even if one fails, or only the ones named.
-# usage: scripts/lint.sh [clang_format|clang_tidy|ruff|mypy|format]...
+# usage: scripts/lint.sh [clang_format|clang_tidy|includes|ruff|mypy|format]...
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
@@ -26,6 +26,10 @@ run_clang_tidy() {
         sed -E '/^[0-9]+ warnings? generated/d'
 }
 
+run_includes() {
+    "$tools/python" scripts/lint_includes.py
+}
+
 run_ruff() {
     "$tools/ruff" check --quiet && "$tools/ruff" format --check --quiet
 }
@@ -38,7 +42,7 @@ run_format() {
     on_files '*.c' '*.h' '*.cu' '*.cuh' -- clang-format -i && "$tools/ruff" format --quiet
 }
 
-(($# > 0)) || set -- clang_format ruff mypy clang_tidy
+(($# > 0)) || set -- clang_format includes ruff mypy clang_tidy
 status=0
 for linter in "$@"; do
     if "run_$linter"; then
