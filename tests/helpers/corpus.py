@@ -67,7 +67,9 @@ class Image:
 
 
 def find_libraries(names: Sequence[str]) -> list[Path]:
-    toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    """In the toolkit that the build uses, which may be NVIDIA's wheels."""
+    linked = DEFAULT_FOLDER.parent / "cuda"
+    toolkit = Path(os.environ.get("CUDA_HOME", linked if linked.exists() else "/usr/local/cuda"))
     patterns = [pattern for name in names for pattern in (f"lib{name}.so*", f"lib{name}_*.so*")]
     paths = (path for pattern in patterns for path in (toolkit / "lib64").glob(pattern))
     return sorted({path.resolve() for path in paths})
