@@ -20,6 +20,7 @@ ENCODINGS = {
     "UTCBAR": "0003e20008000809 000000ff0e0073e9",
     "UTCHMMA": "0003e2000b800011 00ff1e060c0079ea",
     "UTMALDG.2CTA": "0011e20008200000 00000008040075b4",
+    "UTMALDG.3D.IM2COL": "0033de0008051804 000006080e0073b4",
     "UGETNEXTWORKID": "000fec0008000100 00000000040073ca",
     "UREDGR": "0011e2000808e000 0000000a04007378",
     "WARPGROUP.WAIT": "000fe20000008000 00000000000079c5",
@@ -83,6 +84,13 @@ def test_tma_checks_no_barrier_that_may_get_unknown_bytes(kinds, lines_of, sass)
     lines = lines_of("findings/pipelines.tar.xz", "expects_too_much")
     assert kinds("tma", moved(lines, 100, "UTCBAR")) == {"byte_mismatch", "transfer"}
     assert kinds("tma", moved(lines, 100, sass)) == {"not_modelled", "transfer"}
+
+
+def test_tma_says_that_an_im2col_load_leaves_barriers_unchecked(kinds, lines_of):
+    lines = moved(
+        lines_of("findings/pipelines.tar.xz", "expects_too_much"), 90, "UTMALDG.3D.IM2COL"
+    )
+    assert kinds("tma", lines) == {"byte_mismatch", "not_modelled", "transfer"}
 
 
 @pytest.mark.parametrize("analysis", ["tma", "mma"])

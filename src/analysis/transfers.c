@@ -7,6 +7,7 @@
 #include "base/dictionary.h"
 #include "base/hash.h"
 #include "base/util.h"
+#include "sass/tma.h"
 #include "trace/tma.h"
 
 #include <inttypes.h>
@@ -184,6 +185,12 @@ static void add_transfer(struct traffic *traffic, uint32_t cta, const struct rec
     transfers->wholly_outside += outside == bytes;
     if (tma->is_load && outside < bytes)
         note_tile(traffic, transfers, cta, record);
+}
+
+static bool loads_im2col(const struct sass_insn *insn)
+{
+    struct sass_tma tma;
+    return insn->op == OP_UTMALDG && sass_tma_operands(insn, &tma) && tma.is_im2col;
 }
 
 static bool moves_unknown_bytes(const struct sass_insn *insn)
@@ -387,6 +394,9 @@ static void tma_conclude(void *state, bool is_whole, struct findings *findings)
     findings_add_unmodelled(findings, unmodelled,
                             "The bytes that this instruction moves are not modelled, so no barrier "
                             "is checked.");
+    findings_add_unmodelled(findings, kernel_find(traffic->launch->kernel, loads_im2col),
+                            "The bytes of an im2col load are not modelled, so the barriers that it "
+                            "fills are not checked.");
     if (is_narrowed)
         findings_add_narrowed(findings, "no barrier is checked");
     traffic->sees_all_bytes = unmodelled == NO_INSTRUCTION && !is_narrowed;
