@@ -33,7 +33,7 @@ static void end_update(const struct call *call)
 /* What the call sets, as cuGraphExecNodeSetParams would be given it. */
 static CUgraphNodeParams general_form(const struct call *call)
 {
-    CUgraphNodeParams general = {CU_GRAPH_NODE_TYPE_KERNEL};
+    CUgraphNodeParams general = {.type = CU_GRAPH_NODE_TYPE_KERNEL};
     const void *given = ((cuGraphExecNodeSetParams_params *)call->parameters)->nodeParams;
     switch (call->id) {
     case CALL_ID(cuGraphExecKernelNodeSetParams):

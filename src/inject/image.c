@@ -12,13 +12,18 @@ enum {
     SMALLEST_MAPPED = 256 << 10,
 };
 
+static void *map_zeros(size_t size)
+{
+    void *pages =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
 struct image *image_new(size_t size)
 {
-    struct image *image = size < SMALLEST_MAPPED
-                              ? malloc(sizeof *image + size)
-                              : mmap(NULL, sizeof *image + size, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (!image || image == MAP_FAILED)
+    struct image *image =
+        size < SMALLEST_MAPPED ? malloc(sizeof *image + size) : map_zeros(sizeof *image + size);
+    if (!image)
         return NULL;
     *image = (struct image){.holders = 1, .size = size};
     return image;
