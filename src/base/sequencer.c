@@ -4,37 +4,37 @@
 
 #define LONGEST_SPIN MILLISECONDS(2)
 
-static void sleep_until(struct turns *turns, uint64_t number)
+static void sleep_until(struct sequencer *sequencer, uint64_t number)
 {
-    pthread_mutex_lock(&turns->lock);
-    while (turns->current < number)
-        pthread_cond_wait(&turns->passed, &turns->lock);
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&sequencer->lock);
+    while (sequencer->current < number)
+        pthread_cond_wait(&sequencer->passed, &sequencer->lock);
+    pthread_mutex_unlock(&sequencer->lock);
 }
 
-/* Such a stretch bounds the speed of a large trace, so the next in line stays awake. */
-void turns_await(struct turns *turns, uint64_t number)
+/* The ordered part of writing a trace bounds its speed, so the next thread in line spins. */
+void sequencer_await(struct sequencer *sequencer, uint64_t number)
 {
     if (number == 0)
         return;
-    sleep_until(turns, number - 1);
+    sleep_until(sequencer, number - 1);
     uint64_t deadline = monotonic_now() + LONGEST_SPIN;
-    while (turns->current < number && monotonic_now() < deadline)
+    while (sequencer->current < number && monotonic_now() < deadline)
         sched_yield();
-    if (turns->current < number)
-        sleep_until(turns, number);
+    if (sequencer->current < number)
+        sleep_until(sequencer, number);
 }
 
-void turns_pass(struct turns *turns)
+void sequencer_pass(struct sequencer *sequencer)
 {
-    pthread_mutex_lock(&turns->lock);
-    turns->current++;
-    pthread_cond_broadcast(&turns->passed);
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&sequencer->lock);
+    sequencer->current++;
+    pthread_cond_broadcast(&sequencer->passed);
+    pthread_mutex_unlock(&sequencer->lock);
 }
 
-void turns_end(struct turns *turns)
+void sequencer_end(struct sequencer *sequencer)
 {
-    pthread_mutex_lock(&turns->lock);
-    pthread_mutex_unlock(&turns->lock);
+    pthread_mutex_lock(&sequencer->lock);
+    pthread_mutex_unlock(&sequencer->lock);
 }

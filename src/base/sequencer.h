@@ -3,19 +3,20 @@
 
 #include "base/threads.h"
 
-struct turns {
+struct sequencer {
     pthread_mutex_t lock;
     pthread_cond_t passed;
     _Atomic uint64_t current;
 };
 
-#define TURNS_INITIALIZER                                                                          \
+#define SEQUENCER_INITIALIZER                                                                      \
     {                                                                                              \
         .lock = PTHREAD_MUTEX_INITIALIZER, .passed = PTHREAD_COND_INITIALIZER                      \
     }
 
-void turns_await(struct turns *turns, uint64_t number);
-void turns_pass(struct turns *turns);
+void sequencer_await(struct sequencer *sequencer, uint64_t number);
+void sequencer_pass(struct sequencer *sequencer);
 
-/* For the last in line: waits until the one before it has let go, so that `turns` can be freed. */
-void turns_end(struct turns *turns);
+/* For the last in line: waits until the one before it has let go, so that `sequencer` can be freed.
+ */
+void sequencer_end(struct sequencer *sequencer);

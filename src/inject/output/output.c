@@ -55,8 +55,8 @@ struct output {
     size_t journal_bytes;
 
     /* The workers'. */
-    struct turns numbering;
-    struct turns appending;
+    struct sequencer numbering;
+    struct sequencer appending;
     uint64_t record_count;
     uint64_t chosen_count;
 };
@@ -124,12 +124,12 @@ static void number_records(struct output *output, struct batch *batch)
 {
     if (!output->is_text)
         count_runs(output, batch);
-    turns_await(&output->numbering, batch->number);
+    sequencer_await(&output->numbering, batch->number);
     if (batch->number == 0)
         launch_writer_open(&output->files);
     place_records(&batch->wire.all, batch, &output->record_count);
     place_records(&batch->wire.chosen, batch, &output->chosen_count);
-    turns_pass(&output->numbering);
+    sequencer_pass(&output->numbering);
 }
 
 static void write_batch(struct job *job)
@@ -139,7 +139,7 @@ static void write_batch(struct job *job)
     deferred_copies_complete(&batch->copies, &batch->words);
     number_records(output, batch);
     launch_writer_encode(&output->files, &batch->wire);
-    turns_await(&output->appending, batch->number);
+    sequencer_await(&output->appending, batch->number);
     launch_writer_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
     if (batch->wants_status)
@@ -151,10 +151,10 @@ static void write_batch(struct job *job)
                             why_lost ? (struct stop){STOP_LOST_EVENTS, why_lost} : output->stop);
         if (!output->is_in_journal)
             unsaved_count--;
-        turns_end(&output->appending);
+        sequencer_end(&output->appending);
         discard(&output->sink);
     } else {
-        turns_pass(&output->appending);
+        sequencer_pass(&output->appending);
         free(batch);
     }
 }
@@ -317,8 +317,8 @@ struct output *output_new(struct kernel *kernel, const struct trace_launch *laun
         .sink = {take, measure, flush, end, discard},
         .twin = kernel->twin,
         .is_text = format != FORMAT_NATIVE && format != FORMAT_NONE,
-        .numbering = TURNS_INITIALIZER,
-        .appending = TURNS_INITIALIZER,
+        .numbering = SEQUENCER_INITIALIZER,
+        .appending = SEQUENCER_INITIALIZER,
     };
     launch_files_init(&output->files, kernel, launch);
     output->is_in_journal = journal_launch(&output->files);
