@@ -1,4 +1,4 @@
-add_component(inject delays self_test cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
+add_component(inject config delays driver self_test cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The entry point stays out of the component, so that tests can link all the rest.
 get_target_property(sources inject SOURCES)
@@ -8,7 +8,7 @@ set_target_properties(inject PROPERTIES SOURCES "${sources}")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_library(injected_library MODULE entry.c)
 target_link_libraries(injected_library PRIVATE inject)
-# With an entry point, the library is also the program of finisher.c.
+# With an entry point, the library is also the program of finisher/finisher.c.
 target_link_options(injected_library PRIVATE LINKER:--undefined=finisher_main,-e,finisher_main
                     LINKER:--version-script=${exports} LINKER:-z,nodelete LINKER:-z,defs)
 set_target_properties(injected_library PROPERTIES

@@ -9,11 +9,6 @@ enum {
     FEWEST_DEFERRED_WORDS = 128, /* fewer are as quickly copied as noted */
 };
 
-struct deferred_copy {
-    struct delivery delivery;
-    size_t offset; /* of its run */
-};
-
 void chunk_returns_init(struct chunk_returns *returns, struct channel *channel)
 {
     *returns = (struct chunk_returns){
@@ -53,12 +48,9 @@ bool deferred_copies_add(struct deferred_copies *copies, struct chunk_returns *r
                          const struct delivery *delivery, struct buffer *runs)
 {
     size_t size = wire_run_bytes(delivery->word_count);
-    struct deferred_copy *copy =
-        (struct deferred_copy *)buffer_reserve(&copies->list, sizeof *copy);
-    if (!copy || !buffer_reserve(runs, size))
+    if (!array_reserve(&copies->list, 1) || !buffer_reserve(runs, size))
         return false;
-    *copy = (struct deferred_copy){*delivery, runs->size};
-    copies->list.size += sizeof *copy;
+    copies->list.items[copies->list.count++] = (struct deferred_copy){*delivery, runs->size};
     runs->size += size;
     copies->returns = returns;
     returns->outstanding++;
@@ -87,8 +79,8 @@ static void give_back(struct chunk_returns *returns, const struct deferred_copy 
 
 void deferred_copies_complete(struct deferred_copies *copies, struct buffer *runs)
 {
-    const struct deferred_copy *list = (const struct deferred_copy *)copies->list.data;
-    size_t count = copies->list.size / sizeof *list;
+    const struct deferred_copy *list = copies->list.items;
+    size_t count = copies->list.count;
     for (size_t i = 0; i < count; i++) {
         if (i + 1 < count)
             channel_prefetch(&list[i + 1].delivery);
@@ -96,5 +88,5 @@ void deferred_copies_complete(struct deferred_copies *copies, struct buffer *run
     }
     if (count > 0)
         give_back(copies->returns, list, count);
-    buffer_free(&copies->list);
+    array_free(&copies->list);
 }

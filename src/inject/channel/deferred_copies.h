@@ -2,6 +2,7 @@
  * cache, so the collector's one thread could copy only 2 to 5 GB of them a second. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "inject/channel/channel.h"
 
@@ -24,10 +25,15 @@ struct chunk_returns {
     uint32_t returned[MAX_DEFERRED_COPIES];
 };
 
+struct deferred_copy {
+    struct delivery delivery;
+    size_t offset; /* of its run */
+};
+
 /* Those of one batch. */
 struct deferred_copies {
     struct chunk_returns *returns;
-    struct buffer list;
+    ARRAY(struct deferred_copy) list;
 };
 
 void chunk_returns_init(struct chunk_returns *returns, struct channel *channel);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-/* Few are ever needed, and a job's cubins can add up to gigabytes. */
+/* Few cubins are ever needed, and a job's cubins can add up to gigabytes. */
 struct known_image {
     void *packed;
     size_t packed_size;

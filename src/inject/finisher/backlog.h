@@ -33,7 +33,7 @@ struct backlog {
 void backlog_add(struct backlog *backlog, struct message_header header, const char *content);
 void backlog_remove_launch(struct backlog *backlog, uint64_t launch_id);
 
-/* As much of the kernel as its files need, which is never freed. Only `with_code` has it an image.
+/* As much of the kernel as its files need, which is never freed. It has an image only `with_code`.
    NULL if memory runs out. */
 struct kernel *backlog_kernel(struct backlog *backlog, uint64_t id, bool with_code);
 

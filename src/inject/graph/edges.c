@@ -14,7 +14,7 @@ struct sink {
 static const size_t *dependencies_of(const struct graph_edges *edges, size_t node, size_t *count)
 {
     *count = edges->first[node + 1] - edges->first[node];
-    return *count ? (const size_t *)edges->dependencies.data + edges->first[node] : NULL;
+    return *count ? edges->dependencies.items + edges->first[node] : NULL;
 }
 
 /* `places` leads from a handle to its place in `handles`. */
@@ -35,8 +35,7 @@ static bool read_dependencies(struct graph_edges *edges, CUgraphNode node,
     for (size_t i = 0; ok && i < count; i++) {
         const CUgraphNode *place = id_map_get(places, (uintptr_t)found[i]);
         if (place)
-            buffer_append(&edges->dependencies, &(size_t){(size_t)(place - handles)},
-                          sizeof(size_t));
+            array_push(&edges->dependencies, (size_t)(place - handles));
     }
     free(found);
     free(kinds);
@@ -55,7 +54,7 @@ bool graph_edges_read(struct graph_edges *edges, const CUgraphNode *handles, siz
     ok = ok || fail_memory(err);
     for (size_t i = 0; ok && i < count; i++) {
         ok = read_dependencies(edges, handles[i], handles, &places, err);
-        edges->first[i + 1] = edges->dependencies.size / sizeof(size_t);
+        edges->first[i + 1] = edges->dependencies.count;
     }
     id_map_free(&places);
     return ok;
@@ -65,7 +64,7 @@ void graph_edges_free(struct graph_edges *edges)
 {
     free(edges->first);
     free(edges->order);
-    buffer_free(&edges->dependencies);
+    array_free(&edges->dependencies);
 }
 
 /* Depth first, without recursion, since a captured stream is a chain of thousands of nodes. */
@@ -96,7 +95,7 @@ static bool walk_from(struct graph_edges *edges, const struct sink *sinks, size_
 static size_t find_sinks(const struct graph_edges *edges, struct sink *sinks)
 {
     for (size_t i = 0; i < edges->first[edges->count]; i++)
-        sinks[((const size_t *)edges->dependencies.data)[i]].structure = 1;
+        sinks[edges->dependencies.items[i]].structure = 1;
     size_t count = 0;
     for (size_t node = 0; node < edges->count; node++) {
         if (sinks[node].structure == 0)

@@ -1,15 +1,15 @@
 /* The edges among one graph's own nodes, which are named by their indices. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "driver/driver.h"
 
 struct graph_edges {
     size_t count; /* of nodes */
-    size_t
-        *first; /* node i's dependencies are from first[i] to first[i + 1], in the driver's order */
-    struct buffer dependencies; /* size_t */
-    size_t *order;              /* each node after its dependencies; see graph_edges_order */
+    /* Node i's dependencies are from first[i] to first[i + 1], in the driver's order. */
+    size_t *first;
+    ARRAY(size_t) dependencies;
+    size_t *order; /* each node after its dependencies; see graph_edges_order */
     bool has_tied_sinks;
 };
 

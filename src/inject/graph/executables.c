@@ -10,7 +10,7 @@ struct source {
     bool is_destroyed; /* as far as the program knows */
 };
 
-/* Taken before an executable's own. */
+/* Taken before an executable's own lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct id_map executables; /* by CUgraphExec */
 static struct id_map sources;     /* by CUgraph */

@@ -26,20 +26,20 @@ bool graph_list_nodes(CUgraph graph, CUgraphNode **handles, size_t *count, struc
     return *handles ? DRIVER_CALL(err, cuGraphGetNodes, graph, *handles, count) : fail_memory(err);
 }
 
-static bool list_bodies(CUgraphNode node, struct buffer *graphs,
+static bool list_bodies(CUgraphNode node, struct graph_list *graphs,
                         CUgraphConditionalHandle *condition, struct error *err)
 {
     pthread_mutex_lock(&lock);
     const struct conditional *known = id_map_get(&conditionals, (uintptr_t)node);
-    if (known)
-        buffer_append(graphs, known->bodies, known->count * sizeof(CUgraph));
+    for (size_t i = 0; known && i < known->count; i++)
+        array_push(graphs, known->bodies[i]);
     if (known && condition)
         *condition = known->condition;
     pthread_mutex_unlock(&lock);
     return known ? true : fail(err, "the bodies of a conditional node are not known");
 }
 
-bool graph_list_inner(CUgraphNode node, CUgraphNodeType type, struct buffer *graphs,
+bool graph_list_inner(CUgraphNode node, CUgraphNodeType type, struct graph_list *graphs,
                       CUgraphConditionalHandle *condition, struct error *err)
 {
     CUgraph child = NULL;
@@ -48,7 +48,7 @@ bool graph_list_inner(CUgraphNode node, CUgraphNodeType type, struct buffer *gra
     if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
         if (!DRIVER_CALL(err, cuGraphChildGraphNodeGetGraph, node, &child))
             return false;
-        buffer_append(graphs, &child, sizeof(CUgraph));
+        array_push(graphs, child);
     }
     return !graphs->failed || fail_memory(err);
 }

@@ -2,14 +2,16 @@
    to the call that adds it, so those are kept here. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "driver/driver.h"
+
+ARRAY_TYPE(graph_list, CUgraph);
 
 /* The caller frees `handles`. */
 bool graph_list_nodes(CUgraph graph, CUgraphNode **handles, size_t *count, struct error *err);
 
-/* Appends, as CUgraph, a child graph or a conditional node's bodies. `condition` may be NULL. */
-bool graph_list_inner(CUgraphNode node, CUgraphNodeType type, struct buffer *graphs,
+/* Appends a child graph or a conditional node's bodies. `condition` may be NULL. */
+bool graph_list_inner(CUgraphNode node, CUgraphNodeType type, struct graph_list *graphs,
                       CUgraphConditionalHandle *condition, struct error *err);
 
 void graph_note_conditional(CUgraphNode node, const CUDA_CONDITIONAL_NODE_PARAMS *parameters);

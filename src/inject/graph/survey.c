@@ -77,15 +77,15 @@ static bool read_node(struct surveyor *surveyor, struct level *level, size_t pla
     if (!node)
         return fail_memory(surveyor->err);
 
-    struct buffer inner = {0};
+    struct graph_list inner = {0};
     bool ok = read_parameters(surveyor, node) &&
               graph_list_inner(node->handle, node->type, &inner, &level->conditions[place],
                                surveyor->err);
     CUgraphNodeType type = node->type;
-    for (size_t i = 0; ok && i < inner.size / sizeof(CUgraph); i++)
-        ok = read_graph(surveyor, ((CUgraph *)inner.data)[i],
+    for (size_t i = 0; ok && i < inner.count; i++)
+        ok = read_graph(surveyor, inner.items[i],
                         is_in_body || type == CU_GRAPH_NODE_TYPE_CONDITIONAL);
-    buffer_free(&inner);
+    array_free(&inner);
     survey->nodes[index].end = survey->count;
     level->kinds[place] = (uint64_t)type << 32 | (survey->count - index);
     return ok;

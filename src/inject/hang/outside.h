@@ -5,7 +5,7 @@
 #include "base/id_map.h"
 
 /* About once a second, while a context's kernels are stuck. `polled` has the addresses that their
-   loops read; see fold.h. The driver can block, so it is asked on another thread. */
+   loops read; see loop_filter.h. The driver can block, so it is asked on another thread. */
 void outside_inquire(const struct id_map *polled, int device);
 
 /* What any inquiry has found since the caller last asked, as in "it may yet be ended by ...", or

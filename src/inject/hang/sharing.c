@@ -1,7 +1,7 @@
 /* Follows which device memory is shared, since the driver does not tell. */
 #include "inject/hang/sharing.h"
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "base/id_map.h"
 
 #include <pthread.h>
@@ -14,24 +14,18 @@ struct memory_range {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct buffer ranges;
+static ARRAY(struct memory_range) ranges;
 static struct id_map shared_handles;
-
-static struct memory_range *range_at(size_t index)
-{
-    return (index + 1) * sizeof(struct memory_range) <= ranges.size
-               ? (struct memory_range *)ranges.data + index
-               : NULL;
-}
 
 bool memory_is_shared(uint64_t address)
 {
     pthread_mutex_lock(&lock);
     bool is_shared = ranges.failed;
-    const struct memory_range *range;
-    for (size_t i = 0; !is_shared && (range = range_at(i)); i++)
+    for (size_t i = 0; !is_shared && i < ranges.count; i++) {
+        const struct memory_range *range = &ranges.items[i];
         is_shared = address - range->start < range->size &&
                     (!range->handle || id_map_get(&shared_handles, range->handle));
+    }
     pthread_mutex_unlock(&lock);
     return is_shared;
 }
@@ -40,21 +34,19 @@ static void add_range(struct memory_range added)
 {
     pthread_mutex_lock(&lock);
     size_t i = 0;
-    while (range_at(i) && memcmp(range_at(i), &added, sizeof added) != 0)
+    while (i < ranges.count && memcmp(&ranges.items[i], &added, sizeof added) != 0)
         i++;
-    if (!range_at(i))
-        buffer_append(&ranges, &added, sizeof added);
+    if (i == ranges.count)
+        array_push(&ranges, added);
     pthread_mutex_unlock(&lock);
 }
 
 static void remove_ranges(uint64_t start, uint64_t size)
 {
     pthread_mutex_lock(&lock);
-    for (size_t i = ranges.size / sizeof(struct memory_range); i-- > 0;) {
-        if (range_at(i)->start - start < size) {
-            *range_at(i) = *range_at(ranges.size / sizeof(struct memory_range) - 1);
-            ranges.size -= sizeof(struct memory_range);
-        }
+    for (size_t i = ranges.count; i-- > 0;) {
+        if (ranges.items[i].start - start < size)
+            ranges.items[i] = ranges.items[--ranges.count];
     }
     pthread_mutex_unlock(&lock);
 }

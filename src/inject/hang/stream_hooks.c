@@ -1,6 +1,6 @@
 #include "inject/hang/stream_hooks.h"
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "base/id_map.h"
 
 #include <pthread.h>
@@ -15,7 +15,7 @@ static _Thread_local struct {
     bool is_launching;
     struct stream_name stream;
     struct submission work;
-    struct buffer traced; /* uint64_t: the ids of launches */
+    ARRAY(uint64_t) traced; /* the ids of launches */
     uint64_t submission_count;
 } current;
 
@@ -103,13 +103,13 @@ static void begin_graph_launch(const struct call *call)
 static void submit(bool has_failed)
 {
     struct submission *work = &current.work;
-    work->traced = (const uint64_t *)current.traced.data;
-    work->traced_count = current.traced.size / sizeof *work->traced;
+    work->traced = current.traced.items;
+    work->traced_count = current.traced.count;
     for (size_t i = 0; has_failed && i < work->traced_count; i++)
         streams_end_launch(work->traced[i]);
     if (!has_failed && (work->traced_count > 0 || work->has_untraced))
         streams_submit(current.stream, work);
-    buffer_free(&current.traced);
+    array_free(&current.traced);
     work->has_untraced = false;
 }
 
@@ -125,7 +125,7 @@ void stream_hooks_add_launch(CUstream stream, uint64_t launch_id, bool is_select
     current.work.has_untraced |= !is_selected;
     if (is_selected) {
         streams_expect_launch(name, launch_id);
-        buffer_append(&current.traced, &launch_id, sizeof launch_id);
+        array_push(&current.traced, launch_id);
     }
 }
 

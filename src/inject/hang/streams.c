@@ -1,6 +1,6 @@
 #include "inject/hang/streams.h"
 
-#include "base/buffer.h"
+#include "base/array.h"
 #include "base/id_map.h"
 #include "base/threads.h"
 #include "inject/hang/captures.h"
@@ -243,7 +243,8 @@ void streams_destroy(struct stream_name name)
 
 void streams_destroy_context(CUcontext context)
 {
-    /* The one who asks may be waiting for a lock that the driver holds around this callback. */
+    /* The thread that asks the driver may be waiting for a lock that the driver holds around this
+     * callback. */
     struct timespec deadline = {.tv_sec = time(NULL) + 2};
     bool is_locked = pthread_mutex_timedlock(&asking_lock, &deadline) == 0;
     pthread_mutex_lock(&lock);
@@ -276,8 +277,10 @@ static bool is_in_doubt(const struct stream *stream)
     return true;
 }
 
-/* Returns whether the answer is yes, whatever those streams are doing. */
-static bool list_doubts(struct buffer *doubts)
+ARRAY_TYPE(stream_list, struct stream *);
+
+/* Lists the streams in doubt. Returns whether untraced work may run, whatever they are doing. */
+static bool list_doubts(struct stream_list *doubts)
 {
     pthread_mutex_lock(&lock);
     bool is_settled = last_free_launch && monotonic_now() < last_free_launch + RECENT;
@@ -288,7 +291,7 @@ static bool list_doubts(struct buffer *doubts)
     for (size_t i = 0; i < streams.capacity; i++) {
         struct stream *stream = streams.slots[i].value;
         if (stream && is_in_doubt(stream))
-            buffer_append(doubts, &stream, sizeof(struct stream *));
+            array_push(doubts, stream);
     }
     pthread_mutex_unlock(&lock);
     return is_settled || doubts->failed;
@@ -296,13 +299,13 @@ static bool list_doubts(struct buffer *doubts)
 
 bool streams_may_run_untraced(bool asks_driver)
 {
-    struct buffer doubts = {0};
-    bool may_run = list_doubts(&doubts) || (doubts.size > 0 && !asks_driver);
-    for (size_t i = 0; !may_run && i < doubts.size / sizeof(struct stream *); i++) {
+    struct stream_list doubts = {0};
+    bool may_run = list_doubts(&doubts) || (doubts.count > 0 && !asks_driver);
+    for (size_t i = 0; !may_run && i < doubts.count; i++) {
         pthread_mutex_lock(&asking_lock);
-        may_run = ask_about(((struct stream **)doubts.data)[i]);
+        may_run = ask_about(doubts.items[i]);
         pthread_mutex_unlock(&asking_lock);
     }
-    buffer_free(&doubts);
+    array_free(&doubts);
     return may_run;
 }

@@ -16,13 +16,13 @@ static void let_go_of_graph(CUgraph graph);
 static void let_go_of_inner_graphs(CUgraphNode node)
 {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-    struct buffer inner = {0};
+    struct graph_list inner = {0};
     struct error ignored;
     driver.cuGraphNodeGetType(node, &type);
     graph_list_inner(node, type, &inner, NULL, &ignored);
-    for (size_t i = 0; i < inner.size / sizeof(CUgraph); i++)
-        let_go_of_graph(((CUgraph *)inner.data)[i]);
-    buffer_free(&inner);
+    for (size_t i = 0; i < inner.count; i++)
+        let_go_of_graph(inner.items[i]);
+    array_free(&inner);
     if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
         graph_forget_conditional(node);
 }

@@ -1,6 +1,7 @@
 /* A launch of an executable graph counts as a launch of each of its kernel nodes. */
 #include "inject/hooks/hooks.h"
 
+#include "base/array.h"
 #include "inject/graph/executables.h"
 #include "inject/hang/stream_hooks.h"
 #include "inject/kernel/twin.h"
@@ -26,7 +27,7 @@ struct body {
 };
 
 /* Between a call's start and its end. */
-static _Thread_local struct buffer expected; /* struct expectation */
+static _Thread_local ARRAY(struct expectation) expected;
 
 /* A twin's constants are refreshed ahead of the graph, which is too early if they change in it. */
 static const char *find_constant_hazard(const struct graph_survey *graph, uint64_t start,
@@ -105,7 +106,7 @@ static void launch_node(struct replay *replay, struct graph_node *node)
     launch.is_selected = is_traced;
     if (node->launch.runs_twin) {
         struct expectation run = launch_expect(&launch, node->launch.route);
-        buffer_append(&expected, &run, sizeof run);
+        array_push(&expected, run);
     }
     launch_end(&launch);
 }
@@ -140,7 +141,7 @@ static bool open_body_route(const struct replay *replay, const struct kernel_nod
     return collector_open_route(node->context->collector, &body->route) || fail_memory(err);
 }
 
-/* If it is declined, it counts once for each replay, however often it runs. */
+/* A body's kernel that is declined counts once a replay, however often it runs. */
 static void launch_in_body(struct replay *replay, struct graph_node *node)
 {
     struct error err;
@@ -185,10 +186,9 @@ static void begin_replay(const struct call *call)
 
 static void end_replay(const struct call *call)
 {
-    const struct expectation *runs = (const struct expectation *)expected.data;
-    for (size_t i = 0; *call->result != CUDA_SUCCESS && i < expected.size / sizeof *runs; i++)
-        launch_cancel(&runs[i]);
-    buffer_free(&expected);
+    for (size_t i = 0; *call->result != CUDA_SUCCESS && i < expected.count; i++)
+        launch_cancel(&expected.items[i]);
+    array_free(&expected);
 }
 
 const struct hook replay_hooks[] = {

@@ -19,7 +19,7 @@ static bool secure_launches(const struct call *call)
 {
     if (config_profiles(session_config()))
         return profiles_secure();
-    /* A failure that is a kernel's fault is for hook_faults.c. */
+    /* A failure that is a kernel's fault is for faults.c. */
     if (*call->result != CUDA_SUCCESS)
         return false;
     contexts_flush();

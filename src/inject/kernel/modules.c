@@ -1,4 +1,5 @@
 #include "inject/kernel/modules.h"
+#include "base/array.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,9 +112,11 @@ struct candidate {
     void *origin;
 };
 
+ARRAY_TYPE(candidates, struct candidate);
+
 /* Holds each of the context's modules that may have the kernel. */
 static void list_candidates(CUcontext context, CUmodule handle, const char *name,
-                            struct buffer *candidates)
+                            struct candidates *candidates)
 {
     pthread_mutex_lock(&lock);
     for (struct module *module = modules; module; module = module->next) {
@@ -121,11 +124,10 @@ static void list_candidates(CUcontext context, CUmodule handle, const char *name
             (module->origin_kind == ORIGIN_MODULE && module->origin != handle))
             continue;
         struct candidate candidate = {module, module->origin_kind, module->origin};
-        if (!stored_image_may_have(&module->cubin, name) ||
-            !buffer_reserve(candidates, sizeof candidate))
+        if (!stored_image_may_have(&module->cubin, name) || !array_reserve(candidates, 1))
             continue;
         module->holders++;
-        buffer_append(candidates, &candidate, sizeof candidate);
+        array_push(candidates, candidate);
     }
     pthread_mutex_unlock(&lock);
 }
@@ -200,17 +202,15 @@ static bool choose(const struct candidate *candidates, size_t count, CUmodule ha
 struct module *modules_find(CUcontext context, CUmodule handle, const char *kernel_name,
                             struct error *err)
 {
-    struct buffer list = {0};
+    struct candidates list = {0};
     list_candidates(context, handle, kernel_name, &list);
-    const struct candidate *candidates = (const struct candidate *)list.data;
-    size_t count = list.size / sizeof *candidates;
 
     struct module *chosen = NULL;
-    bool ok = list.failed ? fail_memory(err) : choose(candidates, count, handle, &chosen, err);
-    for (size_t i = 0; i < count; i++) {
-        if (!ok || candidates[i].module != chosen)
-            module_release(candidates[i].module);
+    bool ok = list.failed ? fail_memory(err) : choose(list.items, list.count, handle, &chosen, err);
+    for (size_t i = 0; i < list.count; i++) {
+        if (!ok || list.items[i].module != chosen)
+            module_release(list.items[i].module);
     }
-    buffer_free(&list);
+    array_free(&list);
     return ok ? chosen : NULL;
 }

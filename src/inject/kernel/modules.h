@@ -26,7 +26,7 @@ struct module {
     void *origin;
     struct stored_image cubin;
 
-    atomic_uint lookups; /* see hook_modules.c */
+    atomic_uint lookups; /* see hooks/modules.c */
     pthread_mutex_t dump_lock;
     char *dump_path; /* a file that has the whole cubin, if there is one yet */
 };

@@ -115,12 +115,12 @@ struct kernel *context_kernel(struct context *context, CUfunction handle)
 static void unload_unused_modules(struct context *context)
 {
     pthread_mutex_lock(&lock);
-    struct buffer modules = context->unused_modules;
-    context->unused_modules = (struct buffer){0};
+    struct module_list modules = context->unused_modules;
+    context->unused_modules = (struct module_list){0};
     pthread_mutex_unlock(&lock);
-    for (size_t i = 0; i < modules.size / sizeof(CUmodule); i++)
-        driver.cuModuleUnload(((CUmodule *)modules.data)[i]);
-    buffer_free(&modules);
+    for (size_t i = 0; i < modules.count; i++)
+        driver.cuModuleUnload(modules.items[i]);
+    array_free(&modules);
 }
 
 static bool open_channel(struct context *context, struct error *err)
@@ -256,7 +256,7 @@ void context_forget_module(CUcontext handle, const struct module *module)
             continue;
         }
         if (kernel->is_prepared && kernel->twin && slot.key == (uintptr_t)kernel->function)
-            buffer_append(&context->unused_modules, &kernel->twin->module, sizeof(CUmodule));
+            array_push(&context->unused_modules, kernel->twin->module);
         unload(id_map_remove(&context->kernels, slot.key));
     }
     pthread_mutex_unlock(&lock);
@@ -292,7 +292,7 @@ void context_destroy(CUcontext handle)
         for (size_t i = 0; i < context->kernels.capacity; i++)
             unload(context->kernels.slots[i].value);
         id_map_free(&context->kernels);
-        buffer_free(&context->unused_modules);
+        array_free(&context->unused_modules);
         free(context->failure);
         free(context);
     }

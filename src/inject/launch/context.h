@@ -1,17 +1,20 @@
 /* What the tracer keeps for each CUDA context: its kernels and its channel. */
 #pragma once
 
+#include "base/array.h"
 #include "base/id_map.h"
 #include "inject/channel/channel_memory.h"
 #include "inject/hang/watchdog.h"
+
+ARRAY_TYPE(module_list, CUmodule);
 
 struct context {
     CUcontext handle;
     struct device device;
     struct context *next;
 
-    struct id_map kernels;        /* by the handles that the program launches */
-    struct buffer unused_modules; /* CUmodule: twins of kernels that have been unloaded */
+    struct id_map kernels;             /* by the handles that the program launches */
+    struct module_list unused_modules; /* twins of kernels that have been unloaded */
 
     /* Held while twins are built, across driver calls. No resource callback takes it. */
     pthread_mutex_t build_lock;

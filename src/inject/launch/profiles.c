@@ -60,7 +60,7 @@ static void save_at_exit(void)
         profiles_save(true);
 }
 
-/* Handlers run in reverse order, so this one comes ahead of those that shut the driver down. */
+/* Exit handlers run in reverse order, so ours comes ahead of those that shut the driver down. */
 static void register_exit_handler(void)
 {
     atexit(save_at_exit);

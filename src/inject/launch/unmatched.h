@@ -13,5 +13,5 @@ void unmatched_see_launch(const struct trace_launch *launch, bool is_admitted, b
 /* Warns, as the process ends. */
 void unmatched_report(void);
 
-/* For the finisher of one that could not: the kernels that it ran, each with its terminator. */
+/* Likewise in the finisher, from the terminated names of the kernels that the process ran. */
 void unmatched_report_for(struct span mangled_names);
