@@ -9,7 +9,7 @@ CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --t
 CONFIGURE = cmake -GNinja --log-level=WARNING -B
 
 .PHONY: all demo test test-plain test-sanitize test-fuzz test-gpu bench corpus fuzz lint format clean
-.PHONY: install wheel test-install configure fuzzers
+.PHONY: install wheel test-install test-threads configure fuzzers
 .NOTPARALLEL:
 
 all: configure
@@ -24,7 +24,7 @@ wheel: setup-wheel
 demo: all setup-demo
 	bash examples/demo.sh
 
-test: test-plain test-sanitize test-fuzz
+test: test-plain test-sanitize test-threads test-fuzz
 
 test-plain: setup-test configure
 	cmake --build build/release
@@ -36,6 +36,11 @@ test-sanitize: setup-test
 	cmake --build build/sanitize
 	$(CTEST) build/sanitize
 	BUILD_UNDER_TEST=build/sanitize $(PYTEST)
+
+test-threads: setup-test all
+	$(CONFIGURE) build/threads -DCUTRACER_SANITIZE_THREADS=ON
+	cmake --build build/threads --target injected_library standin_cupti standin_fast_clock
+	BUILD_UNDER_TEST=build/threads $(PYTEST) -m threads tests/inject
 
 test-fuzz: fuzzers
 	scripts/fuzz.sh 3
@@ -64,7 +69,7 @@ format: setup-lint
 	scripts/lint.sh format
 
 clean:
-	rm -rf bin lib dist build/release build/sanitize build/fuzz
+	rm -rf bin lib dist build/release build/sanitize build/threads build/fuzz
 	find python -name '*.so' -delete
 
 configure: setup-build

@@ -30,6 +30,11 @@ def built(path):
     return path
 
 
+def has_option(name):
+    cache = BUILD_TREE / "CMakeCache.txt"
+    return cache.exists() and f"{name}:BOOL=ON" in cache.read_text()
+
+
 def nvidia_tool(name):
     folders = [
         ROOT / "build/cuda/bin",
@@ -56,13 +61,14 @@ def data():
 @pytest.fixture(scope="session")
 def sanitized():
     """Whether the build under test has the sanitizers."""
-    cache = BUILD_TREE / "CMakeCache.txt"
-    return cache.exists() and "CUTRACER_SANITIZE:BOOL=ON" in cache.read_text()
+    return has_option("CUTRACER_SANITIZE")
 
 
 @pytest.fixture(scope="session")
 def cutracer():
-    return built(OUTPUT_ROOT / "bin/cutracer")
+    # `make test-threads` builds only the library.
+    root = ROOT if has_option("CUTRACER_SANITIZE_THREADS") else OUTPUT_ROOT
+    return built(root / "bin/cutracer")
 
 
 @pytest.fixture(scope="session")
@@ -88,9 +94,15 @@ def standin_cubins(nvcc, tmp_path_factory):
 
 
 @pytest.fixture
-def traced(tools, sanitized, library, standin_cubins, tmp_path):
+def traced(tools, sanitized, library, standin_cubins, tmp_path, tmp_path_factory):
     """Runs programs under the tracer, on the stand-in driver."""
-    return Traced(tools / "standin", tmp_path, sanitized, library, standin_cubins)
+    host = Traced(tools / "standin", tmp_path, sanitized, library, standin_cubins)
+    races = tmp_path_factory.mktemp("races")
+    if has_option("CUTRACER_SANITIZE_THREADS"):
+        host.detect_races(races)
+    yield host
+    if reports := "".join(path.read_text() for path in races.iterdir()):
+        pytest.fail(reports, pytrace=False)
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """Runs Python programs on the stand-in driver of tests/standin, with the real tracer injected."""
 
-import os
 import re
 import subprocess
 import sys
@@ -36,9 +35,16 @@ class Traced(Host):
             "PYTHONPATH": str(SOURCES / "standin"),
             "XDG_CACHE_HOME": str(cubins.parent),
         }
-        if thread_sanitizer := os.environ.get("TSAN_RUNTIME"):
-            self.environment["LD_PRELOAD"] = thread_sanitizer
-            self.environment["TSAN_OPTIONS"] = f"suppressions={SOURCES}/standin/races.txt"
+
+    def detect_races(self, reports):
+        """For a build with ThreadSanitizer. Its reports go to files in the folder `reports`, since
+        a program that is killed, and its finisher, have no exit status to tell of them."""
+        runtime = subprocess.check_output(["cc", "-print-file-name=libtsan.so"], text=True)
+        self.environment["LD_PRELOAD"] = runtime.strip()
+        self.environment["TSAN_OPTIONS"] = (
+            f'log_path="{reports}/race" suppressions="{SOURCES}/standin/races.txt" '
+            "report_thread_leaks=0"  # a program need not wait for its last kernel
+        )
 
     def command(self, code):
         return [sys.executable, "-S", "-c", "from application import *\n" + textwrap.dedent(code)]

@@ -33,6 +33,7 @@ def test_nothing_is_lost_or_reordered_with_the_smallest_channel(traced):
 
 
 @pytest.mark.parametrize("channel", [{}, SMALLEST])
+@pytest.mark.threads
 def test_nothing_is_lost_or_reordered_when_the_workers_empty_the_chunks(traced, cli, channel):
     code = """
         call("cuInit", 0)
@@ -98,6 +99,7 @@ def test_a_kernel_that_waits_holds_up_no_other_stream(traced):
     traced.assert_all_whole(3, 2)
 
 
+@pytest.mark.threads
 def test_exit_with_a_kernel_still_running(traced, cli):
     code = "gpu.passes, gpu.stuck_warp = 2, 1; launch(function(start()), grid=3)"
     traced.run(code, warns="is incomplete: the kernel had faulted, or was still running")
@@ -192,6 +194,7 @@ THREADS = """
 
 
 @pytest.mark.parametrize("context", ["new_context()", "shared"])
+@pytest.mark.threads
 def test_eight_threads_make_their_first_launches_together(traced, context):
     traced.run(THREADS.format(context=context), **SMALLEST)
     traced.assert_all_whole(*[3] * 40)

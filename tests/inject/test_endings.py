@@ -106,6 +106,7 @@ def test_the_finisher_writes_what_a_program_of_many_waits_left(traced, stalled, 
     traced.assert_whole(entries[221], range(200), passes=3)
 
 
+@pytest.mark.threads
 def test_the_finisher_writes_a_kernel_that_was_cut_out_of_a_large_module(traced, stalled):
     code = stalled_program(KILL).replace("start()", "start('large')")
     traced.run(code, -signal.SIGKILL, **stalled)
@@ -276,6 +277,7 @@ def profile_of(traced, name):
 
 
 @pytest.mark.parametrize("count", [3, 300])
+@pytest.mark.threads
 def test_a_profile_outlasts_a_kill(traced, count):
     code = f"""
         kernel, gpu.passes = function(start()), 5

@@ -288,6 +288,7 @@ def test_a_profile_counts_only_the_replays_that_are_selected(traced):
 
 
 @pytest.mark.parametrize("count", [0, 3])
+@pytest.mark.threads
 def test_each_run_of_a_conditional_body_is_a_launch(traced, count):
     runs = traced.run(f"""
         node = kernel_node(function(start()), grid=2)

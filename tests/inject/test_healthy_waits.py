@@ -123,6 +123,7 @@ def cause_in(traced):
     return json.loads(only(traced.folder, "*_hang.json").read_text())["cause"]
 
 
+@pytest.mark.threads
 def test_a_wait_is_ended_once_the_untraced_kernel_has(run):
     code = """
         spin(); work_in(second)

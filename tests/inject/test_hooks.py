@@ -421,6 +421,7 @@ def test_the_kernels_of_a_module_share_one_dump(traced, standin_cubins):
     assert dumps[0].read_bytes() == (standin_cubins / "many").read_bytes()
 
 
+@pytest.mark.threads
 def test_a_module_that_has_been_idle_is_traced_from_its_compressed_copy(traced, standin_cubins):
     runs = traced.run("""
         import time

@@ -66,6 +66,7 @@ except KeyError:
     assert traced_ids(traced) == [0]
 
 
+@pytest.mark.threads
 def test_a_region_covers_every_thread_and_lasts_until_the_last_one_leaves(traced):
     code = """
 import threading

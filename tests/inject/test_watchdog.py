@@ -160,6 +160,7 @@ def test_the_flight_recorder_keeps_little_of_a_long_run(traced):
 
 
 @pytest.mark.parametrize("settings", [{}, DEADLOCK], ids=["alone", "with the analysis"])
+@pytest.mark.threads
 def test_the_timeout_names_the_stuck_launch_and_sums_up_the_queue(traced, settings):
     code = """
         module = start()

@@ -8,6 +8,10 @@
 
 #include <unistd.h>
 
+/* The host reads open chunks with no fence, on purpose: see channel_peek. ThreadSanitizer would not
+   see a real GPU's writes to them either. */
+#define WRITES_CHUNK __attribute__((no_sanitize_thread))
+
 struct warp {
     bool is_resident;
     bool has_ticket;
@@ -50,6 +54,12 @@ static void publish(const struct grid *grid, const struct warp *warp, uint32_t f
     *slot_of(grid, CHANNEL_FULL_RING, ticket) = warp->cursor | flags;
 }
 
+WRITES_CHUNK static void write_header(const struct grid *grid, uint32_t chunk, uint32_t warp)
+{
+    *word_at(grid, chunk + offsetof(struct chunk_header, warp)) = warp;
+    *word_at(grid, chunk + offsetof(struct chunk_header, route)) = grid->channel.route;
+}
+
 static bool try_refill(const struct grid *grid, struct warp *warp)
 {
     if (!warp->has_ticket)
@@ -62,13 +72,13 @@ static bool try_refill(const struct grid *grid, struct warp *warp)
     if (warp->cursor)
         publish(grid, warp, CHANNEL_PUBLISHED);
     uint32_t chunk = slot & ~(uint32_t)CHANNEL_LAP_MASK;
-    *word_at(grid, chunk + offsetof(struct chunk_header, warp)) = warp->number;
-    *word_at(grid, chunk + offsetof(struct chunk_header, route)) = grid->channel.route;
+    write_header(grid, chunk, warp->number);
     warp->cursor = chunk + sizeof(struct chunk_header);
     return true;
 }
 
-static void send_event(const struct grid *grid, struct warp *warp, const struct wire_site *site)
+WRITES_CHUNK static void send_event(const struct grid *grid, struct warp *warp,
+                                    const struct wire_site *site)
 {
     const struct wire_plan *plan = grid->plan;
     uint32_t *event = (uint32_t *)word_at(grid, warp->cursor);

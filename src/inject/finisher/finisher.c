@@ -275,12 +275,7 @@ static void become_orphan(void)
     close(started[1]);
 }
 
-/* The loader jumps here without the return address that a call would push. */
-#ifdef __x86_64__
-__attribute__((force_align_arg_pointer))
-#endif
-_Noreturn void
-finisher_main(void)
+static _Noreturn void run_finisher(void)
 {
     prctl(PR_SET_NAME, "cutracer-finish");
     close_inherited_files();
@@ -300,4 +295,19 @@ finisher_main(void)
     finish();
     unmatched_report_for(span_of_buffer(&backlog.names));
     _exit(EXIT_SUCCESS);
+}
+
+/* The loader jumps here without the return address that a call would push. It has not run the
+   library's constructors either, which are what starts ThreadSanitizer. */
+#ifdef __x86_64__
+__attribute__((force_align_arg_pointer))
+#endif
+__attribute__((no_sanitize_thread)) _Noreturn void
+finisher_main(void)
+{
+#ifdef __SANITIZE_THREAD__
+    void __tsan_init(void);
+    __tsan_init();
+#endif
+    run_finisher();
 }
