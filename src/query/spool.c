@@ -41,7 +41,8 @@ bool spool_add(struct spool *spool, struct span line, struct extents *extents, s
     buffer_append(&spool->recent, line.text, line.size);
 
     struct extent *latest = extents->count > 0 ? array_last(extents) : NULL;
-    if (latest && latest->offset + latest->size == added.offset && latest->size < EXTENT_LIMIT)
+    if (extents->count > 0 && latest->offset + latest->size == added.offset &&
+        latest->size < EXTENT_LIMIT)
         latest->size += added.size;
     else
         array_push(extents, added);

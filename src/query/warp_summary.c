@@ -96,9 +96,8 @@ static void add_ids(struct warp_set *set, uint64_t first, uint64_t end)
     if (first >= end)
         return;
     set->count += end - first;
-    struct warp_range *latest = set->ranges.count > 0 ? array_last(&set->ranges) : NULL;
-    if (latest && latest->last + 1 == first)
-        latest->last = end - 1;
+    if (set->ranges.count > 0 && array_last(&set->ranges)->last + 1 == first)
+        array_last(&set->ranges)->last = end - 1;
     else
         array_push(&set->ranges, (struct warp_range){first, end - 1});
 }

@@ -31,10 +31,11 @@ static void format_core(struct buffer *out, const struct vliw_core *core)
     json_put_u32s(out, "trace_buf", core->trace_buf.items, core->trace_buf.count);
     json_open_object(out, "scratch");
     for (size_t address = 0; address < core->scratch.count; address++) {
+        if (core->scratch.data[address] == 0)
+            continue;
         char key[24];
         snprintf(key, sizeof key, "%zu", address);
-        if (core->scratch.data[address] != 0)
-            json_put_unsigned(out, key, core->scratch.data[address]);
+        json_put_unsigned(out, key, core->scratch.data[address]);
     }
     json_close_object(out);
     json_close_object(out);
