@@ -17,24 +17,24 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static const char *hope;
-static uint64_t hope_count;
+static const char *outside_cause;
+static uint64_t cause_count;
 static struct id_map questions; /* from an address to one more than the device that reads it */
 static uint64_t asked_at;       /* 0 unless a thread is asking the driver */
 
-static void raise_hope(const char *reason)
+static void note_cause(const char *reason)
 {
     pthread_mutex_lock(&lock);
-    hope = reason;
-    hope_count++;
+    outside_cause = reason;
+    cause_count++;
     pthread_mutex_unlock(&lock);
 }
 
-const char *outside_take_hope(uint64_t *known_count)
+const char *outside_take_cause(uint64_t *known_count)
 {
     pthread_mutex_lock(&lock);
-    const char *reason = *known_count != hope_count ? hope : NULL;
-    *known_count = hope_count;
+    const char *reason = *known_count != cause_count ? outside_cause : NULL;
+    *known_count = cause_count;
     pthread_mutex_unlock(&lock);
     return reason;
 }
@@ -73,7 +73,7 @@ static void *ask_driver(void *unused)
                 reason = ask_whose(taken.slots[i].key, (int)(intptr_t)taken.slots[i].value - 1);
         }
         if (reason || streams_may_run_untraced(true))
-            raise_hope(reason ? reason : UNTRACED);
+            note_cause(reason ? reason : UNTRACED);
     }
     return NULL;
 }
@@ -145,10 +145,10 @@ void outside_inquire(const struct id_map *polled, int device)
     qsort(addresses, count, sizeof *addresses, by_value);
 
     if (shares_any(addresses, count))
-        raise_hope(SHARER);
+        note_cause(SHARER);
     else if (host_reaches_any(addresses, count))
-        raise_hope(HOST);
+        note_cause(HOST);
     else if (put_questions(addresses, count, device) && streams_may_run_untraced(false))
-        raise_hope(UNTRACED);
+        note_cause(UNTRACED);
     free(addresses);
 }

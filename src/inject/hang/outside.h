@@ -10,4 +10,4 @@ void outside_inquire(const struct id_map *polled, int device);
 
 /* What any inquiry has found since the caller last asked, as in "it may yet be ended by ...", or
    NULL. The caller keeps `known_count`, from 0. */
-const char *outside_take_hope(uint64_t *known_count);
+const char *outside_take_cause(uint64_t *known_count);

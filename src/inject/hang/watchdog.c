@@ -19,7 +19,7 @@
 enum {
     SECONDS_TO_FIRST_HIT = 2,
     HITS_TO_END = 3,
-    SECONDS_OF_HOPE = 600,
+    SECONDS_OF_GRACE = 600,
     SECONDS_TO_SIGKILL = 2,
 };
 
@@ -162,14 +162,15 @@ static void advance_timers(struct watchdog *watchdog, uint64_t now, bool has_wai
     }
 }
 
-static void report_status(const struct watchdog *watchdog, uint64_t stuck_seconds, const char *hope)
+static void report_status(const struct watchdog *watchdog, uint64_t stuck_seconds,
+                          const char *outside_cause)
 {
     for (size_t i = 0;
          session_config()->analyses & BIT(ANALYSIS_DEADLOCK) && i < watchdog->running.capacity;
          i++) {
         const struct running_launch *launch = watchdog->running.slots[i].value;
         if (launch)
-            output_report_status(launch->output, stuck_seconds, hope);
+            output_report_status(launch->output, stuck_seconds, outside_cause);
     }
 }
 
@@ -183,20 +184,20 @@ static void announce_patience(void)
         log_notice("The wait may go on for ten minutes; --kernel-timeout-s sets another limit.");
 }
 
-/* Hope outlasts its cause by a few hits, which is time to hear the kernel move on. They are not
+/* An outside cause counts for a few more hits, time to hear the kernel move on. They are not
    seconds, since the process may be stopped between a question and its answer. */
-static void renew_hope(struct watchdog *watchdog, const struct running_launch *oldest)
+static void renew_outside_cause(struct watchdog *watchdog, const struct running_launch *oldest)
 {
     if (watchdog->hits == 1) {
-        outside_take_hope(&watchdog->hope_count);
-        watchdog->hope = NULL;
+        outside_take_cause(&watchdog->cause_count);
+        watchdog->outside_cause = NULL;
     }
     outside_inquire(&watchdog->polled, output_files(oldest->output)->kernel->device.ordinal);
-    const char *news = outside_take_hope(&watchdog->hope_count);
+    const char *news = outside_take_cause(&watchdog->cause_count);
     if (news)
-        watchdog->last_hopeful_hit = watchdog->hits;
-    if (news || watchdog->hits >= watchdog->last_hopeful_hit + HITS_TO_END)
-        watchdog->hope = news;
+        watchdog->last_hit_with_cause = watchdog->hits;
+    if (news || watchdog->hits >= watchdog->last_hit_with_cause + HITS_TO_END)
+        watchdog->outside_cause = news;
 }
 
 static void check_for_deadlock(struct watchdog *watchdog, const struct running_launch *oldest)
@@ -206,17 +207,18 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct running_l
     if (!config->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
         return;
     unsigned hits = ++watchdog->hits;
-    renew_hope(watchdog, oldest);
-    const char *hope = hits < HITS_TO_END ? NULL : watchdog->hope;
+    renew_outside_cause(watchdog, oldest);
+    const char *outside_cause = hits < HITS_TO_END ? NULL : watchdog->outside_cause;
     if (hits <= HITS_TO_END)
-        report_status(watchdog, seconds, hope);
-    if (hits == HITS_TO_END && hope)
+        report_status(watchdog, seconds, outside_cause);
+    if (hits == HITS_TO_END && outside_cause)
         announce_patience();
-    if (hits < HITS_TO_END || (hope && (config->kernel_timeout || seconds < SECONDS_OF_HOPE)))
+    if (hits < HITS_TO_END ||
+        (outside_cause && (config->kernel_timeout || seconds < SECONDS_OF_GRACE)))
         return;
     outputs_wait();
     log_notice("Deadlock sustained for %u checks; sending SIGTERM.", hits);
-    end_process(hope ? &long_wait : &deadlock);
+    end_process(outside_cause ? &long_wait : &deadlock);
 }
 
 static void end_by_timeout(const struct watchdog *watchdog, const struct running_launch *oldest,

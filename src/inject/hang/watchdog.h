@@ -26,10 +26,10 @@ struct watchdog {
     uint64_t silent_for; /* nanoseconds */
     uint64_t stuck_for;
     unsigned hits;
-    struct id_map polled; /* see loop_filter.h */
-    const char *hope;     /* see outside.h */
-    uint64_t hope_count;
-    unsigned last_hopeful_hit;
+    struct id_map polled;      /* see loop_filter.h */
+    const char *outside_cause; /* see outside.h */
+    uint64_t cause_count;
+    unsigned last_hit_with_cause;
 
     /* Launches that were given up before they began. */
     uint64_t queued_count;

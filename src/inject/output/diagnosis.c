@@ -30,7 +30,8 @@ static bool append_status(struct launch_files *files, const struct buffer *line,
     return ok;
 }
 
-void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds, const char *hope)
+void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds,
+                             const char *outside_cause)
 {
     struct deadlock *deadlock = files->analyses.states[ANALYSIS_DEADLOCK];
     if (!deadlock)
@@ -51,6 +52,6 @@ void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds,
         log_warning("the warp status was not written: %s", err.message);
     files->status_bytes += status.size;
     buffer_free(&status);
-    if (hope)
-        launch_reports_explain_wait(files, hope);
+    if (outside_cause)
+        launch_reports_explain_wait(files, outside_cause);
 }

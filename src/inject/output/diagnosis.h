@@ -4,5 +4,6 @@
 #include "inject/output/launch_files.h"
 
 /* CUTracer's warp status. Unless `stuck_seconds` is 0, its line about a hang goes first. With a
-   `hope` (see outside.h) the launch goes on, so its wait is explained now. */
-void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds, const char *hope);
+   `outside_cause` (see outside.h) the launch goes on, so its wait is explained now. */
+void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds,
+                             const char *outside_cause);

@@ -34,7 +34,7 @@ struct batch {
     bool is_last;
     bool wants_status;
     uint64_t stuck_seconds;
-    const char *hope;
+    const char *outside_cause;
 };
 
 struct output {
@@ -143,7 +143,7 @@ static void write_batch(struct job *job)
     launch_writer_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
     if (batch->wants_status)
-        diagnosis_report_status(&output->files, batch->stuck_seconds, batch->hope);
+        diagnosis_report_status(&output->files, batch->stuck_seconds, batch->outside_cause);
 
     if (batch->is_last) {
         const char *why_lost = output->why_lost;
@@ -335,14 +335,14 @@ struct launch_files *output_files(struct output *output)
     return &output->files;
 }
 
-void output_report_status(struct output *output, uint64_t stuck_seconds, const char *hope)
+void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause)
 {
     struct batch *batch = output->filling ? output->filling : calloc(1, sizeof *batch);
     if (!batch)
         return;
     batch->wants_status = true;
     batch->stuck_seconds = stuck_seconds;
-    batch->hope = hope;
+    batch->outside_cause = outside_cause;
     submit(output, batch);
 }
 

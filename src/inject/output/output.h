@@ -20,7 +20,7 @@ void output_add_runs(struct output *output, uint64_t timestamp, const char *runs
 struct launch_files *output_files(struct output *output);
 
 /* Has the warp status reported once the events so far are analysed; see diagnosis.h. */
-void output_report_status(struct output *output, uint64_t stuck_seconds, const char *hope);
+void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause);
 
 /* Returns once every launch that was finished so far would outlast the process: it is on disk, or
    in the journal. The result says whether any since the last call needed its files. */
