@@ -63,11 +63,3 @@ const struct test_kernel test_kernels[KERNEL_COUNT] = {
     [KERNEL_PRODUCTS] = {"products", MODULE_PLAIN, products},
     [KERNEL_ASYNC_MMAS] = {"async_mmas", MODULE_ASYNC, products},
 };
-
-enum test_kernel_id test_kernel_find(const char *name)
-{
-    enum test_kernel_id id = 0;
-    while (id < KERNEL_COUNT && strcmp(test_kernels[id].name, name) != 0)
-        id++;
-    return id;
-}

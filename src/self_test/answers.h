@@ -50,9 +50,6 @@ struct test_kernel {
 
 extern const struct test_kernel test_kernels[KERNEL_COUNT];
 
-/* KERNEL_COUNT if there is none of that name. */
-enum test_kernel_id test_kernel_find(const char *name);
-
 /* How often a thread goes round the loop of `paths`, which holds that kernel's only global load. */
 uint32_t paths_trips(uint32_t thread);
 
