@@ -64,6 +64,12 @@ def sanitized():
     return has_option("CUTRACER_SANITIZE")
 
 
+@pytest.fixture
+def forks_beside_threads(sanitized):
+    if sanitized:
+        pytest.skip("a child hangs if another thread held ASan's allocator as it was forked")
+
+
 @pytest.fixture(scope="session")
 def cutracer():
     # `make test-threads` builds only the library.

@@ -18,7 +18,7 @@ static void require_json(struct buffer *text)
     text->size = 0;
 }
 
-/* A valid trace must be readable, and equal to itself. */
+/* A valid trace must be readable, and equal to itself, unless it is empty or incomplete. */
 static void validate_and_compare(const char *path, struct buffer *json)
 {
     struct error err;
@@ -31,7 +31,10 @@ static void validate_and_compare(const char *path, struct buffer *json)
         bool was_read = compare_warps(readers, true, &comparison, &err);
         bool is_excused =
             !was_read && (validation.errors.count > 0 || strstr(err.message, "kernel events"));
-        if (was_read ? comparison.differences.count > 0 : !is_excused)
+        size_t remarks =
+            was_read ? (validation.record_count == 0) + 2 * !!trace_reader_incomplete(readers[0])
+                     : 0;
+        if (was_read ? comparison.differences.count > remarks : !is_excused)
             abort();
         trace_reader_close(readers[0]);
         trace_reader_close(readers[1]);

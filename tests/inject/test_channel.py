@@ -146,6 +146,7 @@ def test_a_full_disk(traced):
 
 
 @pytest.mark.parametrize("ending", ["sys.exit", "os._exit"])
+@pytest.mark.usefixtures("forks_beside_threads")
 def test_a_forked_child_writes_nothing_of_its_parents(traced, ending):
     traced.run(f"""
         import sys

@@ -232,6 +232,7 @@ def test_a_launch_that_was_not_waited_for_is_marked(traced):
     assert [entry["incomplete"] for entry in traced.manifest()] == [None, CUT_SHORT]
 
 
+@pytest.mark.usefixtures("forks_beside_threads")
 def test_a_forked_child_that_lives_on_holds_nothing_up(traced, stalled):
     ending = f"os.fork() and {KILL}; os.close(2); input()"
     with traced.start(stalled_program(ending), **stalled) as program:
