@@ -9,7 +9,6 @@
 #include "code/grid.h"
 #include "code/operands.h"
 #include "sass/tma.h"
-#include "trace/tma.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
