@@ -337,7 +337,7 @@ static bool overlaps_a_range(const struct clause *clause, struct range other)
     return false;
 }
 
-/* "kernel.cu" and "src/kernel.cu" both name "/work/src/kernel.cu". */
+/* "kernel.cu" and "src/kernel.cu" both name "/project/src/kernel.cu". */
 static bool names_path(struct span name, struct span path)
 {
     return path.size > name.size && path.text[path.size - name.size - 1] == '/' &&
