@@ -3,12 +3,10 @@
 #include "inject/process/session.h"
 
 #include <stdlib.h>
-#include <zstd.h>
 
 /* Few cubins are ever needed, and a job's cubins can add up to gigabytes. */
 struct known_image {
-    void *packed;
-    size_t packed_size;
+    struct buffer packed;
     size_t size;
     struct image *image; /* made when it is first needed */
 };
@@ -22,14 +20,8 @@ static bool keep(struct buffer *to, const char *content, size_t size)
 
 static bool add_image(struct known_image *image, const char *cubin, size_t size)
 {
-    size_t room = ZSTD_compressBound(size);
-    void *packed = malloc(room);
-    size_t packed_size = packed ? ZSTD_compress(packed, room, cubin, size, 1) : 0;
-    void *kept = packed && !ZSTD_isError(packed_size) ? malloc(packed_size) : NULL;
-    if (kept)
-        *image = (struct known_image){memcpy(kept, packed, packed_size), packed_size, size, NULL};
-    free(packed);
-    return kept != NULL;
+    image->size = size;
+    return image_pack(cubin, size, &image->packed);
 }
 
 static bool add_to_kernel(struct known_kernel *kernel, struct message_header header,
@@ -126,10 +118,9 @@ static const char *take_string(const char **at)
 static struct image *image_of(struct backlog *backlog, uint64_t id)
 {
     struct known_image *known = id_map_get(&backlog->images, id);
-    if (!known->image && (known->image = image_new(known->size))) {
+    if (!known->image && (known->image = image_unpack(&known->packed, known->size))) {
         struct image *image = known->image;
         struct error ignored;
-        ZSTD_decompress(image->bytes, image->size, known->packed, known->packed_size);
         image->cubin = cubin_parse(image->bytes, image->size, &ignored);
     }
     return known->image && known->image->cubin ? known->image : NULL;

@@ -5,8 +5,10 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <zstd.h>
 
 enum {
+    PACKING_LEVEL = 1,
     SMALLEST_CARVED = 64 << 10,
     /* malloc would keep the pages of a large image that has been freed. */
     SMALLEST_MAPPED = 256 << 10,
@@ -56,6 +58,25 @@ struct image *image_carve(const struct image *whole, const struct cubin_function
         return carved;
     log_debug("%s is not cut out of its cubin: %s", kernel->name, err.message);
     image_release(carved);
+    return NULL;
+}
+
+bool image_pack(const void *bytes, size_t size, struct buffer *packed)
+{
+    struct image *room = image_new(ZSTD_compressBound(size));
+    size_t used = room ? ZSTD_compress(room->bytes, room->size, bytes, size, PACKING_LEVEL) : 0;
+    if (room && !ZSTD_isError(used) && (packed->data = malloc(used)))
+        memcpy(packed->data, room->bytes, packed->size = used);
+    image_release(room);
+    return packed->data != NULL;
+}
+
+struct image *image_unpack(const struct buffer *packed, size_t size)
+{
+    struct image *image = image_new(size);
+    if (image && ZSTD_decompress(image->bytes, size, packed->data, packed->size) == size)
+        return image;
+    image_release(image);
     return NULL;
 }
 

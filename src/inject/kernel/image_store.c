@@ -5,12 +5,10 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <zstd.h>
 
 enum {
     SMALLEST_PACKED = 256 << 10,
     UNPACKED_BYTES = 16 << 20, /* the newest stays even if it is larger */
-    PACKING_LEVEL = 1,
 };
 
 struct packing {
@@ -58,18 +56,12 @@ static bool pack(const struct image *image, struct buffer *packed, struct buffer
 {
     struct error ignored;
     struct cubin *cubin = cubin_parse(image->bytes, image->size, &ignored);
-    struct image *room = cubin ? image_new(ZSTD_compressBound(image->size)) : NULL;
     for (size_t i = 0; cubin && i < cubin_function_count(cubin); i++)
         buffer_append(names, &(uint64_t){name_hash(cubin_function_at(cubin, i)->name)},
                       sizeof(uint64_t));
+    bool ok = cubin && !names->failed && image_pack(image->bytes, image->size, packed);
     cubin_free(cubin);
-
-    size_t size =
-        room ? ZSTD_compress(room->bytes, room->size, image->bytes, image->size, PACKING_LEVEL) : 0;
-    if (room && !ZSTD_isError(size) && !names->failed && (packed->data = malloc(size)))
-        memcpy(packed->data, room->bytes, packed->size = size);
-    image_release(room);
-    return packed->data != NULL;
+    return ok;
 }
 
 /* Its module may have been unloaded meanwhile, or used again. */
@@ -167,23 +159,14 @@ bool stored_image_may_have(struct stored_image *stored, const char *function_nam
     return found;
 }
 
-static bool unpack(struct stored_image *stored)
-{
-    struct image *image = image_new(stored->size);
-    if (image && ZSTD_decompress(image->bytes, image->size, stored->packed.data,
-                                 stored->packed.size) == image->size)
-        stored->image = image;
-    else
-        image_release(image);
-    return stored->image != NULL;
-}
-
 struct image *stored_image_open(struct stored_image *stored, struct error *err)
 {
     struct image *image = NULL;
     struct job *jobs = NULL;
     pthread_mutex_lock(&lock);
-    if (stored->image || unpack(stored)) {
+    if (!stored->image)
+        stored->image = image_unpack(&stored->packed, stored->size);
+    if (stored->image) {
         jobs = make_newest(stored);
         image = parse(stored) ? image_hold(stored->image) : NULL;
     }
