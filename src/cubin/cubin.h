@@ -69,6 +69,7 @@ struct cubin_variable {
     uint64_t size;
     bool is_constant;      /* it lives in bank 3 */
     bool is_compiler_data; /* a string literal or the like: no program can change it */
+    bool is_address_taken; /* by code or data; an offset into a constant bank does not count */
 };
 
 /* `image` must outlive the result. Errors name the section, symbol or byte at fault. */

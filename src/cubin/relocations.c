@@ -110,6 +110,7 @@ static void link_variable(struct cubin *cubin, struct relocation *relocation,
         variable->unknown_relocation = relocation;
         return;
     }
+    variable->view.is_address_taken = true;
     relocation->variable = variable;
     relocation->field = field;
     relocation->addend = symbol->entry.st_value + addend - variable->symbol->entry.st_value;

@@ -264,6 +264,21 @@ def test_a_kernel_that_is_given_the_constants_may_write_them(traced):
     assert column(runs, "twin") == [True, False]
 
 
+@pytest.mark.parametrize("has_address", [False, True])
+def test_an_earlier_kernel_may_write_constants_whose_address_is_known(traced, has_address):
+    code = f"""
+        module = start()
+        if {has_address}:
+            get("cuModuleGetGlobal_v2", 0, module, "factor")
+        writer, reader = kernel_node(function(module, ADD_UP)), kernel_node(function(module))
+        graph, nodes = new_graph(writer, reader)
+        add_edge(graph, *nodes)
+        call("cuGraphLaunch", instantiate(graph), 0)
+    """
+    runs = traced.run(code, warns="an earlier kernel of its graph" if has_address else None)
+    assert column(runs, "twin") == [True, not has_address]
+
+
 def test_an_update_keeps_twins_out_of_a_graph_for_the_device(traced):
     code = """
         graph, _ = new_graph(kernel_node(function(start())))

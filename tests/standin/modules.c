@@ -225,10 +225,11 @@ CUresult cuModuleEnumerateFunctions(CUfunction *functions, unsigned numFunctions
     return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetGlobal_v2(CUdeviceptr *dptr, size_t *bytes, CUmodule hmod, const char *name)
+HOOKED(cuModuleGetGlobal_v2, (CUdeviceptr * dptr, size_t *bytes, CUmodule hmod, const char *name),
+       dptr, bytes, hmod, name)
 {
-    *dptr = (uintptr_t)variable_in(hmod, name);
-    return *dptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+    *p->dptr = (uintptr_t)variable_in(p->hmod, p->name);
+    return *p->dptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
 /* Before any context exists, as the runtime registers a program's code. Options are ignored. */
@@ -260,7 +261,8 @@ HOOKED(cuLibraryGetModule, (CUmodule * pMod, CUlibrary library), pMod, library)
 HOOKED(cuLibraryGetGlobal, (CUdeviceptr * dptr, size_t *bytes, CUlibrary library, const char *name),
        dptr, bytes, library, name)
 {
-    return cuModuleGetGlobal_v2(p->dptr, p->bytes, module_of(p->library), p->name);
+    return cuModuleGetGlobal_v2_body(
+        &(cuModuleGetGlobal_v2_params){p->dptr, p->bytes, module_of(p->library), p->name});
 }
 
 HOOKED(cuKernelGetFunction, (CUfunction * pFunc, CUkernel kernel), pFunc, kernel)

@@ -60,7 +60,8 @@ static bool read_parameters(const struct surveyor *surveyor, struct graph_node *
 static struct graph_node *add_node(struct surveyor *surveyor, CUgraphNode handle, bool is_in_body)
 {
     struct graph_survey *survey = surveyor->survey;
-    struct graph_node node = {handle, .rank = survey->count, .is_in_body = is_in_body};
+    struct graph_node node = {handle, .rank = survey->count, .is_in_body = is_in_body,
+                              .follows_kernel = is_in_body};
     buffer_append(&surveyor->nodes, &node, sizeof node);
     if (surveyor->nodes.failed)
         return NULL;
@@ -128,14 +129,36 @@ static bool find_racing_setters(struct graph_survey *survey, const struct level 
     return true;
 }
 
+/* A node with inner nodes counts as a kernel. Bodies are marked from the start, as they may loop.
+ */
+static void mark_followers(struct graph_survey *survey, const struct level *level)
+{
+    const struct graph_edges *edges = &level->edges;
+    for (size_t i = 0; i < level->count; i++) {
+        size_t place = edges->order[i];
+        bool follows = false;
+        for (size_t at = edges->first[place]; at < edges->first[place + 1]; at++) {
+            size_t index = level->indices[edges->dependencies.items[at]];
+            const struct graph_node *earlier = &survey->nodes[index];
+            follows |= earlier->follows_kernel || earlier->type == CU_GRAPH_NODE_TYPE_KERNEL ||
+                       earlier->end > index + 1;
+        }
+        size_t first = level->indices[place];
+        for (size_t index = first; follows && index < survey->nodes[first].end; index++)
+            survey->nodes[index].follows_kernel = true;
+    }
+}
+
 static bool follow_edges(const struct surveyor *surveyor, struct level *level)
 {
     struct graph_survey *survey = surveyor->survey;
     if (!graph_edges_read(&level->edges, level->handles, level->count, surveyor->err))
         return false;
     bool ok = graph_edges_order(&level->edges, level->kinds);
-    if (ok)
+    if (ok) {
         rank_nodes(survey, level);
+        mark_followers(survey, level);
+    }
     for (size_t i = 0; ok && i < level->count; i++) {
         if (survey->nodes[level->indices[i]].type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
             ok = find_racing_setters(survey, level, i);

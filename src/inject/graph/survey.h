@@ -9,6 +9,7 @@ struct graph_node {
     size_t end;      /* the nodes of its child graph or its bodies follow it, up to this index */
     size_t rank;     /* an update pairs the nodes that have the same one */
     bool is_in_body; /* of a conditional node, so the host cannot tell how often it runs */
+    bool follows_kernel; /* one may have ended in the same replay before it starts */
     bool is_disabled;
 
     CUdeviceptr written; /* where a copy or a fill starts */

@@ -172,6 +172,7 @@ static void add_all_hooks(void)
     add_hooks(graph_hooks, ROLE_PROGRAM);
     add_hooks(graph_edit_hooks, ROLE_PROGRAM);
     add_hooks(replay_hooks, ROLE_PROGRAM);
+    add_hooks(address_hooks, ROLE_PROGRAM);
     add_hooks(capture_hooks, ROLE_PROGRAM);
     add_hooks(green_context_hooks, ROLE_PROGRAM);
     add_hooks(region_hooks, ROLE_PROGRAM);

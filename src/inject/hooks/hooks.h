@@ -10,6 +10,7 @@ extern const struct hook legacy_setup_hooks[];
 extern const struct hook graph_hooks[];
 extern const struct hook graph_edit_hooks[];
 extern const struct hook replay_hooks[];
+extern const struct hook address_hooks[];
 extern const struct hook module_hooks[];
 extern const struct hook region_hooks[];
 

@@ -2,6 +2,7 @@
 #include "inject/hooks/hooks.h"
 
 #include "base/array.h"
+#include "inject/graph/addresses.h"
 #include "inject/graph/executables.h"
 #include "inject/hang/stream_hooks.h"
 #include "inject/kernel/twin.h"
@@ -46,8 +47,9 @@ static const char *find_constant_hazard(const struct graph_survey *graph, uint64
     return "";
 }
 
-static bool check_constants(struct replay *replay, const struct twin *twin, struct error *err)
+static bool check_constants(struct replay *replay, const struct graph_node *node, struct error *err)
 {
+    const struct twin *twin = node->launch.kernel->twin;
     if (twin->constant_bytes == 0)
         return true;
     const char *hazard = id_map_get(&replay->hazards, twin->original_constants);
@@ -56,7 +58,13 @@ static bool check_constants(struct replay *replay, const struct twin *twin, stru
                                       twin->constant_bytes);
         id_map_put(&replay->hazards, twin->original_constants, (void *)hazard);
     }
-    return *hazard ? fail(err, "%s", hazard) : true;
+    if (*hazard)
+        return fail(err, "%s", hazard);
+    if (node->follows_kernel &&
+        (twin->code_has_constants_address ||
+         program_has_address_in(twin->original_constants, twin->constant_bytes)))
+        return fail(err, "an earlier kernel of its graph may write the constants that it reads");
+    return true;
 }
 
 static bool use_twin(struct replay *replay, struct graph_node *node, struct error *err)
@@ -70,7 +78,7 @@ static bool use_twin(struct replay *replay, struct graph_node *node, struct erro
     if (node->is_in_body && config_profiles(session_config()))
         return fail(err, "it is in a conditional node, so its launches cannot be counted");
     kernel_node_prepare(&node->launch);
-    return (!kernel->twin || check_constants(replay, kernel->twin, err)) &&
+    return (!kernel->twin || check_constants(replay, node, err)) &&
            kernel_node_swap_in(&node->launch, executable->handle, node->handle, err) &&
            twin_copy_constants(kernel->twin, replay->queue, err);
 }

@@ -136,6 +136,7 @@ static bool find_constants(struct twin *twin, struct error *err)
             twin->constants = own;
         }
         end = max_u64(end, original + variable->size);
+        twin->code_has_constants_address |= variable->is_address_taken;
     }
     twin->constant_bytes = end - twin->original_constants;
     return true;

@@ -36,6 +36,7 @@ struct twin {
     CUdeviceptr original_constants;
     CUdeviceptr constants;
     size_t constant_bytes;
+    bool code_has_constants_address;            /* so a kernel of the module could write them */
     atomic_int attributes[SETTABLE_ATTRIBUTES]; /* as last copied from the original */
 };
 
