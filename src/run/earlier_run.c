@@ -4,32 +4,16 @@
 #include "base/file.h"
 #include "run/file_names.h"
 #include "run/log_locks.h"
+#include "run/places.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum {
-    OPENING_BYTES = 256 << 10, /* of a main log: the settings, then the job's line */
-    DEEPEST_PLACE = 2,         /* rank<r>/pid<p>/ */
-    TIME_LENGTH = sizeof "YYYYMMDD_HHMMSS" - 1,
-};
-
-/* The output folder or a process's subfolder, and what its main logs tell. */
-struct place {
-    char name[2 * (NAME_MAX + 1) + 1]; /* within the output folder; empty, or ends with a slash */
-    struct job job;
-    char time[TIME_LENGTH + 1];
-    bool has_files;
-    bool has_results; /* files other than main logs */
-    bool is_live;
-};
 
 struct survey {
     const char *folder;
@@ -77,46 +61,14 @@ static bool is_claimed(DIR *folder)
     return !is_free;
 }
 
-static void read_main_log(DIR *folder, const char *name, struct place *place)
-{
-    snprintf(place->time, sizeof place->time, "%.*s", TIME_LENGTH, name + strlen(MAIN_LOG_PREFIX));
-    int fd = openat(dirfd(folder), name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    place->is_live |= log_is_held(fd, HELD_BY_PROCESS);
-    char *opening = malloc(OPENING_BYTES);
-    ssize_t size = opening ? read(fd, opening, OPENING_BYTES) : 0;
-    struct span rest = {opening, size > 0 ? (size_t)size : 0};
-    struct span line;
-    while (span_take_item(&rest, '\n', &line) && !job_parse_line(line, &place->job))
-        continue;
-    free(opening);
-    close(fd);
-}
-
-static DIR *open_place(const char *folder, const char *name)
-{
-    struct buffer path = {0};
-    buffer_printf(&path, "%s%s.", folder, name);
-    DIR *entries = opendir(buffer_string(&path));
-    buffer_free(&path);
-    return entries;
-}
-
 static void read_place(const char *folder, struct place *place)
 {
-    DIR *entries = open_place(folder, place->name);
-    if (!entries)
-        return;
-    for (struct dirent *entry; (entry = readdir(entries));) {
-        enum run_file kind = run_file_of(entry->d_name);
-        place->has_files |= kind != RUN_FILE_NONE;
-        place->has_results |= kind != RUN_FILE_NONE && kind != RUN_FILE_MAIN_LOG;
-        if (kind == RUN_FILE_MAIN_LOG)
-            read_main_log(entries, entry->d_name, place);
+    place_read(folder, place);
+    DIR *entries = place->has_files ? place_open(folder, place->name) : NULL;
+    if (entries) {
+        place->is_live |= is_claimed(entries);
+        closedir(entries);
     }
-    place->is_live |= place->has_files && is_claimed(entries);
-    closedir(entries);
 }
 
 bool folder_is_occupied(const char *folder)
@@ -124,14 +76,6 @@ bool folder_is_occupied(const char *folder)
     struct place place = {0};
     read_place(folder, &place);
     return place.has_results || place.is_live;
-}
-
-static bool is_process_folder(DIR *parent, const char *name)
-{
-    struct stat status;
-    return is_process_folder_name(name) &&
-           fstatat(dirfd(parent), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISDIR(status.st_mode);
 }
 
 /* Ranks on different hosts, or each under its own `cutracer trace`, share only what the launcher
@@ -144,29 +88,17 @@ static bool is_of_job(const struct survey *survey, const struct place *place)
 }
 
 /* Stops at a process of the job, since the first of those has cleared the folder. So a thousand
-   ranks do not each read a thousand logs. Returns whether it went through all. */
-static bool list_places(struct survey *survey, const char *name, int depth)
+   ranks do not each read a thousand logs. */
+static bool list_place(struct place *place, void *context)
 {
-    struct place place = {0};
-    snprintf(place.name, sizeof place.name, "%s", name);
-    read_place(survey->folder, &place);
-    bool is_own = place.has_files && is_of_job(survey, &place);
+    struct survey *survey = context;
+    read_place(survey->folder, place);
+    bool is_own = place->has_files && is_of_job(survey, place);
     if (is_own && !survey->is_rank_taken)
         return false;
-    place.is_live |= is_own;
-    array_push(&survey->places, place);
-
-    DIR *entries = depth < DEEPEST_PLACE ? open_place(survey->folder, name) : NULL;
-    bool goes_on = true;
-    for (struct dirent *entry; goes_on && entries && (entry = readdir(entries));) {
-        if (!is_process_folder(entries, entry->d_name))
-            continue;
-        snprintf(place.name, sizeof place.name, "%.256s%s/", name, entry->d_name);
-        goes_on = list_places(survey, place.name, depth + 1);
-    }
-    if (entries)
-        closedir(entries);
-    return goes_on;
+    place->is_live |= is_own;
+    array_push(&survey->places, *place);
+    return true;
 }
 
 static bool is_rank_taken(const char *folder, const struct job *job)
@@ -275,7 +207,7 @@ bool earlier_run_move_aside(const char *folder, const struct job *job, struct bu
                             struct error *err)
 {
     struct survey survey = {folder, job, is_rank_taken(folder, job), {0}};
-    bool is_new_run = list_places(&survey, "", 0);
+    bool is_new_run = places_visit(folder, list_place, &survey);
     struct place *places = survey.places.items;
     size_t count = survey.places.count;
     const char *time = is_new_run ? choose_ended(places, count) : NULL;

@@ -4,13 +4,13 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/modes.h"
+#include "base/threads.h"
 #include "base/util.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LINE_OPENING "INFO: Run "
@@ -140,9 +140,7 @@ static uint64_t hash_process(uint64_t pid, uint64_t time)
 
 uint64_t job_fresh_number(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return hash_process((uint64_t)getpid(), (uint64_t)now.tv_sec << 30 | (uint64_t)now.tv_nsec);
+    return hash_process((uint64_t)getpid(), epoch_now());
 }
 
 /* Of the oldest ancestor that was started under the tracer, or of this process. */
@@ -166,17 +164,28 @@ struct job job_of_this_process(void)
     return (struct job){
         .origin = name ? hash_text(FNV_BASIS, name) : hash_first_process(),
         .launcher = rank == NO_RANK ? 0 : hash_launcher(),
+        .start_ns = epoch_now(),
         .rank = rank,
     };
 }
 
+bool job_is_named(const struct job *job)
+{
+    const char *name = setting_getenv(RUN_VARIABLE);
+    uint64_t origin;
+    return name && (hash_text(FNV_BASIS, name) == job->origin ||
+                    (span_number(span_of(name), 16, &origin) && origin == job->origin));
+}
+
 void job_append_line(const struct job *job, struct buffer *lines)
 {
-    buffer_printf(lines, LINE_OPENING "%" PRIx64 "-%" PRIx64 "\n", job->origin, job->launcher);
+    buffer_printf(lines, LINE_OPENING "%" PRIx64 "-%" PRIx64 "-%" PRIx64 "\n", job->origin,
+                  job->launcher, job->start_ns);
 }
 
 bool job_parse_line(struct span line, struct job *job)
 {
     return span_take(&line, LINE_OPENING) && span_take_number(&line, 16, &job->origin) &&
-           span_take(&line, "-") && span_take_number(&line, 16, &job->launcher);
+           span_take(&line, "-") && span_take_number(&line, 16, &job->launcher) &&
+           span_take(&line, "-") && span_take_number(&line, 16, &job->start_ns);
 }

@@ -14,10 +14,14 @@ enum {
 struct job {
     uint64_t origin;   /* stands for the command that started it on this host; 0 if unknown */
     uint64_t launcher; /* for what the launcher tells all ranks alike; 0 without a rank */
+    uint64_t start_ns; /* since 1970, of this process; 0 if unknown */
     int rank;          /* under torchrun, MPI or Slurm; else NO_RANK */
 };
 
 struct job job_of_this_process(void);
+
+/* Whether RUN_VARIABLE picks the job: by the value that it ran with, or by its origin in hex. */
+bool job_is_named(const struct job *job);
 
 /* A value for RUN_VARIABLE that no other run has. */
 uint64_t job_fresh_number(void);
@@ -25,5 +29,5 @@ uint64_t job_fresh_number(void);
 /* The main log's line that names the job, with its newline. */
 void job_append_line(const struct job *job, struct buffer *lines);
 
-/* Sets `origin` and `launcher` if this is such a line. */
+/* Sets all but `rank` if this is such a line. */
 bool job_parse_line(struct span line, struct job *job);

@@ -2,6 +2,7 @@
 
 #include "run/file_names.h"
 #include "run/job.h"
+#include "run/other_runs.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,12 +27,35 @@ static bool stands_for_launch(struct run *run, const struct run_folder *folder, 
     return chosen && strcmp(chosen, name) == 0;
 }
 
+static bool read_folder(struct run *run, const char *prefix, const struct dictionary *left_out,
+                        struct error *err);
+
+/* A process's folder belongs to the runs of its parent. Any other has runs of its own. */
+static bool add_subfolder(struct run *run, const struct run_folder *folder, const char *name,
+                          const struct dictionary *left_out, struct error *err)
+{
+    struct buffer path = {0};
+    struct stat status;
+    buffer_printf(&path, "%s%s", folder->prefix, name);
+    bool is_folder = lstat(buffer_string(&path), &status) == 0 && S_ISDIR(status.st_mode);
+    buffer_putc(&path, '/');
+    const char *prefix = buffer_string(&path);
+    bool ok = !path.failed || fail_memory(err);
+    if (ok && is_folder)
+        ok = is_process_folder_name(name) ? read_folder(run, prefix, left_out, err)
+                                          : run_read(run, prefix, err);
+    buffer_free(&path);
+    return ok;
+}
+
 static bool add_entry(struct run *run, struct run_folder *folder, const char *name,
-                      struct error *err)
+                      const struct dictionary *left_out, struct error *err)
 {
     struct span rest = span_of(name);
     if (name[0] == '.' || span_take(&rest, EARLIER_RUN_PREFIX))
         return true;
+    if (dictionary_find(left_out, span_of(folder->prefix)))
+        return is_trace_name(name) || add_subfolder(run, folder, name, left_out, err);
 
     struct logged_launch *launch = manifest_find(&folder->manifest, name);
     struct run_output output = {RUN_TRACE, folder, name, launch};
@@ -45,13 +69,7 @@ static bool add_entry(struct run *run, struct run_folder *folder, const char *na
     } else if (launch_prefix_of(name).text && run_file_of(name) != RUN_FILE_NONE) {
         output.kind = RUN_REPORT;
     } else {
-        struct buffer path = {0};
-        struct stat status;
-        bool is_folder =
-            lstat(run_output_path(&output, &path), &status) == 0 && S_ISDIR(status.st_mode);
-        bool ok = path.failed ? fail_memory(err) : !is_folder || run_read(run, path.data, err);
-        buffer_free(&path);
-        return ok;
+        return add_subfolder(run, folder, name, left_out, err);
     }
     folder->is_of_process = true;
     return array_push(&run->outputs, output) || fail_memory(err);
@@ -72,23 +90,24 @@ static void note_missing(struct run *run, const struct run_folder *folder)
                      folder->prefix, manifest->process_count);
 }
 
-bool run_read(struct run *run, const char *path, struct error *err)
+static bool read_folder(struct run *run, const char *prefix, const struct dictionary *left_out,
+                        struct error *err)
 {
-    struct buffer prefix = {0};
-    buffer_printf(&prefix, "%s%s", path, span_ends_with(span_of(path), "/") ? "" : "/");
+    bool is_read = !dictionary_find(left_out, span_of(prefix));
+    struct omissions of_other_run = {0};
     struct run_folder *folder =
-        prefix.failed ? NULL : run_folder_open(span_of_buffer(&prefix), &run->omissions, err);
-    bool ok = prefix.failed ? fail_memory(err) : folder != NULL;
-    buffer_free(&prefix);
-    if (!ok)
+        run_folder_open(span_of(prefix), is_read ? &run->omissions : &of_other_run, err);
+    omissions_free(&of_other_run);
+    if (!folder)
         return false;
 
+    bool ok = true;
     size_t outputs_before = run->outputs.count;
     for (int i = 0; ok && i < folder->entry_count; i++)
-        ok = add_entry(run, folder, folder->entries[i]->d_name, err);
-    if (ok)
+        ok = add_entry(run, folder, folder->entries[i]->d_name, left_out, err);
+    if (ok && is_read)
         note_missing(run, folder);
-    if (ok && folder->is_of_process) {
+    if (ok && is_read && folder->is_of_process) {
         if (array_push(&run->processes, folder))
             return true;
         ok = fail_memory(err);
@@ -96,6 +115,19 @@ bool run_read(struct run *run, const char *path, struct error *err)
     if (!ok)
         run->outputs.count = outputs_before;
     run_folder_close(folder);
+    return ok;
+}
+
+bool run_read(struct run *run, const char *path, struct error *err)
+{
+    struct buffer text = {0};
+    struct dictionary left_out = {0};
+    buffer_printf(&text, "%s%s", path, span_ends_with(span_of(path), "/") ? "" : "/");
+    const char *prefix = buffer_string(&text);
+    bool ok = (!text.failed || fail_memory(err)) && other_runs_find(prefix, run, &left_out, err) &&
+              read_folder(run, prefix, &left_out, err);
+    dictionary_free(&left_out);
+    buffer_free(&text);
     return ok;
 }
 

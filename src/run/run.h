@@ -28,7 +28,8 @@ struct run {
     struct messages notes; /* on files that were left out, and folders of several runs */
 };
 
-/* Adds what is in and below the folder, without the runs that were moved aside. */
+/* Adds what is in and below the folder, without the runs that were moved aside. Of runs that share
+   a folder it takes one; see other_runs.h. */
 bool run_read(struct run *run, const char *path, struct error *err);
 void run_free(struct run *run);
 

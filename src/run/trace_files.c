@@ -122,7 +122,7 @@ static bool refuse_empty(struct trace_files *files, const char *path, struct err
     }
     struct messages reasons = {0};
     omissions_list(&files->run.omissions, &reasons);
-    const char *first = messages_next(&reasons, NULL);
+    const char *first = messages_next(reasons.count > 0 ? &reasons : &files->run.notes, NULL);
     error_set(err, "%s: the folder holds no %s%s%s", path, kind, first ? "; " : "",
               first ? first : "");
     messages_free(&reasons);

@@ -211,6 +211,70 @@ def test_a_run_that_still_goes_on_is_not_moved(traced, out):
     assert folders_of_traces(out) == [".", "cutracer_earlier_/pid", "pid"]
 
 
+def races_in(cli, folder, status=0):
+    done = cli.run("analyze", "data-race", folder, "--error-exitcode=9", status=status)
+    return done.stdout + done.stderr
+
+
+def test_runs_that_overlap_are_read_one_at_a_time(traced, out, cli, monkeypatch):
+    traced.environment["CUTRACER_ANALYSIS"] = "data_race"
+    pause = "import sys; print('up', file=sys.stderr, flush=True); input()"
+    racy = traced.start(f"{RACY}; {pause}; {RACY}", CUTRACER_RUN="racy")
+    assert "up\n" in iter(racy.stderr.readline, "")
+    traced.run(CLEAN, warns="this one writes to out/pid")
+    said = races_in(cli, "out")
+    other, newest = re.search(r"out/ holds an earlier run.*RUN=(\w+);.* is (\w+)", said).groups()
+
+    racy.communicate("\n")
+    assert "out/ holds an overlapping run" in races_in(cli, "out", status=9)
+    monkeypatch.setenv("CUTRACER_RUN", newest)
+    assert "left out" not in races_in(cli, "out")
+    for name in (other, "racy"):
+        monkeypatch.setenv("CUTRACER_RUN", name)
+        assert "2 traces: 2 with" in races_in(cli, "out", status=9)
+
+
+def run_without_locks(traced, out, code, place, **variables):
+    """There, each process takes a new folder and nothing is moved."""
+    traced.run_command(traced.command(code), CUTRACER_OUTPUT_DIR="apart", **variables)
+    (out / place).parent.mkdir(parents=True, exist_ok=True)
+    next(traced.folder.glob("apart/**/cutracer_main_*")).parent.rename(out / place)
+
+
+def places_read(cli, folder):
+    summaries = cli.run("analyze", "warp-summary", folder, "-f", "json").stdout
+    return [os.path.dirname(each["trace"]) for each in json.loads(summaries)]
+
+
+def test_without_locks_the_newest_run_is_read(traced, out, cli):
+    for code, place, name in ((RACY, "pid9", "a"), (CLEAN, "pid5", "b"), (CLEAN, "pid10", "b")):
+        run_without_locks(
+            traced, out, code, place, CUTRACER_RUN=name, CUTRACER_ANALYSIS="data_race"
+        )
+    assert "out/pid9/ holds an earlier run" in races_in(cli, "out")
+    assert places_read(cli, "out") == ["out/pid5", "out/pid10"]
+    assert places_read(cli, ".") == ["./out/pid5", "./out/pid10"]
+    races_in(cli, "out/pid9", status=9)
+
+
+def test_without_locks_each_rank_is_read_once(traced, out, cli):
+    for pid, rank in enumerate("01210"):
+        run_without_locks(traced, out, CLEAN, f"rank{rank}/pid{pid}", RANK=rank)
+    assert places_read(cli, "out") == ["out/rank0/pid4", "out/rank1/pid3"]
+    assert places_read(cli, "out/rank1") == ["out/rank1/pid3"]
+
+
+def test_logs_that_name_no_job_are_one_run(traced, out, cli):
+    """As those of the first release."""
+    for place in ("pid1", "pid2"):
+        run_without_locks(traced, out, CLEAN, place)
+        log = only(out / place, "cutracer_main_*")
+        log.write_text(re.sub("INFO: Run .*\n", "", log.read_text()))
+    assert places_read(cli, "out") == ["out/pid1", "out/pid2"]
+    run_without_locks(traced, out, CLEAN, "pid3")
+    assert places_read(cli, "out") == ["out/pid3"]
+
+
 def test_python_reads_one_run(traced, out, root):
     for rank in "010":
         traced.run(CLEAN, RANK=rank)
@@ -256,7 +320,8 @@ def test_a_trace_of_another_name_is_not_part_of_the_run(traced, out, cli):
 )
 def test_no_file_holds_the_programs_arguments(traced, job, out, words, kept):
     (traced.folder / "app.py").write_text(f"from application import *\n{CLEAN}")
-    job([sys.executable, *words], CUTRACER_KERNEL_EVENTS="full")
+    stderr = job([sys.executable, *words], CUTRACER_KERNEL_EVENTS="full", TOOL_VERBOSE="1")
+    assert "SECRET" not in stderr
     assert read_json_lines(only(out, "*.jsonl"))[0]["command"] == [sys.executable, *kept]
     assert not [name for name, content in contents(out).items() if b"SECRET" in content]
 
