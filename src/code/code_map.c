@@ -3,12 +3,12 @@
 #include "code/code_map.h"
 
 #include "sass/cfg.h"
+#include "sass/waiting.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    LONGEST_WAITING_LOOP = 8,
     /* Steps of searching for each instruction. Real code needs one for each loop around it. */
     EFFORT = 64,
 };
@@ -18,6 +18,7 @@ enum {
 struct node {
     bool falls_through;
     bool starts_routine;
+    unsigned loop_traits;
     uint32_t first_source; /* the branches that lead here, last first */
     uint32_t next_source;
     uint32_t visit;
@@ -77,6 +78,7 @@ static void read_instructions(struct finder *finder, const struct trace_kernel *
         if (!sass_decode(arch, encoding_of(kernel, code, id), &insn))
             continue;
         map->instructions[id].activity = sass_activity(&insn);
+        finder->nodes[id].loop_traits = loop_traits_of(&insn);
         if (insn.flow != FLOW_NEXT)
             add_transfer(finder, &insn, id);
     }
@@ -138,10 +140,10 @@ static uint32_t find_body(struct finder *finder, uint32_t head)
 
 static bool only_waits(const struct finder *finder)
 {
-    bool waits = false;
-    for (uint32_t i = 0; finder->body_size <= LONGEST_WAITING_LOOP && i < finder->body_size; i++)
-        waits |= finder->map->instructions[finder->body[i]].activity == ACTIVITY_MBARRIER;
-    return waits;
+    struct loop_body body = {.length = finder->body_size};
+    for (uint32_t i = 0; i < body.length; i++)
+        body.traits |= finder->nodes[finder->body[i]].loop_traits;
+    return loop_is_tight_around(&body, LOOP_BLOCKS_ON_MBARRIER);
 }
 
 static void claim(struct finder *finder, uint32_t id, uint32_t number)

@@ -1,11 +1,11 @@
 #include "sass/structure.h"
 
 #include "base/hash.h"
+#include "sass/waiting.h"
 
 #include <stdlib.h>
 
 enum {
-    LONGEST_WAITING_LOOP = 8,
     NO_EDGE = -1,
 };
 
@@ -116,14 +116,13 @@ static uint32_t collect_loop(struct search *search, uint32_t header)
 
 static bool only_waits(const struct search *search, uint32_t block_count)
 {
-    uint32_t length = 0;
-    bool yields = false;
-    for (uint32_t i = 0; i < block_count && length <= LONGEST_WAITING_LOOP; i++) {
+    struct loop_body body = {0};
+    for (uint32_t i = 0; i < block_count; i++) {
         const struct sass_block *block = &search->cfg->blocks[search->body[i]];
-        for (uint32_t at = block->first; at < block->end; at++, length++)
-            yields |= search->cfg->insns[at].flags & INSN_YIELDS;
+        for (uint32_t at = block->first; at < block->end && body.length <= LONGEST_TIGHT_LOOP; at++)
+            loop_body_add(&body, &search->cfg->insns[at]);
     }
-    return yields && length <= LONGEST_WAITING_LOOP;
+    return loop_is_tight_around(&body, LOOP_YIELDS);
 }
 
 static void measure_loops(struct search *search)

@@ -3,6 +3,7 @@
 #include "code/decoded.h"
 #include "sass/atomic.h"
 #include "sass/cfg.h"
+#include "sass/waiting.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,18 +28,11 @@ static void describe(struct operation *operation)
 }
 
 /* Whether the loop could do with loading once, were the load not volatile. */
-static bool only_repeats(const struct operation *load, const struct operation *first,
-                         const struct operation *last)
+static bool only_repeats(const struct operation *load, const struct loop_body *body)
 {
-    for (const struct operation *each = first; each <= last; each++) {
-        bool is_quiet = each->role == ROLE_NONE || each->role == ROLE_FENCE ||
-                        each->role == ROLE_EXIT || each->role == ROLE_WARP_SYNC ||
-                        (each->role == ROLE_ACCESS && !each->memory->stores);
-        if (!is_quiet || regset_has(&each->insn.defs, load->memory->base) ||
-            regset_has(&each->insn.defs, load->memory->uniform))
-            return false;
-    }
-    return true;
+    return !(body->traits & (LOOP_WORKS | LOOP_TRIES)) &&
+           !regset_has(&body->written, load->memory->base) &&
+           !regset_has(&body->written, load->memory->uniform);
 }
 
 /* The compiler may also put a copy of the load ahead of the loop. */
@@ -61,9 +55,11 @@ static void find_polling(struct program *program, size_t branch)
     if (length < 1 || length > LONGEST_POLLING_LOOP || (size_t)length > branch + 1)
         return;
     const struct operation *first = last + 1 - length;
+    struct loop_body body = {0};
+    for (const struct operation *each = first; each <= last; each++)
+        loop_body_add(&body, &each->insn);
     for (const struct operation *each = first; each < last; each++) {
-        if (each->insn.op == OP_LDS && !sass_never_runs(&each->insn) &&
-            only_repeats(each, first, last))
+        if (each->insn.op == OP_LDS && !sass_never_runs(&each->insn) && only_repeats(each, &body))
             mark_polling(program, (size_t)(each - program->operations));
     }
 }

@@ -7,8 +7,8 @@
 #include "probes/delay/plan.h"
 #include "rewrite/inserter.h"
 #include "rewrite/rewrite.h"
-#include "sass/activity.h"
 #include "sass/encode.h"
+#include "sass/waiting.h"
 
 enum {
     LANE_BITS = 5,
@@ -210,16 +210,10 @@ static void close_waiter(const struct waiter *w, const struct scratch *s,
 
 static bool only_waits(const struct function *function, uint32_t first, uint32_t last)
 {
-    bool tests = false;
-    for (uint32_t i = first; i <= last; i++) {
-        const struct sass_insn *insn = &function->insns[i];
-        enum sass_activity activity = sass_activity(insn);
-        tests |= activity == ACTIVITY_MBARRIER;
-        if (activity != ACTIVITY_MBARRIER && activity != ACTIVITY_SLEEP && insn->op != OP_BRA &&
-            insn->op != OP_YIELD)
-            return false;
-    }
-    return tests;
+    struct loop_body body = {0};
+    for (uint32_t i = first; i <= last && !(body.traits & LOOP_COMPUTES); i++)
+        loop_body_add(&body, &function->insns[i]);
+    return body.traits & LOOP_BLOCKS_ON_MBARRIER && !(body.traits & LOOP_COMPUTES);
 }
 
 /* Traced, a loop that only waits on an mbarrier would fill the link to the host, and so hold up the
