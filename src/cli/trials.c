@@ -76,6 +76,12 @@ int trials_open(struct trials *trials, const struct arguments *args, char *const
 
 void trials_close(struct trials *trials)
 {
+    /* Reading the last run waits for the files of a command that ended suddenly. */
+    struct messages unused = {0};
+    struct error ignored;
+    if (trials->has_run)
+        trials_list_unchecked(&unused, &ignored);
+    messages_free(&unused);
     file_remove_temporary_folder(&trials->folder);
     buffer_free(&trials->output_path);
     buffer_free(&trials->delay_path);

@@ -12,7 +12,6 @@ WAYS_TO_WAIT = [
     *("device", "stream", "event", "stream_query", "event_query"),
     *("default_copy", "copy_2d", "pageable_copy", "free", "reset"),
 ]
-# After so many, waits leave the files to the finisher.
 MANY = 250
 
 

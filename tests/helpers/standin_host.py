@@ -53,7 +53,7 @@ class Traced(Host):
         """Returns the kernels that the driver ran. `warns` is all that stderr may speak of."""
         done = self.run_command(self.command(code), status, **variables)
         self.stderr = done.stderr
-        assert warns in done.stderr if warns else MOVED_ASIDE.sub("", done.stderr) == ""
+        assert warns in done.stderr if warns else not MOVED_ASIDE.sub("", done.stderr), done.stderr
         return parse_lines(done.stdout)
 
     def manifest(self, folder="."):

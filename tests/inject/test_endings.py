@@ -23,7 +23,6 @@ KILL = "os.kill(os.getpid(), 9)"
 CUT_SHORT = "the process ended before the launch was written"
 PROFILE = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "instr_profile"}
 
-# After this, a wait no longer waits for the files.
 MANY_WAITS = """
         module, gpu.is_silent = start(), True
         kernel = function(module)
@@ -69,14 +68,27 @@ def stalled_program(ending):
     """
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_the_files_are_whole_the_moment_that_the_process_ends(traced, ending):
-    code = f"launch(function(start()), grid=50); wait(); {ending}"
-    with traced.start(code, CUTRACER_ANALYSIS="memory") as program:
-        assert program.wait() == ENDINGS[ending]
-        assert only(traced.folder, "*_memory.json")
-        [entry] = traced.manifest()
-    assert (entry["incomplete"], entry["records"] > 0) == (None, True)
+@pytest.mark.parametrize("settings", [{"CUTRACER_ANALYSIS": "memory"}, PROFILE], ids=str)
+def test_the_first_wait_does_not_wait_for_nvdisasm(traced, stalled, settings):
+    code = f"""
+        open("stall", "w").close()
+        launch(function(start()), grid=50)
+        wait()
+        assert not [name for name in os.listdir() if name.endswith(".json")]
+        while "profile" not in os.environ["CUTRACER_ANALYSIS"] and os.path.exists("stall"):
+            pass
+        os.path.exists("stall") and os.remove("stall")
+        {KILL}
+    """
+    traced.run(code, -signal.SIGKILL, **stalled, **settings)
+    assert json.loads(only(traced.folder, "kernel_*.json").read_text())["incomplete"] is None
+
+
+def test_the_log_keeps_the_delay_points_of_a_killed_program(traced, stalled):
+    settings = {"CUTRACER_ANALYSIS": "random_delay", "CUTRACER_DELAY_NS": "100"}
+    code = f"launch(function(start(), ADD_UP)); wait(); {KILL}"
+    traced.run(code, -signal.SIGKILL, **stalled, **settings)
+    assert any(line.startswith("Delay injection") for line in traced.log())
 
 
 @pytest.mark.parametrize(

@@ -283,8 +283,8 @@ static _Noreturn void run_finisher(void)
     if (ring == MAP_FAILED || !session_load_settings())
         _exit(EXIT_FAILURE);
     traced_process = getppid();
-    const char *log = getenv(JOURNAL_LOG_VARIABLE);
-    if (log)
+    char log[PATH_MAX + 1] = "";
+    if (read(JOURNAL_BELL_FD, log, PATH_MAX) > 1)
         log_lock_take(log, HELD_BY_FINISHER);
     become_orphan();
     if (lockf(JOURNAL_RING_FD, F_LOCK, 0) != 0)

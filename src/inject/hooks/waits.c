@@ -2,41 +2,20 @@
    call that may have waited for the GPU returns only once the launches that have ended are safe. */
 #include "inject/hooks/hooks.h"
 
-#include "base/threads.h"
 #include "inject/launch/context.h"
 #include "inject/launch/profiles.h"
-#include "inject/output/journal.h"
 #include "inject/process/session.h"
-
-/* Up to these bounds a wait also waits for the files, so that they are whole the moment that the
-   process ends. Then the journal takes over, which is far quicker. */
-#define MOST_TIME_FOR_FILES MILLISECONDS(2000)
-enum {
-    MOST_WAITS_FOR_FILES = 200,
-};
-
-static bool secure_launches(const struct call *call)
-{
-    if (config_profiles(session_config()))
-        return profiles_secure();
-    /* A failure that is a kernel's fault is for faults.c. */
-    if (*call->result != CUDA_SUCCESS)
-        return false;
-    contexts_flush();
-    return outputs_secure();
-}
 
 static void end_wait(const struct call *call)
 {
-    static _Atomic uint64_t count;
-    static _Atomic uint64_t time_spent;
-    uint64_t start = monotonic_now();
-    if (*call->result == CUDA_ERROR_NOT_READY || !secure_launches(call))
+    if (*call->result == CUDA_ERROR_NOT_READY)
         return;
-    time_spent += monotonic_now() - start;
-    count++;
-    if (time_spent >= MOST_TIME_FOR_FILES || count >= MOST_WAITS_FOR_FILES)
-        journal_carry_events();
+    if (config_profiles(session_config())) {
+        profiles_secure();
+    } else if (*call->result == CUDA_SUCCESS) { /* a kernel's fault is for faults.c */
+        contexts_flush();
+        outputs_secure();
+    }
 }
 
 #define WAIT(name) {CALL_ID(name), NULL, end_wait},

@@ -303,19 +303,17 @@ static void write_reports(bool is_last)
     }
 }
 
-bool profiles_secure(void)
+void profiles_secure(void)
 {
     if (is_saving)
-        return false;
+        return;
     pthread_mutex_lock(&save_lock);
     bool has_moved = some_need_reading(READING_WHOLE);
     if (has_moved)
         read_profiles(READING_WHOLE);
-    bool writes = has_moved && (has_lost_counts || !journal_carries_events());
-    if (writes)
+    if (has_moved && (has_lost_counts || !journal_is_open()))
         write_reports(has_lost_counts);
     pthread_mutex_unlock(&save_lock);
-    return writes;
 }
 
 void profiles_save(bool waits)

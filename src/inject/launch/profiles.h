@@ -15,9 +15,8 @@ struct counter_parameter profile_parameter(const struct kernel_profile *profile)
 void profile_expect(struct kernel_profile *profile, uint64_t threads);
 void profile_cancel(struct kernel_profile *profile, uint64_t threads);
 
-/* Puts the counts so far where they outlast the process. Returns whether that meant writing files.
- */
-bool profiles_secure(void);
+/* Puts the counts so far where they outlast the process. */
+void profiles_secure(void);
 
 /* Reads the counters that have moved, and writes their reports. If `waits`, it gives running
    kernels a bounded time to end. Not from a resource callback. */

@@ -3,6 +3,7 @@
 #include "base/subprocess.h"
 #include "inject/output/journal_layout.h"
 #include "inject/process/log.h"
+#include "run/finishers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -61,14 +62,14 @@ static int spawn(int bell, int ring, pid_t *child)
     posix_spawn_file_actions_adddup2(&files, ring, JOURNAL_RING_FD);
 
     char *arguments[] = {(char *)loader.dli_fname, (char *)library.dli_fname, NULL};
-    struct buffer log = {0};
-    buffer_printf(&log, JOURNAL_LOG_VARIABLE "=%s", log_path() ? log_path() : "");
-    char **environment = log.failed ? NULL : subprocess_environment(buffer_string(&log));
+    struct buffer path = {0};
+    finisher_append_search_path(&path, session_config()->format == FORMAT_CLP);
+    char **environment = path.failed ? NULL : subprocess_environment(buffer_string(&path));
     int failure =
         environment ? posix_spawn(child, arguments[0], &files, &attributes, arguments, environment)
                     : ENOMEM;
     free(environment);
-    buffer_free(&log);
+    buffer_free(&path);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
     return failure;
@@ -90,6 +91,8 @@ bool finisher_start(struct finisher *finisher, struct error *err)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return fail(err, "%s", strerror(errno));
 
+    const char *log = log_path() ? log_path() : "";
+    send(ends[0], log, strlen(log) + 1, MSG_NOSIGNAL);
     pid_t child = 0;
     int ring = create_ring(finisher);
     int failure = ring < 0 ? errno : spawn(ends[1], ring, &child);

@@ -22,7 +22,6 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct finisher finisher;
 static atomic_bool is_open;
-static atomic_bool carries_events;
 static uint64_t last_id; /* of kernels and images */
 
 void journal_start(void)
@@ -34,14 +33,9 @@ void journal_start(void)
                  err.message);
 }
 
-void journal_carry_events(void)
+bool journal_is_open(void)
 {
-    carries_events = true;
-}
-
-bool journal_carries_events(void)
-{
-    return is_open && carries_events;
+    return is_open;
 }
 
 static void ring_bell(void)
@@ -160,7 +154,8 @@ bool journal_launch(const struct launch_files *files)
 {
     if (!is_open)
         return false;
-    bool has_events = carries_events;
+    /* The log's lines on delay points come with the listing, and only this process has them. */
+    bool has_events = !files->kernel->twin->code.delays || files->kernel->is_listed;
     struct launch_message message = {files->launch, .iteration = files->iteration};
     struct trace_callstack *stack = &message.launch.callstack;
     struct buffer strings = {0};

@@ -9,10 +9,7 @@
 /* Ahead of the first launch. */
 void journal_start(void);
 
-/* At first the journal says only which files are open, so that they can be left whole. After this
-   it also carries what is needed to write them, if there is a finisher. */
-void journal_carry_events(void);
-bool journal_carries_events(void);
+bool journal_is_open(void);
 
 /* While a kernel filter is unmatched: a kernel that ran. NULL once there is nothing to report. */
 void journal_kernel_name(const char *mangled_name);

@@ -4,14 +4,12 @@
 
 #include "inject/output/launch_files.h"
 
-/* In the finisher's environment: the main log, which it locks. */
-#define JOURNAL_LOG_VARIABLE "CUTRACER_FINISHER_LOG"
-
 enum {
     JOURNAL_RING_BYTES = 4 << 20,
 
     /* The finisher's descriptors. */
-    JOURNAL_BELL_FD = 0, /* a socket: a byte asks it to empty the ring */
+    JOURNAL_BELL_FD =
+        0, /* a socket: the main log's path, then bytes that ask it to empty the ring */
     JOURNAL_RING_FD = 1, /* the traced process has this locked for as long as it lives */
 };
 

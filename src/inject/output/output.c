@@ -64,7 +64,6 @@ struct output {
 static struct workers writers = WORKERS_INITIALIZER;
 /* Launches that have ended, and that only the workers can save. */
 static atomic_size_t unsaved_count;
-static atomic_bool has_new_unsaved;
 
 static void discard(struct event_sink *sink)
 {
@@ -180,10 +179,8 @@ static void submit(struct output *output, struct batch *batch)
 {
     if (output->is_in_journal)
         add_to_journal(output, batch);
-    if (batch->is_last && !output->is_in_journal) {
+    if (batch->is_last && !output->is_in_journal)
         unsaved_count++;
-        has_new_unsaved = true;
-    }
     batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
     batch->output = output;
     batch->number = output->batch_count++;
@@ -346,11 +343,10 @@ void output_report_status(struct output *output, uint64_t stuck_seconds, const c
     submit(output, batch);
 }
 
-bool outputs_secure(void)
+void outputs_secure(void)
 {
     if (unsaved_count > 0)
         outputs_wait();
-    return atomic_exchange(&has_new_unsaved, false);
 }
 
 void outputs_wait(void)

@@ -23,8 +23,8 @@ struct launch_files *output_files(struct output *output);
 void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause);
 
 /* Returns once every launch that was finished so far would outlast the process: it is on disk, or
-   in the journal. The result says whether any since the last call needed its files. */
-bool outputs_secure(void);
+   in the journal. */
+void outputs_secure(void);
 
 /* Waits until all that was flushed or finished so far is on disk. */
 void outputs_wait(void);
