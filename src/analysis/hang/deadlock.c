@@ -21,16 +21,14 @@ enum group_kind {
     EXITED,
 };
 
-static const struct {
-    const char *name;
-    const char *words;
-} kinds[] = {
+const struct wording group_states[] = {
     [AT_BARRIER] = {"barrier", "Blocked at a barrier"},
     [AT_MBARRIER] = {"mbarrier", "Waiting on an mbarrier"},
     [POLLING] = {"polling", "Polling memory"},
     [LOOPING] = {"looping", "In a loop that changes nothing"},
     [RUNNING] = {"running", "Last seen, in no unchanged loop"},
     [EXITED] = {"exited", "Exited"},
+    {0},
 };
 
 struct group_key {
@@ -211,44 +209,45 @@ static void place_warp(struct explanation *out, const struct sync_history *histo
                    warp);
 }
 
-static void explain_loop(struct explanation *out, struct json_object *entry,
-                         const struct sync_history *history, const struct warp_path *path)
+static void explain_loop(struct explanation *out, const struct sync_history *history,
+                         const struct warp_path *path)
 {
     struct loop loop = find_wait(path);
     const struct poll *polls[POLLS_KEPT];
     size_t count = list_polls(history, path, loop, polls);
-    explanation_number(out, entry, "loop_length", loop.length);
-    explanation_flag(out, entry, "loop_changes", loop.changes);
+    json_put_unsigned(&out->json, "loop_length", loop.length);
+    json_put_bool(&out->json, "loop_changes", loop.changes);
     if (loop.changes)
         explanation_say(out,
                         "Its loop changes something, such as a count or a time, but not what it "
                         "reads.");
 
-    struct json_object *list = explanation_array(out, entry, "polls");
+    json_open_array(&out->json, "polls");
     for (size_t i = 0; i < count; i++) {
         size_t text_size = out->text->size;
-        struct json_object *item = explanation_object(out, list, NULL);
+        json_open_object(&out->json, NULL);
         if (polls[i]->is_mbarrier)
-            explain_mbarrier(out, item, history, polls[i]);
+            explain_mbarrier(out, history, polls[i]);
         else
-            explain_polled_word(out, item, history, polls[i], i == 0);
+            explain_polled_word(out, history, polls[i], i == 0);
+        json_close_object(&out->json);
         if (i >= POLLS_IN_TEXT)
             out->text->size = text_size;
     }
+    json_close_array(&out->json);
     if (count > POLLS_IN_TEXT)
         explanation_say(out, "The JSON has %zu more places that it reads.", count - POLLS_IN_TEXT);
 }
 
-static void explain_group(struct explanation *out, struct json_object *list,
-                          const struct sync_history *history, const struct group *group)
+static void explain_group(struct explanation *out, const struct sync_history *history,
+                          const struct group *group)
 {
-    struct json_object *entry = explanation_object(out, list, NULL);
-    explanation_string(out, entry, "state", kinds[group->key.kind].name);
-    explanation_number(out, entry, "warp_count", group->warps.count);
-    explanation_ranges(out, entry, "warps", &group->warps);
-    explanation_say(out, "%s: %s", kinds[group->key.kind].words,
+    json_put_string(&out->json, "state", group_states[group->key.kind].name);
+    json_put_unsigned(&out->json, "warp_count", group->warps.count);
+    explanation_ranges(out, "warps", &group->warps);
+    explanation_say(out, "%s: %s", group_states[group->key.kind].words,
                     number_set_phrase(&group->warps, "warp").text);
-    explanation_place(out, entry, group->key.opcode_id);
+    explanation_place(out, group->key.opcode_id);
     if (group->key.kind >= RUNNING)
         return;
 
@@ -258,9 +257,9 @@ static void explain_group(struct explanation *out, struct json_object *list,
     if (group->warps.count > 1)
         explanation_say(out, "As seen by %s:", explanation_warp_phrase(out, first).text);
     if (path && group->key.kind == AT_BARRIER)
-        explain_barrier(out, entry, history, path);
+        explain_barrier(out, history, path);
     else if (path)
-        explain_loop(out, entry, history, path);
+        explain_loop(out, history, path);
     out->depth--;
 }
 
@@ -283,13 +282,16 @@ static void explain_groups(struct explanation *out, const struct sync_history *h
         place_warp(out, history, &groups, warps.items[i]);
 
     size_t *order = dictionary_sort(&groups, by_kind_and_place);
-    struct json_object *list = explanation_array(out, out->root, "groups");
+    json_open_array(&out->json, "groups");
     for (size_t i = 0; order && i < groups.count; i++) {
         size_t text_size = out->text->size;
-        explain_group(out, list, history, dictionary_item(&groups, order[i]));
+        json_open_object(&out->json, NULL);
+        explain_group(out, history, dictionary_item(&groups, order[i]));
+        json_close_object(&out->json);
         if (i >= GROUPS_IN_TEXT)
             out->text->size = text_size;
     }
+    json_close_array(&out->json);
     if (groups.count > GROUPS_IN_TEXT)
         explanation_say(out, "The JSON has %zu more groups.", groups.count - GROUPS_IN_TEXT);
     out->failed |= !order || warps.failed;
@@ -307,24 +309,25 @@ static void explain_census(struct explanation *out)
 {
     struct warp_states states;
     warp_states_sort(out, &states);
-    struct json_object *warps = explanation_object(out, out->root, "warps");
-    explanation_number(out, warps, "total", launch_warp_count(out->paths->launch));
-    explanation_ranges(out, warps, "unfinished", &states.live);
-    explanation_ranges(out, warps, "exited", &states.exited);
-    explanation_ranges(out, warps, "never_started", &states.unseen);
+    json_open_object(&out->json, "warps");
+    json_put_unsigned(&out->json, "total", launch_warp_count(out->paths->launch));
+    explanation_ranges(out, "unfinished", &states.live);
+    explanation_ranges(out, "exited", &states.exited);
+    explanation_ranges(out, "never_started", &states.unseen);
+    json_close_object(&out->json);
     if (states.unseen.count > 0)
         explanation_say(out, "Never started: %s", number_set_phrase(&states.unseen, "warp").text);
     warp_states_free(&states);
 }
 
-static void explain_excerpt(struct explanation *out, struct json_object *list,
-                            const struct excerpt *excerpt)
+static void explain_excerpt(struct explanation *out, const struct excerpt *excerpt)
 {
-    struct json_object *entry = explanation_object(out, list, NULL);
-    explanation_string(out, entry, "file", excerpt->file);
-    explanation_number(out, entry, "whole_bytes", excerpt->whole_bytes);
-    explanation_number(out, entry, "last_steps", excerpt->last_steps);
-    explanation_flag(out, entry, "has_every_warp", excerpt->has_every_warp);
+    json_open_object(&out->json, NULL);
+    json_put_string(&out->json, "file", excerpt->file);
+    json_put_unsigned(&out->json, "whole_bytes", excerpt->whole_bytes);
+    json_put_unsigned(&out->json, "last_steps", excerpt->last_steps);
+    json_put_bool(&out->json, "has_every_warp", excerpt->has_every_warp);
+    json_close_object(&out->json);
     explanation_say(out,
                     "%s took %" PRIu64 " MiB, and was cut to the last %" PRIu64 " step%s of %s. "
                     "CUTRACER_HANG_LIMIT_MB=0 keeps it whole.",
@@ -337,18 +340,21 @@ static void explain_excerpt(struct explanation *out, struct json_object *list,
 static void explain_omissions(struct explanation *out, const struct launch_end *end)
 {
     if (end->folded_records > 0) {
-        explanation_number(out, out->root, "folded_records", end->folded_records);
+        json_put_unsigned(&out->json, "folded_records", end->folded_records);
         explanation_say(out,
                         "%" PRIu64 " records that repeat these or earlier loops were folded away.",
                         end->folded_records);
     }
-    struct json_object *list = NULL;
+    size_t listed = 0;
     for (size_t i = 0; i < end->excerpt_count; i++) {
         if (!end->excerpts[i].file)
             continue;
-        list = list ? list : explanation_array(out, out->root, "excerpts");
-        explain_excerpt(out, list, &end->excerpts[i]);
+        if (listed++ == 0)
+            json_open_array(&out->json, "excerpts");
+        explain_excerpt(out, &end->excerpts[i]);
     }
+    if (listed > 0)
+        json_close_array(&out->json);
 }
 
 static bool finish(void *state, const struct launch_end *end, struct report *report,

@@ -23,13 +23,12 @@ struct deadlock {
     struct sync_history history;
 };
 
-void explain_barrier(struct explanation *out, struct json_object *group,
-                     const struct sync_history *history, const struct warp_path *path);
-void explain_mbarrier(struct explanation *out, struct json_object *entry,
-                      const struct sync_history *history, const struct poll *poll);
-void explain_polled_word(struct explanation *out, struct json_object *entry,
-                         const struct sync_history *history, const struct poll *poll,
-                         bool has_said_place);
+void explain_barrier(struct explanation *out, const struct sync_history *history,
+                     const struct warp_path *path);
+void explain_mbarrier(struct explanation *out, const struct sync_history *history,
+                      const struct poll *poll);
+void explain_polled_word(struct explanation *out, const struct sync_history *history,
+                         const struct poll *poll, bool has_said_place);
 
 struct warp_counts {
     uint64_t looping;

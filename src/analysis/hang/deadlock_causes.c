@@ -3,30 +3,31 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static struct json_object *explain_op(struct explanation *out, struct json_object *parent,
-                                      const char *key, const char *lead, struct sync_op op)
+static bool explain_op(struct explanation *out, const char *key, const char *lead,
+                       struct sync_op op)
 {
     if (!op.happened)
-        return NULL;
+        return false;
     uint32_t exit;
     bool has_exited = warp_paths_exit(out->paths, op.warp, &exit);
-    struct json_object *entry = explanation_object(out, parent, key);
-    explanation_number(out, entry, "warp", op.warp);
-    explanation_flag(out, entry, "has_exited", has_exited);
+    json_open_object(&out->json, key);
+    json_put_unsigned(&out->json, "warp", op.warp);
+    json_put_bool(&out->json, "has_exited", has_exited);
     if (op.time != 0)
-        explanation_number(out, entry, "gpu_time", op.time);
+        json_put_unsigned(&out->json, "gpu_time", op.time);
     if (op.has_amount)
-        explanation_number(out, entry, "value", op.amount);
+        json_put_unsigned(&out->json, "value", op.amount);
     explanation_say(out, "%s by %s%s", lead, explanation_warp_phrase(out, op.warp).text,
                     has_exited ? ", which has exited" : "");
-    explanation_place(out, entry, op.opcode_id);
-    return entry;
+    explanation_place(out, op.opcode_id);
+    json_close_object(&out->json);
+    return true;
 }
 
-static void explain_warps(struct explanation *out, struct json_object *parent, const char *key,
-                          const char *lead, struct number_set *warps)
+static void explain_warps(struct explanation *out, const char *key, const char *lead,
+                          struct number_set *warps)
 {
-    explanation_ranges(out, parent, key, warps);
+    explanation_ranges(out, key, warps);
     if (warps->count > 0)
         explanation_say(out, "%s: %s", lead, number_set_phrase(warps, "warp").text);
     array_free(&warps->ranges);
@@ -50,16 +51,15 @@ static uint32_t meeting_place(const struct trace_launch *launch, uint32_t warp, 
     return barrier == CLUSTER_BARRIER ? place.cluster : place.cta;
 }
 
-static void name_barrier(struct explanation *out, struct json_object *entry,
-                         const struct warp_path *path)
+static void name_barrier(struct explanation *out, const struct warp_path *path)
 {
     if (path->barrier == CLUSTER_BARRIER) {
-        explanation_string(out, entry, "name", "cluster");
+        json_put_string(&out->json, "name", "cluster");
         explanation_say(out, "The cluster's barrier needs every thread that has not exited.");
         return;
     }
-    explanation_number(out, entry, "name", path->barrier);
-    explanation_number(out, entry, "threads", path->barrier_threads);
+    json_put_unsigned(&out->json, "name", path->barrier);
+    json_put_unsigned(&out->json, "threads", path->barrier_threads);
     if (path->barrier_threads > 0)
         explanation_say(out, "Barrier %u needs %u threads.", path->barrier, path->barrier_threads);
     else
@@ -67,11 +67,11 @@ static void name_barrier(struct explanation *out, struct json_object *entry,
                         path->barrier, path->barrier == 0 ? " (__syncthreads)" : "");
 }
 
-void explain_barrier(struct explanation *out, struct json_object *group,
-                     const struct sync_history *history, const struct warp_path *path)
+void explain_barrier(struct explanation *out, const struct sync_history *history,
+                     const struct warp_path *path)
 {
     const struct warp_paths *paths = out->paths;
-    struct json_object *entry = explanation_object(out, group, "barrier");
+    json_open_object(&out->json, "barrier");
     struct number_set waiting = {0}, elsewhere = {0}, exited = {0};
     struct warp_list warps = {0};
     struct sync_op last = {0};
@@ -92,18 +92,18 @@ void explain_barrier(struct explanation *out, struct json_object *group,
     }
     array_free(&warps);
 
-    name_barrier(out, entry, path);
-    explanation_hex(out, entry, "lanes", path->blocked_lanes);
-    explain_warps(out, entry, "waiting", "Waiting there", &waiting);
-    explain_warps(out, entry, "elsewhere", "Not there", &elsewhere);
-    explain_warps(out, entry, "exited", "Exited", &exited);
-    explain_op(out, entry, "last_arrival", "Last arrival", last);
+    name_barrier(out, path);
+    explanation_hex(out, "lanes", path->blocked_lanes);
+    explain_warps(out, "waiting", "Waiting there", &waiting);
+    explain_warps(out, "elsewhere", "Not there", &elsewhere);
+    explain_warps(out, "exited", "Exited", &exited);
+    explain_op(out, "last_arrival", "Last arrival", last);
+    json_close_object(&out->json);
 }
 
 /* A test waits while the current phase has the parity that it names. So if the arrivals would have
    taken the mbarrier to a phase of the other parity, it is bytes that hold it back. */
-static void explain_phase(struct explanation *out, struct json_object *entry,
-                          const struct barrier *barrier, uint64_t parity)
+static void explain_phase(struct explanation *out, const struct barrier *barrier, uint64_t parity)
 {
     uint64_t count = barrier->init.amount;
     uint64_t phase = barrier->arrivals / count;
@@ -113,10 +113,10 @@ static void explain_phase(struct explanation *out, struct json_object *entry,
         phase--;
         arrived = count;
     }
-    explanation_string(out, entry, "lacks", lacks_bytes ? "bytes" : "arrivals");
-    explanation_number(out, entry, "phase", phase);
-    explanation_number(out, entry, "arrived", arrived);
-    explanation_number(out, entry, "needed", count);
+    json_put_string(&out->json, "lacks", lacks_bytes ? "bytes" : "arrivals");
+    json_put_unsigned(&out->json, "phase", phase);
+    json_put_unsigned(&out->json, "arrived", arrived);
+    json_put_unsigned(&out->json, "needed", count);
     if (lacks_bytes)
         explanation_say(out, "Phase %" PRIu64 " has all its arrivals, so it waits for bytes.",
                         phase);
@@ -128,12 +128,12 @@ static void explain_phase(struct explanation *out, struct json_object *entry,
                         "If this wait was meant to pass before any arrival, its parity is wrong.");
 }
 
-static void explain_bytes(struct explanation *out, struct json_object *entry,
-                          const struct sync_history *history, const struct barrier *barrier)
+static void explain_bytes(struct explanation *out, const struct sync_history *history,
+                          const struct barrier *barrier)
 {
     if (barrier->expected_bytes == barrier->completed_bytes)
         return;
-    explanation_number(out, entry, "expected_bytes", barrier->expected_bytes);
+    json_put_unsigned(&out->json, "expected_bytes", barrier->expected_bytes);
     if (history->has_uncounted_copies) {
         explanation_say(out,
                         "In all it has expected %" PRIu64
@@ -141,7 +141,7 @@ static void explain_bytes(struct explanation *out, struct json_object *entry,
                         "only copies of tiled tensor maps are counted.",
                         barrier->expected_bytes);
     } else {
-        explanation_number(out, entry, "copied_bytes", barrier->completed_bytes);
+        json_put_unsigned(&out->json, "copied_bytes", barrier->completed_bytes);
         explanation_say(out,
                         "In all it has expected %" PRIu64 " bytes, and copies bring %" PRIu64 ".",
                         barrier->expected_bytes, barrier->completed_bytes);
@@ -149,13 +149,12 @@ static void explain_bytes(struct explanation *out, struct json_object *entry,
     struct phrase lead;
     snprintf(lead.text, sizeof lead.text, "Last told to expect %u bytes",
              barrier->last_expectation.amount);
-    explain_op(out, entry, "last_expectation", lead.text, barrier->last_expectation);
+    explain_op(out, "last_expectation", lead.text, barrier->last_expectation);
     snprintf(lead.text, sizeof lead.text, "Last copy, of %u bytes,", barrier->last_copy.amount);
-    explain_op(out, entry, "last_copy", lead.text, barrier->last_copy);
+    explain_op(out, "last_copy", lead.text, barrier->last_copy);
 }
 
-static void explain_arrivers(struct explanation *out, struct json_object *entry,
-                             const struct barrier *barrier, uint32_t cta)
+static void explain_arrivers(struct explanation *out, const struct barrier *barrier, uint32_t cta)
 {
     struct number_set came = {0}, never_came = {0};
     uint32_t size = launch_warps_per_cta(out->paths->launch);
@@ -165,10 +164,9 @@ static void explain_arrivers(struct explanation *out, struct json_object *entry,
             has_come |= barrier->arrivers.items[i].warp == warp;
         number_set_add(has_come ? &came : &never_came, warp, 1);
     }
-    explain_warps(out, entry, "have_arrived", "Of this CTA, have arrived at some time", &came);
-    explain_warps(out, entry, "never_arrived", "Of this CTA, never arrived", &never_came);
-    explain_op(out, entry, "last_arrival", "Last arrival",
-               last_arrival(barrier, (struct sync_op){0}));
+    explain_warps(out, "have_arrived", "Of this CTA, have arrived at some time", &came);
+    explain_warps(out, "never_arrived", "Of this CTA, never arrived", &never_came);
+    explain_op(out, "last_arrival", "Last arrival", last_arrival(barrier, (struct sync_op){0}));
 }
 
 static bool is_unknown_sync(const struct sass_insn *insn)
@@ -189,61 +187,60 @@ static const char *doubt_about_totals(const struct trace_kernel *kernel)
     return kernel_leaves_out(kernel, acts_on_mbarrier) ? "the trace leaves out instructions" : NULL;
 }
 
-void explain_mbarrier(struct explanation *out, struct json_object *entry,
-                      const struct sync_history *history, const struct poll *poll)
+void explain_mbarrier(struct explanation *out, const struct sync_history *history,
+                      const struct poll *poll)
 {
     uint32_t name = mbarrier_name(poll->location.address);
     const struct barrier *barrier = sync_history_find_barrier(history, poll->location.cta, name);
-    explanation_string(out, entry, "kind", "mbarrier");
-    explanation_hex(out, entry, "address", name - MBARRIER_BASE);
-    explanation_number(out, entry, "parity", poll->value);
+    json_put_string(&out->json, "kind", "mbarrier");
+    explanation_hex(out, "address", name - MBARRIER_BASE);
+    json_put_unsigned(&out->json, "parity", poll->value);
     explanation_say(
         out, "It waits on the mbarrier at shared 0x%x, for a phase of parity %" PRIu64 " to end.",
         name - MBARRIER_BASE, poll->value);
 
     const char *doubt = doubt_about_totals(out->paths->launch->kernel);
     if (doubt) {
-        explanation_string(out, entry, "lacks", "unknown");
+        json_put_string(&out->json, "lacks", "unknown");
         explanation_say(out, "What it lacks is not known: %s.", doubt);
         return;
     }
     out->depth++;
     if (!barrier || !barrier->init.happened) {
-        explanation_string(out, entry, "lacks", "init");
+        json_put_string(&out->json, "lacks", "init");
         explanation_say(out, "No warp has initialised it.");
     } else if (barrier->count_changed || barrier->init.amount == 0) {
         explanation_say(out,
                         "Its phase is not known: it was initialised again, or a warp dropped out.");
     } else {
-        explain_phase(out, entry, barrier, poll->value);
+        explain_phase(out, barrier, poll->value);
     }
     if (barrier) {
-        explain_bytes(out, entry, history, barrier);
-        explain_op(out, entry, "init", "Initialised", barrier->init);
+        explain_bytes(out, history, barrier);
+        explain_op(out, "init", "Initialised", barrier->init);
     }
-    explain_arrivers(out, entry, barrier, poll->location.cta);
+    explain_arrivers(out, barrier, poll->location.cta);
     out->depth--;
 }
 
-void explain_polled_word(struct explanation *out, struct json_object *entry,
-                         const struct sync_history *history, const struct poll *poll,
-                         bool has_said_place)
+void explain_polled_word(struct explanation *out, const struct sync_history *history,
+                         const struct poll *poll, bool has_said_place)
 {
     const char *kind = poll->location.is_shared ? "shared" : "global";
     struct sync_op writer =
         sync_history_find_writer(history, poll->location, (uint32_t)poll->value);
-    explanation_string(out, entry, "kind", kind);
-    explanation_hex(out, entry, "address", poll->location.address);
-    explanation_number(out, entry, "value", poll->value);
+    json_put_string(&out->json, "kind", kind);
+    explanation_hex(out, "address", poll->location.address);
+    json_put_unsigned(&out->json, "value", poll->value);
     explanation_say(out, "It reads %s 0x%" PRIx64 ", which holds 0x%" PRIx64 ".", kind,
                     poll->location.address, poll->value);
     size_t text_size = out->text->size;
-    explanation_brief_place(out, entry, poll->opcode_id);
+    explanation_brief_place(out, poll->opcode_id);
     if (has_said_place)
         out->text->size = text_size;
 
     out->depth++;
-    if (!explain_op(out, entry, "last_write", "Last written", writer))
+    if (!explain_op(out, "last_write", "Last written", writer))
         explanation_say(out, "No warp of this launch was seen to write it%s.",
                         history->has_forgotten_writes ? " lately" : "");
     out->depth--;

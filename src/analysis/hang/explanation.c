@@ -3,84 +3,25 @@
 #include "base/demangle.h"
 
 #include <inttypes.h>
-#include <json-c/json.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    EXPLANATION_VERSION = 1,
     RANGES_IN_AN_ARRAY = 16384, /* more than a GPU holds warps */
 };
 
-static struct json_object *attach(struct explanation *out, struct json_object *parent,
-                                  const char *key, struct json_object *value)
+void explanation_hex(struct explanation *out, const char *key, uint64_t value)
 {
-    if (parent && value &&
-        (key ? json_object_object_add(parent, key, value) : json_object_array_add(parent, value)) ==
-            0)
-        return value;
-    json_object_put(value);
-    out->failed = true;
-    return NULL;
+    json_put_format(&out->json, key, "0x%" PRIx64, value);
 }
 
-struct json_object *explanation_object(struct explanation *out, struct json_object *parent,
-                                       const char *key)
+/* What is not known is left out. */
+static void put_if_known(struct explanation *out, const char *key, const char *text)
 {
-    return attach(out, parent, key, json_object_new_object());
-}
-
-struct json_object *explanation_array(struct explanation *out, struct json_object *parent,
-                                      const char *key)
-{
-    return attach(out, parent, key, json_object_new_array());
-}
-
-void explanation_number(struct explanation *out, struct json_object *parent, const char *key,
-                        uint64_t value)
-{
-    attach(out, parent, key, json_object_new_uint64(value));
-}
-
-/* Written by hand, since the program's locale may have a decimal comma. */
-void explanation_percent(struct explanation *out, struct json_object *parent, const char *key,
-                         double value)
-{
-    unsigned tenths = (unsigned)(value * 10 + 0.5);
-    char text[16];
-    snprintf(text, sizeof text, "%u.%u", tenths / 10, tenths % 10);
-    attach(out, parent, key, json_object_new_double_s(value, text));
-}
-
-void explanation_flag(struct explanation *out, struct json_object *parent, const char *key,
-                      bool value)
-{
-    attach(out, parent, key, json_object_new_boolean(value));
-}
-
-void explanation_string(struct explanation *out, struct json_object *parent, const char *key,
-                        const char *value)
-{
-    if (value)
-        attach(out, parent, key, json_object_new_string(value));
-}
-
-void explanation_hex(struct explanation *out, struct json_object *parent, const char *key,
-                     uint64_t value)
-{
-    char text[24];
-    snprintf(text, sizeof text, "0x%" PRIx64, value);
-    explanation_string(out, parent, key, text);
-}
-
-void explanation_triple(struct explanation *out, struct json_object *parent, const char *key,
-                        const uint32_t values[3])
-{
-    struct json_object *array = explanation_array(out, parent, key);
-    for (unsigned axis = 0; axis < 3; axis++)
-        explanation_number(out, array, NULL, values[axis]);
+    if (text)
+        json_put_string(&out->json, key, text);
 }
 
 void explanation_say(struct explanation *out, const char *format, ...)
@@ -101,18 +42,14 @@ void explanation_begin(struct explanation *out, struct warp_paths *paths,
                        const struct launch_end *end, struct buffer *text)
 {
     const struct trace_launch *launch = paths->launch;
-    *out = (struct explanation){
-        .paths = paths,
-        .code = end->code,
-        .text = text,
-        .root = json_object_new_object(),
-    };
-    explanation_number(out, out->root, "version", EXPLANATION_VERSION);
-    explanation_number(out, out->root, "launch_id", paths->launch_id);
-    explanation_string(out, out->root, "kernel", launch->kernel->unmangled_name);
-    explanation_triple(out, out->root, "grid", launch->grid);
-    explanation_triple(out, out->root, "block", launch->block);
-    explanation_string(out, out->root, "cause", end->stop.reason);
+    *out = (struct explanation){.paths = paths, .code = end->code, .text = text};
+    json_open_object(&out->json, NULL);
+    json_put_unsigned(&out->json, "version", EXPLANATION_VERSION);
+    json_put_unsigned(&out->json, "launch_id", paths->launch_id);
+    json_put_string(&out->json, "kernel", launch->kernel->unmangled_name);
+    json_put_u32s(&out->json, "grid", launch->grid, 3);
+    json_put_u32s(&out->json, "block", launch->block, 3);
+    put_if_known(out, "cause", end->stop.reason);
     explanation_say(out, "Launch %" PRIu64 ", %.200s%s%s", paths->launch_id,
                     launch->kernel->unmangled_name, end->stop.reason ? ": " : "",
                     end->stop.reason ? end->stop.reason : "");
@@ -122,13 +59,14 @@ void explanation_begin(struct explanation *out, struct warp_paths *paths,
 bool explanation_end(struct explanation *out, bool is_indented, struct buffer *json,
                      struct error *err)
 {
-    int style = is_indented ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0;
-    const char *text =
-        json_object_to_json_string_ext(out->root, style | JSON_C_TO_STRING_NOSLASHESCAPE);
-    if (text)
-        buffer_printf(json, "%s\n", text);
-    bool ok = text && !out->failed && !out->paths->failed && !out->text->failed;
-    json_object_put(out->root);
+    json_close_object(&out->json);
+    if (is_indented)
+        value_append_indented(&out->json, 0, json);
+    else
+        buffer_append(json, out->json.data, out->json.size);
+    buffer_putc(json, '\n');
+    bool ok = !out->json.failed && !out->failed && !out->paths->failed && !out->text->failed;
+    buffer_free(&out->json);
     return (ok && !json->failed) || fail_memory(err);
 }
 
@@ -155,28 +93,28 @@ static void say_frame(struct explanation *out, const char *lead, const struct so
     free(function);
 }
 
-static const struct source_place *record_place(struct explanation *out, struct json_object *parent,
-                                               uint32_t opcode_id)
+static const struct source_place *record_place(struct explanation *out, uint32_t opcode_id)
 {
     const struct source_place *innermost = kernel_code_place(out->code, opcode_id);
-    explanation_hex(out, parent, "pc", out->paths->pcs[opcode_id]);
-    explanation_string(out, parent, "sass", explanation_sass(out, opcode_id));
-    struct json_object *frames = explanation_array(out, parent, "source");
+    explanation_hex(out, "pc", out->paths->pcs[opcode_id]);
+    json_put_string(&out->json, "sass", explanation_sass(out, opcode_id));
+    json_open_array(&out->json, "source");
     for (const struct source_place *place = innermost; place; place = place->inlined_at) {
-        struct json_object *frame = explanation_object(out, frames, NULL);
+        json_open_object(&out->json, NULL);
         char *function = demangle(place->function);
-        explanation_string(out, frame, "file", place->file);
-        explanation_number(out, frame, "line", place->line);
-        explanation_string(out, frame, "function",
-                           function ? without_internal_prefix(function) : NULL);
+        put_if_known(out, "file", place->file);
+        json_put_unsigned(&out->json, "line", place->line);
+        put_if_known(out, "function", function ? without_internal_prefix(function) : NULL);
+        json_close_object(&out->json);
         free(function);
     }
+    json_close_array(&out->json);
     return innermost;
 }
 
-void explanation_place(struct explanation *out, struct json_object *parent, uint32_t opcode_id)
+void explanation_place(struct explanation *out, uint32_t opcode_id)
 {
-    const struct source_place *innermost = record_place(out, parent, opcode_id);
+    const struct source_place *innermost = record_place(out, opcode_id);
     out->depth++;
     for (const struct source_place *place = innermost; place; place = place->inlined_at)
         say_frame(out, place == innermost ? "at" : "inlined at", place);
@@ -185,10 +123,9 @@ void explanation_place(struct explanation *out, struct json_object *parent, uint
     out->depth--;
 }
 
-void explanation_brief_place(struct explanation *out, struct json_object *parent,
-                             uint32_t opcode_id)
+void explanation_brief_place(struct explanation *out, uint32_t opcode_id)
 {
-    const struct source_place *place = record_place(out, parent, opcode_id);
+    const struct source_place *place = record_place(out, opcode_id);
     while (place && place->inlined_at)
         place = place->inlined_at;
     struct phrase line = {""};
@@ -198,14 +135,14 @@ void explanation_brief_place(struct explanation *out, struct json_object *parent
                     explanation_sass(out, opcode_id));
 }
 
-void explanation_ranges(struct explanation *out, struct json_object *parent, const char *key,
-                        const struct number_set *set)
+void explanation_ranges(struct explanation *out, const char *key, const struct number_set *set)
 {
-    struct json_object *array = explanation_array(out, parent, key);
+    json_open_array(&out->json, key);
     size_t count = set->ranges.count;
     for (size_t i = 0; i < count && i <= RANGES_IN_AN_ARRAY; i++)
-        explanation_string(out, array, NULL,
-                           i < RANGES_IN_AN_ARRAY ? number_set_range(set, i).text : "...");
+        json_put_string(&out->json, NULL,
+                        i < RANGES_IN_AN_ARRAY ? number_set_range(set, i).text : "...");
+    json_close_array(&out->json);
     out->failed |= set->ranges.failed;
 }
 

@@ -36,10 +36,7 @@ enum flaw {
     FLAW_UNKNOWN,
 };
 
-static const struct {
-    const char *name;
-    const char *words;
-} flaws[] = {
+const struct wording suspect_kinds[] = {
     [FLAW_UNMAPPED] = {"unmapped", "Access outside every allocation"},
     [FLAW_MISALIGNED] = {"misaligned", "Misaligned access"},
     [FLAW_OUTSIDE_SHARED] = {"outside_shared", "Access beyond the CTA's shared memory"},
@@ -48,6 +45,7 @@ static const struct {
                                   "Access near an allocation but outside it"},
     [FLAW_CALL] = {"in_call", "Inside a call to the device runtime, as for a failed assert"},
     [FLAW_UNKNOWN] = {"last_seen", "Last seen"},
+    {0},
 };
 
 struct access {
@@ -211,23 +209,24 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct launch_e
     return suspect;
 }
 
-static void explain_lanes(struct explanation *out, struct json_object *entry,
-                          const struct suspect *suspect)
+static void explain_lanes(struct explanation *out, const struct suspect *suspect)
 {
     struct number_set lanes = {0};
-    struct json_object *addresses =
-        suspect->access ? explanation_array(out, entry, "addresses") : NULL;
+    if (suspect->access)
+        json_open_array(&out->json, "addresses");
     for (uint32_t rest = suspect->lanes; rest; rest &= rest - 1) {
         unsigned lane = (unsigned)__builtin_ctz(rest);
         number_set_add(&lanes, lane, 1);
         if (suspect->access)
-            explanation_hex(out, addresses, NULL, suspect->access->addresses[lane]);
+            explanation_hex(out, NULL, suspect->access->addresses[lane]);
     }
-    explanation_ranges(out, entry, "lanes", &lanes);
+    if (suspect->access)
+        json_close_array(&out->json);
+    explanation_ranges(out, "lanes", &lanes);
     explanation_say(out, "In %s, %s", explanation_warp_phrase(out, suspect->path->warp).text,
                     number_set_phrase(&lanes, "lane").text);
     if (suspect->access) {
-        explanation_number(out, entry, "size", suspect->access->size);
+        json_put_unsigned(&out->json, "size", suspect->access->size);
         explanation_say(out, "Lane %" PRIu64 " uses %u bytes at 0x%" PRIx64,
                         number_set_first(&lanes), suspect->access->size,
                         suspect->access->addresses[number_set_first(&lanes)]);
@@ -235,25 +234,29 @@ static void explain_lanes(struct explanation *out, struct json_object *entry,
     array_free(&lanes.ranges);
 }
 
-static void explain_suspect(struct explanation *out, struct json_object *entry,
-                            const struct suspect *suspect)
+static void explain_suspect(struct explanation *out, const struct suspect *suspect)
 {
-    explanation_string(out, entry, "kind", flaws[suspect->key.flaw].name);
-    explanation_number(out, entry, "warp_count", suspect->warps.count);
-    explanation_ranges(out, entry, "warps", &suspect->warps);
-    explanation_say(out, "%s: %s", flaws[suspect->key.flaw].words,
+    json_open_object(&out->json, NULL);
+    json_put_string(&out->json, "kind", suspect_kinds[suspect->key.flaw].name);
+    json_put_unsigned(&out->json, "warp_count", suspect->warps.count);
+    explanation_ranges(out, "warps", &suspect->warps);
+    explanation_say(out, "%s: %s", suspect_kinds[suspect->key.flaw].words,
                     number_set_phrase(&suspect->warps, "warp").text);
-    explanation_place(out, entry, suspect->key.opcode_id);
+    explanation_place(out, suspect->key.opcode_id);
 
     out->depth++;
     if (suspect->lanes)
-        explain_lanes(out, entry, suspect);
+        explain_lanes(out, suspect);
     explanation_say(out, "The steps of warp %u before that:", suspect->path->warp);
-    struct json_object *steps = explanation_array(out, entry, "steps_before");
+    json_open_array(&out->json, "steps_before");
     size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
-    for (size_t age = end; age-- > suspect->age + 1;)
-        explanation_brief_place(out, explanation_object(out, steps, NULL),
-                                warp_path_step(suspect->path, age)->opcode_id);
+    for (size_t age = end; age-- > suspect->age + 1;) {
+        json_open_object(&out->json, NULL);
+        explanation_brief_place(out, warp_path_step(suspect->path, age)->opcode_id);
+        json_close_object(&out->json);
+    }
+    json_close_array(&out->json);
+    json_close_object(&out->json);
     out->depth--;
 }
 
@@ -289,23 +292,24 @@ static void explain_suspects(struct explanation *out, const struct launch_end *e
 {
     struct dictionary suspects = {.item_size = sizeof(struct suspect)};
     enum flaw best = gather_suspects(out, end, &suspects);
-    explanation_flag(out, out->root, "is_known", best <= FLAW_TRAP);
+    json_put_bool(&out->json, "is_known", best <= FLAW_TRAP);
     if (best > FLAW_TRAP)
         explanation_say(out, "No record shows a trap or an address that is surely wrong.");
 
-    struct json_object *list = explanation_array(out, out->root, "suspects");
+    json_open_array(&out->json, "suspects");
     size_t told = 0;
     for (size_t i = 0; i < suspects.count; i++) {
         struct suspect *suspect = dictionary_item(&suspects, i);
         size_t text_size = out->text->size;
         if (suspect->key.flaw <= FLAW_TRAP || suspect->key.flaw == best) {
-            explain_suspect(out, explanation_object(out, list, NULL), suspect);
+            explain_suspect(out, suspect);
             told++;
         }
         if (told > FINDINGS_IN_TEXT)
             out->text->size = text_size;
         array_free(&suspect->warps.ranges);
     }
+    json_close_array(&out->json);
     if (told > FINDINGS_IN_TEXT)
         explanation_say(out, "The JSON has %zu more places.", told - FINDINGS_IN_TEXT);
     dictionary_free(&suspects);

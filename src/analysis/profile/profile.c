@@ -1,47 +1,40 @@
 #include "analysis/profile/profile.h"
 
-#include "base/json/value.h"
+#include "base/json/writer.h"
 
 #include <inttypes.h>
 
-static void append_text(struct buffer *json, const char *key, const char *text)
+static void put_row(struct buffer *json, const struct profile_row *row)
 {
-    buffer_printf(json, "\"%s\": ", key);
-    if (text)
-        value_append_string(span_of(text), json);
-    else
-        buffer_puts(json, "null");
-}
-
-static void append_row(struct buffer *json, const struct profile_row *row)
-{
-    buffer_printf(json,
-                  "    {\"opcode_id\": %u, \"block\": %u, \"warps\": %" PRIu64
-                  ", \"threads\": %" PRIu64 ", ",
-                  row->opcode_id, row->block, row->warps, row->threads);
-    append_text(json, "sass", row->sass);
+    json_open_object(json, NULL);
+    json_put_unsigned(json, "opcode_id", row->opcode_id);
+    json_put_unsigned(json, "block", row->block);
+    json_put_unsigned(json, "warps", row->warps);
+    json_put_unsigned(json, "threads", row->threads);
+    json_put_string(json, "sass", row->sass);
     if (row->file) {
-        buffer_puts(json, ", ");
-        append_text(json, "file", row->file);
-        buffer_printf(json, ", \"line\": %u", row->line);
+        json_put_string(json, "file", row->file);
+        json_put_unsigned(json, "line", row->line);
     }
-    buffer_putc(json, '}');
+    json_close_object(json);
 }
 
+/* One instruction to a line, which is half the size of an indented document. */
 void profile_write(const struct profile *profile, uint64_t checksum, struct buffer *json)
 {
-    buffer_printf(json, "{\n  \"type\": \"instr_profile\",\n  \"version\": %d,\n  ",
-                  PROFILE_VERSION);
-    append_text(json, "mangled_name", profile->mangled_name);
-    buffer_puts(json, ",\n  ");
-    append_text(json, "unmangled_name", profile->unmangled_name);
-    buffer_printf(json, ",\n  \"kernel_checksum\": \"%" PRIx64 "\",\n", checksum);
-    buffer_printf(json, "  \"launches\": %" PRIu64 ",\n  ", profile->launches);
-    append_text(json, "incomplete", profile->incomplete);
-    buffer_puts(json, ",\n  \"instructions\": [");
+    json_open_object(json, NULL);
+    json_put_string(json, "type", "instr_profile");
+    json_put_unsigned(json, "version", PROFILE_VERSION);
+    json_put_string(json, "mangled_name", profile->mangled_name);
+    json_put_string(json, "unmangled_name", profile->unmangled_name);
+    json_put_format(json, "kernel_checksum", "%" PRIx64, checksum);
+    json_put_unsigned(json, "launches", profile->launches);
+    json_put_string(json, "incomplete", profile->incomplete);
+    json_open_array(json, "instructions");
     for (size_t i = 0; i < profile->row_count; i++) {
         buffer_puts(json, i == 0 ? "\n" : ",\n");
-        append_row(json, &profile->rows[i]);
+        put_row(json, &profile->rows[i]);
     }
-    buffer_puts(json, "\n  ]\n}\n");
+    json_close_array(json);
+    json_close_line(json);
 }
