@@ -63,8 +63,7 @@ static bool find_target(struct draft *draft, const char *target)
 
 static const char *choose_name(struct draft *draft)
 {
-    snprintf(draft->path, sizeof draft->path, "%s.%d.part", draft->target, gettid());
-    leftover_add(draft->path);
+    leftover_add_draft(draft->target, "", draft->path, sizeof draft->path);
     return draft->path;
 }
 

@@ -1,20 +1,29 @@
 #include "base/leftovers.h"
 
+#include "base/hash.h"
+#include "base/span.h"
 #include "base/util.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
+
+#define DRAFT_MARK ".cutracer-"
 
 enum {
     MAX_LEFTOVERS = 8, /* no command has half as many at once */
+    ABANDONED_SECONDS = 24 * 60 * 60,
 };
 
 static struct leftover {
@@ -98,6 +107,55 @@ void leftover_forget(const char *path)
             leftovers[i].is_taken = false;
         }
     }
+}
+
+/* Stands for the host and container, within which a thread's id means something. */
+static uint32_t id_space(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct stat namespace = {0};
+    gethostname(host, sizeof host - 1);
+    stat("/proc/self/ns/pid", &namespace);
+    return (uint32_t)hash_mix(fnv1a(FNV_BASIS, host, strlen(host)) ^ namespace.st_ino);
+}
+
+/* Whether a writer elsewhere lives cannot be asked, so its draft must have lain for a day. */
+static bool is_dead_draft(DIR *folder, const char *name)
+{
+    const char *mark = strstr(name, DRAFT_MARK);
+    struct span rest = span_of(mark ? mark + strlen(DRAFT_MARK) : "");
+    uint64_t space, thread;
+    if (!span_take_number(&rest, 16, &space) || !span_take(&rest, ".") ||
+        !span_take_number(&rest, 10, &thread) || !span_is(rest, ".part"))
+        return false;
+    if (space == id_space())
+        return kill((pid_t)thread, 0) != 0 && errno == ESRCH;
+    struct stat status;
+    return fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           status.st_mtime + ABANDONED_SECONDS < time(NULL);
+}
+
+void leftovers_clear_dead(const char *folder)
+{
+    DIR *entries = opendir(folder[0] ? folder : ".");
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (is_dead_draft(entries, entry->d_name))
+            remove_tree(dirfd(entries), entry->d_name);
+    }
+    closedir(entries);
+}
+
+void leftover_add_draft(const char *target, const char *kind, char *path, size_t size)
+{
+    /* A traced program writes thousands of files to one folder, which the next run clears. */
+    if (is_watching) {
+        snprintf(path, size, "%s", target);
+        leftovers_clear_dead(dirname(path));
+    }
+    snprintf(path, size, "%s%s" DRAFT_MARK "%x.%d.part", target, kind, id_space(), gettid());
+    leftover_add(path);
 }
 
 void leftovers_set_writer(pid_t child)

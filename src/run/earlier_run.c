@@ -2,6 +2,7 @@
 
 #include "base/dictionary.h"
 #include "base/file.h"
+#include "base/leftovers.h"
 #include "run/file_names.h"
 #include "run/log_locks.h"
 #include "run/places.h"
@@ -168,6 +169,7 @@ static bool move_file(const char *from, const char *to, const char *name, struct
 static bool move_files(const char *from, const char *to, struct error *err)
 {
     await_finishers(from);
+    leftovers_clear_dead(from);
     struct dirent **entries;
     int count = scandir(from[0] ? from : ".", &entries, is_run_file, versionsort);
     if (count < 0)

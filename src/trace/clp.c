@@ -103,9 +103,8 @@ bool clp_compress(const char *ndjson_path, const char *archive, struct error *er
     if (holds_other_files(archive))
         return fail(err, "%s exists, and is not a CLP archive", archive);
     char draft[PATH_MAX + 32];
-    snprintf(draft, sizeof draft, "%s.%d.part", archive, gettid());
+    leftover_add_draft(archive, "", draft, sizeof draft);
     remove_flat(draft);
-    leftover_add(draft);
 
     bool ok = run_clp(command, draft, ndjson_path, err);
     leftover_forget(draft);

@@ -5,6 +5,7 @@
 #include "trace/clp.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,16 +13,17 @@
 static char *draft_path(const struct trace_writer *writer)
 {
     const char *path = writer->path;
+    /* Lines come from another trace, so they are no launch's file, and must not be read as one. */
+    if (!writer->launch) {
+        char draft[PATH_MAX + 64];
+        leftover_add_draft(path, ".lines", draft, sizeof draft);
+        return strdup(draft);
+    }
     const char *dot = strrchr(path, '.');
     bool has_suffix = dot && strcmp(dot, format_clp.suffix) == 0;
     int stem = has_suffix ? (int)(dot - path) : (int)strlen(path);
-    /* Lines come from another trace, which may well be the NDJSON file of the same name. */
     char *draft;
-    int length = writer->launch ? asprintf(&draft, "%.*s.ndjson", stem, path)
-                                : asprintf(&draft, "%.*s.%d.ndjson", stem, path, getpid());
-    if (length >= 0 && !writer->launch)
-        leftover_add(draft);
-    return length < 0 ? NULL : draft;
+    return asprintf(&draft, "%.*s.ndjson", stem, path) < 0 ? NULL : draft;
 }
 
 static bool finish(struct trace_writer *writer, const char *incomplete, struct error *err)
@@ -31,10 +33,11 @@ static bool finish(struct trace_writer *writer, const char *incomplete, struct e
     writer->fd = -1;
     if (closed != 0)
         return fail(err, "%s: %s", writer->file_path, strerror(errno));
-    if (!clp_compress(writer->file_path, writer->path, err))
+    bool ok = clp_compress(writer->file_path, writer->path, err);
+    if (!ok && writer->launch)
         return fail_at(err, "the trace stays in %s", writer->file_path);
     unlink(writer->file_path);
-    return true;
+    return ok;
 }
 
 const struct format format_clp = {

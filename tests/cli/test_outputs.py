@@ -145,6 +145,25 @@ def test_a_killed_command_leaves_no_draft(cli):
     assert os.listdir(cli.folder) == []
 
 
+def test_a_killed_commands_draft_is_not_read_and_the_next_clears_it(cli):
+    cli.write("out/t.ndjson", RECORDS)
+    before = cli.records("out")
+    interrupt(cli, "convert - -o out/new.clp", signal.SIGKILL)
+    [draft] = set(os.listdir(cli.folder / "out")) - {"t.ndjson"}
+    assert cli.records("out") == before
+
+    stem, _, _ = draft.rsplit(".", 2)
+    live, elsewhere = f"{stem}.{os.getpid()}.part", "a.cutracer-0.4194305.part"
+    kept = [live, elsewhere, "video.4194305.part"]
+    for name in kept:
+        cli.write(f"out/{name}", "")
+    cli.write("out/b.clp.cutracer-0.7.part/half", "")
+    for name in ("b.clp.cutracer-0.7.part", live, kept[-1]):
+        os.utime(cli.folder / "out" / name, (0, 0))
+    cli.run("convert", "out/t.ndjson", "-o", "out/t.cutrace")
+    assert set(os.listdir(cli.folder / "out")) == {"t.ndjson", "t.cutrace", *kept}
+
+
 @pytest.mark.parametrize("words", ["convert t.ndjson -o new.clp", "query old.clp"])
 def test_an_interrupted_clp_s_is_ended_and_leaves_nothing(cli, words):
     cli.write("t.ndjson", RECORDS)

@@ -116,6 +116,14 @@ def test_the_users_files_stay(traced, out, cli):
     assert os.listdir(out / "rank0") == ["checkpoint.pt"]
 
 
+def test_an_earlier_runs_dead_draft_is_cleared(traced, out, cli):
+    traced.run(CLEAN, RANK="0")
+    cli.write("out/rank0/kernel_1_scale.cubin.cutracer-0.7.part", "")
+    os.utime(only(out / "rank0", "*.part"), (0, 0))
+    traced.run(CLEAN)
+    assert not (out / "rank0").exists()
+
+
 def test_a_program_that_never_reaches_cuda_does_not_inherit_a_verdict(traced, out, cli, library):
     traced.run(CLEAN, CUTRACER_ANALYSIS="data_race")
     cli.run("trace", "--cutracer-so", library, "-a", "data_race", "-o", out, "--", "true")
