@@ -108,6 +108,36 @@ static void note_damage(struct manifest *manifest, const struct error *damage)
         manifest->damage = strdup(damage->message);
 }
 
+static uint64_t number_in(struct fields fields, const char *name, uint64_t max)
+{
+    uint64_t number;
+    return value_unsigned(fields_get(fields, name), max, &number) ? number : 0;
+}
+
+static void read_source(const struct manifest *manifest, struct fields fields,
+                        struct logged_launch *launch)
+{
+    uint64_t origin = number_in(fields, "origin", UINT32_MAX);
+    launch->origin = origin ? id_map_get(&manifest->origin_ids, origin) : NULL;
+    launch->occurrence = number_in(fields, "occurrence", UINT64_MAX);
+    launch->stream = (uint32_t)number_in(fields, "stream", UINT32_MAX);
+}
+
+/* A second line with the same id replaces the first. False if memory runs out. */
+static bool add_origin(struct manifest *manifest, struct fields fields)
+{
+    uint64_t id = number_in(fields, "id", UINT32_MAX);
+    struct origin *origin = id_map_get(&manifest->origin_ids, id);
+    if (!origin && array_reserve(&manifest->origins, 1) &&
+        (origin = id_map_obtain(&manifest->origin_ids, id, sizeof *origin)))
+        array_push(&manifest->origins, origin);
+    if (origin) {
+        origin_free(origin);
+        origin_read(origin, fields);
+    }
+    return origin != NULL;
+}
+
 /* False if memory runs out. */
 static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
                        struct omissions *omissions)
@@ -123,6 +153,7 @@ static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
         return false;
     struct logged_launch *launch = array_last(&manifest->launches);
     value_unsigned(fields_get(fields, "records"), UINT64_MAX, &launch->records);
+    read_source(manifest, fields, launch);
 
     char *kernel = copy_text(fields, "mangled_name");
     if (!value_unsigned(fields_get(fields, "launch_id"), UINT64_MAX, &launch->id) || !kernel ||
@@ -148,6 +179,8 @@ static bool add_line(struct manifest *manifest, struct trace_reader *reader,
     struct span type = fields_get(fields, "type");
     if (value_is_string(type, "launch"))
         return add_launch(manifest, reader, omissions);
+    if (value_is_string(type, "origin"))
+        return add_origin(manifest, fields);
     char *text = NULL;
     if (value_is_string(type, "process"))
         unmatched_filters_add(&omissions->filters, text = copy_text(fields, "kernel_filters"));
@@ -167,6 +200,7 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
     free(manifest->damage);
     manifest->damage = NULL;
     manifest->is_cut_off = false;
+    id_map_free(&manifest->origin_ids);
 
     struct error err;
     enum read_result result = READ_FAILED;
@@ -206,6 +240,12 @@ void manifest_free(struct manifest *manifest)
         free(manifest->launches.items[i].declined);
     }
     array_free(&manifest->launches);
+    for (size_t i = 0; i < manifest->origins.count; i++) {
+        origin_free(manifest->origins.items[i]);
+        free(manifest->origins.items[i]);
+    }
+    array_free(&manifest->origins);
+    id_map_free(&manifest->origin_ids);
     dictionary_free(&manifest->kernels);
     dictionary_free(&manifest->by_prefix);
     free(manifest->damage);

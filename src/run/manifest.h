@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/id_map.h"
 #include "base/messages.h"
+#include "run/origin.h"
 #include "run/unmatched_filters.h"
 
 /* A line of the type `launch`. Any of its strings may be NULL. */
@@ -12,7 +14,10 @@ struct logged_launch {
     char *file;
     char *incomplete;
     char *declined;
-    uint64_t records; /* 0 if it is not stated */
+    uint64_t records;      /* 0 if it is not stated */
+    struct origin *origin; /* or NULL; the manifest owns it */
+    uint64_t occurrence;   /* from 1, among its kernel's launches from that origin; or 0 */
+    uint32_t stream;       /* 0 for the default one, or if it is not stated */
     bool lacks_chosen_warps;
     bool has_stale_native; /* an earlier process wrote a native trace under the same base name */
     bool is_overwritten;   /* a later line names a file with the same launch_prefix_of */
@@ -34,11 +39,13 @@ struct manifest {
     ARRAY(struct logged_launch) launches;
     struct dictionary kernels;   /* mangled names */
     struct dictionary by_prefix; /* launch_prefix_of a file, to its launch's position */
+    ARRAY(struct origin *) origins;
 
     /* Of the newest manifest. */
-    size_t first_of_newest; /* in `launches` */
-    char *damage;           /* a message, or NULL */
-    bool is_cut_off;        /* and that is the only damage */
+    struct id_map origin_ids; /* to those in `origins` */
+    size_t first_of_newest;   /* in `launches` */
+    char *damage;             /* a message, or NULL */
+    bool is_cut_off;          /* and that is the only damage */
 };
 
 /* Adds the manifest at `path`; add them oldest first. Damage to it is one more omission.

@@ -46,6 +46,13 @@ struct trace_callstack {
     const char *source;
 };
 
+/* Only the manifest stores this. */
+struct launch_provenance {
+    uint32_t origin;     /* its id, or 0 */
+    uint32_t stream;     /* its number */
+    uint64_t occurrence; /* from 1, among the kernel's launches from that origin */
+};
+
 struct trace_launch {
     const struct trace_kernel *kernel;
     uint64_t context;
@@ -56,6 +63,7 @@ struct trace_launch {
     enum cluster_source cluster_source;
     uint32_t shared_dynamic;
     struct trace_callstack callstack;
+    struct launch_provenance source;
 };
 
 static inline uint32_t launch_warps_per_cta(const struct trace_launch *launch)

@@ -1,0 +1,181 @@
+#include "run/origin.h"
+
+#include "base/json/writer.h"
+#include "run/native_line.h"
+
+#include <inttypes.h>
+
+static void drop_callers(struct origin *origin)
+{
+    for (size_t i = 0; i < origin->callers.count; i++)
+        free(origin->callers.items[i].object);
+    array_free(&origin->callers);
+    free(origin->kernel);
+    origin->kernel = NULL;
+}
+
+const struct call_site *origin_site(struct origin *origin)
+{
+    if (origin->callers.count > 0 && !origin->at.file && !origin->at.function)
+        native_line_find(origin, &origin->at);
+    drop_callers(origin);
+    return origin->forward.file ? &origin->forward : &origin->at;
+}
+
+static void append_place(const struct call_site *site, struct buffer *text)
+{
+    if (site->file)
+        buffer_printf(text, "%s:%" PRIu32 "%s", site->file, site->line,
+                      site->function ? " in " : "");
+    if (site->function)
+        buffer_puts(text, site->function);
+}
+
+/* Appends "(first, prefix second)", or as much of it as there is. */
+static void append_details(const char *first, const char *prefix, const char *second,
+                           struct buffer *text)
+{
+    if (first || second)
+        buffer_printf(text, " (%s%s%s%s)", first ? first : "", first && second ? ", " : "",
+                      second ? prefix : "", second ? second : "");
+}
+
+void origin_describe(struct origin *origin, struct buffer *text)
+{
+    const struct call_site *site = origin_site(origin);
+    bool has_place = site->file || site->function;
+    if (origin->backward) {
+        buffer_puts(text, "the backward pass");
+        append_details(origin->backward, "", origin->at.operation, text);
+        buffer_puts(text, site == &origin->forward ? " of " : has_place ? " at " : "");
+    }
+    append_place(site, text);
+    bool has_told_operation = origin->backward && site == &origin->at;
+    if (has_place)
+        append_details(has_told_operation ? NULL : site->operation, "in ", site->module, text);
+    else if (site->operation && !has_told_operation)
+        buffer_puts(text, site->operation);
+}
+
+static void put_text(struct buffer *json, const char *key, const char *text)
+{
+    if (text)
+        json_put_string(json, key, text);
+}
+
+static void put_site(struct buffer *json, const struct call_site *site)
+{
+    put_text(json, "file", site->file);
+    if (site->file)
+        json_put_unsigned(json, "line", site->line);
+    put_text(json, "function", site->function);
+    put_text(json, "operator", site->operation);
+    put_text(json, "module", site->module);
+}
+
+void origin_put(struct buffer *json, const struct origin *origin)
+{
+    put_site(json, &origin->at);
+    put_text(json, "backward", origin->backward);
+    if (origin->forward.file) {
+        json_open_object(json, "forward");
+        put_site(json, &origin->forward);
+        json_close_object(json);
+    }
+    if (origin->frames.count > 0)
+        json_put_strings(json, "frames", (const char *const *)origin->frames.items,
+                         origin->frames.count);
+    if (origin->callers.count == 0)
+        return;
+    put_text(json, "kernel", origin->kernel);
+    json_open_array(json, "callers");
+    for (size_t i = 0; i < origin->callers.count; i++) {
+        json_open_object(json, NULL);
+        json_put_string(json, "object", origin->callers.items[i].object);
+        json_put_unsigned(json, "address", origin->callers.items[i].address);
+        json_put_unsigned(json, "modified", origin->callers.items[i].modified);
+        json_close_object(json);
+    }
+    json_close_array(json);
+}
+
+/* NULL unless the value is a string. */
+static char *copy_text(struct span value)
+{
+    if (!value_opens_with(value, '"'))
+        return NULL;
+    struct buffer scratch = {0};
+    struct span text = value_text(value, &scratch);
+    char *copy = text.text ? strndup(text.text, text.size) : NULL;
+    buffer_free(&scratch);
+    return copy;
+}
+
+/* Of the object, or of the fields if that is absent. */
+static struct span member(struct fields fields, struct span object, const char *name)
+{
+    return object.text ? value_member(object, span_of(name)) : fields_get(fields, name);
+}
+
+static struct call_site read_site(struct fields fields, struct span object)
+{
+    uint64_t line;
+    bool has_line = value_unsigned(member(fields, object, "line"), UINT32_MAX, &line);
+    return (struct call_site){
+        .file = copy_text(member(fields, object, "file")),
+        .line = has_line ? (uint32_t)line : 0,
+        .function = copy_text(member(fields, object, "function")),
+        .operation = copy_text(member(fields, object, "operator")),
+        .module = copy_text(member(fields, object, "module")),
+    };
+}
+
+static struct span items_of(struct span value)
+{
+    return value_opens_with(value, '[') ? value_inside(value) : span_of("");
+}
+
+void origin_read(struct origin *origin, struct fields fields)
+{
+    *origin = (struct origin){
+        .at = read_site(fields, (struct span){0}),
+        .backward = copy_text(fields_get(fields, "backward")),
+        .forward = read_site((struct fields){0}, fields_get(fields, "forward")),
+        .kernel = copy_text(fields_get(fields, "kernel")),
+    };
+    struct span item;
+    for (struct span rest = items_of(fields_get(fields, "frames"));
+         value_next_item(&rest, &item);) {
+        char *frame = copy_text(item);
+        if (frame && !array_push(&origin->frames, frame))
+            free(frame);
+    }
+    for (struct span rest = items_of(fields_get(fields, "callers"));
+         value_next_item(&rest, &item);) {
+        struct caller caller = {copy_text(value_member(item, span_of("object"))), 0, 0};
+        value_unsigned(value_member(item, span_of("address")), UINT64_MAX, &caller.address);
+        value_unsigned(value_member(item, span_of("modified")), UINT64_MAX, &caller.modified);
+        if (caller.object && !array_push(&origin->callers, caller))
+            free(caller.object);
+    }
+}
+
+static void free_site(struct call_site *site)
+{
+    free(site->file);
+    free(site->function);
+    free(site->operation);
+    free(site->module);
+}
+
+void origin_free(struct origin *origin)
+{
+    free_site(&origin->at);
+    free_site(&origin->forward);
+    free(origin->backward);
+    for (size_t i = 0; i < origin->frames.count; i++)
+        free(origin->frames.items[i]);
+    array_free(&origin->frames);
+    drop_callers(origin);
+    *origin = (struct origin){0};
+}
