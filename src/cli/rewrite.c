@@ -152,19 +152,32 @@ static bool choose_delays(const struct arguments *args, struct config *config, s
     return ok;
 }
 
+static bool choose_modes(const char *list, struct config *config, struct error *err)
+{
+    struct buffer modes = {0};
+    struct span rest = span_of(list);
+    for (struct span name; list_take(&rest, &name);) {
+        if (span_is(name, analysis_names[ANALYSIS_PROFILE]))
+            config->analyses = BIT(ANALYSIS_PROFILE);
+        else
+            buffer_printf(&modes, "%.*s,", SPAN_ARGS(name));
+    }
+    bool ok = config_parse_modes(buffer_string(&modes), &config->modes, err);
+    buffer_free(&modes);
+    return ok;
+}
+
 static int run(const struct arguments *args, struct error *err)
 {
     struct job job = {0};
     config_defaults(&job.config);
     const char *modes = argument_text(args, "instrument");
     bool is_timeline = strcmp(modes, "timeline") == 0;
-    if (strcmp(modes, "instr_profile") == 0)
-        job.config.analyses = BIT(ANALYSIS_PROFILE);
-    else if (is_timeline)
+    if (is_timeline)
         job.config.modes = BIT(MODE_TIME);
     else if (strcmp(modes, "torture") == 0)
         config_only_torture(&job.config);
-    else if (!config_parse_modes(modes, &job.config.modes, err))
+    else if (!choose_modes(modes, &job.config, err))
         return EXIT_USAGE;
     job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
     if (is_timeline) /* as of one CTA, which has every kind of probe */
@@ -202,8 +215,8 @@ const struct command rewrite_command = {
     .flags =
         (const struct flag[]){
             {"instrument", 'i', .value = "MODES", .required = true,
-             .help = "The modes to add probes for, separated by commas; or instr_profile, timeline "
-                     "or torture"},
+             .help = "The modes to add probes for, and instr_profile, separated by commas; or "
+                     "timeline or torture"},
             {"kernel-filters", 'k', .value = "LIST",
              .help = "Only kernels whose name contains one of these"},
             {"delay-mode", .value = "MODE", .choices = delay_mode_names, .fallback = "random",

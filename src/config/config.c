@@ -218,9 +218,8 @@ static bool is_narrowed(const struct config *config)
 
 static bool check_profile(const struct config *config, struct error *err)
 {
-    if (config_profiles(config) && (config->modes || config->tortures))
-        return fail(err,
-                    "instr_profile records nothing, so it runs without other modes or analyses");
+    if (config_profiles(config) && config->tortures)
+        return fail(err, "instr_profile does not run under CUTRACER_TORTURE");
     if (config_profiles(config) && is_narrowed(config))
         return fail(err, "instr_profile counts every instruction of every warp, so it takes no "
                          "categories, instruction interval, CTAs or warps");
@@ -273,8 +272,8 @@ static void resolve_guards(struct config *config, struct buffer *warnings)
     if (is_narrowed(config) || !(config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG))))
         config->no_data_timeout = 0;
 
-    if (config->kernel_timeout && config_profiles(config))
-        buffer_puts(warnings, "CUTRACER_KERNEL_TIMEOUT_S has no effect with instr_profile\n");
+    if (config->kernel_timeout && config_profiles(config) && !config->modes)
+        buffer_puts(warnings, "CUTRACER_KERNEL_TIMEOUT_S has no effect with instr_profile alone\n");
     if (config->tortures && !config_rewrites(config))
         config_only_torture(config);
     /* A twin that records nothing still tells when its warps begin and end. */

@@ -33,6 +33,8 @@ struct probe_set probes_choose(const struct probe_options *options)
         if (probe->is_on ? !probe->is_on(options) : !(options->modes & BIT(probe->mode)))
             continue;
         set.probes[set.count++] = probe;
+        set.parameter_regions |=
+            probe->parameter_regions ? probe->parameter_regions : BIT(PARAMETER_CHANNEL);
         if (probe->leads)
             set.leading_modes |= BIT(probe->mode);
         if (probe->size_chunks)

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "rewrite/probe.h"
-#include "trace/counter_layout.h"
 #include "trace/wire.h"
 
 /* In the order of their words within an event. */
@@ -55,6 +54,10 @@ struct planner {
     ARRAY(struct wire_step) steps;
     ARRAY(struct wire_value) values;
     struct stretch_list stretches; /* of a probe that counts */
+
+    /* Like the channel, the counters have a region of the parameter and four uniform registers. */
+    uint32_t counter_parameter; /* in bank 0 */
+    sass_reg counter_state;
 
     /* Uniform registers that no code overwrites. */
     struct regset spare_uniforms;

@@ -3,6 +3,7 @@
 
 #include "base/modes.h"
 #include "code/function.h"
+#include "trace/twin_parameter.h"
 
 struct delay_config;
 struct inserter;
@@ -34,6 +35,7 @@ struct probe {
     bool (*is_on)(const struct probe_options *options); /* for a probe that has no mode */
     void (*size_chunks)(struct probe_set *set);
     size_t state_size;
+    uint32_t parameter_regions; /* BIT(enum parameter_region); 0 stands for the channel alone */
 
     /* A probe that only yields records needs these two. Its steps join those of the other modes in
        one event, and the rewriter emits the code. Without `wants`, it wants every instruction. */
@@ -54,7 +56,7 @@ struct probe {
     bool (*emit_before)(struct inserter *in, void *state, uint32_t index, struct error *err);
     bool (*emit_last)(struct inserter *in, void *state, uint32_t index, struct error *err);
 
-    /* A probe that has this replaces the channel: it owns the state registers and the parameter. */
+    /* Before an EXIT, while the warp still has its chunk. */
     void (*emit_exit)(struct inserter *in, void *state, const struct scratch *scratch,
                       uint32_t index);
 };
@@ -67,10 +69,16 @@ struct probe_set {
     struct probe_options options;
     const struct probe *probes[MAX_PROBES]; /* in the order of their code and of their records */
     size_t count;
+    uint32_t parameter_regions; /* all that they ask for */
     uint32_t leading_modes;
     uint32_t chunk_size;
     uint32_t spare_room; /* the bytes at the end of a chunk that channel_emit_reserve leaves free */
 };
+
+static inline bool probe_set_uses(const struct probe_set *set, enum parameter_region region)
+{
+    return set->parameter_regions & BIT(region);
+}
 
 /* Whether the instruction is in the user's interval and categories. */
 static inline bool probe_options_select(const struct probe_options *options,

@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 #include "rewrite/scratch.h"
-#include "trace/channel_layout.h"
+#include "trace/twin_parameter.h"
 
 #include <stddef.h>
 
@@ -22,11 +22,11 @@ enum warp_state {
     STATE_REGISTERS,
 };
 
-/* What the same registers hold in a twin that counts instead. */
+/* The state of the probes that count, in four such registers. */
 enum {
-    STATE_COUNTERS = STATE_CURSOR, /* a pair: this SM's copy */
-    STATE_TEMPORARY = STATE_LANES,
-    STATE_ONE = STATE_WARP, /* always 1 */
+    STATE_COUNTERS, /* a pair: this SM's copy */
+    STATE_TEMPORARY = 2,
+    STATE_ONE, /* always 1 */
 
     /* One uniform instruction can use another's result after this many cycles. Any instruction can
        after the second figure. */
@@ -46,8 +46,9 @@ struct probe_channel {
     bool has_plain_copy;
     struct label plain_copy;
     size_t pointer_targets;
-    sass_reg dispatch_pair;       /* see probe_dispatch.h */
-    ARRAY(struct refill) refills; /* the routines that are called for so far */
+    uint32_t first_pointer_target; /* in bank 0 */
+    sass_reg dispatch_pair;        /* see probe_dispatch.h */
+    ARRAY(struct refill) refills;  /* the routines that are called for so far */
 };
 
 /* At the kernel's entry, where every register is free. */

@@ -42,7 +42,7 @@ void dispatch_emit(struct probe_channel *channel, const struct sass_insn *call,
                    const struct sass_hazards *hazards)
 {
     sass_reg pointer = regset_next(&call->uses, REG_R0);
-    uint32_t entry = channel->parameter + sizeof(struct channel_parameter);
+    uint32_t entry = channel->first_pointer_target;
 
     emit_begin(channel->e, 0, hazards->settle_cycles, hazards->busy_scoreboards);
     for (size_t i = 0; i < channel->pointer_targets; i++, entry += sizeof(struct pointer_target)) {

@@ -19,21 +19,12 @@ static struct label entry_of(uint32_t index)
     return (struct label){index};
 }
 
-/* The position of the probe that replaces the channel; the set's count if none does. */
-static size_t channel_replacement(const struct probe_set *set)
-{
-    size_t i = 0;
-    while (i < set->count && !set->probes[i]->emit_exit)
-        i++;
-    return i;
-}
-
 static void emit_prologue(struct inserter *in)
 {
     struct emitter *e = &in->e;
     sass_reg spill_base = in->function->spill_base;
     const struct probe_set *set = in->planner->set;
-    if (channel_replacement(set) == set->count)
+    if (probe_set_uses(set, PARAMETER_CHANNEL))
         channel_emit_prologue(&in->channel);
     for (size_t i = 0; i < set->count; i++) {
         if (set->probes[i]->emit_prologue)
@@ -137,10 +128,11 @@ static bool probe_exit(struct inserter *in, uint32_t index, struct error *err)
     REGSET_FOR_EACH (predicate, &insn->uses)
         scratch.waits |= sass_hazards_waits(&in->hazards, predicate);
     const struct probe_set *set = in->planner->set;
-    size_t own = channel_replacement(set);
-    if (own < set->count)
-        set->probes[own]->emit_exit(in, in->planner->states[own], &scratch, index);
-    else
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->probes[i]->emit_exit)
+            set->probes[i]->emit_exit(in, in->planner->states[i], &scratch, index);
+    }
+    if (probe_set_uses(set, PARAMETER_CHANNEL))
         channel_emit_retire(&in->channel, &scratch, insn);
     return true;
 }
@@ -286,7 +278,7 @@ static bool emit_function(struct inserter *in, struct error *err)
 bool relocate(const struct function *function, struct planner *planner,
               struct probe_channel channel, struct relocated *result, struct error *err)
 {
-    *result = (struct relocated){.state = channel.state};
+    *result = (struct relocated){.state = channel.state, .counter_state = channel.state};
     result->moved_to = malloc(function->count * sizeof *result->moved_to);
     if (!result->moved_to)
         return fail_memory(err);

@@ -16,6 +16,7 @@ struct relocated {
     uint32_t extra_stack;
     bool may_trap;              /* only the torture probe does */
     sass_reg state;             /* the first uniform register that the probes own */
+    sass_reg counter_state;     /* the same, unless they both count and send events */
     struct regset own_uniforms; /* further uniform registers that they own */
 };
 

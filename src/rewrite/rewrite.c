@@ -4,7 +4,6 @@
 #include "rewrite/relocate.h"
 #include "rewrite/verify/verify.h"
 #include "sass/tables/form.h"
-#include "trace/channel_layout.h"
 
 #include <stdlib.h>
 
@@ -56,6 +55,30 @@ static bool find_dispatch_pair(const struct call_tree *tree, struct probe_channe
     }
     return channel->dispatch_pair != REG_URZ ||
            fail(err, "it leaves no uniform registers to redirect its calls with");
+}
+
+/* The counters take the channel's registers if there is no channel, or else four spare ones. */
+static bool find_counter_state(struct planner *planner, sass_reg state, struct error *err)
+{
+    const struct probe_set *set = planner->set;
+    planner->counter_state = state;
+    if (!probe_set_uses(set, PARAMETER_COUNTERS) || !probe_set_uses(set, PARAMETER_CHANNEL))
+        return true;
+    struct regset spare = planner->spare_uniforms;
+    regset_erase(&spare, planner->probe_uniform);
+    REGSET_FOR_EACH (first, &spare) {
+        unsigned run = 0;
+        while (run < STATE_REGISTERS && regset_has(&spare, first + run))
+            run++;
+        if (first % 2 != 0 || run < STATE_REGISTERS)
+            continue;
+        planner->counter_state = first;
+        for (unsigned i = 0; i < STATE_REGISTERS; i++)
+            regset_erase(&planner->spare_uniforms, first + i);
+        return true;
+    }
+    return fail(err, "it has no uniform registers to spare for counting beside a mode; run "
+                     "instr_profile by itself");
 }
 
 static bool changes_register_count(const struct call_tree *tree)
@@ -131,8 +154,11 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
                               struct relocated *results, struct error *err)
 {
     const struct probe_set *set = planner->set;
+    uint32_t regions = set->parameter_regions;
+    planner->counter_parameter = parameter + parameter_region_offset(regions, PARAMETER_COUNTERS);
     struct probe_channel channel = {
-        .parameter = parameter,
+        .parameter = parameter + parameter_region_offset(regions, PARAMETER_CHANNEL),
+        .first_pointer_target = parameter + parameter_region_offset(regions, PARAMETER_REGIONS),
         .pointer_targets = tree->pointer_targets,
         .chunk_size = set->chunk_size,
         .spare_room = set->spare_room,
@@ -154,6 +180,8 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     /* Code in other sections, printf's among it, may overwrite any beyond the first four. */
     if (!tree->functions[0].calls_outside)
         planner->spare_uniforms = spare;
+    if (!find_counter_state(planner, channel.state, err))
+        return false;
     for (size_t i = 0; i < tree->count; i++) {
         struct function *function = &tree->functions[i];
         if (!rewrite_function(function, planner, &channel, tree, &results[i], err))
@@ -212,8 +240,9 @@ static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
     const struct cubin_function *kernel = tree->functions[0].source;
     twin->parameter_offset = cubin_next_parameter_offset(kernel);
     uint32_t parameter = kernel->parameter_base + twin->parameter_offset;
-    twin->parameter_size = (uint32_t)(sizeof(struct channel_parameter) +
-                                      tree->pointer_targets * sizeof(struct pointer_target));
+    twin->parameter_regions = set->parameter_regions;
+    twin->parameter_size = parameter_region_offset(set->parameter_regions, PARAMETER_REGIONS) +
+                           (uint32_t)(tree->pointer_targets * sizeof(struct pointer_target));
     if (parameter + twin->parameter_size > BANK_OFFSET_LIMIT)
         return fail(err, "its parameters leave no room for the channel's");
     if (kernel->registers <= SASS_HIDDEN_REGISTERS || kernel->registers > MAX_REGISTERS)

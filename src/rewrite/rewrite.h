@@ -3,7 +3,6 @@
 
 #include "cubin/edit.h"
 #include "rewrite/probe.h"
-#include "trace/counter_layout.h"
 #include "trace/wire.h"
 
 struct twin_code {
@@ -19,7 +18,8 @@ struct twin_code {
     void (*free_delays)(struct twin_code *twin);
     uint32_t instruction_count;
     uint32_t probe_count;
-    uint32_t parameter_offset; /* of the channel_parameter, from the first parameter */
+    uint32_t parameter_regions; /* BIT(enum parameter_region) */
+    uint32_t parameter_offset;  /* of the twin's own, from the first parameter */
     uint32_t parameter_size;
     size_t pointer_targets; /* 0, or every function of the cubin whose address is taken */
     bool reads_constants;   /* from bank 3, which the twin has its own copy of */

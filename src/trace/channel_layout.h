@@ -48,7 +48,7 @@ struct channel_selector {
     uint32_t span;
 };
 
-/* A twin's last parameter. */
+/* A region of the twin's parameter. */
 struct channel_parameter {
     uint64_t tickets;
     uint64_t host_block;
@@ -58,12 +58,4 @@ struct channel_parameter {
     uint32_t pause_ns; /* between two tries of a loop that waits on an mbarrier */
 };
 
-/* In that parameter there follows one of these for each separately compiled function that the
-   kernel may call through a pointer, in the cubin's order. */
-struct pointer_target {
-    uint64_t original;
-    uint64_t twin;
-};
-
 _Static_assert(sizeof(struct chunk_header) == CHANNEL_SECTOR, "events start on a sector");
-_Static_assert(sizeof(struct channel_parameter) == 40, "no padding");

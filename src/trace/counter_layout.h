@@ -4,7 +4,7 @@
  * by SM, so that warps do not queue for one address. */
 #pragma once
 
-#include "trace/channel_layout.h"
+#include <stdint.h>
 
 enum {
     COUNTER_COPIES = 128,
@@ -23,11 +23,9 @@ struct stretch_counters {
     uint32_t threads;
 };
 
-/* A counting twin's last parameter, in the place of the channel's. */
+/* A region of the twin's parameter. */
 struct counter_parameter {
     uint64_t counters; /* all copies share the high 32 bits of their addresses */
     uint32_t copy_bytes;
-    uint8_t unused[sizeof(struct channel_parameter) - 12];
+    uint32_t unused[7];
 };
-
-_Static_assert(sizeof(struct counter_parameter) == sizeof(struct channel_parameter), "same place");

@@ -7,6 +7,29 @@ import pytest
 from tracing import WORKLOADS, lanes_of, ncu_counts, run
 
 
+def profiles_of(traced):
+    return [json.loads(path.read_text()) for path in traced.folder.rglob("*_profile.json")]
+
+
+def assert_counts_equal_records(profiles, traced):
+    recorded = collections.Counter()
+    launches = collections.Counter()
+    for launch in traced.launches:
+        launches[launch["kernel_checksum"]] += 1
+        for record in traced.records(launch, "--fields", "opcode_id,active_mask"):
+            recorded[launch["kernel_checksum"], record["opcode_id"]] += len(lanes_of(record))
+
+    assert recorded
+    assert {each["kernel_checksum"]: each["launches"] for each in profiles} == launches
+    for each in profiles:
+        # A request for registers is retried for as long as it takes.
+        retried = {row["block"] for row in each["instructions"] if "TRY_ALLOC" in row["sass"]}
+        for row in (row for row in each["instructions"] if row["block"] not in retried):
+            # A record leaves out the lanes whose guard is off.
+            threads = recorded[each["kernel_checksum"], row["opcode_id"]]
+            assert threads <= row["threads"] if row["sass"][0] == "@" else threads == row["threads"]
+
+
 @pytest.fixture
 def profile(trace, tmp_path):
     """The profiles of a command's kernels, once its output is seen to be as untraced."""
@@ -15,7 +38,7 @@ def profile(trace, tmp_path):
         traced = trace(*command, environment=environment, analysis="instr_profile")
         assert traced.process.stdout == run(command, tmp_path, environment).stdout
         assert "WARNING" not in traced.process.stderr
-        return [json.loads(path.read_text()) for path in traced.folder.rglob("*_profile.json")]
+        return profiles_of(traced)
 
     return run_profiled
 
@@ -35,22 +58,17 @@ def profile(trace, tmp_path):
 )
 def test_threads_equal_a_traces(profile, trace, program, build, case):
     traced = trace(program(build), case, instrument="opcode_only", trace_format="native")
-    recorded = collections.Counter()
-    launches = collections.Counter()
-    for launch in traced.launches:
-        launches[launch["kernel_checksum"]] += 1
-        for record in traced.records(launch, "--fields", "opcode_id,active_mask"):
-            recorded[launch["kernel_checksum"], record["opcode_id"]] += len(lanes_of(record))
+    assert_counts_equal_records(profile(program(build), case), traced)
 
-    profiles = profile(program(build), case)
-    assert {each["kernel_checksum"]: each["launches"] for each in profiles} == launches
-    for each in profiles:
-        # A request for registers is retried for as long as it takes.
-        retried = {row["block"] for row in each["instructions"] if "TRY_ALLOC" in row["sass"]}
-        for row in (row for row in each["instructions"] if row["block"] not in retried):
-            # A record leaves out the lanes whose guard is off.
-            threads = recorded[each["kernel_checksum"], row["opcode_id"]]
-            assert threads <= row["threads"] if row["sass"][0] == "@" else threads == row["threads"]
+
+def test_counts_equal_the_records_of_the_same_launches(trace, program, tmp_path):
+    command = (program("control"), "branches")
+    traced = trace(
+        *command, instrument="opcode_only", analysis="instr_profile", trace_format="native"
+    )
+    assert traced.process.stdout == run(command, tmp_path).stdout
+    assert "WARNING" not in traced.process.stderr
+    assert_counts_equal_records(profiles_of(traced), traced)
 
 
 @pytest.mark.parametrize("case", ["take_turns", "largest_cooperative_grid", "guarded_stores"])

@@ -26,7 +26,7 @@ def test_a_mode_still_records_beside_it(traced):
 
 def test_it_does_not_go_with_counting(traced):
     settings = ALONE | {"CUTRACER_ANALYSIS": "instr_profile"}
-    traced.run(LAUNCH, status=1, warns="instr_profile records nothing", **settings)
+    traced.run(LAUNCH, status=1, warns="instr_profile does not run under", **settings)
 
 
 def test_it_stands_before_every_instruction_that_runs(cli, data):

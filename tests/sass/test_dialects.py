@@ -102,6 +102,24 @@ def test_launch_facts_lie_where_ptxas_reads_them(sm, by_ptxas, tools):
     assert ours == theirs
 
 
+def test_a_twin_can_both_count_and_send_events(cli, nvdisasm, self_test):
+    def twins(modes):
+        kernels = rewrite(cli, self_test["plain"], modes, "-o", "twin.cubin")
+        declined = {each["name"]: each["reason"] for each in kernels if each["reason"]}
+        return declined, listing(nvdisasm, cli.folder / "twin.cubin")["paths"]
+
+    declined, both = twins(f"instr_profile,{ALL_MODES}")
+    assert list(declined) == ["prints"]
+    assert "run instr_profile by itself" in declined["prints"]
+
+    def bases(lines, opcode):
+        """The uniform registers that hold the addresses of such accesses."""
+        return set(re.findall(rf"\b{opcode}\S*STRONG\S* \S*\[\S*?(UR\d+)[]+]", "\n".join(lines)))
+
+    [counters], [cursor] = bases(both, "RED"), bases(both, "STG")
+    assert counters != cursor
+
+
 def test_probes_use_only_what_ptxas_emits(sm, by_ptxas, self_test, twin_of, nvdisasm):
     cubin = self_test["tiles" if sm >= 90 else "plain"]
     inserted = set()

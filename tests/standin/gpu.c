@@ -4,8 +4,6 @@
  * to the number of the pass. Resident warps take turns, one step each. */
 #include "standin.h"
 
-#include "trace/channel_layout.h"
-
 #include <unistd.h>
 
 /* The host reads open chunks with no fence, on purpose: see channel_peek. ThreadSanitizer would not
@@ -168,13 +166,19 @@ void gpu_wait(CUstream stream)
     stream->is_busy = false;
 }
 
-/* A counting twin ends at once. Each of its warps, taken to be full, runs every stretch in each
- * pass. */
+static void read_region(const struct run *run, enum parameter_region region, void *to)
+{
+    const struct twin_code *code = &run->function->code;
+    uint32_t offset = parameter_region_offset(code->parameter_regions, region);
+    memcpy(to, run->arguments + code->parameter_offset + offset, PARAMETER_REGION_BYTES);
+}
+
+/* Counts are added at once. Each warp, taken to be full, runs every stretch in each pass. */
 static void count(const struct run *run, uint64_t threads)
 {
     const struct twin_code *code = &run->function->code;
     struct counter_parameter parameter;
-    memcpy(&parameter, run->arguments + code->parameter_offset, sizeof parameter);
+    read_region(run, PARAMETER_COUNTERS, &parameter);
     uint64_t *copy =
         (uint64_t *)(parameter.counters + (uint64_t)(COUNTER_COPIES - 1) * parameter.copy_bytes);
     for (size_t i = 0; i < code->stretch_count; i++)
@@ -187,10 +191,10 @@ void gpu_start(const struct run *run, CUstream stream)
 {
     CUfunction twin = run->function;
     uint32_t threads = run->block[0] * run->block[1] * run->block[2];
-    if (twin->code.stretch_count > 0) {
+    if (twin->code.parameter_regions & BIT(PARAMETER_COUNTERS))
         count(run, (uint64_t)threads * run->grid[0] * run->grid[1] * run->grid[2]);
+    if (!(twin->code.parameter_regions & BIT(PARAMETER_CHANNEL)))
         return;
-    }
     struct grid *grid = malloc(sizeof *grid);
     *grid = (struct grid){
         .plan = &twin->code.plan,
@@ -199,7 +203,7 @@ void gpu_start(const struct run *run, CUstream stream)
         .warps_per_cta = (threads + WARP_LANES - 1) / WARP_LANES,
     };
     grid->warp_count = run->grid[0] * run->grid[1] * run->grid[2] * grid->warps_per_cta;
-    memcpy(&grid->channel, run->arguments + twin->code.parameter_offset, sizeof grid->channel);
+    read_region(run, PARAMETER_CHANNEL, &grid->channel);
     gpu_wait(stream);
     stream->is_busy = pthread_create(&stream->thread, NULL, run_grid, grid) == 0;
 }

@@ -15,7 +15,7 @@ static inline struct config random_config(uint64_t *seed)
     config.modes = choice & 1 ? BIT((choice >> 8) % (MODE_TMA + 1)) : (choice >> 8) % all_modes + 1;
     config.after_modes = choice >> 24 & all_modes & ~BIT(MODE_OPCODE);
     if ((choice >> 48) % 4 == 0) {
-        config.modes = 0;
+        config.modes = choice & 2 ? config.modes : 0;
         config.analyses = BIT(ANALYSIS_PROFILE);
         return config;
     }

@@ -6,13 +6,15 @@
 #define LOAD_SHARED_R4 WORD(0x000e240000000800, 0x0000000002047984) /* from [R2] */
 #define TRY_MBARRIER WORD(0x000e24000800017f, 0x00000003020075a7)
 
-#define BODY(...) body_of((struct sass_word[]){__VA_ARGS__, encode_branch()})
+/* The branch back comes last. */
+#define WORDS(...) ((struct sass_word[]){__VA_ARGS__, encode_branch()})
+#define BODY(...) body_of(WORDS(__VA_ARGS__), sizeof WORDS(__VA_ARGS__) / sizeof(struct sass_word))
 
-static struct loop_body body_of(const struct sass_word *words)
+static struct loop_body body_of(const struct sass_word *words, size_t count)
 {
     struct loop_body body = {0};
-    for (struct sass_insn insn = {0}; insn.op != OP_BRA; words++) {
-        insn = decoded(*words);
+    for (size_t i = 0; i < count; i++) {
+        struct sass_insn insn = decoded(words[i]);
         assert_int_not_equal(insn.op, OP_UNKNOWN);
         loop_body_add(&body, &insn);
     }

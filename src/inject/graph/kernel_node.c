@@ -86,15 +86,14 @@ void kernel_node_prepare(const struct kernel_node *node)
 
 /* The driver looks the function up in the current context, which must be the node's own. */
 static bool set_function(const struct kernel_node *node, CUgraphExec executable, CUgraphNode handle,
-                         CUfunction function, const struct channel_parameter *channel,
-                         struct error *err)
+                         CUfunction function, const struct twin_parameter *own, struct error *err)
 {
     const struct launch_shape *given = &node->given;
     size_t size = node->arguments.size;
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
     struct twin_arguments arguments;
-    bool ok = twin_arguments_init(&arguments, node->kernel->twin, NULL, packed, channel, err);
+    bool ok = twin_arguments_init(&arguments, node->kernel->twin, NULL, packed, own, err);
     const CUDA_KERNEL_NODE_PARAMS parameters = {
         function,          given->grid[0],      given->grid[1],
         given->grid[2],    given->block[0],     given->block[1],
@@ -113,15 +112,14 @@ static bool set_twin(struct kernel_node *node, CUgraphExec executable, CUgraphNo
     if (!launch_prepare_twin(node->context, kernel, &shape, err) ||
         !twin_allow_shared(kernel->twin, shape.shared_bytes, err))
         return false;
-    if (kernel->twin->code.cancels_blocks && !kernel->profile)
+    if (kernel->twin->code.cancels_blocks && twin_uses(kernel->twin, PARAMETER_CHANNEL))
         return fail(err,
                     "it may cancel its own blocks, so its graph's replays cannot be told apart");
-    struct channel_parameter channel = launch_channel_parameter(node->context, kernel, &shape);
+    struct twin_parameter own = launch_parameter(node->context, kernel, &shape);
     if (node->route == 0)
-        node->route = channel.route;
-    else if (!kernel->profile)
-        channel.route = node->route;
-    return set_function(node, executable, handle, kernel->twin->function, &channel, err);
+        node->route = own.channel.route;
+    own.channel.route = node->route;
+    return set_function(node, executable, handle, kernel->twin->function, &own, err);
 }
 
 bool kernel_node_swap_in(struct kernel_node *node, CUgraphExec executable, CUgraphNode handle,
@@ -145,6 +143,6 @@ void kernel_node_swap_out(struct kernel_node *node, CUgraphExec executable, CUgr
         driver.cuCtxPushCurrent_v2(node->owner) != CUDA_SUCCESS)
         return;
     node->runs_twin = !set_function(node, executable, handle, node->kernel->function,
-                                    &(struct channel_parameter){0}, &ignored);
+                                    &(struct twin_parameter){0}, &ignored);
     pop_context();
 }

@@ -30,7 +30,7 @@ static _Thread_local struct {
 } current;
 
 /* The old calls keep a launch's set-up in the function, so the twin needs its own. */
-static bool set_up_legacy_twin(const struct kernel *kernel, const struct channel_parameter *channel,
+static bool set_up_legacy_twin(const struct kernel *kernel, const struct twin_parameter *own,
                                struct error *err)
 {
     const struct legacy_setup *setup = &kernel->legacy;
@@ -39,7 +39,7 @@ static bool set_up_legacy_twin(const struct kernel *kernel, const struct channel
     size_t size = setup->parameters.size;
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, setup->parameters.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return twin_arguments_init(arguments, kernel->twin, NULL, packed, channel, err) &&
+    return twin_arguments_init(arguments, kernel->twin, NULL, packed, own, err) &&
            DRIVER_CALL(err, cuFuncSetBlockShape, twin, (int)setup->block[0], (int)setup->block[1],
                        (int)setup->block[2]) &&
            DRIVER_CALL(err, cuFuncSetSharedSize, twin, setup->shared_bytes) &&
@@ -56,18 +56,17 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     if (!launch_prepare_twin(launch->context, kernel, shape, err))
         return false;
 
-    struct channel_parameter channel = launch_channel_parameter(launch->context, kernel, shape);
+    struct twin_parameter own = launch_parameter(launch->context, kernel, shape);
     current.function = *request->function;
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
-    bool ready = request->pointers
-                     ? twin_arguments_init(&current.arguments, kernel->twin, current.pointers,
-                                           current.extra, &channel, err)
-                     : set_up_legacy_twin(kernel, &channel, err);
+    bool ready = request->pointers ? twin_arguments_init(&current.arguments, kernel->twin,
+                                                         current.pointers, current.extra, &own, err)
+                                   : set_up_legacy_twin(kernel, &own, err);
     if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;
 
-    current.expectation = launch_expect(launch, channel.route);
+    current.expectation = launch_expect(launch, own.channel.route);
     *request->function = kernel->twin->function;
     if (request->pointers)
         *request->pointers = current.arguments.pointers;

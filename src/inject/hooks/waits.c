@@ -10,9 +10,10 @@ static void end_wait(const struct call *call)
 {
     if (*call->result == CUDA_ERROR_NOT_READY)
         return;
-    if (config_profiles(session_config())) {
+    if (config_profiles(session_config()))
         profiles_secure();
-    } else if (*call->result == CUDA_SUCCESS) { /* a kernel's fault is for faults.c */
+    /* A kernel's fault is for faults.c. */
+    if (session_config()->modes && *call->result == CUDA_SUCCESS) {
         contexts_flush();
         outputs_secure();
     }

@@ -259,7 +259,7 @@ bool packed_arguments_copy(void *to, size_t room, void **extra, struct error *er
 }
 
 bool twin_arguments_init(struct twin_arguments *arguments, const struct twin *twin, void **pointers,
-                         void **extra, const struct channel_parameter *channel, struct error *err)
+                         void **extra, const struct twin_parameter *own, struct error *err)
 {
     uint32_t count = twin->original.source->parameter_count;
     size_t own_offset = twin->code.parameter_offset;
@@ -280,8 +280,8 @@ bool twin_arguments_init(struct twin_arguments *arguments, const struct twin *tw
         if (pointers && i < count)
             memcpy(arguments->pointers[i], pointers[i], twin->parameters[i].size);
     }
-    memcpy(mempcpy(arguments->bytes + own_offset, channel, sizeof *channel), twin->pointer_targets,
-           twin->code.parameter_size - sizeof *channel);
+    memcpy(twin_parameter_pack(arguments->bytes + own_offset, own, twin->code.parameter_regions),
+           twin->pointer_targets, twin->code.pointer_targets * sizeof *twin->pointer_targets);
     return pointers || packed_arguments_copy(arguments->bytes,
                                              twin->original.source->parameter_size, extra, err);
 }

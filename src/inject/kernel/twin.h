@@ -49,6 +49,11 @@ bool twin_load(struct twin *twin, struct error *err);
 /* Accepts NULL. Leaves the module loaded. */
 void twin_free(struct twin *twin);
 
+static inline bool twin_uses(const struct twin *twin, enum parameter_region region)
+{
+    return twin->code.parameter_regions & BIT(region);
+}
+
 /* Gives the twin the attributes that the program has set on the original, ahead of a launch
    with so much dynamic shared memory. */
 bool twin_copy_attributes(struct twin *twin, CUfunction original, struct attribute_cache *cache,
@@ -60,7 +65,7 @@ bool twin_allow_shared(struct twin *twin, uint32_t shared_bytes, struct error *e
 /* Queues a copy of the original's __constant__ variables, if the twin reads any. */
 bool twin_copy_constants(const struct twin *twin, CUstream stream, struct error *err);
 
-/* A private copy of a launch's arguments, and then the channel's. The original takes them too. */
+/* A private copy of a launch's arguments, and then the twin's own. The original takes them too. */
 struct twin_arguments {
     void **pointers;
     uint8_t *bytes;
@@ -69,7 +74,7 @@ struct twin_arguments {
 
 /* `pointers` and `extra` are as cuLaunchKernel takes them. */
 bool twin_arguments_init(struct twin_arguments *arguments, const struct twin *twin, void **pointers,
-                         void **extra, const struct channel_parameter *channel, struct error *err);
+                         void **extra, const struct twin_parameter *own, struct error *err);
 void twin_arguments_free(struct twin_arguments *arguments);
 
 /* Copies at most `room` bytes of the arguments in a launch's `extra`. */

@@ -146,7 +146,7 @@ static bool make_ready(struct context *context, struct error *err)
     if (context->is_ready)
         return true;
     context->is_ready = admit_device(&context->device, err) &&
-                        (config_profiles(session_config()) || open_channel(context, err));
+                        (!session_config()->modes || open_channel(context, err));
     if (!context->is_ready)
         context->failure = strdup(err->message);
     return context->is_ready;
@@ -174,10 +174,9 @@ static void prepare(struct context *context, struct kernel *kernel)
         return;
     struct error err;
     uint64_t start = monotonic_now();
-    bool profiles = config_profiles(session_config());
     if (make_ready(context, &err))
         kernel->twin = make_twin(context, kernel, &err);
-    if (profiles && kernel->twin &&
+    if (kernel->twin && twin_uses(kernel->twin, PARAMETER_COUNTERS) &&
         !(kernel->profile = profile_new(context->handle, kernel, &kernel->twin->code, &err))) {
         driver.cuModuleUnload(kernel->twin->module);
         twin_free(kernel->twin);

@@ -93,7 +93,7 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
         unmatched_see_kernel(kernel->info.mangled_name);
     unmatched_see_launch(&launch->info, is_admitted, launch->is_selected);
 
-    bool gets_trace = launch->is_selected && !config_profiles(config);
+    bool gets_trace = launch->is_selected && config->modes;
     if (gets_trace)
         find_cluster(&launch->info, kernel, shape, source);
     if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
@@ -137,18 +137,9 @@ static uint32_t pause_for(const struct launch_shape *shape)
     return (uint32_t)min_u64(warps, MOST_WARPS) * NS_FOR_EACH_WARP;
 }
 
-struct channel_parameter launch_channel_parameter(struct context *context,
-                                                  const struct kernel *kernel,
+static struct channel_parameter channel_parameter(struct context *context,
                                                   const struct launch_shape *shape)
 {
-    if (kernel->profile) {
-        union {
-            struct counter_parameter counters;
-            struct channel_parameter channel;
-        } parameter = {profile_parameter(kernel->profile)};
-        parameter.channel.route = UINT32_MAX; /* unused, but 0 stands for no twin */
-        return parameter.channel;
-    }
     return (struct channel_parameter){
         .tickets = context->memory.tickets,
         .host_block = context->memory.device_block,
@@ -157,6 +148,17 @@ struct channel_parameter launch_channel_parameter(struct context *context,
         .route = collector_new_route(context->collector),
         .pause_ns = pause_for(shape),
     };
+}
+
+struct twin_parameter launch_parameter(struct context *context, const struct kernel *kernel,
+                                       const struct launch_shape *shape)
+{
+    struct twin_parameter parameter = {0};
+    if (twin_uses(kernel->twin, PARAMETER_CHANNEL))
+        parameter.channel = channel_parameter(context, shape);
+    if (twin_uses(kernel->twin, PARAMETER_COUNTERS))
+        parameter.counters = profile_parameter(kernel->profile);
+    return parameter;
 }
 
 /* How many of 0 to count - 1 are in the range. */
@@ -199,15 +201,16 @@ static bool expect_events(struct launch *launch, uint32_t route)
 struct expectation launch_expect(struct launch *launch, uint32_t route)
 {
     struct kernel *kernel = launch->kernel;
-    if (!kernel->profile) {
-        bool is_expected = expect_events(launch, route);
-        return (struct expectation){is_expected ? launch->context->collector : NULL,
-                                    .route = route};
+    struct expectation expectation = {.route = route};
+    if (twin_uses(kernel->twin, PARAMETER_CHANNEL) && expect_events(launch, route))
+        expectation.collector = launch->context->collector;
+    if (twin_uses(kernel->twin, PARAMETER_COUNTERS)) {
+        expectation.profile = kernel->profile;
+        expectation.threads = (uint64_t)(volume(launch->info.grid) * volume(launch->info.block));
+        kernel_listing_prefetch(kernel);
+        profile_expect(kernel->profile, expectation.threads);
     }
-    uint64_t threads = (uint64_t)(volume(launch->info.grid) * volume(launch->info.block));
-    kernel_listing_prefetch(kernel);
-    profile_expect(kernel->profile, threads);
-    return (struct expectation){.profile = kernel->profile, .threads = threads};
+    return expectation;
 }
 
 void launch_cancel(const struct expectation *expectation)

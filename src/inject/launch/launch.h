@@ -45,10 +45,9 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                          const struct launch_shape *shape, struct error *err);
 
-/* The twin's last argument, with a new route. */
-struct channel_parameter launch_channel_parameter(struct context *context,
-                                                  const struct kernel *kernel,
-                                                  const struct launch_shape *shape);
+/* The regions that the twin's probes ask for. The channel's gets a new route. */
+struct twin_parameter launch_parameter(struct context *context, const struct kernel *kernel,
+                                       const struct launch_shape *shape);
 
 /* What to take back if a launch is not made after all. */
 struct expectation {
@@ -58,7 +57,7 @@ struct expectation {
     uint64_t threads;
 };
 
-/* Readies the collector, or the profile, for a run of the twin. Its events are dropped unless it is
+/* Readies the host's side of each region for a run of the twin. Its events are dropped unless it is
    selected. */
 struct expectation launch_expect(struct launch *launch, uint32_t route);
 void launch_cancel(const struct expectation *expectation);

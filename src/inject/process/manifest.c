@@ -75,7 +75,8 @@ static void write_process_line(void)
     json_put_string(&line, "host", gethostname(host, sizeof host) == 0 ? host : NULL);
     put_command(&line);
     /* A profile's launches have no lines, by which to tell whether a filter matched. */
-    if (session_config()->kernel_filters && !config_profiles(session_config()))
+    if (session_config()->kernel_filters &&
+        (session_config()->modes || !config_profiles(session_config())))
         json_put_string(&line, "kernel_filters", session_config()->kernel_filters);
     json_put_string(&line, "tracer_version", CUTRACER_VERSION);
     write_line(&line);

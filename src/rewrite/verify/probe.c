@@ -68,6 +68,7 @@ static bool check_global_access(const struct walk *walk, const struct sass_insn 
     bool own_base =
         memory->base == REG_RZ ? !memory->base_is_pair : regset_has(&walk->written, memory->base);
     bool known_uniform = memory->uniform == walk->code->state + STATE_CURSOR ||
+                         memory->uniform == walk->code->counter_state + STATE_COUNTERS ||
                          (insn->op == OP_LDG && memory->uniform != REG_URZ);
     bool own_high =
         memory->base_is_pair ? regset_has(&walk->written, memory->base + 1) : known_uniform;
@@ -173,7 +174,7 @@ static bool pass_register_counts(struct walk *walk, struct error *err)
         }
         if (regset_overlaps(&touched, &recent) && age < UNIFORM_TO_UNIFORM_CYCLES)
             return broken(err, walk->first, "the stall before it is too short");
-        if (regset_has(&insn.defs, walk->code->state + STATE_TEMPORARY)) {
+        if (regset_has(&insn.defs, walk->code->counter_state + STATE_TEMPORARY)) {
             recent = insn.defs;
             age = 0;
         }
