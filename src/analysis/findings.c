@@ -50,13 +50,11 @@ size_t findings_count(const struct findings *findings, enum severity severity)
     return count;
 }
 
-/* An `unknown` that names two instructions is a verdict on them. */
 bool findings_are_partial(const struct findings *findings)
 {
     for (size_t i = 0; i < findings->list.count; i++) {
         const struct finding *finding = &findings->list.items[i];
-        if (strcmp(finding->kind, "not_modelled") == 0 ||
-            (strcmp(finding->kind, "unknown") == 0 && finding->related_count == 0))
+        if (strcmp(finding->kind, "not_modelled") == 0 || strcmp(finding->kind, "unknown") == 0)
             return true;
     }
     return false;

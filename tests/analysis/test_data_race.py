@@ -139,10 +139,11 @@ def test_a_wait_that_cannot_be_replayed_gives_unknown(edited, findings_in):
     assert {finding.get("space") for finding in findings} == {"shared", None}
 
 
-def test_only_a_race_fails_the_command(cli, trace_of):
+def test_a_race_or_an_unknown_fails_the_command(cli, trace_of):
     words = ["analyze", "data-race", "--error-exitcode", "3"]
     assert "Missing: fence.proxy.async" in cli(*words, trace_of("proxy_fence_racy"), status=3)
-    assert "unknown" in cli(*words, trace_of("spin_lock"))
+    assert "Not all of this launch was checked" in cli(*words, trace_of("spin_lock"), status=3)
+    cli(*words, trace_of(next(name for name, kinds in KINDS.items() if kinds == {"same_value"})))
 
 
 def test_another_trace_is_refused_with_the_command_to_record_one(cli, data):
