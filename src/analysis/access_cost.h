@@ -1,10 +1,13 @@
 /* What one warp's access costs in sectors of global memory, or in passes over the shared banks. */
 #pragma once
 
+#include "sass/decode.h"
 #include "trace/record.h"
 
 enum {
     SECTOR_BYTES = 32,
+    MATRIX_ROW_BYTES = 16,
+    LARGEST_STACK_BYTES = 512 << 10,
 };
 
 /* `size` is a power of two up to 16, or 32 in global memory, and the addresses are its multiples.
@@ -20,6 +23,15 @@ struct warp_access {
 static inline uint32_t matrix_row_lanes(unsigned lane_bytes)
 {
     return (uint32_t)((UINT64_C(1) << (lane_bytes / 4 * 8)) - 1);
+}
+
+/* No record has the addresses of these. */
+bool uses_texture_or_surface(const struct sass_insn *insn);
+
+/* A stack grows down from the top of its window in the generic address space. */
+static inline bool may_be_in_stack(uint64_t generic_address)
+{
+    return generic_address % MEMORY_WINDOW_BYTES >= MEMORY_WINDOW_BYTES - LARGEST_STACK_BYTES;
 }
 
 struct access_cost {

@@ -3,12 +3,13 @@
 #include "analysis/analysis.h"
 #include "base/util.h"
 #include "code/decoded.h"
+#include "sass/ordering.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    MATRIX_ROW_BYTES = 16,
+    STACK_POINTER = 1, /* R1 */
 };
 
 enum region {
@@ -42,9 +43,12 @@ struct traffic {
     uint64_t patterns[PATTERN_COUNT];
     int64_t stride; /* 0 once two strided requests have differed */
     const char *operation;
+    bool may_fill_zeros;
+    uint64_t doubtful; /* generic requests that may have gone to a stack */
 };
 
 struct memory_use {
+    const struct trace_kernel *kernel;
     struct decoded code;
     size_t instruction_count;
     bool expects_copy_source; /* a cp.async has two records in a row: its target, then its source */
@@ -56,6 +60,7 @@ static void *memory_start(const struct trace_launch *launch)
     size_t count = launch->kernel->instruction_count;
     struct memory_use *use = calloc(1, sizeof *use + count * sizeof *use->traffic);
     if (use) {
+        use->kernel = launch->kernel;
         use->instruction_count = count;
         decoded_init(&use->code, launch->kernel);
     }
@@ -103,6 +108,15 @@ static struct warp_access access_of(const struct sass_insn *insn, const struct s
     return access;
 }
 
+static bool may_be_local(struct warp_access access)
+{
+    FOR_EACH_LANE (lane, access.lanes) {
+        if (!may_be_in_stack(access.addresses[lane]))
+            return false;
+    }
+    return access.lanes != 0;
+}
+
 static void memory_add(void *state, const struct record *record)
 {
     struct memory_use *use = state;
@@ -119,11 +133,13 @@ static void memory_add(void *state, const struct record *record)
 
     struct traffic *row = use->traffic[record->opcode_id];
     struct warp_access access = access_of(insn, operand, record);
+    row[REGION_GLOBAL].may_fill_zeros = is_copy && sass_gate(insn).reg != REG_PT;
     if (operand->space == SPACE_GENERIC) {
         struct warp_access shared = access;
         shared.lanes &= record->memory.cluster_shared_mask;
         access.lanes &= ~shared.lanes;
         count(row, REGION_SHARED, operand, shared);
+        row[REGION_GLOBAL].doubtful += may_be_local(access);
     }
     if (operand->space == SPACE_GENERIC || operand->space == SPACE_GLOBAL)
         count(row, REGION_GLOBAL, operand, access);
@@ -189,16 +205,36 @@ static void report_instruction(uint32_t opcode_id, enum region region,
     describe_cost(region, traffic, &finding->message, &finding->facts);
     if (region != REGION_LOCAL)
         describe_pattern(traffic, finding);
+    if (is_wasteful && traffic->may_fill_zeros)
+        buffer_puts(&finding->message, "\nLanes that only fill with zeros are counted too, since "
+                                       "the trace does not tell them apart.");
+}
+
+static bool moves_stack_pointer(const struct sass_insn *insn)
+{
+    return regset_has(&insn->defs, STACK_POINTER) && regset_has(&insn->uses, STACK_POINTER);
+}
+
+static void report_doubt(uint32_t opcode_id, struct findings *findings)
+{
+    buffer_puts(&findings_add(findings, "unknown", SEVERITY_NOTE, opcode_id, 0)->message,
+                "This generic address seems to point to local memory, so its cost is not judged.");
 }
 
 static void report_region(const struct memory_use *use, enum region region,
                           struct findings *findings)
 {
+    bool has_stack = kernel_find(use->kernel, moves_stack_pointer) != NO_INSTRUCTION;
     struct traffic total = {0};
     for (uint32_t id = 0; id < use->instruction_count; id++) {
         const struct traffic *traffic = &use->traffic[id][region];
-        if (traffic->requests > 0)
-            report_instruction(id, region, traffic, findings);
+        if (traffic->requests == 0)
+            continue;
+        if (has_stack && traffic->doubtful == traffic->requests) {
+            report_doubt(id, findings);
+            continue;
+        }
+        report_instruction(id, region, traffic, findings);
         total.requests += traffic->requests;
         total.bytes += traffic->bytes;
         total.spent += traffic->spent;
@@ -220,6 +256,8 @@ static bool memory_finish(void *state, const struct launch_end *end, struct repo
     struct findings *findings = &report->findings;
     for (enum region region = 0; region < REGION_COUNT; region++)
         report_region(use, region, findings);
+    findings_add_unmodelled(findings, kernel_find(use->kernel, uses_texture_or_surface),
+                            "The cost of textures and surfaces, as here, is not judged.");
     return true;
 }
 

@@ -1,11 +1,12 @@
 /* What feeds each warpgroup MMA, and whether its operands are left alone until it is done.
  *
- * An operand is known by the offset in shared memory where it starts. Order counts only within a
+ * Order counts only within a
  * warp. What ties two warps together is worked out at the end, from offsets, which are alike in
  * every block. */
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
 #include "analysis/cells.h"
+#include "analysis/wgmma_operands.h"
 #include "base/dictionary.h"
 #include "base/util.h"
 #include "code/decoded.h"
@@ -16,14 +17,8 @@
 #include <stdlib.h>
 
 enum {
-    MAX_RUNNING = 64,
+    MAX_RUNNING = 1024,
     NO_BARRIER = 0, /* the first kilobyte is the system's */
-};
-
-enum matrix {
-    MATRIX_A,
-    MATRIX_B,
-    MATRICES,
 };
 
 struct multiplier {
@@ -33,15 +28,28 @@ struct multiplier {
 };
 
 struct writer {
-    bool feeds; /* false for an epilogue's store, which no MMA of its warp follows */
+    bool is_store; /* or a cp.async, and so counted on no mbarrier */
+    bool feeds;    /* false for an epilogue's store, which no MMA of its warp follows */
     struct cells written;
+};
+
+struct operand_key {
+    uint64_t descriptor;
+    uint32_t opcode_id;
+    uint32_t matrix;
+};
+
+struct operand {
+    uint32_t start; /* a cell, as are the others */
+    struct cell_range bounds;
+    struct cells read;
 };
 
 /* An operand of an MMA that has not been waited for. */
 struct running {
     uint32_t opcode_id;
     uint32_t group;
-    uint16_t cell;
+    uint32_t operand; /* its number in `operands` */
 };
 
 struct warp {
@@ -49,17 +57,17 @@ struct warp {
     uint32_t groups;      /* committed so far */
     uint32_t groups_done; /* known to have ended */
     ARRAY(struct running) running;
-    ARRAY(uint32_t) recent_writers; /* opcode ids since its last MMA */
+    ARRAY(uint32_t) recent_writers; /* opcode ids since its last MMA, or its start */
     uint32_t awaited;               /* the barrier that it tested last */
     uint32_t filled;                /* the barrier of the first transfer since then */
 };
 
-/* An arrival on `barrier` while the MMA was still reading `cell`. */
+/* An arrival on `barrier` while the MMA was still reading `operand`. */
 struct release {
     uint32_t arrival;
     uint32_t mma;
     uint32_t barrier;
-    uint32_t cell;
+    uint32_t operand;
 };
 
 /* What transfers write once they have waited for one barrier. */
@@ -86,6 +94,7 @@ struct pipeline {
     struct decoded code;
     struct dictionary multipliers; /* by opcode_id */
     struct dictionary writers;     /* by opcode_id */
+    struct dictionary operands;    /* by operand_key */
     struct dictionary warps;
     struct dictionary guards;   /* by barrier */
     struct dictionary releases; /* to a uint64_t count */
@@ -103,6 +112,7 @@ static void *mma_start(const struct trace_launch *launch)
         .kernel = launch->kernel,
         .multipliers.item_size = sizeof(struct multiplier),
         .writers.item_size = sizeof(struct writer),
+        .operands.item_size = sizeof(struct operand),
         .warps.item_size = sizeof(struct warp),
         .guards.item_size = sizeof(struct guard),
         .releases.item_size = sizeof(uint64_t),
@@ -136,8 +146,18 @@ static void remember_writer(struct warp *warp, uint32_t opcode_id)
     array_push(&warp->recent_writers, opcode_id);
 }
 
+static bool overlaps(const struct operand *operand, struct cell_range range)
+{
+    uint64_t end = min_u64(range.end, operand->bounds.end);
+    for (uint64_t cell = max_u64(range.first, operand->bounds.first); cell < end; cell++) {
+        if (cells_have(&operand->read, (uint32_t)cell))
+            return true;
+    }
+    return false;
+}
+
 static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
-                      struct cell_range range)
+                      struct cell_range range, bool is_store)
 {
     struct writer *writer = dictionary_add(&pipeline->writers, KEY_OF(opcode_id));
     pipeline->failed |= !writer;
@@ -145,14 +165,16 @@ static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opc
         return;
     cells_add(&writer->written, range);
     writer->feeds |= !warp->has_multiplied;
-    if (!writer->feeds)
+    writer->is_store = is_store;
+    if (!writer->feeds || !warp->has_multiplied)
         remember_writer(warp, opcode_id);
 
     for (size_t i = 0; i < warp->running.count; i++) {
         const struct running *read = &warp->running.items[i];
-        if (read->cell >= range.first && read->cell < range.end) {
+        const struct operand *operand = dictionary_item(&pipeline->operands, read->operand);
+        if (overlaps(operand, range)) {
             add_early_refill(pipeline, (struct early_refill){opcode_id, NO_INSTRUCTION},
-                             read->opcode_id, read->cell, 1);
+                             read->opcode_id, operand->start, 1);
             return;
         }
     }
@@ -174,7 +196,7 @@ static void add_store(struct pipeline *pipeline, struct warp *warp, const struct
     FOR_EACH_LANE (lane, lanes) {
         if (insn->op != OP_ST || record->memory.target_ranks[lane] == record->memory.issuer_rank)
             add_write(pipeline, warp, record->opcode_id,
-                      cell_range_of((uint32_t)record->memory.addresses[lane], memory->size));
+                      cell_range_of((uint32_t)record->memory.addresses[lane], memory->size), true);
     }
 }
 
@@ -191,7 +213,7 @@ static void add_delivery(struct pipeline *pipeline, struct warp *warp, uint32_t 
 {
     struct cell_range range = cell_range_of(delivery.address, delivery.bytes ? delivery.bytes : 1);
     uint32_t barrier = shared_offset(delivery.barrier);
-    add_write(pipeline, warp, opcode_id, range);
+    add_write(pipeline, warp, opcode_id, range, false);
     struct guard *guard = guard_at(pipeline, barrier);
     if (guard)
         guard->counts_bytes = true;
@@ -205,13 +227,34 @@ static void add_delivery(struct pipeline *pipeline, struct warp *warp, uint32_t 
     }
 }
 
-static void start_reading(struct warp *warp, uint32_t opcode_id, struct cells *starts,
-                          uint32_t descriptor)
+static void describe_operand(const struct sass_insn *insn, struct operand_key key,
+                             struct operand *operand)
 {
-    struct running read = {opcode_id, warp->groups, (uint16_t)(descriptor % CELLS)};
-    cells_add(starts, (struct cell_range){read.cell, read.cell + 1U});
+    operand->start = (uint32_t)(key.descriptor % CELLS);
+    operand->bounds = (struct cell_range){operand->start, operand->start + 1};
+    uint32_t offsets[MAX_MATRIX_CELLS];
+    for (unsigned i = wgmma_cells(insn, key.matrix, key.descriptor, offsets); i-- > 0;) {
+        struct cell_range cell = cell_range_of(offsets[i], CELL_BYTES);
+        cells_add(&operand->read, cell);
+        operand->bounds.first = (uint32_t)min_u64(operand->bounds.first, cell.first);
+        operand->bounds.end = (uint32_t)max_u64(operand->bounds.end, cell.end);
+    }
+}
+
+static void start_reading(struct pipeline *pipeline, struct warp *warp, struct operand_key key,
+                          struct cells *starts)
+{
+    struct operand *operand = dictionary_add(&pipeline->operands, KEY_OF(key));
+    pipeline->failed |= !operand;
+    if (!operand)
+        return;
+    if (operand->bounds.end == 0)
+        describe_operand(decoded_at(&pipeline->code, key.opcode_id), key, operand);
+    cells_add(starts, (struct cell_range){operand->start, operand->start + 1});
+    uint32_t number =
+        (uint32_t)(operand - (struct operand *)dictionary_item(&pipeline->operands, 0));
     if (warp->running.count < MAX_RUNNING)
-        array_push(&warp->running, read);
+        array_push(&warp->running, (struct running){key.opcode_id, warp->groups, number});
 }
 
 static void credit_writers(struct pipeline *pipeline, struct warp *warp)
@@ -223,7 +266,6 @@ static void credit_writers(struct pipeline *pipeline, struct warp *warp)
     warp->has_multiplied = true;
 }
 
-/* Of four uniform registers, the first pair describes A and the second B. */
 static void add_multiply(struct pipeline *pipeline, struct warp *warp, const struct record *record,
                          const struct sass_insn *insn)
 {
@@ -232,11 +274,15 @@ static void add_multiply(struct pipeline *pipeline, struct warp *warp, const str
     pipeline->failed |= !multiplier;
     if (!multiplier)
         return;
-    bool has_shared_a = insn->operands[1].kind == OPERAND_DESCRIPTOR;
-    sass_reg first = insn->operands[has_shared_a ? 1 : 2].reg;
-    for (enum matrix matrix = has_shared_a ? MATRIX_A : MATRIX_B; matrix < MATRICES; matrix++)
-        start_reading(warp, record->opcode_id, &multiplier->starts[matrix],
-                      operand_value(&record->registers, (sass_reg)(first + 2 * matrix), 0));
+    for (enum matrix_name matrix = 0; matrix < MATRICES; matrix++) {
+        sass_reg low = wgmma_descriptor(insn, matrix);
+        if (low == REG_URZ)
+            continue;
+        uint64_t descriptor = (uint64_t)operand_value(&record->registers, low + 1, 0) << 32 |
+                              operand_value(&record->registers, low, 0);
+        start_reading(pipeline, warp, (struct operand_key){descriptor, record->opcode_id, matrix},
+                      &multiplier->starts[matrix]);
+    }
     multiplier->count++;
     multiplier->depth = (uint32_t)max_u64(multiplier->depth, warp->groups - warp->groups_done + 1);
     credit_writers(pipeline, warp);
@@ -271,7 +317,7 @@ static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct 
     for (size_t i = 0;
          operand_amount(&record->registers, sync.arrivals, lane) && i < warp->running.count; i++) {
         const struct running *read = &warp->running.items[i];
-        struct release release = {record->opcode_id, read->opcode_id, barrier, read->cell};
+        struct release release = {record->opcode_id, read->opcode_id, barrier, read->operand};
         uint64_t *count = dictionary_add(&pipeline->releases, KEY_OF(release));
         pipeline->failed |= !count;
         if (count)
@@ -321,9 +367,10 @@ static void find_early_releases(struct pipeline *pipeline)
         struct release release;
         dictionary_copy_key(&pipeline->releases, i, &release);
         const struct guard *guard = dictionary_find(&pipeline->guards, KEY_OF(release.barrier));
-        if (guard && !guard->counts_bytes && cells_have(&guard->written, release.cell))
+        const struct operand *operand = dictionary_item(&pipeline->operands, release.operand);
+        if (guard && !guard->counts_bytes && cells_in_common(&guard->written, &operand->read))
             add_early_refill(pipeline, (struct early_refill){guard->transfer, release.arrival},
-                             release.mma, release.cell,
+                             release.mma, operand->start,
                              *(const uint64_t *)dictionary_item(&pipeline->releases, i));
     }
 }
@@ -360,7 +407,8 @@ static int by_opcode_id(const struct dictionary *dictionary, size_t left, size_t
 
 /* `order` sorts the writers. */
 static void describe_matrix(const struct pipeline *pipeline, const size_t *order,
-                            const struct cells *starts, enum matrix matrix, struct finding *finding)
+                            const struct cells *starts, enum matrix_name matrix,
+                            struct finding *finding)
 {
     static const char *const roles[MATRICES] = {"a_from", "b_from"};
     struct buffer *facts = &finding->facts;
@@ -404,7 +452,7 @@ static void report_multipliers(struct pipeline *pipeline, struct findings *findi
                       "Warps run it %" PRIu64 " time%s, with up to %u group%s in flight.",
                       multiplier->count, plural_s(multiplier->count), multiplier->depth,
                       plural_s(multiplier->depth));
-        for (enum matrix matrix = 0; matrix < MATRICES; matrix++)
+        for (enum matrix_name matrix = 0; matrix < MATRICES; matrix++)
             describe_matrix(pipeline, order, &multiplier->starts[matrix], matrix, finding);
         depth = (uint32_t)max_u64(depth, multiplier->depth);
     }
@@ -428,12 +476,45 @@ static bool waits(const struct sass_insn *insn)
     return insn->flags & INSN_WGMMA_WAIT || sass_describe_sync(insn).kind == SYNC_MBARRIER_TEST;
 }
 
+static bool fills_operand(const struct pipeline *pipeline, const struct writer *writer)
+{
+    for (size_t i = 0; i < pipeline->operands.count; i++) {
+        const struct operand *operand = dictionary_item(&pipeline->operands, i);
+        if (cells_in_common(&writer->written, &operand->read))
+            return true;
+    }
+    return false;
+}
+
+/* The first store or cp.async by which a warp that runs no MMA fills an operand. */
+static uint32_t find_storing_producer(const struct pipeline *pipeline)
+{
+    uint32_t first = NO_INSTRUCTION;
+    struct dictionary tried = {.item_size = sizeof(bool)};
+    for (size_t i = 0; i < pipeline->warps.count; i++) {
+        const struct warp *warp = dictionary_item(&pipeline->warps, i);
+        for (size_t k = 0; !warp->has_multiplied && k < warp->recent_writers.count; k++) {
+            uint32_t id = warp->recent_writers.items[k];
+            const struct writer *writer = dictionary_find(&pipeline->writers, KEY_OF(id));
+            if (id >= first || !writer->is_store || dictionary_find(&tried, KEY_OF(id)))
+                continue;
+            dictionary_add(&tried, KEY_OF(id));
+            first = fills_operand(pipeline, writer) ? id : first;
+        }
+    }
+    dictionary_free(&tried);
+    return first;
+}
+
 static void report_early_refills(struct pipeline *pipeline, struct findings *findings)
 {
     if (kernel_leaves_out(pipeline->kernel, waits)) {
         findings_add_narrowed(findings, "no refill is called early");
         return;
     }
+    findings_add_unmodelled(findings, find_storing_producer(pipeline),
+                            "This fills an operand of another warp's MMA without TMA, so it is not "
+                            "checked whether the buffer was free. data_race checks that.");
     find_early_releases(pipeline);
     for (size_t i = 0; i < pipeline->early_refills.count; i++) {
         struct early_refill refill;
@@ -467,9 +548,9 @@ static void mma_free(void *state)
         array_free(&warp->running);
         array_free(&warp->recent_writers);
     }
-    struct dictionary *all[] = {&pipeline->multipliers, &pipeline->writers,
-                                &pipeline->warps,       &pipeline->guards,
-                                &pipeline->releases,    &pipeline->early_refills};
+    struct dictionary *all[] = {
+        &pipeline->multipliers, &pipeline->writers,       &pipeline->warps,   &pipeline->guards,
+        &pipeline->releases,    &pipeline->early_refills, &pipeline->operands};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         dictionary_free(all[i]);
     decoded_free(&pipeline->code);

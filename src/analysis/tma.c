@@ -1,5 +1,5 @@
-/* The `tma` analysis: what each transfer moves, and whether barriers expect as much. Only totals
-   are compared, so nothing depends on the order in which warps' records arrive. */
+/* The `tma` analysis: what each transfer moves, and whether barriers expect as much. Order counts
+   only within a warp, so nothing depends on the order in which warps' records arrive. */
 #include "trace/tma.h"
 #include "analysis/analysis.h"
 #include "base/dictionary.h"
@@ -38,7 +38,25 @@ struct barrier_key {
     uint32_t address;
 };
 
+/* A warp must wait for something before it uses a barrier again. So if one warp does all the
+   expecting and delivering, the two are level at one of its waits between any two phases. */
+struct phases {
+    uint32_t warp; /* plus one */
+    bool has_other_warps;
+    bool expects_without_arriving;
+    uint32_t least_expected;
+    uint32_t most_expected;
+
+    uint32_t waits;  /* of that warp, when it last used the barrier */
+    bool has_waited; /* since it last expected bytes */
+    bool was_level;  /* at one of those waits */
+    uint64_t expected_at_wait;
+    uint64_t delivered_at_wait;
+    bool is_uneven; /* from then on, the two above stay */
+};
+
 struct ledger {
+    struct phases phases;
     uint64_t expected;
     uint64_t delivered;
     uint32_t expecter; /* the lowest opcode ids that did either, plus one */
@@ -59,6 +77,8 @@ struct traffic {
     struct dictionary barriers;     /* barrier_key to struct ledger */
     struct dictionary tiles;        /* tile_key to the opcode_id that loaded it, plus one */
     struct dictionary clusters;     /* to the ranks that have records, as a uint32_t */
+    struct dictionary waits;        /* a warp, to how often it has waited, as a uint32_t */
+    struct dictionary arrivals;     /* a barrier's offset, to the most that an init asks for */
     bool sees_all_bytes;
     bool failed;
 };
@@ -74,6 +94,8 @@ static void *tma_start(const struct trace_launch *launch)
         .barriers.item_size = sizeof(struct ledger),
         .tiles.item_size = sizeof(uint32_t),
         .clusters.item_size = sizeof(uint32_t),
+        .waits.item_size = sizeof(uint32_t),
+        .arrivals.item_size = sizeof(uint32_t),
     };
     decoded_init(&traffic->code, launch->kernel);
     return traffic;
@@ -98,8 +120,36 @@ static void keep_lowest(uint32_t *id_plus_one, uint32_t opcode_id)
         *id_plus_one = opcode_id + 1;
 }
 
+/* Call it ahead of any change to the ledger. */
+static void follow_warp(const struct traffic *traffic, struct ledger *ledger, uint32_t warp)
+{
+    struct phases *phases = &ledger->phases;
+    const uint32_t *waits = dictionary_find(&traffic->waits, KEY_OF(warp));
+    phases->has_other_warps |= phases->warp != 0 && phases->warp != warp + 1;
+    phases->warp = warp + 1;
+    if (!waits || *waits == phases->waits || phases->is_uneven)
+        return;
+    phases->waits = *waits;
+    phases->has_waited = true;
+    phases->was_level |= ledger->expected == ledger->delivered;
+    phases->expected_at_wait = ledger->expected;
+    phases->delivered_at_wait = ledger->delivered;
+}
+
+static void expect(struct ledger *ledger, uint32_t bytes, bool arrives)
+{
+    struct phases *phases = &ledger->phases;
+    bool is_first = ledger->expected == 0;
+    phases->is_uneven |= !is_first && phases->has_waited && !phases->was_level;
+    phases->has_waited = phases->was_level = false;
+    phases->expects_without_arriving |= !arrives;
+    phases->least_expected = is_first ? bytes : (uint32_t)min_u64(phases->least_expected, bytes);
+    phases->most_expected = (uint32_t)max_u64(phases->most_expected, bytes);
+    ledger->expected += bytes;
+}
+
 static void deliver(struct traffic *traffic, uint32_t cluster, struct delivery delivery,
-                    uint32_t opcode_id)
+                    const struct record *record)
 {
     uint32_t named = delivery.barrier >> CLUSTER_RANK_SHIFT;
     FOR_EACH_LANE (rank, delivery.multicast ? delivery.multicast : BIT(named % MAX_CLUSTER_CTAS)) {
@@ -107,16 +157,33 @@ static void deliver(struct traffic *traffic, uint32_t cluster, struct delivery d
             traffic, cluster, rank << CLUSTER_RANK_SHIFT | shared_offset(delivery.barrier));
         if (!ledger)
             return;
+        follow_warp(traffic, ledger, record->warp);
         ledger->delivered += delivery.bytes;
         ledger->has_unknown_sizes |= delivery.bytes == 0;
-        keep_lowest(&ledger->deliverer, opcode_id);
+        keep_lowest(&ledger->deliverer, record->opcode_id);
     }
 }
 
-static void add_update(struct traffic *traffic, uint32_t cluster, const struct record *record,
-                       const struct sass_insn *insn)
+static void add_init(struct traffic *traffic, const struct record *record,
+                     const struct sass_insn *insn, struct sass_amount negated_count)
+{
+    uint32_t offset = shared_offset(operand_address(record, insn, 0));
+    uint32_t count = sass_mbarrier_count(operand_amount(&record->registers, negated_count, 0));
+    uint32_t *most = item_for(traffic, &traffic->arrivals, KEY_OF(offset));
+    if (most)
+        *most = (uint32_t)max_u64(*most, count);
+}
+
+static void add_sync(struct traffic *traffic, uint32_t cluster, const struct record *record,
+                     const struct sass_insn *insn)
 {
     struct sass_sync sync = sass_describe_sync(insn);
+    bool is_wait = sync.kind == SYNC_MBARRIER_TEST || sync.waits;
+    uint32_t *waits = is_wait ? item_for(traffic, &traffic->waits, KEY_OF(record->warp)) : NULL;
+    if (waits)
+        ++*waits;
+    if (sync.kind == SYNC_MBARRIER_INIT)
+        add_init(traffic, record, insn, sync.negated_count);
     if (sync.kind != SYNC_MBARRIER_UPDATE)
         return;
     FOR_EACH_LANE (lane, record->active_mask) {
@@ -125,10 +192,11 @@ static void add_update(struct traffic *traffic, uint32_t cluster, const struct r
             .barrier = operand_address(record, insn, lane),
             .bytes = operand_amount(&record->registers, sync.completed_bytes, lane)};
         if (by_hand.bytes > 0)
-            deliver(traffic, cluster, by_hand, record->opcode_id);
+            deliver(traffic, cluster, by_hand, record);
         struct ledger *ledger = expected > 0 ? ledger_at(traffic, cluster, by_hand.barrier) : NULL;
         if (ledger) {
-            ledger->expected += expected;
+            follow_warp(traffic, ledger, record->warp);
+            expect(ledger, expected, operand_amount(&record->registers, sync.arrivals, lane) > 0);
             keep_lowest(&ledger->expecter, record->opcode_id);
         }
     }
@@ -218,11 +286,11 @@ static void tma_add(void *state, const struct record *record)
 
     struct delivery deliveries[WARP_LANES];
     for (unsigned i = operand_deliveries(record, insn, deliveries); i-- > 0;)
-        deliver(traffic, place.cluster, deliveries[i], record->opcode_id);
+        deliver(traffic, place.cluster, deliveries[i], record);
     if (record->type == MODE_TMA)
         add_transfer(traffic, place.cta, record);
     else
-        add_update(traffic, place.cluster, record, insn);
+        add_sync(traffic, place.cluster, record, insn);
 }
 
 static void describe_shape(struct finding *finding, const char *name, const uint64_t *sizes,
@@ -301,19 +369,18 @@ struct imbalance {
     struct ledger ledger;
 };
 
-static bool is_checkable(const struct traffic *traffic, struct barrier_key key,
-                         const struct ledger *ledger)
+static bool has_whole_cluster(const struct traffic *traffic, struct barrier_key key)
 {
     const uint32_t *ranks = dictionary_find(&traffic->clusters, KEY_OF(key.cluster));
-    uint64_t ctas = launch_ctas_per_cluster(traffic->launch);
-    return traffic->sees_all_bytes && ranks && (uint64_t)__builtin_popcount(*ranks) == ctas &&
-           !ledger->has_unknown_sizes;
+    return ranks &&
+           (uint64_t)__builtin_popcount(*ranks) == launch_ctas_per_cluster(traffic->launch);
 }
 
 static void add_imbalance(struct traffic *traffic, struct dictionary *imbalances,
                           struct barrier_key key, const struct ledger *ledger)
 {
-    uint32_t cause[] = {ledger->expecter, ledger->deliverer, ledger->expected > ledger->delivered};
+    uint32_t cause[] = {ledger->expecter, ledger->deliverer, ledger->expected > ledger->delivered,
+                        ledger->expected == ledger->delivered};
     struct imbalance *imbalance = item_for(traffic, imbalances, KEY_OF(cause));
     if (!imbalance)
         return;
@@ -336,36 +403,78 @@ static void report_imbalance(const struct imbalance *imbalance, bool is_whole,
     if (ledger->expecter && ledger->deliverer)
         finding_relate(finding, "transfer", ledger->deliverer - 1);
     json_put_unsigned(&finding->facts, "barrier", offset);
-    json_put_unsigned(&finding->facts, "expected_bytes", ledger->expected);
-    json_put_unsigned(&finding->facts, "delivered_bytes", ledger->delivered);
+    bool evens_out = ledger->expected == ledger->delivered;
+    uint64_t expected = evens_out ? ledger->phases.expected_at_wait : ledger->expected;
+    uint64_t delivered = evens_out ? ledger->phases.delivered_at_wait : ledger->delivered;
+    json_put_unsigned(&finding->facts, "expected_bytes", expected);
+    json_put_unsigned(&finding->facts, "delivered_bytes", delivered);
     buffer_printf(&finding->message,
-                  "The barrier at 0x%x expects %" PRIu64 " bytes in all, but gets %" PRIu64
+                  "The barrier at 0x%x expects %" PRIu64 " bytes %s, but gets %" PRIu64
                   ".\n%s This holds for %" PRIu64 " barrier%s of the grid.",
-                  offset, ledger->expected, ledger->delivered,
-                  ledger->expected > ledger->delivered
-                      ? "A phase never ends."
-                      : "A phase may end before its data is there, or never.",
+                  offset, expected, evens_out ? "up to the end of one phase" : "in all", delivered,
+                  evens_out ? "A later phase makes up for it, so one ends at the wrong time."
+                  : expected > delivered ? "A phase never ends."
+                                         : "A phase may end before its data is there, or never.",
                   imbalance->barriers, plural_s(imbalance->barriers));
     if (!is_whole)
         buffer_puts(&finding->message, "\nThe rest may be in the part that the trace lacks.");
+}
+
+/* Whether a barrier whose totals agree may have phases whose errors cancel. */
+static bool has_doubtful_phases(const struct phases *phases)
+{
+    return phases->has_other_warps ? phases->least_expected != phases->most_expected
+                                   : phases->is_uneven;
+}
+
+/* Whether each time that it is told to expect bytes is a phase of its own. */
+static bool has_known_phases(const struct traffic *traffic, struct barrier_key key,
+                             const struct phases *phases)
+{
+    uint32_t offset = shared_offset(key.address);
+    const uint32_t *arrivals = dictionary_find(&traffic->arrivals, KEY_OF(offset));
+    return !phases->has_other_warps && !phases->expects_without_arriving && arrivals &&
+           *arrivals == 1;
+}
+
+static void report_unchecked(struct findings *findings, uint32_t id_plus_one, const char *message)
+{
+    if (id_plus_one > 0)
+        buffer_puts(&findings_add(findings, "unknown", SEVERITY_NOTE, id_plus_one - 1, 0)->message,
+                    message);
 }
 
 static void report_barriers(struct traffic *traffic, bool is_whole, struct findings *findings)
 {
     struct dictionary imbalances = {.item_size = sizeof(struct imbalance)};
     uint64_t expected = 0, delivered = 0, checked = 0;
+    uint32_t lacks_block = 0, lacks_phases = 0;
     for (size_t i = 0; i < traffic->barriers.count; i++) {
         const struct ledger *ledger = dictionary_item(&traffic->barriers, i);
         struct barrier_key key;
         dictionary_copy_key(&traffic->barriers, i, &key);
-        if (!is_checkable(traffic, key, ledger))
+        uint32_t user = (ledger->expecter ? ledger->expecter : ledger->deliverer) - 1;
+        if (!traffic->sees_all_bytes || ledger->has_unknown_sizes)
             continue;
+        if (!has_whole_cluster(traffic, key)) {
+            keep_lowest(&lacks_block, user);
+            continue;
+        }
         checked++;
         expected += ledger->expected;
         delivered += ledger->delivered;
-        if (ledger->expected != ledger->delivered)
+        bool is_doubtful = has_doubtful_phases(&ledger->phases);
+        if (ledger->expected != ledger->delivered ||
+            (is_doubtful && has_known_phases(traffic, key, &ledger->phases)))
             add_imbalance(traffic, &imbalances, key, ledger);
+        else if (is_doubtful)
+            keep_lowest(&lacks_phases, user);
     }
+    report_unchecked(findings, lacks_block,
+                     "A block of this barrier's cluster has no records, so it is not checked.");
+    report_unchecked(findings, lacks_phases,
+                     "This barrier's totals agree, but its phases differ and cannot be told "
+                     "apart, so they are not checked one by one.");
     for (size_t i = 0; i < imbalances.count; i++)
         report_imbalance(dictionary_item(&imbalances, i), is_whole, findings);
     dictionary_free(&imbalances);
@@ -413,6 +522,8 @@ static void tma_free(void *state)
     dictionary_free(&traffic->barriers);
     dictionary_free(&traffic->tiles);
     dictionary_free(&traffic->clusters);
+    dictionary_free(&traffic->waits);
+    dictionary_free(&traffic->arrivals);
     decoded_free(&traffic->code);
     free(traffic);
 }

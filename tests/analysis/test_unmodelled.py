@@ -24,6 +24,13 @@ ENCODINGS = {
     "UGETNEXTWORKID": "000fec0008000100 00000000040073ca",
     "UREDGR": "0011e2000808e000 0000000a04007378",
     "WARPGROUP.WAIT": "000fe20000008000 00000000000079c5",
+    "TEX": "00321e00099e0f0c e0000409040a8f60",
+    "SUST": "0033de000810a300 1000040406008f9b",
+    "LDGMC": "00321e000a81457f 00000000080879a4",
+    "LDSM.2": "00321e0000004100 000000000606783b",
+    "LDGSTS.ZFILL, P0": "0003e80008141c56 0001000004097fae",
+    "LD.E R0, desc[UR4][R2.64]": "000ea2000c101900 0000000402007980",
+    "VIADD R1, R1, UR5": "008fca0008000000 0000000501017c36",
     "FFMA2": "040fe20001000004 0000003842047249",
 }
 ADDRESS = 0x7F12_0000_0000
@@ -183,3 +190,114 @@ def test_an_address_in_tensor_memory_is_not_judged(analyze, kinds):
 def test_a_warpgroup_wait_that_never_runs_excuses_no_race(kinds):
     stores = [word_store(0, 0, 1), word_store(1, 0, 2)]
     assert kinds("data-race", [two_warps(90, "WARPGROUP.WAIT"), *stores]) == {"race"}
+
+
+@pytest.mark.parametrize(
+    ("analysis", "sass"),
+    [("data-race", "TEX"), ("data-race", "SUST"), ("data-race", "LDGMC"), ("memory", "TEX")],
+)
+def test_accesses_without_records_are_named(kinds, analysis, sass):
+    head = kernel(90, ["race_trace", "tma_trace", "mem_addr_trace"], "EXIT", sass)
+    assert kinds(analysis, [head]) == {"not_modelled"}
+
+
+def test_a_multicast_is_unchecked_only_if_the_launch_writes_its_source(kinds, lines_of):
+    head, *records = lines_of("findings/pipelines.tar.xz", "mixed_deliveries")
+    load = next(each for each in records if each["type"] == "tma_trace")
+    assert load["tma_transfer_info"]["is_multicast"]
+    tensor = int(load["tma_transfer_info"]["tensor"]["tiled"]["global_address"], 16)
+    [head] = moved([head], 90, "STG.E desc[UR4][R2.64], R5")
+    head["instrument_modes"] = ["race_trace", "tma_trace"]
+
+    def found(address):
+        store = race_record(0, len(head["instructions"]) - 1, pointer(2, address))
+        return kinds("data-race", [head, load, store])
+
+    assert "not_modelled" in found(tensor + 4096)
+    assert "not_modelled" not in found(tensor - 16)
+
+
+def test_a_generic_access_to_the_stack_is_not_called_global(kinds):
+    lines = access(90, "LD.E R0, desc[UR4][R2.64]", ADDRESS + 0xFF_FDC0, 0)
+    assert kinds("memory", lines) == {"global_access"}
+    assert kinds("memory", moved(lines, 90, "VIADD R1, R1, UR5")) == {"unknown"}
+
+
+def test_the_rows_of_a_matrix_load_are_judged(analyze):
+    lines = access(90, "LDSM.2", 0, 16)
+    lines[2]["addrs"][16] = 1 << 20  # a lane that names no row
+    assert not analyze("fault", lines)["is_known"]
+    lines[2]["addrs"][15] = 8
+    [suspect] = analyze("fault", lines)["suspects"]
+    assert (suspect["kind"], suspect["lanes"]) == ("misaligned", ["15"])
+
+
+def test_the_target_of_a_zero_filling_copy_is_judged(analyze):
+    def copy(target):
+        lines = access(90, "LDGSTS.ZFILL, P0", target, 16)
+        return [*lines, lines[2] | {"addrs": [0] * 32}]
+
+    assert not analyze("fault", copy(0))["is_known"]
+    assert analyze("fault", copy(1 << 20))["suspects"][0]["kind"] == "outside_shared"
+
+
+def test_memory_admits_to_counting_lanes_that_fill_with_zeros(analyze):
+    lines = access(90, "LDGSTS.ZFILL, P0", 0, 16)
+    lines.append(lines[2] | {"addrs": [ADDRESS + 512 * lane for lane in range(32)]})
+    assert "only fill with zeros" in analyze("memory", lines)["findings"][0]["message"]
+
+
+def shift_expected_bytes(lines):
+    """From the first phase of a barrier to its second, in warp 4. Returns the second's record."""
+    first, _, second, *_ = (
+        line
+        for line in lines[1:]
+        if (line["type"], line["warp"]) == ("operand_trace", 4) and "ARRIVE" in line["sass"]
+    )
+    first["regs"][0][0] -= 4096
+    second["regs"][0][0] += 4096
+    return second
+
+
+def test_tma_finds_two_phases_whose_errors_cancel(analyze, lines_of):
+    lines = lines_of("findings/pipelines.tar.xz", "releases_in_time")
+    shift_expected_bytes(lines)
+    error = analyze("tma", lines)["findings"][0]
+    assert (error["kind"], error["severity"]) == ("byte_mismatch", "error")
+    assert (error["expected_bytes"], error["delivered_bytes"]) == (4096, 8192)
+
+
+def test_tma_says_so_where_it_cannot_tell_phases_apart(kinds, lines_of):
+    lines = lines_of("findings/pipelines.tar.xz", "releases_in_time")
+    shift_expected_bytes(lines)["warp"] = 3
+    assert kinds("tma", lines) == {"transfer", "unknown"}
+
+
+def test_tma_says_that_a_cluster_lacks_a_block(kinds, lines_of):
+    head, *records = lines_of("findings/pipelines.tar.xz", "mixed_deliveries")
+    assert "unknown" in kinds("tma", [head, *(each for each in records if each["cta"][0] != 1)])
+
+
+def stores_of(lines):
+    return [
+        each for each in lines[1:] if each["type"] == "mem_addr_trace" and "STS" in each["sass"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("offset", "is_read"), [(128 + 16, True), (63 * 128 + 96, True), (64, False)]
+)
+def test_mma_knows_all_of_an_operand(kinds, lines_of, offset, is_read):
+    """The MMA reads 32 bytes from each of 64 swizzled rows of 128."""
+    lines = lines_of("findings/pipelines.tar.xz", "stores_early")
+    for store in stores_of(lines):
+        store["addrs"] = [0x400 + offset] * 32
+    assert ("refilled_early" in kinds("mma", lines)) == is_read
+
+
+def test_mma_says_that_a_producers_stores_are_not_judged(kinds, lines_of):
+    lines = lines_of("findings/pipelines.tar.xz", "stores_early")
+    lines[0]["block"] = [256, 1, 1]
+    for store in stores_of(lines):
+        store["warp"] = 15
+    assert kinds("mma", lines) == {"mma", "not_modelled"}

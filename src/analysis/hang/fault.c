@@ -2,6 +2,7 @@
  *
  * A record is sent ahead of its instruction, and a warp runs on for a while after a bad access, so
  * the last record proves nothing. Only an address that cannot be right is blamed. */
+#include "analysis/access_cost.h"
 #include "analysis/hang/explanation.h"
 #include "base/dictionary.h"
 #include "code/operands.h"
@@ -22,8 +23,6 @@ enum {
     ADDRESS_BITS = 57,
     RESERVED_SHARED_BYTES = 1024,
     SHARED_GRANULE = 128,
-    /* A stack grows down from the top of its window in the generic address space. */
-    LARGEST_STACK_BYTES = 512 << 10,
 };
 
 enum flaw {
@@ -90,16 +89,18 @@ static void *start(const struct trace_launch *launch)
 }
 
 /* Lanes that copy nothing, such as those of a cp.async that fills with zeros, may hold any
-   address, as may those of a matrix load that it does not use. */
-static bool uses_every_address(const struct sass_insn *insn)
+   source address. */
+static bool uses_every_address(const struct sass_insn *insn, unsigned number)
 {
+    if (insn->op == OP_LDGSTS && number == 0)
+        return true;
     for (unsigned i = 0; i < insn->operand_count; i++) {
         const struct sass_operand *operand = &insn->operands[i];
         bool is_predicate = operand->reg >= REG_P0 && operand->reg < REG_PT;
         if (operand->kind == OPERAND_REGISTER && is_predicate && !operand->written)
             return false;
     }
-    return insn->op != OP_LDSM && insn->op != OP_STSM && insn->op != OP_UNKNOWN;
+    return insn->op != OP_UNKNOWN;
 }
 
 static uint32_t find_pointer_lanes(const struct record *record, enum sass_space space)
@@ -108,8 +109,7 @@ static uint32_t find_pointer_lanes(const struct record *record, enum sass_space 
         return space == SPACE_GLOBAL ? record->active_mask : 0;
     uint32_t lanes = record->active_mask & ~record->memory.cluster_shared_mask;
     for (unsigned lane = 0; lane < WARP_LANES; lane++) {
-        uint64_t in_window = record->memory.addresses[lane] % MEMORY_WINDOW_BYTES;
-        if (in_window >= MEMORY_WINDOW_BYTES - LARGEST_STACK_BYTES)
+        if (may_be_in_stack(record->memory.addresses[lane]))
             lanes &= ~BIT(lane);
     }
     return lanes;
@@ -126,7 +126,8 @@ static void add(void *state, const struct record *record)
     const struct sass_insn *insn = decoded_at(&recorder->paths.code, record->opcode_id);
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     unsigned operand = recorder->operand++;
-    if (!path || !uses_every_address(insn) || operand >= sass_memory_operands(insn, memory))
+    if (!path || !uses_every_address(insn, operand) ||
+        operand >= sass_memory_operands(insn, memory))
         return;
 
     struct access *access = ring_add(&path->accesses);
@@ -140,6 +141,10 @@ static void add(void *state, const struct record *record)
         .space = (uint8_t)memory[operand].space,
         .size = memory[operand].size,
     };
+    if (insn->op == OP_LDSM || insn->op == OP_STSM) {
+        access->lanes &= matrix_row_lanes(access->size);
+        access->size = MATRIX_ROW_BYTES;
+    }
     memcpy(access->addresses, record->memory.addresses, sizeof access->addresses);
 }
 

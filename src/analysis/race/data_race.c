@@ -1,6 +1,8 @@
 /* The `data_race` analysis: accesses that no barrier, fence or flag orders. */
+#include "analysis/access_cost.h"
 #include "analysis/analysis.h"
 #include "analysis/race/conflicts.h"
+#include "analysis/race/transfers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,8 +21,18 @@ static void add(void *state, const struct record *record)
     replay_add(state, record);
 }
 
+static bool has_unseen_accesses(const struct sass_insn *insn)
+{
+    return uses_texture_or_surface(insn) || insn->op == OP_LDGMC;
+}
+
 static void report_doubts(const struct replay *replay, struct findings *findings)
 {
+    findings_add_unmodelled(findings, kernel_find(replay->launch->kernel, has_unseen_accesses),
+                            "Accesses to textures, surfaces and multimem, as here, are not "
+                            "checked.");
+    findings_add_unmodelled(findings, transfers_find_unchecked(replay),
+                            "The global memory that this transfer reads or writes is not checked.");
     findings_add_unmodelled(findings, replay->program.unknown_ordering,
                             "What this instruction orders, reads or writes is not modelled, so no "
                             "conflict is called a race.");

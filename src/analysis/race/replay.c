@@ -402,6 +402,7 @@ void replay_free(struct replay *replay)
     id_map_free(&replay->clusters);
     shadow_free(&replay->global);
     id_map_free_values(&replay->suspects);
+    id_map_free_values(&replay->unfollowed);
     id_map_free_values(&replay->conflicts);
     flags_free(&replay->flags);
     free(replay->program.operations);

@@ -143,6 +143,7 @@ struct replay {
     struct flags flags;
     struct id_map conflicts; /* see conflicts.h */
     struct id_map suspects;
+    struct id_map unfollowed; /* see transfers.c */
 
     uint64_t accesses;
     uint64_t unsure_clusters;

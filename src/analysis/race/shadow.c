@@ -30,6 +30,25 @@ void shadow_remember(const struct shadow *shadow, struct cell *cell, const struc
     cell->accesses[cell->count++] = *access;
 }
 
+bool shadow_has_write(const struct shadow *shadow, uint64_t first, uint64_t end)
+{
+    size_t cell_size = sizeof(struct cell) + shadow->depth * sizeof(struct access);
+    for (size_t slot = 0; slot < shadow->pages.capacity; slot++) {
+        const char *page = shadow->pages.slots[slot].value;
+        for (size_t i = 0; page && i < PAGE_CELLS; i++) {
+            uint64_t address = (shadow->pages.slots[slot].key * PAGE_CELLS + i) * CELL_BYTES;
+            if (address + CELL_BYTES <= first || address >= end)
+                continue;
+            const struct cell *cell = (const struct cell *)(page + i * cell_size);
+            for (uint32_t k = 0; k < cell->count; k++) {
+                if (cell->accesses[k].writes)
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
 void shadow_free(struct shadow *shadow)
 {
     id_map_free_values(&shadow->pages);

@@ -39,4 +39,7 @@ struct cell *shadow_cell(struct shadow *shadow, uint64_t address);
 /* A full cell forgets its oldest read, or else its oldest write. That can only hide a race. */
 void shadow_remember(const struct shadow *shadow, struct cell *cell, const struct access *access);
 
+/* Whether a write is remembered at an address from `first` up to `end`. */
+bool shadow_has_write(const struct shadow *shadow, uint64_t first, uint64_t end);
+
 void shadow_free(struct shadow *shadow);

@@ -2,7 +2,9 @@
 
 #include "analysis/race/accesses.h"
 #include "analysis/race/mbarriers.h"
+#include "base/hash.h"
 #include "base/util.h"
+#include "code/decoded.h"
 #include "sass/modifiers.h"
 #include "trace/tma.h"
 
@@ -17,6 +19,48 @@ struct region {
     uint64_t address;
     uint64_t bytes;
 };
+
+/* Global memory that an instruction uses without its accesses being followed. */
+struct unfollowed {
+    uint32_t opcode_id;
+    bool is_read_in_bounds; /* and then it races only if the launch writes there */
+    uint64_t first;
+    uint64_t end;
+};
+
+/* `bytes` is 0 for a write, or if the bounds are not known. */
+static void leave_unfollowed(const struct warp_step *step, uint64_t tensor, uint64_t address,
+                             uint64_t bytes)
+{
+    struct replay *replay = step->warp->cluster->replay;
+    uint64_t key = hash_mix(hash_mix(tensor + !bytes) + step->opcode_id);
+    struct unfollowed *known = id_map_obtain(&replay->unfollowed, key, sizeof *known);
+    replay->failed |= !known;
+    if (known)
+        *known = (struct unfollowed){step->opcode_id, bytes > 0,
+                                     known->end ? min_u64(known->first, address) : address,
+                                     max_u64(known->end, address + bytes)};
+}
+
+uint32_t transfers_find_unchecked(const struct replay *replay)
+{
+    uint32_t first = NO_INSTRUCTION;
+    for (size_t i = 0; i < replay->unfollowed.capacity; i++) {
+        const struct unfollowed *each = replay->unfollowed.slots[i].value;
+        if (each && each->opcode_id < first &&
+            (!each->is_read_in_bounds || shadow_has_write(&replay->global, each->first, each->end)))
+            first = each->opcode_id;
+    }
+    return first;
+}
+
+static uint64_t tensor_bytes(const struct tensor_map *map)
+{
+    uint64_t bytes = map->sizes[0] * map->element.bytes;
+    for (unsigned axis = 1; axis < map->rank; axis++)
+        bytes += (map->sizes[axis] - 1) * map->strides[axis - 1];
+    return bytes;
+}
 
 static struct accessor grouped_copy(const struct warp_step *step)
 {
@@ -136,6 +180,7 @@ void bulk_copy_perform(const struct warp_step *step)
     if (!sass_get(insn->word, BULK_TO_SHARED)) {
         store(step, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
     } else if (sass_get(insn->word, BULK_IS_MULTICAST)) {
+        leave_unfollowed(step, 0, source, bytes);
         multicast(step, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT);
     } else {
         if (sass_get(insn->word, BULK_FROM_SHARED))
@@ -152,6 +197,10 @@ void tensor_copy_perform(const struct warp_step *step, const struct record_tma *
     uint64_t bytes = tma_byte_count(tma);
     for (unsigned i = 0; i < map.rank; i++)
         is_dense &= map.element_strides[i] == 1;
+    bool has_bounds = tma->is_load && !tma->is_im2col && !map.interleave;
+    if (!is_dense || (tma->is_load && tma->is_multicast))
+        leave_unfollowed(step, has_bounds ? map.address : 0, map.address,
+                         has_bounds ? tensor_bytes(&map) : 0);
     /* Without its size, those who wait for the transfer are stuck, and the verdict is unsure. */
     if (tma->is_im2col || bytes == 0 || bytes > MAX_TILE_BYTES)
         return;

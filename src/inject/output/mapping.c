@@ -2,6 +2,9 @@
 
 #include "driver/driver.h"
 
+#include <sys/uio.h>
+#include <unistd.h>
+
 /* Measured with driver 580 on sm_90: the heap of device-side malloc lies here, and the driver
    disowns it. */
 #define DRIVER_REGION_START UINT64_C(0x200000000)
@@ -21,6 +24,16 @@ static bool is_allocated(uint64_t address)
            is_mapped;
 }
 
+/* With HMM or ATS, a GPU reaches whatever the host does. Those are the whole machine's. */
+static bool is_reachable_host_memory(uint64_t address)
+{
+    int reaches = 0;
+    char byte;
+    driver.cuDeviceGetAttribute(&reaches, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0);
+    return reaches && process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1,
+                                       &(struct iovec){(void *)address, 1}, 1, 0) == 1;
+}
+
 enum mapping mapping_of(uint64_t address)
 {
     /* Neighbouring lanes ask about the same page. */
@@ -28,7 +41,7 @@ enum mapping mapping_of(uint64_t address)
     if (address / SMALL_PAGE_BYTES == last_page ||
         (address >= DRIVER_REGION_START && address < DRIVER_REGION_END))
         return MAPPED;
-    if (is_allocated(address)) {
+    if (is_allocated(address) || is_reachable_host_memory(address)) {
         last_page = address / SMALL_PAGE_BYTES;
         return MAPPED;
     }
