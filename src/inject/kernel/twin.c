@@ -171,15 +171,21 @@ struct twin *twin_new(struct original original, struct error *err)
     return NULL;
 }
 
+bool twin_make_meters(struct twin *twin, struct error *err)
+{
+    const struct config *config = session_config();
+    return wire_meter_init(&twin->meter, &twin->code.plan, err) &&
+           (config->compatible_modes == config->modes ||
+            (wire_plan_narrow(&twin->code.plan, config->compatible_modes, &twin->compatible_plan,
+                              err) &&
+             wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err)));
+}
+
 bool twin_load(struct twin *twin, struct error *err)
 {
     bool ok = load_module(twin, err) && find_constants(twin, err) &&
-              find_pointer_targets(twin, err) && read_parameters(twin, err);
-    ok = ok &&
-         wire_plan_narrow(&twin->code.plan, session_config()->compatible_modes,
-                          &twin->compatible_plan, err) &&
-         wire_meter_init(&twin->meter, &twin->code.plan, err) &&
-         wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err);
+              find_pointer_targets(twin, err) && read_parameters(twin, err) &&
+              twin_make_meters(twin, err);
     buffer_free(&twin->cubin);
     if (!ok && twin->module)
         driver.cuModuleUnload(twin->module);

@@ -25,7 +25,7 @@ struct twin {
     struct original original;
     struct buffer cubin; /* until it is loaded */
     struct twin_code code;
-    struct wire_plan compatible_plan; /* for the config's compatible_modes */
+    struct wire_plan compatible_plan; /* for the config's compatible_modes, unless that is all */
     struct wire_meter meter;
     struct wire_meter compatible_meter;
     CUmodule module;
@@ -42,6 +42,9 @@ struct twin {
 
 /* Rewrites the kernel. If this or twin_load fails, `err` is the reason for declining it. */
 struct twin *twin_new(struct original original, struct error *err);
+
+/* Makes the meters and the compatible plan from the code's plan. */
+bool twin_make_meters(struct twin *twin, struct error *err);
 
 /* Waits for every running kernel, as loading any module does. */
 bool twin_load(struct twin *twin, struct error *err);
