@@ -19,8 +19,6 @@ from application import *
 
 kernel = function(start("variant"))
 gpu.is_silent = True
-launch(kernel, block=64)  # belongs to no test
-wait()
 """
 RACES = """
 @pytest.fixture
@@ -171,6 +169,23 @@ def test_a_clean_run_leaves_nothing(traced, run_pytest):
     assert not list((traced.folder / "out").iterdir())
 
 
+@pytest.mark.parametrize("options", [[], XDIST], ids=["alone", "xdist"])
+@pytest.mark.parametrize("place", ["test_it.py", "conftest.py"])
+def test_a_race_at_import_fails_the_run_and_no_test(traced, run_pytest, options, place):
+    sources = {"test_it.py": OPENING + "def test_it():\n    launch(kernel)\n", "conftest.py": ""}
+    sources[place] += OPENING + "launch(kernel, block=64)"
+    (traced.folder / "conftest.py").write_text(sources["conftest.py"])
+    output = run_pytest(sources["test_it.py"], "--cutracer=data_race", *options)
+    assert "FAILED: while modules were imported: data_race found" in output
+    assert kinds(outcomes(traced)) == {"test_it": "passed"}
+
+
+def test_a_hang_at_import_is_explained(run_pytest):
+    source = OPENING + HANGS + "test_hang()"
+    output = run_pytest(source, "--cutracer=deadlock_detection", status=-15, **TIMEOUT)
+    assert "the process was ended by the kernel timeout" in output
+
+
 def test_a_declined_kernel_fails_its_test(traced, run_pytest):
     source = OPENING + "def test_it():\n    launch(kernel, block=64)"
     output = run_pytest(source, "--cutracer=data-race", STANDIN_MAJOR="5")
@@ -260,11 +275,11 @@ def test_a_run_in_the_working_directory_stays(traced, run_pytest, library):
     assert not list(traced.folder.glob("cutracer_earlier_*"))
 
 
-def test_a_tracer_that_cannot_start_fails_the_run(traced, run_pytest, tools):
+def test_a_tracer_that_cannot_start_fails_the_run(run_pytest, tools):
     source = OPENING + "def test_it():\n    launch(kernel)"
     old_driver = f"{tools}/standin/old_driver:{tools}/standin/cupti"
-    run_pytest(source, "--cutracer=data_race", LD_LIBRARY_PATH=old_driver)
-    assert "nothing is traced: the driver has no" in outcomes(traced)["test_it"][1]
+    output = run_pytest(source, "--cutracer=data_race", LD_LIBRARY_PATH=old_driver)
+    assert "Not checked: nothing is traced: the driver has no" in output
 
 
 @pytest.mark.parametrize(

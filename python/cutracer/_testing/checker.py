@@ -19,6 +19,7 @@ from cutracer._testing.verdicts import LogFollower
 SECONDS_FOR_LAST_KERNELS = 20
 POLL_SECONDS = 0.002
 OMISSIONS_SHOWN = 10
+IMPORT_FAILURES = "import_failures.txt"
 
 
 class Checker:
@@ -26,6 +27,7 @@ class Checker:
         self._flush = library.cutracer_flush
         self._flush.restype = c_bool
         folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
         self._logs = LogFollower(folder)
         self._has_lasting_kernel = False
 
@@ -67,6 +69,14 @@ class Checker:
             raise
         _fail_for(take())
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self) -> None:
+        """What the imports launched is no one test's, so the first process fails the run for it."""
+        if failures := self._take_failures(is_traced_call=False, is_last=False):
+            # On a full disk, every test fails for that.
+            with contextlib.suppress(OSError):
+                (self._folder / IMPORT_FAILURES).write_bytes(failures.encode(errors="replace"))
+
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
         with self._checking(item, "setup"):
@@ -83,6 +93,12 @@ class Checker:
     ) -> Generator[None, None, None]:
         with self._checking(item, "teardown", is_last=nextitem is None):
             return (yield)
+
+
+def failures_of_imports(folder: Path) -> list[str]:
+    """Each process imports the same modules, so the word of one will do."""
+    notes = sorted(folder.rglob(IMPORT_FAILURES))[:1]
+    return [f"while modules were imported: {note.read_bytes().decode()}" for note in notes]
 
 
 def _fail_for(failures: str) -> None:

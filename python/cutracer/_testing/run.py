@@ -1,5 +1,6 @@
 """Sets up a run of pytest under the tracer, gives each of its processes a role, and sums it up."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 
 from cutracer._installation import command_path, library_path
 from cutracer._region import injected_library, region
-from cutracer._testing.checker import Checker
+from cutracer._testing.checker import Checker, failures_of_imports
 from cutracer._testing.child import Child
 from cutracer._testing.supervisor import ORDERS_VARIABLE, Supervisor
 from cutracer._testing.verdicts import Summary, explain_ending
@@ -33,6 +34,8 @@ class TracedRun:
         self._is_first_process = not self._orders and FOLDER_VARIABLE not in os.environ
         self._keeps_folder = False
         self._omissions: list[str] = []
+        self._imports = contextlib.ExitStack()
+        config.add_cleanup(self._imports.close)
         self._folder = self._make_folder(config)
         self._choose_settings()
         self._inject()
@@ -74,8 +77,8 @@ class TracedRun:
                 f"--cutracer: {INJECTION} names another tool, {os.environ[INJECTION]}; unset it"
             )
         self._library = library
-        with region():
-            pass  # from here on, only what the tests launch is traced
+        # After the imports, only what the tests launch is traced.
+        self._imports.enter_context(region())
 
     @pytest.hookimpl(trylast=True)
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -92,6 +95,10 @@ class TracedRun:
         os.environ.pop(FOLDER_VARIABLE, None)  # a test may run pytest itself
         plugins.register(Checker(self._library, self._folder))
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self) -> None:
+        self._imports.close()
+
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, report: Any) -> None:
         """pytest-xdist replaces a worker that has died, but cannot say why it did."""
@@ -99,11 +106,13 @@ class TracedRun:
             report.longrepr = explanation
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._is_first_process and session.exitstatus == pytest.ExitCode.OK:
-            option = session.config.option
-            runs_no_test = option.collectonly or any(getattr(option, it, 0) for it in LISTINGS)
-            self._omissions = [] if runs_no_test else self._find_omissions()
-            if self._omissions:
+        option = session.config.option
+        runs_no_test = option.collectonly or any(getattr(option, it, 0) for it in LISTINGS)
+        if self._is_first_process and not runs_no_test:
+            has_passed = session.exitstatus == pytest.ExitCode.OK
+            self._omissions = failures_of_imports(self._folder)
+            self._omissions += self._find_omissions() if has_passed else []
+            if self._omissions and has_passed:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         self._keeps_folder = session.testsfailed > 0 or bool(self._omissions)
 

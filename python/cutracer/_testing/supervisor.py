@@ -4,12 +4,14 @@ The child is pytest with the same arguments. See child.py for its half.
 When it dies, the test that it was in fails, and a new child takes the rest.
 """
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import warnings
 from collections import deque
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,13 @@ class Supervisor:
         self._folder = folder
         self._waiting: deque[pytest.Item] = deque()
         self._has_begun = False  # the first of those waiting
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, Any]:
+        """A hang at import ends this very process, and what it had captured would be lost."""
+        capture = self._config.pluginmanager.getplugin("capturemanager")
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            return (yield)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
