@@ -12,7 +12,7 @@ TERMINATED = -signal.SIGTERM
 PATIENCE = "The wait may go on for ten minutes"
 # Every register of the stand-in's waiting warp holds 16, so that is each half of what it polls.
 OPENING = """
-import mmap
+import mmap, threading
 POLLED, PAGE, FOR_EVER = 16 << 32, 4096, 2**32 - 1
 module = start()
 waiter, untraced = function(module), function(module, ADD_UP)
@@ -36,6 +36,13 @@ def spin(stream=first):
 def work_in(stream):
     variable("busy_stream").value = stream
     launch(untraced, stream=stream)
+
+def keep_writing(stream):
+    def write():
+        while True:
+            call("cuStreamWriteValue32_v2", stream, POLLED, 16, 0)
+            sleep(0.05)
+    threading.Thread(target=write, daemon=True).start()
 
 def await_log(text):
     [log] = (name for name in os.listdir() if name.startswith("cutracer_main"))
@@ -72,6 +79,7 @@ HEALTHY = {
     "exported": ('call("cuIpcGetMemHandle", 0, POLLED + 512); spin()', "another process"),
     "exported mapping": (f"{MAP}; {EXPORT}; spin()", "another process"),
     "untraced kernel": ("spin(); work_in(second)", "untraced work"),
+    "a host that keeps writing": ("spin(); keep_writing(second)", "untraced work"),
     "ahead of an event": (f"work_in(second); spin(); {BEHIND_EVENT}", "untraced work"),
     "behind an old event": (f"{BEHIND_EVENT}; spin(); work_in(second)", "untraced work"),
     "host function": (
@@ -94,6 +102,7 @@ HOPELESS = {
     "behind the legacy stream": (
         'variable("blocking_stream").value = second; spin(0); work_in(second)'
     ),
+    "queued writes": "spin(); keep_writing(first)",
     "has ended": "launch(untraced, stream=second); spin()",
     "was waited for": "work_in(second); wait(second); spin()",
 }

@@ -180,3 +180,10 @@ HOOKED(cuLaunchGrid, (CUfunction f, int grid_width, int grid_height), f, grid_wi
     return cuLaunchGridAsync_body(
         &(cuLaunchGridAsync_params){p->f, p->grid_width, p->grid_height, NULL});
 }
+
+HOOKED(cuStreamWriteValue32_v2,
+       (CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags), stream, addr, value,
+       flags)
+{
+    return CUDA_SUCCESS;
+}

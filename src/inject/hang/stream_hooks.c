@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/id_map.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -151,6 +152,35 @@ static void end_host_wait(const struct call *call)
         streams_submit(name_in(call, stream), &(struct submission){.has_untraced = true});
 }
 
+static void end_write(const struct call *call, CUstream stream)
+{
+    if (took_effect(call, stream))
+        streams_write(name_in(call, stream));
+}
+
+static void end_blocking_write(const struct call *call)
+{
+    end_write(call, NULL);
+}
+
+/* Copies and fills have the stream as their fourth parameter, after a size. */
+static void end_async_write(const struct call *call)
+{
+    static_assert(offsetof(cuMemcpyHtoDAsync_v2_params, hStream) ==
+                          offsetof(cuMemsetD8Async_params, hStream) &&
+                      offsetof(cuMemcpyDtoDAsync_v2_params, hStream) ==
+                          offsetof(cuMemsetD32Async_params, hStream) &&
+                      offsetof(cuMemsetD8Async_params, hStream) ==
+                          offsetof(cuMemsetD32Async_params, hStream),
+                  "one form stands for all");
+    end_write(call, ((cuMemcpyHtoDAsync_v2_params *)call->parameters)->hStream);
+}
+
+static void end_value_write(const struct call *call)
+{
+    end_write(call, ((cuStreamWriteValue32_v2_params *)call->parameters)->stream);
+}
+
 static void end_record(const struct call *call)
 {
     const cuEventRecord_params *p = call->parameters;
@@ -209,6 +239,14 @@ const struct hook stream_hooks[] = {
     BOTH_FORMS(cuStreamWaitValue32_v2, NULL, end_host_wait),
     BOTH_FORMS(cuStreamWaitValue64_v2, NULL, end_host_wait),
     BOTH_FORMS(cuStreamBatchMemOp_v2, NULL, end_host_wait),
+    BOTH_FORMS(cuMemcpyHtoDAsync_v2, NULL, end_async_write),
+    BOTH_FORMS(cuMemcpyDtoDAsync_v2, NULL, end_async_write),
+    BOTH_FORMS(cuMemsetD8Async, NULL, end_async_write),
+    BOTH_FORMS(cuMemsetD32Async, NULL, end_async_write),
+    BOTH_FORMS(cuStreamWriteValue32_v2, NULL, end_value_write),
+    BOTH_FORMS(cuStreamWriteValue64_v2, NULL, end_value_write),
+    {CALL_ID(cuMemcpyHtoD_v2), NULL, end_blocking_write},
+    {CALL_ID(cuMemcpyHtoD_v2_ptds), NULL, end_blocking_write},
     BOTH_FORMS(cuEventRecord, NULL, end_record),
     BOTH_FORMS(cuEventRecordWithFlags, NULL, end_record),
     BOTH_FORMS(cuStreamWaitEvent, NULL, end_await),

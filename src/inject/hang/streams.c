@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* A program that keeps launching short kernels is at work, though its streams are mostly idle. */
+/* A program that keeps launching short kernels or copies is at work, though its streams are mostly
+ * idle. */
 #define RECENT MILLISECONDS(1500)
 
 /* A *gate* is one more than the id of a traced launch that some work must wait for, or 0. */
@@ -265,9 +266,9 @@ static bool take_turns(const struct stream *a, const struct stream *b)
 }
 
 /* Whatever takes turns with a running launch has either ended or is queued behind it. */
-static bool is_in_doubt(const struct stream *stream)
+static bool is_free(const struct stream *stream, uint64_t gate)
 {
-    if (!stream->last_untraced || id_map_get(&unfinished, stream->untraced_gate))
+    if (id_map_get(&unfinished, gate))
         return false;
     for (size_t i = 0; i < unfinished.capacity; i++) {
         const struct traced_launch *launch = unfinished.slots[i].value;
@@ -275,6 +276,14 @@ static bool is_in_doubt(const struct stream *stream)
             return false;
     }
     return true;
+}
+
+void streams_write(struct stream_name name)
+{
+    const struct stream *stream = lock_stream(name);
+    if (stream && is_free(stream, stream->gate))
+        last_free_launch = monotonic_now();
+    pthread_mutex_unlock(&lock);
 }
 
 ARRAY_TYPE(stream_list, struct stream *);
@@ -290,7 +299,7 @@ static bool list_doubts(struct stream_list *doubts)
     }
     for (size_t i = 0; i < streams.capacity; i++) {
         struct stream *stream = streams.slots[i].value;
-        if (stream && is_in_doubt(stream))
+        if (stream && stream->last_untraced && is_free(stream, stream->untraced_gate))
             array_push(doubts, stream);
     }
     pthread_mutex_unlock(&lock);

@@ -30,6 +30,10 @@ struct submission {
 };
 
 void streams_submit(struct stream_name name, const struct submission *work);
+
+/* A copy to device memory, or a fill. A host that keeps making them may yet end a wait. */
+void streams_write(struct stream_name name);
+
 void streams_record_event(struct stream_name name, CUevent event);
 void streams_await_event(struct stream_name name, CUevent event);
 
