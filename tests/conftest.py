@@ -111,6 +111,26 @@ def traced(tools, sanitized, library, standin_cubins, tmp_path, tmp_path_factory
         pytest.fail(reports, pytrace=False)
 
 
+@pytest.fixture
+def stalled(nvdisasm, tmp_path_factory):
+    """Settings for `traced` under which a program can write no files of a new kernel, but its
+    finisher can: once there is a file `stall`, the next nvdisasm lasts as long as its parent."""
+    folder = tmp_path_factory.mktemp("stalled")
+    script = folder / "nvdisasm"
+    script.write_text(f"""#!/bin/sh
+        if [ -e stall ] && rm stall; then
+            while kill -0 $PPID && [ $((tries += 1)) -lt 200 ]; do sleep 0.05; done
+            exit 1
+        fi
+        exec {nvdisasm} "$@"
+    """)
+    script.chmod(0o755)
+    return {
+        "XDG_CACHE_HOME": str(folder),
+        "PATH": f"{folder}:{os.environ['PATH']}",
+    }
+
+
 @pytest.fixture(scope="session")
 def nvdisasm():
     return nvidia_tool("nvdisasm")

@@ -40,6 +40,7 @@ static void finish(void)
     delays_finish();
     regions_finish();
     unmatched_report();
+    journal_stop();
 }
 
 static void start(void)

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/leftovers.h"
 #include "run/file_names.h"
-#include "run/log_locks.h"
+#include "run/finishers.h"
 #include "run/places.h"
 
 #include <dirent.h>
@@ -168,7 +168,10 @@ static bool move_file(const char *from, const char *to, const char *name, struct
 /* Against the order of names, so that if this is cut short, what stays has its logs. */
 static bool move_files(const char *from, const char *to, struct error *err)
 {
-    await_finishers(from);
+    /* A journal that cannot be finished goes with its run, whose readers hear of it. */
+    struct messages pending = {0};
+    finish_journals(from, &pending);
+    messages_free(&pending);
     leftovers_clear_dead(from);
     struct dirent **entries;
     int count = scandir(from[0] ? from : ".", &entries, is_run_file, versionsort);

@@ -63,7 +63,8 @@ void place_read(const char *folder, struct place *place)
     for (struct dirent *entry; (entry = readdir(entries));) {
         enum run_file kind = run_file_of(entry->d_name);
         place->has_files |= kind != RUN_FILE_NONE;
-        place->has_results |= kind != RUN_FILE_NONE && kind != RUN_FILE_MAIN_LOG;
+        place->has_results |=
+            kind != RUN_FILE_NONE && kind != RUN_FILE_MAIN_LOG && kind != RUN_FILE_JOURNAL;
         place->has_lost_lines |= kind == RUN_FILE_LOST_LINES;
         if (kind == RUN_FILE_MAIN_LOG)
             read_main_log(entries, entry->d_name, place);

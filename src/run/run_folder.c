@@ -1,7 +1,7 @@
 #include "run/run_folder.h"
 
 #include "run/file_names.h"
-#include "run/log_locks.h"
+#include "run/finishers.h"
 #include "trace/convert.h"
 
 #include <errno.h>
@@ -125,7 +125,6 @@ static struct run_folder *open_folder(struct span prefix, struct span only,
     struct run_folder *folder = calloc(1, sizeof *folder);
     if (folder && (folder->prefix = strndup(prefix.text, prefix.size))) {
         const char *path = prefix.size > 0 ? folder->prefix : ".";
-        await_finishers(path);
         folder->entry_count = scandir(path, &folder->entries, NULL, NULL);
         *unlisted = folder->entry_count < 0 ? errno : 0;
         keep_entries(folder, only);
@@ -137,9 +136,23 @@ static struct run_folder *open_folder(struct span prefix, struct span only,
     return NULL;
 }
 
+bool run_folder_finish(struct span prefix, struct omissions *omissions)
+{
+    struct buffer path = {0};
+    struct messages pending = {0};
+    buffer_append(&path, prefix.text, prefix.size);
+    bool has_grown = finish_journals(buffer_string(&path), &pending);
+    for (const char *at = NULL; (at = messages_next(&pending, at));)
+        omissions_add(omissions, "%s", at);
+    messages_free(&pending);
+    buffer_free(&path);
+    return has_grown;
+}
+
 struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
                                    struct error *err)
 {
+    run_folder_finish(prefix, omissions);
     int unlisted = 0;
     struct run_folder *folder = open_folder(prefix, (struct span){0}, omissions, &unlisted);
     if (folder && !unlisted)

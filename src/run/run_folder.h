@@ -16,12 +16,15 @@ struct run_folder {
     struct dictionary chosen; /* a launch's key, to the name of its best trace */
 };
 
-/* Reads the manifests too. */
+/* Has pending launches written, as finish_journals does, and returns the same. */
+bool run_folder_finish(struct span prefix, struct omissions *omissions);
+
+/* Does that first, and reads the manifests too. */
 struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
                                    struct error *err);
 
-/* The same for the sake of one trace, or of any if `name` is NULL. It accepts a folder that cannot
-   be listed, and returns NULL only if memory runs out. */
+/* Only reads, for the sake of one trace, or of any if `name` is NULL. It accepts a folder that
+   cannot be listed, and returns NULL only if memory runs out. */
 struct run_folder *run_folder_open_around(struct span prefix, const char *name);
 void run_folder_close(struct run_folder *folder);
 

@@ -79,6 +79,12 @@ static const struct run_folder *open_parent(struct trace_files *files, struct sp
                                             const char *name)
 {
     bool is_same = files->latest && span_is(prefix, files->latest->prefix);
+    /* A shell may have made the operands from a pattern a moment ago. */
+    if (!is_same && run_folder_finish(prefix, &files->run.omissions))
+        omissions_add(&files->run.omissions,
+                      "the last launches in %.*s were written only now, after these traces were "
+                      "named; name the folder, or run this again",
+                      SPAN_ARGS(prefix.size > 0 ? prefix : span_of("./")));
     if (!is_same || files->latest->is_partial) {
         run_folder_close(files->latest);
         files->latest = run_folder_open_around(prefix, is_same ? NULL : name);

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -41,6 +42,21 @@ def test_a_race_is_reported(trace, program, ending, earlier):
 def test_each_way_to_wait(trace, program, way):
     traced = trace(program("endings"), "race", 0, way, "kill", analysis="data_race")
     assert_race_is_reported(traced, "racy")
+
+
+def test_a_reader_finishes_what_a_killed_container_left(trace, program, cutracer, tmp_path):
+    """A process that adopts orphans has no finisher, and a cold cache holds the writers up."""
+    adopt = "import ctypes, os, sys; ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)"
+    command = [sys.executable, "-c", f"{adopt}; os.execv(sys.argv[1], sys.argv[1:])"]
+    command += [program("endings"), "race", MANY, "copy", "kill"]
+    traced = trace(*command, environment={"XDG_CACHE_HOME": str(tmp_path)}, analysis="data_race")
+    assert len(list(traced.folder.glob("cutracer_journal_*"))) == 1
+
+    gate = [cutracer, "analyze", "data-race", traced.folder, "--error-exitcode", "7"]
+    assert subprocess.run(gate, capture_output=True).returncode == 7
+    assert [each["incomplete"] for each in traced.launches] == [None] * (MANY + 1)
+    assert report_of(traced, "racy", "data_race")["findings"][0]["kind"] == "race"
+    assert not list(traced.folder.glob("cutracer_journal_*"))
 
 
 def test_a_worker_of_a_spawned_pool(trace):

@@ -33,26 +33,6 @@ MANY_WAITS = """
 """
 
 
-@pytest.fixture
-def stalled(traced, nvdisasm, tmp_path_factory):
-    """Settings under which the program cannot write the files of `add_up`, but the finisher can:
-    the program's second nvdisasm lasts as long as the program does."""
-    folder = tmp_path_factory.mktemp("stalled")
-    script = folder / "nvdisasm"
-    script.write_text(f"""#!/bin/sh
-        if [ -e stall ] && rm stall; then
-            while kill -0 $PPID && [ $((tries += 1)) -lt 200 ]; do sleep 0.05; done
-            exit 1
-        fi
-        exec {nvdisasm} "$@"
-    """)
-    script.chmod(0o755)
-    return {
-        "XDG_CACHE_HOME": str(folder),
-        "PATH": f"{folder}:{os.environ['PATH']}",
-    }
-
-
 def stalled_program(ending):
     """Its last launches are left to the finisher, unless it ends in the ordinary way."""
     return f"""{MANY_WAITS}
@@ -158,6 +138,11 @@ def test_the_finishers_files_are_those_of_an_ordinary_end(traced, cli, stalled, 
         command = traced.command(stalled_program(ending))
         traced.run_command(command, status, CUTRACER_OUTPUT_DIR=folder, **settings)
     assert last_launches(traced, cli, "killed") == last_launches(traced, cli, "ended") != {}
+    killed, ended = (
+        [entry | {"bytes": 0} for entry in traced.manifest(folder)]
+        for folder in ("killed", "ended")
+    )
+    assert killed == ended
     assert not list(traced.folder.rglob("*.part"))
 
 
@@ -271,17 +256,17 @@ def test_the_program_meets_no_new_child_handler_or_holder_of_its_pipes(traced):
     """)
 
 
-def test_without_a_finisher_every_wait_waits_for_the_files(traced):
+def test_without_a_journal_every_wait_waits_for_the_files(traced):
     code = f"""
-        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
-        {MANY_WAITS}
-        launch(kernel, grid=200)
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+        launch(function(start()), grid=2)
         wait()
         {KILL}
     """
     traced.run(code, -signal.SIGKILL)
-    assert any("There is no finisher" in line for line in traced.log())
-    traced.assert_whole(traced.manifest()[220], range(200))
+    assert any("There is no journal" in line for line in traced.log())
+    traced.assert_all_whole(2)
 
 
 def profile_of(traced, name):

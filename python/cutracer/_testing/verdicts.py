@@ -85,6 +85,7 @@ class LogFollower:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._bytes_read: dict[Path, int] = {}
+        self._seen_pending: set[str] = set()
         self._seen_losses: set[Path] = set()
 
     def _new_lines(self, log: Path) -> list[str]:
@@ -115,7 +116,9 @@ class LogFollower:
         for log in sorted(self._folder.rglob(LOGS)):
             # A program that a test started may have been killed a moment ago.
             if not log.name.endswith(f"_{os.getpid()}.log"):
-                _traces.await_finishers(os.fsencode(log.parent))
+                pending = set(json.loads(_traces.finish_journals(os.fsencode(log.parent))))
+                verdicts.unchecked += sorted(pending - self._seen_pending)
+                self._seen_pending |= pending
             lines = self._new_lines(log)
             _judge(lines, verdicts)
             _remove_clean_reports(lines)

@@ -1,241 +1,307 @@
 #include "inject/finisher/backlog.h"
 
 #include "inject/process/session.h"
+#include "inject/process/startup.h"
+#include "sass/decode.h"
+#include "trace/native_codec.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
+#include <stdio.h>
 
-/* Few cubins are ever needed, and a job's cubins can add up to gigabytes. */
+#define ENDS_EARLY "it ends early"
+
 struct known_image {
-    struct buffer packed;
-    size_t size;
+    struct span bytes;
     struct image *image; /* made when it is first needed */
 };
 
-static bool keep(struct buffer *to, const char *content, size_t size)
+struct known_kernel {
+    struct span description;
+    struct kernel kernel; /* made when it is first needed, and then has its twin */
+    struct twin twin;
+    uint64_t profiled_launches;
+    struct profile_counts *counts;
+};
+
+/* These two return NULL if `rest` is too short. */
+static const void *take_bytes(struct span *rest, size_t size)
 {
-    to->size = 0;
-    buffer_append(to, content, size);
-    return !to->failed;
+    if (size > rest->size)
+        return NULL;
+    *rest = (struct span){rest->text + size, rest->size - size};
+    return rest->text - size;
 }
 
-static bool add_image(struct known_image *image, const char *cubin, size_t size)
+static const char *take_string(struct span *rest)
 {
-    image->size = size;
-    return image_pack(cubin, size, &image->packed);
+    return take_bytes(rest, strnlen(rest->text, rest->size) + 1);
 }
 
-static bool add_to_kernel(struct known_kernel *kernel, struct message_header header,
-                          const char *content)
-{
-    if (header.kind != MESSAGE_PROFILED)
-        return keep(header.kind == MESSAGE_KERNEL ? &kernel->message : &kernel->counts, content,
-                    header.size);
-    int64_t change;
-    memcpy(&change, content, sizeof change);
-    kernel->profiled_launches += change;
-    return true;
-}
-
-static bool add_to_launch(struct open_launch *launch, struct message_header header,
-                          const char *content)
-{
-    struct extent_message extent;
-    switch (header.kind) {
-    case MESSAGE_LAUNCH:
-        return keep(&launch->begin, content, header.size);
-    case MESSAGE_BATCH:
-        buffer_append(&launch->batches, &header.size, sizeof header.size);
-        buffer_append(&launch->batches, content, header.size);
-        return true;
-    case MESSAGE_END:
-        memcpy(&launch->end, content, sizeof launch->end);
-        launch->has_ended = !launch->batches.failed;
-        return true;
-    case MESSAGE_EXTENT:
-        memcpy(&extent, content, sizeof extent);
-        launch->extents[extent.role] = extent;
-        return true;
-    default:
-        buffer_free(&launch->batches);
-        return true;
-    }
-}
-
-void backlog_remove_launch(struct backlog *backlog, uint64_t launch_id)
-{
-    struct open_launch *launch = id_map_remove(&backlog->launches, launch_id);
-    if (!launch)
-        return;
-    buffer_free(&launch->begin);
-    buffer_free(&launch->batches);
-    free(launch);
-}
-
-static bool add(struct backlog *backlog, struct message_header header, const char *content)
-{
-    void *item;
-    switch (header.kind) {
-    case MESSAGE_SESSION:
-        return keep(&backlog->session, content, header.size);
-    case MESSAGE_NAME:
-        if (header.size == 0)
-            backlog->names.size = 0;
-        buffer_append(&backlog->names, content, header.size);
-        return !backlog->names.failed;
-    case MESSAGE_IMAGE:
-        item = id_map_obtain(&backlog->images, header.key, sizeof(struct known_image));
-        return item && add_image(item, content, header.size);
-    case MESSAGE_KERNEL:
-    case MESSAGE_PROFILED:
-    case MESSAGE_COUNTS:
-        item = id_map_obtain(&backlog->kernels, header.key, sizeof(struct known_kernel));
-        return item && add_to_kernel(item, header, content);
-    case MESSAGE_DONE:
-        backlog_remove_launch(backlog, header.key);
-        return true;
-    default:
-        item = id_map_obtain(&backlog->launches, header.key, sizeof(struct open_launch));
-        return item && add_to_launch(item, header, content);
-    }
-}
-
-void backlog_add(struct backlog *backlog, struct message_header header, const char *content)
-{
-    backlog->failed = backlog->failed || !add(backlog, header, content);
-}
-
-static const void *take_bytes(const char **at, size_t size)
-{
-    *at += size;
-    return *at - size;
-}
-
-static const char *take_string(const char **at)
-{
-    return take_bytes(at, strlen(*at) + 1);
-}
-
-static struct image *image_of(struct backlog *backlog, uint64_t id)
+static struct image *open_image(struct backlog *backlog, uint64_t id, struct error *err)
 {
     struct known_image *known = id_map_get(&backlog->images, id);
-    if (!known->image && (known->image = image_unpack(&known->packed, known->size))) {
+    error_set(err, known ? "out of memory" : "its cubin is missing");
+    if (known && !known->image && (known->image = image_new(known->bytes.size))) {
         struct image *image = known->image;
-        struct error ignored;
-        image->cubin = cubin_parse(image->bytes, image->size, &ignored);
+        image->cubin =
+            cubin_parse(memcpy(image->bytes, known->bytes.text, image->size), image->size, err);
     }
-    return known->image && known->image->cubin ? known->image : NULL;
+    return known && known->image && known->image->cubin ? known->image : NULL;
+}
+
+static bool find_functions(const struct cubin *cubin, struct span names, struct twin_code *code,
+                           struct error *err)
+{
+    ARRAY(const struct cubin_function *) functions = {0};
+    size_t code_bytes = 0;
+    for (const char *name; (name = take_string(&names));) {
+        const struct cubin_function *function = cubin_find_function(cubin, name);
+        code_bytes += function ? function->code_size : 0;
+        if (!function || functions.count == cubin_function_count(cubin) ||
+            code_bytes > JOURNAL_MAX_BYTES || !array_push(&functions, function)) {
+            array_free(&functions);
+            return fail(err, "its functions are not those of its cubin");
+        }
+        code->instruction_count += (uint32_t)(function->code_size / SASS_WORD_BYTES);
+    }
+    code->functions = functions.items;
+    code->function_count = functions.count;
+    return code->instruction_count > 0 || fail(err, "it has no code");
+}
+
+static bool check_counters(const struct twin_code *code, struct error *err)
+{
+    bool ok = code->counter_count <= JOURNAL_MAX_COUNTERS;
+    for (size_t i = 0; i < code->stretch_count; i++) {
+        const struct stretch_counters *stretch = &code->stretches[i];
+        ok &= stretch->warps < code->counter_count &&
+              stretch->threads + UINT64_C(1) < code->counter_count &&
+              stretch->block < code->instruction_count;
+    }
+    return ok || fail(err, "its counters are out of range");
+}
+
+static bool add_plans(struct twin *twin, const struct buffer *stored, struct error *err)
+{
+    struct twin_code *code = &twin->code;
+    return native_parse_plan(stored, code->instruction_count, &code->plan, err) &&
+           wire_plan_narrow(&code->plan, session_config()->compatible_modes, &twin->compatible_plan,
+                            err) &&
+           wire_meter_init(&twin->meter, &code->plan, err) &&
+           wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err);
 }
 
 /* Its arrays and names stay in the message. */
-static struct kernel *make_kernel(struct backlog *backlog, const char *at)
+static bool make_kernel(struct backlog *backlog, struct known_kernel *known, struct error *err)
 {
-    const struct kernel_message *message = take_bytes(&at, sizeof *message);
-    struct kernel *kernel = malloc(sizeof *kernel);
-    struct twin *twin = calloc(1, sizeof *twin);
-    struct kernel_counts *counts =
-        id_map_obtain(&backlog->counts, message->info.checksum, sizeof *counts);
-    if (!kernel || !twin || !counts) {
-        free(kernel);
-        free(twin);
-        return NULL;
-    }
+    struct span rest = known->description;
+    const struct kernel_message *message = take_bytes(&rest, sizeof *message);
+    if (!message || message->plan_bytes % sizeof(uint32_t) != 0)
+        return fail(err, ENDS_EARLY);
+    struct buffer plan = {.data = (char *)take_bytes(&rest, message->plan_bytes),
+                          .size = message->plan_bytes};
+    struct twin_code *code = &known->twin.code;
+    code->counter_count = message->counter_count;
+    code->stretch_count = message->stretch_count;
+    code->stretches = (void *)take_bytes(&rest, code->stretch_count * sizeof *code->stretches);
+    const char *uuid = take_string(&rest);
+    const char *unmangled_name = take_string(&rest);
+    if (!plan.data || !code->stretches || !unmangled_name)
+        return fail(err, ENDS_EARLY);
 
-    struct twin_code *code = &twin->code;
-    struct wire_plan *plan = &code->plan;
-    *code = (struct twin_code){
-        .plan = message->code.plan,
-        .stretch_count = message->code.stretch_count,
-        .counter_count = message->code.counter_count,
-        .function_count = message->code.function_count,
-        .instruction_count = message->code.instruction_count,
-    };
-    plan->sites = take_bytes(&at, plan->site_count * sizeof *plan->sites);
-    plan->steps = take_bytes(&at, plan->step_count * sizeof *plan->steps);
-    plan->values = take_bytes(&at, plan->value_count * sizeof *plan->values);
-    code->stretches = (void *)take_bytes(&at, code->stretch_count * sizeof *code->stretches);
+    struct image *image = open_image(backlog, message->image_id, err);
+    if (!image || !find_functions(image->cubin, rest, code, err) || !check_counters(code, err) ||
+        !add_plans(&known->twin, &plan, err))
+        return false;
+    if (!sass_arch_find(cubin_sm(image->cubin)))
+        return fail(err, "its code is for an unknown GPU");
 
+    struct kernel *kernel = &known->kernel;
     *kernel = (struct kernel){
         .holders = 1,
-        .device = message->device,
-        .info = message->info,
-        .counts = counts,
-        .twin = twin,
+        .device.ordinal = (int)message->device,
+        .info.mangled_name = code->functions[0]->name,
+        .info.unmangled_name = unmangled_name,
+        .info.checksum = message->checksum,
+        .info.address = message->address,
+        .info.registers = message->registers,
+        .info.shared_static = message->shared_static,
+        .info.sm_family = cubin_sm(image->cubin),
+        .info.modes = message->modes,
+        .info.categories = message->categories,
+        .counts = id_map_obtain(&backlog->counts, message->checksum, sizeof *kernel->counts),
+        .image = image,
+        .source = code->functions[0],
+        .twin = &known->twin,
     };
-    kernel->info.mangled_name = take_string(&at);
-    kernel->info.unmangled_name = take_string(&at);
-    return kernel;
+    snprintf(kernel->device.uuid, sizeof kernel->device.uuid, "%s", uuid);
+    return kernel->counts || fail_memory(err);
 }
 
-static bool add_code(struct kernel *kernel, struct image *image)
+static struct known_kernel *open_kernel(struct backlog *backlog, uint64_t id, struct error *err)
 {
-    struct twin *twin = kernel->twin;
-    struct twin_code *code = &twin->code;
-    struct error ignored;
-    code->functions = calloc(code->function_count, sizeof(struct cubin_function *));
-    if (!image || !code->functions ||
-        !wire_plan_narrow(&code->plan, session_config()->compatible_modes, &twin->compatible_plan,
-                          &ignored) ||
-        !wire_meter_init(&twin->meter, &code->plan, &ignored) ||
-        !wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, &ignored))
-        return false;
+    struct known_kernel *known = id_map_get(&backlog->kernels, id);
+    if (known ? known->kernel.twin || make_kernel(backlog, known, err) : fail(err, "it is missing"))
+        return known;
+    error_prefix(err, "kernel %" PRIu64, id);
+    return NULL;
+}
 
-    const char *at = kernel->info.unmangled_name;
-    take_string(&at);
-    for (size_t i = 0; i < code->function_count; i++)
-        code->functions[i] = cubin_find_function(image->cubin, take_string(&at));
-    kernel->source = code->functions[0];
-    kernel->image = image;
+static bool add_launch(struct backlog *backlog, uint64_t id, struct span rest, struct error *err)
+{
+    const struct launch_message *message = take_bytes(&rest, sizeof *message);
+    struct known_kernel *known = message ? open_kernel(backlog, message->kernel_id, err) : NULL;
+    if (!known)
+        return message ? false : fail(err, ENDS_EARLY);
+    struct open_launch *open = id_map_obtain(&backlog->launches, id, sizeof *open);
+    if (!open)
+        return fail_memory(err);
+
+    struct stored_launch stored = {0};
+    struct buffer content = {.data = (char *)rest.text, .size = rest.size};
+    bool ok = native_parse_launch(&content, &stored, err);
+    free(stored.instructions);
+    open->launch = stored.launch; /* with its frames */
+    open->launch.launch_id = id;
+    open->launch.kernel = &known->kernel.info;
+    open->launch.source =
+        (struct launch_provenance){message->origin, message->stream, message->occurrence};
+    open->kernel = &known->kernel;
+    open->iteration = message->iteration;
+    return ok;
+}
+
+/* The events in them are checked as those from a GPU are. */
+static bool has_whole_runs(struct span rest)
+{
+    bool ok = take_bytes(&rest, sizeof(uint64_t));
+    while (ok && rest.size > 0) {
+        const struct wire_run *run = take_bytes(&rest, sizeof *run);
+        ok = run && take_bytes(&rest, run->event_words * sizeof(uint32_t));
+    }
+    return ok;
+}
+
+static bool add_to_launch(struct open_launch *open, const struct message_header *message,
+                          struct error *err)
+{
+    struct span rest = message_content(message);
+    if (!open)
+        return fail(err, "its launch is missing");
+    if (message->kind == MESSAGE_BATCH)
+        return (has_whole_runs(rest) || fail(err, ENDS_EARLY)) &&
+               (array_push(&open->batches, rest) || fail_memory(err));
+    if (message->kind == MESSAGE_END)
+        return (open->end = take_bytes(&rest, sizeof *open->end)) || fail(err, ENDS_EARLY);
+
+    const struct extent_message *extent = take_bytes(&rest, sizeof *extent);
+    if (!extent || extent->role >= TRACE_ROLES)
+        return fail(err, "it names no trace");
+    open->extents[extent->role] = *extent;
     return true;
 }
 
-struct kernel *backlog_kernel(struct backlog *backlog, uint64_t id, bool with_code)
+static bool read_counts(struct profile_counts *counts, struct span rest, struct error *err)
 {
-    struct known_kernel *known = id_map_get(&backlog->kernels, id);
-    const struct kernel_message *message = (const void *)known->message.data;
-    if (!known->kernel)
-        known->kernel = make_kernel(backlog, known->message.data);
-    if (!known->kernel || !with_code || known->kernel->image)
-        return known->kernel;
-    return add_code(known->kernel, image_of(backlog, message->image_id)) ? known->kernel : NULL;
+    size_t size = counts->kernel->twin->code.counter_count * sizeof *counts->totals;
+    const struct counts_message *message = take_bytes(&rest, sizeof *message);
+    const void *totals = take_bytes(&rest, size);
+    const char *incomplete = take_string(&rest);
+    if (!message || !totals || !incomplete)
+        return fail(err, ENDS_EARLY);
+    counts->launches_counted = message->launches_counted;
+    counts->launches_seen = message->launches_seen;
+    counts->is_unwritten = message->is_unwritten;
+    counts->incomplete = *incomplete ? incomplete : NULL;
+    memcpy(counts->totals, totals, size);
+    return true;
 }
 
-struct profile_counts *backlog_counts(struct backlog *backlog, uint64_t kernel_id)
+static bool add_to_profile(struct backlog *backlog, const struct message_header *message,
+                           struct error *err)
 {
-    const struct known_kernel *known = id_map_get(&backlog->kernels, kernel_id);
-    struct kernel *kernel =
-        known->profiled_launches > 0 ? backlog_kernel(backlog, kernel_id, false) : NULL;
-    struct profile_counts *counts = kernel ? profile_counts_new(kernel) : NULL;
-    if (!counts)
-        return NULL;
-
-    const char *at = known->counts.data;
-    if (at) {
-        const struct counts_message *message = take_bytes(&at, sizeof *message);
-        size_t size = kernel->twin->code.counter_count * sizeof *counts->totals;
-        counts->launches_counted = message->launches_counted;
-        counts->launches_seen = message->launches_seen;
-        counts->is_unwritten = message->is_unwritten;
-        memcpy(counts->totals, take_bytes(&at, size), size);
-        counts->incomplete = *at ? at : NULL;
-    }
-    if (counts->launches_seen < known->profiled_launches) {
-        counts->launches_seen = known->profiled_launches;
-        counts->incomplete = "the process ended before it had waited for its last launches";
-        counts->is_unwritten = true;
-    }
-    return counts;
+    struct span rest = message_content(message);
+    struct known_kernel *known = open_kernel(backlog, message->key, err);
+    if (!known)
+        return false;
+    if (!known->counts && !(known->counts = profile_counts_new(&known->kernel)))
+        return fail_memory(err);
+    if (message->kind == MESSAGE_COUNTS)
+        return read_counts(known->counts, rest, err);
+    const uint64_t *launches = take_bytes(&rest, sizeof *launches);
+    known->profiled_launches = launches ? *launches : 0;
+    return launches || fail(err, ENDS_EARLY);
 }
 
-struct launch_message backlog_launch(const struct open_launch *launch)
+/* For a struct whose first member is that span. */
+static bool keep_for_later(struct id_map *map, size_t size, const struct message_header *message,
+                           struct error *err)
 {
-    const char *at = launch->begin.data;
-    struct launch_message message = *(const struct launch_message *)take_bytes(&at, sizeof message);
-    size_t count = message.launch.callstack.count;
-    const char **frames = count > 0 ? calloc(count, sizeof *frames) : NULL;
-    message.launch.callstack = (struct trace_callstack){0};
-    if (frames)
-        message.launch.callstack = (struct trace_callstack){frames, count, take_string(&at)};
-    for (size_t i = 0; frames && i < count; i++)
-        frames[i] = take_string(&at);
-    return message;
+    struct span *content = id_map_obtain(map, message->key, size);
+    if (content)
+        *content = message_content(message);
+    return content || fail_memory(err);
+}
+
+static bool add_message(struct backlog *backlog, const struct message_header *message,
+                        struct error *err)
+{
+    struct span rest = message_content(message);
+    if (!backlog->shown_folder != (message->kind == MESSAGE_SESSION))
+        return fail(err, "the settings must come first, and once");
+    switch (message->kind) {
+    case MESSAGE_SESSION:
+        backlog->shown_folder = take_string(&rest);
+        return backlog->shown_folder ? session_load_settings(rest, err) : fail(err, ENDS_EARLY);
+    case MESSAGE_NAME:
+        buffer_append(&backlog->names, rest.text, rest.size);
+        return !backlog->names.failed || fail_memory(err);
+    case MESSAGE_IMAGE:
+        return keep_for_later(&backlog->images, sizeof(struct known_image), message, err);
+    case MESSAGE_KERNEL:
+        return keep_for_later(&backlog->kernels, sizeof(struct known_kernel), message, err);
+    case MESSAGE_LAUNCH:
+        return add_launch(backlog, message->key, rest, err);
+    case MESSAGE_BATCH:
+    case MESSAGE_END:
+    case MESSAGE_EXTENT:
+        return add_to_launch(id_map_get(&backlog->launches, message->key), message, err);
+    case MESSAGE_PROFILED:
+    case MESSAGE_COUNTS:
+        return add_to_profile(backlog, message, err);
+    default:
+        return fail(err, "its kind is unknown");
+    }
+}
+
+/* Only a profile that changed is written, but with the counts of all its kernel's copies. */
+static void list_profiles(struct backlog *backlog)
+{
+    for (size_t i = 0; i < backlog->kernels.capacity; i++) {
+        const struct known_kernel *known = backlog->kernels.slots[i].value;
+        if (!known || known->profiled_launches == 0)
+            continue;
+        struct profile_counts *counts = known->counts;
+        if (counts->launches_seen < known->profiled_launches) {
+            counts->launches_seen = known->profiled_launches;
+            counts->incomplete = "the process ended before it had waited for its last launches";
+            counts->is_unwritten = true;
+        }
+        backlog->has_unwritten_profile |= counts->is_unwritten;
+        counts->next = backlog->profiles;
+        backlog->profiles = counts;
+    }
+}
+
+bool backlog_load(struct backlog *backlog, const char *path, struct error *err)
+{
+    if (!journal_read(path, &backlog->journal, err))
+        return false;
+    for (size_t i = 0; i < backlog->journal.messages.count; i++) {
+        const struct message_header *message = backlog->journal.messages.items[i];
+        if (!add_message(backlog, message, err))
+            return fail_at(err, "it is damaged: message %" PRIu64, message->serial);
+    }
+    list_profiles(backlog);
+    return true;
 }

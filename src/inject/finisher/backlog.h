@@ -1,44 +1,34 @@
-/* What the finisher keeps of the journal: the work that the traced process has not yet done. */
+/* The work that a journal holds, checked so that the ordinary writers can trust it. */
 #pragma once
 
 #include "base/id_map.h"
-#include "inject/output/journal_layout.h"
+#include "inject/finisher/journal_reader.h"
+#include "inject/output/launch_files.h"
 #include "inject/output/profile_reports.h"
 
 struct open_launch {
-    struct buffer begin;   /* its MESSAGE_LAUNCH */
-    struct buffer batches; /* each MESSAGE_BATCH, after its size as a uint64_t */
-    bool has_ended;        /* so that the batches are all of its events */
-    struct end_message end;
+    struct trace_launch launch;
+    struct kernel *kernel; /* as much of it as its files need */
+    uint64_t iteration;
+    ARRAY(struct span) batches;    /* the content of each MESSAGE_BATCH */
+    const struct end_message *end; /* NULL unless the batches are all of its events */
     struct extent_message extents[TRACE_ROLES];
+    bool is_listed; /* in the manifest, as the finisher finds */
 };
 
-struct known_kernel {
-    struct buffer message; /* its MESSAGE_KERNEL */
-    struct buffer counts;  /* its latest MESSAGE_COUNTS */
-    uint64_t profiled_launches;
-    struct kernel *kernel; /* made when it is first needed */
-};
-
+/* Start from zeros. It lasts as long as the process does. */
 struct backlog {
-    struct buffer session;
-    struct buffer names;    /* each MESSAGE_NAME */
-    struct id_map images;   /* struct known_image */
-    struct id_map kernels;  /* struct known_kernel */
-    struct id_map launches; /* struct open_launch */
-    struct id_map counts;   /* struct kernel_counts, by checksum */
-    bool failed;            /* memory ran out, so something is missing */
+    struct stored_journal journal;
+    const char *shown_folder;
+    struct buffer names;             /* each MESSAGE_NAME */
+    struct id_map launches;          /* struct open_launch */
+    struct profile_counts *profiles; /* as they were last read */
+    bool has_unwritten_profile;
+
+    struct id_map images;  /* struct known_image */
+    struct id_map kernels; /* struct known_kernel */
+    struct id_map counts;  /* struct kernel_counts, by checksum */
 };
 
-void backlog_add(struct backlog *backlog, struct message_header header, const char *content);
-void backlog_remove_launch(struct backlog *backlog, uint64_t launch_id);
-
-/* As much of the kernel as its files need, which is never freed. It has an image only `with_code`.
-   NULL if memory runs out. */
-struct kernel *backlog_kernel(struct backlog *backlog, uint64_t id, bool with_code);
-
-/* The kernel's profile, as it was last read. NULL if it has none, or memory runs out. */
-struct profile_counts *backlog_counts(struct backlog *backlog, uint64_t kernel_id);
-
-/* With a call stack that the caller frees. */
-struct launch_message backlog_launch(const struct open_launch *launch);
+/* Also loads the session's settings from the journal. It writes nothing. */
+bool backlog_load(struct backlog *backlog, const char *path, struct error *err);

@@ -1,11 +1,9 @@
-/* Follows the journal until the traced process has ended. Then it writes anew each launch whose
- * events it has, cuts the other open traces back to whole records, and marks those as incomplete.
- */
+/* Completes the files of a process that has ended, from its journal. It writes anew each launch
+ * whose events are there, cuts the other open traces back to whole records, and marks those as
+ * incomplete. If it is killed, the next one does the same. */
 #include "inject/finisher/finisher.h"
 
 #include "base/file.h"
-#include "base/threads.h"
-#include "base/util.h"
 #include "inject/finisher/backlog.h"
 #include "inject/launch/unmatched.h"
 #include "inject/output/output.h"
@@ -13,57 +11,26 @@
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
 #include "inject/process/startup.h"
+#include "run/file_names.h"
+#include "run/finishers.h"
 #include "run/log_locks.h"
-#include "trace/input.h"
+#include "run/manifest.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct journal_ring *ring;
-static struct buffer unread; /* the start of a message */
 static struct backlog backlog;
-static pid_t traced_process;
 
-static void empty_ring(void)
-{
-    uint64_t taken = ring->taken;
-    size_t size = ring->written - taken;
-    size_t at = taken % JOURNAL_RING_BYTES;
-    size_t before_wrap = min_u64(size, JOURNAL_RING_BYTES - at);
-    buffer_append(&unread, ring->bytes + at, before_wrap);
-    buffer_append(&unread, ring->bytes, size - before_wrap);
-    ring->taken = taken + size;
-    backlog.failed |= unread.failed;
-
-    size_t used = 0;
-    for (struct message_header header; unread.size - used >= sizeof header;) {
-        memcpy(&header, unread.data + used, sizeof header);
-        if (unread.size - used - sizeof header < header.size)
-            break;
-        backlog_add(&backlog, header, unread.data + used + sizeof header);
-        used += sizeof header + header.size;
-    }
-    if (used > 0)
-        memmove(unread.data, unread.data + used, unread.size -= used);
-}
-
-static void *follow_journal(void *unused)
-{
-    (void)unused;
-    for (char bells[256]; read(JOURNAL_BELL_FD, bells, sizeof bells) > 0;) {
-        pthread_mutex_lock(&lock);
-        empty_ring();
-        pthread_mutex_unlock(&lock);
-    }
-    return NULL;
-}
+/* Every path is made from these, and none is taken from the journal. */
+static char journal[PATH_MAX];
+static char folder[PATH_MAX];
+static const char *process_name; /* <time>_<pid>, as in the names of its logs */
 
 /* Leaves the file as it was after the last batch that is known to be whole. */
 static void cut_back(struct launch_files *files, struct extent_message extent, enum trace_role role,
@@ -90,9 +57,10 @@ static void cut_back(struct launch_files *files, struct extent_message extent, e
     output_path_free(&path);
 }
 
-static void close_as_it_is(const struct open_launch *open, struct kernel *kernel,
-                           const struct trace_launch *launch)
+static void close_as_it_is(const struct open_launch *open)
 {
+    struct kernel *kernel = open->kernel;
+    const struct trace_launch *launch = &open->launch;
     struct launch_files files;
     launch_files_init(&files, kernel, launch);
     struct manifest_entry entry = {
@@ -110,16 +78,15 @@ static void close_as_it_is(const struct open_launch *open, struct kernel *kernel
 static void write_anew(const struct open_launch *open, struct output *output)
 {
     struct launch_files *files = output_files(output);
-    files->folded = open->end.folded;
-    if (!open->end.has_traces)
+    files->folded = (struct folded){open->end->folded_loops, open->end->folded_records};
+    if (!open->end->has_traces)
         launch_files_omit_traces(files);
-    for (size_t at = 0; at < open->batches.size;) {
-        uint64_t size_and_time[2];
-        memcpy(size_and_time, open->batches.data + at, sizeof size_and_time);
-        size_t size = size_and_time[0] - sizeof size_and_time[1];
-        at += sizeof size_and_time;
-        output_add_runs(output, size_and_time[1], open->batches.data + at, size);
-        at += size;
+    for (size_t i = 0; i < open->batches.count; i++) {
+        struct span batch = open->batches.items[i];
+        uint64_t timestamp;
+        memcpy(&timestamp, batch.text, sizeof timestamp);
+        output_add_runs(output, timestamp, batch.text + sizeof timestamp,
+                        batch.size - sizeof timestamp);
     }
     struct event_sink *sink = output_sink(output);
     sink->end(sink, (struct stop){0});
@@ -128,35 +95,29 @@ static void write_anew(const struct open_launch *open, struct output *output)
 /* Returns whether the launch will be whole. */
 static bool finish_launch(const struct open_launch *open)
 {
-    struct launch_message message = backlog_launch(open);
-    bool is_whole = open->has_ended && backlog_kernel(&backlog, message.kernel_id, true);
-    struct kernel *kernel = backlog_kernel(&backlog, message.kernel_id, false);
-    if (!kernel)
-        return false;
-    message.launch.kernel = &kernel->info;
-    kernel->counts->traced = message.iteration;
-    struct output *output = is_whole ? output_new(kernel, &message.launch) : NULL;
+    open->kernel->counts->traced = open->iteration;
+    struct output *output = open->end ? output_new(open->kernel, &open->launch) : NULL;
     if (output)
         write_anew(open, output);
     else
-        close_as_it_is(open, kernel, &message.launch);
+        close_as_it_is(open);
     return output != NULL;
 }
 
-/* The process may have ended between writing a launch's line and saying so. */
-static void forget_listed_launches(void)
+/* The process, or an earlier finisher, may have ended just after it wrote a launch's line. */
+static void mark_listed_launches(void)
 {
-    struct input manifest = {.fd = -1};
-    struct error ignored;
-    struct span line;
-    bool ok = backlog.launches.count > 0 && input_open(&manifest, manifest_path(), &ignored);
-    while (ok && input_next_line(&manifest, &line, &ignored) && line.text) {
-        uint64_t id;
-        if (span_take(&line, "{\"type\":\"launch\",\"launch_id\":") &&
-            span_take_number(&line, 10, &id))
-            backlog_remove_launch(&backlog, id);
+    struct manifest manifest = {0};
+    struct omissions unused = {0};
+    if (backlog.launches.count > 0)
+        manifest_read(&manifest, manifest_path(), (struct span){0}, &unused);
+    for (size_t i = 0; i < manifest.launches.count; i++) {
+        struct open_launch *open = id_map_get(&backlog.launches, manifest.launches.items[i].id);
+        if (open)
+            open->is_listed = true;
     }
-    input_close(&manifest);
+    omissions_free(&unused);
+    manifest_free(&manifest);
 }
 
 /* Cutting back is quick, and someone may be about to read those files, so it comes first. */
@@ -166,7 +127,7 @@ static void finish_launches(void)
     for (int has_ended = 0; has_ended <= 1; has_ended++) {
         for (size_t i = 0; i < backlog.launches.capacity; i++) {
             const struct open_launch *open = backlog.launches.slots[i].value;
-            if (open && open->has_ended == has_ended)
+            if (open && !open->is_listed && (open->end != NULL) == has_ended)
                 cut += !finish_launch(open);
         }
     }
@@ -177,23 +138,6 @@ static void finish_launches(void)
                     cut, cut == 1 ? "" : "es");
 }
 
-/* Only a profile that changed is written, but with the counts of all its kernel's copies. */
-static struct profile_counts *gather_profiles(bool *has_unwritten)
-{
-    struct profile_counts *list = NULL;
-    for (size_t i = 0; i < backlog.kernels.capacity; i++) {
-        struct id_map_slot slot = backlog.kernels.slots[i];
-        struct profile_counts *counts = slot.value ? backlog_counts(&backlog, slot.key) : NULL;
-        if (!counts)
-            continue;
-        counts->is_unwritten = counts->is_unwritten && backlog_kernel(&backlog, slot.key, true);
-        *has_unwritten |= counts->is_unwritten;
-        counts->next = list;
-        list = counts;
-    }
-    return list;
-}
-
 /* A draft's name ends in the id of the thread that was writing it. */
 static bool is_dead_draft(struct span name)
 {
@@ -202,42 +146,95 @@ static bool is_dead_draft(struct span name)
     const char *end = span_end(name) - strlen(".part");
     const char *dot = memrchr(name.text, '.', (size_t)(end - name.text));
     uint64_t thread;
+    uint64_t traced_process = strtoull(strrchr(process_name, '_') + 1, NULL, 10);
     return dot && span_number(span_between(dot + 1, end), 10, &thread) &&
-           (thread == (uint64_t)traced_process || (kill((pid_t)thread, 0) != 0 && errno == ESRCH));
+           (thread == traced_process || (kill((pid_t)thread, 0) != 0 && errno == ESRCH));
 }
 
 static void remove_drafts(void)
 {
-    struct output_path folder;
-    struct error ignored;
-    DIR *listing = session_path("", &folder, &ignored) ? opendir(folder.open) : NULL;
+    DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         struct buffer path = {0};
         if (is_dead_draft(span_of(entry->d_name)))
-            buffer_printf(&path, "%s%s", folder.open, entry->d_name);
+            buffer_printf(&path, "%s%s", folder, entry->d_name);
         file_remove_temporary_folder(&path);
     }
     if (listing)
         closedir(listing);
-    output_path_free(&folder);
 }
 
-static void finish(void)
+static bool may_be_written(const char *name)
 {
-    bool has_unwritten = false;
-    struct profile_counts *profiles = backlog.failed ? NULL : gather_profiles(&has_unwritten);
-    if (backlog.session.size == 0 ||
-        (backlog.launches.count == 0 && !has_unwritten && !backlog.failed))
-        return;
-    session_resume(backlog.session.data);
-    if (backlog.failed) {
-        log_unchecked("the last launches were not written: memory ran out");
-        return;
+    struct span rest = span_of(name);
+    if (span_take(&rest, "kernel_"))
+        return run_file_of(name) != RUN_FILE_OTHER || !span_take(&rest, "events_");
+    return span_take(&rest, "cutracer_") && !span_take(&rest, "earlier_");
+}
+
+/* In a folder that came from someone else, a link could lead a write out of it. */
+static bool check_entries(struct error *err)
+{
+    DIR *listing = opendir(folder);
+    bool ok = listing || fail(err, "%s: %s", folder, strerror(errno));
+    for (const struct dirent *entry; ok && (entry = readdir(listing));) {
+        struct stat status;
+        if (entry->d_type != DT_REG && may_be_written(entry->d_name) &&
+            fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+            ok = fail(err, "%s is not a plain file", entry->d_name);
     }
-    forget_listed_launches();
-    finish_launches();
-    profile_reports_write(profiles, true);
-    remove_drafts();
+    if (listing)
+        closedir(listing);
+    return ok;
+}
+
+static bool can_write(const char *path, struct error *err)
+{
+    return access(path, W_OK) == 0 || fail(err, "%s: %s", path, strerror(errno));
+}
+
+static bool finish_beside(const char *log, const char *manifest, struct error *err)
+{
+    /* A process writes its journal's start long before it has a manifest. */
+    struct stat status;
+    bool is_unused = stat(journal, &status) == 0 && status.st_size == 0 && access(manifest, F_OK);
+    if (!check_entries(err) || !(is_unused || backlog_load(&backlog, journal, err)))
+        return false;
+    bool has_work = backlog.launches.count > 0 || backlog.has_unwritten_profile;
+    if (has_work &&
+        !(can_write(folder, err) && can_write(journal, err) && can_write(manifest, err)))
+        return false;
+
+    if (backlog.shown_folder)
+        session_resume(folder, backlog.shown_folder, log, manifest);
+    if (has_work) {
+        mark_listed_launches();
+        finish_launches();
+        profile_reports_write(backlog.profiles, true);
+        remove_drafts();
+    }
+    unmatched_report_for(span_of_buffer(&backlog.names));
+    unlink(journal);
+    return true;
+}
+
+static bool finish(struct error *err)
+{
+    const char *name = basename(journal);
+    if (run_file_of(name) != RUN_FILE_JOURNAL)
+        return fail(err, "that is not the name of a journal");
+    process_name = name + strlen(JOURNAL_PREFIX);
+    memcpy(folder, name > journal ? journal : "./", name > journal ? (size_t)(name - journal) : 2);
+
+    struct buffer log = {0};
+    struct buffer manifest = {0};
+    buffer_printf(&log, "%s" MAIN_LOG_PREFIX "%s.log", folder, process_name);
+    buffer_printf(&manifest, "%s" MANIFEST_PREFIX "%s.jsonl", folder, process_name);
+    bool ok = finish_beside(buffer_string(&log), buffer_string(&manifest), err);
+    buffer_free(&log);
+    buffer_free(&manifest);
+    return ok;
 }
 
 /* The program's descriptors must close when it closes them. */
@@ -253,48 +250,30 @@ static void close_inherited_files(void)
         closedir(listing);
 }
 
-/* The first process ends once the second has greeted the program, or has failed. */
-static void become_orphan(void)
+/* A traced process that starts its own finisher keeps the finisher's stdin locked. It waits for the
+   first process, and the second is then an orphan. */
+static bool outlive_starter(void)
 {
-    int started[2];
-    if (pipe(started) != 0)
-        _exit(EXIT_FAILURE);
-    pid_t child = fork();
-    if (child != 0) {
-        char nothing;
-        close(started[1]);
-        _exit(read(started[0], &nothing, 1) != 0);
-    }
-
-    pthread_t thread;
-    struct error err;
-    if (!thread_start(&thread, "cutracer-follow", follow_journal, NULL, &err) ||
-        write(JOURNAL_BELL_FD, "", 1) != 1)
-        _exit(EXIT_FAILURE);
-    close(started[0]);
-    close(started[1]);
+    return lockf(STDIN_FILENO, F_TLOCK, 0) == 0 ||
+           (fork() == 0 && lockf(STDIN_FILENO, F_LOCK, 0) == 0);
 }
 
 static _Noreturn void run_finisher(void)
 {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_NAME, "cutracer-finish");
     close_inherited_files();
-    ring = mmap(NULL, sizeof *ring, PROT_READ | PROT_WRITE, MAP_SHARED, JOURNAL_RING_FD, 0);
-    if (ring == MAP_FAILED || !session_load_settings())
+    if (pread(STDIN_FILENO, journal, sizeof journal - 1, 0) <= 0)
         _exit(EXIT_FAILURE);
-    traced_process = getppid();
-    char log[PATH_MAX + 1] = "";
-    if (read(JOURNAL_BELL_FD, log, PATH_MAX) > 1)
-        log_lock_take(log, HELD_BY_FINISHER);
-    become_orphan();
-    if (lockf(JOURNAL_RING_FD, F_LOCK, 0) != 0)
-        _exit(EXIT_FAILURE);
-
-    pthread_mutex_lock(&lock);
-    empty_ring();
-    finish();
-    unmatched_report_for(span_of_buffer(&backlog.names));
-    _exit(EXIT_SUCCESS);
+    /* Whoever had the lock before may have done the work. */
+    log_lock_take(journal, HELD_BY_FINISHER);
+    struct error err;
+    if (!outlive_starter() || access(journal, F_OK) != 0 || finish(&err))
+        _exit(EXIT_SUCCESS);
+    log_warning("%s" JOURNAL_UNFINISHED "%s", journal, err.message);
+    _exit(EXIT_FAILURE);
 }
 
 /* The loader jumps here without the return address that a call would push. It has not run the

@@ -9,8 +9,7 @@
 struct image {
     atomic_uint holders;
     struct cubin *cubin; /* NULL until it is parsed */
-    uint64_t journal_id; /* these two are under the journal's lock */
-    bool is_in_journal;
+    uint64_t journal_id; /* under the journal's lock; 0 until it is there */
     size_t size;
     uint8_t bytes[];
 };

@@ -1,12 +1,6 @@
-/* Starts the finisher: this very library, run as a program by the dynamic loader. */
+/* Starts a finisher that sleeps until this process has ended. */
 #pragma once
 
 #include "base/error.h"
 
-/* The traced process's ends of what journal_layout.h describes. */
-struct finisher {
-    struct journal_ring *ring;
-    int bell;
-};
-
-bool finisher_start(struct finisher *finisher, struct error *err);
+bool finisher_start(const char *journal, struct error *err);

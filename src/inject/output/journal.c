@@ -1,36 +1,121 @@
 #include "inject/output/journal.h"
 
-#include "base/span.h"
-#include "base/util.h"
+#include "base/id_map.h"
 #include "inject/output/finisher_start.h"
-#include "inject/output/journal_layout.h"
 #include "inject/process/log.h"
+#include "inject/process/manifest.h"
 #include "inject/process/startup.h"
+#include "run/file_names.h"
+#include "run/log_locks.h"
+#include "trace/native_codec.h"
 
-#include <errno.h>
-#include <sys/socket.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define PART(value) ((struct span){(const char *)&(value), sizeof(value)})
 #define ARRAY_PART(array, count) ((struct span){(const char *)(array), (count) * sizeof *(array)})
 
 enum {
-    BELL_INTERVAL_BYTES = JOURNAL_RING_BYTES / 4,
-    FULL_RING_MICROSECONDS = 100,
+    /* Events leave the rest of the cells to the messages that say which files are open. */
+    MOST_BYTES_WITH_EVENTS = 32 << 20,
+};
+
+struct profiled_kernel {
+    struct journal_chain launches_chain;
+    struct journal_chain counts_chain;
+    uint64_t launches;
+    bool is_unwritten;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct finisher finisher;
 static atomic_bool is_open;
+static struct output_path path;
+static int owner_lock = -1;
 static uint64_t last_id; /* of kernels and images */
+static size_t open_launches;
+static struct journal_chain names;
+static struct id_map profiled_kernels;
+
+/* Takes the lock if the journal is open. */
+static bool enter(void)
+{
+    if (!is_open)
+        return false;
+    pthread_mutex_lock(&lock);
+    if (is_open)
+        return true;
+    pthread_mutex_unlock(&lock);
+    return false;
+}
+
+static void leave(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static void close_journal(void)
+{
+    if (!atomic_exchange(&is_open, false))
+        return;
+    journal_file_close();
+    close(owner_lock);
+}
+
+static void remove_journal(void)
+{
+    unlink(path.open);
+    close_journal();
+}
+
+static bool append_buffer(enum message_kind kind, uint64_t key, struct buffer *content)
+{
+    bool ok = !content->failed &&
+              journal_file_append(&(struct message){kind, key, {span_of_buffer(content)}});
+    buffer_free(content);
+    return ok;
+}
+
+static bool create_journal(struct error *err)
+{
+    char name[64];
+    snprintf(name, sizeof name, JOURNAL_PREFIX "%s_%d", session_time(), getpid());
+    if (!session_path(name, &path, err) || !journal_file_create(path.open, err))
+        return false;
+    owner_lock = log_lock_take(path.open, HELD_BY_PROCESS);
+    is_open = true;
+    pthread_atfork(NULL, NULL, close_journal);
+
+    struct buffer session = {0};
+    session_describe(&session);
+    if (append_buffer(MESSAGE_SESSION, 0, &session))
+        return true;
+    remove_journal();
+    return fail(err, "there is no room");
+}
 
 void journal_start(void)
 {
     struct error err;
-    is_open = finisher_start(&finisher, &err);
-    if (!is_open)
-        log_info("There is no finisher, so each wait for the GPU also waits for the files: %s",
+    if (!create_journal(&err))
+        log_info("There is no journal, so each wait for the GPU also waits for the files: %s",
                  err.message);
+    else if (!finisher_start(path.open, &err))
+        log_info("There is no finisher, so a sudden end leaves its work to the next reader: %s",
+                 err.message);
+}
+
+void journal_stop(void)
+{
+    if (!enter())
+        return;
+    bool has_work = open_launches > 0;
+    for (size_t i = 0; i < profiled_kernels.capacity; i++) {
+        const struct profiled_kernel *profiled = profiled_kernels.slots[i].value;
+        has_work |= profiled && profiled->is_unwritten;
+    }
+    if (!has_work)
+        remove_journal();
+    leave();
 }
 
 bool journal_is_open(void)
@@ -38,197 +123,205 @@ bool journal_is_open(void)
     return is_open;
 }
 
-static void ring_bell(void)
+static struct span with_terminator(const char *text)
 {
-    if (send(finisher.bell, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno != EAGAIN)
-        is_open = false;
-}
-
-static void put_bytes(struct span rest)
-{
-    struct journal_ring *ring = finisher.ring;
-    while (rest.size > 0 && is_open) {
-        uint64_t start = ring->written;
-        size_t at = start % JOURNAL_RING_BYTES;
-        size_t room = min_u64(JOURNAL_RING_BYTES - (start - ring->taken), JOURNAL_RING_BYTES - at);
-        size_t size = min_u64(rest.size, room);
-        memcpy(ring->bytes + at, rest.text, size);
-        ring->written = start + size;
-        rest = (struct span){rest.text + size, rest.size - size};
-        if (size == 0 || start / BELL_INTERVAL_BYTES != (start + size) / BELL_INTERVAL_BYTES)
-            ring_bell();
-        if (size == 0)
-            usleep(FULL_RING_MICROSECONDS);
-    }
-}
-
-/* With the lock held, as for all that start with `put`. */
-static void put_message(enum message_kind kind, uint64_t key, const struct span *parts,
-                        size_t count)
-{
-    struct message_header header = {kind, key, 0};
-    for (size_t i = 0; i < count; i++)
-        header.size += parts[i].size;
-    put_bytes(PART(header));
-    for (size_t i = 0; i < count; i++)
-        put_bytes(parts[i]);
-}
-
-static void send_message(enum message_kind kind, uint64_t key, const struct span *parts,
-                         size_t count)
-{
-    if (!is_open)
-        return;
-    pthread_mutex_lock(&lock);
-    put_message(kind, key, parts, count);
-    pthread_mutex_unlock(&lock);
+    return (struct span){text, strlen(text) + 1};
 }
 
 void journal_kernel_name(const char *mangled_name)
 {
-    struct span name = {mangled_name, mangled_name ? strlen(mangled_name) + 1 : 0};
-    send_message(MESSAGE_NAME, 0, &name, 1);
+    if (!enter())
+        return;
+    if (mangled_name)
+        journal_chain_add(&names,
+                          &(struct message){MESSAGE_NAME, 0, {with_terminator(mangled_name)}},
+                          MOST_BYTES_WITH_EVENTS);
+    else
+        journal_chain_clear(&names);
+    leave();
 }
 
-static void add_string(struct buffer *strings, const char *text)
+static void add_string(struct buffer *content, const char *text)
 {
-    buffer_append(strings, text, strlen(text) + 1);
+    buffer_append(content, text, strlen(text) + 1);
 }
 
-/* The finisher trusts what it gets, so it gets nothing after a message that could not be made. */
-static struct span checked(const struct buffer *strings)
-{
-    if (strings->failed)
-        is_open = false;
-    return span_of_buffer(strings);
-}
-
-static void put_session(void)
-{
-    struct buffer strings = {0};
-    session_describe(&strings);
-    put_message(MESSAGE_SESSION, 0, (struct span[]){checked(&strings)}, 1);
-    buffer_free(&strings);
-}
-
-static void put_kernel_info(struct kernel *kernel)
+static void describe_kernel(const struct kernel *kernel, struct buffer *content)
 {
     const struct twin_code *code = &kernel->twin->code;
-    if (!kernel->image->journal_id)
-        kernel->image->journal_id = ++last_id;
-    kernel->journal_id = ++last_id;
-
-    struct kernel_message message = {kernel->info, kernel->device, *code,
-                                     kernel->image->journal_id};
-    struct buffer strings = {0};
-    add_string(&strings, kernel->info.mangled_name);
-    add_string(&strings, kernel->info.unmangled_name);
-    for (size_t i = 0; i < code->function_count; i++)
-        add_string(&strings, code->functions[i]->name);
-    struct span parts[] = {
-        PART(message),
-        ARRAY_PART(code->plan.sites, code->plan.site_count),
-        ARRAY_PART(code->plan.steps, code->plan.step_count),
-        ARRAY_PART(code->plan.values, code->plan.value_count),
-        ARRAY_PART(code->stretches, code->stretch_count),
-        checked(&strings),
+    struct kernel_message message = {
+        .image_id = kernel->image->journal_id,
+        .checksum = kernel->info.checksum,
+        .address = kernel->info.address,
+        .device = (uint32_t)kernel->device.ordinal,
+        .registers = kernel->info.registers,
+        .shared_static = kernel->info.shared_static,
+        .modes = kernel->info.modes,
+        .categories = kernel->info.categories,
+        .stretch_count = (uint32_t)code->stretch_count,
+        .counter_count = code->counter_count,
     };
-    put_message(MESSAGE_KERNEL, kernel->journal_id, parts, COUNT_OF(parts));
-    buffer_free(&strings);
+    buffer_append(content, &message, sizeof message);
+    native_append_plan(&code->plan, content);
+    message.plan_bytes = (uint32_t)(content->size - sizeof message);
+    if (!content->failed)
+        memcpy(content->data, &message, sizeof message);
+    buffer_append(content, code->stretches, code->stretch_count * sizeof *code->stretches);
+    add_string(content, kernel->device.uuid);
+    add_string(content, kernel->info.unmangled_name);
+    for (size_t i = 0; i < code->function_count; i++)
+        add_string(content, code->functions[i]->name);
 }
 
-/* Puts whatever the finisher does not have yet. */
-static void put_kernel(struct kernel *kernel, bool needs_cubin)
+/* Returns whether the journal has the kernel and its cubin. With the lock held. */
+static bool put_kernel(struct kernel *kernel)
 {
+    if (kernel->journal_id)
+        return true;
     struct image *image = kernel->image;
-    if (last_id == 0)
-        put_session();
-    if (!kernel->journal_id)
-        put_kernel_info(kernel);
-    if (needs_cubin && !image->is_in_journal)
-        put_message(MESSAGE_IMAGE, image->journal_id, &ARRAY_PART(image->bytes, image->size), 1);
-    image->is_in_journal |= needs_cubin;
-}
-
-bool journal_launch(const struct launch_files *files)
-{
-    if (!is_open)
+    struct message cubin = {MESSAGE_IMAGE, last_id + 1, {ARRAY_PART(image->bytes, image->size)}};
+    /* A finisher only adds to a manifest. */
+    if (!image->journal_id && manifest_path() && journal_file_append(&cubin))
+        image->journal_id = ++last_id;
+    if (!image->journal_id)
         return false;
+
+    struct buffer content = {0};
+    describe_kernel(kernel, &content);
+    if (append_buffer(MESSAGE_KERNEL, last_id + 1, &content))
+        kernel->journal_id = ++last_id;
+    return kernel->journal_id != 0;
+}
+
+static bool put_launch(struct launch_files *files)
+{
+    static const struct trace_kernel empty;
+    static struct buffer stored;
+    struct trace_launch launch = files->launch;
+    launch.kernel = &empty;
+    stored.size = 0;
+    native_append_launch(&launch, &stored);
+    struct launch_message start = {files->kernel->journal_id, files->iteration,
+                                   launch.source.origin, launch.source.stream,
+                                   launch.source.occurrence};
+    struct message message = {
+        MESSAGE_LAUNCH, launch.launch_id, {PART(start), span_of_buffer(&stored)}};
+    return !stored.failed && journal_chain_replace(&files->journal.start, &message);
+}
+
+bool journal_launch(struct launch_files *files)
+{
+    if (!enter())
+        return false;
+    bool ok = put_kernel(files->kernel) && put_launch(files);
+    open_launches += ok;
+    leave();
     /* The log's lines on delay points come with the listing, and only this process has them. */
-    bool has_events = !files->kernel->twin->code.delays || files->kernel->is_listed;
-    struct launch_message message = {files->launch, .iteration = files->iteration};
-    struct trace_callstack *stack = &message.launch.callstack;
-    struct buffer strings = {0};
-    stack->count = has_events ? stack->count : 0;
-    if (stack->count > 0)
-        add_string(&strings, stack->source);
-    for (size_t i = 0; i < stack->count; i++)
-        add_string(&strings, stack->frames[i]);
-
-    pthread_mutex_lock(&lock);
-    put_kernel(files->kernel, has_events);
-    message.kernel_id = files->kernel->journal_id;
-    put_message(MESSAGE_LAUNCH, files->launch.launch_id,
-                (struct span[]){PART(message), checked(&strings)}, 2);
-    pthread_mutex_unlock(&lock);
-    buffer_free(&strings);
-    return has_events;
+    return ok && (!files->kernel->twin->code.delays || files->kernel->is_listed);
 }
 
-void journal_batch(const struct launch_files *files, uint64_t timestamp, const struct buffer *runs)
+static bool add_to_events(struct launch_files *files, enum message_kind kind, struct span first,
+                          struct span second)
 {
-    if (runs->size > 0)
-        send_message(MESSAGE_BATCH, files->launch.launch_id,
-                     (struct span[]){PART(timestamp), span_of_buffer(runs)}, 2);
+    if (!enter())
+        return false;
+    struct message message = {kind, files->launch.launch_id, {first, second}};
+    bool ok = journal_chain_add(&files->journal.events, &message, MOST_BYTES_WITH_EVENTS);
+    leave();
+    return ok;
 }
 
-void journal_drop(const struct launch_files *files)
+bool journal_batch(struct launch_files *files, uint64_t timestamp, const struct buffer *runs)
 {
-    send_message(MESSAGE_DROP, files->launch.launch_id, NULL, 0);
+    return runs->size == 0 ||
+           add_to_events(files, MESSAGE_BATCH, PART(timestamp), span_of_buffer(runs));
 }
 
-void journal_end(const struct launch_files *files)
+bool journal_end(struct launch_files *files)
 {
-    struct end_message message = {.folded = files->folded};
+    struct end_message end = {files->folded.loops, files->folded.records, false};
     for (unsigned role = 0; role < TRACE_ROLES; role++)
-        message.has_traces |= files->traces[role].format != FORMAT_NONE;
-    send_message(MESSAGE_END, files->launch.launch_id, &PART(message), 1);
+        end.has_traces |= files->traces[role].format != FORMAT_NONE;
+    return add_to_events(files, MESSAGE_END, PART(end), (struct span){0});
 }
 
-void journal_extent(const struct launch_files *files, enum trace_role role)
+void journal_drop(struct launch_files *files)
+{
+    if (!enter())
+        return;
+    journal_chain_clear(&files->journal.events);
+    leave();
+}
+
+void journal_extent(struct launch_files *files, enum trace_role role)
 {
     const struct trace_writer *writer = files->traces[role].writer;
-    if (!writer)
+    if (!writer || files->journal.start.length == 0 || !enter())
         return;
-    struct extent_message message = {role, trace_writer_records(writer), trace_writer_size(writer)};
-    send_message(MESSAGE_EXTENT, files->launch.launch_id, &PART(message), 1);
+    struct extent_message extent = {role, trace_writer_records(writer), trace_writer_size(writer)};
+    struct message message = {MESSAGE_EXTENT, files->launch.launch_id, {PART(extent)}};
+    journal_chain_replace(&files->journal.extents[role], &message);
+    leave();
 }
 
-void journal_done(const struct launch_files *files)
+/* The start goes last, so that no message is ever without its launch. */
+void journal_done(struct launch_files *files)
 {
-    send_message(MESSAGE_DONE, files->launch.launch_id, NULL, 0);
+    if (files->journal.start.length == 0 || !enter())
+        return;
+    journal_chain_clear(&files->journal.events);
+    for (unsigned role = 0; role < TRACE_ROLES; role++)
+        journal_chain_clear(&files->journal.extents[role]);
+    journal_chain_clear(&files->journal.start);
+    open_launches--;
+    leave();
+}
+
+static struct profiled_kernel *find_profiled(struct kernel *kernel)
+{
+    if (kernel->twin->code.counter_count > JOURNAL_MAX_COUNTERS || !put_kernel(kernel))
+        return NULL;
+    return id_map_obtain(&profiled_kernels, kernel->journal_id, sizeof(struct profiled_kernel));
+}
+
+/* From counts that are out of date, a finisher would overwrite newer reports. */
+static void replace_or_close(struct journal_chain *chain, const struct message *message)
+{
+    if (!chain || !journal_chain_replace(chain, message))
+        remove_journal();
 }
 
 void journal_profiled(struct kernel *kernel, int64_t change)
 {
-    if (!is_open)
+    if (!enter())
         return;
-    pthread_mutex_lock(&lock);
-    put_kernel(kernel, true);
-    put_message(MESSAGE_PROFILED, kernel->journal_id, &PART(change), 1);
-    pthread_mutex_unlock(&lock);
+    struct profiled_kernel *profiled = find_profiled(kernel);
+    uint64_t launches = 0;
+    if (profiled) {
+        launches = profiled->launches += (uint64_t)change;
+        profiled->is_unwritten = true;
+    }
+    replace_or_close(profiled ? &profiled->launches_chain : NULL,
+                     &(struct message){MESSAGE_PROFILED, kernel->journal_id, {PART(launches)}});
+    leave();
 }
 
 void journal_counts(const struct profile_counts *counts)
 {
-    const struct kernel *kernel = counts->kernel;
-    const char *incomplete = counts->incomplete ? counts->incomplete : "";
-    struct counts_message message = {counts->launches_counted, counts->launches_seen,
-                                     counts->is_unwritten};
-    struct span parts[] = {
-        PART(message),
-        ARRAY_PART(counts->totals, kernel->twin->code.counter_count),
-        {incomplete, strlen(incomplete) + 1},
+    if (!enter())
+        return;
+    struct kernel *kernel = counts->kernel;
+    struct profiled_kernel *profiled = find_profiled(kernel);
+    if (profiled)
+        profiled->is_unwritten = counts->is_unwritten || counts->launches_seen < profiled->launches;
+    struct counts_message start = {counts->launches_counted, counts->launches_seen,
+                                   counts->is_unwritten};
+    struct message message = {
+        MESSAGE_COUNTS,
+        kernel->journal_id,
+        {PART(start), ARRAY_PART(counts->totals, kernel->twin->code.counter_count),
+         with_terminator(counts->incomplete ? counts->incomplete : "")},
     };
-    send_message(MESSAGE_COUNTS, kernel->journal_id, parts, COUNT_OF(parts));
+    replace_or_close(profiled ? &profiled->counts_chain : NULL, &message);
+    leave();
 }

@@ -1,6 +1,6 @@
-/* Tells the *finisher* what this process has yet to write. That is a second process, which sleeps
- * until this one has ended and then does what is left; see finisher.c. A message costs a copy in
- * memory. Any thread may call these, and without a finisher they do nothing. */
+/* Keeps what this process has yet to write in a file, from which a *finisher* can write it once the
+ * process has ended; see finisher.c. Any thread may call these, and without a journal they do
+ * nothing. */
 #pragma once
 
 #include "inject/output/launch_files.h"
@@ -9,19 +9,24 @@
 /* Ahead of the first launch. */
 void journal_start(void);
 
+/* At exit. Deletes the journal, unless it still holds work. */
+void journal_stop(void);
+
 bool journal_is_open(void);
 
 /* While a kernel filter is unmatched: a kernel that ran. NULL once there is nothing to report. */
 void journal_kernel_name(const char *mangled_name);
 
-/* Returns whether the launch's events are wanted too. */
-bool journal_launch(const struct launch_files *files);
-void journal_batch(const struct launch_files *files, uint64_t timestamp, const struct buffer *runs);
-void journal_drop(const struct launch_files *files);
-void journal_end(const struct launch_files *files);
-void journal_extent(const struct launch_files *files, enum trace_role role);
-void journal_done(const struct launch_files *files);
+/* Each returns whether the journal has all of the launch so far. If not, drop its events. */
+bool journal_launch(struct launch_files *files);
+bool journal_batch(struct launch_files *files, uint64_t timestamp, const struct buffer *runs);
+bool journal_end(struct launch_files *files);
+void journal_drop(struct launch_files *files);
 
-/* For `instr_profile`. `change` is 1 before a launch, and -1 if it is then not made. */
+void journal_extent(struct launch_files *files, enum trace_role role);
+void journal_done(struct launch_files *files);
+
+/* For `instr_profile`. `change` is 1 before a launch, and -1 if it is then not made. If there is no
+   room for either of these, the journal closes. */
 void journal_profiled(struct kernel *kernel, int64_t change);
 void journal_counts(const struct profile_counts *counts);

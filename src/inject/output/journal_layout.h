@@ -1,73 +1,95 @@
-/* The contract between a traced process and its finisher: messages in a ring of shared memory.
- * Both run the same library, so structures travel as they are, with their pointers ignored. */
+/* The frozen, little-endian layout of a journal. See docs/reference/journal-format.md. */
 #pragma once
 
-#include "inject/output/launch_files.h"
+#include "base/hash.h"
+#include "base/span.h"
+#include "trace/counter_layout.h"
+
+#define JOURNAL_MAGIC "\211CUTJRNL"
 
 enum {
-    JOURNAL_RING_BYTES = 4 << 20,
-
-    /* The finisher's descriptors. */
-    JOURNAL_BELL_FD =
-        0, /* a socket: the main log's path, then bytes that ask it to empty the ring */
-    JOURNAL_RING_FD = 1, /* the traced process has this locked for as long as it lives */
+    JOURNAL_VERSION = 1,
+    JOURNAL_MAX_BYTES = 512 << 20,
+    JOURNAL_MAX_CELL_BYTES = 48 << 20,
+    JOURNAL_MAX_COUNTERS = 1 << 22, /* of one kernel */
+    JOURNAL_ALIGNMENT = 8,
 };
 
-/* Both counts run on for ever. */
-struct journal_ring {
-    _Alignas(64) _Atomic uint64_t written;
-    _Alignas(64) _Atomic uint64_t taken;
-    _Alignas(64) char bytes[JOURNAL_RING_BYTES];
+/* Messages follow, up to `length`. */
+struct journal_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t reserved;
+    uint64_t length;
+};
+
+/* Messages that are soon outdated lie in chains of cells, which are used again. */
+struct journal_cell {
+    uint32_t next;           /* counted through the whole file */
+    _Atomic uint32_t length; /* of the chain's messages, in its first cell; otherwise 0 */
+    char bytes[504];
 };
 
 /* With each kind, what its key is and what follows the header. Strings have their terminators. */
 enum message_kind {
-    MESSAGE_SESSION, /* the strings of session_describe */
-    MESSAGE_IMAGE,   /* an image's id: the cubin */
-    MESSAGE_KERNEL,  /* a kernel's id: struct kernel_message */
-    MESSAGE_NAME,    /* the mangled name of a kernel that ran; nothing, to forget them all */
+    MESSAGE_CELLS = 1,   /* their number: padding, then the cells. The checksum leaves both out */
+    MESSAGE_SESSION = 2, /* the strings of session_describe */
+    MESSAGE_IMAGE = 3,   /* an image's id: the cubin */
+    MESSAGE_KERNEL = 4,  /* a kernel's id: struct kernel_message */
+    MESSAGE_NAME = 5,    /* the mangled name of a kernel that ran while a filter was unmatched */
 
-    MESSAGE_LAUNCH, /* these have a launch's id: struct launch_message */
-    MESSAGE_BATCH,  /* its timestamp, then its runs of events */
-    MESSAGE_DROP,   /* nothing; the rest of its events will not come */
-    MESSAGE_END,    /* struct end_message, once all of its events have come */
-    MESSAGE_EXTENT, /* struct extent_message */
-    MESSAGE_DONE,   /* nothing; it is in the manifest, or was never made */
+    MESSAGE_LAUNCH = 6, /* these have a launch's id: struct launch_message */
+    MESSAGE_BATCH = 7,  /* its timestamp, then its runs of events */
+    MESSAGE_END = 8,    /* struct end_message, once all of its events have come */
+    MESSAGE_EXTENT = 9, /* struct extent_message */
 
-    MESSAGE_PROFILED, /* these have a kernel's id: an int64_t to add to its launches */
-    MESSAGE_COUNTS,   /* struct counts_message */
+    MESSAGE_PROFILED = 10, /* these have a kernel's id: a uint64_t, its launches so far */
+    MESSAGE_COUNTS = 11,   /* struct counts_message */
 };
 
+/* Its content is padded to JOURNAL_ALIGNMENT. */
 struct message_header {
-    uint64_t kind;
+    uint32_t kind;
+    uint32_t size;
     uint64_t key;
-    uint64_t size;
+    uint64_t serial; /* the order in which messages were written */
+    uint64_t checksum;
 };
 
-/* Then the plan's sites, steps and values, the stretches, and as strings the two names and those of
-   the functions. */
+/* Then the plan as a native trace has it, the stretches, and as strings the device's UUID, the
+   unmangled name, and the mangled ones of the kernel and its callees. */
 struct kernel_message {
-    struct trace_kernel info;
-    struct device device;
-    struct twin_code code;
     uint64_t image_id;
+    uint64_t checksum;
+    uint64_t address;
+    uint32_t device;
+    uint32_t registers;
+    uint32_t shared_static;
+    uint32_t modes;
+    uint32_t categories;
+    uint32_t plan_bytes;
+    uint32_t stretch_count;
+    uint32_t counter_count;
 };
 
-/* If there are frames, their source and they follow as strings. */
+/* Then the launch as a native trace has it, with an empty kernel. */
 struct launch_message {
-    struct trace_launch launch;
     uint64_t kernel_id;
     uint64_t iteration;
+    uint32_t origin; /* these three are as in the manifest */
+    uint32_t stream;
+    uint64_t occurrence;
 };
 
 struct end_message {
-    struct folded folded;
-    bool has_traces;
+    uint64_t folded_loops;
+    uint64_t folded_records;
+    uint64_t has_traces;
 };
 
 /* How much of one trace is whole on disk. */
 struct extent_message {
-    enum trace_role role;
+    uint64_t role; /* 0 for the chosen format, 1 for the native trace beside it */
     uint64_t records;
     uint64_t bytes;
 };
@@ -76,5 +98,41 @@ struct extent_message {
 struct counts_message {
     uint64_t launches_counted;
     uint64_t launches_seen;
-    bool is_unwritten;
+    uint64_t is_unwritten;
 };
+
+_Static_assert(sizeof(struct journal_header) == 24, "stored layout");
+_Static_assert(sizeof(struct journal_cell) == 512, "stored layout");
+_Static_assert(sizeof(struct message_header) == 32, "stored layout");
+_Static_assert(sizeof(struct kernel_message) == 56, "stored layout");
+_Static_assert(sizeof(struct stretch_counters) == 20, "stored layout");
+
+/* Fletcher's sums, which keep up with a copy. Start from zeros. */
+struct journal_sums {
+    uint64_t words;
+    uint64_t sums;
+};
+
+/* A last part of a word is filled up with zeros. */
+static inline struct journal_sums journal_sum(struct journal_sums so_far, struct span bytes)
+{
+    for (size_t at = 0; at < bytes.size; at += sizeof(uint64_t)) {
+        uint64_t word = 0;
+        if (bytes.size - at >= sizeof word)
+            memcpy(&word, bytes.text + at, sizeof word);
+        else
+            memcpy(&word, bytes.text + at, bytes.size - at);
+        so_far.words += word;
+        so_far.sums += so_far.words;
+    }
+    return so_far;
+}
+
+/* From the sums of the content. */
+static inline uint64_t journal_checksum(struct journal_sums sums,
+                                        const struct message_header *header)
+{
+    sums = journal_sum(
+        sums, (struct span){(const char *)header, offsetof(struct message_header, checksum)});
+    return hash_mix(sums.words) ^ sums.sums;
+}

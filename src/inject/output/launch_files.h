@@ -5,6 +5,7 @@
 #include "analysis/hang/loop_filter.h"
 #include "analysis/run.h"
 #include "config/config.h"
+#include "inject/output/journal_file.h"
 #include "inject/output/trace_file.h"
 #include "trace/stop.h"
 
@@ -22,6 +23,11 @@ struct launch_files {
     struct analysis_run analyses;
     uint64_t status_bytes; /* of the warp status so far */
     struct excerpt excerpts[TRACE_ROLES];
+    struct {
+        struct journal_chain start;
+        struct journal_chain events;
+        struct journal_chain extents[TRACE_ROLES];
+    } journal;
 
     /* These are set ahead of the last batch. */
     struct folded folded;

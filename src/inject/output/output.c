@@ -165,14 +165,12 @@ static void add_to_journal(struct output *output, const struct batch *batch)
     bool is_whole = !output->why_lost && output->stop.kind == STOP_NONE &&
                     !output->files.traces[TRACE_CHOSEN].has_stopped &&
                     !output->files.traces[TRACE_BESIDE].has_stopped;
-    if (output->journal_bytes > MOST_JOURNAL_BYTES || !is_whole) {
-        output->is_in_journal = false;
+    output->is_in_journal =
+        is_whole && output->journal_bytes <= MOST_JOURNAL_BYTES &&
+        journal_batch(&output->files, batch->wire.all.timestamp, &batch->words) &&
+        (!batch->is_last || journal_end(&output->files));
+    if (!output->is_in_journal)
         journal_drop(&output->files);
-        return;
-    }
-    journal_batch(&output->files, batch->wire.all.timestamp, &batch->words);
-    if (batch->is_last)
-        journal_end(&output->files);
 }
 
 static void submit(struct output *output, struct batch *batch)

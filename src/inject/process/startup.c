@@ -1,6 +1,7 @@
 #include "inject/process/startup.h"
 
 #include "base/span.h"
+#include "config/settings.h"
 #include "inject/process/callstack.h"
 #include "inject/process/kernel_events.h"
 #include "inject/process/log.h"
@@ -94,37 +95,54 @@ bool session_start(struct error *err)
     return ok;
 }
 
+/* A finisher writes only beside its journal, so it needs no setting that is a path. */
 void session_describe(struct buffer *strings)
 {
-    struct session *session = session_to_fill();
-    const char *texts[] = {folder.absolute.data, folder.shown.data, log_path(), manifest_path()};
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-        buffer_puts(strings, session->folder && texts[i] ? texts[i] : "");
-        buffer_putc(strings, '\0');
+    buffer_append(strings, folder.shown.data, folder.shown.size + 1);
+    for (const struct setting *setting = settings; setting->variable; setting++) {
+        const char *value = setting_getenv(setting->variable);
+        if (!value && setting->old_variable)
+            value = setting_getenv(setting->old_variable);
+        if (value && setting->type != SETTING_PATH)
+            buffer_printf(strings, "%s%c%s%c", setting->variable, 0, value, 0);
     }
 }
 
-bool session_load_settings(void)
+/* Absent unless the setting is stored. */
+static struct span stored_value(struct span stored, const struct setting *setting)
 {
-    struct session *session = session_to_fill();
+    for (struct span name, value;
+         span_take_item(&stored, '\0', &name) && span_take_item(&stored, '\0', &value);) {
+        if (setting->type != SETTING_PATH && span_is(name, setting->variable))
+            return value;
+    }
+    return (struct span){0};
+}
+
+bool session_load_settings(struct span stored, struct error *err)
+{
+    if (stored.size > 0 && stored.text[stored.size - 1] != '\0')
+        return fail(err, "the settings end early");
+    for (const struct setting *setting = settings; setting->variable; setting++) {
+        struct span value = stored_value(stored, setting);
+        if (setting->old_variable)
+            unsetenv(setting->old_variable);
+        if (setenv(setting->variable, value.size > 0 ? value.text : "", true) != 0)
+            return fail_memory(err);
+    }
     struct buffer ignored = {0};
-    struct error err;
-    bool ok = config_load(&session->config, &ignored, &ignored, &err);
+    bool ok = config_load(&session_to_fill()->config, &ignored, &ignored, err);
     buffer_free(&ignored);
     return ok;
 }
 
-void session_resume(const char *strings)
+void session_resume(const char *own_folder, const char *shown_folder, const char *log,
+                    const char *manifest)
 {
-    const char *shown = strings + strlen(strings) + 1;
-    const char *log = shown + strlen(shown) + 1;
+    struct session *session = session_to_fill();
     note_start_time();
-    buffer_puts(&folder.absolute, strings);
-    buffer_puts(&folder.shown, shown);
-    buffer_puts(&folder.run, strings);
-    buffer_string(&folder.run);
-    buffer_string(&folder.shown);
-    adopt_folder(*buffer_string(&folder.absolute) && !folder.shown.failed);
+    session->folder = session->run_folder = own_folder;
+    session->shown_folder = shown_folder;
     log_resume(log);
-    manifest_resume(log + strlen(log) + 1);
+    manifest_resume(manifest);
 }

@@ -7,7 +7,7 @@
 #include "compare/validate.h"
 #include "python/traces/head.h"
 #include "python/traces/run_json.h"
-#include "run/log_locks.h"
+#include "run/finishers.h"
 
 typedef bool report(const char *const paths[2], struct buffer *json, struct error *err);
 
@@ -45,8 +45,10 @@ static bool report_rank(const char *const paths[2], struct buffer *json, struct 
 static bool report_finished(const char *const paths[2], struct buffer *json, struct error *err)
 {
     (void)err;
-    await_finishers(paths[0]);
-    json_put_null(json, NULL);
+    struct messages pending = {0};
+    finish_journals(paths[0], &pending);
+    messages_append_json(&pending, NULL, json);
+    messages_free(&pending);
     return true;
 }
 
@@ -105,7 +107,7 @@ static bool report_difference(const char *const paths[2], struct buffer *json, s
     X(read_run, report_run, "y")                                                                   \
     X(summarize_run, report_summary, "y")                                                          \
     X(rank_of, report_rank, "y")                                                                   \
-    X(await_finishers, report_finished, "y")                                                       \
+    X(finish_journals, report_finished, "y")                                                       \
     X(storage, report_storage, "y")                                                                \
     X(head, report_head, "y")                                                                      \
     X(validate_json, report_json_validity, "y")                                                    \

@@ -1,0 +1,293 @@
+"""Whoever comes first finishes a journal whose finisher was killed. On the stand-in driver."""
+
+import contextlib
+import ctypes
+import dataclasses
+import json
+import os
+import random
+import shutil
+import signal
+import struct
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import journals
+from session_host import only
+
+SAMPLES = Path(__file__).parents[1] / "data/journal_1.tar.xz"
+JOURNAL = "cutracer_journal_*"
+PENDING = "has pending launches, which cannot be written: "
+GATE = ("analyze", "data-race", "--error-exitcode", "7")
+PROFILE = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "instr_profile"}
+
+
+def finisher_of(journal):
+    for descriptor in Path("/proc").glob("[0-9]*/fd/0"):
+        with contextlib.suppress(OSError):
+            is_finisher = "cutracer-finisher" in os.readlink(descriptor)
+            if is_finisher and descriptor.read_text() == str(journal):
+                return int(descriptor.parts[2])
+    pytest.fail("there is no finisher")
+
+
+def kill_both(traced, written, pending, **settings):
+    """So many waited launches are written, and so many more are only in the journal."""
+    code = f"""
+        module, gpu.is_silent = start(), True
+        for _ in range({written}):
+            launch(function(module), grid=4)
+            wait()
+        ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+        open("stall", "w").close()
+        for _ in range({pending}):
+            launch(function(module, ADD_UP), grid=4)
+            wait()
+        print(flush=True)
+        input()
+    """
+    with traced.start(code, **settings) as program:
+        program.stdout.readline()
+        os.kill(finisher_of(only(traced.folder, JOURNAL)), signal.SIGKILL)
+        program.kill()
+        program.stderr.read()
+    (traced.folder / "stall").unlink(missing_ok=True)
+    assert len(traced.manifest()) <= written
+
+
+@pytest.mark.threads
+def test_a_reader_sees_every_waited_launch(traced, cli, stalled):
+    kill_both(traced, 200, 200, **stalled)
+    assert len(cli.json("analyze", "warp-summary", ".", "-f", "json")) == 400
+    traced.assert_all_whole(*[4] * 400)
+    assert not list(traced.folder.glob(JOURNAL))
+
+
+def test_findings_outlast_the_finisher(traced, cli, stalled):
+    kill_both(traced, 0, 200, **stalled, CUTRACER_INSTRUMENT="", CUTRACER_ANALYSIS="data_race")
+    cli.run("analyze", "data-race", ".")
+    reports = [json.loads(path.read_text()) for path in traced.folder.glob("*_data_race.json")]
+    assert [report["incomplete"] for report in reports] == [None] * 200
+    assert [entry["incomplete"] for entry in traced.manifest()] == [None] * 200
+
+
+def test_a_profile_outlasts_the_finisher(traced, cli, stalled):
+    kill_both(traced, 100, 200, **stalled, **PROFILE)
+    assert "add_up" in cli("analyze", "profile", ".")
+    profiles = [json.loads(path.read_text()) for path in traced.folder.glob("*_profile.json")]
+    counted = sorted((each["launches"], each["instructions"][0]["warps"]) for each in profiles)
+    assert counted == [(100, 400), (200, 800)]
+
+
+def test_a_line_that_was_cut_is_mended(traced, cli):
+    code = """
+        gpu.passes, gpu.stuck_warp = 2, 0
+        launch(function(start()), grid=4)
+        while not any(os.path.getsize(name) for name in os.listdir() if name.endswith(".ndjson")):
+            ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+        ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+        os.kill(os.getpid(), 9)
+    """
+    as_first_process = "ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER"
+    traced.run(f"\n        {as_first_process}{code}", -signal.SIGKILL)
+    assert any("There is no finisher" in line for line in traced.log())
+    trace = only(traced.folder, "kernel_*.ndjson")
+    trace.write_bytes(trace.read_bytes() + b'{"type":"opco')
+    assert "incomplete" in cli.run("query", trace, "--all-lines").stderr
+    assert trace.read_bytes().endswith(b"}\n")
+    traced.read(traced.manifest()[0])
+
+
+def test_two_readers_at_once(traced, cli, stalled):
+    kill_both(traced, 0, 50, **stalled)
+    command = [cli.program, "analyze", "warp-summary", traced.folder, "-f", "json"]
+    readers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
+    assert [len(json.loads(reader.communicate()[0])) for reader in readers] == [50] * 4
+    traced.assert_all_whole(*[4] * 50)
+
+
+def test_the_next_run_finishes_the_earlier_one(traced, stalled):
+    kill_both(traced, 0, 3, **stalled)
+    traced.run("start()")
+    earlier = only(traced.folder, "cutracer_earlier_*")
+    assert [entry["incomplete"] for entry in traced.manifest(earlier)] == [None] * 3
+    assert not list(traced.folder.rglob(JOURNAL))
+
+
+def test_a_live_journal_is_left_alone_and_its_space_is_used_again(traced, cli):
+    code = """
+        kernel, gpu.is_silent, gpu.passes = function(start()), True, 20
+        for _ in range(2):
+            for _ in range(50):
+                launch(kernel, grid=16)
+                wait()
+                ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+            print(flush=True)
+            input()
+    """
+    sizes = []
+    with traced.start(code, CUTRACER_TRACE_FORMAT="native") as program:
+        for _ in range(2):
+            program.stdout.readline()
+            cli("query", ".", "-n", "1")
+            status = only(traced.folder, JOURNAL).stat()
+            assert status.st_blocks * 512 >= 64 << 10
+            sizes.append(status.st_size)
+            print(file=program.stdin, flush=True)
+        assert (program.wait(), list(traced.folder.glob(JOURNAL))) == (0, [])
+    assert sizes[0] == sizes[1]
+
+
+def test_a_full_journal_makes_waits_wait_for_the_files(traced):
+    code = """
+        kernel, gpu.passes = function(start()), 30
+        for _ in range(12):
+            launch(kernel, grid=128)
+        wait()
+        print(max(os.path.getsize(name) for name in os.listdir() if "journal" in name), flush=True)
+        os.kill(os.getpid(), 9)
+    """
+    settings = {"CUTRACER_INSTRUMENT": "reg_trace", "CUTRACER_TRACE_FORMAT": "native"}
+    cold = {"XDG_CACHE_HOME": str(traced.folder / "cache")}
+    *_, size = traced.run(code, -signal.SIGKILL, **settings, **cold)
+    assert size < 37 << 20
+    assert len({(entry["records"], entry["incomplete"]) for entry in traced.manifest()}) == 1
+    assert [entry["incomplete"] for entry in traced.manifest()] == [None] * 12
+
+
+def test_a_journal_holds_no_secrets(traced, stalled):
+    kill_both(traced, 0, 1, **stalled, TOKEN="open-sesame")
+    stored = only(traced.folder, JOURNAL).read_bytes()
+    assert b"opcode_only" in stored
+    for secret in ("open-sesame", "from application import", str(traced.folder)):
+        assert secret.encode() not in stored
+
+
+@pytest.fixture
+def samples(cli):
+    """Two folders of killed processes, made at another path: `races` has two waited launches, and
+    one that was cut off; `profile` has three waited launches."""
+    with tarfile.open(SAMPLES) as archive:
+        archive.extractall(cli.folder, filter="data")
+    return cli.folder
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_version_1_opens(cli, samples):
+    done = cli.run("analyze", "warp-summary", "races", "-f", "json")
+    assert [each["completed"]["count"] for each in json.loads(done.stdout)] == [4, 4]
+    assert "the process ended before the launch was written" in done.stderr
+    assert len(list(samples.glob("races/*_data_race.json"))) == 2
+
+    cli("analyze", "profile", "profile")
+    profile = json.loads(only(samples, "profile/*_profile.json").read_text())
+    assert (profile["launches"], profile["instructions"][0]["warps"]) == (3, 12)
+    assert not list(samples.rglob(JOURNAL))
+
+
+def test_traces_that_were_named_before_the_last_were_written_fail_a_gate(traced, cli, stalled):
+    kill_both(traced, 1, 1, **stalled, CUTRACER_INSTRUMENT="", CUTRACER_ANALYSIS="data_race")
+    done = cli.run(*GATE, only(traced.folder, "*.cutrace"), status=7)
+    assert "were written only now" in done.stderr + done.stdout
+    assert len(list(traced.folder.glob("*.cutrace"))) == 2
+
+
+def obey_permissions():
+    ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)  # PR_CAPBSET_DROP of CAP_DAC_OVERRIDE, for root
+
+
+def test_a_read_only_folder_never_looks_clean(traced, cli, stalled):
+    kill_both(traced, 1, 1, **stalled, CUTRACER_INSTRUMENT="", CUTRACER_ANALYSIS="data_race")
+    before = contents(traced.folder)
+    traced.folder.chmod(0o555)
+    for operand in (".", only(traced.folder, "*.cutrace")):
+        done = cli.run(*GATE, operand, status=7, preexec_fn=obey_permissions)
+        assert PENDING in done.stderr + done.stdout
+        assert "Permission denied" in done.stderr + done.stdout
+    traced.folder.chmod(0o755)
+    assert contents(traced.folder) == before
+
+
+def with_loop(journal):
+    """The first cell of a launch's events names itself as the next."""
+    first = 4096
+    while struct.unpack_from("<II", journal, first)[1] < 1000:
+        first += 512
+    return journal[:first] + struct.pack("<I", (first - 4096) // 512) + journal[first + 4 :]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda journal: b"", "does not start as a journal does"),
+        (lambda journal: journal[:-100], "it is cut off"),
+        (lambda journal: journal[:8] + b"\2" + journal[9:], "it has version 2"),
+        (lambda journal: journal.replace(b"\x7fELF", b"\x7fELG"), "has a wrong checksum"),
+        (with_loop, "is broken"),
+    ],
+)
+def test_a_bad_journal_is_named_and_kept(cli, samples, change, cause):
+    journal = only(samples / "races", JOURNAL)
+    journal.write_bytes(change(journal.read_bytes()))
+    before = contents(journal.parent)
+    message = cli.error("query", "races")
+    assert f"races/{journal.name} {PENDING}" in message
+    assert cause in message
+    assert contents(journal.parent) == before
+
+
+def test_no_write_leaves_the_folder(cli, samples):
+    manifest = only(samples, "races/cutracer_manifest_*")
+    outside = manifest.rename(samples / "outside")
+    before = outside.read_bytes()
+    manifest.symlink_to(outside)
+    assert "is not a plain file" in cli.error("query", "races")
+    assert outside.read_bytes() == before
+
+
+def mutate(messages, rng):
+    """With the checksums made right, as in a crafted file."""
+    messages = list(messages)
+    at = rng.randrange(len(messages))
+    content = bytearray(messages[at].content)
+    way = rng.randrange(8)
+    if way == 0:
+        del messages[at]
+    elif way == 1:
+        messages[at] = dataclasses.replace(messages[at], kind=rng.randrange(13))
+    else:
+        spot = rng.randrange(min(len(content), rng.choice([64, 400, 1 << 20]))) // 4 * 4
+        value = rng.choice([0, 1, 255, 1 << 16, (1 << 32) - 1, rng.getrandbits(32)])
+        content[spot : None if way == 2 else spot + 4] = struct.pack("<I", value)
+        messages[at] = dataclasses.replace(messages[at], content=bytes(content))
+    return messages
+
+
+@pytest.mark.parametrize("sample", ["races", "profile"])
+def test_a_crafted_journal_is_finished_or_refused(cli, samples, sample):
+    rng = random.Random(16)
+    journal = only(samples / sample, JOURNAL)
+    messages = journals.messages_of(journal.read_bytes())
+    # A cache that cannot be made, and no nvdisasm, keep each round short.
+    (samples / "nvdisasm").symlink_to(shutil.which("false"))
+    outcomes = set()
+    for _ in range(int(os.environ.get("JOURNAL_MUTATIONS", "60"))):
+        folder = shutil.copytree(samples / sample, samples / "copy")
+        (folder / journal.name).write_bytes(journals.journal_of(mutate(messages, rng)))
+        before = contents(folder)
+        command = [cli.program, "analyze", "profile", folder]
+        environment = os.environ | {"PATH": str(samples), "XDG_CACHE_HOME": "/dev/null"}
+        done = subprocess.run(command, capture_output=True, env=environment, timeout=30)
+        is_kept = (folder / journal.name).exists()
+        if is_kept:
+            assert (PENDING + "it is damaged").encode() in done.stderr
+            assert contents(folder) == before
+        outcomes.add(is_kept)
+        shutil.rmtree(folder)
+    assert outcomes == {True, False}
