@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const char *const severity_names[SEVERITY_COUNT] = {"note", "warning", "error"};
+const char *const severity_names[] = {"note", "warning", "error", NULL};
 
 static void finding_free(struct finding *finding)
 {

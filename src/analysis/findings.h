@@ -18,6 +18,8 @@ enum severity {
     SEVERITY_COUNT,
 };
 
+extern const char *const severity_names[]; /* ends with NULL */
+
 struct related_instruction {
     const char *role;
     uint32_t opcode_id;
