@@ -31,6 +31,7 @@ ARROWS: dict[str, tuple[str, ...]] = {
     "vliw": ("viewer",),
     "delays": ("probes",),
     "config": ("probes", "analysis", "run"),
+    "report": ("config",),
     "self_test": ("config", "driver", "query"),
     "inject/process": ("config", "delays", "self_test", "preload"),
     "inject/kernel": ("inject/process",),
@@ -42,8 +43,8 @@ ARROWS: dict[str, tuple[str, ...]] = {
     "inject/hooks": ("inject/graph",),
     "inject/finisher": ("inject/hooks",),
     "inject": ("inject/finisher",),
-    "cli": ("compare", "delays", "preload", "proton", "self_test", "timeline", "vliw"),
-    "python": ("arrow", "compare", "vliw"),
+    "cli": ("compare", "delays", "preload", "proton", "report", "self_test", "timeline", "vliw"),
+    "python": ("arrow", "compare", "report", "vliw"),
 }
 
 # In these, no module may lead back to itself either. A module is a .c file with its header.

@@ -14,6 +14,7 @@
 /* In the order that help lists them. Each `name` stands for `name_command`. */
 #define COMMANDS(X)                                                                                \
     X(trace)                                                                                       \
+    X(report)                                                                                      \
     X(rewrite)                                                                                     \
     X(query)                                                                                       \
     X(analyze)                                                                                     \

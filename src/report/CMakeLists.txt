@@ -1,0 +1,2 @@
+add_component(report config)
+embed_files(report page)

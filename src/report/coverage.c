@@ -1,0 +1,261 @@
+#include "report/coverage.h"
+
+#include "base/demangle.h"
+#include "base/util.h"
+#include "config/settings.h"
+#include "run/file_names.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    LINE_BYTES = 4096,
+};
+
+static const char *const narrowing_settings[] = {
+    "KERNEL_FILTERS",
+    "CUTRACER_LAUNCHES",
+    "CUTRACER_ITERATIONS",
+    "CUTRACER_REGIONS",
+    "CUTRACER_CTAS",
+    "CUTRACER_WARPS",
+    "CUTRACER_INSTR_CATEGORIES",
+    "INSTR_BEGIN",
+    "INSTR_END",
+    NULL,
+};
+
+static void note_analyses(struct process_coverage *process, struct span list)
+{
+    for (struct span name; list_take(&list, &name);) {
+        int kind = names_find(analysis_names, name);
+        process->counts_instructions |= kind == ANALYSIS_PROFILE;
+        if (kind >= 0 && analysis_table[kind]->start &&
+            analysis_table[kind]->report != REPORT_TABLE)
+            process->analyses |= BIT(kind);
+    }
+}
+
+/* Such a line is "NAME = value (description)". */
+static void note_setting(struct coverage *coverage, struct process_coverage *process,
+                         const char *line)
+{
+    struct span rest = span_of(line), name;
+    if (!span_take_item(&rest, ' ', &name) || !span_take(&rest, "= "))
+        return;
+    struct span value = {rest.text, 0};
+    while (span_take_through(&rest, " ("))
+        value.size = (size_t)(rest.text - value.text) - strlen(" (");
+    if (span_is(name, "CUTRACER_ANALYSIS"))
+        note_analyses(process, value);
+    int narrowing = names_find(narrowing_settings, name);
+    const char *usual =
+        narrowing < 0 ? NULL : setting_find(narrowing_settings[narrowing])->fallback;
+    if (narrowing >= 0 && value.size > 0 && !(usual && span_is(value, usual)))
+        dictionary_add(&coverage->choices, span_between(line, span_end(value)));
+}
+
+static void read_log(struct coverage *coverage, struct process_coverage *process, FILE *log)
+{
+    char line[LINE_BYTES];
+    for (bool is_start = true; fgets(line, sizeof line, log); is_start = strchr(line, '\n')) {
+        struct span rest = span_of(line), name;
+        if (!is_start)
+            continue;
+        if (span_take(&rest, "CUTracer: CTX ")) {
+            process->logged_launches += span_take_through(&rest, " - LAUNCH - ");
+        } else if (span_take(&rest, "Findings of ") && span_take_item(&rest, ' ', &name)) {
+            int kind = names_find(analysis_names, name);
+            if (kind >= 0)
+                process->counts[kind].logged_clean++;
+        } else {
+            note_setting(coverage, process, line);
+        }
+    }
+}
+
+/* Only the main log has the settings, and the launches that were not selected. */
+void coverage_begin_process(struct coverage *coverage, const struct run_folder *folder,
+                            struct process_coverage *process)
+{
+    coverage->choices.item_size = 1;
+    process->has_manifest = folder->manifest.launches.count > 0;
+    struct buffer path = {0};
+    for (int i = 0; i < folder->entry_count; i++) {
+        const char *name = folder->entries[i]->d_name;
+        if (strncmp(name, MAIN_LOG_PREFIX, strlen(MAIN_LOG_PREFIX)) != 0 ||
+            run_file_of(name) != RUN_FILE_MAIN_LOG)
+            continue;
+        path.size = 0;
+        buffer_printf(&path, "%s%s", folder->prefix, name);
+        struct stat status;
+        bool is_file = stat(buffer_string(&path), &status) == 0 && S_ISREG(status.st_mode);
+        FILE *log = is_file ? fopen(path.data, "re") : NULL;
+        if (log)
+            read_log(coverage, process, log);
+        if (!log || ferror(log))
+            omissions_add(&coverage->run->omissions, "%s cannot be read", buffer_string(&path));
+        if (log)
+            fclose(log);
+    }
+    buffer_free(&path);
+}
+
+void coverage_add_report(struct coverage *coverage, struct process_coverage *process,
+                         enum analysis_kind kind, const struct findings_file *file,
+                         const char *kernel)
+{
+    struct analysis_count *count = &process->counts[kind];
+    process->analyses |= BIT(kind);
+    count->reports++;
+    if (!file)
+        return;
+
+    struct buffer why = {0};
+    bool has_error = false;
+    for (struct span rest = file->findings, finding; value_next_item(&rest, &finding);) {
+        has_error |= finding_severity(finding) == SEVERITY_ERROR;
+        if (why.size == 0 && finding_is_omission(finding))
+            members_fill(finding, " {message}", NULL, &why);
+    }
+    bool is_partial = why.size > 0 || file->incomplete.text;
+    /* A manifest tells of an incomplete launch once, for all analyses. */
+    if (why.size == 0 && file->incomplete.text && !process->has_manifest) {
+        buffer_putc(&why, ' ');
+        value_append_text(file->incomplete, &why);
+    }
+    const char *words = buffer_string(&why);
+    if (why.size > 0)
+        omissions_add(&coverage->run->omissions, "%s could not check all of %s:%.*s",
+                      analysis_names[kind], kernel, (int)strcspn(words, "\n"), words);
+    count->partial += is_partial;
+    count->whole += !is_partial;
+    count->clean += !is_partial && !has_error;
+    buffer_free(&why);
+}
+
+/* The run has noted the declined launches, and those that left no trace. */
+static void note_incomplete(struct coverage *coverage, const struct manifest *manifest,
+                            const struct logged_launch *launch)
+{
+    coverage->incomplete++;
+    if (!launch->file)
+        return;
+    struct span mangled = dictionary_key(&manifest->kernels, launch->kernel);
+    char *symbol = strndup(mangled.text, mangled.size);
+    char *name = symbol ? short_kernel_name(symbol) : NULL;
+    omissions_add(&coverage->run->omissions, "a launch of %s is incomplete: %s",
+                  name ? name : "a kernel", launch->incomplete);
+    free(name);
+    free(symbol);
+}
+
+static void add_analysis(struct coverage *coverage, enum analysis_kind kind,
+                         struct analysis_count count, uint64_t traced, uint64_t whole)
+{
+    /* These report only a launch that does not end. */
+    if (analysis_table[kind]->report == REPORT_EXPLANATION) {
+        coverage->checked[kind] += max_u64(min_u64(whole + count.whole, traced), count.whole);
+        return;
+    }
+    /* The pytest plugin deletes the reports that have no error. */
+    uint64_t missing = traced - min_u64(traced, count.reports);
+    uint64_t deleted =
+        min_u64(missing, count.logged_clean - min_u64(count.logged_clean, count.clean));
+    coverage->checked[kind] += count.whole + deleted;
+    coverage->partly_checked[kind] += count.partial;
+    if (missing > deleted)
+        omissions_add(&coverage->run->omissions, "the folder lacks %" PRIu64 " report%s of %s",
+                      missing - deleted, plural_s(missing - deleted), analysis_names[kind]);
+}
+
+void coverage_end_process(struct coverage *coverage, const struct run_folder *folder,
+                          const struct process_coverage *process)
+{
+    const struct manifest *manifest = &folder->manifest;
+    uint64_t traced = 0, whole = 0, launches = manifest->launches.count;
+    for (size_t i = 0; i < manifest->launches.count; i++) {
+        const struct logged_launch *launch = &manifest->launches.items[i];
+        coverage->declined += launch->declined != NULL;
+        if (launch->declined || launch->is_overwritten)
+            continue;
+        traced++;
+        whole += !launch->incomplete;
+        if (launch->incomplete)
+            note_incomplete(coverage, manifest, launch);
+    }
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (process->analyses & BIT(kind))
+            add_analysis(coverage, kind, process->counts[kind], traced, whole);
+        launches = max_u64(launches, process->counts[kind].reports);
+    }
+    if (!process->counts_instructions && process->logged_launches > launches)
+        coverage->unselected += process->logged_launches - launches;
+    launches = max_u64(launches, process->logged_launches);
+    coverage->launches += launches;
+    coverage->analyses |= process->analyses;
+    coverage->unanalysed += process->analyses ? 0 : launches;
+}
+
+bool coverage_is_empty(const struct coverage *coverage)
+{
+    const struct omissions *omissions = &coverage->run->omissions;
+    if (omissions->launches > 0 && omissions->without_warps == omissions->launches)
+        return true;
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (coverage->checked[kind] > 0 || coverage->partly_checked[kind] > 0)
+            return false;
+    }
+    return true;
+}
+
+bool coverage_put(const struct coverage *coverage, struct buffer *json)
+{
+    const struct run *run = coverage->run;
+    json_put_unsigned(json, "processes", run->processes.count);
+    json_put_unsigned(json, "launches", coverage->launches);
+    json_put_unsigned(json, "unselected", coverage->unselected);
+    json_put_unsigned(json, "declined", coverage->declined);
+    json_put_unsigned(json, "incomplete", coverage->incomplete);
+    json_open_array(json, "analyses");
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (!(coverage->analyses & BIT(kind)))
+            continue;
+        json_open_object(json, NULL);
+        json_put_string(json, "name", analysis_names[kind]);
+        json_put_unsigned(json, "checked", coverage->checked[kind]);
+        json_put_unsigned(json, "partly_checked", coverage->partly_checked[kind]);
+        json_close_object(json);
+    }
+    json_close_array(json);
+
+    struct messages omitted = {0};
+    omissions_list(&run->omissions, &omitted);
+    if (coverage->unanalysed > 0)
+        messages_add(&omitted,
+                     "no analysis looked for errors in %" PRIu64
+                     " launch%s; choose some with `cutracer trace -a`",
+                     coverage->unanalysed, coverage->unanalysed == 1 ? "" : "es");
+    if (omitted.count == 0 && coverage_is_empty(coverage))
+        messages_add(&omitted, run->processes.count == 0 ? "the folder holds no run"
+                               : coverage->launches > 0  ? "no launch was selected"
+                                                         : "no launch is on record");
+    messages_append_json(&omitted, "not_checked", json);
+    bool has_omissions = omitted.count > 0;
+    messages_free(&omitted);
+
+    json_open_array(json, "notes");
+    for (size_t i = 0; i < coverage->choices.count; i++)
+        json_put_format(json, NULL, "the run was narrowed by %.*s",
+                        SPAN_ARGS(dictionary_key(&coverage->choices, i)));
+    for (const char *note = NULL; (note = messages_next(&run->notes, note));)
+        json_put_string(json, NULL, note);
+    json_close_array(json);
+    return has_omissions;
+}
+
+void coverage_free(struct coverage *coverage)
+{
+    dictionary_free(&coverage->choices);
+}

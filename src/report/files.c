@@ -1,0 +1,39 @@
+/* Writes a run's report to its three files. */
+#include "base/file.h"
+#include "report/views.h"
+#include "run/report_files.h"
+
+static bool write_file(const char *folder, const char *name, struct buffer *content,
+                       struct error *err)
+{
+    struct buffer path = {0};
+    struct stat status;
+    buffer_printf(&path, "%s%s%s", folder, span_ends_with(span_of(folder), "/") ? "" : "/", name);
+    buffer_putc(content, '\n');
+    bool ok = !(path.failed || content->failed) || fail_memory(err);
+    if (ok && lstat(buffer_string(&path), &status) == 0 && !is_run_report(path.data))
+        ok = fail(err, "%s is not a report of cutracer's, so it stays; choose a folder with -o",
+                  path.data);
+    ok = ok && file_replace(path.data, content->data, content->size, err);
+    buffer_free(&path);
+    return ok;
+}
+
+bool run_report_write(const struct run_report *report, struct sources *sources, const char *folder,
+                      struct error *err)
+{
+    struct buffer json = {0}, sarif = {0}, tidy = {0}, page = {0};
+    value_append_indented(&report->json, 0, &json);
+    sarif_write(span_of_buffer(&report->json), sources, &tidy);
+    value_append_indented(&tidy, 0, &sarif);
+    page_write(report, sources, &page);
+
+    struct buffer *contents[RUN_REPORT_FILES] = {&json, &sarif, &page};
+    bool ok = file_make_folders(folder, err);
+    for (size_t i = 0; i < RUN_REPORT_FILES; i++) {
+        ok = ok && write_file(folder, run_report_names[i], contents[i], err);
+        buffer_free(contents[i]);
+    }
+    buffer_free(&tidy);
+    return ok;
+}
