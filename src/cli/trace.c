@@ -2,7 +2,6 @@
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "run/job.h"
-#include "run/program_name.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -102,17 +101,6 @@ static void print_variable(const char *variable)
         fprintf(stderr, "  %s = %s\n", variable, value);
 }
 
-/* Logs are passed around, and the other words may hold secrets. */
-static void print_program(char *const *words)
-{
-    const char *named[MAX_NAMING_WORDS];
-    size_t shown = program_name_words((const char *const *)words, named);
-    for (size_t i = 0; i < shown; i++)
-        fprintf(stderr, " %s", named[i]);
-    if (words[shown])
-        fputs(" [arguments not shown]", stderr);
-}
-
 /* On stderr, as stdout belongs to the program. */
 static void print_banner(char *const *words)
 {
@@ -121,7 +109,8 @@ static void print_banner(char *const *words)
     for (const struct setting *setting = settings; setting->variable; setting++)
         print_variable(setting->variable);
     fputs(RULE "Running:", stderr);
-    print_program(words);
+    for (; *words; words++)
+        fprintf(stderr, " %s", *words);
     fputs("\n" RULE, stderr);
 }
 

@@ -82,7 +82,7 @@ def test_the_banner_keeps_off_stdout_and_words_reach_no_shell(install):
         f"  CUDA_INJECTION64_PATH = {install}/lib/cutracer.so",
         "  CUTRACER_INSTRUMENT = opcode_only",
         rule,
-        "Running: echo [arguments not shown]",
+        "Running: echo $HOME; * --help",
         rule,
     ]
 
