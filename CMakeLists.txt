@@ -5,6 +5,7 @@ set(CUTRACER_OUTPUT_ROOT "${CMAKE_BINARY_DIR}" CACHE PATH "The folder that gets 
 if(SKBUILD_STATE STREQUAL "editable")
   set(CUTRACER_OUTPUT_ROOT "${PROJECT_SOURCE_DIR}") # as `make` does, so that it updates the install
 endif()
+set(CUTRACER_OPTIMIZE "-O2 -g" CACHE STRING "The levels of optimisation and debug information")
 option(CUTRACER_TESTS "Build the tests and benchmarks" ON)
 option(CUTRACER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(CUTRACER_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
@@ -13,7 +14,7 @@ option(CUTRACER_FUZZ "Build the fuzz targets with libFuzzer, which needs clang" 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
-set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
+set(CMAKE_C_FLAGS_RELWITHDEBINFO "${CUTRACER_OPTIMIZE}")
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

@@ -1,10 +1,12 @@
 # The short way in. CMake does the building; docs/internals/development.md has the details.
 SETUP ?= scripts/setup.sh
 FUZZ_SECONDS ?= 300
+FUZZ_OPTIMIZE ?= -O2 -g
 GPU_PYTHON ?= python3
 PREFIX ?= /usr/local
 
-PYTEST = build/venv/bin/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# More workers than a small machine has cores, since many tests wait for a deadline.
+PYTEST = build/venv/bin/python -m pytest --numprocesses 4 --dist loadfile
 CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --test-dir
 CONFIGURE = cmake -GNinja --log-level=WARNING -B
 
@@ -32,16 +34,18 @@ test-plain: setup-test configure
 	$(PYTEST)
 
 test-sanitize: setup-test
-	$(CONFIGURE) build/sanitize -DCUTRACER_SANITIZE=ON
+	$(CONFIGURE) build/sanitize -DCUTRACER_SANITIZE=ON -DCUTRACER_OPTIMIZE="-O1 -g1"
 	cmake --build build/sanitize
 	$(CTEST) build/sanitize
 	BUILD_UNDER_TEST=build/sanitize $(PYTEST)
 
 test-threads: setup-test all
-	$(CONFIGURE) build/threads -DCUTRACER_SANITIZE_THREADS=ON
+	$(CONFIGURE) build/threads -DCUTRACER_SANITIZE_THREADS=ON -DCUTRACER_OPTIMIZE="-Og -g1"
 	cmake --build build/threads --target injected_library standin_cupti standin_fast_clock
 	BUILD_UNDER_TEST=build/threads $(PYTEST) -m threads tests/inject
 
+# In so short a run, optimising the targets would take longer than fuzzing them.
+test-fuzz: FUZZ_OPTIMIZE = -O0 -g1
 test-fuzz: fuzzers
 	scripts/fuzz.sh 3
 
@@ -69,14 +73,15 @@ format: setup-lint
 	scripts/lint.sh format
 
 clean:
-	rm -rf bin lib dist build/release build/sanitize build/threads build/fuzz
+	rm -rf bin lib dist build/release build/sanitize build/threads build/fuzz build/tool-cache
 	find python -name '*.so' -delete
 
 configure: setup-build
 	$(CONFIGURE) build/release -DCUTRACER_OUTPUT_ROOT="$(CURDIR)"
 
 fuzzers: setup-test
-	$(CONFIGURE) build/fuzz -DCMAKE_C_COMPILER=clang -DCUTRACER_SANITIZE=ON -DCUTRACER_FUZZ=ON
+	$(CONFIGURE) build/fuzz -DCMAKE_C_COMPILER=clang -DCUTRACER_SANITIZE=ON -DCUTRACER_FUZZ=ON \
+	    -DCUTRACER_OPTIMIZE="$(FUZZ_OPTIMIZE)"
 	cmake --build build/fuzz --target fuzzers
 
 setup-demo setup-test setup-wheel: setup-build

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs each fuzz target, or the ones named, for a number of seconds.
+# Runs each fuzz target, or the ones named, for a number of seconds, one on each core.
 # usage: scripts/fuzz.sh SECONDS [NAME...]
 #
 # Beside tests/fuzz/fuzz_NAME.c, fuzz_NAME.seeds lists the first inputs as shell patterns relative
@@ -38,6 +38,8 @@ if ((${#names[@]} == 0)); then
         names+=("${name%.c}")
     done
 fi
-for name in "${names[@]}"; do
-    fuzz "$name"
-done
+if ((${#names[@]} == 1)); then
+    fuzz "${names[0]}"
+else
+    printf '%s\n' "${names[@]}" | xargs --max-args=1 --max-procs="$(nproc)" scripts/fuzz.sh "$seconds"
+fi

@@ -86,3 +86,6 @@ fi
 if [[ $group == build ]]; then
     link_cuda
 fi
+if [[ $group == test ]] && ! compgen -G 'build/cuda/lib64/libcublasLt.so*' >/dev/null; then
+    pip_install setup/pip-cublas.txt
+fi

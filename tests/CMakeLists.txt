@@ -20,6 +20,7 @@ endforeach()
 
 # Without libFuzzer the targets are only compiled, which shows them to clang-tidy.
 add_custom_target(fuzzers)
+list(REMOVE_ITEM components inject self_test driver) # no target reaches these
 file(GLOB fuzz_targets CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 foreach(source IN LISTS fuzz_targets)
   cmake_path(GET source STEM name)

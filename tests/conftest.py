@@ -99,10 +99,17 @@ def standin_cubins(nvcc, tmp_path_factory):
     return build_cubins(nvcc, tmp_path_factory.mktemp("standin"))
 
 
+@pytest.fixture(scope="session")
+def run_folder(request, tmp_path_factory):
+    """A temporary folder that all the workers of this run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if hasattr(request.config, "workerinput") else own
+
+
 @pytest.fixture
-def traced(tools, sanitized, library, standin_cubins, tmp_path, tmp_path_factory):
+def traced(tools, sanitized, library, standin_cubins, run_folder, tmp_path, tmp_path_factory):
     """Runs programs under the tracer, on the stand-in driver."""
-    host = Traced(tools / "standin", tmp_path, sanitized, library, standin_cubins)
+    host = Traced(tools / "standin", tmp_path, sanitized, library, standin_cubins, run_folder)
     races = tmp_path_factory.mktemp("races")
     if has_option("CUTRACER_SANITIZE_THREADS"):
         host.detect_races(races)

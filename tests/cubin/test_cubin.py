@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 import triton
 
-import corpus
+from corpus import library_sample
 from cubin_reader import Cubin
+from nvidia_tools import compiled, disassembly
 
 ADDRESS = 0x7F12_FFFF_FFF8  # a small addend carries into the high half
 UNBOUNDED = 0xFFFFFFFF
@@ -72,12 +73,9 @@ def tool(tools, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def cubins(nvcc, root, data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cubins")
-    source = root / "tests/kernels/cubin_features.cu"
-    for name, options in BUILDS.items():
-        run(nvcc, "-cubin", *options, source, "-o", folder / name)
-    return {name: folder / name for name in BUILDS} | {n: data / f"{n}.cubin" for n in STORED}
+def cubins(nvcc, data):
+    built = {name: compiled(nvcc, "cubin_features.cu", *BUILDS[name]) for name in BUILDS}
+    return built | {name: data / f"{name}.cubin" for name in STORED}
 
 
 @pytest.fixture(params=[*BUILDS, *STORED])
@@ -212,7 +210,7 @@ def test_nvdisasm_finds_listed_instructions_at_their_new_places(tool, nvdisasm, 
     }
     elf = Cubin(edited)
     checked = 0
-    for part in re.split(r"\.section\s+\.text\.", run(nvdisasm, "-c", "-ndf", edited))[1:]:
+    for part in re.split(r"\.section\s+\.text\.", disassembly(nvdisasm, edited, "-ndf"))[1:]:
         listing = {int(at, 16): text for at, text in re.findall(r"/\*(\w{4,})\*/(.*);", part)}
         for attribute in elf.attributes(".nv.info." + part.partition(",")[0]):
             if attribute.id == JUMP_TABLES:
@@ -571,10 +569,7 @@ def test_a_kernel_whose_address_is_held_is_not_dropped(tool, nvcc):
 
 
 def test_library_cubins_take_every_edit(tool):
-    paths = corpus.cubins(sample=100)
-    if not paths:
-        pytest.skip("the toolkit's libraries are not installed")
-    for path in paths:
+    for path in library_sample(100):
         assert path.read_bytes().startswith(tool.edit(path).read_bytes())
         edited = tool.edit(path, f"move all 8 255 32 parameter all 24 bind all {ADDRESS}")
         assert_same_structure(Cubin(path), Cubin(edited))

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from nvidia_tools import compiled, disassembly
+
 BUILDS = {
     "lineinfo": ["-arch=sm_90", "-lineinfo"],
     "debug": ["-arch=sm_90", "-G"],
@@ -16,12 +18,10 @@ BUILDS = {
 
 
 @pytest.fixture(scope="module")
-def cubins(nvcc, root, data, tmp_path_factory):
+def cubins(nvcc, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("lines")
-    found = {name: folder / f"{name}.cubin" for name in [*BUILDS, "linked"]}
-    for name, flags in BUILDS.items():
-        source = root / "tests/kernels/inlining.cu"
-        subprocess.run([nvcc, "-cubin", *flags, source, "-o", found[name]], check=True)
+    found = {name: compiled(nvcc, "inlining.cu", *BUILDS[name]) for name in BUILDS}
+    found["linked"] = folder / "linked.cubin"
 
     # Linked behind another unit, whose names come first in the string table.
     other = folder / "other.cubin"
@@ -44,7 +44,7 @@ def our_places(tools, *arguments):
 
 
 def nvdisasm_places(nvdisasm, cubin):
-    listing = subprocess.check_output([nvdisasm, "-c", "-gi", cubin], text=True)
+    listing = disassembly(nvdisasm, cubin, "-gi")
     places, function, stack, fresh = {}, None, [], []
     for line in listing.splitlines():
         if section := re.match(r"\s*\.section\s+\.text\.([^,]+)", line):

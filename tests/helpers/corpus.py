@@ -7,12 +7,13 @@ prints the path of each cubin. Nothing is printed where the libraries are absent
 
 import argparse
 import hashlib
+import json
 import mmap
 import os
 import struct
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -67,12 +68,15 @@ class Image:
 
 
 def find_libraries(names: Sequence[str]) -> list[Path]:
-    """In the toolkit that the build uses, which may be NVIDIA's wheels."""
-    linked = DEFAULT_FOLDER.parent / "cuda"
+    """In the toolkit that the build uses, or else in the wheel of setup/pip-cublas.txt."""
+    build = DEFAULT_FOLDER.parent
+    linked = build / "cuda"
     toolkit = Path(os.environ.get("CUDA_HOME", linked if linked.exists() else "/usr/local/cuda"))
     patterns = [pattern for name in names for pattern in (f"lib{name}.so*", f"lib{name}_*.so*")]
-    paths = (path for pattern in patterns for path in (toolkit / "lib64").glob(pattern))
-    return sorted({path.resolve() for path in paths})
+    for folder in toolkit / "lib64", *build.glob("venv/lib/python3*/site-packages/nvidia/cu13/lib"):
+        if paths := {path.resolve() for pattern in patterns for path in folder.glob(pattern)}:
+            return sorted(paths)
+    return []
 
 
 def occurrences(content: mmap.mmap, text: bytes, start: int, end: int) -> Iterator[int]:
@@ -126,11 +130,24 @@ def library_images(library: Path) -> Iterator[Image]:
         yield from bare_images(library, content, done, len(content))
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    """Several processes may be at this at once."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(f".{os.getpid()}")
+    partial.write_bytes(content)
+    partial.replace(path)
+
+
 @cache
-def images_by_sm(library: Path) -> dict[int, list[Image]]:
+def images_by_sm(library: Path, folder: Path) -> dict[int, list[Image]]:
+    """Searching a library takes seconds, so what is found is kept beside its cubins."""
+    index = Image(library, 0, 0, 0, False).path_in(folder).with_name("index.json")
+    if not index.exists():
+        found = [astuple(image)[1:] for image in library_images(library)]
+        write_whole(index, json.dumps(found).encode())
     images: dict[int, list[Image]] = {}
-    for image in library_images(library):
-        images.setdefault(image.sm, []).append(image)
+    for sm, *place in json.loads(index.read_bytes()):
+        images.setdefault(sm, []).append(Image(library, sm, *place))
     return images
 
 
@@ -149,10 +166,7 @@ def extract(image: Image, folder: Path) -> Path | None:
         cubin = image.read(image.size)
         if sm_of(cubin) != image.sm:
             return None
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}")
-        partial.write_bytes(cubin)
-        partial.replace(path)
+        write_whole(path, cubin)
     return path
 
 
@@ -164,10 +178,17 @@ def cubins(
 ) -> list[Path]:
     """The libraries' cubins, or `sample` of them. Empty if the libraries are absent."""
     paths = find_libraries(libraries or DEFAULT_LIBRARIES + MORE_LIBRARIES.get(sm, ()))
-    images = [image for library in paths for image in images_by_sm(library).get(sm, [])]
+    images = [image for library in paths for image in images_by_sm(library, folder).get(sm, [])]
     if sample is not None:
         images = choose(images, sample)
     return [path for image in images if (path := extract(image, folder))]
+
+
+def library_sample(count: int, sm: int = HOPPER) -> list[Path]:
+    """For a test, which must not pass or be skipped for lack of them."""
+    paths = cubins(count, sm=sm)
+    assert paths, f"no library has sm_{sm} kernels: `make test` installs cuBLAS"
+    return paths
 
 
 def main() -> None:

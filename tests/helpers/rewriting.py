@@ -2,7 +2,8 @@
 
 import json
 import re
-import subprocess
+
+from nvidia_tools import disassembly
 
 MODES = ["opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"]
 ALL_MODES = ",".join(MODES)
@@ -23,7 +24,7 @@ def rewrite(cli, cubin, modes="opcode_only", *options):
 
 def listing(nvdisasm, cubin):
     """The instructions of each function, as text."""
-    text = subprocess.check_output([nvdisasm, "-c", cubin], text=True)
+    text = disassembly(nvdisasm, cubin)
     assert not re.search(r"INVALID|\?\?\?", text)
     sections = re.split(r"^\t\.section\t\.text\.([^,]+),", text, flags=re.MULTILINE)
     return {

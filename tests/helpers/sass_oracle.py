@@ -10,6 +10,7 @@ import subprocess
 from dataclasses import dataclass
 
 from cubin_reader import Cubin
+from nvidia_tools import disassemble
 
 WORD_BYTES = 16
 EXIT_WORD = 0x000FEA0003800000_000000000000794D
@@ -110,11 +111,6 @@ class Oracle:
         subprocess.run([nvcc, "-cubin", f"-arch={target}", "-o", cubin, source], check=True)
         self.room = Cubin(cubin)
 
-    def run_on(self, command, content, *more):
-        path = self.folder / "input"
-        path.write_bytes(content)
-        return subprocess.run([*command, path, *more], capture_output=True, text=True, check=False)
-
     def outspoken(self, word):
         """Ampere and Ada code uses a descriptor whether or not it asks for that to be printed."""
         return word | PRINT_DESCRIPTOR if 80 <= self.sm < 90 else word
@@ -123,13 +119,14 @@ class Oracle:
         return self.sm == 75 and field(word, 0, 12) == F2FP_OPCODE
 
     def decode(self, words):
-        result = self.run_on([self.tools / "sass_facts"], pack(words), str(self.sm))
-        assert result.returncode == 0, result.stderr
-        return [json.loads(line) for line in result.stdout.splitlines()]
+        path = self.folder / "input"
+        path.write_bytes(pack(words))
+        facts = subprocess.check_output([self.tools / "sass_facts", path, str(self.sm)], text=True)
+        return [json.loads(line) for line in facts.splitlines()]
 
     def run_nvdisasm(self, words):
         name = target_of(self.sm).replace("sm_", "SM")
-        return self.run_on([self.nvdisasm, "-b", name], pack(map(self.outspoken, words)))
+        return disassemble(self.nvdisasm, pack(map(self.outspoken, words)), "-b", name)
 
     def unrecognised(self, words):
         """Those whose opcode the architecture lacks."""
@@ -159,7 +156,7 @@ class Oracle:
             batch = plain[first : first + self.ROOM]
             code = pack([self.outspoken(insn.word) for insn in batch] + [EXIT_WORD])
             cubin = image[:start] + code + image[start + len(code) :]
-            result = self.run_on([self.nvdisasm, "-c", "-plr", "-lrm", "narrow"], cubin)
+            result = disassemble(self.nvdisasm, cubin, "-c", "-plr", "-lrm", "narrow")
             assert result.returncode == 0, result.stderr
             ranges = list(parse_life_ranges(result.stdout))
             for insn, (defs, uses) in zip(batch, ranges[: len(batch)], strict=True):

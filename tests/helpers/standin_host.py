@@ -1,6 +1,7 @@
 """Runs Python programs on the stand-in driver of tests/standin, with the real tracer injected."""
 
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -8,6 +9,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from command_line import parse_lines
+from nvidia_tools import compiled
 from session_host import Host, only, read_json_lines
 
 SOURCES = Path(__file__).parents[1]
@@ -16,16 +18,15 @@ MOVED_ASIDE = re.compile("cutracer: the earlier run's files were moved to .*\n")
 
 def build_cubins(nvcc, folder):
     for name in ("plain", "variant", "clocked", "large", "many", "sized"):
-        source = SOURCES / "kernels/standin.cu"
-        command = [nvcc, "-cubin", "-arch=sm_90", f"-D{name.upper()}", source, "-o", folder / name]
-        subprocess.run(command, check=True)
+        cubin = compiled(nvcc, "standin.cu", "-arch=sm_90", f"-D{name.upper()}")
+        shutil.copy(cubin, folder / name)
     return folder
 
 
 class Traced(Host):
     """A program's `start()`, `launch()` and the like are those of tests/standin/application.py."""
 
-    def __init__(self, build, folder, sanitized, library, cubins):
+    def __init__(self, build, folder, sanitized, library, cubins, cache):
         super().__init__(build, folder, sanitized)
         self.environment |= {
             "CUDA_INJECTION64_PATH": str(library),
@@ -33,7 +34,7 @@ class Traced(Host):
             "CUBINS": str(cubins),
             "LD_LIBRARY_PATH": f"{build}/driver:{build}/cupti",
             "PYTHONPATH": str(SOURCES / "standin"),
-            "XDG_CACHE_HOME": str(cubins.parent),
+            "XDG_CACHE_HOME": str(cache),
         }
 
     def detect_races(self, reports):

@@ -1,18 +1,19 @@
 """What traces say of the generations before and after Hopper, on the stand-in driver."""
 
-import subprocess
+import shutil
 
 import pytest
 
+from nvidia_tools import compiled
 from session_host import read_json_lines
 
 
 @pytest.fixture
-def trace_on(traced, nvcc, root, tmp_path):
+def trace_on(traced, nvcc, tmp_path):
     def run(major, target, *options, code="launch(function(start()))", **settings):
-        command = [nvcc, "-cubin", f"-arch={target}", *options, root / "tests/kernels/standin.cu"]
         (tmp_path / "cubins").mkdir()
-        subprocess.run([*command, "-o", tmp_path / "cubins/plain"], check=True)
+        cubin = compiled(nvcc, "standin.cu", f"-arch={target}", *options)
+        shutil.copy(cubin, tmp_path / "cubins/plain")
         settings |= {"CUBINS": str(tmp_path / "cubins"), "CUTRACER_SELF_TEST": "never"}
         [launch] = traced.run(code, STANDIN_MAJOR=str(major), **settings)
         return launch["twin"]

@@ -2,13 +2,12 @@
 
 import re
 import struct
-import subprocess
 
 import pytest
 
-import corpus
+from corpus import library_sample
 from cubin_reader import Cubin
-from kernels import triton_kernels
+from nvidia_tools import compiled, triton_cubins
 from rewriting import assert_accepted, assert_in_order, listing, rewrite
 
 CORPUS_SAMPLE = 24
@@ -149,11 +148,8 @@ def test_nvdisasm_prints_the_original_and_the_probes_as_intended(cli, nvdisasm, 
         ("rare_control", "-O3 -G -rdc=true"),
     ],
 )
-def test_own_kernels(cli, nvcc, nvdisasm, root, source, options):
-    cubins = [cli.folder / f"{option}.cubin" for option in options.split()]
-    for option, cubin in zip(options.split(), cubins, strict=True):
-        command = [nvcc, "-cubin", "-arch=sm_90a", option, root / f"tests/kernels/{source}.cu"]
-        subprocess.run([*command, "-o", cubin], check=True, capture_output=True)
+def test_own_kernels(cli, nvcc, nvdisasm, source, options):
+    cubins = [compiled(nvcc, f"{source}.cu", "-arch=sm_90a", each) for each in options.split()]
     assert_accepted(cli, nvdisasm, cubins)
 
 
@@ -168,16 +164,12 @@ def test_linked_kernels(cli, nvdisasm, data):
     assert_accepted(cli, nvdisasm, [data / "cubin/linked.cubin"])
 
 
-def test_triton_kernels(cli, nvdisasm, monkeypatch):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(cli.folder))
-    names = [cli.write(f"{n}.cubin", image) for n, image in enumerate(triton_kernels.cubins())]
-    assert_accepted(cli, nvdisasm, names)
+def test_triton_kernels(cli, nvdisasm):
+    assert_accepted(cli, nvdisasm, triton_cubins())
 
 
 def test_library_kernels(cli, nvdisasm):
-    cubins = sorted(corpus.cubins(CORPUS_SAMPLE), key=lambda path: path.stat().st_size)
-    if not cubins:
-        pytest.skip("cuBLAS and cuDNN are not installed")
+    cubins = sorted(library_sample(CORPUS_SAMPLE), key=lambda path: path.stat().st_size)
     assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)], disassembled=3)
 
 
@@ -186,7 +178,7 @@ def test_library_kernels(cli, nvdisasm):
     [(["--delay-mode=cluster"], "c[0x0][0x188]"), (["--delay-warpgroup-id=1"], ", 0xf0")],
 )
 def test_delays_at_every_instruction(cli, nvdisasm, data, options, sign):
-    for cubin in [*corpus.cubins(CORPUS_SAMPLE)[:8], data / "tma_matmul.cubin"]:
+    for cubin in [*library_sample(CORPUS_SAMPLE)[:8], data / "tma_matmul.cubin"]:
         words = ["reg_trace,random_delay", "--delay-patterns=*", *options, "-o", "twin.cubin"]
         kernels = rewrite(cli, cubin, *words)
         assert [kernel["reason"] for kernel in kernels if kernel["reason"]] == []

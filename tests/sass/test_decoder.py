@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import corpus
-from kernels import triton_kernels
+from corpus import library_sample
+from nvidia_tools import compiled, triton_cubins
 from sass_comparison import ASYNC, differences
 from sass_meaning import expected_floats
 from sass_oracle import NO_SCOREBOARD, Oracle, field, functions_of, target_of
@@ -109,10 +109,7 @@ def is_thorough(oracle, sanitized):
 def library_cubins(oracle, is_thorough):
     if oracle.sm == 110 and not is_thorough:  # NCCL takes long to search
         pytest.skip(ONLY_WHEN_THOROUGH)
-    paths = corpus.cubins(CORPUS_SAMPLE or (60 if is_thorough else 20), sm=oracle.sm)
-    if not paths:
-        pytest.skip("cuBLAS and cuDNN are not installed")
-    return paths
+    return library_sample(CORPUS_SAMPLE or (60 if is_thorough else 20), oracle.sm)
 
 
 def test_library_kernels(oracle, library_cubins):
@@ -136,31 +133,25 @@ def test_library_schedules(oracle, tools, library_cubins):
     assert [gap for gap in gaps if gap[3] > gap[2] and gap[4] >= 5] == []
 
 
-def test_own_kernels(oracle, is_thorough, nvcc, root, tmp_path):
+def test_own_kernels(oracle, is_thorough, nvcc, root):
     if oracle.sm in LITTLE_CHANGED and not is_thorough:
         pytest.skip(ONLY_WHEN_THOROUGH)
-    builds = [(source, "-O3") for source in sorted(root.glob("tests/kernels/rare_*.cu"))]
+    builds = [(source.name, "-O3") for source in sorted(root.glob("tests/kernels/rare_*.cu"))]
     if is_thorough:
-        builds += [(source, "-G") for source, _ in builds if source.stem != "rare_matrices"]
-        builds.append((root / "tests/kernels/rare_control.cu", "-rdc=true"))
-    paths = [tmp_path / f"{i}.cubin" for i in range(len(builds))]
-    for (source, option), path in zip(builds, paths, strict=True):
-        command = [nvcc, "-cubin", f"-arch={target_of(oracle.sm)}", option, source, "-o", path]
-        subprocess.run(command, check=True, capture_output=True)
+        builds += [(name, "-G") for name, _ in builds if name != "rare_matrices.cu"]
+        builds.append(("rare_control.cu", "-rdc=true"))
+    target = f"-arch={target_of(oracle.sm)}"
+    paths = [compiled(nvcc, name, target, option) for name, option in builds]
     expected = {op for sms, ops in RARE.items() if oracle.sm in sms for op in ops.split()}
     assert expected - check_compiled(oracle, paths) == set()
 
 
-def test_triton_kernels(oracle, is_thorough, tmp_path, monkeypatch):
+def test_triton_kernels(oracle, is_thorough):
     if not is_thorough:
         pytest.skip(ONLY_WHEN_THOROUGH)
     if oracle.sm == 110:
         pytest.skip("Triton's assembler does not know it")
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    paths = []
-    for cubin in triton_kernels.cubins(oracle.sm):
-        paths.append(tmp_path / f"{len(paths)}.cubin")
-        paths[-1].write_bytes(cubin)
+    paths = triton_cubins(oracle.sm)
     expected = {90: {"UTMALDG", "UTMAREDG", "HGMMA", "QGMMA"}, 100: {"UTCHMMA", "UTCQMMA", "LDTM"}}
     assert check_compiled(oracle, paths) >= expected.get(oracle.sm, {"MUFU"})
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-import corpus
-from kernels import triton_kernels
+from corpus import library_sample
+from nvidia_tools import compiled, triton_cubins
 from rewriting import ALL_MODES, OTHER_MODES, assert_accepted, assert_in_order, listing, rewrite
 
 CORPUS_SAMPLE = 5
@@ -27,11 +27,8 @@ def sm(request):
 
 
 @pytest.fixture(scope="module")
-def by_ptxas(sm, nvcc, nvdisasm, root, tmp_path_factory):
-    cubin = tmp_path_factory.mktemp("forms") / "forms.cubin"
-    source = root / "tests/kernels/probe_forms.cu"
-    subprocess.run([nvcc, "-cubin", f"-arch=sm_{sm}", source, "-o", cubin], check=True)
-    return listing(nvdisasm, cubin)
+def by_ptxas(sm, nvcc, nvdisasm):
+    return listing(nvdisasm, compiled(nvcc, "probe_forms.cu", f"-arch=sm_{sm}"))
 
 
 @pytest.fixture(scope="module")
@@ -194,14 +191,10 @@ def test_the_torture_probe_traps_as_ptxas_does(self_test, twin_of):
     assert "BPT.TRAP 0x1" in shapes(twin_of(self_test["linked"], "torture")["pointers"])
 
 
-def test_triton_kernels(sm, cli, nvdisasm, monkeypatch):
-    monkeypatch.setenv("TRITON_CACHE_DIR", str(cli.folder))
-    names = [cli.write(f"{n}.cubin", image) for n, image in enumerate(triton_kernels.cubins(sm))]
-    assert_accepted(cli, nvdisasm, names, disassembled=0)
+def test_triton_kernels(sm, cli, nvdisasm):
+    assert_accepted(cli, nvdisasm, triton_cubins(sm), disassembled=0)
 
 
 def test_library_kernels(sm, cli, nvdisasm):
-    cubins = sorted(corpus.cubins(CORPUS_SAMPLE, sm=sm), key=lambda path: path.stat().st_size)
-    if not cubins:
-        pytest.skip("the toolkit's libraries are not installed")
+    cubins = sorted(library_sample(CORPUS_SAMPLE, sm), key=lambda path: path.stat().st_size)
     assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)])

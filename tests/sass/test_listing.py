@@ -10,6 +10,7 @@ import pytest
 import zstandard
 
 from cubin_reader import Cubin
+from nvidia_tools import compiled
 from sass_oracle import functions_of, pack
 
 FAKE = """#!/bin/sh
@@ -118,9 +119,7 @@ def test_real_nvdisasm(host, nvdisasm, options):
 
 
 def test_functions_listed_together_read_as_they_do_alone(host, nvdisasm, nvcc, tmp_path):
-    cubin = tmp_path / "control.cubin"
-    source = Path(__file__).parents[1] / "kernels/cubin_features.cu"
-    subprocess.run([nvcc, "-std=c++20", "-cubin", "-arch=sm_90a", source, "-o", cubin], check=True)
+    cubin = compiled(nvcc, "cubin_features.cu", "-arch=sm_90a", "-O3")
     paths = {}
     for section in Cubin(cubin).sections:
         if section.name.startswith(".text."):
