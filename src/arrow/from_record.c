@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "trace/names.h"
+#include "trace/record_fields.h"
 
 #include <stddef.h>
 
@@ -100,42 +101,31 @@ static void add_values(struct column *column, const struct record *record)
     column_end_list(column);
 }
 
-#define AT(member) .offset = offsetof(struct record, member)
+#define AS_FIELD(name, presence, rule, place) {name, .offset = offsetof(struct record, place)},
 
+/* The first row of a name counts, so a number that may be null has its own ahead of the lists. */
 static const struct record_field record_fields[] = {
     {"type", .add = add_type},
-    {"warp", AT(warp)},
     {"cta", .add = add_cta},
-    {"opcode_id", AT(opcode_id)},
-    {"pc", AT(pc)},
-    {"active_mask", AT(active_mask)},
-    {"ctx", AT(context)},
-    {"grid_launch_id", AT(launch_id)},
-    {"trace_index", AT(trace_index)},
-    {"timestamp", AT(timestamp)},
-
     {"regs", .add = add_registers},
     {"regs_indices", .add = add_register_numbers},
     {"uregs", .add = add_uniforms},
     {"uregs_indices", .add = add_uniform_numbers},
-
     {"addrs", .add = add_addresses},
     {"ipoint", .add = add_ipoint},
-    {"static_memory_space", AT(memory.space)},
     {"cluster_attribution", .add = add_attribution},
     {"cluster_shared_mask", .add = add_cluster_mask},
     {"issuer_cluster_rank", .add = add_issuer_rank},
     {"target_cluster_ranks", .add = add_target_ranks},
-    {"mem_space", AT(memory.space)},
-    {"is_load", AT(memory.is_load)},
-    {"access_size", AT(memory.access_size)},
+    {"is_load", .offset = offsetof(struct record, memory.is_load)},
     {"values", .add = add_values},
-
-    {"gpu_ns", AT(time.nanoseconds)},
-    {"gpu_cycles", AT(time.cycles)},
-    {"sm", AT(time.sm)},
-    {"guard_mask", AT(time.guard_mask)},
-    {"probe_cycles", AT(time.probe_cycles)},
+    /* clang-format off */
+    COMMON_FIELDS(AS_FIELD, SKIP_FIELD)
+    ADDRESS_FIELDS(AS_FIELD, SKIP_FIELD)
+    VALUE_FIELDS(AS_FIELD, SKIP_FIELD)
+    TMA_FIELDS(AS_FIELD, SKIP_FIELD)
+    TIME_FIELDS(AS_FIELD, SKIP_FIELD)
+    /* clang-format on */
 };
 
 const struct record_field *record_field_find(struct span name)

@@ -1,4 +1,4 @@
-/* Every field is written with the comma that follows it; `warp` always comes last. */
+/* Writes the fields of record_fields.h, each with the comma that follows it. `warp` comes last. */
 #include "trace/ndjson_encoder.h"
 
 #include "base/digits.h"

@@ -2,6 +2,7 @@
 
 #include "trace/names.h"
 #include "trace/record.h"
+#include "trace/record_fields.h"
 
 #include <limits.h>
 
@@ -11,6 +12,10 @@
 #define LIST(rule, min, max) {SHAPE_ARRAY, .item = &(rule), .min_items = (min), .max_items = (max)}
 #define CHOICE(...) {SHAPE_CHOICE, .choices = (const char *const[]){__VA_ARGS__, NULL}}
 #define OBJECT(list) {SHAPE_OBJECT, .members = (list)}
+#define AS_MEMBER(name, presence, rule) presence(name, rule),
+#define AS_NUMBER(name, presence, rule, place) presence(name, rule),
+#define MEMBERS(fields) fields(AS_NUMBER, AS_MEMBER)
+#define RECORD(...) {MEMBERS(COMMON_FIELDS) __VA_ARGS__ {.rule = NULL}}
 /* clang-format on */
 
 static const struct rule u8 = {SHAPE_NUMBER, .max = UINT8_MAX};
@@ -36,48 +41,6 @@ static const struct rule lane_value = LIST(u32, 1, RECORD_MAX_VALUE_WORDS);
 static const struct rule lane_values = LIST(lane_value, WARP_LANES, WARP_LANES);
 static const struct rule ipoint = CHOICE("A", "B");
 static const struct rule attribution = {SHAPE_CHOICE, .choices = cluster_attribution_names};
-
-#define RECORD_MEMBERS                                                                             \
-    OPTIONAL("active_mask", hex32), REQUIRED("cta", triple), REQUIRED("ctx", hex64),               \
-        REQUIRED("grid_launch_id", u64), REQUIRED("opcode_id", u32), REQUIRED("pc", hex32),        \
-        OPTIONAL("sass", string), REQUIRED("timestamp", u64), REQUIRED("trace_index", u64),        \
-        REQUIRED("type", name), REQUIRED("warp", u32)
-
-#define ADDRESS_MEMBERS                                                                            \
-    REQUIRED("addrs", lanes64), OPTIONAL("static_memory_space", u8),                               \
-        OPTIONAL("cluster_attribution", attribution), OPTIONAL("cluster_shared_mask", hex32),      \
-        OPTIONAL("issuer_cluster_rank", u32), OPTIONAL("target_cluster_ranks", lanes32)
-
-static const struct member opcode_record[] = {RECORD_MEMBERS, {.rule = NULL}};
-
-static const struct member register_record[] = {
-    RECORD_MEMBERS,
-    REQUIRED("regs", registers),
-    OPTIONAL("regs_indices", register_numbers),
-    OPTIONAL("uregs", uniforms),
-    OPTIONAL("uregs_indices", register_numbers),
-    {.rule = NULL},
-};
-
-static const struct member address_record[] = {
-    RECORD_MEMBERS,
-    ADDRESS_MEMBERS,
-    REQUIRED("ipoint", ipoint),
-    {.rule = NULL},
-};
-
-static const struct member old_address_record[] = {RECORD_MEMBERS, ADDRESS_MEMBERS, {.rule = NULL}};
-
-static const struct member value_record[] = {
-    RECORD_MEMBERS,
-    REQUIRED("access_size", u8),
-    REQUIRED("addrs", lanes64),
-    REQUIRED("ipoint", ipoint),
-    REQUIRED("is_load", boolean),
-    REQUIRED("mem_space", u8),
-    REQUIRED("values", lane_values),
-    {.rule = NULL},
-};
 
 static const struct rule dimensions = LIST(u64, 0, TMA_MAX_RANK);
 static const struct member tiled_members[] = {
@@ -143,20 +106,15 @@ static const struct member transfer_members[] = {
 static const struct rule transfer = OBJECT(transfer_members);
 
 static const struct rule descriptor = LIST(word64, TMA_DESCRIPTOR_WORDS, TMA_DESCRIPTOR_WORDS);
-static const struct member tma_record[] = {
-    RECORD_MEMBERS,
-    OPTIONAL("desc_addr", hex64),
-    OPTIONAL("desc_raw", descriptor),
-    OPTIONAL("tma_param_size", u64),
-    OPTIONAL("tma_transfer_info", transfer),
-    {.rule = NULL},
-};
 
-static const struct member time_record[] = {
-    RECORD_MEMBERS,      REQUIRED("gpu_cycles", u32),   REQUIRED("gpu_ns", u64),
-    REQUIRED("sm", u32), REQUIRED("guard_mask", hex32), OPTIONAL("probe_cycles", u32),
-    {.rule = NULL},
-};
+static const struct member opcode_record[] = RECORD();
+static const struct member register_record[] = RECORD(MEMBERS(REGISTER_FIELDS));
+static const struct member old_address_record[] = RECORD(MEMBERS(ADDRESS_FIELDS));
+static const struct member address_record[] =
+    RECORD(MEMBERS(ADDRESS_FIELDS) AS_MEMBER("ipoint", REQUIRED, ipoint));
+static const struct member value_record[] = RECORD(MEMBERS(VALUE_FIELDS));
+static const struct member tma_record[] = RECORD(MEMBERS(TMA_FIELDS));
+static const struct member time_record[] = RECORD(MEMBERS(TIME_FIELDS));
 
 static const struct rule all_register_numbers = LIST(u8, 0, INT_MAX);
 static const struct member instruction_members[] = {

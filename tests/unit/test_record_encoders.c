@@ -2,7 +2,10 @@
 
 #include "base/digits.h"
 #include "base/file.h"
+#include "base/json/scan.h"
 #include "trace/ndjson_encoder.h"
+#include "trace/read/decode.h"
+#include "trace/schema_rules.h"
 #include "trace/text_encoder.h"
 
 #include <inttypes.h>
@@ -181,6 +184,61 @@ static void random_records_survive_json_c(void **state)
     buffer_free(&line);
 }
 
+/* Only CUTracer writes `tma_param_size`, and only readers add `sass`. */
+static void assert_fields_are_the_tables(struct fields fields, enum mode mode)
+{
+    const struct line_type *type = line_types;
+    while (strcmp(type->name, mode_names[mode]) != 0)
+        type++;
+    size_t count = 0;
+    for (const struct member *member = type->members; member->rule; member++) {
+        bool is_written =
+            !span_is(member->name, "sass") && !span_is(member->name, "tma_param_size");
+        assert_int_equal(fields_find(fields, member->name).text != NULL, is_written);
+        count += is_written;
+    }
+    assert_int_equal(fields.count, count);
+}
+
+static void the_encoder_writes_the_fields_of_the_table(void **state)
+{
+    (void)state;
+    for (enum mode mode = 0; mode < MODE_COUNT; mode++) {
+        if (mode_payloads[mode] == PAYLOAD_NO_RECORD)
+            continue;
+
+        /* Neighbouring bytes differ, so that a row with the wrong member shows. */
+        struct record record;
+        for (size_t i = 0; i < sizeof record; i++)
+            ((uint8_t *)&record)[i] = (uint8_t)(i % 251 + 1);
+        record.type = mode;
+        if (mode_payloads[mode] == PAYLOAD_REGISTERS) {
+            record.registers.count = record.registers.uniform_count = 2;
+        } else if (mode == MODE_TMA) {
+            record.tma = (struct record_tma){.descriptor_address = 0x7f00};
+        } else if (mode != MODE_TIME) {
+            record.memory.attribution = CLUSTER_SUPPORTED;
+            record.memory.after = record.memory.is_load = true;
+            record.memory.access_size = 8;
+        }
+
+        struct buffer line = {0};
+        struct field items[SCAN_MAX_FIELDS];
+        struct scanned_line scanned;
+        ndjson_append_record(&(struct ndjson_encoder){0}, &record, &line);
+        assert_true(scan_pad(&line));
+        scan_line(line.data, items, &scanned);
+        struct fields fields = {items, scanned.field_count};
+        assert_fields_are_the_tables(fields, mode);
+
+        struct record decoded;
+        struct error err;
+        assert_true(decode_record(fields, &decoded, &err));
+        check_line(&decoded, buffer_string(&line));
+        buffer_free(&line);
+    }
+}
+
 /* The sanitizers see if the room reserved is too small. */
 static void the_longest_records_fit(void **state)
 {
@@ -280,6 +338,7 @@ int main(void)
         cmocka_unit_test(numbers_match_printf),
         cmocka_unit_test(reference_lines_come_out_the_same),
         cmocka_unit_test(random_records_survive_json_c),
+        cmocka_unit_test(the_encoder_writes_the_fields_of_the_table),
         cmocka_unit_test(the_longest_records_fit),
         cmocka_unit_test(attribution_can_be_unavailable),
         cmocka_unit_test(text_matches_the_reference),

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "trace/names.h"
 #include "trace/reader.h"
+#include "trace/record_fields.h"
 
 #include <stdlib.h>
 
@@ -32,6 +33,10 @@ static inline uint32_t get_u32(struct decoder *decoder, const char *name)
 {
     return (uint32_t)get_number(decoder, name, UINT32_MAX);
 }
+
+/* Expands a row of record_fields.h, in a function that has a `decoder` and a `record`. */
+#define DECODE_NUMBER(name, presence, rule, place)                                                 \
+    record->place = get_number(decoder, name, UINT64_MAX >> (64 - 8 * sizeof record->place));
 
 /* Returns how many there are, or -1. */
 static int read_words(struct span value, uint32_t *words, int room)
@@ -100,21 +105,21 @@ static void decode_addresses(struct decoder *decoder, struct record_memory *memo
     expect(decoder, count == WARP_LANES, "addrs");
 }
 
-static void decode_attribution(struct decoder *decoder, struct record_memory *memory)
+static void decode_attribution(struct decoder *decoder, struct record *record)
 {
+    struct record_memory *memory = &record->memory;
+    ADDRESS_FIELDS(DECODE_NUMBER, SKIP_FIELD)
     struct span attribution = fields_get(decoder->fields, "cluster_attribution");
-    memory->space = (uint8_t)get_number(decoder, "static_memory_space", UINT8_MAX);
     memory->attribution = CLUSTER_SUPPORTED + value_choice(attribution, cluster_attribution_names);
-    memory->cluster_shared_mask = get_u32(decoder, "cluster_shared_mask");
-    memory->issuer_rank = get_u32(decoder, "issuer_cluster_rank");
     get_words(decoder, "target_cluster_ranks", memory->target_ranks, WARP_LANES);
 }
 
-static void decode_values(struct decoder *decoder, struct record_memory *memory)
+static void decode_values(struct decoder *decoder, struct record *record)
 {
-    memory->space = (uint8_t)get_number(decoder, "mem_space", UINT8_MAX);
+    struct record_memory *memory = &record->memory;
+    VALUE_FIELDS(DECODE_NUMBER, SKIP_FIELD)
+    expect(decoder, memory->access_size <= sizeof memory->values[0], "access_size");
     memory->is_load = span_is(fields_get(decoder->fields, "is_load"), "true");
-    memory->access_size = (uint8_t)get_number(decoder, "access_size", sizeof memory->values[0]);
 
     struct span rows = get_inside(decoder, "values", '[');
     struct span row;
@@ -156,9 +161,11 @@ void decode_transfer(struct span info, struct record_tma *tma)
         tma->coordinates[tma->rank] = (int32_t)strtol(item.text, NULL, 10);
 }
 
-static void decode_tma(struct decoder *decoder, struct record_tma *tma)
+static void decode_tma(struct decoder *decoder, struct record *record)
 {
-    *tma = (struct record_tma){.descriptor_address = get_number(decoder, "desc_addr", UINT64_MAX)};
+    struct record_tma *tma = &record->tma;
+    *tma = (struct record_tma){0};
+    TMA_FIELDS(DECODE_NUMBER, SKIP_FIELD)
     struct span words = get_inside(decoder, "desc_raw", '[');
     struct span word;
     for (size_t i = 0; i < TMA_DESCRIPTOR_WORDS && value_next_item(&words, &word); i++) {
@@ -170,16 +177,12 @@ static void decode_tma(struct decoder *decoder, struct record_tma *tma)
     decode_transfer(fields_get(decoder->fields, "tma_transfer_info"), tma);
 }
 
-static void decode_time(struct decoder *decoder, struct record_time *time)
+static void decode_time(struct decoder *decoder, struct record *record)
 {
     static const char *const required[] = {"gpu_ns", "gpu_cycles", "sm", "guard_mask"};
     for (size_t i = 0; i < COUNT_OF(required); i++)
         expect(decoder, fields_get(decoder->fields, required[i]).text, required[i]);
-    time->nanoseconds = get_number(decoder, "gpu_ns", UINT64_MAX);
-    time->cycles = get_u32(decoder, "gpu_cycles");
-    time->sm = get_u32(decoder, "sm");
-    time->guard_mask = get_u32(decoder, "guard_mask");
-    time->probe_cycles = get_u32(decoder, "probe_cycles");
+    TIME_FIELDS(DECODE_NUMBER, SKIP_FIELD)
 }
 
 static bool finish(const struct decoder *decoder, struct error *err)
@@ -201,33 +204,26 @@ bool decode_record(struct fields fields, struct record *record, struct error *er
     if (type.text && payload == PAYLOAD_NO_RECORD)
         return fail(err, "unknown record type %.*s", SPAN_ARGS(type));
 
-    struct decoder decoder = {.fields = fields};
-    expect(&decoder, type.text, "type");
-    expect(&decoder, fields_get(fields, "warp").text, "warp");
+    struct decoder *decoder = &(struct decoder){.fields = fields};
+    expect(decoder, type.text, "type");
+    expect(decoder, fields_get(fields, "warp").text, "warp");
     record->type = (enum mode)mode;
-    record->warp = get_u32(&decoder, "warp");
-    record->opcode_id = get_u32(&decoder, "opcode_id");
-    record->pc = get_u32(&decoder, "pc");
-    record->active_mask = get_u32(&decoder, "active_mask");
-    record->context = get_number(&decoder, "ctx", UINT64_MAX);
-    record->launch_id = get_number(&decoder, "grid_launch_id", UINT64_MAX);
-    record->trace_index = get_number(&decoder, "trace_index", UINT64_MAX);
-    record->timestamp = get_number(&decoder, "timestamp", UINT64_MAX);
-    get_words(&decoder, "cta", record->cta, COUNT_OF(record->cta));
+    COMMON_FIELDS(DECODE_NUMBER, SKIP_FIELD)
+    get_words(decoder, "cta", record->cta, COUNT_OF(record->cta));
 
     if (payload == PAYLOAD_REGISTERS)
-        decode_registers(&decoder, &record->registers);
+        decode_registers(decoder, &record->registers);
     if (payload == PAYLOAD_ADDRESSES || payload == PAYLOAD_VALUES)
-        decode_addresses(&decoder, &record->memory);
+        decode_addresses(decoder, &record->memory);
     if (payload == PAYLOAD_ADDRESSES)
-        decode_attribution(&decoder, &record->memory);
+        decode_attribution(decoder, record);
     if (payload == PAYLOAD_VALUES)
-        decode_values(&decoder, &record->memory);
+        decode_values(decoder, record);
     if (payload == PAYLOAD_TMA)
-        decode_tma(&decoder, &record->tma);
+        decode_tma(decoder, record);
     if (payload == PAYLOAD_TIME)
-        decode_time(&decoder, &record->time);
-    return finish(&decoder, err);
+        decode_time(decoder, record);
+    return finish(decoder, err);
 }
 
 static const char *keep_text(struct metadata *metadata, struct span value)
