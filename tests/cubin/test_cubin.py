@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import triton
 
-from corpus import library_sample
 from cubin_reader import Cubin
+from libraries import library_sample
 from nvidia_tools import compiled, disassembly
 
 ADDRESS = 0x7F12_FFFF_FFF8  # a small addend carries into the high half

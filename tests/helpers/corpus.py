@@ -184,13 +184,6 @@ def cubins(
     return [path for image in images if (path := extract(image, folder))]
 
 
-def library_sample(count: int, sm: int = HOPPER) -> list[Path]:
-    """For a test, which must not pass or be skipped for lack of them."""
-    paths = cubins(count, sm=sm)
-    assert paths, f"no library has sm_{sm} kernels: `make test` installs cuBLAS"
-    return paths
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Extract the toolkit libraries' cubins.")
     parser.add_argument("--sm", type=int, default=HOPPER, metavar="N", help="default: %(default)s")

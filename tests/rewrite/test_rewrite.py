@@ -5,8 +5,8 @@ import struct
 
 import pytest
 
-from corpus import library_sample
 from cubin_reader import Cubin
+from libraries import library_sample
 from nvidia_tools import compiled, triton_cubins
 from rewriting import assert_accepted, assert_in_order, listing, rewrite
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from corpus import library_sample
+from libraries import library_sample
 from nvidia_tools import compiled, triton_cubins
 from sass_comparison import ASYNC, differences
 from sass_meaning import expected_floats

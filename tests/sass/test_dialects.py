@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from corpus import library_sample
+from libraries import library_sample
 from nvidia_tools import compiled, triton_cubins
 from rewriting import ALL_MODES, OTHER_MODES, assert_accepted, assert_in_order, listing, rewrite
 
 CORPUS_SAMPLE = 5
+LIKE_ANOTHER = {86, 89, 103}
 ASYNC_MMAS = {90: "wgmma", 100: "tcgen05", 103: "tcgen05"}
 
 # Their encodings are the same everywhere, and the decoder's tests hold them against nvdisasm.
@@ -22,7 +23,9 @@ ARITHMETIC = re.compile(
 
 
 @pytest.fixture(scope="module", params=[75, 80, 86, 89, 90, 100, 103, 120], ids="sm{}".format)
-def sm(request):
+def sm(request, sanitized):
+    if sanitized and request.param in LIKE_ANOTHER:
+        pytest.skip("it runs the same code as a neighbour, on other figures")
     return request.param
 
 
@@ -197,4 +200,6 @@ def test_triton_kernels(sm, cli, nvdisasm):
 
 def test_library_kernels(sm, cli, nvdisasm):
     cubins = sorted(library_sample(CORPUS_SAMPLE, sm), key=lambda path: path.stat().st_size)
-    assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)])
+    with_kernels = [each for each in cubins if rewrite(cli, each)]
+    assert with_kernels
+    assert_accepted(cli, nvdisasm, with_kernels)
