@@ -2,10 +2,10 @@
 
 #include "base/draft.h"
 #include "base/leftovers.h"
+#include "base/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +16,14 @@
 enum {
     READ_STEP = 1 << 20,
 };
+
+uint64_t file_modification_time(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    return (uint64_t)status.st_mtim.tv_sec * SECOND + (uint64_t)status.st_mtim.tv_nsec;
+}
 
 static bool read_to_end(int fd, size_t limit, struct buffer *content, struct error *err)
 {
@@ -132,24 +140,10 @@ bool file_make_temporary_folder(struct buffer *path, struct error *err)
     return fail(err, "cannot make a folder in %s: %s", parent, strerror(errno));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    remove(path);
-    return 0;
-}
-
 void file_remove_temporary_folder(struct buffer *path)
 {
-    enum {
-        OPEN_FOLDERS = 8,
-    };
-    if (path->data) {
-        nftw(path->data, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
-        leftover_forget(path->data);
-    }
+    if (path->data)
+        leftover_remove(path->data);
     buffer_free(path);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 
+#include <stdint.h>
 #include <sys/stat.h>
 
 /* On a command line, "-" stands for standard input or output. */
@@ -15,6 +16,9 @@ static inline bool file_is_same(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
+
+/* In nanoseconds since the epoch; 0 if there is no such file. */
+uint64_t file_modification_time(const char *path);
 
 /* Appends the file to `content`, refusing one of more than `limit` bytes. */
 bool file_read(const char *path, size_t limit, struct buffer *content, struct error *err);

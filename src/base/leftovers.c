@@ -158,6 +158,12 @@ void leftover_add_draft(const char *target, const char *kind, char *path, size_t
     leftover_add(path);
 }
 
+void leftover_remove(const char *path)
+{
+    remove_tree(AT_FDCWD, path);
+    leftover_forget(path);
+}
+
 void leftovers_set_writer(pid_t child)
 {
     writer = child;

@@ -14,6 +14,9 @@ void leftovers_remove(void);
 void leftover_add(const char *path);
 void leftover_forget(const char *path);
 
+/* Removes it now, and forgets it. */
+void leftover_remove(const char *path);
+
 /* Names a draft of `target` in a way that no reader takes for data, and adds it. A command first
    clears the folder's dead drafts. `kind` parts two drafts of one target, or is empty. */
 void leftover_add_draft(const char *target, const char *kind, char *path, size_t size);

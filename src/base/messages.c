@@ -1,7 +1,7 @@
 #include "base/messages.h"
 
-#include "base/cell.h"
 #include "base/json/writer.h"
+#include "base/plain_text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ void messages_append_text(const struct messages *messages, size_t most, struct b
     size_t shown = 0;
     for (const char *at = NULL; shown < most && (at = messages_next(messages, at)); shown++) {
         buffer_puts(out, "   ");
-        cell_append_plain(span_of(at), out);
+        plain_text_append(span_of(at), out);
         buffer_putc(out, '\n');
     }
     if (shown < messages->count)

@@ -95,9 +95,9 @@ static const struct flag table_flags[] = {OUTPUT_FLAG("CSV"), {0}};
 
 /* By enum report_kind. */
 static const struct command templates[] = {
-    [REPORT_FINDINGS] = {.flags = findings_flags, TRACE_INPUTS, .run = run_findings},
-    [REPORT_EXPLANATION] = {.flags = explanation_flags, TRACE_INPUTS, .run = run_explanation},
-    [REPORT_TABLE] = {.flags = table_flags, TRACE_INPUTS, .run = run_table},
+    [REPORT_FINDINGS] = {.flags = findings_flags, INPUTS("TRACE..."), .run = run_findings},
+    [REPORT_EXPLANATION] = {.flags = explanation_flags, INPUTS("TRACE..."), .run = run_explanation},
+    [REPORT_TABLE] = {.flags = table_flags, INPUTS("TRACE..."), .run = run_table},
 };
 
 /* Runs ahead of main, so that help and completion see a finished tree of commands. */

@@ -2,6 +2,7 @@
 
 #include "analysis/findings.h"
 #include "base/cell.h"
+#include "base/plain_text.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 
@@ -20,7 +21,7 @@ enum report_layout text_or_json(const struct arguments *args)
 static void append_section(const struct trace_job *job, bool is_first, struct buffer *out)
 {
     buffer_puts(out, is_first ? "==> " : "\n==> ");
-    cell_append_plain(span_of(job->path), out);
+    plain_text_append(span_of(job->path), out);
     buffer_puts(out, " <==\n");
     buffer_append(out, job->report.data, job->report.size);
 }

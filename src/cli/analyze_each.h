@@ -4,11 +4,6 @@
 #include "cli/command.h"
 #include "run/trace_files.h"
 
-/* The members of such a command. */
-#define TRACE_INPUTS                                                                               \
-    .operands = "TRACE...", .min_operands = 1, .max_operands = ANY_NUMBER,                         \
-    .operands_are_inputs = true
-
 enum report_layout {
     LAYOUT_TEXT,
     LAYOUT_JSON, /* an indented object */

@@ -91,9 +91,6 @@ const struct command profile_command = {
         "counts executions by a warp, and LANES is how many of its 32 were active on average.",
     .examples = examples,
     .flags = flags,
-    .operands = "PROFILE...",
-    .min_operands = 1,
-    .max_operands = ANY_NUMBER,
-    .operands_are_inputs = true,
+    INPUTS("PROFILE..."),
     .run = run,
 };

@@ -54,6 +54,6 @@ const struct command warp_summary_command = {
     .description = "A warp is completed if its last record is an EXIT.",
     .examples = examples,
     .flags = flags,
-    TRACE_INPUTS,
+    INPUTS("TRACE..."),
     .run = run,
 };

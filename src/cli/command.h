@@ -78,6 +78,10 @@ struct command {
 #define ONE_INPUT(what)                                                                            \
     .operands = (what), .min_operands = 1, .max_operands = 1, .operands_are_inputs = true
 
+/* And of one that reads one or more. */
+#define INPUTS(what)                                                                               \
+    .operands = (what), .min_operands = 1, .max_operands = ANY_NUMBER, .operands_are_inputs = true
+
 struct flag_use {
     const struct flag *flag;
     const char *value; /* NULL for a switch */

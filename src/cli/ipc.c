@@ -1,11 +1,11 @@
 #include "proton/ipc.h"
+#include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 enum input_kind {
     INPUT_HISTOGRAM,
@@ -40,16 +40,10 @@ struct merge {
 
 static int newest_first(const void *left, const void *right)
 {
-    const char *paths[] = {*(const char *const *)left, *(const char *const *)right};
-    struct stat a = {0};
-    struct stat b = {0};
-    stat(paths[0], &a);
-    stat(paths[1], &b);
-    if (a.st_mtim.tv_sec != b.st_mtim.tv_sec)
-        return a.st_mtim.tv_sec > b.st_mtim.tv_sec ? -1 : 1;
-    if (a.st_mtim.tv_nsec != b.st_mtim.tv_nsec)
-        return a.st_mtim.tv_nsec > b.st_mtim.tv_nsec ? -1 : 1;
-    return strverscmp(paths[1], paths[0]);
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
+    int order = compare_u64(file_modification_time(b), file_modification_time(a));
+    return order ? order : strverscmp(b, a);
 }
 
 static enum input_kind kind_of(const char *path)

@@ -73,6 +73,11 @@ bool output_close(struct output *output, bool keep, struct error *err)
     return draft_end(&output->draft, keep && ok, err);
 }
 
+bool output_drain(void *output, const char *bytes, size_t count)
+{
+    return fwrite(bytes, 1, count, ((struct output *)output)->stream) == count;
+}
+
 bool output_write(const char *path, const struct buffer *content, struct error *err)
 {
     struct output output;

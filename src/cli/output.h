@@ -26,6 +26,9 @@ bool output_open(struct output *output, const char *path, bool compress, struct 
 /* `keep` is as for draft_end. */
 bool output_close(struct output *output, bool keep, struct error *err);
 
+/* A `drain` of viewer/chrome.h, for an open output. Closing reports a write that failed. */
+bool output_drain(void *output, const char *bytes, size_t count);
+
 /* Opens, writes and closes. */
 bool output_write(const char *path, const struct buffer *content, struct error *err);
 

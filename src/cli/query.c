@@ -150,9 +150,6 @@ const struct command query_command = {
         "The fields file and line give a record's source line, and " QUERY_FILE_FIELD " its trace.",
     .examples = examples,
     .flags = flags,
-    .operands = "TRACE...",
-    .min_operands = 1,
-    .max_operands = ANY_NUMBER,
-    .operands_are_inputs = true,
+    INPUTS("TRACE..."),
     .run = run,
 };

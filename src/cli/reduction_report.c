@@ -88,8 +88,7 @@ bool reduction_report(const struct reduction *reduction, const struct reduction_
     struct buffer json = {0};
     json_open_object(&json, NULL);
     json_open_object(&json, "metadata");
-    json_put_key(&json, span_of("timestamp"));
-    delay_append_timestamp(&json);
+    delay_put_timestamp(&json);
     json_put_string(&json, "config_file", reduction->config_path);
     append_program(&json, reduction->command);
     json_put_null(&json, "source_file");

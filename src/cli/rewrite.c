@@ -1,12 +1,13 @@
 #include "rewrite/rewrite.h"
 #include "base/demangle.h"
 #include "base/file.h"
+#include "base/json/writer.h"
 #include "cli/command.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 #include "config/probes.h"
 #include "run/unmatched_filters.h"
 
-#include <json-c/json.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,22 +23,21 @@ struct job {
     struct probe_set probes;
     const struct cubin *cubin;
     struct cubin_edit *edit;
-    struct json_object *kernels; /* the report, or NULL to print text */
+    struct buffer *json; /* the report, or NULL to print text */
     unsigned rewritten;
     unsigned declined;
 };
 
-static void report_json(struct job *job, const char *name, const char *reason,
+static void report_json(struct buffer *json, const char *name, const char *reason,
                         uint32_t instructions, uint32_t probes)
 {
-    struct json_object *row = json_object_new_object();
-    json_object_object_add(row, "name", json_object_new_string(name));
-    json_object_object_add(row, "status",
-                           json_object_new_string(reason ? "declined" : "rewritten"));
-    json_object_object_add(row, "reason", reason ? json_object_new_string(reason) : NULL);
-    json_object_object_add(row, "instructions", json_object_new_int64(instructions));
-    json_object_object_add(row, "probes", json_object_new_int64(probes));
-    json_object_array_add(job->kernels, row);
+    json_open_object(json, NULL);
+    json_put_string(json, "name", name);
+    json_put_string(json, "status", reason ? "declined" : "rewritten");
+    json_put_string(json, "reason", reason);
+    json_put_unsigned(json, "instructions", instructions);
+    json_put_unsigned(json, "probes", probes);
+    json_close_object(json);
 }
 
 static void rewrite_one(struct job *job, const struct cubin_function *kernel)
@@ -48,8 +48,9 @@ static void rewrite_one(struct job *job, const struct cubin_function *kernel)
     uint32_t instructions = ok ? twin.instruction_count : kernel->code_size / INSTRUCTION_BYTES;
     job->rewritten += ok;
     job->declined += !ok;
-    if (job->kernels)
-        report_json(job, kernel->name, ok ? NULL : reason.message, instructions, twin.probe_count);
+    if (job->json)
+        report_json(job->json, kernel->name, ok ? NULL : reason.message, instructions,
+                    twin.probe_count);
     else if (ok)
         printf("rewritten  %s: %u instructions, %u probes\n", kernel->name, instructions,
                twin.probe_count);
@@ -85,24 +86,26 @@ static void warn_of_unmatched(const struct cubin *cubin, const char *filters)
     unmatched_filters_free(&unmatched);
 }
 
-static void rewrite_all(struct job *job, const char *filters, bool as_json)
+static bool rewrite_all(struct job *job, const char *filters, bool as_json, struct error *err)
 {
     warn_of_unmatched(job->cubin, filters);
-    job->kernels = as_json ? json_object_new_array() : NULL;
+    struct buffer json = {0};
+    job->json = as_json ? &json : NULL;
+    json_open_object(&json, NULL);
+    json_open_array(&json, "kernels");
     for (size_t i = 0; i < cubin_function_count(job->cubin); i++) {
         const struct cubin_function *function = cubin_function_at(job->cubin, i);
         if (function->is_kernel && is_selected(filters, function->name))
             rewrite_one(job, function);
     }
-    if (!as_json) {
+    json_close_array(&json);
+    json_close_object(&json);
+    job->json = NULL;
+    if (!as_json)
         printf("%u rewritten, %u declined\n", job->rewritten, job->declined);
-        return;
-    }
-    struct json_object *report = json_object_new_object();
-    json_object_object_add(report, "kernels", job->kernels);
-    puts(json_object_to_json_string_ext(report, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-                                                    JSON_C_TO_STRING_NOSLASHESCAPE));
-    json_object_put(report);
+    bool ok = !as_json || output_write_json(NULL, &json, err);
+    buffer_free(&json);
+    return ok;
 }
 
 static bool write_result(const struct cubin_edit *edit, const char *path, struct error *err)
@@ -124,10 +127,10 @@ static bool rewrite_image(struct job *job, const struct buffer *image, const str
     job->edit = cubin_edit_new(cubin);
 
     const char *output = argument_text(args, "output");
-    bool ok = job->edit ? true : fail_memory(err);
-    if (ok)
-        rewrite_all(job, argument_text(args, "kernel-filters"), argument_given(args, "json"));
-    ok = ok && (!output || write_result(job->edit, output, err));
+    const char *filters = argument_text(args, "kernel-filters");
+    bool ok = (job->edit || fail_memory(err)) &&
+              rewrite_all(job, filters, argument_given(args, "json"), err) &&
+              (!output || write_result(job->edit, output, err));
     cubin_edit_free(job->edit);
     cubin_free(cubin);
     return ok;

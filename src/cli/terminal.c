@@ -2,22 +2,23 @@
 
 #include "base/file.h"
 #include "base/plain_text.h"
+#include "base/threads.h"
 #include "base/util.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
     BAR_WIDTH = 24,
     NAME_WIDTH = 32,
-    FIRST_DRAWING_MS = 500,
-    REDRAWING_MS = 100,
 };
 
+#define FIRST_DRAWING MILLISECONDS(500)
+#define REDRAWING MILLISECONDS(100)
+
 static struct {
-    uint64_t next_drawing_ms;
+    uint64_t next_drawing;
     bool is_shown;
 } bar;
 
@@ -142,20 +143,13 @@ void terminal_warn(const char *message)
     fprintf(stderr, " %s\n", message);
 }
 
-static uint64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static void show_progress(const char *name, uint64_t done, uint64_t total)
 {
     if (done == UINT64_MAX)
         erase_bar();
-    if (done == UINT64_MAX || now_ms() < bar.next_drawing_ms)
+    if (done == UINT64_MAX || monotonic_now() < bar.next_drawing)
         return;
-    bar.next_drawing_ms = now_ms() + REDRAWING_MS;
+    bar.next_drawing = monotonic_now() + REDRAWING;
     bar.is_shown = true;
 
     double share = total > 0 ? (double)min_u64(done, total) / (double)total : 0;
@@ -173,7 +167,7 @@ static void show_progress(const char *name, uint64_t done, uint64_t total)
 
 struct trace_reader_options terminal_reader_options(void)
 {
-    bar.next_drawing_ms = now_ms() + FIRST_DRAWING_MS;
+    bar.next_drawing = monotonic_now() + FIRST_DRAWING;
     return (struct trace_reader_options){
         .warn = terminal_warn,
         .progress = is_capable(stderr) ? show_progress : NULL,

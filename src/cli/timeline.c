@@ -57,19 +57,13 @@ bool timeline_parse_flags(const struct arguments *args, struct timeline_options 
            fail(err, "--time: give a start and a later end, such as 10-20");
 }
 
-static bool drain_to_stream(void *stream, const char *bytes, size_t count)
-{
-    return fwrite(bytes, 1, count, stream) == count;
-}
-
 static bool write_file(const struct warp_timeline *timeline, const char *path, struct error *err)
 {
     struct output output;
     if (!output_open(&output, path, false, err))
         return false;
-    /* Closing reports a write that failed. */
-    bool ok = warp_timeline_write(timeline, drain_to_stream, output.stream) ||
-              ferror(output.stream) || fail_memory(err);
+    bool ok = warp_timeline_write(timeline, output_drain, &output) || ferror(output.stream) ||
+              fail_memory(err);
     return output_close(&output, ok, err);
 }
 

@@ -1,8 +1,7 @@
-#include "base/file.h"
+#include "base/threads.h"
 #include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "viewer/chrome_file.h"
 #include "vliw/program_file.h"
 #include "vliw/report.h"
 #include "vliw/state.h"
@@ -68,18 +67,21 @@ static bool simulate(struct simulation *simulation, struct error *err)
     }
 
     struct vliw_setup *setup = &simulation->setup;
-    const char *path = simulation->trace_path;
-    struct chrome_file file;
+    struct output output;
+    if (!output_open(&output, simulation->trace_path, false, err))
+        return false;
+    struct chrome_trace trace = {.drain = output_drain, .context = &output};
     struct vliw_tracer tracer;
-    bool ok = (vliw_tracer_attach(&tracer, &setup->machine, &setup->variables, &file.trace) ||
-               fail_memory(err)) &&
-              file_make_parents(path, err) && chrome_file_open(&file, path, err);
-    if (ok) {
-        vliw_trace_tracks(&file.trace, setup->machine.core_count, &setup->variables);
-        simulation->outcome = run_to_end(simulation, &file.trace);
-        ok = chrome_file_close(&file, err);
+    bool has_memory = vliw_tracer_attach(&tracer, &setup->machine, &setup->variables, &trace);
+    if (has_memory) {
+        chrome_begin_document(&trace);
+        vliw_trace_tracks(&trace, setup->machine.core_count, &setup->variables);
+        simulation->outcome = run_to_end(simulation, &trace);
+        chrome_end_document(&trace);
     }
+    bool ok = output_close(&output, (has_memory && !trace.pending.failed) || fail_memory(err), err);
     vliw_tracer_free(&tracer);
+    chrome_free(&trace);
     return ok;
 }
 
@@ -123,10 +125,7 @@ struct moment {
 
 static struct moment now(void)
 {
-    struct timespec wall;
-    clock_gettime(CLOCK_MONOTONIC, &wall);
-    return (struct moment){(double)wall.tv_sec + (double)wall.tv_nsec / 1e9,
-                           (double)clock() / CLOCKS_PER_SEC};
+    return (struct moment){(double)monotonic_now() / SECOND, (double)clock() / CLOCKS_PER_SEC};
 }
 
 static void print_time(const char *what, struct moment from, struct moment to)

@@ -1,23 +1,20 @@
 /* This file's functions run on the server's thread. */
 #include "cli/timeline.h"
 
+#include "base/file.h"
+#include "base/threads.h"
 #include "cli/terminal.h"
 #include "timeline/newest.h"
 
-#include <sys/stat.h>
-
 /* A trace counts as written once it has not changed for this long. */
-static const double QUIET_SECONDS = 0.3;
+#define QUIET_TIME MILLISECONDS(300)
 
+/* A file server's clock may be ahead of ours. */
 static bool is_being_written(const char *path)
 {
-    struct stat status;
-    struct timespec now;
-    if (stat(path, &status) != 0 || !timespec_get(&now, TIME_UTC))
-        return false;
-    double age = difftime(now.tv_sec, status.st_mtime) +
-                 1e-9 * (double)(now.tv_nsec - status.st_mtim.tv_nsec);
-    return age > -QUIET_SECONDS && age < QUIET_SECONDS;
+    uint64_t written = file_modification_time(path);
+    uint64_t now = epoch_now();
+    return now < written + QUIET_TIME && written < now + QUIET_TIME;
 }
 
 static const char *shown_name(void *context)

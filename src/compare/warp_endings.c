@@ -1,6 +1,5 @@
 #include "compare/warp_endings.h"
 
-#include "base/util.h"
 #include "trace/mnemonic.h"
 
 #include <inttypes.h>

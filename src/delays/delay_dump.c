@@ -2,13 +2,14 @@
 
 #include "base/environment.h"
 #include "base/file.h"
-#include "base/json/value.h"
+#include "base/json/writer.h"
 #include "delays/delay_file.h"
 #include "sass/word.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,38 +18,31 @@ enum {
     NS_PER_MS = 1000000,
 };
 
-void delay_append_timestamp(struct buffer *json)
+void delay_put_timestamp(struct buffer *json)
 {
     struct timespec now;
     struct tm local;
     char seconds[32];
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", localtime_r(&now.tv_sec, &local));
-    buffer_printf(json, "\"%s.%03ld\"", seconds, now.tv_nsec / NS_PER_MS);
+    json_put_format(json, "timestamp", "%s.%03ld", seconds, now.tv_nsec / NS_PER_MS);
 }
 
 static void append_notes(struct buffer *json)
 {
-    const char *separator = "";
-    buffer_putc(json, '{');
+    json_open_object(json, NULL);
     for (size_t i = 0; i < DELAY_NOTED_VARIABLES; i++) {
         const char *value = setting_getenv(delay_noted_variables[i]);
-        if (!value)
-            continue;
-        buffer_printf(json, "%s\"%s\":", separator, delay_noted_variables[i]);
-        value_append_string(span_of(value), json);
-        separator = ",";
+        if (value)
+            json_put_string(json, delay_noted_variables[i], value);
     }
-    buffer_putc(json, '}');
+    json_close_object(json);
 }
 
 /* Takes over `tidy`. */
 static void append_indented(struct delay_dump *dump, struct buffer *tidy, int depth)
 {
-    if (tidy->failed)
-        dump->text.failed = true;
-    else
-        value_append_indented(tidy, depth, &dump->text);
+    value_append_indented(tidy, depth, &dump->text);
     buffer_free(tidy);
 }
 
@@ -67,28 +61,31 @@ void delay_dump_init(struct delay_dump *dump, const struct delay_config *config)
 
 static void append_point(const struct delay_point *point, const char *sass, struct buffer *json)
 {
-    buffer_printf(json, "\"%u\":{\"pc\":%u,\"sass\":", point->pc, point->pc);
-    value_append_string(span_of(sass), json);
-    buffer_printf(json, ",\"delay\":%u,\"on\":%s", point->ns, point->is_on ? "true" : "false");
+    char key[16];
+    snprintf(key, sizeof key, "%u", point->pc);
+    json_open_object(json, key);
+    json_put_unsigned(json, "pc", point->pc);
+    json_put_string(json, "sass", sass);
+    json_put_unsigned(json, "delay", point->ns);
+    json_put_bool(json, "on", point->is_on);
     if (point->cluster_seed)
-        buffer_printf(json, ",\"cluster_seed\":%u", point->cluster_seed);
-    buffer_putc(json, '}');
+        json_put_unsigned(json, "cluster_seed", point->cluster_seed);
+    json_close_object(json);
 }
 
 static void append_entry(const struct delay_entry *entry,
                          const struct trace_instruction *instructions, struct buffer *json)
 {
-    buffer_puts(json, "{\"kernel_name\":");
-    value_append_string(span_of(entry->name), json);
-    buffer_printf(json, ",\"kernel_checksum\":\"%" PRIx64 "\",\"timestamp\":", entry->checksum);
-    delay_append_timestamp(json);
-    buffer_puts(json, ",\"instrumentation_points\":{");
-    for (size_t i = 0; i < entry->count; i++) {
-        const struct delay_point *point = &entry->points[i];
-        buffer_puts(json, i > 0 ? "," : "");
+    json_open_object(json, NULL);
+    json_put_string(json, "kernel_name", entry->name);
+    json_put_format(json, "kernel_checksum", "%" PRIx64, entry->checksum);
+    delay_put_timestamp(json);
+    json_open_object(json, "instrumentation_points");
+    for (const struct delay_point *point = entry->points; point < entry->points + entry->count;
+         point++)
         append_point(point, instructions[point->pc / SASS_WORD_BYTES].sass, json);
-    }
-    buffer_puts(json, "}}");
+    json_close_object(json);
+    json_close_object(json);
 }
 
 bool delay_dump_add(struct delay_dump *dump, const struct delay_entry *entry,
@@ -100,10 +97,8 @@ bool delay_dump_add(struct delay_dump *dump, const struct delay_entry *entry,
     dump->text.failed |= !id_map_put(&dump->checksums, entry->checksum, dump);
 
     struct buffer piece = {0};
-    buffer_printf(&piece, "%s_%" PRIx64, entry->name, entry->checksum);
-    value_append_string(span_of(buffer_string(&piece)), &dump->text);
+    json_put_format(&dump->text, NULL, "%s_%" PRIx64, entry->name, entry->checksum);
     buffer_puts(&dump->text, ": ");
-    piece.size = 0;
     append_entry(entry, instructions, &piece);
     append_indented(dump, &piece, 2);
     return true;

@@ -24,5 +24,5 @@ bool delay_dump_is_in_use(const char *path);
 /* Returns once the whole file is on the disk. */
 bool delay_dump_save(struct delay_dump *dump, const char *path, struct error *err);
 
-/* Appends the local time as a JSON string, as "2026-03-01T09:30:00.250". */
-void delay_append_timestamp(struct buffer *json);
+/* Adds the member `timestamp`: the local time, as "2026-03-01T09:30:00.250". */
+void delay_put_timestamp(struct buffer *json);

@@ -2,6 +2,7 @@
 
 #include "base/cell.h"
 #include "base/json/writer.h"
+#include "base/plain_text.h"
 #include "base/util.h"
 
 #include <ctype.h>
@@ -20,7 +21,7 @@ static struct column *add_column(struct listing *listing, struct span name)
 {
     struct column *column = dictionary_add(&listing->columns, name);
     if (column && !listing->style.no_header && column->width == 0)
-        column->width = cell_width(name);
+        column->width = plain_text_width(name);
     return column;
 }
 
@@ -69,7 +70,7 @@ bool listing_measure(struct listing *listing, struct fields row, struct error *e
         struct column *column = dictionary_item(&listing->columns, i);
         struct span value = value_in_column(listing, row, i);
         struct span text = cell_text(listing, value);
-        column->width = max_u64(column->width, cell_width(text));
+        column->width = max_u64(column->width, plain_text_width(text));
         column->has_text |= text.size > 0 && !is_digit(value.text[0]);
     }
     return true;
@@ -97,10 +98,10 @@ static void append_cell(const struct listing *listing, size_t number, struct spa
         return;
     }
     const struct column *column = dictionary_item(&listing->columns, number);
-    size_t padding = column->width - cell_width(text);
+    size_t padding = column->width - plain_text_width(text);
     bool is_right = listing->style.is_report && !column->has_text;
     append_spaces((number > 0 ? COLUMN_GAP : 0) + (is_right ? padding : 0), out);
-    cell_append_plain(text, out);
+    plain_text_append(text, out);
     bool ends_report = listing->style.is_report && number + 1 == listing->columns.count;
     append_spaces(is_right || ends_report ? 0 : padding, out);
 }

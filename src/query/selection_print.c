@@ -1,7 +1,7 @@
 #include "query/selection.h"
 
-#include "base/cell.h"
 #include "base/json/scan.h"
+#include "base/plain_text.h"
 #include "base/util.h"
 
 #include <errno.h>
@@ -205,7 +205,7 @@ static void print_banner(struct selection *selection, size_t number)
     struct span key = dictionary_key(&selection->groups, number);
     key = span_is(key, "null") ? span_of("None") : value_text(key, &selection->lines);
     buffer_puts(text, "\n=== Group: ");
-    cell_append_plain(key, text);
+    plain_text_append(key, text);
     buffer_printf(text, " (%" PRIu64 " records) ===\n",
                   min_u64(count_of(&selection->groups, number), selection->query->limit));
 }

@@ -10,27 +10,7 @@
 #include <stdlib.h>
 
 /* The driver compiles these for whatever GPU it has. */
-static const char common_ptx[] = {
-#include "ptx/common.ptx.inc"
-    0};
-static const char plain_ptx[] = {
-#include "ptx/plain.ptx.inc"
-    0};
-static const char linked_ptx[] = {
-#include "ptx/linked.ptx.inc"
-    0};
-static const char tiles_ptx[] = {
-#include "ptx/tiles.ptx.inc"
-    0};
-static const char async_ptx[] = {
-#include "ptx/async.ptx.inc"
-    0};
-static const char wgmma_ptx[] = {
-#include "ptx/wgmma.ptx.inc"
-    0};
-static const char tcgen05_ptx[] = {
-#include "ptx/tcgen05.ptx.inc"
-    0};
+#include "ptx.inc"
 
 struct source {
     const char *version; /* the oldest that has the target */
@@ -131,14 +111,8 @@ static bool launch(struct bench *bench, enum test_kernel_id id, struct error *er
     CUlaunchAttribute in_pairs = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                   .value.clusterDim = {2, 1, 1}};
     unsigned threads = id == KERNEL_ASYNC_MMAS ? WARPGROUP_THREADS : TEST_CTA_THREADS;
-    CUlaunchConfig shape = {TEST_THREADS / threads,
-                            1,
-                            1,
-                            threads,
-                            1,
-                            1,
-                            .attrs = &in_pairs,
-                            .numAttrs = id == KERNEL_WAITS && bench->has_clusters};
+    CUlaunchConfig shape = {TEST_THREADS / threads, 1, 1, threads, 1, 1, .attrs = &in_pairs};
+    shape.numAttrs = id == KERNEL_WAITS && bench->has_clusters;
     void *arguments[] = {&bench->answers, &bench->device_input};
     CUfunction function = NULL;
     return DRIVER_CALL(err, cuModuleGetFunction, &function, bench->modules[test_kernels[id].module],

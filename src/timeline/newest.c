@@ -1,5 +1,6 @@
 #include "timeline/newest.h"
 
+#include "base/file.h"
 #include "run/trace_files.h"
 #include "trace/convert.h"
 
@@ -21,14 +22,9 @@ bool names_gpu_trace(const char *path)
 static const char *last_written(const struct trace_files *files)
 {
     const char *newest = trace_files_at(files, 0);
-    struct timespec latest = {0};
-    for (size_t i = 0; i < trace_files_count(files); i++) {
-        struct stat status;
-        if (stat(trace_files_at(files, i), &status) != 0 || status.st_mtim.tv_sec < latest.tv_sec ||
-            (status.st_mtim.tv_sec == latest.tv_sec && status.st_mtim.tv_nsec < latest.tv_nsec))
-            continue;
-        newest = trace_files_at(files, i);
-        latest = status.st_mtim;
+    for (size_t i = 1; i < trace_files_count(files); i++) {
+        if (file_modification_time(trace_files_at(files, i)) >= file_modification_time(newest))
+            newest = trace_files_at(files, i);
     }
     return newest;
 }

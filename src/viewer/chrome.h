@@ -1,6 +1,6 @@
 /* Writes events of the Chrome trace format, which Perfetto reads.
  *
- * Each event is one line that ends in ",\n". chrome_file.h makes a JSON document of them. */
+ * Each event is one line that ends in ",\n". chrome_begin_document makes them a JSON array. */
 #pragma once
 
 #include "base/buffer.h"

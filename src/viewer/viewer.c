@@ -16,12 +16,7 @@ enum {
     UI_FILE_LIMIT = 256 << 20,
 };
 
-static const char index_html[] = {
-#include "page/index.html.inc"
-    0};
-static const char launcher_js[] = {
-#include "page/launcher.js.inc"
-    0};
+#include "page.inc"
 
 static const char *media_type(const char *path)
 {

@@ -1,6 +1,6 @@
 #include "analysis/profile/profile_view.h"
 
-#include "base/cell.h"
+#include "base/plain_text.h"
 #include "base/util.h"
 #include "trace/mnemonic.h"
 
@@ -87,13 +87,13 @@ void profile_append_heading(const struct profile *profile, struct buffer *out)
     uint64_t threads = 0;
     for (size_t i = 0; i < profile->row_count; i++)
         threads += profile->rows[i].threads;
-    cell_append_plain(span_of(profile->unmangled_name), out);
+    plain_text_append(span_of(profile->unmangled_name), out);
     buffer_printf(
         out, "\n%" PRIu64 " launch%s, %" PRIu64 " warp instructions, %.1f of 32 lanes active\n",
         profile->launches, profile->launches == 1 ? "" : "es", warps, ratio(threads, warps));
     if (profile->incomplete) {
         buffer_puts(out, "Incomplete: ");
-        cell_append_plain(span_of(profile->incomplete), out);
+        plain_text_append(span_of(profile->incomplete), out);
         buffer_putc(out, '\n');
     }
 }
@@ -106,7 +106,7 @@ static void append_counts(uint64_t warps, uint64_t threads, uint64_t total, stru
 
 static void append_place(const struct profile_row *row, struct buffer *out)
 {
-    cell_append_plain(span_of(row->file ? row->file : "(no line information)"), out);
+    plain_text_append(span_of(row->file ? row->file : "(no line information)"), out);
     if (row->file)
         buffer_printf(out, ":%u", row->line);
 }
@@ -114,7 +114,7 @@ static void append_place(const struct profile_row *row, struct buffer *out)
 static void append_name(const struct group *group, enum profile_view view, struct buffer *out)
 {
     if (view == VIEW_OPCODES) {
-        cell_append_plain(mnemonic_in(span_of(group->first->sass)), out);
+        plain_text_append(mnemonic_in(span_of(group->first->sass)), out);
         return;
     }
     if (view == VIEW_BLOCKS)
@@ -136,7 +136,7 @@ static void append_listing(const struct profile *profile, uint64_t total, struct
         append_counts(row->warps, row->threads, total, out);
         buffer_printf(out, "%5u%c", row->opcode_id, row->block == row->opcode_id ? ':' : ' ');
         buffer_putc(out, ' ');
-        cell_append_plain(span_of(row->sass), out);
+        plain_text_append(span_of(row->sass), out);
         buffer_putc(out, '\n');
     }
 }

@@ -52,13 +52,12 @@ static void drop_image(struct stored_image *stored)
 }
 
 /* A cubin that does not parse stays as it is. */
-static bool pack(const struct image *image, struct buffer *packed, struct buffer *names)
+static bool pack(const struct image *image, struct buffer *packed, struct name_hashes *names)
 {
     struct error ignored;
     struct cubin *cubin = cubin_parse(image->bytes, image->size, &ignored);
     for (size_t i = 0; cubin && i < cubin_function_count(cubin); i++)
-        buffer_append(names, &(uint64_t){name_hash(cubin_function_at(cubin, i)->name)},
-                      sizeof(uint64_t));
+        array_push(names, name_hash(cubin_function_at(cubin, i)->name));
     bool ok = cubin && !names->failed && image_pack(image->bytes, image->size, packed);
     cubin_free(cubin);
     return ok;
@@ -69,7 +68,7 @@ static void run_packing(struct job *job)
 {
     struct image *image = ((struct packing *)job)->image;
     struct buffer packed = {0};
-    struct buffer names = {0};
+    struct name_hashes names = {0};
     bool ok = pack(image, &packed, &names);
     pthread_mutex_lock(&lock);
     struct stored_image *stored = newest;
@@ -82,7 +81,7 @@ static void run_packing(struct job *job)
             drop_image(stored);
     } else {
         buffer_free(&packed);
-        buffer_free(&names);
+        array_free(&names);
     }
     pthread_mutex_unlock(&lock);
     image_release(image);
@@ -143,7 +142,7 @@ void stored_image_free(struct stored_image *stored)
     pthread_mutex_unlock(&lock);
     image_release(stored->image);
     buffer_free(&stored->packed);
-    buffer_free(&stored->names);
+    array_free(&stored->names);
     free(stored->parse_error);
 }
 
@@ -153,8 +152,8 @@ bool stored_image_may_have(struct stored_image *stored, const char *function_nam
     const struct cubin *cubin = stored->image ? parse(stored) : NULL;
     bool found = stored->parse_error || (cubin && cubin_find_function(cubin, function_name));
     uint64_t hash = stored->image ? 0 : name_hash(function_name);
-    for (size_t i = 0; !stored->image && i < stored->names.size / sizeof hash; i++)
-        found |= ((const uint64_t *)stored->names.data)[i] == hash;
+    for (size_t i = 0; !stored->image && i < stored->names.count; i++)
+        found |= stored->names.items[i] == hash;
     pthread_mutex_unlock(&lock);
     return found;
 }

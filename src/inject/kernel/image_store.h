@@ -2,15 +2,18 @@
    them and runs a few kernels of each, so those that have not been used lately are compressed. */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "inject/kernel/image.h"
+
+ARRAY_TYPE(name_hashes, uint64_t);
 
 struct stored_image {
     size_t size;
     /* The rest is under the store's lock. */
-    struct image *image;  /* NULL while only `packed` has it */
-    struct buffer packed; /* once it has been idle */
-    struct buffer names;  /* with `packed`: uint64_t, the hashes of its functions' names */
+    struct image *image;      /* NULL while only `packed` has it */
+    struct buffer packed;     /* once it has been idle */
+    struct name_hashes names; /* with `packed`: the hashes of its functions' names */
     char *parse_error;
     struct stored_image *older; /* among the large ones that have an `image` */
 };

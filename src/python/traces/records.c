@@ -2,6 +2,7 @@
 #include "python/traces/bridge.h"
 
 #include "base/json/scan.h"
+#include "base/json/writer.h"
 #include "query/filter.h"
 #include "query/listing.h"
 #include "query/warp_summary.h"
@@ -64,11 +65,10 @@ static PyObject *filter_fields(PyObject *module, PyObject *capsule)
     if (!filter)
         return NULL;
     struct buffer json = {0};
-    for (size_t i = 0; i < filter->clauses.count; i++) {
-        buffer_putc(&json, i > 0 ? ',' : '[');
-        value_append_string(filter_clause_field(filter, i), &json);
-    }
-    buffer_putc(&json, ']');
+    json_open_array(&json, NULL);
+    for (size_t i = 0; i < filter->clauses.count; i++)
+        json_put_span(&json, NULL, filter_clause_field(filter, i));
+    json_close_array(&json);
     return bridge_return(true, &json, &(struct error){0});
 }
 

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/json/scan.h"
 #include "base/json/writer.h"
-#include "base/util.h"
 #include "trace/clp.h"
 #include "trace/native_reader.h"
 #include "trace/ndjson_encoder.h"
