@@ -18,9 +18,7 @@ enum {
     LINE_BYTES = 300,
 };
 
-static const char style[] = {
-#include "page/style.css.inc"
-};
+#include "page.inc"
 
 struct page {
     const char *folder;
@@ -269,8 +267,8 @@ void page_write(const struct run_report *report, struct sources *sources, struct
                       "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
                       "<title>cutracer: ");
     summary_append_verdict(page.document, html);
-    buffer_printf(html, "</title>\n<style>\n%.*s</style>\n<header><p>cutracer report</p><h1>",
-                  (int)sizeof style, style);
+    buffer_printf(html, "</title>\n<style>\n%s</style>\n<header><p>cutracer report</p><h1>",
+                  style_css);
     summary_append_verdict(page.document, html);
     buffer_puts(html, "</h1><p id=\"coverage\">");
     struct span coverage = member_of(page.document, "coverage");
