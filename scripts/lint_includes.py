@@ -44,7 +44,7 @@ ARROWS: dict[str, tuple[str, ...]] = {
     "inject/finisher": ("inject/hooks",),
     "inject": ("inject/finisher",),
     "cli": ("compare", "delays", "preload", "proton", "report", "self_test", "timeline", "vliw"),
-    "python": ("arrow", "compare", "report", "vliw"),
+    "python": ("arrow", "compare", "vliw"),
 }
 
 # In these, no module may lead back to itself either. A module is a .c file with its header.

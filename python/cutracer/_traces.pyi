@@ -9,9 +9,6 @@ def read_run(folder: bytes, /) -> str:
     """`processes`, each with its `folder`, `rank`, and the manifest's `untraced` launches; and
     `traces`, each with its `folder`, `name`, and if the manifest names it, `logged`."""
 
-def summarize_run(folder: bytes, /) -> str:
-    """How many `launches` there are, how many of them are `unchecked`, and the `omissions`."""
-
 def rank_of(folder: bytes, /) -> str: ...
 def finish_journals(folder: bytes, /) -> str: ...
 def storage(path: bytes, /) -> str: ...

@@ -1,6 +1,6 @@
 /* `cutracer report`: one report for the run in a folder. */
 #include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/output.h"
 #include "report/views.h"
 
 static bool choose_sources(const struct arguments *args, struct sources *sources, struct error *err)
@@ -15,30 +15,41 @@ static bool choose_sources(const struct arguments *args, struct sources *sources
     return sources->may_have_moved || sources_add_root(sources, ".", err);
 }
 
-static bool show(const struct run_report *report, struct sources *sources, const char *folder,
-                 struct error *err)
+static void print_summary(const struct run_report *report, const struct sources *sources,
+                          const char *written_to)
 {
-    bool is_written = run_report_write(report, sources, folder, err);
     struct buffer text = {0};
     summary_write(span_of_buffer(&report->json), &text);
     fputs(buffer_string(&text), stdout);
     buffer_free(&text);
-    if (!is_written)
-        return false;
-    printf("The whole report is %s%sreport.html", folder,
-           span_ends_with(span_of(folder), "/") ? "" : "/");
+    if (!written_to)
+        return;
+    printf("The whole report is %s%sreport.html", written_to,
+           span_ends_with(span_of(written_to), "/") ? "" : "/");
     if (sources->quoted.count > 0)
         printf(", which quotes %zu source file%s", sources->quoted.count,
                sources->quoted.count == 1 ? "" : "s");
     putchar('\n');
+}
+
+/* The verdict is printed even if the files cannot be written. */
+static bool show(const struct arguments *args, const struct run_report *report,
+                 struct sources *sources, struct error *err)
+{
+    const char *folder =
+        argument_given(args, "output") ? argument_text(args, "output") : report->folder;
     *err = report->unreadable;
+    bool is_written = run_report_write(report, sources, folder, err);
+    if (strcmp(argument_text(args, "format"), "json") == 0)
+        output_write_json(NULL, &report->json, err);
+    else
+        print_summary(report, sources, is_written ? folder : NULL);
     return !err->message[0];
 }
 
 static int run_report(const struct arguments *args, struct error *err)
 {
     const char *rules = argument_text(args, "suppressions");
-    const char *output = argument_text(args, "output");
     struct suppressions suppressions = {0};
     struct sources sources = {0};
     struct run_report report = {0};
@@ -49,7 +60,7 @@ static int run_report(const struct arguments *args, struct error *err)
         (rules && !suppressions_read(&suppressions, rules, err)))
         status = EXIT_USAGE;
     else if (run_report_read(&report, args->operands[0], &suppressions, err) &&
-             show(&report, &sources, output ? output : args->operands[0], err))
+             show(args, &report, &sources, err))
         status = failing_status && report.fails_gate ? (int)failing_status : (int)report.verdict;
     run_report_free(&report);
     sources_free(&sources);
@@ -59,6 +70,7 @@ static int run_report(const struct arguments *args, struct error *err)
 
 static const struct flag flags[] = {
     {"output", 'o', .value = "DIR", .help = "Write the three files here, not to the run's folder"},
+    TEXT_OR_JSON_FLAG,
     {"suppressions", 's', .value = "FILE", .is_input = true,
      .help = "Set aside the findings that match a line of this file"},
     {"source-root", .value = "DIR", .repeatable = true,

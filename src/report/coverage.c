@@ -190,7 +190,8 @@ void coverage_end_process(struct coverage *coverage, const struct run_folder *fo
             add_analysis(coverage, kind, process->counts[kind], traced, whole);
         launches = max_u64(launches, process->counts[kind].reports);
     }
-    if (!process->counts_instructions && process->logged_launches > launches)
+    bool lists_launches = process->analyses || !process->counts_instructions;
+    if (lists_launches && process->logged_launches > launches)
         coverage->unselected += process->logged_launches - launches;
     launches = max_u64(launches, process->logged_launches);
     coverage->launches += launches;

@@ -77,7 +77,7 @@ static bool add_report(struct reading *reading, const struct run_output *output,
         .process = output->process,
         .analysis = analysis_names[kind],
         .unmangled_name = copy_text(file->kernel, &reading->unmangled),
-        .launch = output->launch,
+        .launch = manifest_find_reported(&output->process->manifest, output->name),
         .base = span_of(path + strlen(reading->report->folder)),
     };
     span_take(&in.base, "/");

@@ -6,6 +6,7 @@
 #include "run/file_names.h"
 #include "run/finishers.h"
 #include "run/places.h"
+#include "run/report_files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -165,6 +166,19 @@ static bool move_file(const char *from, const char *to, const char *name, struct
     return ok;
 }
 
+/* Or it would pass for the report of the next run. */
+static bool move_report(const char *from, const char *to, struct error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < RUN_REPORT_FILES; i++) {
+        struct buffer path = {0};
+        buffer_printf(&path, "%s%s", from, run_report_names[i]);
+        ok = !is_run_report(buffer_string(&path)) || move_file(from, to, run_report_names[i], err);
+        buffer_free(&path);
+    }
+    return ok;
+}
+
 /* Against the order of names, so that if this is cut short, what stays has its logs. */
 static bool move_files(const char *from, const char *to, struct error *err)
 {
@@ -221,7 +235,8 @@ bool earlier_run_move_aside(const char *folder, const struct job *job, struct bu
     bool ok = !survey.places.failed || fail_memory(err);
     if (ok && time) {
         ok = make_destination(folder, time, &destination, err) &&
-             move_places(folder, places, count, destination.data, err);
+             move_places(folder, places, count, destination.data, err) &&
+             move_report(folder, destination.data, err);
         if (ok)
             buffer_puts(moved_to, destination.data + strlen(folder));
         else

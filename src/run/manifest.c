@@ -85,13 +85,28 @@ static bool index_file(struct manifest *manifest)
     return position != NULL;
 }
 
+static bool index_traceless(struct manifest *manifest, struct fields fields)
+{
+    struct span checksum = fields_get(fields, "kernel_checksum");
+    struct span iteration = fields_get(fields, "iteration");
+    if (!iteration.text || !value_opens_with(checksum, '"'))
+        return true;
+    char prefix[64];
+    snprintf(prefix, sizeof prefix, "kernel_%.*s_iter%.*s_", SPAN_ARGS(value_inside(checksum)),
+             SPAN_ARGS(iteration));
+    manifest->traceless.item_size = sizeof(size_t);
+    size_t *position = dictionary_add(&manifest->traceless, span_of(prefix));
+    if (position)
+        *position = manifest->launches.count - 1;
+    return position != NULL;
+}
+
 static void note_omissions(const struct logged_launch *launch, const char *kernel,
                            struct omissions *omissions)
 {
     const char *name = kernel ? kernel : "a kernel";
     unmatched_filters_see(&omissions->filters, span_of(kernel ? kernel : ""));
     omissions->launches++;
-    omissions->unchecked_launches += launch->declined || launch->incomplete;
     omissions->without_warps += launch->lacks_chosen_warps;
     if (launch->declined)
         omissions_add(omissions, "%.*s ran untraced: %s", SHOWN_NAME_LENGTH, name,
@@ -169,7 +184,7 @@ static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
     free(kernel);
     if (item)
         launch->kernel = (size_t)(item - (char *)dictionary_item(&manifest->kernels, 0));
-    return item && index_file(manifest);
+    return item && index_file(manifest) && index_traceless(manifest, fields);
 }
 
 static bool add_line(struct manifest *manifest, struct trace_reader *reader,
@@ -232,6 +247,13 @@ struct logged_launch *manifest_find(const struct manifest *manifest, const char 
     return position ? &manifest->launches.items[*position] : NULL;
 }
 
+const struct logged_launch *manifest_find_reported(const struct manifest *manifest,
+                                                   const char *name)
+{
+    const size_t *position = dictionary_find(&manifest->traceless, launch_prefix_of(name));
+    return position ? &manifest->launches.items[*position] : manifest_find(manifest, name);
+}
+
 void manifest_free(struct manifest *manifest)
 {
     for (size_t i = 0; i < manifest->launches.count; i++) {
@@ -248,6 +270,7 @@ void manifest_free(struct manifest *manifest)
     id_map_free(&manifest->origin_ids);
     dictionary_free(&manifest->kernels);
     dictionary_free(&manifest->by_prefix);
+    dictionary_free(&manifest->traceless);
     free(manifest->damage);
     *manifest = (struct manifest){0};
 }

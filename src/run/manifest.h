@@ -29,8 +29,7 @@ struct omissions {
     struct dictionary reasons; /* to how often */
     struct unmatched_filters filters;
     uint64_t launches;
-    uint64_t unchecked_launches; /* of those, the ones that ran untraced or are incomplete */
-    uint64_t without_warps;      /* and the ones that have none of the chosen warps */
+    uint64_t without_warps; /* of those, the ones that have none of the chosen warps */
 };
 
 /* Start from all zeros. */
@@ -39,6 +38,7 @@ struct manifest {
     ARRAY(struct logged_launch) launches;
     struct dictionary kernels;   /* mangled names */
     struct dictionary by_prefix; /* launch_prefix_of a file, to its launch's position */
+    struct dictionary traceless; /* the same for the launches that have only reports */
     ARRAY(struct origin *) origins;
 
     /* Of the newest manifest. */
@@ -55,6 +55,10 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
 
 /* The launch that a file belongs to by its name, or NULL. */
 struct logged_launch *manifest_find(const struct manifest *manifest, const char *name);
+
+/* The same for a report, whose launch need not have a trace. */
+const struct logged_launch *manifest_find_reported(const struct manifest *manifest,
+                                                   const char *name);
 void manifest_free(struct manifest *manifest);
 
 void omissions_add(struct omissions *omissions, const char *format, ...) PRINTF_LIKE(2);

@@ -30,7 +30,7 @@ def fingerprints(cli, folder):
     return [each["fingerprint"] for each in report(cli, folder=folder)[1]["findings"]]
 
 
-@pytest.mark.parametrize("trace_format", ["ndjson"])
+@pytest.mark.parametrize("trace_format", ["ndjson", "none"])
 def test_ranks_are_merged_and_the_earliest_launch_stands_for_a_cause(
     traced, out, cli, trace_format
 ):
@@ -297,6 +297,7 @@ def test_a_fingerprint_suppresses_one_cause_and_an_idle_rule_is_named(cli, three
     assert columns(document["suppressed"], "fingerprint", "suppressed_by") == [(chosen, 2)]
     assert document["coverage"]["notes"] == ["known:1 suppresses nothing"]
     assert "Note: known:1 suppresses nothing\n" in printed
+    assert cli.json("report", "out", "-s", rules, "--format=json", status=1) == document
 
 
 @pytest.mark.parametrize(
@@ -331,6 +332,16 @@ def test_only_its_own_files_are_replaced(cli):
         page.unlink()
     assert "new/here/report.html" in cli("report", "out", "-o", "new/here")
     assert len(list((cli.folder / "new/here").iterdir())) == 3
+
+
+@pytest.mark.parametrize("rank", [{}, {"RANK": "0"}])
+def test_a_report_is_moved_aside_with_its_run(traced, out, cli, rank):
+    traced.run(OPENING + CLEAN, **RACE_CHECK | rank)
+    report(cli, status=0)
+    (out / "report.html").write_text("pytest's")
+    traced.run(OPENING + CLEAN, **RACE_CHECK | rank)
+    assert [path.name for path in out.glob("report.*")] == ["report.html"]
+    assert len(list(out.glob("cutracer_earlier_*/report.*"))) == 2
 
 
 def test_only_source_files_below_a_root_are_quoted(cli):

@@ -129,6 +129,9 @@ def test_a_race_fails_the_test_that_had_it(traced, run_pytest, options):
     finding = results["test_racy_and_not_awaited"][1]
     assert re.search(r"data_race found \d+ errors? in scale\n\n  Nothing orders", finding)
     assert (traced.folder / finding.rpartition("The whole report is ")[2]).is_file()
+    [page] = traced.folder.glob("**/cutracer-pytest-*/report.html")
+    assert "race in <code>scale</code>" in page.read_text()
+    assert "the folder lacks" not in page.read_text()
     assert "assert 1 == 2" in results["test_racy_and_wrong"][1]
     assert re.search("Captured cutracer call -+\ndata_race found", output)
     assert "data_race checked 7 launches; its files are in" in output

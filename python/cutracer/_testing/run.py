@@ -1,6 +1,7 @@
 """Sets up a run of pytest under the tracer, gives each of its processes a role, and sums it up."""
 
 import contextlib
+import functools
 import os
 import shutil
 import subprocess
@@ -116,9 +117,13 @@ class TracedRun:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         self._keeps_folder = session.testsfailed > 0 or bool(self._omissions)
 
+    @functools.cached_property
+    def _summary(self) -> Summary:
+        return Summary.of(self._folder)
+
     def _find_omissions(self) -> list[str]:
         """Those that are no one test's."""
-        run = Summary.of(self._folder)
+        run = self._summary
         if run.launches:
             return run.unmatched_choices()
         if filters := os.environ.get("KERNEL_FILTERS"):
@@ -128,7 +133,7 @@ class TracedRun:
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         if not self._is_first_process or config.option.collectonly:
             return
-        run = Summary.of(self._folder)
+        run = self._summary
         analysed, unchecked = run.launches - run.unchecked, run.unchecked
         summary = f"cutracer: {self._analysis} checked {analysed} launch{'es' * (analysed != 1)}"
         if unchecked:

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import re
+import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cutracer import _traces
+from cutracer._installation import command_path
 
 LOGS = "cutracer_main_*.log"
 MANIFESTS = "cutracer_manifest_*.jsonl"
@@ -150,9 +152,17 @@ class Summary:
 
     @staticmethod
     def of(folder: Path) -> "Summary":
-        if not folder.is_dir():
+        """Leaves the run's report in the folder. The status adds nothing to what is printed."""
+        command = [str(command_path()), "report", "--format=json", "--", str(folder)]
+        printed = subprocess.run(command, capture_output=True).stdout
+        if not printed:
             return Summary()
-        return Summary(**json.loads(_traces.summarize_run(os.fsencode(folder))))
+        coverage = json.loads(printed.decode(errors="surrogateescape"))["coverage"]
+        return Summary(
+            coverage["launches"] - coverage["unselected"],
+            coverage["declined"] + coverage["incomplete"],
+            coverage["not_checked"],
+        )
 
     def unmatched_choices(self) -> list[str]:
         """The filters, CTAs and warps that chose nothing in any process."""

@@ -58,6 +58,7 @@ void launch_writer_close(struct launch_files *files, struct stop stop)
         .launch = &files->launch,
         .device = files->kernel->device.ordinal,
         .device_uuid = files->kernel->device.uuid,
+        .iteration = &files->iteration,
         .folded_loops = files->folded.loops,
         .folded_records = files->folded.records,
         .incomplete = stop.reason,

@@ -123,6 +123,8 @@ void manifest_write(const struct manifest_entry *entry)
     json_put_signed(&line, "device", entry->device);
     json_put_string(&line, "device_uuid", entry->device_uuid);
     json_put_string(&line, "file", entry->file);
+    if (!entry->file && entry->iteration)
+        json_put_unsigned(&line, "iteration", *entry->iteration);
     json_put_unsigned(&line, "records", entry->records);
     json_put_unsigned(&line, "bytes", entry->bytes);
     if (entry->folded_loops > 0) {

@@ -8,7 +8,8 @@ struct manifest_entry {
     const struct trace_launch *launch;
     int device; /* the CUDA ordinal */
     const char *device_uuid;
-    const char *file; /* the trace's name within the folder; NULL if there is none */
+    const char *file;          /* the trace's name within the folder; NULL if there is none */
+    const uint64_t *iteration; /* as in the names of its files; NULL if it can have none */
     uint64_t records;
     uint64_t bytes;
     uint64_t folded_loops;

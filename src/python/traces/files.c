@@ -30,11 +30,6 @@ static bool report_run(const char *const paths[2], struct buffer *json, struct e
     return run_append_json(paths[0], json, err);
 }
 
-static bool report_summary(const char *const paths[2], struct buffer *json, struct error *err)
-{
-    return run_append_summary(paths[0], json, err);
-}
-
 static bool report_rank(const char *const paths[2], struct buffer *json, struct error *err)
 {
     (void)err;
@@ -105,7 +100,6 @@ static bool report_difference(const char *const paths[2], struct buffer *json, s
 
 #define FILE_FUNCTIONS(X)                                                                          \
     X(read_run, report_run, "y")                                                                   \
-    X(summarize_run, report_summary, "y")                                                          \
     X(rank_of, report_rank, "y")                                                                   \
     X(finish_journals, report_finished, "y")                                                       \
     X(storage, report_storage, "y")                                                                \

@@ -82,19 +82,3 @@ bool run_append_json(const char *folder, struct buffer *json, struct error *err)
     trace_files_free(&files);
     return ok;
 }
-
-bool run_append_summary(const char *folder, struct buffer *json, struct error *err)
-{
-    struct run run = {0};
-    struct messages omissions = {0};
-    bool ok = run_read(&run, folder, err);
-    omissions_list(&run.omissions, &omissions);
-    json_open_object(json, NULL);
-    json_put_unsigned(json, "launches", run.omissions.launches);
-    json_put_unsigned(json, "unchecked", run.omissions.unchecked_launches);
-    messages_append_json(&omissions, "omissions", json);
-    json_close_object(json);
-    messages_free(&omissions);
-    run_free(&run);
-    return ok;
-}

@@ -4,8 +4,4 @@
 #include "base/buffer.h"
 
 bool run_append_json(const char *folder, struct buffer *json, struct error *err);
-
-/* Only the counts and the omissions, for a run that may have millions of launches or no trace. */
-bool run_append_summary(const char *folder, struct buffer *json, struct error *err);
-
 void run_append_rank(const char *folder, const char *key, struct buffer *json);
