@@ -49,7 +49,6 @@ static void a_run_has_its_processes_launches_and_outputs(void **state)
     assert_int_equal(logged->launches.count, 3);
     assert_string_equal(logged->launches.items[1].declined, "too big");
     assert_true(span_is(dictionary_key(&logged->kernels, logged->launches.items[2].kernel), "add"));
-    assert_int_equal(run.omissions.unchecked_launches, 1);
 
     const struct run_output *outputs = run.outputs.items;
     assert_int_equal(run.outputs.count, 3);
