@@ -1,6 +1,7 @@
 """Puts paths and records in the form that the C half takes, and runs the command."""
 
 import errno
+import functools
 import json
 import os
 import subprocess
@@ -16,8 +17,24 @@ Record = dict[str, Any]
 _encode = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
+@functools.lru_cache
+def _has_journal(folder: str, _changed_ns: int) -> bool:
+    """Remembered, since each of a folder's 100,000 traces may be opened in turn."""
+    return any(name.startswith("cutracer_journal_") for name in os.listdir(folder))
+
+
+def _finish_pending(path: StrPath) -> None:
+    folder, name = os.path.split(os.path.abspath(os.fsdecode(path)))
+    if not name.startswith("kernel_") or not os.access(folder, os.R_OK | os.X_OK):
+        return
+    if _has_journal(folder, os.stat(folder).st_mtime_ns):
+        for message in json.loads(_traces.finish_journals(os.fsencode(folder))):
+            _errors.warn(message.encode(errors="replace"))
+
+
 def readable(path: StrPath) -> bytes:
     """Raises the usual OSError for a file that cannot be read. It does not open a pipe."""
+    _finish_pending(path)
     os.stat(path)
     if not os.access(path, os.R_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "config/settings.h"
+#include "run/finishers.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -115,8 +116,11 @@ static bool parse_words(const struct command *command, char **words, struct argu
     return true;
 }
 
+/* A trace that is not there may be pending in a journal. */
 static bool check_input(const char *path, struct error *err)
 {
+    if (!path_is_standard(path) && access(path, F_OK) != 0 && !finish_journals_beside(path, err))
+        return false;
     return path_is_standard(path) || access(path, F_OK) == 0 ||
            fail(err, "%s: %s", path, strerror(errno));
 }

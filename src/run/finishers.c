@@ -159,3 +159,18 @@ bool finish_journals(const char *folder, struct messages *pending)
     messages_free(&journals);
     return has_finished && list_journals(folder, NULL) > before;
 }
+
+bool finish_journals_beside(const char *file, struct error *err)
+{
+    const char *slash = strrchr(file, '/');
+    struct span name = span_of(slash ? slash + 1 : file);
+    struct buffer folder = {0};
+    struct messages pending = {0};
+    buffer_append(&folder, file, (size_t)(name.text - file));
+    if (span_take(&name, "kernel_"))
+        finish_journals(buffer_string(&folder), &pending);
+    bool ok = pending.count == 0 || fail(err, "%s", messages_next(&pending, NULL));
+    messages_free(&pending);
+    buffer_free(&folder);
+    return ok;
+}

@@ -22,3 +22,7 @@ bool finisher_command_init(struct finisher_command *command, bool needs_clp, str
    a message for each journal of which that cannot be said. An empty name stands for the working
    directory. Returns whether the folder gained files of launches meanwhile. */
 bool finish_journals(const char *folder, struct messages *pending);
+
+/* The same for the folder of a file that is named like a kernel's. False if launches stay pending.
+ */
+bool finish_journals_beside(const char *file, struct error *err);

@@ -1,6 +1,7 @@
 #include "timeline/newest.h"
 
 #include "base/file.h"
+#include "run/finishers.h"
 #include "run/trace_files.h"
 #include "trace/convert.h"
 
@@ -33,10 +34,13 @@ bool find_newest_trace(const char *path, struct buffer *found, struct error *err
 {
     struct trace_files files = {0};
     bool ok = true;
-    if (!is_folder(path))
+    if (!is_folder(path)) {
+        struct error unused; /* a trace that was cut off says so itself */
+        finish_journals_beside(path, &unused);
         buffer_puts(found, path);
-    else if ((ok = trace_files_add(&files, (char *[]){(char *)path, NULL}, err)))
+    } else if ((ok = trace_files_add(&files, (char *[]){(char *)path, NULL}, err))) {
         buffer_puts(found, last_written(&files));
+    }
     trace_files_free(&files);
     buffer_string(found);
     return ok && (!found->failed || fail_memory(err));

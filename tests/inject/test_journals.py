@@ -16,11 +16,14 @@ from pathlib import Path
 import pytest
 
 import journals
+from cutracer._testing.verdicts import LogFollower
+from cutracer.query import TraceReader
 from session_host import only
 
 SAMPLES = Path(__file__).parents[1] / "data/journal_1.tar.xz"
 JOURNAL = "cutracer_journal_*"
 PENDING = "has pending launches, which cannot be written: "
+PENDING_TRACE = "races/kernel_81383b7b5767d7af_iter1__Z6add_upPKll.cutrace"
 GATE = ("analyze", "data-race", "--error-exitcode", "7")
 PROFILE = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "instr_profile"}
 
@@ -189,6 +192,27 @@ def test_version_1_opens(cli, samples):
     profile = json.loads(only(samples, "profile/*_profile.json").read_text())
     assert (profile["launches"], profile["instructions"][0]["warps"]) == (3, 12)
     assert not list(samples.rglob(JOURNAL))
+
+
+@pytest.mark.parametrize("command", [["query"], ["validate"], ["timeline", "-o", "out.json"]])
+def test_a_trace_may_be_named_before_it_is_written(cli, samples, command):
+    cli.run(*command, PENDING_TRACE)
+    assert not list(samples.glob(f"races/{JOURNAL}"))
+
+
+def test_python_finishes_a_journal(samples):
+    records = list(TraceReader(samples / PENDING_TRACE).iter_records())
+    assert {record["warp"] for record in records[1:]} == {0, 1, 2, 3}
+
+
+def test_the_pytest_plugin_hears_of_pending_launches(samples):
+    journal = only(samples / "races", JOURNAL)
+    journal.write_bytes(journal.read_bytes()[:-100])
+    journal.with_name(journal.name.replace("journal", "main") + ".log").touch()
+    follower = LogFollower(journal.parent)
+    [message] = follower.take_verdicts(repeats_losses=False).unchecked
+    assert PENDING in message
+    assert follower.take_verdicts(repeats_losses=False).unchecked == []
 
 
 def test_traces_that_were_named_before_the_last_were_written_fail_a_gate(traced, cli, stalled):

@@ -81,16 +81,6 @@ static bool check_counters(const struct twin_code *code, struct error *err)
     return ok || fail(err, "its counters are out of range");
 }
 
-static bool add_plans(struct twin *twin, const struct buffer *stored, struct error *err)
-{
-    struct twin_code *code = &twin->code;
-    return native_parse_plan(stored, code->instruction_count, &code->plan, err) &&
-           wire_plan_narrow(&code->plan, session_config()->compatible_modes, &twin->compatible_plan,
-                            err) &&
-           wire_meter_init(&twin->meter, &code->plan, err) &&
-           wire_meter_init(&twin->compatible_meter, &twin->compatible_plan, err);
-}
-
 /* Its arrays and names stay in the message. */
 static bool make_kernel(struct backlog *backlog, struct known_kernel *known, struct error *err)
 {
@@ -111,7 +101,8 @@ static bool make_kernel(struct backlog *backlog, struct known_kernel *known, str
 
     struct image *image = open_image(backlog, message->image_id, err);
     if (!image || !find_functions(image->cubin, rest, code, err) || !check_counters(code, err) ||
-        !add_plans(&known->twin, &plan, err))
+        !native_parse_plan(&plan, code->instruction_count, &code->plan, err) ||
+        !twin_make_meters(&known->twin, err))
         return false;
     if (!sass_arch_find(cubin_sm(image->cubin)))
         return fail(err, "its code is for an unknown GPU");

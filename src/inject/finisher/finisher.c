@@ -3,7 +3,7 @@
  * incomplete. If it is killed, the next one does the same. */
 #include "inject/finisher/finisher.h"
 
-#include "base/file.h"
+#include "base/leftovers.h"
 #include "inject/finisher/backlog.h"
 #include "inject/launch/unmatched.h"
 #include "inject/output/output.h"
@@ -30,7 +30,6 @@ static struct backlog backlog;
 /* Every path is made from these, and none is taken from the journal. */
 static char journal[PATH_MAX];
 static char folder[PATH_MAX];
-static const char *process_name; /* <time>_<pid>, as in the names of its logs */
 
 /* Leaves the file as it was after the last batch that is known to be whole. */
 static void cut_back(struct launch_files *files, struct extent_message extent, enum trace_role role,
@@ -138,32 +137,6 @@ static void finish_launches(void)
                     cut, cut == 1 ? "" : "es");
 }
 
-/* A draft's name ends in the id of the thread that was writing it. */
-static bool is_dead_draft(struct span name)
-{
-    if (!span_take(&name, "kernel_") || !span_ends_with(name, ".part"))
-        return false;
-    const char *end = span_end(name) - strlen(".part");
-    const char *dot = memrchr(name.text, '.', (size_t)(end - name.text));
-    uint64_t thread;
-    uint64_t traced_process = strtoull(strrchr(process_name, '_') + 1, NULL, 10);
-    return dot && span_number(span_between(dot + 1, end), 10, &thread) &&
-           (thread == traced_process || (kill((pid_t)thread, 0) != 0 && errno == ESRCH));
-}
-
-static void remove_drafts(void)
-{
-    DIR *listing = opendir(folder);
-    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        struct buffer path = {0};
-        if (is_dead_draft(span_of(entry->d_name)))
-            buffer_printf(&path, "%s%s", folder, entry->d_name);
-        file_remove_temporary_folder(&path);
-    }
-    if (listing)
-        closedir(listing);
-}
-
 static bool may_be_written(const char *name)
 {
     struct span rest = span_of(name);
@@ -212,7 +185,7 @@ static bool finish_beside(const char *log, const char *manifest, struct error *e
         mark_listed_launches();
         finish_launches();
         profile_reports_write(backlog.profiles, true);
-        remove_drafts();
+        leftovers_clear_dead(folder);
     }
     unmatched_report_for(span_of_buffer(&backlog.names));
     unlink(journal);
@@ -224,7 +197,7 @@ static bool finish(struct error *err)
     const char *name = basename(journal);
     if (run_file_of(name) != RUN_FILE_JOURNAL)
         return fail(err, "that is not the name of a journal");
-    process_name = name + strlen(JOURNAL_PREFIX);
+    const char *process_name = name + strlen(JOURNAL_PREFIX); /* <time>_<pid> */
     memcpy(folder, name > journal ? journal : "./", name > journal ? (size_t)(name - journal) : 2);
 
     struct buffer log = {0};
