@@ -1,5 +1,5 @@
-/* Sections are numbered afresh. The symbols of those that go are left blank, and are taken out only
-   if compact.c knows every form in which the cubin holds symbols' numbers. */
+/* The sections that stay are numbered afresh. Symbols of dropped sections are blanked here, and
+   compact.c removes them if it knows every table in which the cubin holds symbol numbers. */
 #include "cubin/carve.h"
 
 #include "cubin/compact.h"
@@ -104,7 +104,7 @@ static void filter_symbols(const struct carver *carver)
     }
 }
 
-/* A record about a function is its symbol and a figure. */
+/* An attribute about a function holds the function's symbol and one figure. */
 static void filter_attributes(const struct carver *carver, const struct section *section)
 {
     struct buffer *records = revision_table(&carver->revision, section);
@@ -115,7 +115,7 @@ static void filter_attributes(const struct carver *carver, const struct section 
     }
 }
 
-/* So is a row of the call graph, or of the table of prototypes. */
+/* A row of the call graph, or of the table of prototypes, starts with a function's symbol. */
 static void filter_rows(const struct carver *carver, const struct section *section)
 {
     struct buffer *rows = revision_table(&carver->revision, section);

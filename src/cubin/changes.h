@@ -17,8 +17,8 @@ struct function_change {
     struct binding pointers;
 };
 
-/* Sections that belong to one function change at once. What functions share (.nv.info, symbols and
-   relocations) changes in one pass when the edit is written, so the order of calls is free. */
+/* A function's own sections change as soon as it is edited. Shared tables (.nv.info, symbols and
+   relocations) change when the edit is written, so the edits may come in any order. */
 struct cubin_edit {
     const struct cubin *cubin;
     struct buffer *contents; /* by section; without data while it is unchanged */
@@ -42,7 +42,7 @@ static inline struct binding *binding_of(const struct cubin_edit *edit,
 void edit_copy_section(const struct cubin_edit *edit, const struct section *section,
                        struct buffer *copy);
 
-/* Whether a section of variables is written without the room of those that are bound. */
+/* Whether a section of variables is written without room for its bound variables. */
 bool edit_shrinks(const struct cubin_edit *edit, const struct section *section);
 
 /* Lays such a section out in the empty `content`, and moves its variables in the symbol table. */

@@ -78,7 +78,7 @@ static void renumber_relocations(const struct compactor *compactor, struct buffe
     }
 }
 
-/* A row with no caller starts the part that its negative number names. */
+/* In the call graph, a row with no caller starts a new part, which its negative number names. */
 static bool renumber_calls(const struct compactor *compactor, struct buffer *rows,
                            struct error *err)
 {
@@ -98,7 +98,7 @@ static bool renumber_calls(const struct compactor *compactor, struct buffer *row
     return true;
 }
 
-/* By its kind, since not every producer links a table to the symbols that it names. */
+/* Judged by the section's type, since not every producer sets sh_link to the symbol table. */
 static bool names_no_symbols(const struct section *section)
 {
     const Elf64_Shdr *header = &section->header;

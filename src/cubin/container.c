@@ -12,7 +12,7 @@ enum {
     SHT_CUDA_SHARED = SHT_LOPROC + 0xa,
     SHT_CUDA_RESERVED_SHARED = SHT_LOPROC + 0x15,
 
-    /* And these in place of SHT_PROGBITS. */
+    /* Until they are linked, these sections have types of their own in place of SHT_PROGBITS. */
     SHT_CUDA_GLOBAL_INIT = SHT_LOPROC + 0x8,
     SHT_CUDA_FIRST_BANK = SHT_LOPROC + 0x64,
     SHT_CUDA_LAST_BANK = SHT_CUDA_FIRST_BANK + 17,
@@ -185,7 +185,7 @@ static bool read_symbols(struct container *elf, struct error *err)
     return true;
 }
 
-/* Empty extents come ahead of the one that fills their place. */
+/* At one offset, empty extents sort ahead of the extent that has bytes. */
 static int compare_extents(const void *left, const void *right)
 {
     const struct extent *a = left;
@@ -214,7 +214,7 @@ static bool join_aliases(struct container *elf, const struct extent *first,
     return true;
 }
 
-/* Refusing other overlaps keeps the work on any file linear in its size. */
+/* Refuses any overlap but an alias, which keeps the work on a file linear in its size. */
 static bool remove_aliases(struct container *elf, struct error *err)
 {
     const struct extent *previous = NULL; /* the last one that has bytes */

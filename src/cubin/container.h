@@ -54,7 +54,7 @@ struct container {
 bool container_read(struct container *elf, const void *image, size_t size, struct error *err);
 void container_free(struct container *elf);
 
-/* Fails unless the image starts like a cubin, and then says what it is instead. */
+/* Fails unless the image starts like a cubin. The error says what kind of file it is. */
 bool container_identify(const uint8_t *image, size_t size, struct error *err);
 
 static inline size_t section_index(const struct container *elf, const struct section *section)

@@ -12,7 +12,8 @@ struct cubin_new_code {
     /* For each original instruction, its index in the new code. Relocations and the attributes
        that list instructions follow it; addresses of branch targets stay as they are. */
     const uint32_t *moved_to;
-    /* A kernel's two figures must also cover what the replaced functions that it calls need. */
+    /* A kernel's `registers` and `extra_stack` must also cover the replaced functions that it
+       calls. */
     uint32_t registers;
     uint32_t extra_stack; /* bytes */
 };

@@ -244,7 +244,8 @@ static bool publish_arrays(struct function *function, struct error *err)
 
 static bool finish_function(struct function *function, struct error *err)
 {
-    /* Without parameters no attribute gives their base, but the bank ends there. */
+    /* No attribute gives the parameter base of a kernel without parameters, but its bank ends
+       there. */
     if (function->bank)
         function->view.parameter_base = (uint32_t)function->bank->file_size;
 

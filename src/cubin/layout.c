@@ -81,7 +81,7 @@ static void place_extents(struct layout *layout)
     layout->size = new_end;
 }
 
-/* An alias goes on sharing its bytes, unless their owner has changed its size. */
+/* An aliased section goes on sharing its owner's bytes, unless the owner has changed size. */
 static void place_aliases(struct layout *layout)
 {
     const struct container *elf = layout->elf;

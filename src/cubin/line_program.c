@@ -5,7 +5,8 @@
 #include "base/util.h"
 
 enum {
-    /* A byte of the table can yield a row, and a few bytes a long path, so both need a bound. */
+    /* One byte of the table can yield a row, and a few bytes a long path, so rows and paths are
+       limited. */
     MAX_ROWS = 1 << 24,
     MAX_FILE_NAME_BYTES = 1 << 26,
 };
@@ -106,7 +107,7 @@ static const char *take_string(struct cursor *cursor)
     return cursor->is_cut ? "" : text;
 }
 
-/* An offset in some section, which is left in `target` if a relocation names it. */
+/* Reads an offset. If a relocation names the section that it lies in, that goes to `target`. */
 static uint64_t take_address(const struct table *table, struct cursor *cursor, size_t size,
                              const struct section **target)
 {

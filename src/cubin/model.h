@@ -79,7 +79,7 @@ struct function *function_of_resource(const struct cubin *cubin, const struct at
 /* The function that a section of attributes, constants or shared memory belongs to, or NULL. */
 struct function *function_owning(const struct cubin *cubin, const struct section *section);
 
-/* An address just past a variable counts as its own, unless another starts there. */
+/* An address just past a variable's end belongs to it, unless another variable starts there. */
 struct variable *variable_holding(const struct cubin *cubin, const struct section *section,
                                   uint64_t offset);
 

@@ -11,7 +11,7 @@ enum {
        sm_90 it also moves them in the bank, which would need other code. */
     SMALL_PARAMETER_LIMIT = 4352,
 
-    /* The words of both records: 0, ordinal and offset, then a description. */
+    /* The words of KPARAM_INFO and its V2: 0, the ordinal and offset, then a description. */
     INFO_PLACE = 1,
     INFO_DESCRIPTION = 2,
     INFO_WORDS = 3,

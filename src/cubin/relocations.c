@@ -116,7 +116,7 @@ static void link_variable(struct cubin *cubin, struct relocation *relocation,
     relocation->addend = symbol->entry.st_value + addend - variable->symbol->entry.st_value;
 }
 
-/* Return addresses name a function too, but with an addend. */
+/* A relocation of a return address also names a function, but unlike a pointer it has an addend. */
 static void link_pointer(struct cubin *cubin, struct relocation *relocation,
                          const struct symbol *symbol, uint64_t addend)
 {

@@ -13,7 +13,8 @@ static bool is_bound(const struct cubin_edit *edit, const struct variable *varia
     return binding_of(edit, variable)->is_bound;
 }
 
-/* What stays moves, so only its own symbol may lead to it, and nothing may be stored into it. */
+/* Shrinking moves the other variables. So each must be reached only through its own symbol, and no
+   relocation may write into it. */
 static bool may_move_variables(const struct cubin_edit *edit, const struct section *section)
 {
     const struct cubin *cubin = edit->cubin;

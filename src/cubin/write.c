@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Which of a function's figures .nv.info already has. */
+/* Which of a function's register, frame and stack counts .nv.info already has. */
 struct declared {
     bool registers;
     bool frame;
@@ -51,7 +51,7 @@ static void add_missing_resources(const struct writer *writer, struct buffer *re
     if (!declared->frame)
         attributes_append_words(records, EIATTR_FRAME_SIZE,
                                 (uint32_t[]){symbol, change->extra_stack}, 2);
-    /* Until a cubin is linked, nothing has added up its frames. */
+    /* In a cubin that is not linked yet, no stack size includes the frames of the callees. */
     uint32_t stack = function->view.stack_size + change->extra_stack;
     if (!declared->stack && function->view.is_kernel && elf->header.e_type == ET_EXEC)
         attributes_append_words(records, EIATTR_MIN_STACK_SIZE, (uint32_t[]){symbol, stack}, 2);
@@ -74,7 +74,7 @@ static void update_resources(const struct writer *writer)
             add_missing_resources(writer, records, i);
 }
 
-/* A symbol that reached the end of its section still does. */
+/* A symbol that reached the end of its section grows with the section. */
 static void update_symbols(const struct writer *writer)
 {
     const struct container *elf = &writer->cubin->elf;
@@ -115,7 +115,7 @@ static bool is_resolved(const struct writer *writer, const struct relocation *re
     return binding_for(writer, relocation).is_bound;
 }
 
-/* It would have filled in part of a variable that has lost its room. */
+/* A relocation is dropped if it writes into a bound variable, which no longer has room here. */
 static bool is_left_out(const struct writer *writer, const struct relocation *relocation)
 {
     return writer->is_shrunk[section_index(&writer->cubin->elf, relocation->target)];

@@ -49,7 +49,8 @@ static struct float_operand operand_in(sass_reg first, enum float_format format)
     return (struct float_operand){(sass_reg)(first + (format == FLOAT_64)), format};
 }
 
-/* False for an immediate that is not finite: the program asks for that result. */
+/* False for an immediate that is not finite, since a NaN or infinity is then what the program
+   wants. */
 static bool add_input(struct float_result *result, const struct sass_operand *operand,
                       enum float_format format)
 {
@@ -154,7 +155,8 @@ static unsigned describe_mixed(const struct sass_insn *insn, struct float_result
     return add_input(result, &insn->operands[last], FLOAT_32);
 }
 
-/* Only two floats packed as halves without saturation. The first source goes to the high half. */
+/* Describes an F2FP only if it packs two floats as halves without saturation. The first source goes
+   to the high half. */
 static unsigned describe_packing(const struct sass_insn *insn, struct float_result *results)
 {
     uint64_t type = sass_get(insn->word, PACKS_TO);

@@ -1,5 +1,5 @@
-/* The numbers that a floating-point instruction reads and writes, for telling where a NaN or an
-   infinity is born. */
+/* The numbers that a floating-point instruction reads and writes, for finding the instruction that
+   first makes a NaN or an infinity. */
 #pragma once
 
 #include "sass/decode.h"

@@ -37,7 +37,7 @@ static void add_rest_of_run(struct regset *set, sass_reg first, unsigned end)
 }
 
 /* Adds `width` registers to `set` and returns the first. A run stops short of the zero register.
-   Whether it starts there is something that no branch predictor can foresee. */
+   The code has no branch for a run that starts there, since that branch could not be predicted. */
 static inline sass_reg take_registers(const struct sass_file_form *file, unsigned number,
                                       unsigned width, struct regset *set)
 {
@@ -141,7 +141,7 @@ static void read_number(struct sass_insn *insn, const struct sass_operand_form *
         insn->register_count = (uint16_t)number;
 }
 
-/* Returns whether it says anything: RZ and PT do not, but !PT does. */
+/* Returns whether the operand has an effect: RZ and PT have none, but !PT has. */
 static inline bool read_register(struct sass_insn *insn, const struct sass_step *step,
                                  struct sass_operand *operand)
 {
@@ -177,7 +177,7 @@ static void read_indirect_register(struct sass_insn *insn, const struct sass_ste
     operand->reg = take_registers(&step->file, (unsigned)number, operand->width, &insn->uses);
 }
 
-/* Returns false for what an optional operand leaves out. */
+/* Returns false if the operand is optional and absent. */
 static bool read_other(struct sass_insn *insn, const struct sass_step *step,
                        struct sass_operand *operand)
 {

@@ -44,7 +44,7 @@ enum sass_flag {
     INSN_YIELDS = 1 << 3,
     /* Control may fall through although the guard holds: BRA.DIV, `BRA P1`, `EXIT P1`, ... */
     INSN_CONDITIONAL = 1 << 4,
-    /* Its destinations may keep some of their old value, so writing ends no life. */
+    /* Its destinations may keep some of their old value, so the write leaves them live. */
     INSN_PARTIAL_WRITE = 1 << 5,
     INSN_COLLECTIVE_BEGIN = 1 << 6,
     INSN_COLLECTIVE_END = 1 << 7,
@@ -148,8 +148,8 @@ bool sass_decode(const struct sass_arch *arch, struct sass_word word, struct sas
 /* Re-encodes the offset of a word whose kind is not OFFSET_NONE. False if it does not fit. */
 bool sass_set_offset(const struct sass_arch *arch, struct sass_word *word, int64_t offset);
 
-/* Makes `word`, a copy of the instruction, cache no operand for the next one. Returns whether it
-   did. */
+/* Clears the reuse flags of `word`, a copy of the instruction, so that it caches no operand for the
+   next one. Returns whether any was set. */
 bool sass_clear_reuse(const struct sass_insn *insn, struct sass_word *word);
 
 const char *sass_op_name(enum sass_op op);

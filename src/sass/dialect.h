@@ -10,7 +10,8 @@ struct bank0_layout {
     uint16_t stack_pointer;
     uint16_t constant_window; /* the generic address of bank 3 */
     uint16_t cluster_size;    /* in CTAs */
-    /* Where a launch can have a second cluster shape, how far below the first its facts lie. */
+    /* If a launch can have a second cluster shape: how far below the first one's fields its own
+       lie. */
     uint16_t cluster_shape_step;
 };
 
@@ -35,8 +36,8 @@ struct sass_dialect {
     const struct access_modifiers *accesses;
 };
 
-/* NULL if there are no probes for it. */
+/* NULL if there are no probes for the architecture. */
 const struct sass_dialect *sass_dialect_of(const struct sass_arch *arch);
 
-/* NULL if its kernels cannot be traced. */
+/* NULL if kernels for this architecture cannot be traced. */
 const struct sass_dialect *sass_dialect_find(unsigned sm);

@@ -131,7 +131,7 @@ struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predi
 struct sass_word encode_copy_uniform_predicate(sass_reg to, struct sass_predicate from);
 struct sass_word encode_save_predicate(sass_reg to, sass_reg predicate);
 
-/* Not by R2P, which can undo a write that arrives meanwhile in a predicate outside its mask. */
+/* Restores by a comparison. R2P can undo a pending write to a predicate outside its mask. */
 struct sass_word encode_restore_predicate(sass_reg predicate, sass_reg from);
 
 /* These move half 0 or 1 of the RPC pair; see INSN_RPC_SAVE. */
@@ -141,14 +141,15 @@ struct sass_word encode_rpc_save(unsigned half, sass_reg from);
 struct sass_word encode_to_uniform(const struct sass_dialect *dialect, sass_reg to, sass_reg from);
 struct sass_word encode_uniform_add(const struct sass_dialect *dialect, sass_reg to, sass_reg a,
                                     uint32_t number);
-/* In 64 bits, of which `addend` has only the low half. */
+/* Adds the 32 bits of `addend` to a 64-bit uniform pair. */
 struct sass_word encode_uniform_add_to_pair(const struct sass_dialect *dialect, sass_reg to,
                                             sass_reg pair, sass_reg addend);
 struct sass_word encode_uniform_vote(sass_reg mask, struct sass_predicate of);
 struct sass_word encode_uniform_count_bits(sass_reg to, sass_reg from, bool counts_zeros);
 struct sass_word encode_read_special(sass_reg to, unsigned special);
 
-/* With a fixed latency, which only the clocks and the cluster's shape allow. */
+/* Reads a special register with a fixed latency. Only the clocks and the cluster's shape allow
+   that. */
 struct sass_word encode_read_special_at_once(sass_reg to, unsigned special);
 struct sass_word encode_read_clock(sass_reg to);
 struct sass_word encode_read_timer(sass_reg pair);
@@ -184,6 +185,6 @@ struct sass_word encode_call_through_uniform(sass_reg pair);
 /* Ends the launch with an error. */
 struct sass_word encode_trap(void);
 
-/* Their offsets are set later. */
+/* The offsets of these branches are set later, by the emitter. */
 struct sass_word encode_branch(void);
 struct sass_word encode_return(sass_reg pair);

@@ -30,7 +30,7 @@ static double single_value(uint32_t bits)
     return value;
 }
 
-/* A half's fields, moved to a float's places, are its value with the wrong bias. */
+/* Moving a half's exponent and mantissa to a float's places gives its value, but for the bias. */
 static double half_value(uint32_t bits)
 {
     static const double bias_ratio = 0x1p112;

@@ -26,8 +26,8 @@ static void apply_waits(struct sass_hazards *state, const struct sass_insn *insn
         state->scoreboarded[__builtin_ctz(waits)] = (struct regset){0};
 }
 
-/* The compiler touches a register only once it knows that to be safe. A guard could confine that
-   knowledge to some lanes. */
+/* The compiler uses a register only when that is safe, so each use ends the hazards that it would
+   have met. A guarded instruction proves that only for some lanes. */
 static void learn_from_program(struct sass_hazards *state, const struct sass_insn *insn)
 {
     if (!sass_always_runs(insn))
@@ -66,7 +66,7 @@ static void start_operation(struct sass_hazards *state, const struct sass_insn *
     }
     if (on_write < SASS_SCOREBOARDS) {
         regset_add(&state->scoreboarded[on_write], &insn->defs);
-        /* Nothing says that registers can be used while their number is changing. */
+        /* No register counts as usable while USETMAXREG is changing how many the warp has. */
         if (insn->flags & (INSN_REGISTERS_RELEASE | INSN_REGISTERS_ACQUIRE))
             memset(state->scoreboarded[on_write].words, UINT8_MAX,
                    REGSET_GENERAL_WORDS * sizeof(uint64_t));
@@ -76,8 +76,8 @@ static void start_operation(struct sass_hazards *state, const struct sass_insn *
     }
 }
 
-/* A request for more registers can fail and be retried, so it proves nothing. That the program
-   names a register does. */
+/* A request for more registers can fail and be retried. So the limit rises only when the program
+   names a register above it. */
 static void track_register_limit(struct sass_hazards *state, const struct sass_insn *insn)
 {
     if (insn->flags & INSN_REGISTERS_RELEASE) {

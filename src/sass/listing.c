@@ -54,7 +54,7 @@ static bool join(struct buffer *joined, const struct sass_arch *arch, const stru
     return true;
 }
 
-/* Leaves any piece that it cannot list to a run of its own, which says why. */
+/* A piece that cannot be listed with the others gets its own run of nvdisasm, which reports why. */
 static void list_together(const struct sass_listing_request *requests, struct piece *pieces,
                           size_t count)
 {

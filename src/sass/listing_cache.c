@@ -19,7 +19,7 @@
 enum {
     MAX_LINE_BYTES = 256,
     MAX_CACHE_BYTES = 256 << 20,
-    /* A process looks at the folder's size with its first entry, and again after so many bytes. */
+    /* A process trims the cache when it adds its first entry, and again after so many bytes. */
     TRIM_STEP = MAX_CACHE_BYTES / 16,
     BLOCK_BYTES = 4096,
 };
@@ -111,7 +111,7 @@ static void list_entries(DIR *folder, struct entry_list *list)
     }
 }
 
-/* Keeps the entries that were used last, and leaves room for those until the next look. */
+/* Keeps the entries that were used last, and leaves room for what is added before the next trim. */
 static void trim(const char *path)
 {
     DIR *folder = opendir(path);

@@ -37,7 +37,7 @@ static struct sass_memory describe(const struct sass_insn *insn,
                                    const struct sass_operand *operand)
 {
     static const uint8_t scales[] = {1, 4, 8, 16};
-    /* Elsewhere a pair's second register is no part of the address. */
+    /* In the other spaces, only the first register of a pair is part of the address. */
     bool is_pointer = form->space == SPACE_GLOBAL || form->space == SPACE_GENERIC;
     bool uniform_is_pair = sass_property(insn->word, form->address->uniform_is_pair);
     uint64_t scale = sass_get_optional(insn->word, form->address->scale);

@@ -53,7 +53,7 @@ bool nvdisasm_run(const char *program, unsigned timeout_ms, const struct sass_ar
         .input_size = count * sizeof *code,
         .timeout_ms = timeout_ms,
     };
-    /* The host may take the exit status, so only the output is judged. */
+    /* The traced program may reap the child before we do, so only the output is judged. */
     bool ok = subprocess_run(&process, err) &&
               take_instructions(buffer_string(&process.printed), count, text, err);
     buffer_free(&process.printed);

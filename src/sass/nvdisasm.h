@@ -1,4 +1,4 @@
-/* Runs nvdisasm from inside a program that does not expect it. */
+/* Runs nvdisasm on raw code, in a way that is safe inside the traced program. */
 #pragma once
 
 #include "base/buffer.h"

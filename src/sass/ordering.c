@@ -11,14 +11,14 @@
 #define WARPGROUP_WAITS SASS_FIELD(79, 1)
 #define BULK_HAS_BYTE_MASK SASS_FIELD(84, 1)
 
-/* Of a fence, and of an access on Turing. */
+/* The scope field of a fence, and of an access on Turing. */
 enum reach {
     REACH_CTA,
     REACH_SM,
     REACH_PART_OF_CTA = 6,
 };
 
-/* Of an access after Turing. The others are weak. */
+/* The strength field of an access after Turing. Values that are not listed are weak. */
 enum strength {
     STRONG_SM_PRIVATE = 4, /* but .CONSTANT in a load */
     STRONG_SM = 5,

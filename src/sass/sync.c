@@ -97,7 +97,7 @@ static enum sass_sync_kind bulk_copy_kind(const struct sass_insn *insn)
     return sass_get(insn->word, BULK_TO_SHARED) ? SYNC_PLAIN_COPY : SYNC_NONE;
 }
 
-/* Its bytes may be counted on the mbarrier of the other CTA. */
+/* Whether a tensor load serves a pair of CTAs, so that the other's mbarrier may count its bytes. */
 static bool loads_for_pair(const struct sass_insn *insn)
 {
     return insn->arch->generation >= SM_100 && sass_bit(insn->word, BIT_TWO_CTAS);

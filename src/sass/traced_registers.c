@@ -20,7 +20,7 @@ static void add_uniform(const struct sass_arch *arch, sass_reg first, unsigned w
     }
 }
 
-/* Predicates and REG_END give nothing. */
+/* Adds nothing for a predicate or REG_END. */
 static void add(const struct sass_insn *insn, sass_reg first, unsigned width,
                 struct sass_traced_registers *out)
 {

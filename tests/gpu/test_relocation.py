@@ -21,7 +21,7 @@ CASES = [
     "guarded_stores",
     "parameters",
     "take_turns",
-    "stowed_values",
+    "values_in_rpc",
 ]
 
 

@@ -33,7 +33,7 @@ static void an_rpc_value_outlives_probes(void **state)
     assert_true(assemble(p, 32));
     struct relocated code = relocate_alone(&p->function, BIT(MODE_REG), false);
 
-    const char *wrongly = "a stowed value is saved or restored wrongly";
+    const char *wrongly = "a value in RPC is saved or restored wrongly";
     assert_caught(p, &code, OP_RPCMOV, 0, ERASED, wrongly);
     assert_caught(p, &code, OP_RPCMOV, 1, SASS_RPC_HALF, wrongly);
     assert_caught(p, &code, OP_STL, 0, ERASED, wrongly);
@@ -43,7 +43,7 @@ static void an_rpc_value_outlives_probes(void **state)
     /* The probe ahead of the first instruction saves nothing, and rightly so. */
     p->function.holds_rpc[0] = true;
     assert_false(verify(&p->function, &code, &p->err));
-    assert_says(&p->err, "a branch may overwrite a stowed value");
+    assert_says(&p->err, "a branch may overwrite a value in RPC");
     relocated_free(&code);
 }
 

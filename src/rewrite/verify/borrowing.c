@@ -171,7 +171,7 @@ bool borrowing_check_rpc(struct walk *walk, const struct sass_insn *insn, struct
     if (!walk->holds_rpc || !reg_is_general(walk->rpc_carrier) ||
         !are_alike(insn->word, next_rpc_step(walk)) ||
         walk->code->extra_stack < SCRATCH_STACK_BYTES)
-        return broken(err, walk->at, "a stowed value is saved or restored wrongly");
+        return broken(err, walk->at, "a value in RPC is saved or restored wrongly");
     walk->rpc_stage = (walk->rpc_stage + 1) % RPC_STAGES;
     return note_transfer(walk, insn, err) && borrowing_overwrite(walk, &insn->defs, err);
 }

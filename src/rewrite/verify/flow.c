@@ -38,7 +38,7 @@ bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct e
     if (!walk_is_quiet(walk) || sass_get(insn->word, SASS_STALL) < SASS_BRANCH_STALL)
         return broken(err, walk->at, "a branch is taken with work in flight");
     if (walk->holds_rpc && walk->rpc_stage != RPC_RELOAD)
-        return broken(err, walk->at, "a branch may overwrite a stowed value");
+        return broken(err, walk->at, "a branch may overwrite a value in RPC");
     if (insn->op == OP_RET) {
         bool ends_routine = walk->first >= walk->code->first_routine && sass_always_runs(insn);
         sass_reg pair = regset_next(&insn->uses, REG_R0);

@@ -13,8 +13,8 @@ static const struct sass_table *const blackwell_tables[] = {
     &sass_tensor_memory_forms, COMMON_TABLES,
 };
 
-/* Each is longer than any stall that the compiler leaves for a result. From sm_110 on, it
-   leaves a cycle more for arithmetic. */
+/* Each latency is longer than any stall that the compiler leaves for a result. From sm_110 on, the
+   compiler leaves a cycle more for arithmetic. */
 #define LATENCIES(slower) \
     .latencies = {[PIPE_ALU] = {.registers = 8 + (slower), .predicates = 14 + (slower)}, \
                   [PIPE_UNIFORM] = {.registers = 13, .predicates = 14}, \

@@ -82,7 +82,7 @@ ADDRESS_FORM(uniform_pointer, WIDE_UNIFORM(24), .offset = {40, 24});
 ADDRESS_FORM(cleared_window, .uniform = 24, .offset = {40, 24});
 ADDRESS_FORM(far_uniform_pointer, WIDE_UNIFORM(24), .offset = {32, 32});
 
-/* The wider uniform register has pushed the atomics' modifiers elsewhere. */
+/* The uniform register field is wider, so the atomics' modifiers lie elsewhere than on Hopper. */
 #define ATOMIC_POINTER .base = 24, .offset = {40, 23}, .base_is_pair = 63, .uniform = 64, \
                        .uniform_is_pair = 72
 ADDRESS_FORM(integer_pointer, ATOMIC_POINTER, .uniform_is_descriptor = 76);
@@ -160,8 +160,8 @@ static const struct sass_form forms[] = {
     {UNIFORM(UBLKCP, 0x13ba), COUNTED},
     {UNIFORM(UBLKRED, 0x13bb), COUNTED},
     {UNIFORM(UMEMSETS, 0x13cb), ASYNC, .operands = {ADDRESS(cleared_window), R(32), R(64)}},
-    /* Where the answer goes, and the mbarrier that says it has come. Debug builds give it a
-       scoreboard, and others rely on a fixed latency. */
+    /* The operands are where the answer goes, and the mbarrier that says it has come. Debug builds
+       give the instruction a scoreboard, and others rely on a fixed latency. */
     {UNIFORM(UGETNEXTWORKID, 0x13ca), .async_on = SINCE(100),
      .operands = {GROUP(24), NEXT_GROUP(24)}},
 };

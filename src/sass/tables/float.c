@@ -16,8 +16,9 @@ static unsigned unconverted_width(struct sass_word word)
 }
 
 /* clang-format off */
-/* Any code but Hopper's may run on a chip that has a slow, shared unit for these, so it allows both
-   for a scoreboard and for a fixed latency. For sm_100, CUDA 13.5 does so and 13.0 does not. */
+/* Except on Hopper, code may run on a chip that does doubles in a slow, shared unit. So the
+   compiler allows both for a scoreboard and for a fixed latency: for sm_100, CUDA 13.5 does and
+   13.0 not. */
 #define FP64 .pipe = PIPE_FP64, .async_on = (EVERY_GENERATION & ~SM_90)
 #define HALF .async_on = SM_75
 

@@ -143,7 +143,7 @@ static bool is_among(const struct sass_arch *arch, uint16_t only_on)
     return !only_on || only_on & arch->generation;
 }
 
-/* The new plan goes ahead of the opcode's others. */
+/* The new plan goes ahead of the opcode's other plans. */
 static void add_plan(const struct sass_arch *arch, const struct sass_form *form, unsigned opcode)
 {
     struct sass_index *index = arch->index;
@@ -202,7 +202,7 @@ static void build(const struct sass_arch *arch)
                   arch->uniform_register_count);
     describe_file(arch->index, FILE_UNIFORM_PREDICATE, 3, REG_UPT - REG_UP0);
 
-    /* Last to first, so that the first form of an opcode ends up at the head of its list. */
+    /* The tables are added last to first, so that an opcode's first form heads its list. */
     size_t table_count = 0;
     while (arch->tables[table_count])
         table_count++;

@@ -1,13 +1,13 @@
 /* Loads, stores, atomics, mbarriers, asynchronous copies and fences. */
 #include "sass/tables/memory_forms.h"
 
-/* Turing has one more: 16 bytes that are the same for every lane. */
+/* Turing has one more size: 16 bytes that are the same for every lane. */
 static unsigned turing_transfer_size(struct sass_word word)
 {
     return transfer_size(word) ? transfer_size(word) : 16;
 }
 
-/* Before Hopper one opcode has them all: U32, S32, 64, F32, F16x2, S64 and F64. */
+/* Before Hopper, one opcode has all atomic types: U32, S32, 64, F32, F16x2, S64 and F64. */
 static unsigned mixed_atomic_size(struct sass_word word)
 {
     static const uint8_t sizes[] = {4, 4, 8, 4, 4, 8, 8};
@@ -96,7 +96,7 @@ ADDRESS_FORM(indexed_bindless, WIDE_UNIFORM(24), .offset = {38, 16}, .base = 64,
 /* clang-format on */
 
 static const struct sass_form forms[] = {
-    /* These stand in for the rows below on the generations before Hopper. */
+    /* Before Hopper, these rows take the place of those below. */
     {FORM(LDG, 0x381), TURING_TRANSFER,
      .operands = {P_OUT_OPTIONAL, RESULT, LOADS(pointer, GLOBAL), LOAD_GATE}},
     {FORM(LDG, 0x1981), TURING_TRANSFER,

@@ -58,6 +58,7 @@ ADDRESS_FORM(copy_to_uniform, .base = 16, .offset = {44, 20}, .uniform = 64);
 #define TMA ASYNC, .categories = BIT(CATEGORY_TMA)
 #define FLOAT_ATOMIC ASYNC, .size = float_atomic_size
 #define ATOMIC(form, space) {P_OUT, RESULT, UPDATES(form, space), VALUE}
-/* A generic atomic does nothing, and says so in its predicate, where the space lacks it. */
+/* If its address space lacks the operation, a generic atomic does nothing but report that in its
+   predicate. */
 #define MAY_FAIL(measure) .flags = (INSN_ASYNC | INSN_PARTIAL_WRITE), .size = (measure)
 /* clang-format on */

@@ -49,14 +49,15 @@ static unsigned binary_tile(struct sass_word word)
 }
 
 /* clang-format off */
-/* Where the compiler allows for chips that do these in a slow, shared unit. On sm_100 and sm_110,
-   only releases after CUDA 13.0 do. */
+/* `async_on` has the generations whose chips may do MMAs in a slow, shared unit. On sm_100 and
+   sm_110, only compilers after CUDA 13.0 allow for that. */
 #define TENSOR_PIPE .pipe = PIPE_MMA, .async_on = (UNTIL(86) | SM_110)
 #define INTEGER_PIPE .pipe = PIPE_MMA, .async_on = (UNTIL(86) | BETWEEN(100, 103))
 #define MMA_GATE GATE(UNIFORM_PREDICATE, 87, .negate = 90, .inverted = true, .only_on = SINCE(86))
 #define SPARSITY(bit) R(40, .when = SET(bit))
 
-/* Each gives the registers that a lane holds of A and B, and of C and D where they are fixed. */
+/* Each shape gives the registers that a lane holds of A and B, and of C and D if those are
+   fixed. */
 #define HALF_SHAPE(sparse, shape, tf32, a, b) \
     TENSOR_PIPE, .when = {IS(73, 1, sparse), IS(75, 1, (shape) & 1), \
                           IS(78, 1, (shape) >> 1), IS(83, 1, tf32)}, \

@@ -46,7 +46,7 @@
 #define DATA .is_data = true
 #define OPTIONAL .optional = true
 
-/* The usual places. */
+/* The operands at their usual bit positions. */
 #define D_(...) R(16, OUT, __VA_ARGS__)
 #define A_(...) R(24, __VA_ARGS__)
 #define B_(...) {.slot = SLOT_SOURCE_B, __VA_ARGS__}
@@ -78,7 +78,7 @@
 
 /* clang-format on */
 
-/* Of F2FP and UF2FP. */
+/* The packing modes of F2FP and UF2FP. */
 enum packing {
     PACK_AB = 0,
     MERGE_C = 1,

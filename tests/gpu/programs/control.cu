@@ -339,7 +339,7 @@ static void three_dimensions_case()
 }
 
 // Around these arrivals ptxas keeps values where a lane's resume address goes.
-KERNEL stowed_values(uint32_t *data)
+KERNEL values_in_rpc(uint32_t *data)
 {
     __shared__ uint64_t barriers[32];
     uint32_t barrier = __cvta_generic_to_shared(&barriers[threadIdx.x]);
@@ -355,10 +355,10 @@ KERNEL stowed_values(uint32_t *data)
     }
 }
 
-static void stowed_values_case()
+static void values_in_rpc_case()
 {
     uint32_t *data = device_words(32);
-    stowed_values<<<1, 32>>>(data);
+    values_in_rpc<<<1, 32>>>(data);
     report(data, 32);
 }
 
@@ -368,5 +368,5 @@ int main(int, char **argv)
                     {CASE(branches), CASE(constant_pointer), CASE(runtime_calls),
                      CASE(failing_assert), CASE(largest_cooperative_grid), CASE(register_budget),
                      CASE(guarded_stores), CASE(parameters), CASE(take_turns), CASE(count_up),
-                     CASE(one_mma), CASE(stowed_values), CASE(three_dimensions)});
+                     CASE(one_mma), CASE(values_in_rpc), CASE(three_dimensions)});
 }
