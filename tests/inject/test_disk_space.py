@@ -17,11 +17,36 @@ ON_SMALL_DISK = [
 ]
 
 
-def test_a_flood_leaves_the_program_room(traced, cli):
+@pytest.fixture
+def small_disk(traced):
     (traced.folder / "small").mkdir()
     probe = subprocess.run([*ON_SMALL_DISK, "touch", "small/x"], cwd=traced.folder)
     if probe.returncode != 0:
         pytest.skip("this user may not mount a small file system")
+
+
+@pytest.mark.usefixtures("small_disk")
+def test_a_disk_that_fills_up_does_not_end_a_program_with_a_journal(traced):
+    code = """
+        kernel, gpu.is_silent = function(start()), True
+        launch(kernel)
+        wait()
+        assert any("journal" in name for name in os.listdir("small"))
+        ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+        filler = os.open("small/filler", os.O_CREAT | os.O_WRONLY)
+        os.write(filler, bytes(64 << 20))
+        for gpu.passes in (10, 1000):
+            launch(kernel, grid=64)
+            wait()
+        os.remove("small/filler")
+    """
+    settings = {"CUTRACER_OUTPUT_DIR": "small", "PATH": "/usr/bin:/bin"}
+    traced.run_command([*ON_SMALL_DISK, *traced.command(code)], **settings)
+    assert [bool(entry["incomplete"]) for entry in traced.manifest()] == [False, True, True]
+
+
+@pytest.mark.usefixtures("small_disk")
+def test_a_flood_leaves_the_program_room(traced, cli):
     code = f"""
         kernel, gpu.passes, gpu.is_silent = function(start()), 500, True
         for _ in range(3):
