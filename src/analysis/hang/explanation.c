@@ -56,12 +56,29 @@ void explanation_begin(struct explanation *out, struct warp_paths *paths,
     out->depth = 1;
 }
 
+/* In these documents an empty array closes on a line of its own, as any other does. */
+static void append_indented(const struct buffer *tidy, struct buffer *json)
+{
+    struct buffer indented = {0};
+    value_append_indented(tidy, 0, &indented);
+    for (struct span rest = span_of_buffer(&indented), line; span_take_item(&rest, '\n', &line);) {
+        size_t closing = span_ends_with(line, "[],") ? 2 : span_ends_with(line, "[]");
+        buffer_append(json, line.text, line.size - closing);
+        if (closing > 0)
+            buffer_printf(json, "\n%*s%.*s", (int)strspn(line.text, " "), "", (int)closing,
+                          span_end(line) - closing);
+        buffer_puts(json, rest.text ? "\n" : "");
+    }
+    json->failed |= indented.failed;
+    buffer_free(&indented);
+}
+
 bool explanation_end(struct explanation *out, bool is_indented, struct buffer *json,
                      struct error *err)
 {
     json_close_object(&out->json);
     if (is_indented)
-        value_append_indented(&out->json, 0, json);
+        append_indented(&out->json, json);
     else
         buffer_append(json, out->json.data, out->json.size);
     buffer_putc(json, '\n');
