@@ -12,7 +12,7 @@ enum {
 
 struct process {
     struct process_coverage coverage;
-    bool has_explanation;
+    bool has_explained_stop;
 };
 
 struct reading {
@@ -50,12 +50,11 @@ static const char *copy_name(const struct manifest *manifest, const struct logge
 
 /* With both analyses on, a hang has a fault's explanation too, which says less. */
 static bool repeats_hang(const struct process *process, enum analysis_kind kind,
-                         struct span findings)
+                         struct span finding)
 {
-    struct span first;
-    return kind == ANALYSIS_FLIGHT_RECORDER && value_next_item(&findings, &first) &&
+    return kind == ANALYSIS_FLIGHT_RECORDER &&
            process->coverage.analyses & BIT(ANALYSIS_DEADLOCK) &&
-           value_is_string(member_of(first, "kind"), "hang");
+           value_is_string(member_of(finding, "kind"), "hang");
 }
 
 static bool add_report(struct reading *reading, const struct run_output *output,
@@ -92,9 +91,12 @@ static bool add_report(struct reading *reading, const struct run_output *output,
         return fail_memory(err);
 
     coverage_add_report(&reading->coverage, &process->coverage, kind, file, in.kernel);
-    process->has_explanation |= analysis_table[kind]->report == REPORT_EXPLANATION;
-    if (!repeats_hang(process, kind, file->findings))
-        causes_add(&reading->causes, file->findings, &in);
+    struct span rest = file->findings, first;
+    if (!value_next_item(&rest, &first) || repeats_hang(process, kind, first))
+        return true;
+    process->has_explained_stop |= analysis_table[kind]->report == REPORT_EXPLANATION &&
+                                   finding_severity(first) == SEVERITY_ERROR;
+    causes_add(&reading->causes, file->findings, &in);
     return true;
 }
 
@@ -157,7 +159,7 @@ static bool read_processes(struct reading *reading, struct error *err)
         const struct run_folder *folder = run->processes.items[i];
         const struct process *process = id_map_get(&reading->processes, (uintptr_t)folder);
         coverage_end_process(&reading->coverage, folder, &process->coverage);
-        if (!process->has_explanation && !add_unexplained_stop(reading, folder, err))
+        if (!process->has_explained_stop && !add_unexplained_stop(reading, folder, err))
             return false;
     }
     return true;

@@ -158,6 +158,11 @@ def test_a_wait_that_could_still_end_is_a_warning(cli, data):
         ("hang", "warning")
     ]
 
+    launch = {"type": "launch", "launch_id": 1, "mangled_name": "k"}
+    launch["incomplete"] = "a kernel faulted with CUDA_ERROR_ASSERT"
+    cli.write("out/cutracer_manifest_20260101_000000_1.jsonl", [launch])
+    assert columns(report(cli)[1]["findings"], "kind") == [("fault",), ("hang",)]
+
 
 @pytest.mark.parametrize(
     ("case", "suspect"),
