@@ -4,10 +4,10 @@ import json
 import re
 import struct
 import subprocess
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-import triton
 
 from cubin_reader import Cubin
 from libraries import library_sample
@@ -297,7 +297,7 @@ POINTER = ".u64 .ptr .global .align 16 pointer"
 def ptxas(request, nvcc):
     """nvcc's writes ELF ABI 8, and Triton's ABI 7."""
     if getattr(request, "param", 8) == 7:
-        return Path(triton.__file__).parent / "backends/nvidia/bin/ptxas"
+        return Path(find_spec("triton").origin).parent / "backends/nvidia/bin/ptxas"
     return nvcc.with_name("ptxas")
 
 

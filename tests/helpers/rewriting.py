@@ -33,10 +33,15 @@ def listing(nvdisasm, cubin):
     }
 
 
-def assert_accepted(cli, nvdisasm, cubins, disassembled=1):
-    """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once."""
+def assert_accepted(cli, nvdisasm, cubins, disassembled=1, shares_modes=False):
+    """In every mode. nvdisasm is slow, so it reads only the first few, with all modes at once.
+
+    With `shares_modes`, for a slow build, each cubin gets all modes at once and a quarter of the
+    rest, so that any four cubins get them all.
+    """
+    stride = 4 if shares_modes else 1
     for number, cubin in enumerate(cubins):
-        for modes in [*MODES, *OTHER_MODES, ALL_MODES]:
+        for modes in [*[*MODES, *OTHER_MODES][number % stride :: stride], ALL_MODES]:
             kernels = rewrite(cli, cubin, modes, "-o", "twin.cubin")
             assert [each for each in kernels if each["reason"]] == []
         if number < disassembled:

@@ -168,9 +168,11 @@ def test_triton_kernels(cli, nvdisasm):
     assert_accepted(cli, nvdisasm, triton_cubins())
 
 
-def test_library_kernels(cli, nvdisasm):
+def test_library_kernels(cli, nvdisasm, sanitized):
     cubins = sorted(library_sample(CORPUS_SAMPLE), key=lambda path: path.stat().st_size)
-    assert_accepted(cli, nvdisasm, [each for each in cubins if rewrite(cli, each)], disassembled=3)
+    with_kernels = [each for each in cubins if rewrite(cli, each)]
+    assert with_kernels
+    assert_accepted(cli, nvdisasm, with_kernels, disassembled=3, shares_modes=sanitized)
 
 
 @pytest.mark.parametrize(

@@ -198,8 +198,8 @@ def test_triton_kernels(sm, cli, nvdisasm):
     assert_accepted(cli, nvdisasm, triton_cubins(sm), disassembled=0)
 
 
-def test_library_kernels(sm, cli, nvdisasm):
+def test_library_kernels(sm, cli, nvdisasm, sanitized):
     cubins = sorted(library_sample(CORPUS_SAMPLE, sm), key=lambda path: path.stat().st_size)
     with_kernels = [each for each in cubins if rewrite(cli, each)]
     assert with_kernels
-    assert_accepted(cli, nvdisasm, with_kernels)
+    assert_accepted(cli, nvdisasm, with_kernels, shares_modes=sanitized)
