@@ -61,7 +61,6 @@ def kill_both(traced, written, pending, **settings):
     assert len(traced.manifest()) <= written
 
 
-@pytest.mark.threads
 def test_a_reader_sees_every_waited_launch(traced, cli, stalled):
     kill_both(traced, 200, 200, **stalled)
     assert len(cli.json("analyze", "warp-summary", ".", "-f", "json")) == 400
