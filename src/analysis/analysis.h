@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/findings.h"
+#include "analysis/host_event.h"
 #include "analysis/table.h"
 #include "code/kernel_code.h"
 #include "trace/stop.h"
@@ -43,6 +44,7 @@ struct analysis_needs {
     uint32_t modes;       /* BIT(enum mode), as if the user had asked for them */
     uint32_t extra_modes; /* these stay out of a trace in one of CUTracer's formats */
     uint32_t time_points; /* BIT(enum time_point) */
+    uint32_t host_events; /* BIT(enum host_event_kind); calls are hooked only for these */
     enum wanted_records records;
     bool folds_loops; /* and so has the watchdog look for deadlocks */
 };
@@ -96,4 +98,13 @@ struct analysis {
     bool (*finish)(void *state, const struct launch_end *end, struct report *report,
                    struct error *err);
     void (*free)(void *state);
+
+    /* Optional, and only live: a state that lasts as long as the process, and is given the host
+       events that the analysis needs. The calls on it come one at a time, and hold up the program.
+       `start_run` returns NULL if memory runs out. */
+    void *(*start_run)(void);
+    void (*add_host_event)(void *run_state, const struct host_event *event);
+
+    /* Optional: just before `finish`, brings a launch's state and the run's together. */
+    void (*join_run)(void *state, void *run_state);
 };

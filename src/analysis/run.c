@@ -14,6 +14,41 @@ struct origin {
     bool as_text;
 };
 
+bool run_states_start(struct run_states *run, uint32_t chosen, struct error *err)
+{
+    bool ok = true;
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (chosen & BIT(kind) && analysis_table[kind]->start_run) {
+            run->states[kind] = analysis_table[kind]->start_run();
+            run->host_events |= analysis_table[kind]->needs.host_events;
+            ok &= run->states[kind] != NULL;
+        }
+    }
+    return ok || fail_memory(err);
+}
+
+void run_states_add(struct run_states *run, const struct host_event *event)
+{
+    if (!(run->host_events & BIT(event->kind)))
+        return;
+    pthread_mutex_lock(&run->lock);
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (run->states[kind] && analysis_table[kind]->needs.host_events & BIT(event->kind))
+            analysis_table[kind]->add_host_event(run->states[kind], event);
+    }
+    pthread_mutex_unlock(&run->lock);
+}
+
+/* `finish` is not called under the lock, since it is slow and may call the driver. */
+static void join_run(const struct analysis_run *run, enum analysis_kind kind)
+{
+    if (!run->whole || !run->whole->states[kind] || !analysis_table[kind]->join_run)
+        return;
+    pthread_mutex_lock(&run->whole->lock);
+    analysis_table[kind]->join_run(run->states[kind], run->whole->states[kind]);
+    pthread_mutex_unlock(&run->whole->lock);
+}
+
 bool analysis_run_start(struct analysis_run *run, uint32_t chosen,
                         const struct trace_launch *launch, struct error *err)
 {
@@ -107,6 +142,7 @@ static bool finish(struct analysis_run *run, enum analysis_kind kind, struct lau
     struct kernel_code *code = NULL;
     if (analysis->report == REPORT_EXPLANATION)
         end.code = code = load_code(run->launch->kernel, origin, "no source lines are shown");
+    join_run(run, kind);
     bool ok = analysis->finish(run->states[kind], &end, report, err);
     kernel_code_free(code);
     if (ok && analysis->report == REPORT_FINDINGS)

@@ -1,12 +1,27 @@
-/* Drives analyses over one launch, whether it is live or in a trace file. */
+/* Drives analyses over one launch, whether it is live or in a trace file, and over the host events
+   of a live run. */
 #pragma once
 
 #include "analysis/analysis.h"
 #include "trace/reader.h"
 
+#include <pthread.h>
+
+/* What analyses keep for a whole run, in one process. Start from zeros and a lock. */
+struct run_states {
+    pthread_mutex_t lock;
+    uint32_t host_events;       /* that some of them need */
+    void *states[MAX_ANALYSES]; /* by enum analysis_kind */
+};
+
+/* `chosen` has BIT(enum analysis_kind). If memory runs out for some, the others still run. */
+bool run_states_start(struct run_states *run, uint32_t chosen, struct error *err);
+void run_states_add(struct run_states *run, const struct host_event *event);
+
 /* Start from zeros. */
 struct analysis_run {
     const struct trace_launch *launch;
+    struct run_states *whole;   /* the caller sets it for a live launch */
     void *states[MAX_ANALYSES]; /* by enum analysis_kind; NULL for one that does not run */
 };
 

@@ -258,10 +258,13 @@ static void resolve_guards(struct config *config, struct buffer *warnings)
     bool seeks_deadlocks = false;
     uint32_t wanted = 0; /* BIT(enum wanted_records) */
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
-        if (config->analyses & BIT(kind)) {
-            seeks_deadlocks |= analysis_table[kind]->needs.folds_loops;
-            wanted |= BIT(analysis_table[kind]->needs.records);
-        }
+        const struct analysis_needs *needs = &analysis_table[kind]->needs;
+        if (!(config->analyses & BIT(kind)))
+            continue;
+        seeks_deadlocks |= needs->folds_loops;
+        wanted |= BIT(needs->records);
+        if (!(needs->folds_loops && is_narrowed(config)))
+            config->host_events |= needs->host_events;
     }
     config->keeps_last_records = wanted & BIT(LAST_RECORDS) && !(wanted & BIT(ALL_RECORDS));
     config->folds_loops = seeks_deadlocks && !is_narrowed(config);

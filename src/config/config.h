@@ -37,6 +37,7 @@ struct config {
     uint32_t modes;             /* BIT(enum mode), those that analyses imply included */
     uint32_t after_modes;       /* the modes whose values are taken after the instruction */
     uint32_t analyses;          /* BIT(enum analysis_kind) */
+    uint32_t host_events;       /* BIT(enum host_event_kind), as the analyses need them */
     uint32_t categories;        /* BIT(enum category); 0 for no filter */
     const char *kernel_filters; /* NULL for none */
     uint32_t instr_begin;

@@ -35,7 +35,6 @@
     X(cuGraphCreate)                                                                               \
     X(cuGraphDestroy)                                                                              \
     X(cuGraphExecKernelNodeSetParams_v2)                                                           \
-    X(cuGraphGetEdges_v2)                                                                          \
     X(cuGraphGetNodes)                                                                             \
     X(cuGraphKernelNodeGetAttribute)                                                               \
     X(cuGraphKernelNodeGetParams_v2)                                                               \

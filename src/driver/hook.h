@@ -11,7 +11,7 @@ struct call {
     CUcontext context;
     void *parameters;
     CUresult *result;       /* at the end */
-    bool per_thread_stream; /* a _ptsz form, in which stream 0 is the thread's own */
+    bool per_thread_stream; /* a _ptsz or _ptds form, in which stream 0 is the thread's own */
 };
 
 struct hook {

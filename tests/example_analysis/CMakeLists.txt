@@ -1,13 +1,13 @@
-# The command and the library as they would be with hottest.c and one more row in the table of
+# The command and the library as they would be with this folder's files and their rows in the table of
 # analyses. Only table.c is compiled again; the linker prefers that object to the product's.
-set(row [[X(ANALYSIS_HOTTEST, "hottest", hottest_analysis)]])
+set(row [[X(ANALYSIS_HOTTEST, "hottest", hottest_analysis) X(ANALYSIS_HOST_LOG, "host_log", host_log_analysis)]])
 set(table ${PROJECT_SOURCE_DIR}/src/analysis/table)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table}.h)
 file(READ ${table}.h header)
 string(REGEX REPLACE "(_analysis\\))\n\n" "\\1 ${row}\n\n" header "${header}")
 file(GENERATE OUTPUT analysis/table.h CONTENT "${header}")
 
-add_library(example_analysis OBJECT hottest.c ${table}.c)
+add_library(example_analysis OBJECT hottest.c host_log.c ${table}.c)
 target_include_directories(example_analysis BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(cutracer_with_hottest $<TARGET_OBJECTS:cutracer>)

@@ -191,6 +191,7 @@ def test_fault_before_an_abort(trace, program, case, kernel, kind):
     assert lines_of(suspect, source) == lines_with(source, f"// faults: {kernel}")
     if "address" in traced.printed:
         assert suspect["addresses"] == [hex(traced.printed["address"])]
+    assert ("freed_allocation" in suspect) == (case == "freed")
 
 
 def bad_access_of(traced):

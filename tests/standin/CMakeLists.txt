@@ -1,7 +1,7 @@
 add_compile_options(-Wno-unused-parameter)
 
 add_library(standin_objects OBJECT contexts.c modules.c launches.c graphs.c gpu.c profiler.c
-                                   outside.c unsupported.c waits.c)
+                                   outside.c transfers.c unsupported.c waits.c)
 target_link_libraries(standin_objects PUBLIC config cuda_headers ${CMAKE_DL_LIBS})
 set_target_properties(standin_objects PROPERTIES C_VISIBILITY_PRESET default)
 

@@ -21,6 +21,7 @@ class Behaviour(Structure):
         ("twins_start", c_uint32),
         ("still_passes", c_uint32),
         ("wait_result", c_uint32),
+        ("first_value", c_uint32),
     )
 
 

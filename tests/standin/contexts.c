@@ -22,9 +22,13 @@ bool caller_is_tracer(void)
     return callback_depth > 0;
 }
 
+/* For the program to read. */
+atomic_uint standin_callback_count;
+
 static void report(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     callback_depth++;
+    standin_callback_count += standin_subscriber.enabled[domain][id];
     if (standin_subscriber.enabled[domain][id])
         standin_subscriber.callback(NULL, domain, id, data);
     callback_depth--;
@@ -144,34 +148,29 @@ atomic_int standin_device_allocations;
 CUresult standin_pinning_result;
 
 /* Device memory is host memory, and does not start out zeroed. */
-CUresult cuMemAlloc_v2(CUdeviceptr *dptr, size_t bytesize)
+HOOKED(cuMemAlloc_v2, (CUdeviceptr * dptr, size_t bytesize), dptr, bytesize)
 {
-    *dptr = (uintptr_t)memset(malloc(bytesize), 0xcd, bytesize);
+    *p->dptr = (uintptr_t)memset(malloc(p->bytesize), 0xcd, p->bytesize);
     standin_device_allocations++;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemFree_v2(CUdeviceptr dptr)
+HOOKED(cuMemFree_v2, (CUdeviceptr dptr), dptr)
 {
-    free((void *)dptr);
+    free((void *)p->dptr);
     standin_device_allocations--;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemAllocHost_v2(void **pp, size_t bytesize)
+HOOKED(cuMemAllocHost_v2, (void **pp, size_t bytesize), pp, bytesize)
 {
-    *pp = standin_pinning_result ? NULL : malloc(bytesize);
+    *p->pp = standin_pinning_result ? NULL : malloc(p->bytesize);
     return standin_pinning_result;
 }
 
-CUresult cuMemFreeHost(void *p)
+HOOKED(cuMemFreeHost, (void *address), address)
 {
-    free(p);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemHostRegister_v2(void *p, size_t bytesize, unsigned Flags)
-{
+    free(p->p);
     return CUDA_SUCCESS;
 }
 
@@ -181,23 +180,25 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *pdptr, void *p, unsigned Flag
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hStream)
+HOOKED(cuMemsetD8Async, (CUdeviceptr to, unsigned char value, size_t count, CUstream stream), to,
+       value, count, stream)
 {
-    memset((void *)dstDevice, uc, N);
+    memset((void *)p->dstDevice, p->uc, p->N);
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t ByteCount,
-                              CUstream hStream)
+HOOKED(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream), to,
+       from, size, stream)
 {
-    memcpy((void *)dstDevice, (const void *)srcDevice, ByteCount);
+    memcpy((void *)p->dstDevice, (const void *)p->srcDevice, p->ByteCount);
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoHAsync_v2(void *dstHost, CUdeviceptr srcDevice, size_t ByteCount,
-                              CUstream hStream)
+HOOKED(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream), to, from,
+       size, stream)
 {
-    return cuMemcpyDtoDAsync_v2((uintptr_t)dstHost, srcDevice, ByteCount, hStream);
+    memcpy(p->dstHost, (const void *)p->srcDevice, p->ByteCount);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
@@ -206,9 +207,9 @@ CUresult cuStreamCreate(CUstream *phStream, unsigned Flags)
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamDestroy_v2(CUstream hStream)
+HOOKED(cuStreamDestroy_v2, (CUstream hStream), hStream)
 {
-    free(hStream);
+    free(p->hStream);
     return CUDA_SUCCESS;
 }
 

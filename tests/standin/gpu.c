@@ -83,7 +83,7 @@ WRITES_CHUNK static void send_event(const struct grid *grid, struct warp *warp,
     uint32_t pass = (uint32_t)(warp->events_sent / plan->site_count);
     uint32_t last_change = grid->behaviour.passes - grid->behaviour.still_passes;
     for (uint32_t i = 1; i < site->event_words; i++)
-        event[i] = pass < last_change ? pass : last_change;
+        event[i] = grid->behaviour.first_value + (pass < last_change ? pass : last_change);
     for (uint32_t i = 0; i < site->step_count; i++)
         event[plan->steps[site->first_step + i].mask_word] = UINT32_MAX;
     *word_at(grid, warp->cursor) = (uint32_t)(site - plan->sites) + 1;

@@ -9,6 +9,7 @@ struct CUgraphNode_st {
     bool is_device_updatable;
     CUgraphNode siblings; /* its graph's nodes, once they have been listed */
     size_t dependencies[MAX_NODES];
+    CUgraphEdgeData edge; /* of them all */
     size_t dependency_count;
     CUcontext context;
     struct run run;
@@ -245,6 +246,8 @@ CUresult cuGraphAddDependencies_v2(CUgraph hGraph, const CUgraphNode *from, cons
                                    const CUgraphEdgeData *edgeData, size_t numDependencies)
 {
     (*to)->dependencies[(*to)->dependency_count++] = (size_t)(*from - hGraph->nodes);
+    if (edgeData)
+        (*to)->edge = *edgeData;
     return CUDA_SUCCESS;
 }
 
@@ -273,8 +276,10 @@ CUresult cuGraphNodeGetDependencies_v2(CUgraphNode hNode, CUgraphNode *dependenc
                                        CUgraphEdgeData *edgeData, size_t *numDependencies)
 {
     *numDependencies = hNode->dependency_count;
-    for (size_t i = 0; dependencies && i < hNode->dependency_count; i++)
+    for (size_t i = 0; dependencies && i < hNode->dependency_count; i++) {
         dependencies[i] = &hNode->siblings[hNode->dependencies[i]];
+        edgeData[i] = hNode->edge;
+    }
     return CUDA_SUCCESS;
 }
 

@@ -108,8 +108,6 @@ HOOKED(cuLaunchKernel, (LAUNCH_SIGNATURE, void **extra), LAUNCH_NAMES, extra)
     return launch(RUN_OF(p->f, p), p->hStream, p->kernelParams, p->extra);
 }
 
-CUresult cuLaunchKernel_ptsz(LAUNCH_SIGNATURE, void **extra);
-
 HOOKED(cuLaunchKernel_ptsz, (LAUNCH_SIGNATURE, void **extra), LAUNCH_NAMES, extra)
 {
     CUstream stream = p->hStream ? p->hStream : CU_STREAM_PER_THREAD;
@@ -179,11 +177,4 @@ HOOKED(cuLaunchGrid, (CUfunction f, int grid_width, int grid_height), f, grid_wi
 {
     return cuLaunchGridAsync_body(
         &(cuLaunchGridAsync_params){p->f, p->grid_width, p->grid_height, NULL});
-}
-
-HOOKED(cuStreamWriteValue32_v2,
-       (CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags), stream, addr, value,
-       flags)
-{
-    return CUDA_SUCCESS;
 }

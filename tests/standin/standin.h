@@ -35,6 +35,7 @@ struct behaviour {
     uint32_t twins_start;  /* the result of launching one */
     uint32_t still_passes; /* so many at the end leave every value unchanged */
     uint32_t wait_result;  /* if not 0, a wait for a stream returns it at once */
+    uint32_t first_value;  /* added to every value */
 };
 
 extern struct behaviour standin_behaviour;
@@ -115,12 +116,19 @@ CUresult call_hooked(CUpti_CallbackId id, const char *name, void *parameters,
     {                                                                                              \
         return name##_body(p);                                                                     \
     }                                                                                              \
+    CUresult name signature;                                                                       \
     CUresult name signature                                                                        \
     {                                                                                              \
         name##_params p = {__VA_ARGS__};                                                           \
         return call_hooked(CUPTI_DRIVER_TRACE_CBID_##name, #name, &p, name##_untyped);             \
     }                                                                                              \
     static CUresult name##_body(name##_params *p)
+
+#define ONLY_HOOKED(...)                                                                           \
+    HOOKED(__VA_ARGS__)                                                                            \
+    {                                                                                              \
+        return CUDA_SUCCESS;                                                                       \
+    }
 
 /* modules.c */
 void modules_enter_context(CUcontext context);

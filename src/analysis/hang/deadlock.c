@@ -388,6 +388,8 @@ const struct analysis deadlock_analysis = {
             .modes = BIT(MODE_REG),
             .extra_modes = BIT(MODE_MEM_VALUE) | BIT(MODE_TMA) | BIT(MODE_TIME),
             .time_points = BIT(TIME_AT_WAITS) | BIT(TIME_AT_WRITES),
+            /* These are for the watchdog. */
+            .host_events = HOST_STREAM_EVENTS | HOST_TRANSFER_EVENTS | HOST_SHARING_EVENTS,
             .folds_loops = true,
         },
     .command =

@@ -3,6 +3,7 @@
  * A record is sent ahead of its instruction, and a warp runs on for a while after a bad access, so
  * the last record proves nothing. Only an address that cannot be right is blamed. */
 #include "analysis/access_cost.h"
+#include "analysis/hang/allocations.h"
 #include "analysis/hang/explanation.h"
 #include "base/dictionary.h"
 #include "code/operands.h"
@@ -75,6 +76,7 @@ struct suspect {
 struct recorder {
     struct warp_paths paths;
     unsigned operand; /* of the instruction that the next address record is for */
+    struct allocation_list allocations;
 };
 
 static void *start(const struct trace_launch *launch)
@@ -214,7 +216,8 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct launch_e
     return suspect;
 }
 
-static void explain_lanes(struct explanation *out, const struct suspect *suspect)
+static void explain_lanes(struct explanation *out, const struct suspect *suspect,
+                          const struct allocation_list *allocations)
 {
     struct number_set lanes = {0};
     if (suspect->access)
@@ -231,15 +234,18 @@ static void explain_lanes(struct explanation *out, const struct suspect *suspect
     explanation_say(out, "In %s, %s", explanation_warp_phrase(out, suspect->path->warp).text,
                     number_set_phrase(&lanes, "lane").text);
     if (suspect->access) {
+        uint64_t address = suspect->access->addresses[number_set_first(&lanes)];
         json_put_unsigned(&out->json, "size", suspect->access->size);
         explanation_say(out, "Lane %" PRIu64 " uses %u bytes at 0x%" PRIx64,
-                        number_set_first(&lanes), suspect->access->size,
-                        suspect->access->addresses[number_set_first(&lanes)]);
+                        number_set_first(&lanes), suspect->access->size, address);
+        if (suspect->key.flaw == FLAW_UNMAPPED || suspect->key.flaw == FLAW_BETWEEN_ALLOCATIONS)
+            allocations_explain(out, allocations, address);
     }
     array_free(&lanes.ranges);
 }
 
-static void explain_suspect(struct explanation *out, const struct suspect *suspect)
+static void explain_suspect(struct explanation *out, const struct suspect *suspect,
+                            const struct allocation_list *allocations)
 {
     json_open_object(&out->json, NULL);
     json_put_string(&out->json, "kind", suspect_kinds[suspect->key.flaw].name);
@@ -251,7 +257,7 @@ static void explain_suspect(struct explanation *out, const struct suspect *suspe
 
     out->depth++;
     if (suspect->lanes)
-        explain_lanes(out, suspect);
+        explain_lanes(out, suspect, allocations);
     explanation_say(out, "The steps of warp %u before that:", suspect->path->warp);
     json_open_array(&out->json, "steps_before");
     size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
@@ -293,7 +299,8 @@ static enum flaw gather_suspects(struct explanation *out, const struct launch_en
     return best;
 }
 
-static void explain_suspects(struct explanation *out, const struct launch_end *end)
+static void explain_suspects(struct explanation *out, const struct launch_end *end,
+                             const struct allocation_list *allocations)
 {
     struct dictionary suspects = {.item_size = sizeof(struct suspect)};
     enum flaw best = gather_suspects(out, end, &suspects);
@@ -307,7 +314,7 @@ static void explain_suspects(struct explanation *out, const struct launch_end *e
         struct suspect *suspect = dictionary_item(&suspects, i);
         size_t text_size = out->text->size;
         if (suspect->key.flaw <= FLAW_TRAP || suspect->key.flaw == best) {
-            explain_suspect(out, suspect);
+            explain_suspect(out, suspect, allocations);
             told++;
         }
         if (told > FINDINGS_IN_TEXT)
@@ -320,6 +327,12 @@ static void explain_suspects(struct explanation *out, const struct launch_end *e
     dictionary_free(&suspects);
 }
 
+static void join_run(void *state, void *log)
+{
+    struct recorder *recorder = state;
+    allocation_log_copy(log, recorder->paths.launch->launch_id, &recorder->allocations);
+}
+
 static bool finish(void *state, const struct launch_end *end, struct report *report,
                    struct error *err)
 {
@@ -328,7 +341,7 @@ static bool finish(void *state, const struct launch_end *end, struct report *rep
         return fail_memory(err);
     struct explanation out;
     explanation_begin(&out, &recorder->paths, end, &report->text);
-    explain_suspects(&out, end);
+    explain_suspects(&out, end, &recorder->allocations);
     return explanation_end(&out, true, &report->body, err);
 }
 
@@ -336,11 +349,17 @@ static void free_state(void *state)
 {
     struct recorder *recorder = state;
     warp_paths_free(&recorder->paths);
+    array_free(&recorder->allocations);
     free(recorder);
 }
 
 const struct analysis fault_analysis = {
-    .needs = {.modes = BIT(MODE_OPCODE) | BIT(MODE_MEM_ADDR), .records = LAST_RECORDS},
+    .needs =
+        {
+            .modes = BIT(MODE_OPCODE) | BIT(MODE_MEM_ADDR),
+            .host_events = HOST_ALLOCATION_EVENTS,
+            .records = LAST_RECORDS,
+        },
     .command =
         {
             .name = "fault",
@@ -358,4 +377,7 @@ const struct analysis fault_analysis = {
     .add = add,
     .finish = finish,
     .free = free_state,
+    .start_run = allocation_log_new,
+    .add_host_event = allocation_log_add,
+    .join_run = join_run,
 };

@@ -34,6 +34,7 @@ static bool read_dependencies(struct graph_edges *edges, CUgraphNode node,
                   : fail_memory(err);
     for (size_t i = 0; ok && i < count; i++) {
         const CUgraphNode *place = id_map_get(places, (uintptr_t)found[i]);
+        edges->allows_overlap |= kinds[i].type || kinds[i].from_port || kinds[i].to_port;
         if (place)
             array_push(&edges->dependencies, (size_t)(place - handles));
     }
@@ -145,6 +146,17 @@ bool graph_edges_order(struct graph_edges *edges, const uint64_t *kinds)
     free(sinks);
     free(structures);
     return ok;
+}
+
+bool graph_edges_form_chain(const struct graph_edges *edges)
+{
+    for (size_t i = 1; i < edges->count; i++) {
+        size_t count;
+        const size_t *dependencies = dependencies_of(edges, edges->order[i], &count);
+        if (count != 1 || *dependencies != edges->order[i - 1])
+            return false;
+    }
+    return !edges->allows_overlap;
 }
 
 void graph_edges_mark_ordered(const struct graph_edges *edges, size_t node, bool *marks)

@@ -11,6 +11,7 @@ struct graph_edges {
     ARRAY(size_t) dependencies;
     size_t *order; /* each node after its dependencies; see graph_edges_order */
     bool has_tied_sinks;
+    bool allows_overlap; /* some edge lets a node start before its dependency has ended */
 };
 
 /* The caller frees `edges` after a failure too. */
@@ -23,6 +24,9 @@ void graph_edges_free(struct graph_edges *edges);
    only sinks with the same structure can pair; those are taken in the order of their creation.
    `kinds` tells apart the nodes that cannot pair. */
 bool graph_edges_order(struct graph_edges *edges, const uint64_t *kinds);
+
+/* Whether each node waits for the end of the one before it, and for no other. Needs `order`. */
+bool graph_edges_form_chain(const struct graph_edges *edges);
 
 /* Marks `node`, and every node that runs before it or after it. Needs `order`. */
 void graph_edges_mark_ordered(const struct graph_edges *edges, size_t node, bool *marks);

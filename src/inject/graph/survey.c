@@ -158,6 +158,7 @@ static bool follow_edges(const struct surveyor *surveyor, struct level *level)
     if (ok) {
         rank_nodes(survey, level);
         mark_followers(survey, level);
+        survey->is_chain = level->count == survey->count && graph_edges_form_chain(&level->edges);
     }
     for (size_t i = 0; ok && i < level->count; i++) {
         if (survey->nodes[level->indices[i]].type == CU_GRAPH_NODE_TYPE_CONDITIONAL)

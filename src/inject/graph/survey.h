@@ -22,6 +22,7 @@ struct graph_survey {
     struct graph_node *nodes;
     size_t count;
     bool is_device_updatable;
+    bool is_chain;       /* its nodes run one after another, and none has inner ones */
     bool has_tied_sinks; /* so the ranks depend on the order in which the driver lists them */
 };
 

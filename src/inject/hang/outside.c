@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "driver/hook.h"
 #include "inject/hang/sharing.h"
 #include "inject/hang/streams.h"
 
@@ -21,6 +22,12 @@ static const char *outside_cause;
 static uint64_t cause_count;
 static struct id_map questions; /* from an address to one more than the device that reads it */
 static uint64_t asked_at;       /* 0 unless a thread is asking the driver */
+
+void outside_follow(const struct host_event *event)
+{
+    streams_follow(event);
+    sharing_follow(event);
+}
 
 static void note_cause(const char *reason)
 {

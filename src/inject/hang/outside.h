@@ -2,7 +2,11 @@
    A kernel may be waiting for one in another context, so the answer is the whole process's. */
 #pragma once
 
+#include "analysis/host_event.h"
 #include "base/id_map.h"
+
+/* Takes note of streams and of shared memory. */
+void outside_follow(const struct host_event *event);
 
 /* About once a second, while a context's kernels are stuck. `polled` has the addresses that their
    loops read; see loop_filter.h. The driver can block, so it is asked on another thread. */

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/id_map.h"
 #include "base/threads.h"
+#include "base/util.h"
 #include "inject/hang/captures.h"
 
 #include <stdlib.h>
@@ -12,13 +13,18 @@
  * idle. */
 #define RECENT MILLISECONDS(1500)
 
+struct stream_name {
+    CUcontext context;
+    CUstream handle;
+};
+
 /* A *gate* is one more than the id of a traced launch that some work must wait for, or 0. */
 struct stream {
     struct stream_name name; /* without a context once it is destroyed */
     bool is_blocking;        /* takes turns with the legacy stream */
     uint64_t gate;           /* of whatever comes next */
 
-    uint64_t last_untraced; /* its submission's number; 0 if all such work is known to have ended */
+    uint64_t last_untraced; /* its host event's number; 0 if all such work is known to have ended */
     uint64_t untraced_gate; /* of the first that is not known to have ended */
     bool ends_untraced;
 };
@@ -31,11 +37,10 @@ struct traced_launch {
 
 /* Never held across a driver call. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct id_map streams;     /* never freed, since the driver reuses handles */
-static struct id_map unfinished;  /* struct traced_launch, by gate */
-static struct id_map event_gates; /* by CUevent */
-static uint64_t submission_count;
-static uint64_t last_free_launch; /* the time of the last untraced work that no gate held up */
+static struct id_map streams;      /* never freed, since the driver reuses handles */
+static struct id_map unfinished;   /* struct traced_launch, by gate */
+static struct id_map marker_gates; /* by CUevent */
+static uint64_t last_free_launch;  /* the time of the last untraced work that no gate held up */
 
 /* Keeps a stream alive while the driver is asked about it. Taken first. */
 static pthread_mutex_t asking_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -71,7 +76,7 @@ static struct stream *lock_stream(struct stream_name name)
     return stream;
 }
 
-void streams_expect_launch(struct stream_name name, uint64_t launch_id)
+static void expect_launch(struct stream_name name, uint64_t launch_id)
 {
     const struct stream *stream = lock_stream(name);
     struct traced_launch *launch =
@@ -97,75 +102,68 @@ void streams_end_launch(uint64_t launch_id)
     pthread_mutex_unlock(&lock);
 }
 
-static void add_work(struct stream *stream, const struct submission *work)
+static void add_work(struct stream *stream, const struct host_work *work, uint64_t number)
 {
     bool has_company = (work->has_untraced && work->has_branches) ||
                        (work->is_programmatic && stream->ends_untraced && stream->last_untraced);
     if (work->has_untraced) {
         if (!stream->last_untraced)
             stream->untraced_gate = stream->gate;
-        stream->last_untraced = ++submission_count;
+        stream->last_untraced = max_u64(stream->last_untraced, number);
         if (!id_map_get(&unfinished, stream->gate))
             last_free_launch = monotonic_now();
     }
     stream->ends_untraced = work->has_untraced;
-    for (size_t i = 0; i < work->traced_count; i++) {
-        stream->gate = work->traced[i] + 1;
+    for (size_t i = 0; i < work->selected_count; i++) {
+        stream->gate = work->selected[i] + 1;
         struct traced_launch *launch = id_map_get(&unfinished, stream->gate);
         if (launch)
             launch->has_company = has_company;
     }
 }
 
-void streams_submit(struct stream_name name, const struct submission *work)
+static void submit(struct stream_name name, const struct host_event *event)
 {
     struct stream *stream = lock_stream(name);
     if (stream)
-        add_work(stream, work);
+        add_work(stream, &event->work, event->number);
     pthread_mutex_unlock(&lock);
 }
 
-void streams_record_event(struct stream_name name, CUevent event)
+static void record_marker(struct stream_name name, uint64_t marker)
 {
     const struct stream *stream = lock_stream(name);
     if (stream && stream->gate)
-        id_map_put(&event_gates, (uintptr_t)event, (void *)stream->gate);
+        id_map_put(&marker_gates, marker, (void *)stream->gate);
     else
-        id_map_remove(&event_gates, (uintptr_t)event);
+        id_map_remove(&marker_gates, marker);
     pthread_mutex_unlock(&lock);
 }
 
-void streams_await_event(struct stream_name name, CUevent event)
+static void await_marker(struct stream_name name, uint64_t marker)
 {
     struct stream *stream = lock_stream(name);
-    uint64_t gate = (uintptr_t)id_map_get(&event_gates, (uintptr_t)event);
+    uint64_t gate = (uintptr_t)id_map_get(&marker_gates, marker);
     if (stream && id_map_get(&unfinished, gate))
         stream->gate = gate;
     pthread_mutex_unlock(&lock);
 }
 
-uint64_t streams_submission_count(void)
-{
-    pthread_mutex_lock(&lock);
-    uint64_t count = submission_count;
-    pthread_mutex_unlock(&lock);
-    return count;
-}
-
+/* A wait that has succeeded proves the end of what was submitted before it began. */
 static void drain(struct stream *stream, uint64_t count)
 {
     if (stream && stream->last_untraced <= count)
         stream->last_untraced = 0;
 }
 
-void streams_drain(struct stream_name name, uint64_t count)
+static void drain_stream(struct stream_name name, uint64_t count)
 {
     pthread_mutex_lock(&lock);
     drain(id_map_get(&streams, key_of(name)), count);
     pthread_mutex_unlock(&lock);
 }
 
-void streams_drain_context(CUcontext context, uint64_t count)
+static void drain_context(CUcontext context, uint64_t count)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < streams.capacity; i++) {
@@ -219,7 +217,7 @@ static void forget(struct stream *stream)
 
 /* The work of a stream outlives it. The handle will be another stream's, so such work goes to a
    record that nobody can ask about, until the program waits for the whole context. */
-void streams_destroy(struct stream_name name)
+static void end_stream(struct stream_name name)
 {
     pthread_mutex_lock(&asking_lock);
     pthread_mutex_lock(&lock);
@@ -234,7 +232,7 @@ void streams_destroy(struct stream_name name)
     if (orphans) {
         orphans->name = (struct stream_name){stream->name.context, CU_STREAM_PER_THREAD};
         orphans->untraced_gate = orphans->last_untraced ? 0 : stream->untraced_gate;
-        orphans->last_untraced = submission_count;
+        orphans->last_untraced = max_u64(orphans->last_untraced, stream->last_untraced);
     }
     if (stream)
         forget(stream);
@@ -242,7 +240,7 @@ void streams_destroy(struct stream_name name)
     pthread_mutex_unlock(&asking_lock);
 }
 
-void streams_destroy_context(CUcontext context)
+static void end_context(CUcontext context)
 {
     /* The thread that asks the driver may be waiting for a lock that the driver holds around this
      * callback. */
@@ -278,12 +276,54 @@ static bool is_free(const struct stream *stream, uint64_t gate)
     return true;
 }
 
-void streams_write(struct stream_name name)
+/* A host that keeps writing to device memory may yet end a wait. */
+static void note_write(struct stream_name name)
 {
     const struct stream *stream = lock_stream(name);
     if (stream && is_free(stream, stream->gate))
         last_free_launch = monotonic_now();
     pthread_mutex_unlock(&lock);
+}
+
+void streams_follow(const struct host_event *event)
+{
+    struct stream_name name = {(CUcontext)event->context, (CUstream)event->stream};
+    switch (event->kind) {
+    case HOST_LAUNCH:
+        expect_launch(name, event->launch_id);
+        break;
+    case HOST_WITHDRAW:
+        streams_end_launch(event->launch_id);
+        break;
+    case HOST_SUBMIT:
+        submit(name, event);
+        break;
+    case HOST_COPY:
+    case HOST_FILL:
+        if (event->transfer.to.is_device)
+            note_write(name);
+        break;
+    case HOST_RECORD:
+        record_marker(name, event->marker);
+        break;
+    case HOST_STREAM_WAIT:
+        await_marker(name, event->marker);
+        break;
+    case HOST_SYNC_STREAM:
+        drain_stream(name, event->began_after);
+        break;
+    case HOST_SYNC_CONTEXT:
+        drain_context(name.context, event->began_after);
+        break;
+    case HOST_STREAM_END:
+        end_stream(name);
+        break;
+    case HOST_CONTEXT_END:
+        end_context(name.context);
+        break;
+    default:
+        break;
+    }
 }
 
 ARRAY_TYPE(stream_list, struct stream *);

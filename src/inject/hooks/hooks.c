@@ -4,9 +4,8 @@
 #include "base/cupti_library.h"
 #include "base/util.h"
 #include "inject/hang/captures.h"
-#include "inject/hang/sharing.h"
-#include "inject/hang/stream_hooks.h"
-#include "inject/hang/streams.h"
+#include "inject/hang/outside.h"
+#include "inject/host/events.h"
 #include "inject/kernel/function_attributes.h"
 #include "inject/launch/context.h"
 #include "inject/launch/green_contexts.h"
@@ -44,7 +43,8 @@ static _Thread_local const struct hook_list *entered;
 static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 {
     if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-        streams_destroy_context(resource->context);
+        host_event_send(
+            &(struct host_event){HOST_CONTEXT_END, .context = (uintptr_t)resource->context});
         context_destroy(resource->context);
         modules_remove_context(resource->context);
         return;
@@ -62,7 +62,7 @@ static void on_resource(CUpti_CallbackId id, const CUpti_ResourceData *resource)
 static bool is_per_thread_form(const char *name)
 {
     const char *suffix = name ? strrchr(name, '_') : NULL;
-    return suffix && strcmp(suffix, "_ptsz") == 0;
+    return suffix && (strcmp(suffix, "_ptsz") == 0 || strcmp(suffix, "_ptds") == 0);
 }
 
 /* Hooks nest: the first to see a call's start is the last to see its end. */
@@ -157,14 +157,21 @@ static void add_hooks(const struct hook *table, enum role role)
     }
 }
 
+static void add_sources(const struct host_source *sources)
+{
+    for (const struct host_source *source = sources; source->hooks; source++) {
+        if (source->kinds & session_config()->host_events)
+            add_hooks(source->hooks, ROLE_PROGRAM);
+    }
+}
+
 /* Where several tables name one call, its start is hooked in this order. */
 static void add_all_hooks(void)
 {
     add_hooks(origin_hooks, ROLE_ORIGIN);
-    if (session_config()->folds_loops) {
-        add_hooks(stream_hooks, ROLE_PROGRAM); /* around launch_hooks and replay_hooks */
-        add_hooks(sharing_hooks, ROLE_PROGRAM);
-    }
+    add_sources(stream_sources); /* around launch_hooks and replay_hooks */
+    add_sources(memory_sources);
+    add_sources(transfer_sources);
     add_hooks(module_hooks, ROLE_PROGRAM);
     add_hooks(attribute_hooks, ROLE_PROGRAM);
     add_hooks(launch_hooks, ROLE_PROGRAM);
@@ -198,6 +205,7 @@ bool hooks_install(struct error *err)
     struct cupti cupti;
     if (!subscribe(&cupti, err))
         return false;
+    host_events_start(session_config()->folds_loops ? outside_follow : NULL);
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         CUptiResult result =
             cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);

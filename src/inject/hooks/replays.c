@@ -4,7 +4,7 @@
 #include "base/array.h"
 #include "inject/graph/addresses.h"
 #include "inject/graph/executables.h"
-#include "inject/hang/stream_hooks.h"
+#include "inject/host/stream_calls.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/regions.h"
 #include "inject/process/session.h"
@@ -158,7 +158,7 @@ static void launch_in_body(struct replay *replay, struct graph_node *node)
         return;
     use_original(replay, node);
     if (!is_wanted) {
-        stream_hooks_add_launch(replay->stream, 0, false);
+        host_add_launch(replay->stream, 0, false);
         return;
     }
     struct launch launch;
@@ -176,6 +176,7 @@ static void begin_replay(const struct call *call)
     if (!replay.executable)
         return;
     const struct graph_survey *graph = &replay.executable->graph;
+    host_set_branches(!graph->is_chain);
     bool is_captured = stream_is_capturing(replay.queue);
     for (struct graph_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
         /* A graph that has outlived its kernels' module or context is the driver's to refuse. */

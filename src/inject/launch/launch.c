@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 #include "inject/hang/monitor.h"
-#include "inject/hang/stream_hooks.h"
 #include "inject/kernel/listing_queue.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/delays.h"
@@ -17,8 +16,6 @@
 #include "inject/process/session.h"
 
 #include <string.h>
-
-static _Atomic uint64_t launch_count;
 
 static double volume(const uint32_t size[3])
 {
@@ -46,12 +43,6 @@ void launch_require_cluster(struct kernel *kernel, uint32_t cluster[3])
                                                       SETTABLE_CLUSTER_WIDTH + axis);
 }
 
-bool stream_is_capturing(CUstream stream)
-{
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    return driver.cuStreamIsCapturing(stream, &status) || status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
 static void find_cluster(struct trace_launch *info, struct kernel *kernel,
                          const struct launch_shape *shape, enum launch_source source)
 {
@@ -74,7 +65,7 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
         .kernel = kernel,
         .info.kernel = &kernel->info,
         .info.context = (uintptr_t)context->handle,
-        .info.launch_id = atomic_fetch_add(&launch_count, 1),
+        .info.launch_id = host_number_launch(),
         .info.shared_dynamic = shape->shared_bytes,
     };
     memcpy(launch->info.grid, shape->grid, sizeof shape->grid);
@@ -99,7 +90,7 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
         launch->info.callstack = callstack_capture();
     launch_log_write(&launch->info, stream, source != LAUNCH_DIRECT);
-    stream_hooks_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
+    host_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
 }
 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
@@ -226,7 +217,7 @@ void launch_decline(const struct launch *launch, const char *reason)
     struct kernel *kernel = launch->kernel;
     struct context *context = launch->context;
     const char *failure = context->failure;
-    stream_hooks_decline_launch(launch->info.launch_id);
+    host_decline_launch(launch->info.launch_id);
     if (failure && !atomic_exchange(&context->failure_reported, true))
         log_warning("every kernel on GPU %d runs untraced: %s", context->device.ordinal, failure);
     if (!failure && !atomic_exchange(&kernel->decline_reported, true))

@@ -1,6 +1,7 @@
 /* What every launch goes through, whether it is direct or a graph's node. */
 #pragma once
 
+#include "inject/host/stream_calls.h"
 #include "inject/launch/context.h"
 
 struct launch_shape {
@@ -32,9 +33,6 @@ struct launch_shape launch_real_shape(const struct kernel *kernel,
 
 /* Gives a `cluster` of zeros the size that the kernel requires, if it requires one. */
 void launch_require_cluster(struct kernel *kernel, uint32_t cluster[3]);
-
-/* A launch into such a stream only becomes a node, and counts when its graph is launched. */
-bool stream_is_capturing(CUstream stream);
 
 /* Numbers and logs the launch, and decides whether it is selected. From here on, shapes are real.
  */

@@ -1,6 +1,7 @@
 #include "inject/output/launch_reports.h"
 
 #include "base/file.h"
+#include "inject/host/events.h"
 #include "inject/output/mapping.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
@@ -13,6 +14,7 @@
 void launch_reports_start(struct launch_files *files)
 {
     struct error err;
+    files->analyses.whole = host_run_states();
     if (!analysis_run_start(&files->analyses, session_config()->analyses, &files->launch, &err))
         log_unchecked("launch %" PRIu64 " is not analysed: %s", files->launch.launch_id,
                       err.message);
