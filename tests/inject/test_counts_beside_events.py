@@ -59,3 +59,11 @@ def test_a_twin_that_does_not_start_is_taken_back_from_both(traced):
     traced.assert_whole(whole, [0])
     assert declined["declined"]
     assert counted(traced) == (1, 1)
+
+
+def test_a_hang_is_still_explained(traced):
+    code = "gpu.passes = gpu.still_passes = 2**32 - 1; launch(function(start())); wait()"
+    settings = {"CUTRACER_ANALYSIS": "instr_profile,deadlock_detection"}
+    traced.run(code, -signal.SIGTERM, warns="Deadlock sustained", **settings)
+    assert only(traced.folder, "*_hang.json")
+    assert json.loads(only(traced.folder, "*_profile.json").read_text())["incomplete"]
