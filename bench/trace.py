@@ -223,7 +223,7 @@ def first_launches(bench: Bench) -> Iterator[Row]:
         "The first traced launch of a process",
         f"{milliseconds(added.pop('start-up'))} more",
         milliseconds(before.pop("start-up")),
-        "Pins the channel; its wait includes nvdisasm",
+        "Pins the channel, and starts the journal",
     )
     slowest = max(added, key=added.__getitem__)
     yield Row(

@@ -13,6 +13,7 @@ WAYS_TO_WAIT = [
     *("device", "stream", "event", "stream_query", "event_query"),
     *("default_copy", "copy_2d", "pageable_copy", "free", "reset"),
 ]
+# After so many, waits leave verdicts to the finisher.
 MANY = 250
 
 

@@ -23,6 +23,7 @@ KILL = "os.kill(os.getpid(), 9)"
 CUT_SHORT = "the process ended before the launch was written"
 PROFILE = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "instr_profile"}
 
+# After this, no wait waits for a verdict.
 MANY_WAITS = """
         module, gpu.is_silent = start(), True
         kernel = function(module)
@@ -48,20 +49,34 @@ def stalled_program(ending):
     """
 
 
-@pytest.mark.parametrize("settings", [{"CUTRACER_ANALYSIS": "memory"}, PROFILE], ids=str)
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_short_programs_verdict_is_out_the_moment_that_it_ends(traced, tmp_path, ending):
+    code = f"launch(function(start()), grid=50); wait(); {ending}"
+    cold = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    with traced.start(code, CUTRACER_ANALYSIS="memory", **cold) as program:
+        assert program.wait() == ENDINGS[ending]
+        assert only(traced.folder, "*_memory.json")
+        [entry] = traced.manifest()
+    assert (entry["incomplete"], entry["records"] > 0) == (None, True)
+
+
+@pytest.mark.parametrize("settings", [{}, PROFILE], ids=str)
 def test_the_first_wait_does_not_wait_for_nvdisasm(traced, stalled, settings):
     code = f"""
         open("stall", "w").close()
         launch(function(start()), grid=50)
         wait()
-        assert not [name for name in os.listdir() if name.endswith(".json")]
-        while "profile" not in os.environ["CUTRACER_ANALYSIS"] and os.path.exists("stall"):
+        assert not [name for name in os.listdir() if name.startswith("kernel_")]
+        while {not settings} and os.path.exists("stall"):
             pass
         os.path.exists("stall") and os.remove("stall")
         {KILL}
     """
     traced.run(code, -signal.SIGKILL, **stalled, **settings)
-    assert json.loads(only(traced.folder, "kernel_*.json").read_text())["incomplete"] is None
+    if settings:
+        assert json.loads(only(traced.folder, "kernel_*.json").read_text())["incomplete"] is None
+    else:
+        traced.assert_all_whole(50)
 
 
 def test_the_log_keeps_the_delay_points_of_a_killed_program(traced, stalled):

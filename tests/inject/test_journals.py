@@ -24,6 +24,8 @@ SAMPLES = Path(__file__).parents[1] / "data/journal_1.tar.xz"
 JOURNAL = "cutracer_journal_*"
 PENDING = "has pending launches, which cannot be written: "
 PENDING_TRACE = "races/kernel_81383b7b5767d7af_iter1__Z6add_upPKll.cutrace"
+RACES = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "data_race"}
+EARLY = 200  # under an analysis, so many waits also wait for the files
 GATE = ("analyze", "data-race", "--error-exitcode", "7")
 PROFILE = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "instr_profile"}
 
@@ -69,11 +71,11 @@ def test_a_reader_sees_every_waited_launch(traced, cli, stalled):
 
 
 def test_findings_outlast_the_finisher(traced, cli, stalled):
-    kill_both(traced, 0, 200, **stalled, CUTRACER_INSTRUMENT="", CUTRACER_ANALYSIS="data_race")
+    kill_both(traced, EARLY, 200, **stalled, **RACES)
     cli.run("analyze", "data-race", ".")
     reports = [json.loads(path.read_text()) for path in traced.folder.glob("*_data_race.json")]
-    assert [report["incomplete"] for report in reports] == [None] * 200
-    assert [entry["incomplete"] for entry in traced.manifest()] == [None] * 200
+    assert [report["incomplete"] for report in reports] == [None] * 400
+    assert [entry["incomplete"] for entry in traced.manifest()] == [None] * 400
 
 
 def test_a_profile_outlasts_the_finisher(traced, cli, stalled):
@@ -215,10 +217,10 @@ def test_the_pytest_plugin_hears_of_pending_launches(samples):
 
 
 def test_traces_that_were_named_before_the_last_were_written_fail_a_gate(traced, cli, stalled):
-    kill_both(traced, 1, 1, **stalled, CUTRACER_INSTRUMENT="", CUTRACER_ANALYSIS="data_race")
-    done = cli.run(*GATE, only(traced.folder, "*.cutrace"), status=7)
+    kill_both(traced, EARLY, 1, **stalled, **RACES)
+    done = cli.run(*GATE, *traced.folder.glob("*.cutrace"), status=7)
     assert "were written only now" in done.stderr + done.stdout
-    assert len(list(traced.folder.glob("*.cutrace"))) == 2
+    assert len(list(traced.folder.glob("*.cutrace"))) == EARLY + 1
 
 
 def obey_permissions():
@@ -226,10 +228,10 @@ def obey_permissions():
 
 
 def test_a_read_only_folder_never_looks_clean(traced, cli, stalled):
-    kill_both(traced, 1, 1, **stalled, CUTRACER_INSTRUMENT="", CUTRACER_ANALYSIS="data_race")
+    kill_both(traced, EARLY, 1, **stalled, **RACES)
     before = contents(traced.folder)
     traced.folder.chmod(0o555)
-    for operand in (".", only(traced.folder, "*.cutrace")):
+    for operand in (".", next(traced.folder.glob("*.cutrace"))):
         done = cli.run(*GATE, operand, status=7, preexec_fn=obey_permissions)
         assert PENDING in done.stderr + done.stdout
         assert "Permission denied" in done.stderr + done.stdout

@@ -14,6 +14,8 @@
 #define STRAY_EVENT "the channel held an event that no probe sends"
 
 enum {
+    MOST_WAITS_FOR_VERDICTS = 200,
+    MOST_MS_FOR_VERDICTS = 2000,
     /* Either makes about a megabyte of text. */
     BATCH_BYTES = 256 << 10,
     BATCH_RECORDS = 6000,
@@ -64,6 +66,7 @@ struct output {
 static struct workers writers = WORKERS_INITIALIZER;
 /* Launches that have ended, and that only the workers can save. */
 static atomic_size_t unsaved_count;
+static atomic_bool has_ended_launch; /* since the program last waited for verdicts */
 
 static void discard(struct event_sink *sink)
 {
@@ -177,8 +180,10 @@ static void submit(struct output *output, struct batch *batch)
 {
     if (output->is_in_journal)
         add_to_journal(output, batch);
-    if (batch->is_last && !output->is_in_journal)
-        unsaved_count++;
+    if (batch->is_last) {
+        unsaved_count += !output->is_in_journal;
+        has_ended_launch = true;
+    }
     batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
     batch->output = output;
     batch->number = output->batch_count++;
@@ -341,10 +346,27 @@ void output_report_status(struct output *output, uint64_t stuck_seconds, const c
     submit(output, batch);
 }
 
+/* A failed assert may come next, and a script may then look for the verdict before the finisher has
+   written it. A program that waits often cannot afford this, so it ends after a while. */
+static void await_early_verdicts(void)
+{
+    static _Atomic unsigned count;
+    static _Atomic uint64_t time_spent;
+    if (count >= MOST_WAITS_FOR_VERDICTS || time_spent >= MILLISECONDS(MOST_MS_FOR_VERDICTS) ||
+        !atomic_exchange(&has_ended_launch, false))
+        return;
+    uint64_t start = monotonic_now();
+    outputs_wait();
+    count++;
+    time_spent += monotonic_now() - start;
+}
+
 void outputs_secure(void)
 {
     if (unsaved_count > 0)
         outputs_wait();
+    else if (session_config()->analyses)
+        await_early_verdicts();
 }
 
 void outputs_wait(void)
