@@ -23,7 +23,8 @@ PATIENCE_SECONDS = 30
 
 def finished_launches() -> list[Any]:
     texts = [path.read_text() for path in Path().glob("cutracer_manifest_*")]
-    return [json.loads(line) for text in texts for line in text.split("\n")[1:-1]]
+    lines = (json.loads(line) for text in texts for line in text.split("\n")[:-1])
+    return [line for line in lines if line["type"] == "launch"]
 
 
 def timed(work: Work, launches: int = 1, leaves_files: bool = False) -> dict[str, float]:

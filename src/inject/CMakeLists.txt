@@ -1,5 +1,8 @@
 add_component(inject config delays driver self_test cuda_headers ${JSON_C_LIBRARY} ${CMAKE_DL_LIBS})
 
+# The unwinder is linked in, so that the library needs only libc.
+target_link_options(inject INTERFACE -static-libgcc)
+
 # The entry point stays out of the component, so that tests can link all the rest.
 get_target_property(sources inject SOURCES)
 list(FILTER sources EXCLUDE REGEX "/entry[.]c$")

@@ -65,7 +65,17 @@ static uint32_t take_line(char *place)
     if (!colon)
         return 0;
     *colon = '\0';
+    /* For the first lines of some functions, binutils 2.40 names nvcc's scratch file. */
+    if (span_ends_with(span_of(place), ".cudafe1.cpp"))
+        return 0;
     return (uint32_t)strtoul(colon + 1, NULL, 10);
+}
+
+/* Debug information lacks the namespaces of some inlined functions. */
+static const char *unqualified(const char *function)
+{
+    const char *colon = strrchr(function, ':');
+    return colon ? colon + 1 : function;
 }
 
 /* Lets one call, going outwards, improve on `site`. */
@@ -75,7 +85,7 @@ static void consider(const char *symbol, char *place, const char *kernel, struct
     char *function = plain_function_name(symbol);
     if (!function)
         return;
-    if ((kernel && strcmp(function, kernel) == 0 && !site->function) ||
+    if ((kernel && strcmp(unqualified(function), unqualified(kernel)) == 0 && !site->function) ||
         matches_any(function, launcher_functions, COUNT_OF(launcher_functions))) {
         /* What came before it had no line, and so was the runtime's own. */
         free(site->function);

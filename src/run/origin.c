@@ -1,9 +1,20 @@
 #include "run/origin.h"
 
 #include "base/json/writer.h"
+#include "run/inductor_line.h"
 #include "run/native_line.h"
+#include "run/python_files.h"
 
 #include <inttypes.h>
+
+static void free_site(struct call_site *site)
+{
+    free(site->file);
+    free(site->function);
+    free(site->operation);
+    free(site->module);
+    *site = (struct call_site){0};
+}
 
 static void drop_callers(struct origin *origin)
 {
@@ -19,7 +30,11 @@ const struct call_site *origin_site(struct origin *origin)
     if (origin->callers.count > 0 && !origin->at.file && !origin->at.function)
         native_line_find(origin, &origin->at);
     drop_callers(origin);
-    return origin->forward.file ? &origin->forward : &origin->at;
+    struct call_site *site = origin->forward.file ? &origin->forward : &origin->at;
+    if (origin->generated.file)
+        inductor_line_find(&origin->generated, site);
+    free_site(&origin->generated);
+    return site;
 }
 
 static void append_place(const struct call_site *site, struct buffer *text)
@@ -47,6 +62,13 @@ void origin_describe(struct origin *origin, struct buffer *text)
     if (origin->backward) {
         buffer_puts(text, "the backward pass");
         append_details(origin->backward, "", origin->at.operation, text);
+        const struct call_site *own = &origin->at;
+        if (site != own && own->file && owner_of_file(own->file) != OWNER_FRAMEWORK &&
+            own->function && span_ends_with(span_of(own->function), "backward")) {
+            buffer_puts(text, " at ");
+            append_place(own, text);
+            buffer_putc(text, ',');
+        }
         buffer_puts(text, site == &origin->forward ? " of " : has_place ? " at " : "");
     }
     append_place(site, text);
@@ -73,15 +95,21 @@ static void put_site(struct buffer *json, const struct call_site *site)
     put_text(json, "module", site->module);
 }
 
+static void put_other_site(struct buffer *json, const char *key, const struct call_site *site)
+{
+    if (!site->file)
+        return;
+    json_open_object(json, key);
+    put_site(json, site);
+    json_close_object(json);
+}
+
 void origin_put(struct buffer *json, const struct origin *origin)
 {
     put_site(json, &origin->at);
     put_text(json, "backward", origin->backward);
-    if (origin->forward.file) {
-        json_open_object(json, "forward");
-        put_site(json, &origin->forward);
-        json_close_object(json);
-    }
+    put_other_site(json, "forward", &origin->forward);
+    put_other_site(json, "generated", &origin->generated);
     if (origin->frames.count > 0)
         json_put_strings(json, "frames", (const char *const *)origin->frames.items,
                          origin->frames.count);
@@ -141,6 +169,7 @@ void origin_read(struct origin *origin, struct fields fields)
         .at = read_site(fields, (struct span){0}),
         .backward = copy_text(fields_get(fields, "backward")),
         .forward = read_site((struct fields){0}, fields_get(fields, "forward")),
+        .generated = read_site((struct fields){0}, fields_get(fields, "generated")),
         .kernel = copy_text(fields_get(fields, "kernel")),
     };
     struct span item;
@@ -160,18 +189,11 @@ void origin_read(struct origin *origin, struct fields fields)
     }
 }
 
-static void free_site(struct call_site *site)
-{
-    free(site->file);
-    free(site->function);
-    free(site->operation);
-    free(site->module);
-}
-
 void origin_free(struct origin *origin)
 {
     free_site(&origin->at);
     free_site(&origin->forward);
+    free_site(&origin->generated);
     free(origin->backward);
     for (size_t i = 0; i < origin->frames.count; i++)
         free(origin->frames.items[i]);

@@ -25,13 +25,14 @@ struct origin {
     struct call_site at;
     char *backward;               /* the autograd node that is running, or NULL */
     struct call_site forward;     /* the call that made that node */
+    struct call_site generated;   /* in Inductor's code, until the model's line is looked up */
     ARRAY(char *) frames;         /* of Python, outermost first */
     ARRAY(struct caller) callers; /* innermost first; only if there are no frames */
     char *kernel;                 /* with callers: its host function is one of them */
 };
 
-/* The site to show: the forward call if that is known, or else the launch's own. It looks up a
-   C++ line, which is slow, and then drops the callers. */
+/* The site to show: the forward call if that is known, or else the launch's own. The first call
+   looks up a line of C++ or of a compiled model, which is slow. */
 const struct call_site *origin_site(struct origin *origin);
 
 /* Appends words such as "train.py:31 in step (aten::log, in Net > Block)", or none. */

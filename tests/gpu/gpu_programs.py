@@ -17,6 +17,7 @@ HOPPER = ["-gencode", "arch=compute_90a,code=sm_90a"]
 PROGRAMS = {
     "stopwatch": ("stopwatch.cu", HOPPER),
     "race_shared_memory": (RACES / "shared_memory.cu", [*HOPPER, "-lineinfo"]),
+    "race_with_host_lines": (RACES / "shared_memory.cu", [*HOPPER, "-lineinfo", "-g"]),
     "race_tma_pipeline": (RACES / "tma_pipeline.cu", [*HOPPER, "-lineinfo"]),
     "race_cluster": (RACES / "cluster.cu", [*HOPPER, "-lineinfo"]),
     "reference": ("reference.cu", ["-arch=sm_90", "-lineinfo"]),

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import textwrap
 
-# `gil` calls the driver with the GIL held, as PyTorch launches; `nogil` as Triton does.
+# `gil` calls the driver with the GIL held, and `nogil` without, as PyTorch and Triton launch.
 PRELUDE = """\
 import ctypes, os, sys
 gil, nogil = ctypes.PyDLL({path!r}), ctypes.CDLL({path!r})
@@ -53,14 +53,14 @@ class Host:
             text=True,
         )
 
-    def run_command(self, command, status=0, **variables):
+    def run_command(self, command, status=0, timeout=60, **variables):
         result = subprocess.run(
             command,
             cwd=self.folder,
             env=self.environment | variables,
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=timeout,
         )
         assert result.returncode == status, result.stderr
         return result
@@ -72,6 +72,11 @@ class Host:
 
     def log(self):
         return only(self.folder, "cutracer_main_*.log").read_text().splitlines()
+
+    def origins(self):
+        """By id."""
+        lines = read_json_lines(only(self.folder, "cutracer_manifest_*.jsonl"))
+        return {line["id"]: line for line in lines if line["type"] == "origin"}
 
     def events(self):
         return read_json_lines(only(self.folder, "cutracer_kernel_events_*.ndjson"))

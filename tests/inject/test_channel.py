@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from session_host import only, read_json_lines
+from session_host import only
 
 SMALLEST = {"CUTRACER_CHANNEL_RECORDS": "1"}
 RING_SLOTS = 1 << 18
@@ -230,7 +230,7 @@ def test_memory_stays_flat_over_many_launches(traced, sanitized):
     """
     [growth] = traced.run(code, CUTRACER_TRACE_FORMAT="none")
     assert growth < 10_000 * 16  # less than the smallest allocation for each launch
-    assert len(read_json_lines(only(traced.folder, "*.jsonl"))) == 1 + 11_000
+    assert len(traced.manifest()) == 11_000
 
 
 def test_progress_shows_on_a_terminal(traced):

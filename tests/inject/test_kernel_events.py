@@ -17,7 +17,7 @@ EVENT = {
     "shmem": 1040,
     "stream_id": 2**64 - 1,
 }
-IMPORT_TORCH = 'sys.modules["torch"] = sys\n'
+IMPORT_TORCH = 'ctypes.CDLL(os.path.dirname(gil._name) + "/libtorch_cpu.so")\n'
 
 
 def stack_id(frames):
@@ -107,10 +107,10 @@ def test_native_frames_are_innermost_first_without_the_tracer(host, mode):
     ("mode", "has_torch", "caller", "source"),
     [
         ("pytorch", True, "gil", "pytorch"),
-        ("pytorch", True, "nogil", None),
+        ("pytorch", True, "nogil", "pytorch"),
         ("pytorch", False, "gil", None),
         ("auto", True, "gil", "pytorch"),
-        ("auto", True, "nogil", "backtrace"),
+        ("auto", True, "nogil", "pytorch"),
         ("auto", False, "gil", "backtrace"),
         ("auto_gil", False, "gil", "cpython_gil"),
         ("auto_gil", False, "nogil", "cpython_gil"),
@@ -162,7 +162,7 @@ def test_a_capture_leaves_the_interpreter_as_it_was(host):
 
 
 @pytest.mark.parametrize("call", ["driver_launch_from_new_thread", "driver_launch_at_exit"])
-def test_the_gil_is_left_alone_where_waiting_for_it_would_hang(host, call):
+def test_a_thread_that_python_does_not_know_gets_native_frames(host, call):
     (event,) = run_python(host, f"gil.{call}()", "auto_gil")
     assert event["cpu_callstack_source"] == "backtrace"
 

@@ -162,6 +162,7 @@ def test_the_manifest_describes_the_process_and_each_launch(host):
         "kernel_checksum": "f912d774e56b113",
         "device": 1,
         "device_uuid": "GPU-0123",
+        "stream": 0,
         "file": "a.ndjson",
         "records": 5000000000,
         "bytes": 700,

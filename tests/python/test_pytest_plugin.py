@@ -127,7 +127,9 @@ def test_a_race_fails_the_test_that_had_it(traced, run_pytest, options):
         "test_left_out": "passed",
     }
     finding = results["test_racy_and_not_awaited"][1]
-    assert re.search(r"data_race found \d+ errors? in scale\n\n  Nothing orders", finding)
+    assert re.search(
+        r"data_race found \d+ errors? in scale, launched from .*\n\n  Nothing", finding
+    )
     assert (traced.folder / finding.rpartition("The whole report is ")[2]).is_file()
     [page] = traced.folder.glob("**/cutracer-pytest-*/report.html")
     assert "race in <code>scale</code>" in page.read_text()

@@ -5,6 +5,7 @@
 #include "inject/process/launch_log.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
+#include "inject/process/origins.h"
 #include "inject/process/session.h"
 #include "inject/process/startup.h"
 
@@ -51,9 +52,55 @@ void driver_launch(int id, bool is_graph_node)
 {
     struct trace_launch launch = make_launch(id);
     if (launch_log_wants_callstack())
-        launch.callstack = callstack_capture();
+        callstack_capture(&launch, false);
     launch_log_write(&launch, STREAM, is_graph_node);
-    callstack_free(&launch.callstack);
+}
+
+uint32_t driver_launch_selected(void)
+{
+    struct trace_launch selected = make_launch(0);
+    callstack_capture(&selected, true);
+    return selected.source.origin;
+}
+
+const char *driver_describe(uint32_t origin)
+{
+    static _Thread_local struct launch_words words;
+    words = origins_describe(&(struct trace_launch){&kernel, .source.origin = origin});
+    return words.origin;
+}
+
+static _Atomic enum {
+    NO_LAUNCHER,
+    WAITING,
+    LET,
+    LAUNCHED
+} stage;
+
+void driver_launch_when_let(void)
+{
+    for (stage = WAITING; stage != LET;)
+        sched_yield();
+    driver_launch_selected();
+    stage = LAUNCHED;
+}
+
+void driver_await_launcher(void)
+{
+    while (stage != WAITING)
+        sched_yield();
+}
+
+void driver_let_launch(void)
+{
+    for (stage = LET; stage != LAUNCHED;)
+        sched_yield();
+}
+
+void driver_launch_for_ever(void)
+{
+    for (;;)
+        driver_launch_selected();
 }
 
 void driver_launch_while_raising(void)

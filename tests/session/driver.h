@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -10,6 +11,20 @@
 EXPORTED void driver_start(void);
 
 EXPORTED void driver_launch(int id, bool is_graph_node);
+
+/* Returns the id of its origin in the manifest. */
+EXPORTED uint32_t driver_launch_selected(void);
+
+/* What a warning would say of that origin. */
+EXPORTED const char *driver_describe(uint32_t origin);
+
+/* One thread calls the first. Another calls the second, and then the third, which returns once the
+   launch is over. */
+EXPORTED void driver_launch_when_let(void);
+EXPORTED void driver_await_launcher(void);
+EXPORTED void driver_let_launch(void);
+
+EXPORTED void driver_launch_for_ever(void);
 
 /* Needs the GIL. Launches while a ValueError is pending, and returns with it pending. */
 EXPORTED void driver_launch_while_raising(void);

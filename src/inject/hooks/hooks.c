@@ -183,6 +183,7 @@ static void add_all_hooks(void)
     add_hooks(capture_hooks, ROLE_PROGRAM);
     add_hooks(green_context_hooks, ROLE_PROGRAM);
     add_hooks(region_hooks, ROLE_PROGRAM);
+    add_hooks(stream_end_hooks, ROLE_PROGRAM);
     if (session_config()->modes)
         add_hooks(fault_hooks, ROLE_RESULT);
     if (config_rewrites(session_config()))

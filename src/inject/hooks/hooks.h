@@ -13,6 +13,7 @@ extern const struct hook replay_hooks[];
 extern const struct hook address_hooks[];
 extern const struct hook module_hooks[];
 extern const struct hook region_hooks[];
+extern const struct hook stream_end_hooks[];
 
 /* Whenever the program has waited for the GPU, these make what has ended outlast the process. */
 extern const struct hook wait_hooks[];

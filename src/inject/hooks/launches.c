@@ -151,7 +151,6 @@ static void end(const struct call *call)
             recover(call);
     }
     twin_arguments_free(&current.arguments);
-    launch_end(&current.launch);
     kernel_release(current.launch.kernel);
 }
 
@@ -218,7 +217,6 @@ static void decline_on_device(const CUDA_LAUNCH_PARAMS *p)
         launch_begin(&launch, context, kernel, &shape, (uintptr_t)p->hStream, LAUNCH_DIRECT);
         if (launch.is_selected)
             launch_decline(&launch, "it is launched with cuLaunchCooperativeKernelMultiDevice");
-        launch_end(&launch);
     }
     kernel_release(kernel);
     driver.cuCtxPopCurrent_v2(&handle);

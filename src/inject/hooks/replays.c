@@ -116,7 +116,6 @@ static void launch_node(struct replay *replay, struct graph_node *node)
         struct expectation run = launch_expect(&launch, node->launch.route);
         array_push(&expected, run);
     }
-    launch_end(&launch);
 }
 
 static void begin_body_run(struct open_route *route)
@@ -125,7 +124,6 @@ static void begin_body_run(struct open_route *route)
     struct launch launch;
     launch_begin(&launch, body->context, body->kernel, &body->shape, body->stream, LAUNCH_IN_BODY);
     launch_expect(&launch, route->route);
-    launch_end(&launch);
 }
 
 static void free_body(struct open_route *route)
@@ -165,7 +163,6 @@ static void launch_in_body(struct replay *replay, struct graph_node *node)
     begin_node(replay, &node->launch, &launch);
     if (launch.is_selected)
         launch_decline(&launch, err.message);
-    launch_end(&launch);
 }
 
 static void begin_replay(const struct call *call)

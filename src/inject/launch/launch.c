@@ -14,6 +14,7 @@
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
+#include "inject/process/stream_numbers.h"
 
 #include <string.h>
 
@@ -85,10 +86,12 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     unmatched_see_launch(&launch->info, is_admitted, launch->is_selected);
 
     bool gets_trace = launch->is_selected && config->modes;
-    if (gets_trace)
+    if (gets_trace) {
         find_cluster(&launch->info, kernel, shape, source);
+        launch->info.source.stream = stream_number(stream);
+    }
     if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
-        launch->info.callstack = callstack_capture();
+        callstack_capture(&launch->info, gets_trace);
     launch_log_write(&launch->info, stream, source != LAUNCH_DIRECT);
     host_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
 }
@@ -166,7 +169,6 @@ static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
     struct output *output = output_new(launch->kernel, &launch->info);
     if (!output)
         return NULL;
-    launch->info.callstack = (struct trace_callstack){0};
     return warps > 0 ? hang_monitor_new(launch->context->watchdog, output) : output_sink(output);
 }
 
@@ -228,9 +230,4 @@ void launch_decline(const struct launch *launch, const char *reason)
         .device_uuid = kernel->device.uuid,
         .declined = reason,
     });
-}
-
-void launch_end(struct launch *launch)
-{
-    callstack_free(&launch->info.callstack);
 }

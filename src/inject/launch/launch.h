@@ -62,5 +62,3 @@ void launch_cancel(const struct expectation *expectation);
 
 /* Says why a selected launch runs untraced. */
 void launch_decline(const struct launch *launch, const char *reason);
-
-void launch_end(struct launch *launch);

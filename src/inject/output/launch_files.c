@@ -1,7 +1,6 @@
 #include "inject/output/launch_files.h"
 
 #include "inject/output/last_events.h"
-#include "inject/process/callstack.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>
@@ -53,7 +52,6 @@ void launch_files_omit_traces(struct launch_files *files)
 
 void launch_files_free(struct launch_files *files)
 {
-    callstack_free(&files->launch.callstack);
     kernel_release(files->kernel);
     last_events_free(&files->last_events);
     for (unsigned role = 0; role < TRACE_ROLES; role++)

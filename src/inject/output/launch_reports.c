@@ -5,6 +5,7 @@
 #include "inject/output/mapping.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
+#include "inject/process/origins.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>
@@ -38,16 +39,18 @@ static void announce_findings(const struct launch_files *files, const char *anal
 {
     /* The cause is usually a setting or the GPU, and so the same for every launch. */
     static atomic_bool was_partial;
-    const char *kernel = files->launch.kernel->unmangled_name;
     size_t errors = findings_count(findings, SEVERITY_ERROR);
-    if (errors > 0)
-        log_warning("%s found %zu error%s in %.100s; see %s", analysis, errors, plural_s(errors),
-                    kernel, path);
-    else if (findings_are_partial(findings))
+    if (errors > 0) {
+        struct launch_words words = origins_describe(&files->launch);
+        log_warning("%s found %zu error%s in %s%s; see %s", analysis, errors, plural_s(errors),
+                    words.kernel, words.origin, path);
+    } else if (findings_are_partial(findings)) {
         (atomic_exchange(&was_partial, true) ? log_info : log_warning)(
-            "%s could not check all of %.100s; see %s", analysis, kernel, path);
-    else
+            "%s could not check all of %.100s; see %s", analysis,
+            files->launch.kernel->unmangled_name, path);
+    } else {
         log_info("Findings of %s written to %s", analysis, path);
+    }
 }
 
 static void announce(const struct launch_files *files, enum analysis_kind kind,
@@ -107,6 +110,9 @@ void launch_reports_explain_wait(struct launch_files *files, const char *possibl
         !find_wait_path(files, &path, &err) ||
         !file_replace(path.open, report.body.data, report.body.size, &err))
         log_warning("the explanation of a wait was not written: %s", err.message);
+    struct launch_words words = origins_describe(&files->launch);
+    if (*words.origin)
+        log_notice("The kernel that waits is %s%s.", words.kernel, words.origin);
     output_path_free(&path);
     report_free(&report);
 }

@@ -7,6 +7,7 @@
 #include "inject/output/progress.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
+#include "inject/process/origins.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>
@@ -81,9 +82,11 @@ void launch_writer_close(struct launch_files *files, struct stop stop)
     launch_reports_write(files, stop);
     /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
     bool was_queued = stop.kind != STOP_NONE && !files->has_begun;
-    if (entry.incomplete && !was_queued && stop_from_reason(entry.incomplete).kind != STOP_LOW_DISK)
-        log_warning("the trace of launch %" PRIu64 " (%.100s) is incomplete: %s",
-                    files->launch.launch_id, files->launch.kernel->unmangled_name,
-                    entry.incomplete);
+    if (entry.incomplete && !was_queued &&
+        stop_from_reason(entry.incomplete).kind != STOP_LOW_DISK) {
+        struct launch_words words = origins_describe(&files->launch);
+        log_warning("the trace of launch %" PRIu64 " (%s%s) is incomplete: %s",
+                    files->launch.launch_id, words.kernel, words.origin, entry.incomplete);
+    }
     manifest_write(&entry);
 }

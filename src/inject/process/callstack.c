@@ -1,29 +1,64 @@
 #include "inject/process/callstack.h"
 
+#include "base/hash.h"
+#include "base/id_map.h"
+#include "base/util.h"
+#include "inject/process/log.h"
+#include "inject/process/origins.h"
+#include "inject/process/pytorch.h"
 #include "inject/process/session.h"
-#include "inject/process/stack_sources.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
-struct stack_source {
-    const char *name;
-    size_t (*capture)(struct buffer *frames);
-    bool lists_outermost_first;
+enum {
+    MAX_NATIVE_FRAMES = 64,
+    MAX_STACKS = 100000,
+    MAX_SITES = 1 << 15,    /* then all are forgotten, and worked out anew */
+    NODES_KEPT = 1 << 16,   /* of autograd's newest */
+    MAX_SITES_OF_KEY = 256, /* bounds the search among stacks of one depth */
 };
 
-static const struct stack_source native = {"backtrace", native_stack_capture, false};
-static const struct stack_source pytorch = {"pytorch", python_stack_capture_in_pytorch, true};
-static const struct stack_source cpython = {"cpython_gil", python_stack_capture_taking_gil, true};
-
-/* Tried in order, up to a NULL. */
-static const struct stack_source *const sources_of_mode[][3] = {
-    [CALLSTACK_OFF] = {NULL},
-    [CALLSTACK_AUTO] = {&pytorch, &native},
-    [CALLSTACK_AUTO_GIL] = {&cpython, &native},
-    [CALLSTACK_PYTORCH] = {&pytorch},
-    [CALLSTACK_BACKTRACE] = {&native},
+/* What is known of the launches from one stack. */
+struct provenance {
+    struct trace_callstack stack;
+    uint32_t origin;
+    const char *operators; /* as from origins_list_operators */
 };
+
+struct site {
+    struct site *next; /* with the same key */
+    struct native_stack native;
+    struct provenance provenance;
+};
+
+/* The first launch after a node was made. */
+struct forward_call {
+    struct autograd_id node;
+    uint32_t origin;
+    const char *operators;
+};
+
+/* All that tells sites apart, but for their native frames. It has no padding. */
+struct site_key {
+    uint64_t python_hash;
+    uint64_t generation;
+    uint64_t kernel;
+    uint64_t wants_origin;
+    const void *innermost;
+    const char *node_type;
+    uint64_t forward_origin;
+    const char *forward_operators;
+};
+
+/* Never held across a call to the dynamic loader, Python or PyTorch. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct id_map sites; /* lists, by a hash of their key */
+static size_t site_count;
+static struct id_map texts;       /* by their hash, for good */
+static struct id_map frame_lists; /* likewise */
+static struct id_map occurrences; /* uint64_t, by origin and kernel */
+static struct forward_call forward_calls[NODES_KEPT];
 
 void callstack_prepare(void)
 {
@@ -31,40 +66,195 @@ void callstack_prepare(void)
         return;
     native_stack_prepare();
     python_stack_prepare();
+    pytorch_find();
 }
 
-/* One allocation: the pointers, then the text. */
-static struct trace_callstack pack(const struct stack_source *source, const struct buffer *text,
-                                   size_t count)
+/* A copy that lasts, which equal bytes share. */
+static const void *intern(struct id_map *map, const void *bytes, size_t size)
 {
-    const char **frames = text->failed ? NULL : malloc(count * sizeof *frames + text->size);
-    if (!frames)
-        return (struct trace_callstack){0};
-    const char *frame = memcpy(frames + count, text->data, text->size);
-    for (size_t i = 0; i < count; i++) {
-        frames[source->lists_outermost_first ? count - 1 - i : i] = frame;
-        frame += strlen(frame) + 1;
-    }
-    return (struct trace_callstack){frames, count, source->name};
+    uint64_t key = fnv1a(FNV_BASIS, bytes, size);
+    pthread_mutex_lock(&lock);
+    void *copy = id_map_get(map, key);
+    if (!copy && (copy = id_map_obtain(map, key, size)))
+        memcpy(copy, bytes, size);
+    pthread_mutex_unlock(&lock);
+    return copy;
 }
 
-struct trace_callstack callstack_capture(void)
+/* Frees the buffer. */
+static const char *intern_text(struct buffer *text)
 {
-    struct trace_callstack stack = {0};
-    enum callstack_mode mode = session_is_forked() ? CALLSTACK_OFF : session_config()->callstack;
-    for (const struct stack_source *const *source = sources_of_mode[mode];
-         *source && stack.count == 0; source++) {
+    const char *string = buffer_string(text);
+    const char *copy = intern(&texts, string, strlen(string) + 1);
+    buffer_free(text);
+    return copy ? copy : "";
+}
+
+static struct trace_callstack choose_stack(const struct launch_frames *frames, bool has_pytorch)
+{
+    enum callstack_mode mode = session_config()->callstack;
+    bool is_python = frames->python.count > 0 && mode != CALLSTACK_BACKTRACE &&
+                     (has_pytorch || mode == CALLSTACK_AUTO_GIL);
+    ARRAY(const char *) list = {0};
+    for (size_t i = frames->python.count; is_python && i-- > 0;) {
         struct buffer text = {0};
-        size_t count = (*source)->capture(&text);
-        if (count > 0)
-            stack = pack(*source, &text, count);
-        buffer_free(&text);
+        python_frame_append(&frames->python.items[i], &text);
+        const char *frame = intern_text(&text);
+        array_push(&list, frame);
     }
+    bool is_native = !is_python && mode != CALLSTACK_PYTORCH;
+    for (size_t i = 0; is_native && i < min_u64(frames->native.count, MAX_NATIVE_FRAMES); i++)
+        array_push(&list, frames->native.items[i]->text);
+
+    struct trace_callstack stack = {0};
+    if (list.count > 0 &&
+        (stack.frames = intern(&frame_lists, list.items, list.count * sizeof(const char *)))) {
+        stack.count = list.count;
+        stack.source = is_native                    ? "backtrace"
+                       : mode == CALLSTACK_AUTO_GIL ? "cpython_gil"
+                                                    : "pytorch";
+    }
+    array_free(&list);
     return stack;
 }
 
-void callstack_free(struct trace_callstack *stack)
+static struct provenance work_out(const struct native_stack *native, const struct site_key *key,
+                                  const char *kernel)
 {
-    free((void *)stack->frames);
-    *stack = (struct trace_callstack){0};
+    struct launch_frames frames = {0};
+    python_stack_read(&frames.python);
+    for (size_t i = 0; i < native->count; i++) {
+        const struct native_frame *frame =
+            native_frame_at(native->items[i].address, key->generation);
+        if (frame && frame->text)
+            array_push(&frames.native, frame);
+    }
+    struct buffer operators = {0};
+    origins_list_operators(&frames, &operators);
+    struct provenance provenance = {choose_stack(&frames, pytorch_find()),
+                                    .operators = intern_text(&operators)};
+
+    /* A view makes a node and launches nothing, so the next launch may be another operator's. */
+    char *node = key->node_type ? pytorch_node_name(key->node_type) : NULL;
+    bool has_forward =
+        node && key->forward_origin && pytorch_makes_node(key->forward_operators, node);
+    if (key->wants_origin)
+        provenance.origin =
+            origins_add(&frames, kernel, node, has_forward ? (uint32_t)key->forward_origin : 0);
+    free(node);
+    python_frames_free(&frames.python);
+    array_free(&frames.native);
+    return provenance;
+}
+
+static void free_sites(struct site *site)
+{
+    for (struct site *next; site; site = next) {
+        next = site->next;
+        array_free(&site->native);
+        free(site);
+        site_count--;
+    }
+}
+
+/* Takes over its native stack. */
+static void keep_site(uint64_t hash, struct site site)
+{
+    if (site_count >= MAX_SITES) {
+        for (size_t i = 0; i < sites.capacity; i++)
+            free_sites(sites.slots[i].value);
+        id_map_free(&sites);
+    }
+    site.next = id_map_get(&sites, hash);
+    struct site *kept = malloc(sizeof *kept);
+    if (!kept || !id_map_put(&sites, hash, kept)) {
+        free(kept);
+        array_free(&site.native);
+        return;
+    }
+    *kept = site;
+    site_count++;
+    for (size_t i = 1; kept->next && i < MAX_SITES_OF_KEY; i++)
+        kept = kept->next;
+    free_sites(kept->next);
+    kept->next = NULL;
+}
+
+static uint64_t hash_key(const struct site_key *key)
+{
+    uint64_t words[sizeof *key / sizeof(uint64_t)], hash = 0;
+    memcpy(words, key, sizeof words);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        hash = hash_mix(hash + words[i]);
+    return hash;
+}
+
+/* Lets go of the lock while it works out a new one. */
+static struct provenance find_provenance(const struct site_key *key, const char *kernel)
+{
+    uint64_t hash = hash_key(key);
+    for (const struct site *site = id_map_get(&sites, hash); site; site = site->next) {
+        if (native_stack_is_current(&site->native))
+            return site->provenance;
+    }
+    static atomic_bool has_warned;
+    bool is_full = frame_lists.count + occurrences.count >= 2 * (size_t)MAX_STACKS;
+    struct site site = {0};
+    pthread_mutex_unlock(&lock);
+    if (!is_full) {
+        native_stack_unwind(&site.native, key->innermost);
+        site.provenance = work_out(&site.native, key, kernel);
+    } else if (!atomic_exchange(&has_warned, true)) {
+        log_warning("launches have come from about %d different stacks; further ones get none",
+                    MAX_STACKS);
+    }
+    pthread_mutex_lock(&lock);
+    if (!is_full)
+        keep_site(hash, site);
+    return site.provenance;
+}
+
+static struct forward_call *slot_of(struct autograd_id node)
+{
+    return &forward_calls[(hash_mix(node.thread) + node.sequence) % NODES_KEPT];
+}
+
+static bool is_for(const struct forward_call *call, struct autograd_id node)
+{
+    return call->node.thread == node.thread && call->node.sequence == node.sequence;
+}
+
+__attribute__((noinline)) void callstack_capture(struct trace_launch *launch, bool wants_origin)
+{
+    if (session_is_forked() || session_config()->callstack == CALLSTACK_OFF)
+        return;
+    struct autograd_state autograd =
+        wants_origin ? pytorch_autograd_state() : (struct autograd_state){0};
+    struct site_key key = {
+        .python_hash = python_stack_hash(),
+        .generation = native_stack_generation(),
+        .kernel = launch->kernel->checksum,
+        .wants_origin = wants_origin,
+        .innermost = __builtin_frame_address(0),
+        .node_type = autograd.running_type,
+    };
+
+    pthread_mutex_lock(&lock);
+    const struct forward_call *forward = slot_of(autograd.running);
+    if (is_for(forward, autograd.running)) {
+        key.forward_origin = forward->origin;
+        key.forward_operators = forward->operators;
+    }
+    struct provenance found = find_provenance(&key, launch->kernel->mangled_name);
+    if (autograd.newest.thread && !is_for(slot_of(autograd.newest), autograd.newest))
+        *slot_of(autograd.newest) =
+            (struct forward_call){autograd.newest, found.origin, found.operators};
+    uint64_t *count =
+        found.origin
+            ? id_map_obtain(&occurrences, key.kernel ^ hash_mix(found.origin), sizeof *count)
+            : NULL;
+    launch->source.occurrence = count ? ++*count : 0;
+    pthread_mutex_unlock(&lock);
+    launch->source.origin = found.origin;
+    launch->callstack = found.stack;
 }

@@ -1,3 +1,4 @@
+/* Where a launch comes from. Each stack is worked out once, and after that only recognised. */
 #pragma once
 
 #include "trace/launch.h"
@@ -5,6 +6,6 @@
 /* Does ahead of the first launch what would need the dynamic loader's lock. */
 void callstack_prepare(void);
 
-/* The caller's stack, as CUTRACER_CPU_CALLSTACK asks; it has no frames if that is off. */
-struct trace_callstack callstack_capture(void);
-void callstack_free(struct trace_callstack *stack);
+/* Gives the launch the caller's stack, as CUTRACER_CPU_CALLSTACK asks, and with `wants_origin` its
+   origin and occurrence. The frames last as long as the process. */
+void callstack_capture(struct trace_launch *launch, bool wants_origin);

@@ -122,6 +122,11 @@ void manifest_write(const struct manifest_entry *entry)
     json_put_format(&line, "kernel_checksum", "%" PRIx64, launch->kernel->checksum);
     json_put_signed(&line, "device", entry->device);
     json_put_string(&line, "device_uuid", entry->device_uuid);
+    json_put_unsigned(&line, "stream", launch->source.stream);
+    if (launch->source.origin) {
+        json_put_unsigned(&line, "origin", launch->source.origin);
+        json_put_unsigned(&line, "occurrence", launch->source.occurrence);
+    }
     json_put_string(&line, "file", entry->file);
     if (!entry->file && entry->iteration)
         json_put_unsigned(&line, "iteration", *entry->iteration);
@@ -135,6 +140,15 @@ void manifest_write(const struct manifest_entry *entry)
         json_put_bool(&line, "has_chosen_warps", false);
     json_put_string(&line, "incomplete", entry->incomplete);
     json_put_string(&line, "declined", entry->declined);
+    write_line(&line);
+}
+
+void manifest_write_origin(uint32_t id, const struct buffer *members)
+{
+    pthread_once(&manifest_once, create_manifest);
+    struct buffer line = start_line("origin");
+    json_put_unsigned(&line, "id", id);
+    json_put_all(&line, members);
     write_line(&line);
 }
 

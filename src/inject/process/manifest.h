@@ -1,7 +1,7 @@
 /* cutracer_manifest_<time>_<pid>.jsonl: what CUTracer's formats have no field for. */
 #pragma once
 
-#include "base/error.h"
+#include "base/buffer.h"
 #include "trace/launch.h"
 
 struct manifest_entry {
@@ -20,6 +20,9 @@ struct manifest_entry {
 
 /* Notes what became of a selected launch. */
 void manifest_write(const struct manifest_entry *entry);
+
+/* `members` are as from origin_put. */
+void manifest_write_origin(uint32_t id, const struct buffer *members);
 
 /* A warning that something was asked for and not done, where no launch's `declined` or
    `incomplete` says so. It also goes to the manifest, and so fails a gate. */

@@ -1,30 +1,31 @@
-/* Native frames. Naming one searches a whole symbol table, so names are kept by address. */
+#include "inject/process/native_stack.h"
+
 #include "base/demangle.h"
+#include "base/hash.h"
 #include "base/id_map.h"
-#include "inject/process/stack_sources.h"
+#include "base/util.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <inttypes.h>
 #include <link.h>
 #include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
+#include <unwind.h>
 
 enum {
-    MAX_FRAMES = 64,
-    MAX_OWN_FRAMES = 32,
+    MAX_DEPTH = 128,
 };
 
-struct named_frame {
-    size_t size; /* with the terminator; 0 for a frame of the tracer's own */
-    char text[];
+static const char *const library_objects[] = {
+    "-packages/", "/libc.so",  "/libpthread", "/libstdc++", "/libcuda",  "/libcublas",
+    "/libcudnn",  "/libcufft", "/libcurand",  "/libcusolv", "/libcuspa", "/libnccl",
+    "/libtorch",  "/libc10",   "/libgomp",    "/libpython", "/ld-linux",
 };
 
-/* Never held across a call to the dynamic loader: a library's constructor can launch kernels. */
-static pthread_mutex_t cache_mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct id_map cache; /* struct named_frame, by address */
-static unsigned long long unloads_seen;
+/* Naming a frame searches a whole symbol table, so names are kept. The lock is never held across
+   a call to the dynamic loader: a library's constructor can launch kernels. */
+static pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct id_map names; /* struct native_frame, by address and generation */
 
 static const void *own_object;
 
@@ -33,95 +34,114 @@ void native_stack_prepare(void)
     Dl_info info;
     if (dladdr(&own_object, &info))
         own_object = info.dli_fbase;
-    /* The first call loads the unwinder. */
-    void *address;
-    backtrace(&address, 1);
 }
 
 static int count_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
 {
     (void)size;
-    *(unsigned long long *)unloads = info->dlpi_subs;
+    *(uint64_t *)unloads = info->dlpi_subs;
     return 1;
 }
 
-/* Another library may come to lie where an unloaded one was. */
-static void forget_if_unloaded(void)
+uint64_t native_stack_generation(void)
 {
-    unsigned long long unloads = 0;
+    uint64_t unloads = 0;
     dl_iterate_phdr(count_unloads, &unloads);
-    pthread_mutex_lock(&cache_mutex);
-    if (unloads > unloads_seen) {
-        id_map_free_values(&cache);
-        unloads_seen = unloads;
-    }
-    pthread_mutex_unlock(&cache_mutex);
+    return unloads;
 }
 
-static void append_name(uintptr_t address, struct buffer *frames)
+struct unwinding {
+    struct native_stack *stack;
+    const void *innermost;
+};
+
+/* On x86-64, a call leaves its return address just below the caller's frame. */
+__attribute__((no_sanitize("address", "thread"))) static _Unwind_Reason_Code
+add_return(struct _Unwind_Context *context, void *argument)
+{
+    struct unwinding *unwinding = argument;
+    uintptr_t address = _Unwind_GetIP(context);
+    const uintptr_t *slot = (const uintptr_t *)_Unwind_GetCFA(context) - 1;
+    if (address && (uintptr_t)slot > (uintptr_t)unwinding->innermost)
+        array_push(unwinding->stack,
+                   (struct native_return){address, *slot == address ? slot : NULL});
+    return unwinding->stack->count < MAX_DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+void native_stack_unwind(struct native_stack *stack, const void *innermost)
+{
+    _Unwind_Backtrace(add_return, &(struct unwinding){stack, innermost});
+}
+
+/* Each return address fixes the size of a frame, and so the place of the next one. */
+__attribute__((no_sanitize("address", "thread"))) bool
+native_stack_is_current(const struct native_stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        if (!stack->items[i].slot || *stack->items[i].slot != stack->items[i].address)
+            return false;
+    }
+    return true;
+}
+
+static struct caller caller_in(const struct link_map *object, uintptr_t call)
+{
+    for (size_t i = 0; i < COUNT_OF(library_objects); i++) {
+        if (strstr(object->l_name, library_objects[i]))
+            return (struct caller){0};
+    }
+    char *path = realpath(*object->l_name ? object->l_name : "/proc/self/exe", NULL);
+    struct stat status = {0};
+    if (path)
+        stat(path, &status);
+    return (struct caller){path, call - object->l_addr, (uint64_t)status.st_mtime};
+}
+
+static void name_frame(uintptr_t address, struct native_frame *frame)
 {
     /* A return address can lie just past the end of the function that made the call. */
+    uintptr_t call = address - 1;
     Dl_info info;
-    if (!dladdr((void *)(address - 1), &info))
+    struct link_map *object;
+    if (!dladdr1((void *)call, &info, (void **)&object, RTLD_DL_LINKMAP))
         info = (Dl_info){.dli_fname = "??"};
     else if (info.dli_fbase == own_object || strstr(info.dli_fname, "libcupti.so") ||
              strstr(info.dli_fname, "libcutracer-preload.so"))
         return;
+    else
+        frame->caller = caller_in(object, call);
 
-    char *name = info.dli_sname ? demangle(info.dli_sname) : NULL;
+    const char *name = info.dli_sname ? demangle(info.dli_sname) : NULL;
     uintptr_t start = (uintptr_t)(name ? info.dli_saddr : info.dli_fbase);
-    buffer_printf(frames, "%s+0x%" PRIxPTR " (%s)", name ? name : "??", address - start,
+    struct buffer text = {0};
+    buffer_printf(&text, "%s+0x%" PRIxPTR " (%s)", name ? name : "??", address - start,
                   info.dli_fname);
-    buffer_putc(frames, '\0');
-    free(name);
+    frame->function = name;
+    frame->text = strdup(buffer_string(&text));
+    buffer_free(&text);
 }
 
-static bool append_cached(uintptr_t address, struct buffer *frames)
+const struct native_frame *native_frame_at(uintptr_t address, uint64_t generation)
 {
-    pthread_mutex_lock(&cache_mutex);
-    const struct named_frame *found = id_map_get(&cache, address);
-    if (found)
-        buffer_append(frames, found->text, found->size);
-    pthread_mutex_unlock(&cache_mutex);
-    return found != NULL;
-}
+    uint64_t key = address ^ hash_mix(generation);
+    pthread_mutex_lock(&names_lock);
+    const struct native_frame *known = id_map_get(&names, key);
+    pthread_mutex_unlock(&names_lock);
+    if (known)
+        return known;
 
-static void remember(uintptr_t address, const char *text, size_t size)
-{
-    struct named_frame *frame = malloc(sizeof *frame + size);
-    if (!frame)
-        return;
-    frame->size = size;
-    memcpy(frame->text, text, size);
-
-    pthread_mutex_lock(&cache_mutex);
-    if (id_map_get(&cache, address) || !id_map_put(&cache, address, frame))
-        free(frame);
-    pthread_mutex_unlock(&cache_mutex);
-}
-
-size_t native_stack_capture(struct buffer *frames)
-{
-    void *addresses[MAX_OWN_FRAMES + MAX_FRAMES];
-    int depth = backtrace(addresses, MAX_OWN_FRAMES + MAX_FRAMES);
-    forget_if_unloaded();
-
-    /* A library that wraps backtrace, as AddressSanitizer does, adds a frame inside ours. */
-    int first = 0;
-    while (first < depth && addresses[first] != __builtin_return_address(0))
-        first++;
-
-    size_t count = 0;
-    for (int i = first; i < depth && count < MAX_FRAMES; i++) {
-        uintptr_t address = (uintptr_t)addresses[i];
-        size_t start = frames->size;
-        if (!append_cached(address, frames)) {
-            append_name(address, frames);
-            const char *text = buffer_string(frames);
-            if (!frames->failed)
-                remember(address, text + start, frames->size - start);
-        }
-        count += frames->size > start;
+    struct native_frame named = {0};
+    name_frame(address, &named);
+    pthread_mutex_lock(&names_lock);
+    bool is_new = !id_map_get(&names, key);
+    struct native_frame *frame = id_map_obtain(&names, key, sizeof *frame);
+    if (frame && is_new)
+        *frame = named;
+    pthread_mutex_unlock(&names_lock);
+    if (!frame || !is_new) {
+        free((void *)named.text);
+        free((void *)named.function);
+        free(named.caller.object);
     }
-    return count;
+    return frame;
 }
