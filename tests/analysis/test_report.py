@@ -49,6 +49,14 @@ def test_ranks_are_merged_and_the_earliest_launch_stands_for_a_cause(
     assert len(printed.splitlines()) <= 30
 
 
+def test_a_finding_names_the_python_line_that_launched_it(traced, out, cli):
+    traced.run(OPENING + RACY, warns="found", CUTRACER_TRACE_FORMAT="none", **RACE_CHECK)
+    printed, document = report(cli)
+    origin = document["findings"][0]["origin"]
+    assert origin["file"].endswith("standin/application.py")
+    assert f"  launched by {origin['text']}\n" in printed
+
+
 def test_a_clean_run_passes_even_the_gate(traced, out, cli):
     traced.run(OPENING + CLEAN, CUTRACER_ANALYSIS="data_race,deadlock_detection")
     printed, _ = report(cli, "--error-exitcode=9", status=0)
