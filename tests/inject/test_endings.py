@@ -161,6 +161,13 @@ def test_the_finishers_files_are_those_of_an_ordinary_end(traced, cli, stalled, 
     assert not list(traced.folder.rglob("*.part"))
 
 
+def test_the_finisher_knows_where_its_launches_came_from(traced, stalled):
+    races = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "data_race"}
+    code = stalled_program(KILL).replace("gpu.passes = 3", "gpu.is_silent = False")
+    traced.run(code, -signal.SIGKILL, warns="in add_up, launched from ", **stalled, **races)
+    assert [each["occurrence"] for each in traced.manifest()[219:]] == [220, 1, 2]
+
+
 def test_the_flight_recorder_still_leaves_no_trace_of_a_healthy_launch(traced, stalled):
     settings = stalled | {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "flight_recorder"}
     traced.run(stalled_program(KILL), -signal.SIGKILL, **settings)

@@ -70,6 +70,11 @@ def test_a_line_that_has_moved_is_followed_unless_it_has_a_twin(describe):
     assert describe(graph((3, LOG)), f"\n\n{MODEL}    y = x.log()") == "model.py:4 in model"
 
 
+def test_a_partition_does_not_take_the_line_of_what_precedes_its_call(describe):
+    code = "def partition_0():\n    launch()\ndef call():\n    pass\n    partition_0()\n"
+    assert describe(graph((4, LOG)), code=code) == "model.py:2 in model"
+
+
 def test_a_damaged_cache_does_no_harm(describe):
     whole = pickle.dumps({"cache_key": KEY, "cache_linemap": [(2, LOG), (4, ADD)]}, 4)
     chance = random.Random(1)

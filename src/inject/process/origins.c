@@ -69,7 +69,7 @@ static void add_python(const struct python_frames *frames, struct origin *origin
         }
         if (chosen == frame && owner != OWNER_FRAMEWORK)
             generated = NULL;
-        if (strcmp(frame->name, "call") == 0 && is_inductor_file(frame->file))
+        if (is_inductor_file(frame->file))
             generated = frame;
         if (frame->module)
             buffer_printf(&modules, "%s%s", modules.size > 0 ? " > " : "", frame->module);
