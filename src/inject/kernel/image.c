@@ -61,13 +61,16 @@ struct image *image_carve(const struct image *whole, const struct cubin_function
     return NULL;
 }
 
-bool image_pack(const void *bytes, size_t size, struct buffer *packed)
+/* The room that goes unused is never touched. Page faults here would slow the program's threads. */
+bool image_pack(const struct image *image, struct buffer *packed)
 {
-    struct image *room = image_new(ZSTD_compressBound(size));
-    size_t used = room ? ZSTD_compress(room->bytes, room->size, bytes, size, PACKING_LEVEL) : 0;
-    if (room && !ZSTD_isError(used) && (packed->data = malloc(used)))
-        memcpy(packed->data, room->bytes, packed->size = used);
-    image_release(room);
+    size_t bound = ZSTD_compressBound(image->size);
+    char *room = malloc(bound);
+    size_t used = room ? ZSTD_compress(room, bound, image->bytes, image->size, PACKING_LEVEL) : 0;
+    if (room && !ZSTD_isError(used) && (packed->data = realloc(room, used)))
+        packed->size = used;
+    else
+        free(room);
     return packed->data != NULL;
 }
 

@@ -21,7 +21,7 @@ struct image *image_new(size_t size);
 struct image *image_carve(const struct image *whole, const struct cubin_function *kernel);
 
 /* Compresses a cubin into the empty `packed`, which takes no more memory than it needs. */
-bool image_pack(const void *bytes, size_t size, struct buffer *packed);
+bool image_pack(const struct image *image, struct buffer *packed);
 
 /* The image of `size` bytes that was packed, not yet parsed. NULL if memory runs out. */
 struct image *image_unpack(const struct buffer *packed, size_t size);

@@ -58,7 +58,7 @@ static bool pack(const struct image *image, struct buffer *packed, struct name_h
     struct cubin *cubin = cubin_parse(image->bytes, image->size, &ignored);
     for (size_t i = 0; cubin && i < cubin_function_count(cubin); i++)
         array_push(names, name_hash(cubin_function_at(cubin, i)->name));
-    bool ok = cubin && !names->failed && image_pack(image->bytes, image->size, packed);
+    bool ok = cubin && !names->failed && image_pack(image, packed);
     cubin_free(cubin);
     return ok;
 }
