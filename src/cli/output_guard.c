@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "cli/output.h"
+#include "run/file_names.h"
 #include "trace/convert.h"
 
 #include <fts.h>
@@ -26,11 +27,13 @@ static bool find_output(const char *path, struct stat *file)
     return stat(path, file) == 0 && (S_ISREG(file->st_mode) || S_ISDIR(file->st_mode));
 }
 
-/* A trace or a part of one, whether or not this command would get as far as reading it. */
+/* A trace or another file of a run, whether or not this command would get as far as reading it. */
 static bool is_recorded(const FTSENT *entry)
 {
     struct span name = span_of(entry->fts_name);
     enum trace_format format = format_of_name(entry->fts_name);
+    if (run_file_of(entry->fts_name) != RUN_FILE_NONE)
+        return true;
     if (format == FORMAT_TEXT)
         return span_take(&name, "kernel_");
     return format != FORMAT_NONE || span_take(&name, "cutracer_manifest_") ||

@@ -62,7 +62,13 @@ def test_an_output_does_not_replace_the_input(cli, refused, words):
 
 @pytest.mark.parametrize("command", ["query", "query --format=ndjson -n 1", "reduce"])
 @pytest.mark.parametrize(
-    "name", ["a.ndjson", "rank1/b.ndjson", "k.cubin", "cutracer_manifest_1_2.jsonl", "z.clp/part"]
+    "name",
+    [
+        *("a.ndjson", "rank1/b.ndjson", "k.cubin", "cutracer_manifest_1_2.jsonl", "z.clp/part"),
+        "cutracer_main_20260101_120000_7.log",
+        "cutracer_journal_20260101_120000_7",
+        "kernel_500ab228b6c81424_iter0_scale_hang.json",
+    ],
 )
 def test_an_output_does_not_replace_a_part_of_a_folder(cli, refused, command, name):
     cli.write("run/a.ndjson", RECORDS)
