@@ -1,9 +1,10 @@
 """Writes traces as a Parquet dataset, in folders that Hive's convention names."""
 
 import hashlib
+import json
 import os
 import re
-import tempfile
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+from cutracer import _traces
 from cutracer._bridge import StrPath
 from cutracer._errors import TraceError, require
 from cutracer._job import Launch, launches
@@ -83,12 +85,12 @@ def to_parquet(
 
     names = list(_file_names(found))
     target.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(prefix=".parquet-", dir=target.parent) as scratch,
-        ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_THREADS)) as pool,
-    ):
-        draft = Path(scratch, "draft")
-        tables = [Records([Part.of(launch)], choice) for launch in found]
-        list(pool.map(_write, tables, [draft / name for name in names]))
+    draft = target.parent / json.loads(_traces.name_draft(os.fsencode(target.parent)))
+    tables = [Records([Part.of(launch)], choice) for launch in found]
+    try:
+        with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_THREADS)) as pool:
+            list(pool.map(_write, tables, [draft / name for name in names]))
         draft.rename(target)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
     return [Path(destination, name) for name in names]

@@ -147,6 +147,11 @@ void leftovers_clear_dead(const char *folder)
     closedir(entries);
 }
 
+void leftover_name_draft(const char *target, const char *kind, char *path, size_t size)
+{
+    snprintf(path, size, "%s%s" DRAFT_MARK "%x.%d.part", target, kind, id_space(), gettid());
+}
+
 void leftover_add_draft(const char *target, const char *kind, char *path, size_t size)
 {
     /* A traced program writes thousands of files to one folder, which the next run clears. */
@@ -154,7 +159,7 @@ void leftover_add_draft(const char *target, const char *kind, char *path, size_t
         snprintf(path, size, "%s", target);
         leftovers_clear_dead(dirname(path));
     }
-    snprintf(path, size, "%s%s" DRAFT_MARK "%x.%d.part", target, kind, id_space(), gettid());
+    leftover_name_draft(target, kind, path, size);
     leftover_add(path);
 }
 

@@ -17,8 +17,11 @@ void leftover_forget(const char *path);
 /* Removes it now, and forgets it. */
 void leftover_remove(const char *path);
 
-/* Names a draft of `target` in a way that no reader takes for data, and adds it. A command first
-   clears the folder's dead drafts. `kind` parts two drafts of one target, or is empty. */
+/* Names this thread's draft of `target` in a way that no reader takes for data. `kind` parts two
+   drafts of one target, or is empty. */
+void leftover_name_draft(const char *target, const char *kind, char *path, size_t size);
+
+/* Names it and adds it. A command first clears the folder's dead drafts. */
 void leftover_add_draft(const char *target, const char *kind, char *path, size_t size);
 
 /* Removes the drafts that killed processes have left in a folder. */

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import threading
 import warnings
 from pathlib import Path
@@ -355,6 +356,18 @@ def test_parquet_appears_whole_or_not_at_all(trace, tmp_path):
     with pytest.raises(FileExistsError, match="not an empty folder"):
         cutracer.to_parquet(tmp_path / "job", tmp_path / "job")
     assert len(cutracer.to_parquet(tmp_path / "job", tmp_path / "out", "pc", "kernel=a")) == 1
+
+
+def test_the_draft_of_a_killed_to_parquet_is_cleared_by_the_next(trace, tmp_path, root):
+    trace(launch("a", 0), "job/a.ndjson")
+    script = "import cutracer, os, pathlib\n"
+    script += "pathlib.Path.rename = lambda *_: os.kill(os.getpid(), 9)\n"
+    script += "cutracer.to_parquet('job', 'out')"
+    environment = os.environ | {"PYTHONPATH": str(root / "python")}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert len(list(tmp_path.glob(".*/**/*.parquet"))) == 1
+    cutracer.to_parquet(tmp_path / "job", tmp_path / "out")
+    assert sorted(os.listdir(tmp_path)) == ["job", "out"]
 
 
 def test_the_times_of_files_do_not_pair_them(cli, data, tmp_path):

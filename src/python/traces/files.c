@@ -2,6 +2,7 @@
 #include "python/traces/bridge.h"
 
 #include "base/json/writer.h"
+#include "base/leftovers.h"
 #include "compare/compare.h"
 #include "compare/ranks/paths.h"
 #include "compare/validate.h"
@@ -44,6 +45,16 @@ static bool report_finished(const char *const paths[2], struct buffer *json, str
     finish_journals(paths[0], &pending);
     messages_append_json(&pending, NULL, json);
     messages_free(&pending);
+    return true;
+}
+
+static bool report_draft(const char *const paths[2], struct buffer *json, struct error *err)
+{
+    (void)err;
+    char name[NAME_MAX + 1];
+    leftovers_clear_dead(paths[0]);
+    leftover_name_draft(".draft", "", name, sizeof name);
+    json_put_string(json, NULL, name);
     return true;
 }
 
@@ -102,6 +113,7 @@ static bool report_difference(const char *const paths[2], struct buffer *json, s
     X(read_run, report_run, "y")                                                                   \
     X(rank_of, report_rank, "y")                                                                   \
     X(finish_journals, report_finished, "y")                                                       \
+    X(name_draft, report_draft, "y")                                                               \
     X(storage, report_storage, "y")                                                                \
     X(head, report_head, "y")                                                                      \
     X(validate_json, report_json_validity, "y")                                                    \
