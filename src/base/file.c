@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,15 +64,43 @@ bool file_read_operand(const char *path, size_t limit, struct buffer *content, s
     return read_to_end(STDIN_FILENO, limit, content, err) || fail_at(err, "standard input");
 }
 
-bool file_write_all(int fd, const void *bytes, size_t count)
+static size_t write_until_error(int fd, const char *bytes, size_t count)
 {
-    for (size_t done = 0; done < count;) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, count - done));
+    size_t done = 0;
+    while (done < count) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes + done, count - done));
         if (written < 0)
-            return false;
+            break;
         done += (size_t)written;
     }
-    return true;
+    return done;
+}
+
+bool file_write_all(int fd, const void *bytes, size_t count)
+{
+    return write_until_error(fd, bytes, count) == count;
+}
+
+size_t file_write_without_signals(int fd, const void *bytes, size_t count)
+{
+    sigset_t deadly, previous, pending;
+    sigemptyset(&deadly);
+    sigaddset(&deadly, SIGPIPE);
+    sigaddset(&deadly, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &deadly, &previous);
+    sigpending(&pending);
+
+    size_t done = write_until_error(fd, bytes, count);
+    int cause = errno;
+    int raised = cause == EPIPE ? SIGPIPE : cause == EFBIG ? SIGXFSZ : 0;
+    /* The signal is taken back, unless the program had one waiting already. */
+    if (done < count && raised && !sigismember(&pending, raised)) {
+        sigdelset(&deadly, raised == SIGPIPE ? SIGXFSZ : SIGPIPE);
+        sigtimedwait(&deadly, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = cause;
+    return done;
 }
 
 static bool write_file(const char *path, const void *bytes, size_t count)

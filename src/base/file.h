@@ -32,6 +32,10 @@ bool file_replace(const char *path, const void *bytes, size_t count, struct erro
 /* Like write(2), but writes everything. Leaves the cause of a failure in errno. */
 bool file_write_all(int fd, const void *bytes, size_t count);
 
+/* The same for a guest in a process, which the SIGPIPE of a closed pipe or the SIGXFSZ of a size
+   limit must not end. Returns how much was written. */
+size_t file_write_without_signals(int fd, const void *bytes, size_t count);
+
 /* Creates the folder and any missing parents. */
 bool file_make_folders(const char *path, struct error *err);
 

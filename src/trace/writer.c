@@ -1,9 +1,9 @@
+#include "base/file.h"
 #include "trace/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,32 +17,6 @@ static const struct format *const formats[FORMAT_COUNT] = {
 const char *trace_format_suffix(enum trace_format format)
 {
     return formats[format] ? formats[format]->suffix : "";
-}
-
-/* A closed pipe or a limit on file size raises a signal that would end the traced program.
-   Returns how much was written; if that is short, errno says why. */
-static size_t write_without_signals(int fd, const char *bytes, size_t count)
-{
-    sigset_t fatal;
-    sigset_t previous;
-    sigemptyset(&fatal);
-    sigaddset(&fatal, SIGPIPE);
-    sigaddset(&fatal, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &fatal, &previous);
-
-    size_t done = 0;
-    ssize_t written = 0;
-    while (done < count && written >= 0) {
-        written = TEMP_FAILURE_RETRY(write(fd, bytes + done, count - done));
-        done += written > 0 ? (size_t)written : 0;
-    }
-    int cause = errno;
-    if (written < 0 && (cause == EPIPE || cause == EFBIG))
-        sigtimedwait(&fatal, NULL, &(struct timespec){0});
-
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    errno = cause;
-    return done;
 }
 
 static size_t size_of_parts(const struct trace_piece *piece, size_t count)
@@ -61,7 +35,7 @@ static bool write_parts(struct trace_writer *writer, const struct trace_piece *p
                         struct error *err)
 {
     size_t wanted = size_of_parts(piece, *count);
-    size_t written = write_without_signals(writer->fd, piece->bytes.data, wanted);
+    size_t written = file_write_without_signals(writer->fd, piece->bytes.data, wanted);
     if (written == wanted) {
         writer->size += written;
         return true;

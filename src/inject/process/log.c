@@ -6,7 +6,6 @@
 #include "run/file_names.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -27,30 +26,10 @@ const char *log_path(void)
     return main_log.path.open;
 }
 
-/* Takes back a signal that our write raised, unless the program had one waiting already. */
-static void discard_signal(int number, const sigset_t *pending_before)
-{
-    sigset_t only;
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    if (!sigismember(pending_before, number))
-        sigtimedwait(&only, NULL, &(struct timespec){0});
-}
-
 void log_to_stderr(const char *text, size_t size)
 {
-    if (session_is_forked())
-        return;
-    sigset_t deadly, old_mask, pending;
-    sigemptyset(&deadly);
-    sigaddset(&deadly, SIGPIPE);
-    sigaddset(&deadly, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &deadly, &old_mask);
-    sigpending(&pending);
-
-    if (!file_write_all(STDERR_FILENO, text, size) && (errno == EPIPE || errno == EFBIG))
-        discard_signal(errno == EPIPE ? SIGPIPE : SIGXFSZ, &pending);
-    pthread_sigmask(SIG_SETMASK, &old_mask, NULL);
+    if (!session_is_forked())
+        file_write_without_signals(STDERR_FILENO, text, size);
 }
 
 static void copy_to_stderr(const struct buffer *lines)
