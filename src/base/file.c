@@ -18,6 +18,12 @@ enum {
     READ_STEP = 1 << 20,
 };
 
+bool file_is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 uint64_t file_modification_time(const char *path)
 {
     struct stat status;

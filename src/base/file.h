@@ -12,10 +12,19 @@ static inline bool path_is_standard(const char *path)
     return strcmp(path, "-") == 0;
 }
 
+/* What goes between a folder and a name in it. An empty folder is the working directory. */
+static inline const char *path_separator(const char *folder)
+{
+    return !folder[0] || folder[strlen(folder) - 1] == '/' ? "" : "/";
+}
+
 static inline bool file_is_same(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
+
+/* Follows links. Opening anything else, such as a pipe, may block or use it up. */
+bool file_is_regular(const char *path);
 
 /* In nanoseconds since the epoch; 0 if there is no such file. */
 uint64_t file_modification_time(const char *path);

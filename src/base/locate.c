@@ -1,6 +1,7 @@
 #include "base/locate.h"
 
 #include "base/buffer.h"
+#include "base/file.h"
 
 #include <glob.h>
 #include <link.h>
@@ -8,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PACKAGE_FOLDERS "{lib,local/lib}/python3*/{site,dist}-packages"
@@ -40,9 +40,8 @@ struct loaded {
 
 static bool offer(const struct search *search, const char *path)
 {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           access(path, search->layout->access) == 0 && search->visit(path, search->context);
+    return file_is_regular(path) && access(path, search->layout->access) == 0 &&
+           search->visit(path, search->context);
 }
 
 /* `root` is a plain path of `length` bytes; `folders` is a pattern below it, or empty. */

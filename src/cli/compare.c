@@ -5,12 +5,9 @@
 #include "cli/terminal.h"
 #include "run/trace_files.h"
 
-#include <sys/stat.h>
-
 static bool is_regular_file(const char *path)
 {
-    struct stat status;
-    return !path_is_standard(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+    return !path_is_standard(path) && file_is_regular(path);
 }
 
 /* compare_formats reads each file twice, so pipes are compared warp by warp. */

@@ -1,5 +1,6 @@
 #include "cli/environment.h"
 
+#include "base/file.h"
 #include "run/earlier_run.h"
 
 #include <errno.h>
@@ -137,7 +138,7 @@ void environment_clear_earlier_run(bool says_where)
     const char *given = setting_getenv("CUTRACER_OUTPUT_DIR");
     struct buffer path = {0};
     if (given)
-        buffer_printf(&path, "%s%s", given, span_ends_with(span_of(given), "/") ? "" : "/");
+        buffer_printf(&path, "%s%s", given, path_separator(given));
     const char *folder = buffer_string(&path);
 
     struct job job = job_of_this_process();

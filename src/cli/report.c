@@ -1,4 +1,5 @@
 /* `cutracer report`: one report for the run in a folder. */
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "report/views.h"
@@ -24,8 +25,7 @@ static void print_summary(const struct run_report *report, const struct sources 
     buffer_free(&text);
     if (!written_to)
         return;
-    printf("The whole report is %s%sreport.html", written_to,
-           span_ends_with(span_of(written_to), "/") ? "" : "/");
+    printf("The whole report is %s%sreport.html", written_to, path_separator(written_to));
     if (sources->quoted.count > 0)
         printf(", which quotes %zu source file%s", sources->quoted.count,
                sources->quoted.count == 1 ? "" : "s");

@@ -1,9 +1,8 @@
 #include "compare/compare.h"
 
+#include "base/file.h"
 #include "base/util.h"
 #include "trace/json_file.h"
-
-#include <sys/stat.h>
 
 enum {
     MAX_REPORT_SIZE = 1 << 20,
@@ -12,8 +11,7 @@ enum {
 bool is_validation_report(const char *path)
 {
     /* Reading from a pipe would use it up. */
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!file_is_regular(path))
         return false;
     struct error ignored;
     json_object *report = json_file_read(path, MAX_REPORT_SIZE, &ignored);

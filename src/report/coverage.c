@@ -1,13 +1,13 @@
 #include "report/coverage.h"
 
 #include "base/demangle.h"
+#include "base/file.h"
 #include "base/util.h"
 #include "config/settings.h"
 #include "run/file_names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 enum {
     LINE_BYTES = 4096,
@@ -89,9 +89,7 @@ void coverage_begin_process(struct coverage *coverage, const struct run_folder *
             continue;
         path.size = 0;
         buffer_printf(&path, "%s%s", folder->prefix, name);
-        struct stat status;
-        bool is_file = stat(buffer_string(&path), &status) == 0 && S_ISREG(status.st_mode);
-        FILE *log = is_file ? fopen(path.data, "re") : NULL;
+        FILE *log = file_is_regular(buffer_string(&path)) ? fopen(path.data, "re") : NULL;
         if (log)
             read_log(coverage, process, log);
         if (!log || ferror(log))

@@ -8,7 +8,7 @@ static bool write_file(const char *folder, const char *name, struct buffer *cont
 {
     struct buffer path = {0};
     struct stat status;
-    buffer_printf(&path, "%s%s%s", folder, span_ends_with(span_of(folder), "/") ? "" : "/", name);
+    buffer_printf(&path, "%s%s%s", folder, path_separator(folder), name);
     buffer_putc(content, '\n');
     bool ok = !(path.failed || content->failed) || fail_memory(err);
     if (ok && lstat(buffer_string(&path), &status) == 0 && !is_run_report(path.data))

@@ -31,12 +31,11 @@ bool sources_add_root(struct sources *sources, const char *folder, struct error 
 /* It judges the real path, so that no link or ".." leads out. */
 static bool is_source_below(const char *root, const char *path, struct source_file *file)
 {
-    struct stat status;
     if (!realpath(path, file->path))
         return false;
     struct span rest = span_of(file->path);
     if (!span_take(&rest, root) || rest.text[0] != '/' || strstr(rest.text, "/.") ||
-        stat(file->path, &status) != 0 || !S_ISREG(status.st_mode))
+        !file_is_regular(file->path))
         return false;
     file->root_length = strlen(root) + 1;
     for (size_t i = 0; i < COUNT_OF(source_suffixes); i++) {

@@ -28,7 +28,7 @@ static bool is_file_at(int fd, const char *path)
 {
     struct stat opened;
     struct stat named;
-    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+    return fstat(fd, &opened) == 0 && stat(path, &named) == 0 && file_is_same(&opened, &named);
 }
 
 void run_lock_take(struct run_lock *lock, const char *folder)

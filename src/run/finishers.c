@@ -1,5 +1,6 @@
 #include "run/finishers.h"
 
+#include "base/file.h"
 #include "base/locate.h"
 #include "base/subprocess.h"
 #include "run/file_names.h"
@@ -118,8 +119,7 @@ static bool finish_journal(const char *folder, const char *name, struct messages
 {
     struct buffer path = {0};
     struct error err;
-    bool has_slash = !folder[0] || span_ends_with(span_of(folder), "/");
-    buffer_printf(&path, "%s%s%s", folder, has_slash ? "" : "/", name);
+    buffer_printf(&path, "%s%s%s", folder, path_separator(folder), name);
     const char *journal = buffer_string(&path);
     int fd = open(journal, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     bool ok = fd >= 0 ? finish_opened(fd, journal, &err)

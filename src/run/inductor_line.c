@@ -109,10 +109,8 @@ static bool starts_with_key(const char *path, struct span key)
 
 static bool read_regular_file(const char *path, struct buffer *content)
 {
-    struct stat status;
     struct error ignored;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-           file_read(path, MAX_FILE_BYTES, content, &ignored);
+    return file_is_regular(path) && file_read(path, MAX_FILE_BYTES, content, &ignored);
 }
 
 /* The code is CACHE/xx/KEY.py, and its graph is under CACHE/fxgraph. */

@@ -1,14 +1,7 @@
 #include "run/program_name.h"
 
+#include "base/file.h"
 #include "base/span.h"
-
-#include <sys/stat.h>
-
-static bool is_file(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
 
 static bool is_python_module(const char *word)
 {
@@ -38,5 +31,5 @@ size_t program_name_words(const char *const *words, const char *named[MAX_NAMING
             words++;
     }
     named[1] = *words;
-    return *words && (span_ends_with(span_of(*words), ".py") || is_file(*words)) ? 2 : 1;
+    return *words && (span_ends_with(span_of(*words), ".py") || file_is_regular(*words)) ? 2 : 1;
 }

@@ -14,9 +14,9 @@
 
 static void descend(struct output_folder *folder, const char *name)
 {
-    const char *slash = span_ends_with(span_of(name), "/") ? "" : "/";
-    buffer_printf(&folder->absolute, "%s%s", name, slash);
-    buffer_printf(&folder->shown, "%s%s", name, slash);
+
+    buffer_printf(&folder->absolute, "%s%s", name, path_separator(name));
+    buffer_printf(&folder->shown, "%s%s", name, path_separator(name));
 }
 
 static bool enter_given(struct output_folder *folder, const char *given, struct error *err)
