@@ -166,10 +166,7 @@ static void write_json(const struct findings *findings, const struct report_sett
         put_finding(setting, &findings->list.items[i], &json);
     json_close_array(&json);
     json_close_object(&json);
-    if (!json.failed)
-        value_append_indented(&json, 0, report);
-    buffer_putc(report, '\n');
-    report->failed |= json.failed;
+    value_append_document(&json, report);
     buffer_free(&json);
 }
 

@@ -62,6 +62,14 @@ const char *buffer_string(struct buffer *buffer)
     return buffer->data;
 }
 
+char *buffer_take_string(struct buffer *buffer)
+{
+    const char *text = buffer_string(buffer);
+    char *copy = buffer->failed ? NULL : strdup(text);
+    buffer_free(buffer);
+    return copy;
+}
+
 void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);

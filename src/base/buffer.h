@@ -39,4 +39,8 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2
 /* The content as a C string, or "" after a failure. The terminator is not counted in `size`. */
 const char *buffer_string(struct buffer *buffer);
 
+/* Frees the buffer, and returns its content as a string for the caller to free. NULL after a
+   failure. */
+char *buffer_take_string(struct buffer *buffer);
+
 void buffer_free(struct buffer *buffer);

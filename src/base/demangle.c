@@ -196,8 +196,6 @@ char *short_kernel_name(const char *symbol)
             text.size--;
         buffer_puts(&text, "...");
     }
-    char *result = text.failed ? NULL : strdup(buffer_string(&text));
-    buffer_free(&text);
     free(full);
-    return result;
+    return buffer_take_string(&text);
 }

@@ -10,8 +10,7 @@ static void append_summary(const struct warp_summary *summary, struct trace_job 
     }
     struct buffer json = {0};
     warp_summary_append_json(summary, &json);
-    value_append_indented(&json, 0, &job->report);
-    buffer_putc(&job->report, '\n');
+    value_append_document(&json, &job->report);
     buffer_free(&json);
 }
 

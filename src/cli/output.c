@@ -93,8 +93,7 @@ bool output_write(const char *path, const struct buffer *content, struct error *
 bool output_write_json(const char *path, const struct buffer *json, struct error *err)
 {
     struct buffer text = {0};
-    value_append_indented(json, 0, &text);
-    buffer_putc(&text, '\n');
+    value_append_document(json, &text);
     bool ok = output_write(path, &text, err);
     buffer_free(&text);
     return ok;

@@ -3,13 +3,12 @@
 #include "report/views.h"
 #include "run/report_files.h"
 
-static bool write_file(const char *folder, const char *name, struct buffer *content,
+static bool write_file(const char *folder, const char *name, const struct buffer *content,
                        struct error *err)
 {
     struct buffer path = {0};
     struct stat status;
     buffer_printf(&path, "%s%s%s", folder, path_separator(folder), name);
-    buffer_putc(content, '\n');
     bool ok = !(path.failed || content->failed) || fail_memory(err);
     if (ok && lstat(buffer_string(&path), &status) == 0 && !is_run_report(path.data))
         ok = fail(err, "%s is not a report of cutracer's, so it stays; choose a folder with -o",
@@ -23,9 +22,9 @@ bool run_report_write(const struct run_report *report, struct sources *sources, 
                       struct error *err)
 {
     struct buffer json = {0}, sarif = {0}, tidy = {0}, page = {0};
-    value_append_indented(&report->json, 0, &json);
+    value_append_document(&report->json, &json);
     sarif_write(span_of_buffer(&report->json), sources, &tidy);
-    value_append_indented(&tidy, 0, &sarif);
+    value_append_document(&tidy, &sarif);
     page_write(report, sources, &page);
 
     struct buffer *contents[RUN_REPORT_FILES] = {&json, &sarif, &page};

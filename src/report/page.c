@@ -283,5 +283,5 @@ void page_write(const struct run_report *report, struct sources *sources, struct
         buffer_puts(html, i == 0 ? ". This page quotes " : ", ");
         escape(dictionary_key(&sources->quoted, i), html);
     }
-    buffer_puts(html, "</footer>\n</html>");
+    buffer_puts(html, "</footer>\n</html>\n");
 }

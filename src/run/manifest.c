@@ -49,16 +49,9 @@ void omissions_free(struct omissions *omissions)
     unmatched_filters_free(&omissions->filters);
 }
 
-/* NULL unless the field is a string. The caller frees it. */
 static char *copy_text(struct fields fields, const char *name)
 {
-    struct span value = fields_get(fields, name);
-    if (!value_opens_with(value, '"'))
-        return NULL;
-    struct buffer text = {0};
-    value_append_text(value, &text);
-    buffer_string(&text);
-    return text.data;
+    return value_copy_string(fields_get(fields, name));
 }
 
 static bool is_native(const char *file)
@@ -139,16 +132,16 @@ static void read_source(const struct manifest *manifest, struct fields fields,
 }
 
 /* A second line with the same id replaces the first. False if memory runs out. */
-static bool add_origin(struct manifest *manifest, struct fields fields)
+static bool add_origin(struct manifest *manifest, struct trace_reader *reader)
 {
-    uint64_t id = number_in(fields, "id", UINT32_MAX);
+    uint64_t id = number_in(trace_reader_fields(reader), "id", UINT32_MAX);
     struct origin *origin = id_map_get(&manifest->origin_ids, id);
     if (!origin && array_reserve(&manifest->origins, 1) &&
         (origin = id_map_obtain(&manifest->origin_ids, id, sizeof *origin)))
         array_push(&manifest->origins, origin);
     if (origin) {
         origin_free(origin);
-        origin_read(origin, fields);
+        origin_read(origin, trace_reader_line(reader));
     }
     return origin != NULL;
 }
@@ -195,7 +188,7 @@ static bool add_line(struct manifest *manifest, struct trace_reader *reader,
     if (value_is_string(type, "launch"))
         return add_launch(manifest, reader, omissions);
     if (value_is_string(type, "origin"))
-        return add_origin(manifest, fields);
+        return add_origin(manifest, reader);
     char *text = NULL;
     if (value_is_string(type, "process"))
         unmatched_filters_add(&omissions->filters, text = copy_text(fields, "kernel_filters"));

@@ -1,5 +1,6 @@
 #include "run/origin.h"
 
+#include "base/json/members.h"
 #include "base/json/writer.h"
 #include "run/inductor_line.h"
 #include "run/native_line.h"
@@ -127,63 +128,40 @@ void origin_put(struct buffer *json, const struct origin *origin)
     json_close_array(json);
 }
 
-/* NULL unless the value is a string. */
-static char *copy_text(struct span value)
+static char *copy_member(struct span object, const char *name)
 {
-    if (!value_opens_with(value, '"'))
-        return NULL;
-    struct buffer scratch = {0};
-    struct span text = value_text(value, &scratch);
-    char *copy = text.text ? strndup(text.text, text.size) : NULL;
-    buffer_free(&scratch);
-    return copy;
+    return value_copy_string(member_of(object, name));
 }
 
-/* Of the object, or of the fields if that is absent. */
-static struct span member(struct fields fields, struct span object, const char *name)
+static struct call_site read_site(struct span object)
 {
-    return object.text ? value_member(object, span_of(name)) : fields_get(fields, name);
-}
-
-static struct call_site read_site(struct fields fields, struct span object)
-{
-    uint64_t line;
-    bool has_line = value_unsigned(member(fields, object, "line"), UINT32_MAX, &line);
+    uint64_t line = member_number(object, "line");
     return (struct call_site){
-        .file = copy_text(member(fields, object, "file")),
-        .line = has_line ? (uint32_t)line : 0,
-        .function = copy_text(member(fields, object, "function")),
-        .operation = copy_text(member(fields, object, "operator")),
-        .module = copy_text(member(fields, object, "module")),
+        .file = copy_member(object, "file"),
+        .line = line <= UINT32_MAX ? (uint32_t)line : 0,
+        .function = copy_member(object, "function"),
+        .operation = copy_member(object, "operator"),
+        .module = copy_member(object, "module"),
     };
 }
 
-static struct span items_of(struct span value)
-{
-    return value_opens_with(value, '[') ? value_inside(value) : span_of("");
-}
-
-void origin_read(struct origin *origin, struct fields fields)
+void origin_read(struct origin *origin, struct span object)
 {
     *origin = (struct origin){
-        .at = read_site(fields, (struct span){0}),
-        .backward = copy_text(fields_get(fields, "backward")),
-        .forward = read_site((struct fields){0}, fields_get(fields, "forward")),
-        .generated = read_site((struct fields){0}, fields_get(fields, "generated")),
-        .kernel = copy_text(fields_get(fields, "kernel")),
+        .at = read_site(object),
+        .backward = copy_member(object, "backward"),
+        .forward = read_site(member_of(object, "forward")),
+        .generated = read_site(member_of(object, "generated")),
+        .kernel = copy_member(object, "kernel"),
     };
-    struct span item;
-    for (struct span rest = items_of(fields_get(fields, "frames"));
-         value_next_item(&rest, &item);) {
-        char *frame = copy_text(item);
+    for (struct span rest = member_items(object, "frames"), item; value_next_item(&rest, &item);) {
+        char *frame = value_copy_string(item);
         if (frame && !array_push(&origin->frames, frame))
             free(frame);
     }
-    for (struct span rest = items_of(fields_get(fields, "callers"));
-         value_next_item(&rest, &item);) {
-        struct caller caller = {copy_text(value_member(item, span_of("object"))), 0, 0};
-        value_unsigned(value_member(item, span_of("address")), UINT64_MAX, &caller.address);
-        value_unsigned(value_member(item, span_of("modified")), UINT64_MAX, &caller.modified);
+    for (struct span rest = member_items(object, "callers"), item; value_next_item(&rest, &item);) {
+        struct caller caller = {copy_member(item, "object"), member_number(item, "address"),
+                                member_number(item, "modified")};
         if (caller.object && !array_push(&origin->callers, caller))
             free(caller.object);
     }

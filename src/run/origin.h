@@ -40,6 +40,8 @@ void origin_describe(struct origin *origin, struct buffer *text);
 
 /* The members of a manifest's line, but for `type` and `id`. */
 void origin_put(struct buffer *json, const struct origin *origin);
-void origin_read(struct origin *origin, struct fields fields);
+
+/* From a tidy object that has those members. */
+void origin_read(struct origin *origin, struct span object);
 
 void origin_free(struct origin *origin);

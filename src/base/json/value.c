@@ -203,6 +203,15 @@ struct span value_text(struct span value, struct buffer *scratch)
     return (struct span){buffer_string(scratch), scratch->size};
 }
 
+char *value_copy_string(struct span value)
+{
+    if (!value_opens_with(value, '"'))
+        return NULL;
+    struct buffer text = {0};
+    value_append_text(value, &text);
+    return buffer_take_string(&text);
+}
+
 void value_append_string(struct span text, struct buffer *json)
 {
     char *to = buffer_reserve(json, text.size * LONGEST_ESCAPE + 2);
@@ -253,4 +262,10 @@ void value_append_indented(const struct buffer *tidy, int depth, struct buffer *
             break_line(++depth, json);
         at = end;
     }
+}
+
+void value_append_document(const struct buffer *tidy, struct buffer *json)
+{
+    value_append_indented(tidy, 0, json);
+    buffer_putc(json, '\n');
 }

@@ -74,11 +74,17 @@ void value_append_text(struct span value, struct buffer *out);
 /* The same text, which is put in `scratch` only if it has escapes. */
 struct span value_text(struct span value, struct buffer *scratch);
 
+/* A string's content, for the caller to free. NULL for any other value. */
+char *value_copy_string(struct span value);
+
 /* Appends text as a tidy JSON string. */
 void value_append_string(struct span text, struct buffer *json);
 
 /* Appends tidy JSON indented by two, as it would look `depth` levels inside a document. */
 void value_append_indented(const struct buffer *tidy, int depth, struct buffer *json);
+
+/* Appends it as a whole file: indented, and with a last newline. */
+void value_append_document(const struct buffer *tidy, struct buffer *json);
 
 /* Reads the escape at `*at`, or both escapes of a surrogate pair, and returns the character. */
 uint32_t escape_read(const char **at);

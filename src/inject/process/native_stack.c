@@ -117,8 +117,7 @@ static void name_frame(uintptr_t address, struct native_frame *frame)
     buffer_printf(&text, "%s+0x%" PRIxPTR " (%s)", name ? name : "??", address - start,
                   info.dli_fname);
     frame->function = name;
-    frame->text = strdup(buffer_string(&text));
-    buffer_free(&text);
+    frame->text = buffer_take_string(&text);
 }
 
 const struct native_frame *native_frame_at(uintptr_t address, uint64_t generation)

@@ -14,14 +14,13 @@
 #include <stdio.h>
 
 enum {
-    MAX_MEMBERS = 16,
     MAX_LISTED_FRAMES = 100, /* the innermost */
 };
 
 struct known_origin {
     uint32_t id;
     struct origin *shown; /* NULL until a message needs it */
-    char members[];       /* of its line in the manifest */
+    char json[];          /* an object with the members of its line in the manifest */
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,14 +34,6 @@ static enum owner owner_of(const struct python_frames *frames, size_t index)
     while (strcmp(file, "<string>") == 0 && ++index < frames->count)
         file = frames->items[index].file;
     return owner_of_file(file);
-}
-
-/* NULL if it is empty. Leaves the buffer empty. */
-static char *take_text(struct buffer *text)
-{
-    char *copy = text->size > 0 ? strdup(buffer_string(text)) : NULL;
-    buffer_free(text);
-    return copy;
 }
 
 static char *copy_of(const char *text)
@@ -59,7 +50,7 @@ static void add_python(const struct python_frames *frames, struct origin *origin
 {
     const struct python_frame *chosen = NULL, *generated = NULL;
     enum owner best = OWNER_FRAMEWORK;
-    struct buffer modules = {0}, text = {0};
+    struct buffer modules = {0};
     for (size_t i = frames->count; i-- > 0;) {
         const struct python_frame *frame = &frames->items[i];
         enum owner owner = owner_of(frames, i);
@@ -73,13 +64,15 @@ static void add_python(const struct python_frames *frames, struct origin *origin
             generated = frame;
         if (frame->module)
             buffer_printf(&modules, "%s%s", modules.size > 0 ? " > " : "", frame->module);
-        if (i < MAX_LISTED_FRAMES)
-            python_frame_append(frame, &text);
-        char *line = take_text(&text);
+        if (i >= MAX_LISTED_FRAMES)
+            continue;
+        struct buffer text = {0};
+        python_frame_append(frame, &text);
+        char *line = buffer_take_string(&text);
         if (line && !array_push(&origin->frames, line))
             free(line);
     }
-    origin->at.module = take_text(&modules);
+    origin->at.module = modules.data ? buffer_take_string(&modules) : NULL;
     if (generated)
         origin->generated = (struct call_site){strdup(generated->file), .line = generated->line};
     if (chosen) {
@@ -125,7 +118,7 @@ static char *outermost_operator(const struct launch_frames *frames)
             name = outer;
         }
     }
-    return take_text(&name);
+    return name.data ? buffer_take_string(&name) : NULL;
 }
 
 void origins_list_operators(const struct launch_frames *frames, struct buffer *operators)
@@ -142,16 +135,6 @@ void origins_list_operators(const struct launch_frames *frames, struct buffer *o
     }
 }
 
-static void read_known(const struct known_origin *known, struct origin *origin)
-{
-    struct field members[MAX_MEMBERS];
-    size_t count = 0;
-    struct span rest = span_of(known->members);
-    while (count < MAX_MEMBERS && value_next_field(&rest, &members[count]))
-        count++;
-    origin_read(origin, (struct fields){members, count});
-}
-
 static struct known_origin *find_known(uint32_t id)
 {
     pthread_mutex_lock(&lock);
@@ -163,7 +146,7 @@ static struct known_origin *find_known(uint32_t id)
 static void add_forward(const struct known_origin *known, struct origin *origin)
 {
     struct origin forward;
-    read_known(known, &forward);
+    origin_read(&forward, span_of(known->json));
     origin->forward = forward.at;
     forward.at = (struct call_site){0};
     /* A Function's forward pass may call any number of operators. */
@@ -178,13 +161,13 @@ static void add_forward(const struct known_origin *known, struct origin *origin)
 static uint32_t intern(struct buffer *members)
 {
     const char *text = buffer_string(members);
-    size_t size = strlen(text) + 1;
-    uint64_t key = fnv1a(FNV_BASIS, text, size);
+    size_t size = strlen(text) + sizeof "{}";
+    uint64_t key = fnv1a(FNV_BASIS, text, strlen(text));
     pthread_mutex_lock(&lock);
     struct known_origin *known = *text ? id_map_obtain(&by_text, key, sizeof *known + size) : NULL;
     if (known && !known->id) {
         known->id = (uint32_t)by_text.count;
-        memcpy(known->members, text, size);
+        snprintf(known->json, size, "{%s}", text);
         id_map_put(&by_id, known->id, known);
         manifest_write_origin(known->id, members);
     }
@@ -215,7 +198,7 @@ static struct origin *origin_to_show(uint32_t id)
 {
     struct known_origin *known = find_known(id);
     if (known && !known->shown && (known->shown = malloc(sizeof *known->shown)))
-        read_known(known, known->shown);
+        origin_read(known->shown, span_of(known->json));
     if (known || id == 0)
         return known ? known->shown : NULL;
 

@@ -351,9 +351,7 @@ static char *copy_string(struct string string)
         else
             buffer_append(&text, bytes, (size_t)(escape_write(bytes, character) - bytes));
     }
-    char *copy = strdup(buffer_string(&text));
-    buffer_free(&text);
-    return copy;
+    return buffer_take_string(&text);
 }
 
 void python_stack_read(struct python_frames *frames)
