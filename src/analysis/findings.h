@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/json/writer.h"
+#include "base/util.h"
 #include "code/decoded.h"
 #include "code/kernel_code.h"
 
@@ -57,11 +58,6 @@ void findings_add_narrowed(struct findings *findings, const char *consequence);
 
 /* Names another instruction that takes part, such as the other access of a race. */
 void finding_relate(struct finding *finding, const char *role, uint32_t opcode_id);
-
-static inline const char *plural_s(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
 
 size_t findings_count(const struct findings *findings, enum severity severity);
 

@@ -179,11 +179,6 @@ static bool check_modes(enum analysis_kind kind, const struct trace_launch *laun
     return false;
 }
 
-static double volume(const uint32_t size[3])
-{
-    return (double)size[0] * size[1] * size[2];
-}
-
 /* An explanation makes do with any trace that shows each warp's path. */
 static bool check_paths(const struct trace_launch *launch, struct error *err)
 {
@@ -191,9 +186,9 @@ static bool check_paths(const struct trace_launch *launch, struct error *err)
         return fail(err, "it has no table of instructions");
     if (!(launch->kernel->modes & (BIT(MODE_REG) | BIT(MODE_OPCODE))))
         return fail(err, "it has neither reg_trace nor opcode_only records");
-    if (volume(launch->block) == 0 || volume(launch->block) > MAX_CTA_THREADS ||
-        volume(launch->grid) == 0 ||
-        volume(launch->grid) * launch_warps_per_cta(launch) > UINT32_MAX)
+    if (volume_of(launch->block) == 0 || volume_of(launch->block) > MAX_CTA_THREADS ||
+        volume_of(launch->grid) == 0 ||
+        volume_of(launch->grid) * launch_warps_per_cta(launch) > UINT32_MAX)
         return fail(err, "no launch has its grid and block");
     return true;
 }

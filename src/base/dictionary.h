@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/span.h"
 
-/* Start from all zeros, but for `item_size`. */
+/* Start from all zeros, but for `item_size`. A set leaves that 0 too. */
 struct dictionary {
     size_t item_size;
     size_t count;

@@ -29,3 +29,13 @@ static inline uint64_t round_up(uint64_t value, uint64_t multiple)
 {
     return divide_up(value, multiple) * multiple;
 }
+
+static inline const char *plural_s(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static inline const char *plural_es(uint64_t count)
+{
+    return count == 1 ? "" : "es";
+}

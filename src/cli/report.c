@@ -1,5 +1,6 @@
 /* `cutracer report`: one report for the run in a folder. */
 #include "base/file.h"
+#include "base/util.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "report/views.h"
@@ -28,7 +29,7 @@ static void print_summary(const struct run_report *report, const struct sources 
     printf("The whole report is %s%sreport.html", written_to, path_separator(written_to));
     if (sources->quoted.count > 0)
         printf(", which quotes %zu source file%s", sources->quoted.count,
-               sources->quoted.count == 1 ? "" : "s");
+               plural_s(sources->quoted.count));
     putchar('\n');
 }
 

@@ -1,5 +1,6 @@
 #include "cli/timeline.h"
 
+#include "base/util.h"
 #include "cli/output.h"
 #include "cli/terminal.h"
 #include "config/settings.h"
@@ -76,7 +77,7 @@ static bool draw(const char *trace, const struct timeline_options *options, cons
     if (ok && output_is_file(output)) {
         struct timeline_summary summary = warp_timeline_summary(timeline);
         terminal_note("%zu events of %zu warp%s, %s, written to %s", summary.events, summary.warps,
-                      summary.warps == 1 ? "" : "s",
+                      plural_s(summary.warps),
                       summary.has_clocks ? "in GPU time" : "in instruction order (no GPU clocks)",
                       output);
     }

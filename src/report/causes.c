@@ -172,8 +172,7 @@ static void put_first(struct span finding, const struct found_in *in, struct buf
     json_put_string(json, "kernel", in->kernel);
     json_put_string(json, "unmangled_name", in->unmangled_name);
     put_origin(in, json);
-    int rank = run_rank_of(in->process->prefix);
-    put_number_if(json, "rank", rank != NO_RANK, (uint64_t)rank);
+    rank_put(json, "rank", run_rank_of(in->process->prefix));
     put_number_if(json, "launch_id", in->launch_id != UINT64_MAX, in->launch_id);
     if (in->base.text)
         json_put_span(json, "base", in->base);

@@ -79,7 +79,6 @@ static void read_log(struct coverage *coverage, struct process_coverage *process
 void coverage_begin_process(struct coverage *coverage, const struct run_folder *folder,
                             struct process_coverage *process)
 {
-    coverage->choices.item_size = 1;
     process->has_manifest = folder->manifest.launches.count > 0;
     struct buffer path = {0};
     for (int i = 0; i < folder->entry_count; i++) {
@@ -235,7 +234,7 @@ bool coverage_put(const struct coverage *coverage, struct buffer *json)
         messages_add(&omitted,
                      "no analysis looked for errors in %" PRIu64
                      " launch%s; choose some with `cutracer trace -a`",
-                     coverage->unanalysed, coverage->unanalysed == 1 ? "" : "es");
+                     coverage->unanalysed, plural_es(coverage->unanalysed));
     if (omitted.count == 0 && coverage_is_empty(coverage))
         messages_add(&omitted, run->processes.count == 0 ? "the folder holds no run"
                                : coverage->launches > 0  ? "no launch was selected"

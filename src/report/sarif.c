@@ -143,7 +143,7 @@ static void put_tool(const struct span lists[2], struct buffer *json)
     json_put_string(json, "name", "cutracer");
     json_put_string(json, "version", CUTRACER_VERSION);
     json_open_array(json, "rules");
-    struct dictionary kinds = {.item_size = 1};
+    struct dictionary kinds = {0};
     for (int i = 0; i < 2; i++) {
         for (struct span rest = lists[i], finding; value_next_item(&rest, &finding);)
             json->failed |= !dictionary_add(&kinds, member_of(finding, "kind"));

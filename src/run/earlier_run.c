@@ -116,7 +116,7 @@ static bool is_rank_taken(const char *folder, const struct job *job)
 /* Leaves `has_files` set only in the places of runs that have ended. Returns the first time. */
 static const char *choose_ended(struct place *places, size_t count)
 {
-    struct dictionary live = {.item_size = 1};
+    struct dictionary live = {0};
     for (size_t i = 0; i < count; i++) {
         if (places[i].is_live)
             dictionary_add(&live, KEY_OF(places[i].job.origin));

@@ -3,6 +3,7 @@
 #include "base/environment.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/json/writer.h"
 #include "base/modes.h"
 #include "base/threads.h"
 #include "base/util.h"
@@ -175,6 +176,14 @@ bool job_is_named(const struct job *job)
     uint64_t origin;
     return name && (hash_text(FNV_BASIS, name) == job->origin ||
                     (span_number(span_of(name), 16, &origin) && origin == job->origin));
+}
+
+void rank_put(struct buffer *json, const char *key, int rank)
+{
+    if (rank == NO_RANK)
+        json_put_null(json, key);
+    else
+        json_put_signed(json, key, rank);
 }
 
 void job_append_line(const struct job *job, struct buffer *lines)

@@ -26,6 +26,9 @@ bool job_is_named(const struct job *job);
 /* A value for RUN_VARIABLE that no other run has. */
 uint64_t job_fresh_number(void);
 
+/* A JSON member, which is null for NO_RANK. */
+void rank_put(struct buffer *json, const char *key, int rank);
+
 /* The main log's line that names the job, with its newline. */
 void job_append_line(const struct job *job, struct buffer *lines);
 

@@ -1,9 +1,9 @@
 #include "run/other_runs.h"
 
+#include "base/util.h"
 #include "run/places.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 struct process {
     struct place place;
@@ -22,9 +22,8 @@ static int in_order_of_start(const void *left, const void *right)
 {
     const struct place *a = &((const struct process *)left)->place;
     const struct place *b = &((const struct process *)right)->place;
-    if (a->job.start_ns != b->job.start_ns)
-        return a->job.start_ns < b->job.start_ns ? -1 : 1;
-    return strverscmp(a->name, b->name);
+    int order = compare_u64(a->job.start_ns, b->job.start_ns);
+    return order ? order : strverscmp(a->name, b->name);
 }
 
 /* Drops the places whose run is unknown, so that they are read with any. The first release's logs
@@ -38,7 +37,7 @@ static void read_places(const char *folder, struct processes *processes)
         struct span name = span_of(place->name);
         uint64_t rank;
         bool has_rank = span_take(&name, "rank") && span_take_number(&name, 10, &rank);
-        place->job.rank = has_rank ? (int)MIN(rank, INT_MAX) : NO_RANK;
+        place->job.rank = has_rank ? (int)min_u64(rank, INT_MAX) : NO_RANK;
         if (place->time[0] && (place->job.start_ns || !place->has_lost_lines))
             processes->items[kept++] = processes->items[i];
     }
@@ -73,7 +72,7 @@ static uint64_t last_write_of(const struct processes *processes, size_t first)
     uint64_t last = 0;
     for (size_t i = first; i < processes->count; i++) {
         if (processes->items[i].first == first)
-            last = MAX(last, processes->items[i].place.last_write_ns);
+            last = max_u64(last, processes->items[i].place.last_write_ns);
     }
     return last;
 }
@@ -117,7 +116,6 @@ bool other_runs_find(const char *folder, struct run *run, struct dictionary *lef
     }
 
     struct buffer path = {0};
-    left_out->item_size = 1;
     for (size_t i = 0; ok && i < processes.count; i++) {
         const struct process *process = &processes.items[i];
         if (process->first == chosen)

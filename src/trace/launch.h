@@ -66,6 +66,12 @@ struct trace_launch {
     struct launch_provenance source;
 };
 
+/* Of a grid or a block. A double, since the product may not fit 64 bits. */
+static inline double volume_of(const uint32_t size[3])
+{
+    return (double)size[0] * size[1] * size[2];
+}
+
 static inline uint32_t launch_warps_per_cta(const struct trace_launch *launch)
 {
     return (launch->block[0] * launch->block[1] * launch->block[2] + WARP_LANES - 1) / WARP_LANES;

@@ -1,5 +1,7 @@
 #include "vliw/program.h"
 
+#include "base/util.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -94,10 +96,9 @@ bool vliw_build_opcode(struct vliw_builder *builder, const char *name, size_t op
 
     unsigned wanted = vliw_opcodes[*opcode].operand_count;
     if (operand_count != wanted)
-        vliw_build_fault(builder,
-                         builder->engine == VLIW_ALU ? VLIW_WRONG_TYPE : VLIW_UNKNOWN_OPCODE,
-                         "\"%s\" takes %u operand%s, not %zu", name, wanted, wanted == 1 ? "" : "s",
-                         operand_count);
+        vliw_build_fault(
+            builder, builder->engine == VLIW_ALU ? VLIW_WRONG_TYPE : VLIW_UNKNOWN_OPCODE,
+            "\"%s\" takes %u operand%s, not %zu", name, wanted, plural_s(wanted), operand_count);
     return operand_count == wanted;
 }
 

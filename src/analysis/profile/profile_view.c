@@ -90,7 +90,7 @@ void profile_append_heading(const struct profile *profile, struct buffer *out)
     plain_text_append(span_of(profile->unmangled_name), out);
     buffer_printf(
         out, "\n%" PRIu64 " launch%s, %" PRIu64 " warp instructions, %.1f of 32 lanes active\n",
-        profile->launches, profile->launches == 1 ? "" : "es", warps, ratio(threads, warps));
+        profile->launches, plural_es(profile->launches), warps, ratio(threads, warps));
     if (profile->incomplete) {
         buffer_puts(out, "Incomplete: ");
         plain_text_append(span_of(profile->incomplete), out);

@@ -4,6 +4,7 @@
 #include "inject/finisher/finisher.h"
 
 #include "base/leftovers.h"
+#include "base/util.h"
 #include "inject/finisher/backlog.h"
 #include "inject/launch/unmatched.h"
 #include "inject/output/output.h"
@@ -134,7 +135,7 @@ static void finish_launches(void)
     if (cut > 0)
         log_warning("the process ended before it had waited for %zu traced launch%s, which the "
                     "manifest marks as incomplete",
-                    cut, cut == 1 ? "" : "es");
+                    cut, plural_es(cut));
 }
 
 static bool may_be_written(const char *name)

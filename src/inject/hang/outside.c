@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/threads.h"
+#include "base/util.h"
 #include "driver/hook.h"
 #include "inject/hang/sharing.h"
 #include "inject/hang/streams.h"
@@ -135,8 +136,7 @@ static bool shares_any(const uint64_t *addresses, size_t count)
 
 static int by_value(const void *left, const void *right)
 {
-    uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return compare_u64(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 void outside_inquire(const struct id_map *polled, int device)

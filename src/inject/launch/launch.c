@@ -18,16 +18,11 @@
 
 #include <string.h>
 
-static double volume(const uint32_t size[3])
-{
-    return (double)size[0] * size[1] * size[2];
-}
-
 struct launch_shape launch_real_shape(const struct kernel *kernel, const struct launch_shape *given)
 {
     const struct cubin_geometry *fixed = &kernel->geometry;
     struct launch_shape shape = *given;
-    if (fixed->block[0] != 0 && volume(given->block) == 1)
+    if (fixed->block[0] != 0 && volume_of(given->block) == 1)
         memcpy(shape.block, fixed->block, sizeof shape.block);
     for (int axis = 0; fixed->grid_counts_clusters && axis < 3; axis++)
         shape.grid[axis] *=
@@ -73,7 +68,8 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     memcpy(launch->info.block, shape->block, sizeof shape->block);
     bool is_admitted = kernel->is_selected && (source == LAUNCH_IN_BODY || regions_admit_launch());
     uint64_t iteration = atomic_fetch_add(&kernel->counts->launched, is_admitted);
-    bool is_empty = volume(shape->grid) * volume(shape->block) == 0; /* the driver refuses it */
+    bool is_empty =
+        volume_of(shape->grid) * volume_of(shape->block) == 0; /* the driver refuses it */
     launch->is_selected = is_admitted && !is_empty &&
                           range_has(config->launches, launch->info.launch_id) &&
                           range_has(config->iterations, iteration);
@@ -105,8 +101,8 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                     "waiting for it. Call cudaFuncGetAttributes on it before launching them");
     if (!context_prepare(context, kernel))
         return fail(err, "%s", kernel->decline_reason ? kernel->decline_reason : "out of memory");
-    uint64_t warps_per_cta = divide_up((uint64_t)volume(shape->block), WARP_LANES);
-    if (volume(shape->grid) * (double)warps_per_cta > UINT32_MAX)
+    uint64_t warps_per_cta = divide_up((uint64_t)volume_of(shape->block), WARP_LANES);
+    if (volume_of(shape->grid) * (double)warps_per_cta > UINT32_MAX)
         return fail(err, "its grid has more warps than a trace can number");
     return twin_copy_attributes(kernel->twin, kernel->function, &kernel->attributes,
                                 shape->shared_bytes, err);
@@ -127,7 +123,7 @@ static uint32_t pause_for(const struct launch_shape *shape)
         NS_FOR_EACH_WARP = 14,
         MOST_WARPS = 1600,
     };
-    uint64_t warps = (uint64_t)(volume(shape->grid) * volume(shape->block)) / WARP_LANES;
+    uint64_t warps = (uint64_t)(volume_of(shape->grid) * volume_of(shape->block)) / WARP_LANES;
     return (uint32_t)min_u64(warps, MOST_WARPS) * NS_FOR_EACH_WARP;
 }
 
@@ -175,7 +171,7 @@ static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
 static bool expect_events(struct launch *launch, uint32_t route)
 {
     const struct config *config = session_config();
-    uint64_t warps = count_selected(config->ctas, (uint64_t)volume(launch->info.grid)) *
+    uint64_t warps = count_selected(config->ctas, (uint64_t)volume_of(launch->info.grid)) *
                      count_selected(config->warps, launch_warps_per_cta(&launch->info));
     struct event_sink *sink = launch->is_selected ? new_sink(launch, warps) : NULL;
     if (warps == 0) {
@@ -199,7 +195,8 @@ struct expectation launch_expect(struct launch *launch, uint32_t route)
         expectation.collector = launch->context->collector;
     if (twin_uses(kernel->twin, PARAMETER_COUNTERS)) {
         expectation.profile = kernel->profile;
-        expectation.threads = (uint64_t)(volume(launch->info.grid) * volume(launch->info.block));
+        expectation.threads =
+            (uint64_t)(volume_of(launch->info.grid) * volume_of(launch->info.block));
         kernel_listing_prefetch(kernel);
         profile_expect(kernel->profile, expectation.threads);
     }

@@ -65,11 +65,7 @@ static void write_process_line(void)
     struct buffer line = start_line("process");
     json_put_unsigned(&line, "version", MANIFEST_VERSION);
     json_put_signed(&line, "pid", getpid());
-    int rank = session_rank();
-    if (rank == NO_RANK)
-        json_put_null(&line, "rank");
-    else
-        json_put_signed(&line, "rank", rank);
+    rank_put(&line, "rank", session_rank());
 
     char host[HOST_NAME_MAX + 1];
     json_put_string(&line, "host", gethostname(host, sizeof host) == 0 ? host : NULL);

@@ -9,6 +9,8 @@
 #include "python/traces/head.h"
 #include "python/traces/run_json.h"
 #include "run/finishers.h"
+#include "run/job.h"
+#include "run/run.h"
 
 typedef bool report(const char *const paths[2], struct buffer *json, struct error *err);
 
@@ -34,7 +36,7 @@ static bool report_run(const char *const paths[2], struct buffer *json, struct e
 static bool report_rank(const char *const paths[2], struct buffer *json, struct error *err)
 {
     (void)err;
-    run_append_rank(paths[0], NULL, json);
+    rank_put(json, NULL, run_rank_of(paths[0]));
     return true;
 }
 

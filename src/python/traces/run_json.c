@@ -5,15 +5,6 @@
 #include "run/job.h"
 #include "run/trace_files.h"
 
-void run_append_rank(const char *folder, const char *key, struct buffer *json)
-{
-    int rank = run_rank_of(folder);
-    if (rank == NO_RANK)
-        json_put_null(json, key);
-    else
-        json_put_signed(json, key, rank);
-}
-
 static void put_launch(struct buffer *json, const char *key, const struct manifest *manifest,
                        const struct logged_launch *launch)
 {
@@ -36,7 +27,7 @@ static bool put_process(struct buffer *json, const struct run_folder *process, s
 
     json_open_object(json, NULL);
     json_put_string(json, "folder", process->prefix);
-    run_append_rank(process->prefix, "rank", json);
+    rank_put(json, "rank", run_rank_of(process->prefix));
     json_open_array(json, "untraced");
     for (size_t i = manifest->first_of_newest; i < manifest->launches.count; i++) {
         const struct logged_launch *launch = &manifest->launches.items[i];

@@ -4,4 +4,3 @@
 #include "base/buffer.h"
 
 bool run_append_json(const char *folder, struct buffer *json, struct error *err);
-void run_append_rank(const char *folder, const char *key, struct buffer *json);
