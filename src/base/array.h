@@ -31,6 +31,14 @@
                        ((array)->items[(array)->count] = (__VA_ARGS__), true),                     \
                    &(array)->count)
 
+/* Appends `added` items from `source`, which may be NULL if there are none. */
+#define array_append(array, source, added)                                                         \
+    ((added) > 0 && array_reserve(array, added)                                                    \
+         ? (void)(memcpy((array)->items + (array)->count, source,                                  \
+                         (added) * sizeof *(array)->items),                                        \
+                  (array)->count += (added))                                                       \
+         : (void)0)
+
 /* Appends zeroed items until there are at least `wanted`. Returns whether there are. */
 #define array_extend_to(array, wanted)                                                             \
     array_fill((void *)&(array)->items, sizeof *(array)->items, &(array)->count, wanted,           \

@@ -4,6 +4,7 @@
  * *plan* says, for each site, which records the event stands for and where their data lies. */
 #pragma once
 
+#include "base/array.h"
 #include "base/error.h"
 #include "trace/launch.h"
 
@@ -132,6 +133,9 @@ bool wire_batch_check(const struct wire_plan *plan, const struct wire_batch *bat
    `plan`; free its sites and steps. */
 bool wire_plan_narrow(const struct wire_plan *plan, uint32_t modes, struct wire_plan *narrow,
                       struct error *err);
+
+/* Some of one warp's events, end to end. */
+ARRAY_TYPE(event_words, uint32_t);
 
 /* Measures the whole events at the start of `events`, stopping at a word that starts none, or
    once `*record_count` has reached `record_limit`.

@@ -19,8 +19,8 @@ static const struct wire_plan plan = {sites, steps, &value, SITES, SITES, 1};
 static const struct trace_launch launch = {.grid = {1, 1, 1}, .block = {32, 1, 1}};
 
 static struct loop_filter filter;
-static struct buffer sent;
-static struct buffer kept;
+static struct event_words sent;
+static struct event_words kept;
 static size_t since_advance;
 
 static int set_up(void **state)
@@ -32,7 +32,7 @@ static int set_up(void **state)
             .opcode_id = i, .type = MODE_REG, .mask_word = 1, .value_count = 1, .uniform_count = 1};
     }
     filter = (struct loop_filter){.plan = &plan, .launch = &launch};
-    sent = kept = (struct buffer){0};
+    sent = kept = (struct event_words){0};
     return 0;
 }
 
@@ -40,22 +40,22 @@ static int tear_down(void **state)
 {
     (void)state;
     loop_filter_free(&filter);
-    buffer_free(&sent);
-    buffer_free(&kept);
+    array_free(&sent);
+    array_free(&kept);
     return 0;
 }
 
 static void send_event(uint32_t site, uint32_t word)
 {
     uint32_t event[EVENT_WORDS] = {site + 1, UINT32_MAX, word};
-    buffer_append(&sent, event, sizeof event);
+    array_append(&sent, event, EVENT_WORDS);
     since_advance = loop_filter_add(&filter, 0, event, EVENT_WORDS, &kept) ? 0 : since_advance + 1;
 }
 
 static size_t end_warp(void)
 {
     loop_filter_end_warp(&filter, 0, &kept);
-    return kept.size / sizeof(uint32_t[EVENT_WORDS]);
+    return kept.count / EVENT_WORDS;
 }
 
 /* Each level's counter starts again in every pass of the level around it. */
@@ -81,8 +81,8 @@ static void finite_loops_stay_whole_however_they_nest(void **state)
     }
     end_warp();
     assert_int_equal(filter.folded.records, 0);
-    assert_int_equal(kept.size, sent.size);
-    assert_memory_equal(kept.data, sent.data, sent.size);
+    assert_int_equal(kept.count, sent.count);
+    assert_memory_equal(kept.items, sent.items, sent.count * sizeof *sent.items);
 }
 
 static void a_loop_as_long_as_the_kernel_is_folded(void **state)

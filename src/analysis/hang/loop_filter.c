@@ -10,7 +10,7 @@ enum {
     PASSES_KEPT = 2,
     PASSES_BEFORE_FOLDING = 4,
     EVENTS_BEFORE_FOLDING = 64,
-    MAX_HELD_BYTES = 4 << 20,
+    MAX_HELD_WORDS = 1 << 20,
 
     FIRST_SLOTS = 64,
     /* A warp remembers at most so many slots, or as many for each site as a loop may need. */
@@ -34,7 +34,7 @@ struct folded_warp {
     uint64_t run_length;
     uint64_t pass_length; /* how far into the run the last event came that was no repeat */
 
-    struct buffer held;
+    struct event_words held;
     uint64_t held_records;
     uint32_t first_held; /* its hash */
     bool is_folding;
@@ -42,7 +42,7 @@ struct folded_warp {
 
 struct event {
     const uint32_t *words;
-    size_t size; /* bytes */
+    size_t word_count;
     uint32_t hash;
     uint32_t record_count;
 };
@@ -106,12 +106,11 @@ static bool note_repeat(const struct loop_filter *filter, struct folded_warp *wa
     return false;
 }
 
-static void release_held(struct folded_warp *warp, struct buffer *kept)
+static void release_held(struct folded_warp *warp, struct event_words *kept)
 {
-    if (warp->held.size > 0)
-        buffer_append(kept, warp->held.data, warp->held.size);
+    array_append(kept, warp->held.items, warp->held.count);
     kept->failed |= warp->held.failed;
-    buffer_free(&warp->held);
+    array_free(&warp->held);
     warp->held_records = 0;
     warp->is_folding = false;
 }
@@ -121,26 +120,25 @@ static void hold(struct loop_filter *filter, struct folded_warp *warp, const str
     bool must_be_waiting = warp->run_length >= EVENTS_BEFORE_FOLDING &&
                            warp->run_length >= PASSES_BEFORE_FOLDING * warp->pass_length;
     /* The first one that was held may be of a divergent path that gets no further turn. */
-    bool ends_pass = event->hash == warp->first_held || warp->held.size >= MAX_HELD_BYTES;
-    if (must_be_waiting && ends_pass && warp->held.size > 0) {
+    bool ends_pass = event->hash == warp->first_held || warp->held.count >= MAX_HELD_WORDS;
+    if (must_be_waiting && ends_pass && warp->held.count > 0) {
         filter->folded.loops += !warp->is_folding;
         filter->folded.records += warp->held_records;
         warp->is_folding = true;
-        warp->held.size = warp->held_records = 0;
+        warp->held.count = warp->held_records = 0;
     }
-    if (warp->held.size == 0)
+    if (warp->held.count == 0)
         warp->first_held = event->hash;
-    buffer_append(&warp->held, event->words, event->size);
+    array_append(&warp->held, event->words, event->word_count);
     warp->held_records += event->record_count;
 }
 
 static struct event read_event(struct loop_filter *filter, struct wire_cursor *cursor,
                                const uint32_t *words)
 {
-    size_t word_count = filter->plan->sites[words[0] - 1].event_words;
-    struct event event = {.words = words, .size = word_count * sizeof *words};
+    struct event event = {words, .word_count = filter->plan->sites[words[0] - 1].event_words};
     uint64_t hash = words[0];
-    wire_cursor_restart(cursor, words, word_count);
+    wire_cursor_restart(cursor, words, event.word_count);
     for (const struct record *record; (record = wire_cursor_next(cursor)); event.record_count++)
         hash = decoded_hash_state(&filter->code, record, hash);
     event.hash = (uint32_t)max_u64(hash >> 32, 1);
@@ -160,7 +158,7 @@ static bool reads_global_memory(const struct sass_insn *insn)
 static void note_polls(struct loop_filter *filter, struct wire_cursor *cursor,
                        const struct event *event)
 {
-    wire_cursor_restart(cursor, event->words, event->size / sizeof *event->words);
+    wire_cursor_restart(cursor, event->words, event->word_count);
     for (const struct record *record; (record = wire_cursor_next(cursor));) {
         if (record->type != MODE_MEM_VALUE || !record->memory.is_load ||
             !reads_global_memory(decoded_at(&filter->code, record->opcode_id)))
@@ -176,7 +174,7 @@ static void note_polls(struct loop_filter *filter, struct wire_cursor *cursor,
 }
 
 bool loop_filter_add(struct loop_filter *filter, uint32_t number, const uint32_t *events,
-                     size_t word_count, struct buffer *kept)
+                     size_t word_count, struct event_words *kept)
 {
     struct folded_warp *warp = id_map_obtain(&filter->warps, number, sizeof *warp);
     uint64_t records = 0;
@@ -194,18 +192,17 @@ bool loop_filter_add(struct loop_filter *filter, uint32_t number, const uint32_t
             hold(filter, warp, &event);
         } else {
             release_held(warp, kept);
-            buffer_append(kept, event.words, event.size);
+            array_append(kept, event.words, event.word_count);
         }
         has_advanced |= !is_repeat;
-        at += event.size / sizeof *events;
+        at += event.word_count;
     }
     /* Whoever writes them reports what is wrong with the rest. */
-    if (sound < word_count)
-        buffer_append(kept, events + sound, (word_count - sound) * sizeof *events);
+    array_append(kept, events + sound, word_count - sound);
     return has_advanced;
 }
 
-void loop_filter_end_warp(struct loop_filter *filter, uint32_t number, struct buffer *kept)
+void loop_filter_end_warp(struct loop_filter *filter, uint32_t number, struct event_words *kept)
 {
     struct folded_warp *warp = id_map_remove(&filter->warps, number);
     if (!warp)

@@ -7,7 +7,6 @@
  * kept is still a path that the warp could have taken. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/id_map.h"
 #include "code/decoded.h"
 #include "trace/wire.h"
@@ -31,10 +30,10 @@ struct loop_filter {
 /* Appends to `kept` those of a warp's events that are to be written now. Returns whether any was no
    repeat. */
 bool loop_filter_add(struct loop_filter *filter, uint32_t number, const uint32_t *events,
-                     size_t word_count, struct buffer *kept);
+                     size_t word_count, struct event_words *kept);
 
 /* Appends what was held back, and forgets the warp. */
-void loop_filter_end_warp(struct loop_filter *filter, uint32_t number, struct buffer *kept);
+void loop_filter_end_warp(struct loop_filter *filter, uint32_t number, struct event_words *kept);
 
 /* Once every warp in `warps` has been ended. */
 void loop_filter_free(struct loop_filter *filter);

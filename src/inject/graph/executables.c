@@ -19,8 +19,8 @@ static atomic_bool is_sink_order_in_doubt;
 static void prepare_twins(const struct executable *executable, size_t first, size_t end)
 {
     for (size_t i = first; !executable->obstacle && i < end; i++) {
-        if (!executable->graph.nodes[i].obstacle)
-            kernel_node_prepare(&executable->graph.nodes[i].launch);
+        if (!executable->graph.nodes.items[i].obstacle)
+            kernel_node_prepare(&executable->graph.nodes.items[i].launch);
     }
 }
 
@@ -34,8 +34,8 @@ static void free_executable(struct executable *executable)
 static bool enter(struct executable *executable)
 {
     bool ok = true;
-    for (size_t i = 0; ok && i < executable->graph.count; i++) {
-        struct graph_node *node = &executable->graph.nodes[i];
+    for (size_t i = 0; ok && i < executable->graph.nodes.count; i++) {
+        struct graph_node *node = &executable->graph.nodes.items[i];
         ok = id_map_put(&executable->by_handle, (uintptr_t)node->handle, node);
     }
     pthread_mutex_lock(&lock);
@@ -68,7 +68,7 @@ void executable_add(CUgraphExec handle, CUgraph source, CUcontext current, bool 
         executable->obstacle = "its graph can be launched from the device";
     else if (executable->graph.is_device_updatable)
         executable->obstacle = "its graph can be changed from the device";
-    prepare_twins(executable, 0, executable->graph.count);
+    prepare_twins(executable, 0, executable->graph.nodes.count);
     pthread_mutex_unlock(&executable->lock);
 }
 
@@ -130,7 +130,7 @@ static bool take_partners(struct graph_node *nodes, size_t count, size_t first_r
     if (!by_rank)
         return false;
     for (size_t i = 0; i < count; i++)
-        by_rank[update->nodes[i].rank] = &update->nodes[i];
+        by_rank[update->nodes.items[i].rank] = &update->nodes.items[i];
     for (size_t i = 0; i < count; i++) {
         struct graph_node *partner = by_rank[nodes[i].rank - first_rank];
         replace_launch(&nodes[i].launch, &partner->launch);
@@ -144,13 +144,13 @@ static bool take_partners(struct graph_node *nodes, size_t count, size_t first_r
 void executable_update(struct executable *executable, const struct graph_node *child,
                        CUgraph update, CUcontext current)
 {
-    struct graph_node *nodes = executable->graph.nodes;
+    struct graph_node *nodes = executable->graph.nodes.items;
     size_t first = child ? (size_t)(child - nodes) + 1 : 0;
-    size_t end = child ? child->end : executable->graph.count;
+    size_t end = child ? child->end : executable->graph.nodes.count;
     struct graph_survey survey;
     struct error ignored;
     bool is_paired =
-        graph_survey(&survey, update, current, &ignored) && survey.count == end - first &&
+        graph_survey(&survey, update, current, &ignored) && survey.nodes.count == end - first &&
         (first == end ||
          take_partners(nodes + first, end - first, child ? child->rank + 1 : 0, &survey)) &&
         !(survey.has_tied_sinks && is_sink_order_in_doubt);
@@ -174,7 +174,7 @@ void executable_set_kernel(const struct executable *executable, struct graph_nod
     if (!kernel_node_read(&update, &in_same_context, NULL, &err))
         log_unchecked("a graph's kernel runs untraced: %s", err.message);
     replace_launch(&node->launch, &update);
-    size_t index = (size_t)(node - executable->graph.nodes);
+    size_t index = (size_t)(node - executable->graph.nodes.items);
     prepare_twins(executable, index, index + 1);
 }
 
@@ -197,7 +197,7 @@ bool executables_keep_source(CUgraph graph)
 static void let_go(struct executable *executable, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++) {
-        struct graph_node *node = &executable->graph.nodes[i];
+        struct graph_node *node = &executable->graph.nodes.items[i];
         if (!node->handle)
             continue;
         kernel_node_swap_out(&node->launch, executable->handle, node->handle);
@@ -214,7 +214,7 @@ void executables_let_go_of_graph(CUgraph graph)
         if (!executable || executable->source != graph)
             continue;
         pthread_mutex_lock(&executable->lock);
-        let_go(executable, 0, executable->graph.count);
+        let_go(executable, 0, executable->graph.nodes.count);
         pthread_mutex_unlock(&executable->lock);
         leave_source(executable);
     }
@@ -231,7 +231,8 @@ void executables_let_go_of_node(CUgraphNode handle, bool only_inner)
         pthread_mutex_lock(&executable->lock);
         const struct graph_node *node = id_map_get(&executable->by_handle, (uintptr_t)handle);
         if (node)
-            let_go(executable, (size_t)(node - executable->graph.nodes) + only_inner, node->end);
+            let_go(executable, (size_t)(node - executable->graph.nodes.items) + only_inner,
+                   node->end);
         pthread_mutex_unlock(&executable->lock);
     }
     pthread_mutex_unlock(&lock);

@@ -8,7 +8,6 @@
 
 struct surveyor {
     struct graph_survey *survey;
-    struct buffer nodes; /* what `survey` points into */
     CUcontext current;
     struct error *err;
 };
@@ -57,27 +56,17 @@ static bool read_parameters(const struct surveyor *surveyor, struct graph_node *
     return true;
 }
 
-static struct graph_node *add_node(struct surveyor *surveyor, CUgraphNode handle, bool is_in_body)
-{
-    struct graph_survey *survey = surveyor->survey;
-    struct graph_node node = {handle, .rank = survey->count, .is_in_body = is_in_body,
-                              .follows_kernel = is_in_body};
-    buffer_append(&surveyor->nodes, &node, sizeof node);
-    if (surveyor->nodes.failed)
-        return NULL;
-    survey->nodes = (struct graph_node *)surveyor->nodes.data;
-    return &survey->nodes[survey->count++];
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): graphs nest as deep as the driver let them. */
 static bool read_node(struct surveyor *surveyor, struct level *level, size_t place, bool is_in_body)
 {
     struct graph_survey *survey = surveyor->survey;
-    size_t index = level->indices[place] = survey->count;
-    struct graph_node *node = add_node(surveyor, level->handles[place], is_in_body);
-    if (!node)
+    size_t index = level->indices[place] = survey->nodes.count;
+    if (!array_push(&survey->nodes,
+                    (struct graph_node){level->handles[place], .rank = index,
+                                        .is_in_body = is_in_body, .follows_kernel = is_in_body}))
         return fail_memory(surveyor->err);
 
+    struct graph_node *node = array_last(&survey->nodes); /* until inner nodes are added */
     struct graph_list inner = {0};
     bool ok = read_parameters(surveyor, node) &&
               graph_list_inner(node->handle, node->type, &inner, &level->conditions[place],
@@ -87,8 +76,8 @@ static bool read_node(struct surveyor *surveyor, struct level *level, size_t pla
         ok = read_graph(surveyor, inner.items[i],
                         is_in_body || type == CU_GRAPH_NODE_TYPE_CONDITIONAL);
     array_free(&inner);
-    survey->nodes[index].end = survey->count;
-    level->kinds[place] = (uint64_t)type << 32 | (survey->count - index);
+    survey->nodes.items[index].end = survey->nodes.count;
+    level->kinds[place] = (uint64_t)type << 32 | (survey->nodes.count - index);
     return ok;
 }
 
@@ -98,9 +87,9 @@ static void rank_nodes(struct graph_survey *survey, const struct level *level)
     size_t rank = level->first;
     for (size_t i = 0; i < level->count; i++) {
         size_t index = level->indices[level->edges.order[i]];
-        size_t end = survey->nodes[index].end;
+        size_t end = survey->nodes.items[index].end;
         for (size_t moved = index; moved < end; moved++)
-            survey->nodes[moved].rank += rank - index;
+            survey->nodes.items[moved].rank += rank - index;
         rank += end - index;
     }
     survey->has_tied_sinks |= level->edges.has_tied_sinks;
@@ -115,10 +104,10 @@ static bool find_racing_setters(struct graph_survey *survey, const struct level 
         return false;
     graph_edges_mark_ordered(&level->edges, conditional, is_ordered);
     for (size_t place = 0; place < level->count; place++) {
-        struct graph_node *node = &survey->nodes[level->indices[place]];
-        for (;
-             !is_ordered[place] && node < survey->nodes + survey->nodes[level->indices[place]].end;
-             node++) {
+        size_t first = level->indices[place];
+        for (size_t index = first; !is_ordered[place] && index < survey->nodes.items[first].end;
+             index++) {
+            struct graph_node *node = &survey->nodes.items[index];
             if (kernel_node_is_given(&node->launch, level->conditions[conditional], 1))
                 node->obstacle =
                     "it is given the handle of a conditional node that does not depend "
@@ -139,13 +128,13 @@ static void mark_followers(struct graph_survey *survey, const struct level *leve
         bool follows = false;
         for (size_t at = edges->first[place]; at < edges->first[place + 1]; at++) {
             size_t index = level->indices[edges->dependencies.items[at]];
-            const struct graph_node *earlier = &survey->nodes[index];
+            const struct graph_node *earlier = &survey->nodes.items[index];
             follows |= earlier->follows_kernel || earlier->type == CU_GRAPH_NODE_TYPE_KERNEL ||
                        earlier->end > index + 1;
         }
         size_t first = level->indices[place];
-        for (size_t index = first; follows && index < survey->nodes[first].end; index++)
-            survey->nodes[index].follows_kernel = true;
+        for (size_t index = first; follows && index < survey->nodes.items[first].end; index++)
+            survey->nodes.items[index].follows_kernel = true;
     }
 }
 
@@ -158,10 +147,11 @@ static bool follow_edges(const struct surveyor *surveyor, struct level *level)
     if (ok) {
         rank_nodes(survey, level);
         mark_followers(survey, level);
-        survey->is_chain = level->count == survey->count && graph_edges_form_chain(&level->edges);
+        survey->is_chain =
+            level->count == survey->nodes.count && graph_edges_form_chain(&level->edges);
     }
     for (size_t i = 0; ok && i < level->count; i++) {
-        if (survey->nodes[level->indices[i]].type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
+        if (survey->nodes.items[level->indices[i]].type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
             ok = find_racing_setters(survey, level, i);
     }
     return ok || fail_memory(surveyor->err);
@@ -170,7 +160,7 @@ static bool follow_edges(const struct surveyor *surveyor, struct level *level)
 /* NOLINTNEXTLINE(misc-no-recursion): see read_node. */
 static bool read_graph(struct surveyor *surveyor, CUgraph graph, bool is_body)
 {
-    struct level level = {.first = surveyor->survey->count};
+    struct level level = {.first = surveyor->survey->nodes.count};
     bool ok = graph_list_nodes(graph, &level.handles, &level.count, surveyor->err);
     if (ok && level.count > 0) {
         level.indices = calloc(level.count, sizeof *level.indices);
@@ -200,8 +190,8 @@ bool graph_survey(struct graph_survey *survey, CUgraph graph, CUcontext current,
 
 void graph_survey_free(struct graph_survey *survey)
 {
-    for (size_t i = 0; i < survey->count; i++)
-        kernel_node_clear(&survey->nodes[i].launch);
-    free(survey->nodes);
+    for (size_t i = 0; i < survey->nodes.count; i++)
+        kernel_node_clear(&survey->nodes.items[i].launch);
+    array_free(&survey->nodes);
     *survey = (struct graph_survey){0};
 }

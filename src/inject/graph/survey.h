@@ -1,6 +1,7 @@
 /* A copy of what matters in a program's graph, which is only read. */
 #pragma once
 
+#include "base/array.h"
 #include "inject/graph/kernel_node.h"
 
 struct graph_node {
@@ -19,8 +20,7 @@ struct graph_node {
 
 /* Each graph's nodes are in the order of their creation. */
 struct graph_survey {
-    struct graph_node *nodes;
-    size_t count;
+    ARRAY(struct graph_node) nodes;
     bool is_device_updatable;
     bool is_chain;       /* its nodes run one after another, and none has inner ones */
     bool has_tied_sinks; /* so the ranks depend on the order in which the driver lists them */

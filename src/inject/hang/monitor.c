@@ -48,8 +48,8 @@ static struct decoded *code_of(struct hang_monitor *monitor)
 
 static bool fold(struct hang_monitor *monitor, struct delivery *delivery)
 {
-    struct buffer *kept = &monitor->watchdog->kept;
-    kept->size = 0;
+    struct event_words *kept = &monitor->watchdog->kept;
+    kept->count = 0;
     code_of(monitor);
     monitor->filter.polled = watchdog_polled(monitor->watchdog);
     bool has_advanced = loop_filter_add(&monitor->filter, delivery->warp, delivery->events,
@@ -58,11 +58,11 @@ static bool fold(struct hang_monitor *monitor, struct delivery *delivery)
         loop_filter_end_warp(&monitor->filter, delivery->warp, kept);
 
     if (kept->failed) {
-        buffer_free(kept);
+        array_free(kept);
         return true;
     }
-    delivery->events = (const uint32_t *)kept->data;
-    delivery->word_count = kept->size / sizeof(uint32_t);
+    delivery->events = kept->items;
+    delivery->word_count = kept->count;
     return has_advanced;
 }
 
@@ -158,23 +158,19 @@ static void flush(struct event_sink *sink)
     next->flush(next);
 }
 
-static struct delivery delivery_of(uint32_t warp, const struct buffer *events)
+static struct delivery delivery_of(uint32_t warp, const struct event_words *events)
 {
-    return (struct delivery){
-        .warp = warp,
-        .events = (const uint32_t *)events->data,
-        .word_count = events->size / sizeof(uint32_t),
-    };
+    return (struct delivery){.warp = warp, .events = events->items, .word_count = events->count};
 }
 
 static void end_folding(struct hang_monitor *monitor)
 {
     struct warp_list warps = {0};
-    struct buffer held = {0};
+    struct event_words held = {0};
     warp_paths_list(&monitor->filter.warps, &warps);
     for (size_t i = 0; i < warps.count; i++) {
         uint32_t warp = warps.items[i];
-        held.size = 0;
+        held.count = 0;
         loop_filter_end_warp(&monitor->filter, warp, &held);
         struct delivery rest = delivery_of(warp, &held);
         keep_last_events(monitor, &rest);
@@ -182,13 +178,13 @@ static void end_folding(struct hang_monitor *monitor)
     }
     loop_filter_free(&monitor->filter);
     array_free(&warps);
-    buffer_free(&held);
+    array_free(&held);
 }
 
 static void write_last_events(struct hang_monitor *monitor)
 {
     struct warp_list warps = {0};
-    struct buffer events = {0};
+    struct event_words events = {0};
     warp_paths_list(&monitor->last_events, &warps);
     for (size_t i = 0; i < warps.count; i++) {
         uint32_t warp = warps.items[i];
@@ -197,7 +193,7 @@ static void write_last_events(struct hang_monitor *monitor)
         monitor->next->take(monitor->next, &last, NULL);
     }
     array_free(&warps);
-    buffer_free(&events);
+    array_free(&events);
 }
 
 static void end(struct event_sink *sink, struct stop stop)

@@ -282,6 +282,6 @@ void watchdog_free(struct watchdog *watchdog)
         return;
     id_map_free(&watchdog->running);
     id_map_free(&watchdog->polled);
-    buffer_free(&watchdog->kept);
+    array_free(&watchdog->kept);
     free(watchdog);
 }

@@ -15,10 +15,10 @@ struct running_launch {
 
 struct watchdog {
     struct supervisor supervisor;
-    struct id_map running; /* struct running_launch, by its address */
-    struct buffer kept;    /* the monitors' scratch */
-    bool has_heard;        /* any event, since the last check */
-    bool has_advanced;     /* any that was no repeat */
+    struct id_map running;   /* struct running_launch, by its address */
+    struct event_words kept; /* the monitors' scratch */
+    bool has_heard;          /* any event, since the last check */
+    bool has_advanced;       /* any that was no repeat */
 
     uint64_t last_check;
     uint64_t heard_count; /* the whole process's counts of those two, at the last check */

@@ -34,7 +34,8 @@ static _Thread_local ARRAY(struct expectation) expected;
 static const char *find_constant_hazard(const struct graph_survey *graph, uint64_t start,
                                         uint64_t size)
 {
-    for (const struct graph_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const struct graph_node *node = &graph->nodes.items[i];
         if (node->written - start < size)
             return "its graph writes the constants that it reads";
         if (kernel_node_is_given(&node->launch, start, size))
@@ -175,7 +176,8 @@ static void begin_replay(const struct call *call)
     const struct graph_survey *graph = &replay.executable->graph;
     host_set_branches(!graph->is_chain);
     bool is_captured = stream_is_capturing(replay.queue);
-    for (struct graph_node *node = graph->nodes; node < graph->nodes + graph->count; node++) {
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        struct graph_node *node = &graph->nodes.items[i];
         /* A graph that has outlived its kernels' module or context is the driver's to refuse. */
         if (!node->launch.kernel || node->launch.kernel->is_unloaded || node->is_disabled)
             continue;

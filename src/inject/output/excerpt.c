@@ -18,8 +18,8 @@ struct excerpter {
     const struct id_map *last_events;
     struct trace_file *file;
     uint64_t size_limit;
-    struct warp_list warps; /* their numbers, in order */
-    struct buffer events;   /* of one of them */
+    struct warp_list warps;    /* their numbers, in order */
+    struct event_words events; /* of one of them */
     struct buffer runs;
     struct wire_batch batch;
     struct trace_piece *piece;
@@ -43,12 +43,11 @@ static size_t add_run(struct excerpter *x, uint32_t warp, size_t event_limit)
 {
     const struct wire_plan *plan = x->file->plan;
     last_events_copy(x->last_events, warp, &x->events);
-    if (x->events.size == 0)
+    if (x->events.count == 0)
         return 0;
-    const uint32_t *first = (const uint32_t *)x->events.data;
+    const uint32_t *first = x->events.items;
     uint64_t unused = 0;
-    const uint32_t *end =
-        first + wire_measure(plan, first, x->events.size / sizeof *first, UINT64_MAX, &unused);
+    const uint32_t *end = first + wire_measure(plan, first, x->events.count, UINT64_MAX, &unused);
     size_t count = 0;
     for (const uint32_t *event = first; event < end; event = next_event(plan, event))
         count += has_records(plan, event);
@@ -109,7 +108,7 @@ static struct excerpt shorten(struct launch_files *files, struct trace_file *fil
         excerpt.last_steps -= excerpt.last_steps / 2;
     trace_piece_free(x.piece);
     array_free(&x.warps);
-    buffer_free(&x.events);
+    array_free(&x.events);
     buffer_free(&x.runs);
     return excerpt;
 }

@@ -3,20 +3,20 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_KEPT_BYTES = 8 << 10,
+    LEAST_KEPT_WORDS = 2 << 10,
 };
 
 struct last_events {
-    struct buffer older;
-    struct buffer newer;
+    struct event_words older;
+    struct event_words newer;
 };
 
 static void forget(struct last_events *last)
 {
     if (!last)
         return;
-    buffer_free(&last->older);
-    buffer_free(&last->newer);
+    array_free(&last->older);
+    array_free(&last->newer);
     free(last);
 }
 
@@ -29,22 +29,20 @@ void last_events_add(struct id_map *warps, const struct delivery *delivery)
     struct last_events *last = id_map_obtain(warps, delivery->warp, sizeof *last);
     if (!last || delivery->word_count == 0)
         return;
-    if (last->newer.size >= LEAST_KEPT_BYTES) {
-        struct buffer emptied = last->older;
-        emptied.size = 0;
+    if (last->newer.count >= LEAST_KEPT_WORDS) {
+        struct event_words emptied = last->older;
+        emptied.count = 0;
         *last = (struct last_events){last->newer, emptied};
     }
-    buffer_append(&last->newer, delivery->events, delivery->word_count * sizeof(uint32_t));
+    array_append(&last->newer, delivery->events, delivery->word_count);
 }
 
-void last_events_copy(const struct id_map *warps, uint32_t warp, struct buffer *events)
+void last_events_copy(const struct id_map *warps, uint32_t warp, struct event_words *events)
 {
     const struct last_events *last = id_map_get(warps, warp);
-    events->size = 0;
-    if (last->older.size > 0)
-        buffer_append(events, last->older.data, last->older.size);
-    if (last->newer.size > 0)
-        buffer_append(events, last->newer.data, last->newer.size);
+    events->count = 0;
+    array_append(events, last->older.items, last->older.count);
+    array_append(events, last->newer.items, last->newer.count);
 }
 
 void last_events_free(struct id_map *warps)
