@@ -22,9 +22,11 @@ struct hook {
 
 #define CALL_ID(name) CUPTI_DRIVER_TRACE_CBID_##name
 
-/* Two rows: a call's, and its _ptsz form's. */
+/* Two rows: a call's, and that of its form for the thread's own stream. That form ends in _ptsz, or
+   in _ptds for a copy or a fill that names no stream. */
 /* clang-format off */
 #define BOTH_FORMS(name, enter, exit) {CALL_ID(name), enter, exit}, {CALL_ID(name##_ptsz), enter, exit}
+#define BOTH_PLAIN_FORMS(name, enter, exit) {CALL_ID(name), enter, exit}, {CALL_ID(name##_ptds), enter, exit}
 /* clang-format on */
 
 static inline CUstream call_stream(const struct call *call, CUstream stream)

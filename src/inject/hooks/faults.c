@@ -2,6 +2,7 @@
    they see it, so the launches are finished before that call returns. */
 #include "inject/launch/faults.h"
 #include "inject/hooks/hooks.h"
+#include "inject/hooks/waiting_calls.h"
 #include "inject/launch/context.h"
 
 static void check_result(const struct call *call)
@@ -13,56 +14,31 @@ static void check_result(const struct call *call)
     }
 }
 
-#define CHECKED(name)                                                                              \
-    {                                                                                              \
-        CALL_ID(name), NULL, check_result                                                          \
-    }
-#define CHECKED_WITH(name, suffix) CHECKED(name), CHECKED(name##suffix)
-
 const struct hook fault_hooks[] = {
-    CHECKED(cuCtxSynchronize),
-    CHECKED(cuCtxSynchronize_v2),
-    CHECKED(cuEventSynchronize),
-    CHECKED(cuEventQuery),
-    CHECKED(cuEventElapsedTime),
-    CHECKED(cuEventElapsedTime_v2),
-    CHECKED(cuEventCreate),
-    CHECKED(cuStreamCreate),
-    CHECKED(cuStreamDestroy_v2),
-    CHECKED(cuMemAlloc_v2),
-    CHECKED(cuMemFree_v2),
-    CHECKED(cuMemHostAlloc),
-    CHECKED(cuMemFreeHost),
-    CHECKED(cuMemGetInfo_v2),
-    CHECKED(cuModuleLoadData),
-    CHECKED(cuModuleUnload),
-    CHECKED_WITH(cuStreamSynchronize, _ptsz),
-    CHECKED_WITH(cuStreamQuery, _ptsz),
-    CHECKED_WITH(cuStreamWaitEvent, _ptsz),
-    CHECKED_WITH(cuEventRecord, _ptsz),
-    CHECKED_WITH(cuEventRecordWithFlags, _ptsz),
-    CHECKED_WITH(cuMemAllocAsync, _ptsz),
-    CHECKED_WITH(cuMemFreeAsync, _ptsz),
-    CHECKED_WITH(cuMemcpyAsync, _ptsz),
-    CHECKED_WITH(cuMemcpyDtoHAsync_v2, _ptsz),
-    CHECKED_WITH(cuMemcpyHtoDAsync_v2, _ptsz),
-    CHECKED_WITH(cuMemcpyDtoDAsync_v2, _ptsz),
-    CHECKED_WITH(cuMemcpy2DAsync_v2, _ptsz),
-    CHECKED_WITH(cuMemcpy3DAsync_v2, _ptsz),
-    CHECKED_WITH(cuMemsetD8Async, _ptsz),
-    CHECKED_WITH(cuMemsetD32Async, _ptsz),
-    CHECKED_WITH(cuLaunchKernel, _ptsz),
-    CHECKED_WITH(cuLaunchKernelEx, _ptsz),
-    CHECKED_WITH(cuLaunchCooperativeKernel, _ptsz),
-    CHECKED_WITH(cuGraphLaunch, _ptsz),
-    CHECKED_WITH(cuMemcpy, _ptds),
-    CHECKED_WITH(cuMemcpyDtoH_v2, _ptds),
-    CHECKED_WITH(cuMemcpyHtoD_v2, _ptds),
-    CHECKED_WITH(cuMemcpyDtoD_v2, _ptds),
-    CHECKED_WITH(cuMemcpy2D_v2, _ptds),
-    CHECKED_WITH(cuMemcpy2DUnaligned_v2, _ptds),
-    CHECKED_WITH(cuMemcpy3D_v2, _ptds),
-    CHECKED_WITH(cuMemsetD8_v2, _ptds),
-    CHECKED_WITH(cuMemsetD32_v2, _ptds),
+    WAITING_CALLS(check_result),
+    {CALL_ID(cuEventCreate), NULL, check_result},
+    {CALL_ID(cuStreamCreate), NULL, check_result},
+    {CALL_ID(cuStreamDestroy_v2), NULL, check_result},
+    {CALL_ID(cuMemAlloc_v2), NULL, check_result},
+    {CALL_ID(cuMemHostAlloc), NULL, check_result},
+    {CALL_ID(cuMemGetInfo_v2), NULL, check_result},
+    {CALL_ID(cuModuleLoadData), NULL, check_result},
+    {CALL_ID(cuModuleUnload), NULL, check_result},
+    BOTH_FORMS(cuStreamWaitEvent, NULL, check_result),
+    BOTH_FORMS(cuEventRecord, NULL, check_result),
+    BOTH_FORMS(cuEventRecordWithFlags, NULL, check_result),
+    BOTH_FORMS(cuMemAllocAsync, NULL, check_result),
+    BOTH_FORMS(cuMemFreeAsync, NULL, check_result),
+    BOTH_FORMS(cuMemcpyHtoDAsync_v2, NULL, check_result),
+    BOTH_FORMS(cuMemcpyDtoDAsync_v2, NULL, check_result),
+    BOTH_FORMS(cuMemsetD8Async, NULL, check_result),
+    BOTH_FORMS(cuMemsetD32Async, NULL, check_result),
+    BOTH_FORMS(cuLaunchKernel, NULL, check_result),
+    BOTH_FORMS(cuLaunchKernelEx, NULL, check_result),
+    BOTH_FORMS(cuLaunchCooperativeKernel, NULL, check_result),
+    BOTH_FORMS(cuGraphLaunch, NULL, check_result),
+    BOTH_PLAIN_FORMS(cuMemcpyDtoD_v2, NULL, check_result),
+    BOTH_PLAIN_FORMS(cuMemsetD8_v2, NULL, check_result),
+    BOTH_PLAIN_FORMS(cuMemsetD32_v2, NULL, check_result),
     {0},
 };

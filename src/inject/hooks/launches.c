@@ -232,12 +232,9 @@ static void end_on_devices(const struct call *call)
 
 const struct hook launch_hooks[] = {
     {CALL_ID(cuLaunchCooperativeKernelMultiDevice), NULL, end_on_devices},
-    {CALL_ID(cuLaunchKernel), begin_plain, end},
-    {CALL_ID(cuLaunchKernel_ptsz), begin_plain, end},
-    {CALL_ID(cuLaunchKernelEx), begin_extended, end},
-    {CALL_ID(cuLaunchKernelEx_ptsz), begin_extended, end},
-    {CALL_ID(cuLaunchCooperativeKernel), begin_cooperative, end},
-    {CALL_ID(cuLaunchCooperativeKernel_ptsz), begin_cooperative, end},
+    BOTH_FORMS(cuLaunchKernel, begin_plain, end),
+    BOTH_FORMS(cuLaunchKernelEx, begin_extended, end),
+    BOTH_FORMS(cuLaunchCooperativeKernel, begin_cooperative, end),
     {CALL_ID(cuLaunch), begin_legacy, end},
     {CALL_ID(cuLaunchGrid), begin_legacy, end},
     {CALL_ID(cuLaunchGridAsync), begin_legacy, end},

@@ -200,7 +200,6 @@ static void end_replay(const struct call *call)
 }
 
 const struct hook replay_hooks[] = {
-    {CALL_ID(cuGraphLaunch), begin_replay, end_replay},
-    {CALL_ID(cuGraphLaunch_ptsz), begin_replay, end_replay},
+    BOTH_FORMS(cuGraphLaunch, begin_replay, end_replay),
     {0},
 };

@@ -100,8 +100,7 @@ static void end_batch(const struct call *call)
 }
 
 /* clang-format off */
-#define LIST_ONE(name, to, from) \
-    {CALL_ID(name), NULL, end_##name}, {CALL_ID(name##_ptds), NULL, end_##name},
+#define LIST_ONE(name, to, from) BOTH_PLAIN_FORMS(name, NULL, end_##name),
 #define LIST_BOTH(kind, name, async, to, from) \
     LIST_ONE(name, to, from) BOTH_FORMS(async, NULL, end_##async),
 
