@@ -29,7 +29,7 @@ static inline enum severity finding_severity(struct span finding)
     return (enum severity)value_choice(member_of(finding, "severity"), severity_names);
 }
 
-/* Whether it is a note that part of the launch could not be judged, as findings_are_partial. */
+/* Whether it is a note that part of the launch could not be judged. */
 bool finding_is_omission(struct span finding);
 
 static inline bool stop_is_fault(enum stop_kind kind)

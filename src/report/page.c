@@ -222,16 +222,6 @@ static void put_list(struct page *page, const char *member, const char *heading,
         buffer_puts(page->html, "</section>\n");
 }
 
-static void put_findings(struct page *page)
-{
-    put_list(page, "findings", "Findings", FINDINGS_OPEN);
-}
-
-static void put_suppressed(struct page *page)
-{
-    put_list(page, "suppressed", "Suppressed", 0);
-}
-
 static void put_sentences(struct page *page, const char *member, const char *heading)
 {
     struct buffer scratch = {0};
@@ -247,15 +237,6 @@ static void put_sentences(struct page *page, const char *member, const char *hea
     buffer_puts(page->html, "</ul></section>\n");
     buffer_free(&scratch);
 }
-
-static void put_coverage(struct page *page)
-{
-    put_sentences(page, "not_checked", "Not checked");
-    put_sentences(page, "notes", "Notes");
-}
-
-/* In the order of the page. */
-static void (*const sections[])(struct page *) = {put_findings, put_coverage, put_suppressed};
 
 void page_write(const struct run_report *report, struct sources *sources, struct buffer *html)
 {
@@ -276,8 +257,10 @@ void page_write(const struct run_report *report, struct sources *sources, struct
     if (member_items(coverage, "not_checked").size > 0)
         buffer_puts(html, ". <a href=\"#not_checked\">What was not checked</a>");
     buffer_puts(html, "</p></header>\n<main>\n");
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
-        sections[i](&page);
+    put_list(&page, "findings", "Findings", FINDINGS_OPEN);
+    put_sentences(&page, "not_checked", "Not checked");
+    put_sentences(&page, "notes", "Notes");
+    put_list(&page, "suppressed", "Suppressed", 0);
     buffer_puts(html, "</main>\n<footer>cutracer " CUTRACER_VERSION);
     for (size_t i = 0; i < sources->quoted.count; i++) {
         buffer_puts(html, i == 0 ? ". This page quotes " : ", ");

@@ -1,7 +1,7 @@
 /* One report for a run: the findings of all its processes, merged by cause, and what was covered.
  *
  * run_report_read makes the document that is report.json, and the summary, the SARIF log and the
- * page are views of it. A new section is a member of the document, and a row in page.c. */
+ * page are views of it. A new section is a member of the document, and a line in page_write. */
 #pragma once
 
 #include "report/sources.h"

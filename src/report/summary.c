@@ -38,12 +38,12 @@ static void append_place(struct span place, struct buffer *text)
         fill(call, ", inlined at {/file}:{line}", text);
 }
 
-void summary_append_finding(struct span finding, size_t most_lines, struct buffer *text)
+static void append_details(struct span finding, struct buffer *text)
 {
     struct buffer message = {0};
     members_fill(finding, "{message}", NULL, &message);
     struct span rest = span_of_buffer(&message), item;
-    for (size_t i = 0; i < most_lines && span_take_item(&rest, '\n', &item); i++) {
+    for (size_t i = 0; i < MESSAGE_LINES && span_take_item(&rest, '\n', &item); i++) {
         buffer_puts(text, "  ");
         plain_text_append(item, text);
         buffer_putc(text, '\n');
@@ -95,7 +95,7 @@ static void append_finding(struct span finding, bool in_full, struct buffer *tex
     summary_append_launches(finding, text);
     buffer_puts(text, ")\n");
     if (in_full) {
-        summary_append_finding(finding, MESSAGE_LINES, text);
+        append_details(finding, text);
         buffer_putc(text, '\n');
     }
 }

@@ -63,11 +63,12 @@ void output_path_free(struct output_path *path)
 /* In the run's folder, since a full disk may have refused the process one of its own. */
 void session_mark_lost_lines(void)
 {
+    if (!session.run_folder)
+        return;
     struct buffer path = {0};
-    buffer_printf(&path, "%s" LOST_LINES_PREFIX "%s_%d",
-                  session.run_folder ? session.run_folder : "", session.start_time, getpid());
-    int fd =
-        session.run_folder ? open(buffer_string(&path), O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
+    buffer_printf(&path, "%s" LOST_LINES_PREFIX "%s_%d", session.run_folder, session.start_time,
+                  getpid());
+    int fd = open(buffer_string(&path), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (fd >= 0)
         close(fd);
     buffer_free(&path);
