@@ -31,11 +31,3 @@ static inline enum severity finding_severity(struct span finding)
 
 /* Whether it is a note that part of the launch could not be judged. */
 bool finding_is_omission(struct span finding);
-
-static inline bool stop_is_fault(enum stop_kind kind)
-{
-    return kind == STOP_FAULT || kind == STOP_ILLEGAL_ADDRESS;
-}
-
-/* Appends the finding of a launch that was stopped by a hang or a fault, and has no explanation. */
-void findings_put_stop(struct stop stop, struct buffer *json);

@@ -1,7 +1,7 @@
 /* The driver calls InitializeInjection during cuInit, in the library that CUDA_INJECTION64_PATH
    names. */
 #include "base/plain_text.h"
-#include "inject/hang/watchdog.h"
+#include "inject/hang/termination.h"
 #include "inject/hooks/hooks.h"
 #include "inject/launch/context.h"
 #include "inject/launch/delays.h"
@@ -36,7 +36,7 @@ static void finish(void)
     contexts_settle((struct stop){STOP_PROCESS_EXIT, REASON_PROGRAM_ENDED});
     outputs_wait();
     progress_end();
-    watchdog_await_signal();
+    termination_await_signal();
     delays_finish();
     regions_finish();
     unmatched_report();
@@ -54,7 +54,7 @@ static void start(void)
         fflush(NULL);
         _exit(1);
     }
-    watchdogs_start(contexts_settle);
+    termination_prepare(contexts_settle);
     if (!driver_load(&err) || !hooks_install(&err)) {
         log_unchecked("nothing is traced: %s", err.message);
         return;
@@ -96,5 +96,5 @@ bool cutracer_flush(void)
     bool all_ended = contexts_flush();
     outputs_wait();
     /* A program that went on would be ended in the middle of something else. */
-    return all_ended && !watchdog_is_ending_process();
+    return all_ended && !termination_cause();
 }

@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "analysis/hang/as_findings.h"
 #include "base/demangle.h"
 #include "base/id_map.h"
 #include "report/causes.h"

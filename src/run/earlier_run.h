@@ -2,20 +2,11 @@
 #pragma once
 
 #include "run/job.h"
+#include "run/run_lock.h"
 
-/* Lets one process at a time examine an output folder and claim its place in it. */
-struct run_lock {
-    struct buffer path; /* of the lock file, which is there only while it is held */
-    int fd;
-};
-
-/* `folder` is empty or ends with a slash, here and below. Waits for the lock. Without locks, or
-   the right to write, it does nothing. */
-void run_lock_take(struct run_lock *lock, const char *folder);
-void run_lock_release(struct run_lock *lock);
-
-/* With the lock held: if the files in the folder are not `job`'s, moves those of every run that has
-   ended to a new subfolder, and appends that one's name to `moved_to`. */
+/* If the files in the folder are not `job`'s, moves those of every run that has ended to a new
+   subfolder, and appends that one's name to `moved_to`. The caller holds the run_lock. `folder` is
+   empty or ends with a slash, here and below. */
 bool earlier_run_move_aside(const char *folder, const struct job *job, struct buffer *moved_to,
                             struct error *err);
 

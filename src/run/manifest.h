@@ -3,9 +3,8 @@
 
 #include "base/array.h"
 #include "base/id_map.h"
-#include "base/messages.h"
+#include "run/omissions.h"
 #include "run/origin.h"
-#include "run/unmatched_filters.h"
 
 /* A line of the type `launch`. Any of its strings may be NULL. */
 struct logged_launch {
@@ -22,14 +21,6 @@ struct logged_launch {
     bool has_stale_native; /* an earlier process wrote a native trace under the same base name */
     bool is_overwritten;   /* a later line names a file with the same launch_prefix_of */
     bool has_trace;        /* run_read found it */
-};
-
-/* What was asked for and not checked, in any number of folders. Start from all zeros. */
-struct omissions {
-    struct dictionary reasons; /* to how often */
-    struct unmatched_filters filters;
-    uint64_t launches;
-    uint64_t without_warps; /* of those, the ones that have none of the chosen warps */
 };
 
 /* Start from all zeros. */
@@ -60,7 +51,3 @@ struct logged_launch *manifest_find(const struct manifest *manifest, const char 
 const struct logged_launch *manifest_find_reported(const struct manifest *manifest,
                                                    const char *name);
 void manifest_free(struct manifest *manifest);
-
-void omissions_add(struct omissions *omissions, const char *format, ...) PRINTF_LIKE(2);
-void omissions_list(const struct omissions *omissions, struct messages *messages);
-void omissions_free(struct omissions *omissions);

@@ -41,3 +41,8 @@ static inline bool stop_is_hang(enum stop_kind kind)
 {
     return kind == STOP_DEADLOCK || kind == STOP_TIMEOUT;
 }
+
+static inline bool stop_is_fault(enum stop_kind kind)
+{
+    return kind == STOP_FAULT || kind == STOP_ILLEGAL_ADDRESS;
+}

@@ -3,14 +3,13 @@
 #include "base/threads.h"
 #include "base/util.h"
 #include "inject/hang/outside.h"
+#include "inject/hang/termination.h"
 #include "inject/process/log.h"
 #include "inject/process/session.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 /* A longer gap between checks means that the process was stopped, or that the host held up the
    channel. Neither is the kernel's silence. */
@@ -20,7 +19,6 @@ enum {
     SECONDS_TO_FIRST_HIT = 2,
     HITS_TO_END = 3,
     SECONDS_OF_GRACE = 600,
-    SECONDS_TO_SIGKILL = 2,
 };
 
 /* A kernel may be waiting for one in another context. */
@@ -31,10 +29,6 @@ static const struct stop deadlock = {STOP_DEADLOCK, REASON_DEADLOCK};
 static const struct stop long_wait = {STOP_DEADLOCK, REASON_LONG_WAIT};
 static const struct stop kernel_timeout = {STOP_TIMEOUT, REASON_KERNEL_TIMEOUT};
 static const struct stop no_data_timeout = {STOP_TIMEOUT, REASON_NO_DATA_TIMEOUT};
-
-static void (*settle_contexts)(struct stop stop);
-static const struct stop *_Atomic verdict; /* why the process is being ended; set once */
-static atomic_bool has_signalled;
 
 void watchdog_add(struct watchdog *watchdog, struct running_launch *launch)
 {
@@ -75,48 +69,6 @@ static void report_queue(struct supervisor *supervisor, struct stop stop)
         log_warning("launch %" PRIu64 " (%s) and %" PRIu64 " more had not begun, so their traces "
                     "are incomplete: %s",
                     watchdog->first_queued, watchdog->first_queued_name, count - 1, stop.reason);
-}
-
-bool watchdog_is_ending_process(void)
-{
-    return verdict != NULL;
-}
-
-void watchdog_await_signal(void)
-{
-    while (verdict && !has_signalled)
-        usleep(1000);
-}
-
-static void signal_process(void)
-{
-    kill(getpid(), SIGTERM);
-    has_signalled = true;
-    sleep(SECONDS_TO_SIGKILL);
-    log_notice("Process still alive after SIGTERM; sending SIGKILL.");
-    kill(getpid(), SIGKILL);
-}
-
-/* On a thread of its own, since the collectors have to go on until the files are whole. */
-static void *flush_and_signal(void *unused)
-{
-    (void)unused;
-    settle_contexts(*verdict);
-    outputs_wait();
-    signal_process();
-    return NULL;
-}
-
-static void end_process(const struct stop *stop)
-{
-    const struct stop *none = NULL;
-    struct error err;
-    pthread_t thread;
-    if (!atomic_compare_exchange_strong(&verdict, &none, stop) ||
-        thread_start(&thread, "cutracer-end", flush_and_signal, NULL, &err))
-        return;
-    log_warning("the traces cannot be finished: %s", err.message);
-    signal_process();
 }
 
 struct survey {
@@ -218,7 +170,7 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct running_l
         return;
     outputs_wait();
     log_notice("Deadlock sustained for %u checks; sending SIGTERM.", hits);
-    end_process(outside_cause ? &long_wait : &deadlock);
+    termination_begin(outside_cause ? &long_wait : &deadlock);
 }
 
 static void end_by_timeout(const struct watchdog *watchdog, const struct running_launch *oldest,
@@ -228,7 +180,7 @@ static void end_by_timeout(const struct watchdog *watchdog, const struct running
     log_notice("The launch that ran over is launch %" PRIu64 ", %.200s.", files->launch.launch_id,
                files->kernel->info.unmangled_name);
     report_status(watchdog, 0, NULL);
-    end_process(stop);
+    termination_begin(stop);
 }
 
 static void check_timeouts(const struct watchdog *watchdog, const struct running_launch *oldest,
@@ -256,16 +208,12 @@ static struct stop check(struct supervisor *supervisor)
     uint64_t now = monotonic_now();
     struct survey survey = take_survey(watchdog);
     advance_timers(watchdog, now, survey.has_waiters);
-    if (!verdict && survey.oldest)
+    if (!termination_cause() && survey.oldest)
         check_for_deadlock(watchdog, survey.oldest);
-    if (!verdict && survey.oldest)
+    if (!termination_cause() && survey.oldest)
         check_timeouts(watchdog, survey.oldest, now);
+    const struct stop *verdict = termination_cause();
     return verdict ? *verdict : (struct stop){0};
-}
-
-void watchdogs_start(void (*settle)(struct stop stop))
-{
-    settle_contexts = settle;
 }
 
 struct watchdog *watchdog_new(void)

@@ -37,9 +37,6 @@ struct watchdog {
     char first_queued_name[200];
 };
 
-/* At start-up. Before a watchdog ends the process, it has `settle` end every context's launches. */
-void watchdogs_start(void (*settle)(struct stop stop));
-
 /* NULL if memory runs out. */
 struct watchdog *watchdog_new(void);
 
@@ -55,9 +52,3 @@ struct id_map *watchdog_polled(struct watchdog *watchdog);
 /* A queue can hold thousands of launches, so one line tells of them, after all that is said of
    those that were running. */
 void watchdog_add_queued(struct watchdog *watchdog, const struct launch_files *files);
-
-/* Any thread may ask. */
-bool watchdog_is_ending_process(void);
-
-/* If the process is being ended, waits until SIGTERM has been sent. */
-void watchdog_await_signal(void);
