@@ -199,6 +199,17 @@ def test_every_error_that_ends_a_context_is_a_fault(traced, result, name):
     assert only(traced.folder, "*_fault.json")
 
 
+def test_a_fault_is_noticed_in_a_copy_from_an_array(traced):
+    code = f"""
+        {STUCK}
+        gpu.wait_result = 700
+        call("cuMemcpyAtoH_v2", 0, 0, 0, 0, expect=700)
+        os._exit(7)
+    """
+    traced.run(code, 7, warns="a kernel faulted with CUDA_ERROR_ILLEGAL_ADDRESS", **RECORDER)
+    assert only(traced.folder, "*_fault.json")
+
+
 def test_full_device_memory_is_no_fault(traced):
     code = "launch(function(start())); gpu.wait_result = OUT_OF_MEMORY"
     settings = {"CUTRACER_ANALYSIS": "instr_profile", "CUTRACER_INSTRUMENT": ""}

@@ -40,8 +40,9 @@ ALL_FORMS(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, (CUdeviceptr to, const void *fr
           to, from, size)
 ALL_FORMS(cuMemcpyHtoA_v2, cuMemcpyHtoAAsync_v2,
           (CUarray to, size_t offset, const void *from, size_t size), to, offset, from, size)
-ALL_FORMS(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2,
-          (void *to, CUarray from, size_t offset, size_t size), to, from, offset, size)
+#define FROM_ARRAY (void *to, CUarray from, size_t offset, size_t size)
+PER_THREAD(cuMemcpyAtoH_v2, cuMemcpyAtoHAsync_v2, FROM_ARRAY, to, from, offset, size)
+ASYNC(cuMemcpyAtoHAsync_v2, FROM_ARRAY, to, from, offset, size)
 BLOCKING(cuMemcpyDtoA_v2, (CUarray to, size_t offset, CUdeviceptr from, size_t size), to, offset,
          from, size)
 BLOCKING(cuMemcpyAtoD_v2, (CUdeviceptr to, CUarray from, size_t offset, size_t size), to, from,

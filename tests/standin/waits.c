@@ -64,3 +64,9 @@ HOOKED(cuMemcpyDtoH_v2, (void *dstHost, CUdeviceptr srcDevice, size_t ByteCount)
 {
     return wait_for(NULL);
 }
+
+HOOKED(cuMemcpyAtoH_v2, (void *dstHost, CUarray srcArray, size_t srcOffset, size_t ByteCount),
+       dstHost, srcArray, srcOffset, ByteCount)
+{
+    return wait_for(NULL);
+}
