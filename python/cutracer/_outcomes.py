@@ -11,9 +11,8 @@ from cutracer._job import Launch
 
 State = Literal["finished", "stuck", "faulted", "unknown"]
 
-# From the tracer's reasons. Any other, such as a full disk, says nothing of the kernel.
-_STUCK = ("the process was ended", "still running", "before it ended", "was cut short", "cut off")
-_FAULTED = "a kernel faulted"
+# The readers' words for a trace that was being written when its process ended.
+_CUT = ("was cut short", "cut off")
 _UNFINISHED = "some warps were still running where its trace ends"
 
 
@@ -70,9 +69,11 @@ class Outcome:
 def _state(cause: str | None) -> State:
     if not cause:
         return "finished"
-    if _FAULTED in cause:
-        return "faulted"
-    return "stuck" if any(words in cause for words in _STUCK) else "unknown"
+    state: State = json.loads(
+        _traces.state_after(cause.encode(errors="replace").replace(b"\0", b""))
+    )
+    is_cut = cause == _UNFINISHED or any(words in cause for words in _CUT)
+    return "stuck" if state == "unknown" and is_cut else state
 
 
 def _analyze_quietly(launch: Launch, analysis: str) -> Record:

@@ -10,6 +10,9 @@ def read_run(folder: bytes, /) -> str:
     `traces`, each with its `folder`, `name`, and if the manifest names it, `logged`."""
 
 def rank_of(folder: bytes, /) -> str: ...
+def state_after(reason: bytes, /) -> str:
+    """What the tracer's reason for a stop says of the kernel: "stuck", "faulted" or "unknown"."""
+
 def finish_journals(folder: bytes, /) -> str: ...
 def name_draft(folder: bytes, /) -> str:
     """Clears the drafts that killed processes left there, and names one for this thread."""

@@ -20,6 +20,7 @@ PROGRAM = [
 ]
 EVERY_LANE = 0xFFFFFFFF
 DEADLOCK = "the process was ended for a deadlock"
+KILLED = "the process ended before the launch was written"
 
 
 def steps(warp, *opcode_ids, lanes=EVERY_LANE):
@@ -169,6 +170,7 @@ def test_a_rank_that_is_stuck_while_the_others_wait_for_it(job):
         (["a"], "finished"),
         ([("a", {"records": None})], "finished"),  # as under the flight recorder
         ([("a", stopped(0, *[1] * 100))], "stuck"),
+        ([("a", stopped(0, *[1] * 100, cause=KILLED))], "stuck"),
         ([("a", stopped(0, 3, cause="a kernel faulted with CUDA_ERROR_ASSERT"))], "faulted"),
     ],
 )

@@ -11,6 +11,7 @@
 #include "run/finishers.h"
 #include "run/job.h"
 #include "run/run.h"
+#include "trace/stop.h"
 
 typedef bool report(const char *const paths[2], struct buffer *json, struct error *err);
 
@@ -37,6 +38,16 @@ static bool report_rank(const char *const paths[2], struct buffer *json, struct 
 {
     (void)err;
     rank_put(json, NULL, run_rank_of(paths[0]));
+    return true;
+}
+
+/* Other reasons, such as a full disk, say nothing of the kernel. */
+static bool report_stop(const char *const reason[2], struct buffer *json, struct error *err)
+{
+    (void)err;
+    enum stop_kind kind = stop_from_reason(reason[0]).kind;
+    bool is_stuck = stop_is_hang(kind) || kind == STOP_EXCERPT || kind == STOP_PROCESS_EXIT;
+    json_put_string(json, NULL, stop_is_fault(kind) ? "faulted" : is_stuck ? "stuck" : "unknown");
     return true;
 }
 
@@ -114,6 +125,7 @@ static bool report_difference(const char *const paths[2], struct buffer *json, s
 #define FILE_FUNCTIONS(X)                                                                          \
     X(read_run, report_run, "y")                                                                   \
     X(rank_of, report_rank, "y")                                                                   \
+    X(state_after, report_stop, "y")                                                               \
     X(finish_journals, report_finished, "y")                                                       \
     X(name_draft, report_draft, "y")                                                               \
     X(storage, report_storage, "y")                                                                \
