@@ -83,7 +83,8 @@ static bool is_rank_taken(const char *folder, const struct job *job)
     return own.has_files && own.job.origin != job->origin;
 }
 
-/* Leaves `has_files` set only in the places of runs that have ended. Returns the first time. */
+/* Leaves `has_files` set only in the places of runs that have ended. Returns the earliest of
+   their times, or NULL if there are none. */
 static const char *choose_ended(struct place *places, size_t count)
 {
     struct dictionary live = {0};
@@ -136,7 +137,7 @@ static bool move_file(const char *from, const char *to, const char *name, struct
     return ok;
 }
 
-/* Or it would pass for the report of the next run. */
+/* A report that stayed would pass for the next run's. */
 static bool move_report(const char *from, const char *to, struct error *err)
 {
     bool ok = true;
@@ -149,7 +150,7 @@ static bool move_report(const char *from, const char *to, struct error *err)
     return ok;
 }
 
-/* Against the order of names, so that if this is cut short, what stays has its logs. */
+/* The logs sort first and are moved last, so that files never stay behind without them. */
 static bool move_files(const char *from, const char *to, struct error *err)
 {
     /* A journal that cannot be finished goes with its run, whose readers hear of it. */

@@ -72,7 +72,7 @@ static void note_omissions(const struct logged_launch *launch, const char *kerne
                       launch->incomplete);
 }
 
-/* Keeps the first. */
+/* Only the first damage is kept. */
 static void note_damage(struct manifest *manifest, const struct error *damage)
 {
     if (!manifest->damage)

@@ -36,7 +36,7 @@ struct manifest {
     struct id_map origin_ids; /* to those in `origins` */
     size_t first_of_newest;   /* in `launches` */
     char *damage;             /* a message, or NULL */
-    bool is_cut_off;          /* and that is the only damage */
+    bool is_cut_off;          /* the only damage is that it ends early */
 };
 
 /* Adds the manifest at `path`; add them oldest first. Damage to it is one more omission.

@@ -12,14 +12,14 @@ struct run_folder {
     struct manifest manifest;
     bool is_of_process;       /* it has logs, or run_read found outputs in it */
     bool is_partial;          /* it knows of only one launch */
-    bool has_own_log;         /* and not CUTracer's, so each launch that ended has a line */
+    bool has_own_log;         /* ours, not CUTracer's, so the manifest lists all that ended */
     struct dictionary chosen; /* a launch's key, to the name of its best trace */
 };
 
 /* Has pending launches written, as finish_journals does, and returns the same. */
 bool run_folder_finish(struct span prefix, struct omissions *omissions);
 
-/* Does that first, and reads the manifests too. */
+/* Calls run_folder_finish, then lists the folder and reads its manifests. */
 struct run_folder *run_folder_open(struct span prefix, struct omissions *omissions,
                                    struct error *err);
 

@@ -194,7 +194,7 @@ bool executables_keep_source(CUgraph graph)
     return is_kept;
 }
 
-static void let_go(struct executable *executable, size_t first, size_t end)
+static void detach_nodes(struct executable *executable, size_t first, size_t end)
 {
     for (size_t i = first; i < end; i++) {
         struct graph_node *node = &executable->graph.nodes.items[i];
@@ -206,7 +206,7 @@ static void let_go(struct executable *executable, size_t first, size_t end)
     }
 }
 
-void executables_let_go_of_graph(CUgraph graph)
+void executables_detach_graph(CUgraph graph)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; id_map_get(&sources, (uintptr_t)graph) && i < executables.capacity; i++) {
@@ -214,14 +214,14 @@ void executables_let_go_of_graph(CUgraph graph)
         if (!executable || executable->source != graph)
             continue;
         pthread_mutex_lock(&executable->lock);
-        let_go(executable, 0, executable->graph.nodes.count);
+        detach_nodes(executable, 0, executable->graph.nodes.count);
         pthread_mutex_unlock(&executable->lock);
         leave_source(executable);
     }
     pthread_mutex_unlock(&lock);
 }
 
-void executables_let_go_of_node(CUgraphNode handle, bool only_inner)
+void executables_detach_node(CUgraphNode handle, bool only_inner)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < executables.capacity; i++) {
@@ -231,8 +231,8 @@ void executables_let_go_of_node(CUgraphNode handle, bool only_inner)
         pthread_mutex_lock(&executable->lock);
         const struct graph_node *node = id_map_get(&executable->by_handle, (uintptr_t)handle);
         if (node)
-            let_go(executable, (size_t)(node - executable->graph.nodes.items) + only_inner,
-                   node->end);
+            detach_nodes(executable, (size_t)(node - executable->graph.nodes.items) + only_inner,
+                         node->end);
         pthread_mutex_unlock(&executable->lock);
     }
     pthread_mutex_unlock(&lock);

@@ -38,5 +38,5 @@ void executables_doubt_sink_order(void);
 bool executables_keep_source(CUgraph graph);
 
 /* Ahead of a destruction that cannot be put off. The nodes get their originals back for good. */
-void executables_let_go_of_graph(CUgraph graph);
-void executables_let_go_of_node(CUgraphNode handle, bool only_inner);
+void executables_detach_graph(CUgraph graph);
+void executables_detach_node(CUgraphNode handle, bool only_inner);

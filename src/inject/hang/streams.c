@@ -21,7 +21,7 @@ struct stream_name {
 /* A *gate* is one more than the id of a traced launch that some work must wait for, or 0. */
 struct stream {
     struct stream_name name; /* without a context once it is destroyed */
-    bool is_blocking;        /* takes turns with the legacy stream */
+    bool is_blocking;        /* its work never overlaps the legacy stream's */
     uint64_t gate;           /* of whatever comes next */
 
     uint64_t last_untraced; /* its host event's number; 0 if all such work is known to have ended */
@@ -32,7 +32,7 @@ struct stream {
 struct traced_launch {
     const struct stream *stream;
     bool has_begun;
-    bool has_company; /* untraced work of its own stream may run beside it */
+    bool may_overlap; /* untraced work of its own stream may run beside it */
 };
 
 /* Never held across a driver call. */
@@ -104,7 +104,7 @@ void streams_end_launch(uint64_t launch_id)
 
 static void add_work(struct stream *stream, const struct host_work *work, uint64_t number)
 {
-    bool has_company = (work->has_untraced && work->has_branches) ||
+    bool may_overlap = (work->has_untraced && work->has_branches) ||
                        (work->is_programmatic && stream->ends_untraced && stream->last_untraced);
     if (work->has_untraced) {
         if (!stream->last_untraced)
@@ -118,7 +118,7 @@ static void add_work(struct stream *stream, const struct host_work *work, uint64
         stream->gate = work->selected[i] + 1;
         struct traced_launch *launch = id_map_get(&unfinished, stream->gate);
         if (launch)
-            launch->has_company = has_company;
+            launch->may_overlap = may_overlap;
     }
 }
 
@@ -257,20 +257,20 @@ static void end_context(CUcontext context)
         pthread_mutex_unlock(&asking_lock);
 }
 
-static bool take_turns(const struct stream *a, const struct stream *b)
+static bool are_serialised(const struct stream *a, const struct stream *b)
 {
     return a == b || (a->name.context == b->name.context && a->is_blocking && b->is_blocking &&
                       (is_legacy(a->name) || is_legacy(b->name)));
 }
 
-/* Whatever takes turns with a running launch has either ended or is queued behind it. */
+/* Work that is serialised with a running launch has either ended or is queued behind it. */
 static bool is_free(const struct stream *stream, uint64_t gate)
 {
     if (id_map_get(&unfinished, gate))
         return false;
     for (size_t i = 0; i < unfinished.capacity; i++) {
         const struct traced_launch *launch = unfinished.slots[i].value;
-        if (launch && launch->has_begun && take_turns(launch->stream, stream))
+        if (launch && launch->has_begun && are_serialised(launch->stream, stream))
             return false;
     }
     return true;
@@ -328,33 +328,34 @@ void streams_follow(const struct host_event *event)
 
 ARRAY_TYPE(stream_list, struct stream *);
 
-/* Lists the streams in doubt. Returns whether untraced work may run, whatever they are doing. */
-static bool list_doubts(struct stream_list *doubts)
+/* Lists the streams whose untraced work is free to run, and not proven to have ended. Returns
+   whether untraced work may run, whatever those are doing. */
+static bool list_unproven(struct stream_list *unproven)
 {
     pthread_mutex_lock(&lock);
     bool is_settled = last_free_launch && monotonic_now() < last_free_launch + RECENT;
     for (size_t i = 0; i < unfinished.capacity; i++) {
         const struct traced_launch *launch = unfinished.slots[i].value;
-        is_settled |= launch && launch->has_begun && launch->has_company;
+        is_settled |= launch && launch->has_begun && launch->may_overlap;
     }
     for (size_t i = 0; i < streams.capacity; i++) {
         struct stream *stream = streams.slots[i].value;
         if (stream && stream->last_untraced && is_free(stream, stream->untraced_gate))
-            array_push(doubts, stream);
+            array_push(unproven, stream);
     }
     pthread_mutex_unlock(&lock);
-    return is_settled || doubts->failed;
+    return is_settled || unproven->failed;
 }
 
 bool streams_may_run_untraced(bool asks_driver)
 {
-    struct stream_list doubts = {0};
-    bool may_run = list_doubts(&doubts) || (doubts.count > 0 && !asks_driver);
-    for (size_t i = 0; !may_run && i < doubts.count; i++) {
+    struct stream_list unproven = {0};
+    bool may_run = list_unproven(&unproven) || (unproven.count > 0 && !asks_driver);
+    for (size_t i = 0; !may_run && i < unproven.count; i++) {
         pthread_mutex_lock(&asking_lock);
-        may_run = ask_about(doubts.items[i]);
+        may_run = ask_about(unproven.items[i]);
         pthread_mutex_unlock(&asking_lock);
     }
-    array_free(&doubts);
+    array_free(&unproven);
     return may_run;
 }

@@ -126,7 +126,7 @@ static void report_status(const struct watchdog *watchdog, uint64_t stuck_second
     }
 }
 
-static void announce_patience(void)
+static void announce_wait_limit(void)
 {
     uint32_t timeout = session_config()->kernel_timeout;
     outputs_wait();
@@ -164,7 +164,7 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct running_l
     if (hits <= HITS_TO_END)
         report_status(watchdog, seconds, outside_cause);
     if (hits == HITS_TO_END && outside_cause)
-        announce_patience();
+        announce_wait_limit();
     if (hits < HITS_TO_END ||
         (outside_cause && (config->kernel_timeout || seconds < SECONDS_OF_GRACE)))
         return;

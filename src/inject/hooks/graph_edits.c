@@ -10,10 +10,10 @@
 /* Between a call's start and its end. */
 static _Thread_local CUgraph held;
 
-static void let_go_of_graph(CUgraph graph);
+static void detach_graph(CUgraph graph);
 
 /* NOLINTNEXTLINE(misc-no-recursion): graphs nest as deep as the driver let them. */
-static void let_go_of_inner_graphs(CUgraphNode node)
+static void detach_inner_graphs(CUgraphNode node)
 {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     struct graph_list inner = {0};
@@ -21,22 +21,22 @@ static void let_go_of_inner_graphs(CUgraphNode node)
     driver.cuGraphNodeGetType(node, &type);
     graph_list_inner(node, type, &inner, NULL, &ignored);
     for (size_t i = 0; i < inner.count; i++)
-        let_go_of_graph(inner.items[i]);
+        detach_graph(inner.items[i]);
     array_free(&inner);
     if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
         graph_forget_conditional(node);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): see above. */
-static void let_go_of_graph(CUgraph graph)
+static void detach_graph(CUgraph graph)
 {
     CUgraphNode *handles;
     size_t count;
     struct error ignored;
-    executables_let_go_of_graph(graph);
+    executables_detach_graph(graph);
     bool ok = graph_list_nodes(graph, &handles, &count, &ignored);
     for (size_t i = 0; ok && i < count; i++)
-        let_go_of_inner_graphs(handles[i]);
+        detach_inner_graphs(handles[i]);
     free(handles);
 }
 
@@ -49,7 +49,7 @@ static void begin_destroy_graph(const struct call *call)
     if (executables_keep_source(held) && driver.cuGraphCreate(&empty, 0) == CUDA_SUCCESS)
         p->hGraph = empty;
     else
-        let_go_of_graph(held);
+        detach_graph(held);
 }
 
 static void end_destroy_graph(const struct call *call)
@@ -68,7 +68,7 @@ static void end_destroy_executable(const struct call *call)
     (void)call;
     if (!held)
         return;
-    let_go_of_graph(held);
+    detach_graph(held);
     driver.cuGraphDestroy(held);
 }
 
@@ -76,8 +76,8 @@ static void begin_destroy_node(const struct call *call)
 {
     CUgraphNode node = ((cuGraphDestroyNode_params *)call->parameters)->hNode;
     executables_doubt_sink_order();
-    executables_let_go_of_node(node, false);
-    let_go_of_inner_graphs(node);
+    executables_detach_node(node, false);
+    detach_inner_graphs(node);
 }
 
 /* A new child graph takes the old one's place. */
@@ -86,8 +86,8 @@ static void begin_set_node(const struct call *call)
     const cuGraphNodeSetParams_params *p = call->parameters;
     if (!p->nodeParams || p->nodeParams->type != CU_GRAPH_NODE_TYPE_GRAPH)
         return;
-    executables_let_go_of_node(p->hNode, true);
-    let_go_of_inner_graphs(p->hNode);
+    executables_detach_node(p->hNode, true);
+    detach_inner_graphs(p->hNode);
 }
 
 static void end_add_node(const struct call *call)

@@ -15,7 +15,7 @@ static atomic_bool has_refused;
 
 void regions_expect(void)
 {
-    /* A launch has been seen, so the log is open. */
+    /* This may run before the log is open, but only a process that has launched warns. */
     if (!atomic_exchange(&are_expected, true) && has_admitted_unasked)
         log_warning("the launches before the first cutracer.region() were traced too. To skip "
                     "them, add --regions to `cutracer trace`, or set CUTRACER_REGIONS=1");

@@ -16,7 +16,7 @@ enum {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct id_map libraries; /* by themselves */
+static struct id_map libraries; /* a set of CUlibrary */
 static _Atomic uint64_t libraries_added;
 
 void eager_add_library(CUlibrary library)

@@ -14,9 +14,9 @@
 enum {
     MAX_NATIVE_FRAMES = 64,
     MAX_STACKS = 100000,
-    MAX_SITES = 1 << 15,    /* then all are forgotten, and worked out anew */
-    NODES_KEPT = 1 << 16,   /* of autograd's newest */
-    MAX_SITES_OF_KEY = 256, /* bounds the search among stacks of one depth */
+    MAX_CACHED = 1 << 15,    /* then all are forgotten, and worked out anew */
+    NODES_KEPT = 1 << 16,    /* of autograd's newest */
+    MAX_CACHED_OF_KEY = 256, /* bounds the search among stacks of one depth */
 };
 
 /* What is known of the launches from one stack. */
@@ -26,8 +26,8 @@ struct provenance {
     const char *operators; /* as from origins_list_operators */
 };
 
-struct site {
-    struct site *next; /* with the same key */
+struct cached_stack {
+    struct cached_stack *next; /* with the same key */
     struct native_stack native;
     struct provenance provenance;
 };
@@ -39,8 +39,8 @@ struct forward_call {
     const char *operators;
 };
 
-/* All that tells sites apart, but for their native frames. It has no padding. */
-struct site_key {
+/* All that tells stacks apart, but for their native frames. It has no padding. */
+struct stack_key {
     uint64_t python_hash;
     uint64_t generation;
     uint64_t kernel;
@@ -53,8 +53,8 @@ struct site_key {
 
 /* Never held across a call to the dynamic loader, Python or PyTorch. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct id_map sites; /* lists, by a hash of their key */
-static size_t site_count;
+static struct id_map cache; /* lists, by a hash of their key */
+static size_t cached_count;
 static struct id_map texts;       /* by their hash, for good */
 static struct id_map frame_lists; /* likewise */
 static struct id_map occurrences; /* uint64_t, by origin and kernel */
@@ -118,7 +118,7 @@ static struct trace_callstack choose_stack(const struct launch_frames *frames, b
     return stack;
 }
 
-static struct provenance work_out(const struct native_stack *native, const struct site_key *key,
+static struct provenance work_out(const struct native_stack *native, const struct stack_key *key,
                                   const char *kernel)
 {
     struct launch_frames frames = {0};
@@ -147,40 +147,40 @@ static struct provenance work_out(const struct native_stack *native, const struc
     return provenance;
 }
 
-static void free_sites(struct site *site)
+static void free_cached(struct cached_stack *cached)
 {
-    for (struct site *next; site; site = next) {
-        next = site->next;
-        array_free(&site->native);
-        free(site);
-        site_count--;
+    for (struct cached_stack *next; cached; cached = next) {
+        next = cached->next;
+        array_free(&cached->native);
+        free(cached);
+        cached_count--;
     }
 }
 
 /* Takes over its native stack. */
-static void keep_site(uint64_t hash, struct site site)
+static void add_to_cache(uint64_t hash, struct cached_stack cached)
 {
-    if (site_count >= MAX_SITES) {
-        for (size_t i = 0; i < sites.capacity; i++)
-            free_sites(sites.slots[i].value);
-        id_map_free(&sites);
+    if (cached_count >= MAX_CACHED) {
+        for (size_t i = 0; i < cache.capacity; i++)
+            free_cached(cache.slots[i].value);
+        id_map_free(&cache);
     }
-    site.next = id_map_get(&sites, hash);
-    struct site *kept = malloc(sizeof *kept);
-    if (!kept || !id_map_put(&sites, hash, kept)) {
+    cached.next = id_map_get(&cache, hash);
+    struct cached_stack *kept = malloc(sizeof *kept);
+    if (!kept || !id_map_put(&cache, hash, kept)) {
         free(kept);
-        array_free(&site.native);
+        array_free(&cached.native);
         return;
     }
-    *kept = site;
-    site_count++;
-    for (size_t i = 1; kept->next && i < MAX_SITES_OF_KEY; i++)
+    *kept = cached;
+    cached_count++;
+    for (size_t i = 1; kept->next && i < MAX_CACHED_OF_KEY; i++)
         kept = kept->next;
-    free_sites(kept->next);
+    free_cached(kept->next);
     kept->next = NULL;
 }
 
-static uint64_t hash_key(const struct site_key *key)
+static uint64_t hash_key(const struct stack_key *key)
 {
     uint64_t words[sizeof *key / sizeof(uint64_t)], hash = 0;
     memcpy(words, key, sizeof words);
@@ -190,28 +190,29 @@ static uint64_t hash_key(const struct site_key *key)
 }
 
 /* Lets go of the lock while it works out a new one. */
-static struct provenance find_provenance(const struct site_key *key, const char *kernel)
+static struct provenance find_provenance(const struct stack_key *key, const char *kernel)
 {
     uint64_t hash = hash_key(key);
-    for (const struct site *site = id_map_get(&sites, hash); site; site = site->next) {
-        if (native_stack_is_current(&site->native))
-            return site->provenance;
+    for (const struct cached_stack *cached = id_map_get(&cache, hash); cached;
+         cached = cached->next) {
+        if (native_stack_is_current(&cached->native))
+            return cached->provenance;
     }
     static atomic_bool has_warned;
     bool is_full = frame_lists.count + occurrences.count >= 2 * (size_t)MAX_STACKS;
-    struct site site = {0};
+    struct cached_stack cached = {0};
     pthread_mutex_unlock(&lock);
     if (!is_full) {
-        native_stack_unwind(&site.native, key->innermost);
-        site.provenance = work_out(&site.native, key, kernel);
+        native_stack_unwind(&cached.native, key->innermost);
+        cached.provenance = work_out(&cached.native, key, kernel);
     } else if (!atomic_exchange(&has_warned, true)) {
         log_warning("launches have come from about %d different stacks; further ones get none",
                     MAX_STACKS);
     }
     pthread_mutex_lock(&lock);
     if (!is_full)
-        keep_site(hash, site);
-    return site.provenance;
+        add_to_cache(hash, cached);
+    return cached.provenance;
 }
 
 static struct forward_call *slot_of(struct autograd_id node)
@@ -230,7 +231,7 @@ __attribute__((noinline)) void callstack_capture(struct trace_launch *launch, bo
         return;
     struct autograd_state autograd =
         wants_origin ? pytorch_autograd_state() : (struct autograd_state){0};
-    struct site_key key = {
+    struct stack_key key = {
         .python_hash = python_stack_hash(),
         .generation = native_stack_generation(),
         .kernel = launch->kernel->checksum,
