@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/stdio_guard.h"
 #include "cli/terminal.h"
 #include "run/trace_files.h"
 
@@ -64,7 +65,7 @@ static int run(const struct arguments *args, struct error *err)
     if (!output_is_file(path) && isatty(STDOUT_FILENO))
         options.progress = NULL;
     else if (format.format != FORMAT_TEXT)
-        terminal_pass_all();
+        stdio_guard_lift();
     struct trace_files files = {0};
     struct trace_reader *reader = trace_files_add_one(&files, args->operands[0], err)
                                       ? trace_files_open(&files, 0, &options, err)

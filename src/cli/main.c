@@ -1,7 +1,7 @@
 #include "base/leftovers.h"
 #include "cli/help.h"
 #include "cli/output_guard.h"
-#include "cli/terminal.h"
+#include "cli/stdio_guard.h"
 #include "config/settings.h"
 
 #include <errno.h>
@@ -119,7 +119,7 @@ int main(int argc, char **argv)
 {
     spare_address_space();
     leftovers_watch();
-    if (!terminal_guard()) {
+    if (!stdio_guard_start()) {
         fputs("Error: out of memory\n", stderr);
         return EXIT_ERROR;
     }

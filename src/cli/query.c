@@ -1,6 +1,7 @@
 #include "query/query.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/stdio_guard.h"
 #include "cli/terminal.h"
 #include "config/settings.h"
 
@@ -59,7 +60,7 @@ static bool describe(const struct arguments *args, struct query *query,
     };
     /* A table's cells are plain already, and its header may be bold. */
     if (!to_terminal || query->style.format == LISTING_TABLE)
-        terminal_pass_all();
+        stdio_guard_lift();
     query->counts = argument_given(args, "count");
     if (argument_given(args, "group-by"))
         query->group_by = span_trim(span_of(argument_text(args, "group-by")));

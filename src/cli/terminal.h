@@ -11,13 +11,6 @@ enum colour {
     COLOUR_YELLOW = 33,
 };
 
-/* From now on stdout and stderr spell out control characters, but for line breaks and tabs. Pipes
-   too lead to terminals. False if memory runs out. */
-bool terminal_guard(void);
-
-/* Lifts that for stdout: for data that no terminal is to show, or text that is already plain. */
-void terminal_pass_all(void);
-
 /* Whether `out` is a terminal, and the user has not set NO_COLOR. */
 bool terminal_has_colour(FILE *out);
 
