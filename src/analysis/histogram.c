@@ -2,6 +2,7 @@
 #include "analysis/analysis.h"
 
 #include "base/digits.h"
+#include "base/util.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -69,7 +70,7 @@ static int compare_mnemonics(const void *left, const void *right)
     const struct mnemonic *a = left;
     const struct mnemonic *b = right;
     int order = memcmp(a->text, b->text, a->length < b->length ? a->length : b->length);
-    return order ? order : (a->length > b->length) - (a->length < b->length);
+    return order ? order : compare_u64(a->length, b->length);
 }
 
 /* Goes by the text because older traces do not hold the encodings. */
@@ -265,7 +266,7 @@ static int compare_rows(const void *left, const void *right)
         return a->warp < b->warp ? -1 : 1;
     if (a->region != b->region)
         return a->region < b->region ? -1 : 1;
-    return (a->mnemonic > b->mnemonic) - (a->mnemonic < b->mnemonic);
+    return compare_u64(a->mnemonic, b->mnemonic);
 }
 
 static void append_quoted(struct buffer *csv, const struct mnemonic *mnemonic)

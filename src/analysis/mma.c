@@ -402,7 +402,7 @@ static uint32_t opcode_id_at(const struct dictionary *instructions, size_t numbe
 static int by_opcode_id(const struct dictionary *dictionary, size_t left, size_t right)
 {
     uint32_t a = opcode_id_at(dictionary, left), b = opcode_id_at(dictionary, right);
-    return (a > b) - (a < b);
+    return compare_u64(a, b);
 }
 
 /* `order` sorts the writers. */

@@ -98,7 +98,7 @@ static int order_by_warp(const struct dictionary *paths, size_t left, size_t rig
 {
     const struct warp_path *a = dictionary_item(paths, left);
     const struct warp_path *b = dictionary_item(paths, right);
-    return (a->warp > b->warp) - (a->warp < b->warp);
+    return compare_u64(a->warp, b->warp);
 }
 
 static bool lay_out(struct warp_timeline *timeline, struct error *err)

@@ -267,9 +267,7 @@ static int by_kind_and_place(const struct dictionary *groups, size_t left, size_
 {
     struct group_key a = ((const struct group *)dictionary_item(groups, left))->key;
     struct group_key b = ((const struct group *)dictionary_item(groups, right))->key;
-    if (a.kind != b.kind)
-        return a.kind < b.kind ? -1 : 1;
-    return (a.opcode_id > b.opcode_id) - (a.opcode_id < b.opcode_id);
+    return a.kind != b.kind ? compare_u64(a.kind, b.kind) : compare_u64(a.opcode_id, b.opcode_id);
 }
 
 static void explain_groups(struct explanation *out, const struct sync_history *history)

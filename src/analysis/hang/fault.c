@@ -178,8 +178,7 @@ static enum flaw judge_lane(const struct trace_launch *launch, const struct laun
 static void judge_access(const struct trace_launch *launch, const struct launch_end *end,
                          const struct access *access, struct suspect *suspect)
 {
-    for (uint32_t lanes = access->lanes; lanes; lanes &= lanes - 1) {
-        unsigned lane = (unsigned)__builtin_ctz(lanes);
+    FOR_EACH_LANE (lane, access->lanes) {
         enum flaw flaw = judge_lane(launch, end, access, lane);
         if (flaw < suspect->key.flaw)
             *suspect = (struct suspect){
@@ -222,8 +221,7 @@ static void explain_lanes(struct explanation *out, const struct suspect *suspect
     struct number_set lanes = {0};
     if (suspect->access)
         json_open_array(&out->json, "addresses");
-    for (uint32_t rest = suspect->lanes; rest; rest &= rest - 1) {
-        unsigned lane = (unsigned)__builtin_ctz(rest);
+    FOR_EACH_LANE (lane, suspect->lanes) {
         number_set_add(&lanes, lane, 1);
         if (suspect->access)
             explanation_hex(out, NULL, suspect->access->addresses[lane]);

@@ -132,8 +132,7 @@ static void update_mbarrier(const struct sync_history *history, struct barrier *
 static void add_mbarrier_use(struct sync_history *history, const struct warp_paths *paths,
                              const struct record *record, const struct sass_sync *sync)
 {
-    for (uint32_t lanes = record->active_mask; lanes; lanes &= lanes - 1) {
-        unsigned lane = (unsigned)__builtin_ctz(lanes);
+    FOR_EACH_LANE (lane, record->active_mask) {
         uint64_t address = record->memory.addresses[lane];
         uint32_t cta = sync->may_be_remote
                            ? launch_cta_of_rank(paths->launch, record->cta,

@@ -116,8 +116,7 @@ void sync_history_add_writes(struct sync_history *history, struct warp_paths *pa
         .is_shared = memory->space == SPACE_SHARED,
     };
     struct write_log *log = is_flag ? &history->flag_writes : &history->bulk_writes;
-    for (uint32_t lanes = record->active_mask; lanes; lanes &= lanes - 1) {
-        unsigned lane = (unsigned)__builtin_ctz(lanes);
+    FOR_EACH_LANE (lane, record->active_mask) {
         struct sync_op write = describe_write(history, insn, memory, record, lane);
         for (unsigned at = 0; write.happened && at < memory->size; at += WORD_BYTES) {
             location.address = addresses[lane] + at;

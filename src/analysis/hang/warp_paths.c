@@ -1,5 +1,7 @@
 #include "analysis/hang/warp_paths.h"
 
+#include "base/util.h"
+
 #include <stdlib.h>
 
 void warp_paths_init(struct warp_paths *paths, const struct trace_launch *launch, size_t step_limit,
@@ -126,7 +128,7 @@ static int compare_numbers(const void *left, const void *right)
 {
     uint32_t a = *(const uint32_t *)left;
     uint32_t b = *(const uint32_t *)right;
-    return (a > b) - (a < b);
+    return compare_u64(a, b);
 }
 
 void warp_paths_list(const struct id_map *warps, struct warp_list *numbers)
