@@ -36,6 +36,11 @@ static bool analyze_trace(struct trace_job *job, struct error *err)
     job->has_defects = findings_count(&report.findings, SEVERITY_WARNING) > 0 ||
                        findings_count(&report.findings, SEVERITY_ERROR) > 0;
     job->is_unchecked = report.is_partial;
+    if (ok && report.may_be_cut && !report.is_partial && !job->has_ended) {
+        trace_warn(&job->options, "%s has no record, and no manifest says that it is whole",
+                   job->path);
+        job->is_unchecked = true;
+    }
     report_free(&report);
     if (ok && job->report.size == 0 && !job->is_one_of_several)
         return fail(err, "%s: %s", job->path,

@@ -68,6 +68,14 @@ def test_an_ndjson_trace_that_its_manifest_calls_longer_fails(traced, out, cli):
     assert "the manifest has no line for it" in cli("validate", trace, status=1)
 
 
+def test_a_trace_without_records_passes_only_on_its_manifests_word(traced, out, cli):
+    traced.run(OPENING + "gpu.passes = 0; " + CLEAN, CUTRACER_INSTRUMENT="mem_addr_trace")
+    assert traced.manifest("out")[0]["records"] == 0
+    gate(cli, only(out, "*.ndjson"), analysis="memory", status=0)
+    copy = shutil.copy(only(out, "*.ndjson"), cli.folder / "copy.ndjson")
+    assert "copy.ndjson has no record" in gate(cli, copy, analysis="memory").stderr
+
+
 @pytest.mark.parametrize(("name", "suffix"), [("ndjson",) * 2, ("zstd", "zst"), ("text", "log")])
 def test_a_trace_that_stopped_at_the_size_limit_is_not_valid(traced, out, cli, name, suffix):
     traced.run(
