@@ -2,44 +2,8 @@
 
 #include "arrow/decimal.h"
 #include "base/json/value.h"
+#include "base/utf8.h"
 #include "trace/record.h"
-
-/* Takes a character of several bytes. Overlong forms and surrogates are none. */
-static bool take_wide_character(const uint8_t **at, const uint8_t *end)
-{
-    static const uint32_t lowest[] = {0x80, 0x800, 0x10000};
-    uint8_t lead = *(*at)++;
-    int trailing = (lead >= 0xc0) + (lead >= 0xe0) + (lead >= 0xf0);
-    if (trailing == 0 || lead >= 0xf8 || end - *at < trailing)
-        return false;
-    uint32_t character = lead & 0x3fU >> trailing;
-    for (int i = 0; i < trailing; i++) {
-        if ((**at & 0xc0) != 0x80)
-            return false;
-        character = character << 6 | (*(*at)++ & 0x3fU);
-    }
-    return character >= lowest[trailing - 1] && character <= 0x10ffff &&
-           (character < 0xd800 || character > 0xdfff);
-}
-
-/* Not iconv, whose modules small containers lack, nor mbrtowc, which follows the locale. */
-bool is_utf8(struct span text)
-{
-    const uint8_t *at = (const uint8_t *)text.text;
-    uint8_t bits = 0;
-    for (size_t i = 0; i < text.size; i++)
-        bits |= at[i];
-    if (bits < 0x80)
-        return true;
-
-    for (const uint8_t *end = at + text.size; at < end;) {
-        if (*at < 0x80)
-            at++;
-        else if (!take_wide_character(&at, end))
-            return false;
-    }
-    return true;
-}
 
 static bool add_unsigned(struct column *column, struct span value)
 {

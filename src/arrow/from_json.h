@@ -6,6 +6,3 @@
    be padded as scan.h has it. False, with the column no longer fit to export, if the value is not
    of its type. */
 bool column_add_json(struct column *column, struct span value);
-
-/* Arrow's consumers take this on trust. */
-bool is_utf8(struct span text);

@@ -6,6 +6,7 @@
 #include "arrow/from_record.h"
 #include "base/array.h"
 #include "base/dictionary.h"
+#include "base/utf8.h"
 #include "base/util.h"
 
 #include <stdlib.h>

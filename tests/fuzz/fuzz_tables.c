@@ -3,8 +3,8 @@
 
 #include "arrow/batches.h"
 #include "arrow/catalogue.h"
-#include "arrow/from_json.h"
 #include "base/json/scan.h"
+#include "base/utf8.h"
 #include "compare/ranks/paths.h"
 
 static void require(bool holds)

@@ -12,6 +12,8 @@ import sys
 
 import pytest
 
+import cutracer
+from python_package import ordinary_build
 from session_host import only, read_json_lines
 
 RACY = "launch(function(start('variant')), block=64); wait()"
@@ -339,3 +341,27 @@ def test_a_title_that_the_program_chose_is_not_stored(traced, out):
     variables = traced.environment | {"PYTHONHOME": sys.base_prefix}
     subprocess.run(command, executable=sys.executable, cwd=traced.folder, env=variables, check=True)
     assert read_json_lines(only(out, "*.jsonl"))[0]["command"] == [sys.executable]
+
+
+def test_a_path_that_is_not_utf8_leaves_json_valid(traced, cli):
+    folder = traced.folder / os.fsdecode(b'caf\xe9 \xc3\xa9"')
+    folder.mkdir()
+    script = folder / "run.py"
+    script.write_text("from application import *\n" + RACY)
+    settings = {"CUTRACER_OUTPUT_DIR": str(folder), "CUTRACER_ANALYSIS": "data_race"}
+    run = [sys.executable, "-S", script]
+    subprocess.run(run, env=traced.environment | settings, capture_output=True, check=True)
+    subprocess.run([cli.program, "report", folder], capture_output=True)
+    summarize = [cli.program, "analyze", "warp-summary", folder, "-f", "json"]
+    [summary] = json.loads(subprocess.check_output(summarize).decode())
+    assert '/caf\ufffd \xe9"/kernel_' in summary["trace"]
+    for pattern in ("*.jsonl", "*.ndjson", "report.json", "report.sarif"):
+        only(folder, pattern).read_bytes().decode()
+
+
+@ordinary_build
+def test_python_opens_a_folder_whose_name_is_not_utf8(traced, out):
+    traced.run(CLEAN)
+    folder = out.rename(out.with_name(os.fsdecode(b'caf\xe9 \xc3\xa9"')))
+    [launch] = cutracer.launches(folder)
+    assert launch.path == only(folder, "*.ndjson")

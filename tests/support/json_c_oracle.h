@@ -56,8 +56,13 @@ static inline bool oracle_same_object(struct span value, json_object *expected)
     bool same = true;
     json_object_object_foreach (expected, key, member) {
         name.size = 0;
-        value_append_string(span_of(key), &name);
-        struct span found = value_member(value, value_inside((struct span){name.data, name.size}));
+        /* The scanner keeps bytes that are not UTF-8, which the writer would replace. */
+        for (const char *at = key; *at; at++) {
+            char escaped[8] = {*at};
+            char *end = *at & 0x80 ? escaped + 1 : escape_write(escaped, (uint32_t)*at);
+            buffer_append(&name, escaped, (size_t)(end - escaped));
+        }
+        struct span found = value_member(value, (struct span){buffer_string(&name), name.size});
         same = same && found.text && oracle_same_value(found, member);
     }
     buffer_free(&name);

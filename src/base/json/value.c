@@ -1,10 +1,13 @@
 #include "base/json/value.h"
 
+#include "base/utf8.h"
+
 enum {
     LONGEST_ESCAPE = 6,
     HIGH_SURROGATE = 0xd800,
     LOW_SURROGATE = 0xdc00,
     SURROGATE_COUNT = 0x400,
+    REPLACEMENT_CHARACTER = 0xfffd,
     SAFE_DIGITS = 19, /* so many cannot overflow 64 bits */
 };
 
@@ -151,7 +154,7 @@ static char *write_utf8(char *to, uint32_t character)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     if (character - HIGH_SURROGATE < 2 * SURROGATE_COUNT)
-        character = 0xfffd;
+        character = REPLACEMENT_CHARACTER;
     int trailing = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
     *to++ = (char)(leads[trailing] | character >> 6 * trailing);
     while (trailing-- > 0)
@@ -219,10 +222,14 @@ void value_append_string(struct span text, struct buffer *json)
         return;
     *to++ = '"';
     for (size_t i = 0; i < text.size; i++) {
-        if (text.text[i] & 0x80)
-            *to++ = text.text[i];
-        else
+        if (!(text.text[i] & 0x80)) {
             to = escape_write(to, (uint32_t)text.text[i]);
+            continue;
+        }
+        /* A path may hold any bytes, and one such would make parsers refuse the whole file. */
+        size_t size = utf8_character_size((struct span){text.text + i, text.size - i});
+        to = size ? mempcpy(to, text.text + i, size) : write_utf8(to, REPLACEMENT_CHARACTER);
+        i += size ? size - 1 : 0;
     }
     *to++ = '"';
     json->size = (size_t)(to - json->data);

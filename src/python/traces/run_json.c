@@ -5,6 +5,18 @@
 #include "run/job.h"
 #include "run/trace_files.h"
 
+/* Its bytes stay even if they are not UTF-8, since Python opens it. */
+static void put_path(struct buffer *json, const char *key, const char *path)
+{
+    json_put_value(json, key, span_of("\""));
+    for (const char *at = path; *at; at++) {
+        char escaped[8] = {*at};
+        char *end = *at & 0x80 ? escaped + 1 : escape_write(escaped, (uint32_t)*at);
+        buffer_append(json, escaped, (size_t)(end - escaped));
+    }
+    buffer_putc(json, '"');
+}
+
 static void put_launch(struct buffer *json, const char *key, const struct manifest *manifest,
                        const struct logged_launch *launch)
 {
@@ -26,7 +38,7 @@ static bool put_process(struct buffer *json, const struct run_folder *process, s
         bridge_warn(manifest->damage);
 
     json_open_object(json, NULL);
-    json_put_string(json, "folder", process->prefix);
+    put_path(json, "folder", process->prefix);
     rank_put(json, "rank", run_rank_of(process->prefix));
     json_open_array(json, "untraced");
     for (size_t i = manifest->first_of_newest; i < manifest->launches.count; i++) {
@@ -42,8 +54,8 @@ static bool put_process(struct buffer *json, const struct run_folder *process, s
 static void put_trace(struct buffer *json, const struct run_output *trace)
 {
     json_open_object(json, NULL);
-    json_put_string(json, "folder", trace->process->prefix);
-    json_put_string(json, "name", trace->name);
+    put_path(json, "folder", trace->process->prefix);
+    put_path(json, "name", trace->name);
     if (trace->launch && trace->launch->has_trace)
         put_launch(json, "logged", &trace->process->manifest, trace->launch);
     json_close_object(json);

@@ -1,0 +1,11 @@
+/* Checks UTF-8. Not with iconv, whose modules small containers lack, nor with mbrtowc, which
+   follows the locale. */
+#pragma once
+
+#include "base/span.h"
+
+/* Of the character that a non-empty text starts with. 0 for anything else, such as an overlong form
+   or a surrogate. */
+size_t utf8_character_size(struct span text);
+
+bool is_utf8(struct span text);
