@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 
@@ -63,6 +64,31 @@ def test_a_flood_leaves_the_program_room(traced, cli):
     assert [entry["incomplete"] for entry in entries] == [LOW] * 3
     assert sum(entry["bytes"] for entry in entries) > DISK_BYTES * 0.8
     traced.read(entries[0])
+
+
+@pytest.mark.usefixtures("small_disk")
+@pytest.mark.parametrize(("sample", "room"), [("races", 0), ("races", 4096), ("profile", 0)])
+def test_a_journal_is_kept_until_there_is_room(traced, cli, data, sample, room):
+    with tarfile.open(data / "journal_1.tar.xz") as archive:
+        archive.extractall(traced.folder, filter="data")
+    script = f"""
+        cp {sample}/* small
+        cat /dev/zero > small/filler
+        truncate -s -{room} small/filler
+        "$0" query small 2> refusal
+        rm small/filler
+        "$0" query small
+        exit 0
+    """
+    subprocess.run([*ON_SMALL_DISK, "sh", "-c", script, cli.program], cwd=traced.folder, check=True)
+    assert "cannot be written: there is no room" in (traced.folder / "refusal").read_text()
+
+    subprocess.run([cli.program, "query", traced.folder / sample])
+    for expected in (traced.folder / sample).iterdir():
+        if expected.suffix in (".json", ".jsonl"):
+            lines = (traced.folder / expected.name).read_text().splitlines()
+            assert sorted(lines) == sorted(expected.read_text().splitlines())
+    assert not list(traced.folder.glob("cutracer_[ij]*"))
 
 
 def test_analyses_see_every_record_when_no_trace_fits(traced):

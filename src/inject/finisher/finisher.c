@@ -168,6 +168,22 @@ static bool can_write(const char *path, struct error *err)
     return access(path, W_OK) == 0 || fail(err, "%s: %s", path, strerror(errno));
 }
 
+/* Without room, the manifest is put back as it was, so that the next finisher does it all again. */
+static bool write_backlog(const char *manifest, struct error *err)
+{
+    struct stat before;
+    if (stat(manifest, &before) != 0)
+        return fail(err, "%s: %s", manifest, strerror(errno));
+    mark_listed_launches();
+    finish_launches();
+    profile_reports_write(backlog.profiles, true);
+    leftovers_clear_dead(folder);
+    if (!log_has_lacked_room())
+        return true;
+    TEMP_FAILURE_RETRY(truncate(manifest, before.st_size));
+    return fail(err, "there is no room; free some, or read a copy of the folder");
+}
+
 static bool finish_beside(const char *log, const char *manifest, struct error *err)
 {
     /* A process writes its journal's start long before it has a manifest. */
@@ -182,12 +198,8 @@ static bool finish_beside(const char *log, const char *manifest, struct error *e
 
     if (backlog.shown_folder)
         session_resume(folder, backlog.shown_folder, log, manifest);
-    if (has_work) {
-        mark_listed_launches();
-        finish_launches();
-        profile_reports_write(backlog.profiles, true);
-        leftovers_clear_dead(folder);
-    }
+    if (has_work && !write_backlog(manifest, err))
+        return false;
     unmatched_report_for(span_of_buffer(&backlog.names));
     unlink(journal);
     return true;

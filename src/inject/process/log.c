@@ -4,6 +4,7 @@
 #include "base/plain_text.h"
 #include "inject/process/session.h"
 #include "run/file_names.h"
+#include "trace/stop.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 static struct log_file main_log = LOG_FILE_CLOSED;
+static atomic_bool has_lacked_room;
 
 bool log_open(struct error *err)
 {
@@ -56,6 +58,7 @@ void log_report_loss(const struct error *err)
 {
     static atomic_flag was_said = ATOMIC_FLAG_INIT;
     session_mark_lost_lines();
+    has_lacked_room = true;
     if (atomic_flag_test_and_set(&was_said))
         log_info("WARNING: %s", err->message);
     else
@@ -79,11 +82,26 @@ void log_lines(const struct buffer *lines)
     emit(lines, false);
 }
 
+bool log_has_lacked_room(void)
+{
+    return has_lacked_room;
+}
+
+/* Every writer's failure ends up in a message, and by then only its words are left. */
+static void note_lack_of_room(const char *message)
+{
+    if (strstr(message, strerror(ENOSPC)) || strstr(message, strerror(EDQUOT)) ||
+        strstr(message, strerror(EFBIG)) || strstr(message, REASON_LOW_DISK))
+        has_lacked_room = true;
+}
+
 static void emit_formatted(const char *label, bool is_for_stderr, const char *format, va_list args)
 {
     int saved_errno = errno;
     char *message;
     if (vasprintf(&message, format, args) >= 0) {
+        if (*label)
+            note_lack_of_room(message);
         struct buffer line = {0};
         buffer_printf(&line, "%s%s\n", label, message);
         emit(&line, is_for_stderr);

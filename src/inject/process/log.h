@@ -32,3 +32,6 @@ void log_append(struct log_file *file, const struct buffer *lines);
 
 /* Warns of a lost log. A full disk fails them all, so only the first reaches stderr. */
 void log_report_loss(const struct error *err);
+
+/* Whether a log was lost, or a warning has said that something did not fit on the disk. */
+bool log_has_lacked_room(void);

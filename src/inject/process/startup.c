@@ -141,7 +141,8 @@ void session_resume(const char *own_folder, const char *shown_folder, const char
 {
     struct session *session = session_to_fill();
     note_start_time();
-    session->folder = session->run_folder = own_folder;
+    /* With no run_folder: the journal that is kept is the sign of a finisher's lost lines. */
+    session->folder = own_folder;
     session->shown_folder = shown_folder;
     log_resume(log);
     manifest_resume(manifest);
