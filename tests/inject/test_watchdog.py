@@ -215,3 +215,17 @@ def test_full_device_memory_is_no_fault(traced):
     settings = {"CUTRACER_ANALYSIS": "instr_profile", "CUTRACER_INSTRUMENT": ""}
     traced.run(code, warns="since device memory is full", **settings)
     assert "fault" not in traced.stderr
+
+
+def test_the_timeout_names_the_older_of_two_stuck_launches(traced):
+    code = """
+        import time
+        module = start()
+        gpu.passes, gpu.stuck_warp = 2, 0
+        for name in ADD_UP, "scale":
+            launch(function(module, name), stream=get("cuStreamCreate", 1))
+            time.sleep(0.3)
+        time.sleep(30)
+    """
+    traced.run(code, TERMINATED, warns="Kernel timeout", CUTRACER_KERNEL_TIMEOUT_S="2")
+    assert "The launch that ran over is launch 0, add_up" in traced.stderr
