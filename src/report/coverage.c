@@ -83,6 +83,7 @@ void coverage_begin_process(struct coverage *coverage, const struct run_folder *
     struct buffer path = {0};
     for (int i = 0; i < folder->entry_count; i++) {
         const char *name = folder->entries[i]->d_name;
+        process->has_journal |= strncmp(name, JOURNAL_PREFIX, strlen(JOURNAL_PREFIX)) == 0;
         if (strncmp(name, MAIN_LOG_PREFIX, strlen(MAIN_LOG_PREFIX)) != 0 ||
             run_file_of(name) != RUN_FILE_MAIN_LOG)
             continue;
@@ -188,8 +189,15 @@ void coverage_end_process(struct coverage *coverage, const struct run_folder *fo
         launches = max_u64(launches, process->counts[kind].reports);
     }
     bool lists_launches = process->analyses || !process->counts_instructions;
-    if (lists_launches && process->logged_launches > launches)
-        coverage->unselected += process->logged_launches - launches;
+    uint64_t unlisted = lists_launches && process->logged_launches > launches
+                            ? process->logged_launches - launches
+                            : 0;
+    if (process->has_journal && unlisted > 0)
+        omissions_add(&coverage->run->omissions,
+                      "the process of %s has not been seen to end, and has no verdict on %" PRIu64
+                      " launch%s",
+                      folder->prefix, unlisted, plural_es(unlisted));
+    coverage->unselected += unlisted;
     launches = max_u64(launches, process->logged_launches);
     coverage->launches += launches;
     coverage->analyses |= process->analyses;

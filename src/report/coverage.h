@@ -7,7 +7,7 @@
 /* Of one process. Start from zeros. */
 struct process_coverage {
     uint32_t analyses; /* BIT(enum analysis_kind) of those that ran and give a verdict */
-    bool counts_instructions, has_manifest;
+    bool counts_instructions, has_manifest, has_journal;
     uint64_t logged_launches;
     struct analysis_count {
         uint64_t reports;
