@@ -14,6 +14,8 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LIBRARY "lib/cutracer.so"
@@ -99,11 +101,23 @@ static bool run_finisher(const char *journal, struct error *err)
     return ok;
 }
 
+static bool finish_without_locks(int fd, const char *journal, struct error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0 || time(NULL) - status.st_mtime < JOURNAL_DEAD_MINUTES * 60L)
+        return fail(err,
+                    "without file locks, its process is known to have ended only after %d minutes; "
+                    "wait, or read a copy of the folder on a local disk",
+                    JOURNAL_DEAD_MINUTES);
+    futimens(fd, NULL); /* keeps other readers away */
+    return run_finisher(journal, err);
+}
+
 /* The process's own finisher goes first, if it lives. */
 static bool finish_opened(int fd, const char *journal, struct error *err)
 {
-    if (fcntl(fd, F_OFD_GETLK, &(struct flock){.l_type = F_RDLCK}) != 0)
-        return fail(err, "without file locks, its process is not known to have ended");
+    if (!log_has_locks(fd))
+        return finish_without_locks(fd, journal, err);
     if (log_is_held(fd, HELD_BY_PROCESS))
         return true;
     for (int polls = 0; log_is_held(fd, HELD_BY_FINISHER); polls++) {

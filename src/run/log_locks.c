@@ -11,6 +11,11 @@ int log_lock_take(const char *path, enum log_holder holder)
     return fd;
 }
 
+bool log_has_locks(int fd)
+{
+    return fcntl(fd, F_OFD_GETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
+}
+
 bool log_is_held(int fd, enum log_holder holder)
 {
     struct flock lock = {.l_type = F_RDLCK, .l_start = holder, .l_len = 1};

@@ -12,5 +12,7 @@ enum log_holder {
 /* The lock lasts while the result, a file descriptor or -1, stays open. A finisher waits for it. */
 int log_lock_take(const char *path, enum log_holder holder);
 
+bool log_has_locks(int fd);
+
 /* Also true where there are no locks, since nothing is then known to have ended. */
 bool log_is_held(int fd, enum log_holder holder);

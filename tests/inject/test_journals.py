@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import dataclasses
+import errno
 import json
 import os
 import random
@@ -11,6 +12,7 @@ import signal
 import struct
 import subprocess
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -316,3 +318,58 @@ def test_a_crafted_journal_is_finished_or_refused(cli, samples, sample):
         outcomes.add(is_kept)
         shutil.rmtree(folder)
     assert outcomes == {True, False}
+
+
+def without_locks():
+    """Makes fcntl refuse its F_OFD_ commands, as a file system without locks does."""
+    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
+    fcntl, refuse, allow = 72, 0x50000 | errno.ENOSYS, 0x7FFF0000
+    steps = [
+        *((load, 0, 0, 0), (if_equal, 0, 4, fcntl)),
+        *((load, 0, 0, 24), (if_at_least, 0, 2, 36), (if_at_least, 1, 0, 39)),
+        *((answer, 0, 0, refuse), (answer, 0, 0, allow)),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    libc = ctypes.CDLL(None)
+    libc.prctl(38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS
+    assert libc.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+def test_without_locks_a_journal_is_finished_once_it_has_lain_still(traced, cli, stalled):
+    kill_both(traced, 0, 3, **stalled)
+    assert "without file locks" in cli.run("query", ".", status=1, preexec_fn=without_locks).stderr
+    os.utime(only(traced.folder, JOURNAL), (0, time.time() - 11 * 60))
+    cli.run("query", ".", preexec_fn=without_locks)
+    traced.assert_all_whole(4, 4, 4)
+
+
+def test_without_locks_a_live_process_keeps_its_journal_fresh(traced):
+    code = """
+        import glob, time
+        start()
+        [journal] = glob.glob("pid*/*journal*") + glob.glob("*journal*")
+        os.utime(journal, (0, 0))
+        while os.path.getmtime(journal) == 0:
+            time.sleep(0.01)
+    """
+    run = {"cwd": traced.folder, "env": traced.environment, "preexec_fn": without_locks}
+    subprocess.run(traced.command(code), **run, timeout=30, check=True)
+
+
+def test_the_report_of_a_live_process_fails_a_gate(traced, cli):
+    code = """
+        kernel, gpu.is_silent = function(start()), True
+        launch(kernel)
+        wait()
+        gpu.passes, gpu.stuck_warp = 2, 0
+        launch(kernel)
+        print(flush=True)
+        input()
+    """
+    with traced.start(code, CUTRACER_TRACE_FORMAT="none", **RACES) as program:
+        program.stdout.readline()
+        try:
+            done = cli.run("report", ".", "--error-exitcode", "7", status=7)
+        finally:
+            program.kill()
+    assert "not been seen to end, and has no verdict on 1 launch" in done.stdout

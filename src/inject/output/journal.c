@@ -1,15 +1,19 @@
 #include "inject/output/journal.h"
 
 #include "base/id_map.h"
+#include "base/threads.h"
 #include "inject/output/finisher_start.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
 #include "inject/process/startup.h"
 #include "run/file_names.h"
+#include "run/finishers.h"
 #include "run/log_locks.h"
 #include "trace/native_codec.h"
 
+#include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define PART(value) ((struct span){(const char *)&(value), sizeof(value)})
@@ -75,6 +79,21 @@ static bool append_buffer(enum message_kind kind, uint64_t key, struct buffer *c
     return ok;
 }
 
+static void *keep_touching(void *unused)
+{
+    for (; is_open; sleep(JOURNAL_TOUCH_SECONDS))
+        utimensat(AT_FDCWD, path.open, NULL, 0);
+    return unused;
+}
+
+static bool show_life(struct error *err)
+{
+    pthread_t thread;
+    return log_has_locks(owner_lock) ||
+           (thread_start(&thread, "cutracer-alive", keep_touching, NULL, err) &&
+            pthread_detach(thread) == 0);
+}
+
 static bool create_journal(struct error *err)
 {
     char name[64];
@@ -87,10 +106,11 @@ static bool create_journal(struct error *err)
 
     struct buffer session = {0};
     session_describe(&session);
-    if (append_buffer(MESSAGE_SESSION, 0, &session))
-        return true;
-    remove_journal();
-    return fail(err, "there is no room");
+    bool ok = (append_buffer(MESSAGE_SESSION, 0, &session) || fail(err, "there is no room")) &&
+              show_life(err);
+    if (!ok)
+        remove_journal();
+    return ok;
 }
 
 void journal_start(void)
