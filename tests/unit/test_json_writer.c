@@ -23,12 +23,11 @@ static void commas_stand_only_between_values(void **state)
         json_put_u32s(&json, NULL, NULL, 0);
         json_put_signed(&json, NULL, -line);
         json_close_array(&json);
-        json_put_key(&json, span_of("\""));
-        json_put_bool(&json, NULL, line);
+        json_put_bool(&json, "b", line);
         json_close_line(&json);
     }
-    assert_written(&json, "{\"a\":[\"[\",[],0],\"\\\"\":false}\n"
-                          "{\"a\":[\"[\",[],-1],\"\\\"\":true}\n");
+    assert_written(&json, "{\"a\":[\"[\",[],0],\"b\":false}\n"
+                          "{\"a\":[\"[\",[],-1],\"b\":true}\n");
 }
 
 static void values_keep_their_spelling(void **state)

@@ -65,13 +65,6 @@ void json_close_line(struct buffer *json)
     buffer_puts(json, "}\n");
 }
 
-void json_put_key(struct buffer *json, struct span key)
-{
-    put_literal(json, NULL, "");
-    value_append_string(key, json);
-    buffer_putc(json, ':');
-}
-
 void json_put_null(struct buffer *json, const char *key)
 {
     put_literal(json, key, "null");

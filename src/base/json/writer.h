@@ -15,9 +15,6 @@ void json_close_array(struct buffer *json);
 /* Closes the object that is a line of NDJSON. */
 void json_close_line(struct buffer *json);
 
-/* Starts a member whose value comes next, with no key of its own. This key may need escapes. */
-void json_put_key(struct buffer *json, struct span key);
-
 void json_put_null(struct buffer *json, const char *key);
 void json_put_bool(struct buffer *json, const char *key, bool value);
 void json_put_unsigned(struct buffer *json, const char *key, uint64_t value);
