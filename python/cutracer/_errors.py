@@ -6,6 +6,8 @@ from typing import NoReturn
 
 _SPELLINGS = {code: f"\\x{code:02x}" for code in range(0x20) if chr(code) not in "\n\t"}
 _SPELLINGS |= {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
+# A path keeps a byte that is not UTF-8 as a surrogate, which would be printed as that byte.
+_SPELLINGS |= {0xDC00 + code: _SPELLINGS[code] for code in range(0x80, 0xA0)}
 
 
 def plain(text: str) -> str:

@@ -3,9 +3,6 @@
 
 #include "base/span.h"
 
-/* U+0080 to U+009F are this byte, and then their own number. */
-#define PLAIN_TEXT_LEAD '\xc2'
-
 enum {
     PLAIN_TEXT_GROWTH = 7, /* no byte needs as much room */
 };

@@ -1,12 +1,27 @@
 #include "base/utf8.h"
 
+static size_t trailing_bytes(uint8_t first)
+{
+    return (size_t)(first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
+}
+
+size_t utf8_unfinished_size(struct span text)
+{
+    for (size_t size = 1; size < UTF8_MOST_BYTES && size <= text.size; size++) {
+        uint8_t byte = (uint8_t)text.text[text.size - size];
+        if ((byte & 0xc0) != 0x80)
+            return trailing_bytes(byte) >= size ? size : 0;
+    }
+    return 0;
+}
+
 size_t utf8_character_size(struct span text)
 {
     static const uint32_t lowest[] = {0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text.text;
     if (bytes[0] < 0x80)
         return 1;
-    size_t trailing = (size_t)(bytes[0] >= 0xc0) + (bytes[0] >= 0xe0) + (bytes[0] >= 0xf0);
+    size_t trailing = trailing_bytes(bytes[0]);
     if (trailing == 0 || bytes[0] >= 0xf8 || trailing >= text.size)
         return 0;
     uint32_t character = bytes[0] & 0x3fU >> trailing;

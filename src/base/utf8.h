@@ -9,3 +9,10 @@
 size_t utf8_character_size(struct span text);
 
 bool is_utf8(struct span text);
+
+enum {
+    UTF8_MOST_BYTES = 4,
+};
+
+/* How many bytes at the end begin a character that more bytes could complete. */
+size_t utf8_unfinished_size(struct span text);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/plain_text.h"
+#include "base/utf8.h"
 #include "base/util.h"
 
 #include <stdio.h>
@@ -11,7 +12,8 @@
 static struct outlet {
     int fd;
     bool passes_all;
-    bool holds_lead;
+    char held[UTF8_MOST_BYTES];
+    size_t held_size;
     struct buffer spelled;
 } outlets[] = {{.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
 
@@ -21,17 +23,18 @@ static ssize_t write_plainly(void *context, const char *bytes, size_t count)
     if (outlet->passes_all)
         return file_write_all(outlet->fd, bytes, count) ? (ssize_t)count : 0;
 
-    /* Stdio may part the two bytes of a control character, so a first one waits for the next. */
-    char text[BUFSIZ + 1];
+    /* Stdio may part the bytes of a character, so its first ones wait for the rest. */
+    char text[BUFSIZ + UTF8_MOST_BYTES];
     for (size_t done = 0, size; done < count; done += size) {
         size = min_u64(count - done, BUFSIZ);
-        text[0] = PLAIN_TEXT_LEAD;
-        memcpy(text + 1, bytes + done, size);
-        const char *start = text + !outlet->holds_lead;
-        outlet->holds_lead = text[size] == PLAIN_TEXT_LEAD;
+        memcpy(text, outlet->held, outlet->held_size);
+        memcpy(text + outlet->held_size, bytes + done, size);
+        struct span whole = {text, outlet->held_size + size};
+        outlet->held_size = utf8_unfinished_size(whole);
+        whole.size -= outlet->held_size;
+        memcpy(outlet->held, span_end(whole), outlet->held_size);
         outlet->spelled.size = 0;
-        plain_text_append_lines(span_between(start, text + 1 + size - outlet->holds_lead),
-                                &outlet->spelled);
+        plain_text_append_lines(whole, &outlet->spelled);
         if (outlet->spelled.failed ||
             !file_write_all(outlet->fd, outlet->spelled.data, outlet->spelled.size))
             return 0;
@@ -42,9 +45,10 @@ static ssize_t write_plainly(void *context, const char *bytes, size_t count)
 static FILE *open_outlet(struct outlet *outlet, int buffering)
 {
     /* With room for the worst, so that running out of memory can still be told. */
-    FILE *stream = buffer_reserve(&outlet->spelled, PLAIN_TEXT_GROWTH * (BUFSIZ + 1UL))
-                       ? fopencookie(outlet, "w", (cookie_io_functions_t){.write = write_plainly})
-                       : NULL;
+    FILE *stream =
+        buffer_reserve(&outlet->spelled, PLAIN_TEXT_GROWTH * (BUFSIZ + (size_t)UTF8_MOST_BYTES))
+            ? fopencookie(outlet, "w", (cookie_io_functions_t){.write = write_plainly})
+            : NULL;
     if (stream)
         setvbuf(stream, NULL, buffering, 0);
     return stream;

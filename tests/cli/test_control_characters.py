@@ -1,7 +1,9 @@
 """What a file holds cannot act on the terminal that shows it."""
 
 import json
+import os
 import re
+import subprocess
 
 import pytest
 
@@ -73,6 +75,32 @@ def test_json_keeps_its_meaning_on_a_terminal(cli):
 def test_a_table_keeps_its_bold_header_and_its_columns(cli):
     shown = on_a_terminal(cli, "query", cli.write("t.ndjson", [{"a": "\x9b\x1b", "b": 1}]))
     assert shown == "\x1b[1mA           B\x1b[0m\r\n\\u009b\\x1b  1\r\n"
+
+
+@ordinary_build
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        (b"\x9b2J", b"\\u009b2J"),
+        (b"\xe2\x9b2J", b"\xe2\\u009b2J"),
+        (b"\xc0\x9b", b"\xc0\\u009b"),
+        (b"caf\xe9", b"caf\xe9"),
+        ("Û⛄😛".encode(), "Û⛄😛".encode()),
+    ],
+)
+def test_a_byte_that_is_not_utf_8_is_no_control_either(cli, name, shown):
+    done = subprocess.run([cli.program, "query", name], cwd=cli.folder, capture_output=True)
+    assert shown + b": " in done.stderr
+    assert os.fsencode(str(cutracer.TraceError(os.fsdecode(name)))) == shown
+
+
+def test_a_character_that_is_parted_between_writes_stays_whole(cli):
+    lines = [{"name": "x" * pad + 5000 * "😛"} for pad in range(4)]
+    trace = cli.write(
+        "t.ndjson", "".join(json.dumps(it, ensure_ascii=False) + "\n" for it in lines)
+    )
+    shown = on_a_terminal(cli, "query", trace, "--format=ndjson")
+    assert [json.loads(line) for line in shown.splitlines()] == lines
 
 
 def test_a_file_name_is_spelled_out_in_an_error(cli):
