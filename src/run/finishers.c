@@ -5,6 +5,7 @@
 #include "base/subprocess.h"
 #include "run/file_names.h"
 #include "run/log_locks.h"
+#include "run/places.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -14,8 +15,6 @@
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #define LIBRARY "lib/cutracer.so"
@@ -101,23 +100,28 @@ static bool run_finisher(const char *journal, struct error *err)
     return ok;
 }
 
-static bool finish_without_locks(int fd, const char *journal, struct error *err)
+/* A job may be suspended for any time, and would lose what it wrote to files that were finished. */
+static bool finish_without_locks(const char *journal, struct error *err)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0 || time(NULL) - status.st_mtime < JOURNAL_DEAD_MINUTES * 60L)
-        return fail(err,
-                    "without file locks, its process is known to have ended only after %d minutes; "
-                    "wait, or read a copy of the folder on a local disk",
-                    JOURNAL_DEAD_MINUTES);
-    futimens(fd, NULL); /* keeps other readers away */
-    return run_finisher(journal, err);
+    struct buffer folder = {0};
+    struct place place = {0};
+    const char *slash = strrchr(journal, '/');
+    buffer_append(&folder, journal, (size_t)(slash ? slash + 1 - journal : 0));
+    place_read(buffer_string(&folder), &place);
+    buffer_free(&folder);
+    if (!job_is_of_this_host(&place.job))
+        return fail(err, "without file locks, only its own host or container can tell that its "
+                         "process has ended; read it there, or read a copy of the folder on a "
+                         "local disk");
+    return job_has_ended(&place.job) ? run_finisher(journal, err)
+                                     : fail(err, "its process is still running");
 }
 
 /* The process's own finisher goes first, if it lives. */
 static bool finish_opened(int fd, const char *journal, struct error *err)
 {
     if (!log_has_locks(fd))
-        return finish_without_locks(fd, journal, err);
+        return finish_without_locks(journal, err);
     if (log_is_held(fd, HELD_BY_PROCESS))
         return true;
     for (int polls = 0; log_is_held(fd, HELD_BY_FINISHER); polls++) {

@@ -9,12 +9,6 @@
 /* Between a journal's path and the cause. */
 #define JOURNAL_UNFINISHED " has pending launches, which cannot be written: "
 
-/* Without file locks, a process shows that it lives by touching its journal. */
-enum {
-    JOURNAL_TOUCH_SECONDS = 2,
-    JOURNAL_DEAD_MINUTES = 10, /* so many, because the clocks of hosts differ */
-};
-
 struct finisher_command {
     const char *arguments[3];
     char library[PATH_MAX];

@@ -16,9 +16,22 @@ struct job {
     uint64_t launcher; /* for what the launcher tells all ranks alike; 0 without a rank */
     uint64_t start_ns; /* since 1970, of this process; 0 if unknown */
     int rank;          /* under torchrun, MPI or Slurm; else NO_RANK */
+
+    /* These are 0 if they are unknown. */
+    uint64_t host; /* stands for all within which a pid and a start time name one process */
+    uint64_t pid;
+    uint64_t start_ticks;
+    uint64_t world_size;
+    uint64_t starter;    /* stands for a launcher that passed the tracer on to all of its ranks */
+    uint64_t local_size; /* how many those are */
 };
 
 struct job job_of_this_process(void);
+
+bool job_is_of_this_host(const struct job *job);
+
+/* For a job of this host: whether its process is certainly gone. */
+bool job_has_ended(const struct job *job);
 
 /* Whether RUN_VARIABLE picks the job: by the value that it ran with, or by its origin in hex. */
 bool job_is_named(const struct job *job);

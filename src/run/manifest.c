@@ -152,6 +152,10 @@ static bool add_line(struct manifest *manifest, struct trace_reader *reader,
         return add_launch(manifest, reader, omissions);
     if (value_is_string(type, "origin"))
         return add_origin(manifest, reader);
+    if (value_is_string(type, "pending"))
+        manifest->has_pending = span_is(fields_get(fields, "has_launches"), "true");
+    if (value_is_string(type, "process") || value_is_string(type, "end"))
+        manifest->lacks_end = span_is(fields_get(fields, "has_journal"), "true");
     char *text = NULL;
     if (value_is_string(type, "process"))
         unmatched_filters_add(&omissions->filters, text = copy_text(fields, "kernel_filters"));
@@ -170,7 +174,7 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
     manifest->first_of_newest = manifest->launches.count;
     free(manifest->damage);
     manifest->damage = NULL;
-    manifest->is_cut_off = false;
+    manifest->is_cut_off = manifest->lacks_end = manifest->has_pending = false;
     id_map_free(&manifest->origin_ids);
 
     struct error err;
@@ -178,7 +182,9 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
     struct trace_reader_options options = {.syntax = SYNTAX_JSON};
     struct trace_reader *reader = trace_reader_open(path, &options, &err);
     bool ok = reader != NULL;
+    bool is_empty = true;
     while (ok && (result = trace_reader_next(reader, &err)) == READ_ENTRY) {
+        is_empty = false;
         struct span file = trace_reader_field(reader, span_of("file"));
         if (!only.text ||
             (file.size > only.size && memcmp(file.text + 1, only.text, only.size) == 0))
@@ -193,6 +199,7 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
         manifest->is_cut_off = !manifest->damage;
         note_damage(manifest, &err);
     }
+    manifest->lacks_end = (manifest->lacks_end || is_empty) && !manifest->damage;
     trace_reader_close(reader);
 }
 

@@ -37,6 +37,8 @@ struct manifest {
     size_t first_of_newest;   /* in `launches` */
     char *damage;             /* a message, or NULL */
     bool is_cut_off;          /* the only damage is that it ends early */
+    bool lacks_end;           /* lines are lost, unless its journal is still there */
+    bool has_pending;         /* launches that neither it nor a journal has */
 };
 
 /* Adds the manifest at `path`; add them oldest first. Damage to it is one more omission.

@@ -1,6 +1,7 @@
 #include "run/other_runs.h"
 
 #include "base/util.h"
+#include "run/absent_ranks.h"
 #include "run/places.h"
 
 #include <inttypes.h>
@@ -116,16 +117,21 @@ bool other_runs_find(const char *folder, struct run *run, struct dictionary *lef
     }
 
     struct buffer path = {0};
+    struct rank_census census = {0};
     for (size_t i = 0; ok && i < processes.count; i++) {
         const struct process *process = &processes.items[i];
-        if (process->first == chosen)
+        if (process->first == chosen) {
+            ok = rank_census_add(&census, &process->place.job);
             continue;
+        }
         if (process->first == i && !is_named)
             tell_of(folder, &processes, i, chosen, run);
         path.size = 0;
         buffer_printf(&path, "%s%s", folder, process->place.name);
         ok = !path.failed && dictionary_add(left_out, span_of_buffer(&path));
     }
+    rank_census_tell(&census, folder, run);
+    rank_census_free(&census);
     buffer_free(&path);
     array_free(&processes);
     return ok || fail_memory(err);

@@ -77,16 +77,28 @@ static bool choose_traces(struct run_folder *folder)
     return true;
 }
 
+static void read_manifest(struct manifest *manifest, const char *path, bool has_journal,
+                          struct span only, struct omissions *omissions)
+{
+    manifest_read(manifest, path, only, omissions);
+    if (manifest->has_pending)
+        omissions_add(omissions, "%s lacks launches that have not been seen to end", path);
+    else if (manifest->lacks_end && !has_journal)
+        omissions_add(omissions, "%s has lost its last lines, or its journal was deleted", path);
+}
+
 static void read_logs(struct run_folder *folder, struct span only, struct omissions *omissions)
 {
+    bool has_journal = false; /* its name sorts ahead of its manifest's */
     for (int i = 0; i < folder->entry_count; i++) {
         const char *name = folder->entries[i]->d_name;
         enum run_file kind = run_file_of(name);
         folder->is_of_process |= kind == RUN_FILE_MANIFEST || kind == RUN_FILE_MAIN_LOG;
+        has_journal |= kind == RUN_FILE_JOURNAL;
         struct buffer path = {0};
         buffer_printf(&path, "%s%s", folder->prefix, name);
         if (kind == RUN_FILE_MANIFEST)
-            manifest_read(&folder->manifest, buffer_string(&path), only, omissions);
+            read_manifest(&folder->manifest, buffer_string(&path), has_journal, only, omissions);
         else if (kind == RUN_FILE_LOST_LINES)
             omissions_add(omissions, "%s: a process could not write its logs, as on a full disk",
                           buffer_string(&path));

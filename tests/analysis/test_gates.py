@@ -6,12 +6,14 @@ with one.
 
 import json
 import shutil
+import signal
 import subprocess
 
 import pytest
 
 import cutracer as package
 from command_line import metadata, record
+from cutracer._testing.verdicts import LogFollower
 from python_package import ordinary_build
 from session_host import only
 
@@ -156,6 +158,71 @@ def test_a_lost_file_fails_its_folder(traced, out, cli, pattern, kept_bytes, wor
     path = only(out, pattern)
     path.write_bytes(path.read_bytes()[:kept_bytes]) if kept_bytes else path.unlink()
     assert words in gate(cli, out).stderr
+
+
+def both_gates(cli, out, status=9):
+    """What each says."""
+    report = cli.run("report", out, "--error-exitcode=9", status=status)
+    return gate(cli, out, status=status).stderr, " ".join(report.stdout.split())
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
+def test_a_manifest_that_lost_lines_with_their_files_fails(traced, out, cli, ending):
+    traced.run(OPENING + 2 * CLEAN + ending, **RACE_CHECK)
+    both_gates(cli, out, status=0)
+    manifest = only(out, "*.jsonl")
+    lines = manifest.read_text().splitlines(True)
+    manifest.write_text("".join(lines[: next(n for n, it in enumerate(lines) if "iter1" in it)]))
+    for path in out.glob("*iter1*"):
+        path.unlink()
+    assert all("has lost its last lines" in said for said in both_gates(cli, out))
+    manifest.write_text("")
+    assert "has lost its last lines" in gate(cli, out).stderr
+
+
+WITHOUT_JOURNAL = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))\n"
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)"])
+def test_without_a_journal_a_process_that_wrote_everything_passes(traced, out, cli, ending):
+    traced.run(WITHOUT_JOURNAL + OPENING + 2 * CLEAN + ending, **RACE_CHECK)
+    assert "There is no journal" in only(out, "*.log").read_text()
+    both_gates(cli, out, status=0)
+    assert LogFollower(out).take_verdicts(repeats_losses=False).unchecked == []
+
+
+@pytest.mark.parametrize("analysis", ["data_race", "instr_profile"])
+def test_without_a_journal_a_launch_that_left_nothing_fails(traced, out, cli, stalled, analysis):
+    lost = "open('stall', 'w').close(); launch(function(module, ADD_UP)); os.kill(os.getpid(), 9)"
+    settings = stalled | RACE_CHECK | {"CUTRACER_ANALYSIS": analysis}
+    traced.run(WITHOUT_JOURNAL + OPENING + CLEAN + lost, -signal.SIGKILL, **settings)
+    assert not list(out.glob("*add_up*.[cj][us][to]*"))
+    assert all("lacks launches" in said for said in both_gates(cli, out))
+    [message] = LogFollower(out).take_verdicts(repeats_losses=False).unchecked
+    assert "lacks launches" in message
+
+
+@pytest.mark.parametrize(
+    ("ranks", "local_size", "is_launcher_traced", "status", "words"),
+    [
+        ("0 1", 4, True, 9, "ranks 2-3 of the job's 4, though a traced launcher started 2 of"),
+        ("2", 2, True, 9, "ranks 0-1, 3 of the job's 4, though a traced launcher started 1 of"),
+        ("0 1", 2, True, 0, "nothing from ranks 2-3 of the job's 4"),
+        ("1", 4, False, 0, "nothing from ranks 0, 2-3 of the job's 4"),
+        ("0 1 2 3", 4, True, 0, None),
+    ],
+)
+def test_absent_ranks_are_named_and_fail_if_they_were_asked_for(
+    traced, out, cli, ranks, local_size, is_launcher_traced, status, words
+):
+    sizes = {"WORLD_SIZE": "4", "LOCAL_WORLD_SIZE": str(local_size)}
+    exports = " ".join(f"{name}={value}" for name, value in sizes.items())
+    script = f'for rank in {ranks}; do RANK=$rank {exports} "$@"; done; exit'
+    command = ["/bin/sh", "-c", script, "sh", *traced.command(OPENING + CLEAN)]
+    traced.run_command(command, **RACE_CHECK, **({} if is_launcher_traced else sizes))
+    for said in both_gates(cli, out, status):
+        assert words in said if words else "nothing from" not in said
+    gate(cli, out / f"rank{ranks[0]}", status=0)
 
 
 def test_a_process_that_was_not_traced_fails_its_run(traced, out, cli, tools):

@@ -7,12 +7,12 @@ import errno
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import struct
 import subprocess
 import tarfile
-import time
 from pathlib import Path
 
 import pytest
@@ -320,40 +320,116 @@ def test_a_crafted_journal_is_finished_or_refused(cli, samples, sample):
     assert outcomes == {True, False}
 
 
-def without_locks():
-    """Makes fcntl refuse its F_OFD_ commands, as a file system without locks does."""
-    load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
-    fcntl, refuse, allow = 72, 0x50000 | errno.ENOSYS, 0x7FFF0000
-    steps = [
-        *((load, 0, 0, 0), (if_equal, 0, 4, fcntl)),
-        *((load, 0, 0, 24), (if_at_least, 0, 2, 36), (if_at_least, 1, 0, 39)),
-        *((answer, 0, 0, refuse), (answer, 0, 0, allow)),
-    ]
+LOAD, IF_EQUAL, IF_AT_LEAST, ANSWER = 0x20, 0x15, 0x35, 0x06
+REFUSE_OR_ALLOW = (ANSWER, 0, 0, 0x50000 | errno.ENOSYS), (ANSWER, 0, 0, 0x7FFF0000)
+
+
+def filter_calls(*steps):
+    steps = [(LOAD, 0, 0, 0), *steps, *REFUSE_OR_ALLOW]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     libc = ctypes.CDLL(None)
     libc.prctl(38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS
     assert libc.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
 
 
-def test_without_locks_a_journal_is_finished_once_it_has_lain_still(traced, cli, stalled):
-    kill_both(traced, 0, 3, **stalled)
-    assert "without file locks" in cli.run("query", ".", status=1, preexec_fn=without_locks).stderr
-    os.utime(only(traced.folder, JOURNAL), (0, time.time() - 11 * 60))
-    cli.run("query", ".", preexec_fn=without_locks)
-    traced.assert_all_whole(4, 4, 4)
+def without_locks():
+    """Makes fcntl refuse its F_OFD_ commands, as a file system without locks does."""
+    filter_calls(
+        (IF_EQUAL, 0, 4, 72), (LOAD, 0, 0, 24), (IF_AT_LEAST, 0, 2, 36), (IF_AT_LEAST, 1, 0, 39)
+    )
 
 
-def test_without_locks_a_live_process_keeps_its_journal_fresh(traced):
+def on_an_unknown_file_system():
+    """Makes statfs fail."""
+    filter_calls((IF_EQUAL, 0, 1, 137))
+
+
+def test_without_locks_readers_finish_a_dead_process_at_once(traced, cli, stalled):
+    kill_both(traced, 0, 50, **stalled)
+    command = [cli.program, "analyze", "warp-summary", traced.folder, "-f", "json"]
+    start = {"stdout": subprocess.PIPE, "preexec_fn": without_locks}
+    readers = [subprocess.Popen(command, **start) for _ in range(4)]
+    assert [len(json.loads(reader.communicate()[0])) for reader in readers] == [50] * 4
+    traced.assert_all_whole(*[4] * 50)
+
+
+def test_without_locks_a_suspended_process_is_left_alone(traced, cli):
     code = """
-        import glob, time
-        start()
-        [journal] = glob.glob("pid*/*journal*") + glob.glob("*journal*")
-        os.utime(journal, (0, 0))
-        while os.path.getmtime(journal) == 0:
-            time.sleep(0.01)
+        kernel, gpu.is_silent = function(start()), True
+        for _ in range(2):
+            launch(kernel, grid=4)
+            wait()
+            ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+            print(flush=True)
+            input()
     """
-    run = {"cwd": traced.folder, "env": traced.environment, "preexec_fn": without_locks}
-    subprocess.run(traced.command(code), **run, timeout=30, check=True)
+    with traced.start(code) as program:
+        program.stdout.readline()
+        program.send_signal(signal.SIGSTOP)
+        try:
+            os.utime(only(traced.folder, JOURNAL), (0, 0))
+            done = cli.run("query", ".", preexec_fn=without_locks)
+        finally:
+            program.send_signal(signal.SIGCONT)
+            program.communicate("\n\n")
+    assert "is still running" in done.stderr
+    traced.assert_all_whole(4, 4)
+
+
+def test_without_locks_another_hosts_journal_is_left_alone(traced, cli, stalled):
+    kill_both(traced, 0, 3, **stalled)
+    log = only(traced.folder, "cutracer_main_*")
+    log.write_text(re.sub(r"(INFO: Run (\w+-){3})\w+", r"\g<1>1", log.read_text()))
+    os.utime(only(traced.folder, JOURNAL), (0, 0))
+    before = contents(traced.folder)
+    assert "without file locks" in cli.run("query", ".", status=1, preexec_fn=without_locks).stderr
+    assert contents(traced.folder) == before
+
+
+def run_unmapped(traced, code, **settings):
+    run = {"cwd": traced.folder, "env": traced.environment | settings, "capture_output": True}
+    command = traced.command(code)
+    return subprocess.run(command, **run, preexec_fn=on_an_unknown_file_system, timeout=60)
+
+
+def test_an_unmapped_journal_keeps_every_waited_launch(traced, stalled):
+    code = """
+        module, gpu.is_silent, gpu.passes = start(), True, 9
+        for entry in (function(module), function(module, ADD_UP)):
+            for grid in range(1, 41):
+                launch(entry, grid=grid)
+                wait()
+            if not os.path.exists("written"):
+                ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+                open("written", "w"), open("stall", "w")
+        assert "cutracer_journal" not in open("/proc/self/maps").read()
+        assert not any("add_up" in name and "iter" in name for name in os.listdir())
+        os.kill(os.getpid(), 9)
+    """
+    done = run_unmapped(traced, code, **stalled)
+    assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
+    for entry, warps in zip(traced.manifest(), 2 * [*range(1, 41)], strict=True):
+        traced.assert_whole(entry, range(warps), passes=9)
+
+
+@pytest.mark.parametrize(
+    "harm",
+    ["os.truncate(journal, 0)", "[os.dup2(os.open('/dev/full', os.O_WRONLY), fd) for fd in fds]"],
+)
+def test_an_unmapped_journal_cannot_end_the_program(traced, cli, harm):
+    code = f"""
+        kernel = function(start())
+        [journal] = [name for name in os.listdir() if "journal" in name]
+        fds = [fd for fd in range(64) if journal in os.path.realpath(f"/proc/self/fd/{{fd}}")]
+        for _ in range(3):
+            launch(kernel, grid=4)
+            wait()
+            {harm}
+    """
+    assert run_unmapped(traced, code).returncode == 0
+    traced.assert_all_whole(4, 4, 4)
+    assert not list(traced.folder.glob(JOURNAL))
+    assert cli.run("query", ".").stderr == ""
 
 
 def test_the_report_of_a_live_process_fails_a_gate(traced, cli):

@@ -345,7 +345,7 @@ def test_the_manifest_still_has_what_version_1_had(traced, data):
     traced.run("launch(function(start()))")
     written = read_json_lines(only(traced.folder, "cutracer_manifest_*.jsonl"))
     sample = read_json_lines(data / "formats/version1_manifest.jsonl")
-    written = [line for line in written if line["type"] != "origin"]
+    written = [line for line in written if line["type"] not in ("origin", "end")]
     assert written[0]["version"] == sample[0]["version"]
     for line, old in zip(written, sample, strict=True):
         assert {key: type(line[key]) for key in old} == {key: type(old[key]) for key in old}

@@ -125,8 +125,11 @@ class LogFollower:
             _judge(lines, verdicts)
             _remove_clean_reports(lines)
         for manifest in sorted(self._folder.rglob(MANIFESTS)):
-            omissions = (_omission(json.loads(line)) for line in self._new_lines(manifest))
-            verdicts.unchecked += filter(None, omissions)
+            entries = [json.loads(line) for line in self._new_lines(manifest)]
+            verdicts.unchecked += filter(None, map(_omission, entries))
+            states = [entry["has_launches"] for entry in entries if entry["type"] == "pending"]
+            if states and states[-1] and not manifest.name.endswith(f"_{os.getpid()}.jsonl"):
+                verdicts.unchecked.append(f"{manifest} lacks launches that were not seen to end")
         verdicts.unchecked += self._lost_logs(repeats_losses)
         return verdicts
 

@@ -22,6 +22,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -201,7 +202,8 @@ static bool finish_beside(const char *log, const char *manifest, struct error *e
     if (has_work && !write_backlog(manifest, err))
         return false;
     unmatched_report_for(span_of_buffer(&backlog.names));
-    unlink(journal);
+    if (access(folder, W_OK) == 0 && manifest_end())
+        unlink(journal);
     return true;
 }
 
@@ -244,6 +246,15 @@ static bool outlive_starter(void)
            (fork() == 0 && lockf(STDIN_FILENO, F_LOCK, 0) == 0);
 }
 
+/* Where the journal cannot be locked, only its process's host finishes it. So a lock on something
+   that the host's processes share will do. */
+static bool await_other_finishers(int own_lock)
+{
+    if (own_lock >= 0 && !log_has_locks(own_lock))
+        flock(open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC), LOCK_EX);
+    return access(journal, F_OK) == 0;
+}
+
 static _Noreturn void run_finisher(void)
 {
     sigset_t all;
@@ -254,9 +265,9 @@ static _Noreturn void run_finisher(void)
     if (pread(STDIN_FILENO, journal, sizeof journal - 1, 0) <= 0)
         _exit(EXIT_FAILURE);
     /* Whoever had the lock before may have done the work. */
-    log_lock_take(journal, HELD_BY_FINISHER);
+    int lock = log_lock_take(journal, HELD_BY_FINISHER);
     struct error err;
-    if (!outlive_starter() || access(journal, F_OK) != 0 || finish(&err))
+    if (!outlive_starter() || !await_other_finishers(lock) || finish(&err))
         _exit(EXIT_SUCCESS);
     log_warning("%s" JOURNAL_UNFINISHED "%s", journal, err.message);
     _exit(EXIT_FAILURE);

@@ -1,19 +1,16 @@
 #include "inject/output/journal.h"
 
 #include "base/id_map.h"
-#include "base/threads.h"
 #include "inject/output/finisher_start.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
 #include "inject/process/startup.h"
 #include "run/file_names.h"
-#include "run/finishers.h"
 #include "run/log_locks.h"
 #include "trace/native_codec.h"
 
-#include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define PART(value) ((struct span){(const char *)&(value), sizeof(value)})
@@ -28,33 +25,38 @@ struct profiled_kernel {
     struct journal_chain launches_chain;
     struct journal_chain counts_chain;
     uint64_t launches;
+    uint64_t launches_seen;
+    bool has_unwritten_counts;
     bool is_unwritten;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_started; /* never in a finisher or a forked child */
 static atomic_bool is_open;
 static struct output_path path;
 static int owner_lock = -1;
 static uint64_t last_id; /* of kernels and images */
 static size_t open_launches;
+static size_t left_out_launches; /* of those, the ones that are not in the journal */
+static size_t unwritten_profiles;
 static struct journal_chain names;
 static struct id_map profiled_kernels;
 
-/* Takes the lock if the journal is open. */
 static bool enter(void)
 {
-    if (!is_open)
-        return false;
-    pthread_mutex_lock(&lock);
-    if (is_open)
-        return true;
-    pthread_mutex_unlock(&lock);
-    return false;
+    return is_started && pthread_mutex_lock(&lock) == 0;
 }
 
-static void leave(void)
+static bool has_work(void)
 {
-    pthread_mutex_unlock(&lock);
+    return open_launches > 0 || unwritten_profiles > 0;
+}
+
+static void announce_pending(bool has_launches)
+{
+    static bool was_announced;
+    if (has_launches != was_announced)
+        manifest_write_pending(was_announced = has_launches);
 }
 
 static void close_journal(void)
@@ -65,10 +67,28 @@ static void close_journal(void)
     close(owner_lock);
 }
 
+static void leave_to_parent(void)
+{
+    is_started = false;
+    close_journal();
+}
+
 static void remove_journal(void)
 {
+    if (!is_open)
+        return;
+    announce_pending(has_work());
+    manifest_end();
     unlink(path.open);
     close_journal();
+}
+
+static void leave(void)
+{
+    if (!journal_file_is_sound())
+        remove_journal();
+    announce_pending(is_open ? left_out_launches > 0 : has_work());
+    pthread_mutex_unlock(&lock);
 }
 
 static bool append_buffer(enum message_kind kind, uint64_t key, struct buffer *content)
@@ -79,21 +99,6 @@ static bool append_buffer(enum message_kind kind, uint64_t key, struct buffer *c
     return ok;
 }
 
-static void *keep_touching(void *unused)
-{
-    for (; is_open; sleep(JOURNAL_TOUCH_SECONDS))
-        utimensat(AT_FDCWD, path.open, NULL, 0);
-    return unused;
-}
-
-static bool show_life(struct error *err)
-{
-    pthread_t thread;
-    return log_has_locks(owner_lock) ||
-           (thread_start(&thread, "cutracer-alive", keep_touching, NULL, err) &&
-            pthread_detach(thread) == 0);
-}
-
 static bool create_journal(struct error *err)
 {
     char name[64];
@@ -102,12 +107,11 @@ static bool create_journal(struct error *err)
         return false;
     owner_lock = log_lock_take(path.open, HELD_BY_PROCESS);
     is_open = true;
-    pthread_atfork(NULL, NULL, close_journal);
+    manifest_expect_end();
 
     struct buffer session = {0};
     session_describe(&session);
-    bool ok = (append_buffer(MESSAGE_SESSION, 0, &session) || fail(err, "there is no room")) &&
-              show_life(err);
+    bool ok = append_buffer(MESSAGE_SESSION, 0, &session) || fail(err, "there is no room");
     if (!ok)
         remove_journal();
     return ok;
@@ -116,6 +120,8 @@ static bool create_journal(struct error *err)
 void journal_start(void)
 {
     struct error err;
+    is_started = true;
+    pthread_atfork(NULL, NULL, leave_to_parent);
     if (!create_journal(&err))
         log_info("There is no journal, so each wait for the GPU also waits for the files: %s",
                  err.message);
@@ -128,12 +134,7 @@ void journal_stop(void)
 {
     if (!enter())
         return;
-    bool has_work = open_launches > 0;
-    for (size_t i = 0; i < profiled_kernels.capacity; i++) {
-        const struct profiled_kernel *profiled = profiled_kernels.slots[i].value;
-        has_work |= profiled && profiled->is_unwritten;
-    }
-    if (!has_work)
+    if (!has_work())
         remove_journal();
     leave();
 }
@@ -196,8 +197,8 @@ static void describe_kernel(const struct kernel *kernel, struct buffer *content)
 /* Returns whether the journal has the kernel and its cubin. With the lock held. */
 static bool put_kernel(struct kernel *kernel)
 {
-    if (kernel->journal_id)
-        return true;
+    if (!is_open || kernel->journal_id)
+        return is_open;
     struct image *image = kernel->image;
     struct message cubin = {MESSAGE_IMAGE, last_id + 1, {ARRAY_PART(image->bytes, image->size)}};
     /* A finisher only adds to a manifest. */
@@ -234,7 +235,8 @@ bool journal_launch(struct launch_files *files)
     if (!enter())
         return false;
     bool ok = put_kernel(files->kernel) && put_launch(files);
-    open_launches += ok;
+    open_launches++;
+    left_out_launches += !ok;
     leave();
     /* The log's lines on delay points come with the listing, and only this process has them. */
     return ok && (!files->kernel->twin->code.delays || files->kernel->is_listed);
@@ -287,8 +289,9 @@ void journal_extent(struct launch_files *files, enum trace_role role)
 /* The start goes last, so that no message is ever without its launch. */
 void journal_done(struct launch_files *files)
 {
-    if (files->journal.start.length == 0 || !enter())
+    if (!enter())
         return;
+    left_out_launches -= files->journal.start.length == 0;
     journal_chain_clear(&files->journal.events);
     for (unsigned role = 0; role < TRACE_ROLES; role++)
         journal_chain_clear(&files->journal.extents[role]);
@@ -300,8 +303,16 @@ void journal_done(struct launch_files *files)
 static struct profiled_kernel *find_profiled(struct kernel *kernel)
 {
     if (kernel->twin->code.counter_count > JOURNAL_MAX_COUNTERS || !put_kernel(kernel))
-        return NULL;
-    return id_map_obtain(&profiled_kernels, kernel->journal_id, sizeof(struct profiled_kernel));
+        remove_journal();
+    return id_map_obtain(&profiled_kernels, (uintptr_t)kernel, sizeof(struct profiled_kernel));
+}
+
+static void count_if_unwritten(struct profiled_kernel *profiled)
+{
+    unwritten_profiles -= profiled->is_unwritten;
+    profiled->is_unwritten =
+        profiled->has_unwritten_counts || profiled->launches_seen < profiled->launches;
+    unwritten_profiles += profiled->is_unwritten;
 }
 
 /* From counts that are out of date, a finisher would overwrite newer reports. */
@@ -319,7 +330,7 @@ void journal_profiled(struct kernel *kernel, int64_t change)
     uint64_t launches = 0;
     if (profiled) {
         launches = profiled->launches += (uint64_t)change;
-        profiled->is_unwritten = true;
+        count_if_unwritten(profiled);
     }
     replace_or_close(profiled ? &profiled->launches_chain : NULL,
                      &(struct message){MESSAGE_PROFILED, kernel->journal_id, {PART(launches)}});
@@ -332,8 +343,11 @@ void journal_counts(const struct profile_counts *counts)
         return;
     struct kernel *kernel = counts->kernel;
     struct profiled_kernel *profiled = find_profiled(kernel);
-    if (profiled)
-        profiled->is_unwritten = counts->is_unwritten || counts->launches_seen < profiled->launches;
+    if (profiled) {
+        profiled->has_unwritten_counts = counts->is_unwritten;
+        profiled->launches_seen = counts->launches_seen;
+        count_if_unwritten(profiled);
+    }
     struct counts_message start = {counts->launches_counted, counts->launches_seen,
                                    counts->is_unwritten};
     struct message message = {

@@ -1,6 +1,6 @@
 /* Keeps what this process has yet to write in a file, from which a *finisher* can write it once the
- * process has ended; see finisher.c. Any thread may call these, and without a journal they do
- * nothing. */
+ * process has ended; see finisher.c. What the journal cannot keep is announced in the manifest, so
+ * that its loss shows. Any thread may call these. */
 #pragma once
 
 #include "inject/output/launch_files.h"

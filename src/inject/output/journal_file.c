@@ -4,11 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/fs.h>
+#include <linux/magic.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -23,10 +23,13 @@ enum {
 };
 
 static int fd = -1;
+static bool is_sound;
 static uint64_t length;
 static uint64_t last_serial;
 
 static struct journal_cell *cells; /* an address range for all that there can be */
+static bool is_mapped;             /* if not, `cells` is a copy, and changes are written */
+static uint64_t step_offsets[JOURNAL_MAX_CELL_BYTES / SMALLEST_STEP]; /* in the file */
 static uint32_t cell_count;
 static uint32_t touched_count; /* the rest have never been in a chain */
 static uint32_t used_count;
@@ -57,6 +60,54 @@ static bool set_length(uint64_t new_length)
     return ok;
 }
 
+/* A store to a mapping raises SIGBUS if it needs a block and the disk is full, as where blocks are
+   copied on write, or if another host has deleted the file. */
+static bool is_safe_to_map(const char *path)
+{
+    struct statfs disk;
+    return statfs(path, &disk) == 0 &&
+           (disk.f_type == TMPFS_MAGIC || disk.f_type == EXT4_SUPER_MAGIC ||
+            disk.f_type == OVERLAYFS_SUPER_MAGIC || disk.f_type == V9FS_MAGIC);
+}
+
+/* Brings a part of `cells` to the file. It must lie within one smallest step. */
+static void write_through(const void *part, size_t size)
+{
+    size_t at = (size_t)((const char *)part - (const char *)cells);
+    is_sound =
+        is_sound && write_at(step_offsets[at / SMALLEST_STEP] + at % SMALLEST_STEP, part, size);
+}
+
+/* Neighbours in a chain go in one write. */
+static void write_cells(uint32_t from, uint32_t last)
+{
+    for (uint32_t at = from; at != last; at = cells[at].next) {
+        if (cells[at].next == at + 1 && (at + 1) * sizeof *cells % SMALLEST_STEP != 0)
+            continue;
+        write_through(&cells[from], (at + 1 - from) * sizeof *cells);
+        from = cells[at].next;
+    }
+    write_through(&cells[from], (last + 1 - from) * sizeof *cells);
+}
+
+static void set_chain_length(uint32_t first, uint32_t bytes)
+{
+    atomic_store_explicit(&cells[first].length, bytes, memory_order_release);
+    if (!is_mapped)
+        write_through(&cells[first], offsetof(struct journal_cell, bytes));
+}
+
+static bool map_step(uint64_t start, size_t step)
+{
+    struct journal_cell *first = cells + cell_count;
+    for (size_t at = 0; at < step; at += SMALLEST_STEP)
+        step_offsets[(cell_count * sizeof *cells + at) / SMALLEST_STEP] = start + at;
+    if (!is_mapped)
+        return mprotect(first, step, PROT_READ | PROT_WRITE) == 0;
+    return mmap(first, step, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd,
+                (off_t)start) != MAP_FAILED;
+}
+
 /* The blocks are reserved, since a store to a mapping that finds the disk full raises SIGBUS. */
 static bool add_cells(void)
 {
@@ -70,9 +121,8 @@ static bool add_cells(void)
     /* A write that failed may have left bytes where the cells must be zeros. */
     bool ok = may_grow_to(start + step) && ftruncate(fd, (off_t)length) == 0 &&
               (errno = posix_fallocate(fd, (off_t)start, (off_t)step)) == 0 &&
-              mmap(cells + cell_count, step, PROT_READ | PROT_WRITE,
-                   MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd, (off_t)start) != MAP_FAILED &&
-              write_at(length, &header, sizeof header) && set_length(start + step);
+              map_step(start, step) && write_at(length, &header, sizeof header) &&
+              set_length(start + step);
     cell_count += ok ? (uint32_t)header.key : 0;
     return ok;
 }
@@ -82,8 +132,8 @@ bool journal_file_create(const char *path, struct error *err)
     fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return fail(err, "%s", strerror(errno));
-    /* Where blocks are copied on write, as on Btrfs, a reserved one would serve only once. */
-    ioctl(fd, FS_IOC_SETFLAGS, &(int){FS_NOCOW_FL});
+    is_sound = true;
+    is_mapped = is_safe_to_map(path);
     cells = mmap(NULL, JOURNAL_MAX_CELL_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (cells != MAP_FAILED && may_grow_to(SMALLEST_STEP) &&
         set_length(sizeof(struct journal_header)) && add_cells())
@@ -100,6 +150,12 @@ void journal_file_close(void)
         munmap(cells, JOURNAL_MAX_CELL_BYTES);
     close(fd);
     fd = -1;
+    is_sound = false;
+}
+
+bool journal_file_is_sound(void)
+{
+    return is_sound;
 }
 
 /* A message as it is stored. */
@@ -133,7 +189,7 @@ bool journal_file_append(const struct message *message)
 {
     struct pieces pieces;
     lay_out(message, &pieces);
-    return may_grow_to(length + pieces.size) &&
+    return is_sound && may_grow_to(length + pieces.size) &&
            TEMP_FAILURE_RETRY(pwritev(fd, pieces.items, COUNT_OF(pieces.items), (off_t)length)) ==
                (ssize_t)pieces.size &&
            set_length(length + pieces.size);
@@ -173,6 +229,8 @@ static void copy_to_chain(struct journal_chain *chain, const char *bytes, size_t
 
 bool journal_chain_add(struct journal_chain *chain, const struct message *message, size_t limit)
 {
+    if (!is_sound)
+        return false;
     struct pieces pieces;
     lay_out(message, &pieces);
     size_t needed = used_count + cells_for(chain->length + pieces.size) - cells_for(chain->length);
@@ -182,10 +240,13 @@ bool journal_chain_add(struct journal_chain *chain, const struct message *messag
         if (!add_cells())
             return false;
     }
+    struct journal_chain before = *chain;
     for (size_t i = 0; i < COUNT_OF(pieces.items); i++)
         copy_to_chain(chain, pieces.items[i].iov_base, pieces.items[i].iov_len);
-    atomic_store_explicit(&cells[chain->first].length, chain->length, memory_order_release);
-    return true;
+    if (!is_mapped)
+        write_cells(before.length > 0 ? before.last : chain->first, chain->last);
+    set_chain_length(chain->first, chain->length);
+    return is_sound;
 }
 
 bool journal_chain_replace(struct journal_chain *chain, const struct message *message)
@@ -200,9 +261,9 @@ bool journal_chain_replace(struct journal_chain *chain, const struct message *me
 
 void journal_chain_clear(struct journal_chain *chain)
 {
-    if (chain->length == 0)
+    if (chain->length == 0 || !is_sound)
         return;
-    atomic_store_explicit(&cells[chain->first].length, 0, memory_order_release);
+    set_chain_length(chain->first, 0);
     atomic_signal_fence(memory_order_seq_cst); /* ahead of any store to its cells */
     cells[chain->last].next = first_free;
     first_free = chain->first;

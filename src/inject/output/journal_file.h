@@ -21,14 +21,17 @@ struct journal_chain {
 
 bool journal_file_create(const char *path, struct error *err);
 
-/* Leaves the file as it is. */
+/* Leaves the file as it is. Nothing more is stored. */
 void journal_file_close(void);
+
+/* False if it is closed, or if a write to its cells has failed, so that it must not be finished. */
+bool journal_file_is_sound(void);
 
 /* For a message that stays. It costs system calls, but no memory. False if there is no room. */
 bool journal_file_append(const struct message *message);
 
-/* Costs a copy in memory, unless the file must grow. False if there is no room, or if all chains
-   together would pass `limit` bytes. */
+/* Where the file is mapped, it costs a copy in memory unless the file must grow. False if there is
+   no room, or if all chains together would pass `limit` bytes. */
 bool journal_chain_add(struct journal_chain *chain, const struct message *message, size_t limit);
 
 /* If this fails, the chain stays as it was. */

@@ -363,7 +363,7 @@ static void await_early_verdicts(void)
 
 void outputs_secure(void)
 {
-    if (unsaved_count > 0)
+    if (unsaved_count > 0 || !journal_is_open())
         outputs_wait();
     else if (session_config()->analyses)
         await_early_verdicts();

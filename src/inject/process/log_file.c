@@ -63,3 +63,11 @@ bool log_file_write(struct log_file *file, const struct buffer *lines, struct er
 
     return !cause || fail(err, "cannot write %s: %s", file->path.shown, strerror(cause));
 }
+
+bool log_file_is_open(struct log_file *file)
+{
+    pthread_mutex_lock(&file->mutex);
+    bool is_open = file->fd >= 0;
+    pthread_mutex_unlock(&file->mutex);
+    return is_open;
+}

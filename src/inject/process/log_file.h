@@ -27,3 +27,6 @@ void log_file_reopen(struct log_file *file, const char *path);
 
 /* Adds the lines with one write. Only the first failure returns false, and closes the file. */
 bool log_file_write(struct log_file *file, const struct buffer *lines, struct error *err);
+
+/* False once a write has failed. */
+bool log_file_is_open(struct log_file *file);

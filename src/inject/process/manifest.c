@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -24,6 +25,8 @@ enum {
 
 static struct log_file manifest = LOG_FILE_CLOSED;
 static pthread_once_t manifest_once = PTHREAD_ONCE_INIT;
+static atomic_bool exists;
+static atomic_bool has_journal;
 
 static struct buffer start_line(const char *type)
 {
@@ -74,6 +77,8 @@ static void write_process_line(void)
     if (session_config()->kernel_filters &&
         (session_config()->modes || !config_profiles(session_config())))
         json_put_string(&line, "kernel_filters", session_config()->kernel_filters);
+    if (has_journal)
+        json_put_bool(&line, "has_journal", true);
     json_put_string(&line, "tracer_version", CUTRACER_VERSION);
     write_line(&line);
 }
@@ -83,7 +88,8 @@ static void create_manifest(void)
     char name[64];
     snprintf(name, sizeof name, MANIFEST_PREFIX "%s_%d.jsonl", session_time(), getpid());
     struct error err;
-    if (log_file_open(&manifest, name, &err))
+    exists = log_file_open(&manifest, name, &err);
+    if (exists)
         write_process_line();
     else
         log_report_loss(&err);
@@ -103,6 +109,30 @@ void manifest_resume(const char *path)
 {
     pthread_once(&manifest_once, keep_manifest);
     log_file_reopen(&manifest, path);
+    exists = access(path, F_OK) == 0;
+}
+
+void manifest_write_pending(bool has_launches)
+{
+    pthread_once(&manifest_once, create_manifest);
+    struct buffer line = start_line("pending");
+    json_put_bool(&line, "has_launches", has_launches);
+    write_line(&line);
+}
+
+void manifest_expect_end(void)
+{
+    has_journal = true;
+}
+
+bool manifest_end(void)
+{
+    has_journal = false;
+    if (!exists)
+        return true;
+    struct buffer line = start_line("end");
+    write_line(&line);
+    return log_file_is_open(&manifest);
 }
 
 void manifest_write(const struct manifest_entry *entry)

@@ -28,6 +28,15 @@ void manifest_write_origin(uint32_t id, const struct buffer *members);
    `incomplete` says so. It also goes to the manifest, and so fails a gate. */
 void log_unchecked(const char *format, ...) PRINTF_LIKE(1);
 
+/* Says whether there are launches that a sudden end would leave no sign of. */
+void manifest_write_pending(bool has_launches);
+
+/* Ahead of the first line: a reader is to expect either a journal or manifest_end's line. */
+void manifest_expect_end(void);
+
+/* Ahead of deleting the journal. False if there is a manifest, and it could not be written. */
+bool manifest_end(void);
+
 /* Creates the file if need be. NULL if that fails. */
 const char *manifest_path(void);
 
