@@ -85,6 +85,49 @@ static int gravest_first(const void *left, const void *right)
     return strcmp(a->kind, b->kind);
 }
 
+static bool is_same_line(const struct kernel_code *code, uint32_t one, uint32_t other)
+{
+    const struct source_place *a = kernel_code_place(code, one),
+                              *b = kernel_code_place(code, other);
+    if (!a || !b)
+        return one == other;
+    while (a && b && a->line == b->line && strcmp(a->file, b->file) == 0) {
+        a = a->inlined_at;
+        b = b->inlined_at;
+    }
+    return !a && !b;
+}
+
+static bool is_same_group(const struct kernel_code *code, const struct finding *a,
+                          const struct finding *b)
+{
+    if (!a->group || !b->group || strcmp(a->kind, b->kind) != 0 || strcmp(a->group, b->group) != 0)
+        return false;
+    uint32_t a_other = a->related[0].opcode_id, b_other = b->related[0].opcode_id;
+    return (is_same_line(code, a->opcode_id, b->opcode_id) &&
+            is_same_line(code, a_other, b_other)) ||
+           (is_same_line(code, a->opcode_id, b_other) && is_same_line(code, a_other, b->opcode_id));
+}
+
+/* The first of each group stands for it, with the weight of all. */
+static void merge_groups(struct findings *findings, const struct kernel_code *code)
+{
+    struct finding *items = findings->list.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        size_t first = code && items[i].group ? 0 : kept;
+        while (first < kept && !is_same_group(code, &items[first], &items[i]))
+            first++;
+        if (first == kept) {
+            items[kept++] = items[i];
+        } else {
+            items[first].weight += items[i].weight;
+            finding_free(&items[i]);
+        }
+    }
+    findings->list.count = kept;
+}
+
 static const char *sass_of(const struct report_setting *setting, uint32_t opcode_id)
 {
     const char *sass = kernel_sass(setting->launch->kernel, opcode_id);
@@ -221,6 +264,8 @@ bool findings_write(struct findings *findings, const struct report_setting *sett
 {
     if (findings->list.failed)
         return fail_memory(err);
+    array_sort(&findings->list, gravest_first);
+    merge_groups(findings, setting->code);
     array_sort(&findings->list, gravest_first);
     (setting->as_text ? write_text : write_json)(findings, setting, report);
     return !report->failed || fail_memory(err);

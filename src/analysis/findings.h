@@ -14,7 +14,7 @@ enum {
 
 enum severity {
     SEVERITY_NOTE,    /* a fact, or something that the analysis cannot judge */
-    SEVERITY_WARNING, /* the kernel is slower than it need be */
+    SEVERITY_WARNING, /* the kernel is slower than it need be, or may have a race */
     SEVERITY_ERROR,   /* it may hang, or give a wrong result */
     SEVERITY_COUNT,
 };
@@ -34,6 +34,8 @@ struct finding {
     uint64_t weight;       /* orders the findings of one severity, heaviest first */
     struct buffer message; /* sentences, in one or more lines, without the last newline */
     struct buffer facts;   /* further members of the JSON object; see json/writer.h */
+    /* If set, findings that agree in this, their kind and their source lines become one. */
+    const char *group;
     unsigned related_count;
     struct related_instruction related[FINDING_MAX_RELATED];
 };

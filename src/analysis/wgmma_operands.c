@@ -5,6 +5,7 @@
 enum {
     BIT_TRANSPOSES_A = 61,
     BIT_TRANSPOSES_B = 62,
+    BIT_IS_SPARSE = 73,
     CELL_BYTES = 16,
     A_ROWS = 64,
     CORE_ROWS = 8,       /* a core matrix has this many rows, each of one cell */
@@ -68,8 +69,11 @@ unsigned wgmma_cells(const struct sass_insn *insn, enum matrix_name name, uint64
         is_half && sass_bit(insn->word, name == MATRIX_A ? BIT_TRANSPOSES_A : BIT_TRANSPOSES_B);
 
     struct matrix matrix = decode_matrix(descriptor);
-    uint32_t rows = is_transposed ? DEPTH_ELEMENTS : extent;
-    uint32_t cells = is_transposed ? extent / CORE_ROWS : DEPTH_CELLS;
+    /* A sparse MMA has twice the K, of which A holds half. */
+    bool is_sparse = insn->op != OP_BGMMA && sass_bit(insn->word, BIT_IS_SPARSE);
+    uint32_t depths = is_sparse && name == MATRIX_B ? 2 : 1;
+    uint32_t rows = is_transposed ? depths * DEPTH_ELEMENTS : extent;
+    uint32_t cells = is_transposed ? extent / CORE_ROWS : depths * DEPTH_CELLS;
     unsigned count = 0;
     for (uint32_t row = 0; row < rows; row++) {
         for (uint32_t cell = 0; cell < cells; cell++)

@@ -10,6 +10,7 @@
 enum {
     OPCODE_ATOM_WITHOUT_SOURCE = 0xf8a,
     OPCODE_ATOMS_WITHOUT_SOURCE = 0xf8c,
+    BIT_RETURNS_SUCCESS = 87,
     BIT_INTEGER_OPCODE = 3, /* from Hopper on, clear in the atomics on floating-point numbers */
 };
 
@@ -21,7 +22,11 @@ enum atomic_type {
 
 enum atomic_operation {
     OPERATION_ADD = 0,
+    OPERATION_MIN = 1,
+    OPERATION_MAX = 2,
     OPERATION_INCREMENT = 3,
+    OPERATION_DECREMENT = 4,
+    OPERATION_AND = 5,
     OPERATION_OR = 6,
     OPERATION_XOR = 7,
     OPERATION_EXCHANGE = 8,
@@ -38,6 +43,11 @@ static bool is_on_floats(const struct sass_insn *insn)
     return type == TYPE_FLOAT || type == TYPE_HALVES || type == TYPE_DOUBLE;
 }
 
+static uint64_t operation_of(const struct sass_insn *insn)
+{
+    return sass_get(insn->word, insn->op == OP_REDG ? REDUCTION_OPERATION : ATOMIC_OPERATION);
+}
+
 static enum sass_atomic atomic_with_one_source(const struct sass_insn *insn)
 {
     bool is_float = is_on_floats(insn);
@@ -45,7 +55,7 @@ static enum sass_atomic atomic_with_one_source(const struct sass_insn *insn)
         return sass_get(insn->word, FLOAT_OPERATION) == OPERATION_ADD ? ATOMIC_NEUTRAL_AT_ZERO
                                                                       : ATOMIC_OTHER;
 
-    switch (sass_get(insn->word, insn->op == OP_REDG ? REDUCTION_OPERATION : ATOMIC_OPERATION)) {
+    switch (operation_of(insn)) {
     case OPERATION_ADD:
         return is_float ? ATOMIC_NEUTRAL_AT_ZERO : ATOMIC_ADD;
     case OPERATION_INCREMENT:
@@ -73,6 +83,46 @@ enum sass_atomic sass_describe_atomic(const struct sass_insn *insn, sass_reg *co
     if (sources == 1)
         return atomic_with_one_source(insn);
     return sources == 2 ? ATOMIC_COMPARE_AND_SWAP : ATOMIC_OTHER;
+}
+
+bool sass_atomic_apply(const struct sass_insn *insn, uint32_t old, uint32_t *value)
+{
+    sass_reg compared;
+    enum sass_atomic kind = sass_describe_atomic(insn, &compared);
+    uint32_t operand = *value;
+    if (kind == ATOMIC_NONE || kind == ATOMIC_COMPARE_AND_SWAP || is_on_floats(insn))
+        return false;
+    const uint32_t results[] = {
+        [OPERATION_ADD] = old + operand,
+        [OPERATION_MIN] = old < operand ? old : operand,
+        [OPERATION_MAX] = old > operand ? old : operand,
+        [OPERATION_INCREMENT] = old >= operand ? 0 : old + 1,
+        [OPERATION_DECREMENT] = old == 0 || old > operand ? operand : old - 1,
+        [OPERATION_AND] = old & operand,
+        [OPERATION_OR] = old | operand,
+        [OPERATION_XOR] = old ^ operand,
+        [OPERATION_EXCHANGE] = operand,
+    };
+    uint64_t operation = operation_of(insn);
+    bool depends_on_sign =
+        (operation == OPERATION_MIN || operation == OPERATION_MAX) && (int32_t)(old ^ operand) < 0;
+    if (operation > OPERATION_EXCHANGE || depends_on_sign)
+        return false;
+    *value = results[operation];
+    return true;
+}
+
+bool sass_atomic_adds_floats(const struct sass_insn *insn)
+{
+    sass_reg compared;
+    return sass_describe_atomic(insn, &compared) == ATOMIC_NEUTRAL_AT_ZERO && is_on_floats(insn);
+}
+
+bool sass_swap_returns_success(const struct sass_insn *insn)
+{
+    sass_reg compared;
+    return insn->op == OP_ATOMS && sass_bit(insn->word, BIT_RETURNS_SUCCESS) &&
+           sass_describe_atomic(insn, &compared) == ATOMIC_COMPARE_AND_SWAP;
 }
 
 bool sass_atomic_arrives(const struct sass_insn *insn)

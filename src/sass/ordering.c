@@ -9,12 +9,19 @@
 #define TURING_IS_STRONG SASS_FIELD(80, 1)
 #define FENCE_SCOPE SASS_FIELD(76, 3)
 #define WARPGROUP_WAITS SASS_FIELD(79, 1)
+#define FENCE_IS_GLOBAL SASS_FIELD(72, 1)
+#define CACHE_OPERATION SASS_FIELD(87, 4)
 #define BULK_HAS_BYTE_MASK SASS_FIELD(84, 1)
+
+enum {
+    INVALIDATE_ALL = 4,
+};
 
 /* The scope field of a fence, and of an access on Turing. */
 enum reach {
     REACH_CTA,
     REACH_SM,
+    REACH_SYSTEM = 3,
     REACH_PART_OF_CTA = 6,
 };
 
@@ -172,6 +179,24 @@ enum sass_scope sass_scope(const struct sass_insn *insn)
     default:
         return SCOPE_WEAK;
     }
+}
+
+bool sass_is_volatile(const struct sass_insn *insn)
+{
+    if (sass_role(insn) != ROLE_ACCESS || sass_scope(insn) != SCOPE_DEVICE)
+        return false;
+    return insn->arch->generation == SM_75 ? sass_get(insn->word, TURING_SCOPE) == REACH_SYSTEM
+                                           : sass_get(insn->word, ACCESS_STRENGTH) == STRONG_SYSTEM;
+}
+
+bool sass_invalidates_cache(const struct sass_insn *insn)
+{
+    return insn->op == OP_CCTL && sass_get(insn->word, CACHE_OPERATION) == INVALIDATE_ALL;
+}
+
+bool sass_fences_shared(const struct sass_insn *insn)
+{
+    return !sass_get(insn->word, FENCE_IS_GLOBAL);
 }
 
 struct sass_predicate sass_gate(const struct sass_insn *insn)

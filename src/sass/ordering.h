@@ -45,5 +45,14 @@ enum sass_scope {
  * look weak. */
 enum sass_scope sass_scope(const struct sass_insn *insn);
 
+/* Whether a load or store is volatile, which looks the same as relaxed at the system's scope. */
+bool sass_is_volatile(const struct sass_insn *insn);
+
+/* CCTL.IVALL, after which loads see what other SMs have written. */
+bool sass_invalidates_cache(const struct sass_insn *insn);
+
+/* For ROLE_PROXY_FENCE: false for fence.proxy.async.global. */
+bool sass_fences_shared(const struct sass_insn *insn);
+
 /* The predicate, besides the guard, without which a lane does not load or exit; otherwise PT. */
 struct sass_predicate sass_gate(const struct sass_insn *insn);

@@ -130,6 +130,25 @@ def test_a_wait_is_not_stale_for_a_warp_that_has_seen_the_phase_end(edited, find
     assert kinds_of(findings_in(trace)) == {"unknown"}
 
 
+def test_a_wait_on_the_wrong_parity_is_not_saved_by_a_later_phase(edited, findings_in):
+    def with_a_second_phase(records):
+        producer = [record for record in records if record["warp"] == 0]
+        arrival = next(i for i, record in enumerate(producer) if "ARRIVE" in record["sass"])
+        producer.insert(arrival, producer[arrival])
+        return producer + [record for record in records if record["warp"] == 1]
+
+    assert kinds_of(findings_in(edited("stale_phase_racy", with_a_second_phase))) == {"race"}
+
+
+def test_the_races_of_one_source_line_are_one_finding(edited, trace_of, findings_in):
+    def weights(trace):
+        return [each["weight"] for each in findings_in(trace) if each["kind"] == "race"]
+
+    apart = weights(edited("counter_racy", lambda records: records))
+    assert len(apart) > 1
+    assert weights(trace_of("counter_racy")) == [sum(apart)]
+
+
 def test_a_wait_that_cannot_be_replayed_gives_unknown(edited, findings_in):
     trace = edited(
         "stale_phase_fixed", lambda records: [r for r in records if "ARRIVE" not in r["sass"]]
@@ -139,10 +158,15 @@ def test_a_wait_that_cannot_be_replayed_gives_unknown(edited, findings_in):
     assert {finding.get("space") for finding in findings} == {"shared", None}
 
 
-def test_a_race_or_an_unknown_fails_the_command(cli, trace_of):
+def test_a_race_or_an_unknown_fails_the_command(cli, trace_of, edited):
     words = ["analyze", "data-race", "--error-exitcode", "3"]
     assert "Missing: fence.proxy.async" in cli(*words, trace_of("proxy_fence_racy"), status=3)
-    assert "Not all of this launch was checked" in cli(*words, trace_of("spin_lock"), status=3)
+    stuck = edited(
+        "stale_phase_fixed", lambda records: [r for r in records if "ARRIVE" not in r["sass"]]
+    )
+    text = cli.run(*words, stuck, status=3).stdout
+    assert "warning: unknown" in text
+    assert "Not all of this launch was checked" in text
     cli(*words, trace_of(next(name for name, kinds in KINDS.items() if kinds == {"same_value"})))
 
 

@@ -39,11 +39,22 @@ MISSING = {
     "wgmma_refill": "wgmma_wait",
 }
 
+# The same for races/memory_model.cuh, which races.tar.xz does not hold.
+MODEL_MISSING = {
+    "volatile_counter": "device_fence",
+    "store_scope": "atomic_scope",
+    "missing_acquire": "acquire_fence",
+    "own_lock": "device_fence",
+    "same_instruction": "one_writer",
+    "lanes_in_step": "warp_barrier",
+    "wait_for_read": "bulk_wait",
+}
+
 # For each kernel without a twin, the kinds of its findings.
 KINDS = {
     "same_value": {"same_value"},
-    "spin_lock": {"unknown"},
-    "shared_flag": {"polling", "same_value", "unknown"},
+    "spin_lock": set(),
+    "shared_flag": {"polling", "same_value"},
     "float_atomics": {"polling"},
     "generic_pointers": set(),
     "early_exit": set(),
@@ -75,5 +86,5 @@ def check_twins(sources, name, findings_of):
     assert races, name
     for race in races:
         assert (lines_of(race) | lines_of(race["related"][0])) & marked == marked, race
-        assert race["missing"] == MISSING[name], race
+        assert race["missing"] == (MISSING | MODEL_MISSING)[name], race
     assert kinds_of(findings_of(f"{name}_fixed")) <= {"polling"}, name

@@ -4,29 +4,29 @@
 #include "analysis/race/conflicts.h"
 #include "analysis/race/convergence.h"
 #include "base/util.h"
-#include "sass/atomic.h"
 
 #include <string.h>
 
 enum {
-    WORD_BYTES = 4,
+    CELLS_AHEAD = 32,
 };
 
 struct accessor accessor_of(const struct warp_step *step)
 {
-    const struct warp *warp = step->warp;
+    struct warp *warp = step->warp;
     struct access access = {
         .cluster = warp->cluster->number,
         .clock = warp->step,
         .opcode_id = step->opcode_id,
         .lanes = step->lanes,
-        .flag_reads = warp->clock[warp->cluster->replay->layout.flag_reads],
-        .agent = warp->index & INT16_MAX,
+        .view = warp->cluster->replay->program.has_flags ? flags_view(warp) : 0,
+        .agent = warp->index & AGENT_MASK,
+        .is_atomic = step->operation->is_atomic,
     };
     return (struct accessor){step, access, warp->clock, false};
 }
 
-static bool comes_after(const struct accessor *accessor, const struct access *earlier)
+static inline bool comes_after(const struct accessor *accessor, const struct access *earlier)
 {
     if (earlier->cluster != accessor->access.cluster)
         return false;
@@ -54,22 +54,42 @@ static bool stores_same(const struct cell *cell, uint32_t bytes, uint64_t addres
     return true;
 }
 
-/* Returns whether the new access can stand for the earlier one from now on. */
-static bool check(struct replay *replay, const struct accessor *accessor, const struct cell *cell,
-                  const struct access *earlier, uint64_t address, const uint8_t *data)
+/* Whether another lane made the earlier access, and only running in step has ordered the two. */
+static bool lacks_warp_sync(const struct accessor *accessor, const struct cell *cell,
+                            const struct access *earlier)
+{
+    const struct warp *warp = accessor->step->warp;
+    const struct access *access = &accessor->access;
+    if (earlier->clock < warp->convergence.synced || earlier->agent != warp->index ||
+        access->agent != warp->index || earlier->cluster != access->cluster)
+        return false;
+    unsigned word = (unsigned)__builtin_ctz(earlier->bytes & access->bytes) / WORD_BYTES;
+    const struct operation *operation =
+        &warp->cluster->replay->program.operations[earlier->opcode_id];
+    bool is_sole =
+        earlier->writes && !operation->is_atomic && operation->memory->size >= WORD_BYTES;
+    return !((is_sole ? BIT(cell->writers[word]) : earlier->lanes) & access->lanes);
+}
+
+/* Returns whether the new access is a plain write that comes after the earlier one. */
+static bool check_rival(struct replay *replay, const struct accessor *accessor,
+                        const struct cell *cell, const struct access *earlier, uint64_t address,
+                        const uint8_t *data)
 {
     const struct access *access = &accessor->access;
     bool is_ordered = comes_after(accessor, earlier);
-    if (!earlier->writes && !access->writes)
-        return is_ordered;
-    if (is_ordered && !(address & IN_SHARED && lacks_proxy_fence(replay, accessor, earlier)))
-        return access->writes && !accessor->step->operation->is_atomic;
+    bool is_unfenced =
+        is_ordered && address & IN_SHARED && lacks_proxy_fence(replay, accessor, earlier);
+    bool is_in_step = is_ordered && lacks_warp_sync(accessor, cell, earlier);
+    if (is_ordered && !is_unfenced && !is_in_step)
+        return access->writes && !access->is_atomic;
 
     uint32_t overlap = earlier->bytes & access->bytes;
     struct conflict_pair pair = {
         .accesses = {*earlier, *access},
         .address = address / CELL_BYTES * CELL_BYTES + (unsigned)__builtin_ctz(overlap),
-        .lacks_only_proxy_fence = is_ordered,
+        .lacks_only_proxy_fence = is_unfenced,
+        .is_in_step = is_in_step,
         .is_same_value = data && earlier->writes && stores_same(cell, overlap, address, data),
         .is_unsure = accessor->step->warp->cluster->is_unsure,
     };
@@ -77,21 +97,72 @@ static bool check(struct replay *replay, const struct accessor *accessor, const 
     return false;
 }
 
-static void touch_cell(struct replay *replay, const struct accessor *accessor,
-                       struct shadow *shadow, uint64_t address, const uint8_t *data)
+/* What has waited for a copy or an MMA has waited for its agent's earlier ones too. */
+static bool is_next_read(const struct replay *replay, const struct access *access,
+                         const struct access *earlier)
+{
+    return earlier->agent == access->agent && earlier->cluster == access->cluster &&
+           access->agent >= replay->cluster_warps;
+}
+
+/* Returns whether the new access can stand for the earlier one from now on. It cannot if flags lie
+   between them, as a rival that is replayed later may have come in there. */
+static inline bool check(struct replay *replay, const struct accessor *accessor,
+                         const struct cell *cell, const struct access *earlier, uint64_t address,
+                         const uint8_t *data)
 {
     const struct access *access = &accessor->access;
-    struct cell *cell = shadow_cell(shadow, address);
+    bool covers = earlier->writes || access->writes
+                      ? check_rival(replay, accessor, cell, earlier, address, data)
+                      : is_next_read(replay, access, earlier) || comes_after(accessor, earlier);
+    return covers &&
+           (address & IN_SHARED || earlier->view == access->view || !conflicts_have_room(replay));
+}
+
+static void check_spills(struct replay *replay, const struct accessor *accessor,
+                         struct shadow *shadow, struct cell *cell, uint64_t address,
+                         const uint8_t *data)
+{
+    const struct access *access = &accessor->access;
+    for (uint32_t *link = &cell->spilled; *link;) {
+        struct spill *spill = &shadow->spills.items[*link];
+        if (spill->access.bytes & access->bytes &&
+            check(replay, accessor, cell, &spill->access, address, data))
+            spill->access.bytes &= (uint16_t)~access->bytes;
+        if (spill->access.bytes)
+            link = &spill->next;
+        else
+            shadow_drop_spill(shadow, cell, link);
+    }
+}
+
+static void touch_cell(struct replay *replay, const struct accessor *accessor,
+                       struct shadow *shadow, struct cell *cell, uint64_t address,
+                       const uint8_t *data)
+{
+    const struct access *access = &accessor->access;
     if (!cell) {
         replay->failed = true;
         return;
     }
+    unsigned rivals = KIND_STORE | ~access_kind(access);
+    if (cell->spilled_kinds & rivals && conflicts_have_room(replay))
+        check_spills(replay, accessor, shadow, cell, address, data);
+    else if (cell->spilled_kinds & rivals)
+        cell->forgotten_kinds |= cell->spilled_kinds;
+    if (cell->forgotten_kinds & rivals) {
+        replay->shallow_checks++;
+        cell->forgotten_kinds = access->writes ? 0 : cell->forgotten_kinds;
+    }
     bool is_merged = false;
-    uint32_t kept = 0;
+    uint8_t kept = 0;
     for (uint32_t i = 0; i < cell->count; i++) {
         struct access *earlier = &cell->accesses[i];
         if (earlier->clock == access->clock && earlier->agent == access->agent &&
             earlier->cluster == access->cluster && earlier->writes == access->writes) {
+            if (data && !stores_same(cell, earlier->bytes & access->bytes, address, data))
+                conflicts_add(replay, &(struct conflict_pair){
+                                          {*earlier, *access}, address, .is_in_step = true});
             earlier->bytes |= access->bytes;
             earlier->lanes |= access->lanes;
             is_merged = true;
@@ -105,9 +176,12 @@ static void touch_cell(struct replay *replay, const struct accessor *accessor,
     cell->count = kept;
     if (!is_merged)
         shadow_remember(shadow, cell, access);
-    if (data)
-        memcpy(cell->stored + address % CELL_BYTES, data,
-               (size_t)__builtin_popcount(access->bytes));
+    if (!data)
+        return;
+    size_t size = (size_t)__builtin_ctz(~((unsigned)access->bytes >> address % CELL_BYTES));
+    memcpy(cell->stored + address % CELL_BYTES, data, size);
+    memset(cell->writers + address % CELL_BYTES / WORD_BYTES, __builtin_ctz(access->lanes),
+           size / WORD_BYTES);
 }
 
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
@@ -123,7 +197,32 @@ void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uin
         uint64_t first = (address + done) % CELL_BYTES;
         part = min_u64(size - done, CELL_BYTES - first);
         accessor->access.bytes = (uint16_t)((BIT(part) - 1) << first);
-        touch_cell(replay, accessor, shadow, address + done, data ? data + done : NULL);
+        touch_cell(replay, accessor, shadow, shadow_cell(shadow, address + done), address + done,
+                   data ? data + done : NULL);
+    }
+}
+
+/* Their shadow is larger than the processor's cache, so cells are fetched ahead. */
+void touch_shared_cells(struct accessor *accessor, const uint32_t *offsets, unsigned count)
+{
+    struct replay *replay = accessor->step->warp->cluster->replay;
+    struct block *block = accessor->step->warp->block;
+    replay->accesses += count;
+    accessor->access.bytes = UINT16_MAX;
+    for (unsigned first = 0; first < count; first += CELLS_AHEAD) {
+        struct cell *cells[CELLS_AHEAD];
+        unsigned batch = (unsigned)min_u64(count - first, CELLS_AHEAD);
+        for (unsigned i = 0; i < batch; i++) {
+            cells[i] = shadow_cell(&block->shared,
+                                   IN_SHARED | block_address(block->rank, offsets[first + i]));
+            if (cells[i]) {
+                __builtin_prefetch(&cells[i]->count);
+                __builtin_prefetch(&cells[i]->accesses[2]);
+            }
+        }
+        for (unsigned i = 0; i < batch; i++)
+            touch_cell(replay, accessor, &block->shared, cells[i],
+                       IN_SHARED | block_address(block->rank, offsets[first + i]), NULL);
     }
 }
 
@@ -154,63 +253,12 @@ static uint32_t resolve_spaces(const struct warp_step *step, uint32_t lanes, uin
     return lanes;
 }
 
-static void work_out_written(const struct operation *operation, uint32_t operand,
-                             struct flag_access *flag)
-{
-    sass_reg compared;
-    enum sass_atomic kind = sass_describe_atomic(&operation->insn, &compared);
-    bool is_plain = operation->memory->data != REG_RZ;
-    if (kind == ATOMIC_NONE || kind == ATOMIC_EXCHANGE) {
-        flag->written = operand;
-        flag->knows_written = true;
-    } else if (is_plain && kind == ATOMIC_ADD) {
-        flag->adds = true;
-        flag->added = operand;
-        flag->written = flag->seen + operand;
-        flag->knows_written = flag->knows_seen;
-    } else if (is_plain && kind == ATOMIC_INCREMENT) {
-        flag->written = flag->seen >= operand ? 0 : flag->seen + 1;
-        flag->knows_written = flag->knows_seen;
-    }
-}
-
-static void log_flags(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
-{
-    struct warp *warp = step->warp;
-    struct replay *replay = warp->cluster->replay;
-    const struct sass_memory *memory = step->operation->memory;
-    const uint32_t *results = operand_result(step->operands);
-    const uint32_t *operands = operand_lanes(step->operands, memory->data, 0);
-    uint32_t *reads = &warp->clock[replay->layout.flag_reads];
-
-    FOR_EACH_LANE (lane, lanes) {
-        uint64_t owner = addresses[lane] & IN_SHARED ? (uint64_t)warp->cluster->number << 32 : 0;
-        struct flag_access flag = {
-            .place = addresses[lane] | owner,
-            .cluster = warp->cluster->number,
-            .seen = results ? results[lane] : 0,
-            .knows_seen = results && !step->operation->is_swap,
-        };
-        if (memory->stores) {
-            work_out_written(step->operation, operands[lane], &flag);
-            flags_write(&replay->flags, &flag, warp->clock + replay->layout.block_fenced);
-        }
-        if (!memory->stores || memory->result != REG_RZ)
-            *reads = (uint32_t)max_u64(*reads, flags_read(&replay->flags, &flag));
-    }
-}
-
 /* The part of each lane's access that one run of registers serves. */
 struct piece {
     uint32_t offset;
     uint32_t size;
     sass_reg data;
 };
-
-static bool moves_matrices(const struct operation *operation)
-{
-    return operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
-}
 
 static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses,
                         struct piece piece)
@@ -266,6 +314,7 @@ void access_perform(const struct warp_step *step)
     else
         touch_piece(step, lanes, addresses, whole);
     if (step->warp->cluster->replay->program.has_flags &&
-        (operation->scope != SCOPE_WEAK || operation->polls))
-        log_flags(step, lanes, addresses);
+        (operation->scope != SCOPE_WEAK || operation->polls || operation->signals) &&
+        !operation->adds_floats)
+        flags_log(step, lanes, addresses);
 }

@@ -19,4 +19,7 @@ struct accessor accessor_of(const struct warp_step *step);
 /* `data` is what a plain store leaves there, or NULL. */
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data);
 
+/* The same for whole cells of the block's shared memory, in any order. */
+void touch_shared_cells(struct accessor *accessor, const uint32_t *offsets, unsigned count);
+
 void access_perform(const struct warp_step *step);

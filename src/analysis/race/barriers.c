@@ -72,6 +72,8 @@ void barrier_reach(const struct warp_step *step)
     warp->barrier_threads = threads & THREAD_COUNT_MASK;
     warp->barrier_waits = step->operation->role == ROLE_BARRIER_SYNC;
     warp->barrier_lanes |= step->lanes;
+    if (!warp->barrier_threads)
+        warp->cluster->replay->barrier_warps[step->opcode_id] |= warp_bit(warp);
     arrive_if_whole(warp);
 }
 

@@ -1,46 +1,14 @@
 #include "analysis/race/conflicts.h"
 
 #include "analysis/race/accesses.h"
+#include "analysis/race/causality.h"
 #include "base/hash.h"
 #include "base/util.h"
+#include "code/decoded.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
-enum {
-    MAX_SUSPECTS = 1 << 20,
-};
-
-enum verdict {
-    VERDICT_RACE,
-    VERDICT_UNKNOWN,
-    VERDICT_SAME_VALUE,
-    VERDICT_POLLING,
-    VERDICT_COUNT,
-};
-
-struct tally {
-    struct conflict_pair example;
-    uint64_t count;
-};
-
-struct conflict {
-    struct tally tallies[VERDICT_COUNT];
-};
-
-struct party {
-    uint64_t block;
-    uint32_t warp;
-    bool has_warp; /* a transfer is known only by the block whose mbarrier it reports to */
-};
-
-static const struct operation *operation_of(const struct replay *replay,
-                                            const struct access *access)
-{
-    return &replay->program.operations[access->opcode_id];
-}
-
-static struct party party_of(const struct replay *replay, const struct access *access)
+struct party party_of(const struct replay *replay, const struct access *access)
 {
     bool has_warp = access->agent < replay->layout.transfers;
     uint32_t index = access->agent % replay->cluster_warps;
@@ -50,7 +18,7 @@ static struct party party_of(const struct replay *replay, const struct access *a
                           index % replay->block_warps, has_warp};
 }
 
-static bool is_one_block(const struct replay *replay, const struct conflict_pair *pair)
+bool is_one_block(const struct replay *replay, const struct conflict_pair *pair)
 {
     return pair->accesses[0].cluster == pair->accesses[1].cluster &&
            party_of(replay, &pair->accesses[0]).block == party_of(replay, &pair->accesses[1]).block;
@@ -97,13 +65,50 @@ static void suspect(struct replay *replay, const struct conflict_pair *pair)
         record(replay, pair, VERDICT_UNKNOWN, 1);
 }
 
-/* A load in a loop that waits for a value, or the guess that a compare-and-swap starts from. */
-static bool is_polling(const struct replay *replay, const struct access *access,
-                       const struct operation *other)
+static bool is_strong(const struct operation *operation)
 {
-    const struct operation *operation = operation_of(replay, access);
-    return !access->writes && operation->role == ROLE_ACCESS &&
-           (operation->polls || other->is_swap);
+    return operation->scope != SCOPE_WEAK;
+}
+
+bool lacks_scope(const struct replay *replay, const struct conflict_pair *pair)
+{
+    const struct operation *first = operation_of(replay, &pair->accesses[0]);
+    const struct operation *second = operation_of(replay, &pair->accesses[1]);
+    return is_strong(first) && is_strong(second) &&
+           (first->scope == SCOPE_BLOCK || second->scope == SCOPE_BLOCK) &&
+           !is_one_block(replay, pair);
+}
+
+static bool may_take_lock(const struct operation *operation)
+{
+    return operation->atomic == ATOMIC_COMPARE_AND_SWAP || operation->atomic == ATOMIC_EXCHANGE;
+}
+
+/* Whether the access is meant to meet the other, as a flag's reader meets its writer. */
+static bool is_polling(const struct operation *access, const struct operation *other)
+{
+    if (access->role != ROLE_ACCESS)
+        return false;
+    if (access->memory->stores)
+        return access->signals && may_take_lock(other);
+    bool awaits = access->is_tested || access->landmarks & LANDMARK_INVALIDATION;
+    return access->polls || other->atomic == ATOMIC_COMPARE_AND_SWAP ||
+           (access->peeks && other->is_atomic) ||
+           (is_strong(access) && is_strong(other) && other->role == ROLE_ACCESS &&
+            (access->is_tested || other->is_atomic || (awaits && !other->is_update)));
+}
+
+/* The verdict if nothing orders the two. */
+static enum verdict unordered_verdict(const struct replay *replay, const struct conflict_pair *pair)
+{
+    const struct operation *first = operation_of(replay, &pair->accesses[0]);
+    bool have_data = first->role == ROLE_ACCESS && !first->is_atomic && first->insn.op != OP_STSM;
+    if (pair->is_same_value && have_data)
+        return VERDICT_SAME_VALUE;
+    if (pair->is_unsure || replay->program.is_narrowed ||
+        replay->program.unknown_ordering != NO_INSTRUCTION)
+        return VERDICT_UNKNOWN;
+    return pair->is_in_step && !pair->accesses[0].writes ? VERDICT_IN_STEP : VERDICT_RACE;
 }
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
@@ -113,164 +118,164 @@ void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
     const struct operation *second = operation_of(replay, &accesses[1]);
     bool are_atomic =
         first->is_atomic && second->is_atomic && accesses[0].writes && accesses[1].writes;
-    bool are_strong = first->scope != SCOPE_WEAK && second->scope != SCOPE_WEAK &&
-                      first->role == ROLE_ACCESS && second->role == ROLE_ACCESS;
-    bool have_data = first->role == ROLE_ACCESS && !first->is_atomic && first->insn.op != OP_STSM;
-
-    if (are_atomic && ((first->scope == SCOPE_DEVICE && second->scope == SCOPE_DEVICE) ||
-                       is_one_block(replay, pair)))
+    if (are_atomic && !lacks_scope(replay, pair)) {
+        if (first->adds_floats && second->adds_floats && !pair->is_in_step &&
+            !replay->program.library)
+            record(replay, pair, VERDICT_FLOAT_ORDER, 1);
         return;
-    if ((are_strong && !are_atomic) || is_polling(replay, &accesses[0], second) ||
-        is_polling(replay, &accesses[1], first))
+    }
+    /* PTX lets any two strong accesses meet. Only `volatile` is also put on plain data. */
+    bool are_relaxed = is_strong(first) && is_strong(second) && first->role == ROLE_ACCESS &&
+                       second->role == ROLE_ACCESS && !first->is_volatile && !second->is_volatile &&
+                       !lacks_scope(replay, pair);
+    enum verdict verdict = unordered_verdict(replay, pair);
+    if (are_relaxed || is_polling(first, second) || is_polling(second, first))
         record(replay, pair, VERDICT_POLLING, 1);
-    else if (pair->is_same_value && have_data)
-        record(replay, pair, VERDICT_SAME_VALUE, 1);
-    else if (pair->is_unsure || replay->program.is_narrowed ||
-             replay->program.unknown_ordering != NO_INSTRUCTION)
-        record(replay, pair, VERDICT_UNKNOWN, 1);
-    else if (!pair->lacks_only_proxy_fence && (accesses[0].flag_reads || accesses[1].flag_reads))
+    else if (pair->is_in_step && verdict == VERDICT_SAME_VALUE)
+        return;
+    else if (verdict == VERDICT_RACE && !pair->lacks_only_proxy_fence && !pair->is_in_step &&
+             (accesses[0].view || accesses[1].view || (is_strong(first) && is_strong(second))))
         suspect(replay, pair);
     else
-        record(replay, pair, VERDICT_RACE, 1);
+        record(replay, pair, verdict, 1);
 }
 
-static void judge(struct replay *replay, const struct tally *suspect)
-{
-    const struct conflict_pair *pair = &suspect->example;
-    const struct access *accesses = pair->accesses;
-    bool is_near = is_one_block(replay, pair);
-    enum order order = flags_order(&replay->flags, &accesses[0], &accesses[1], is_near);
-    if (order != ORDER_CERTAIN)
-        order = (enum order)max_u64(
-            order, flags_order(&replay->flags, &accesses[1], &accesses[0], is_near));
-    /* A volatile store to shared memory looks like any other, so those flags are not logged. */
-    bool may_be_flagged =
-        replay->program.polls_shared && accesses[0].cluster == accesses[1].cluster;
-    if (order != ORDER_CERTAIN)
-        record(replay, pair, order || may_be_flagged ? VERDICT_UNKNOWN : VERDICT_RACE,
-               suspect->count);
-}
-
-struct remedy {
-    const char *name;
-    const char *advice;
+/* A pair that waits for its verdict, and the order that is known between its accesses. */
+struct suspect {
+    struct tally *tally;
+    enum protection protection;
+    enum order order;
+    unsigned second; /* which access comes second in that order */
 };
 
-static const struct remedy *remedy_for_async(const struct replay *replay,
-                                             const struct access *access)
+/* Asks whether one of a suspect's accesses comes second. */
+struct question {
+    uint32_t view;
+    uint32_t second;
+    struct suspect *suspect;
+};
+
+static int by_view(const void *left, const void *right)
 {
-    static const struct remedy copy = {
-        "cp_async_wait", "cp.async.wait_group for the copy's group and then a barrier, or a "
-                         "barrier before the copy"};
-    static const struct remedy transfer = {
-        "mbarrier_wait", "a wait on the mbarrier phase that counts the transfer's bytes, or a "
-                         "barrier or mbarrier that frees the buffer before the transfer"};
-    static const struct remedy bulk = {
-        "bulk_wait", "cp.async.bulk.wait_group for the store's group and then a barrier, or a "
-                     "barrier before the store"};
-    static const struct remedy multiply = {
-        "wgmma_wait", "wgmma.wait_group before the operand is released, or a barrier or mbarrier "
-                      "wait before the wgmma"};
-    enum sass_role role = operation_of(replay, access)->role;
-    if (role == ROLE_ACCESS)
-        return NULL;
-    if (role == ROLE_COPY || role == ROLE_WGMMA)
-        return role == ROLE_COPY ? &copy : &multiply;
-    return access->agent < replay->layout.transfers ? &bulk : &transfer;
+    const struct question *a = left, *b = right;
+    return (a->view > b->view) - (a->view < b->view);
 }
 
-static struct remedy remedy_for(const struct replay *replay, const struct conflict_pair *pair)
+static uint64_t flag_address(const struct conflict_pair *pair)
 {
+    return pair->address |
+           (pair->address & IN_SHARED ? (uint64_t)pair->accesses->cluster << 32 : 0);
+}
+
+static void ask(struct causality *causality, const struct question *question)
+{
+    struct suspect *suspect = question->suspect;
+    const struct conflict_pair *pair = &suspect->tally->example;
+    if (suspect->order == ORDER_CERTAIN)
+        return;
+    enum order order = causality_order(causality, &pair->accesses[!question->second],
+                                       &pair->accesses[question->second], flag_address(pair));
+    if (order > suspect->order) {
+        suspect->order = order;
+        suspect->second = question->second;
+    }
+}
+
+/* malloc returns a generic pointer, and neither it nor free is traced. */
+static bool may_be_reused(const struct replay *replay, const struct conflict_pair *pair,
+                          unsigned second)
+{
+    const struct flags *flags = &replay->flags;
+    const struct access *before = &pair->accesses[!second], *after = &pair->accesses[second];
+    uint32_t calls = flags->views.items[before->view].calls;
+    return !(pair->address & IN_SHARED) && calls && flags->views.items[after->view].calls &&
+           flags->calls.items[before->cluster] > calls &&
+           operation_of(replay, before)->memory->space == SPACE_GENERIC &&
+           operation_of(replay, after)->memory->space == SPACE_GENERIC;
+}
+
+/* A store may set a flag at any time, but it loses what a counter or an update has added. */
+static bool only_sets(const struct operation *operation)
+{
+    bool counts = operation->atomic == ATOMIC_INCREMENT ||
+                  (operation->atomic == ATOMIC_ADD && operation->memory->data != REG_RZ);
+    return is_strong(operation) && !operation->is_update && !counts;
+}
+
+static enum verdict judge(const struct replay *replay, struct causality *causality,
+                          const struct suspect *suspect)
+{
+    struct conflict_pair *pair = &suspect->tally->example;
     const struct access *accesses = pair->accesses;
-    const struct remedy *async = remedy_for_async(replay, &accesses[0]);
-    async = async ? async : remedy_for_async(replay, &accesses[1]);
-    if (pair->lacks_only_proxy_fence)
-        return (struct remedy){"proxy_fence", "fence.proxy.async after the store"};
-    if (operation_of(replay, &accesses[0])->is_atomic && !async &&
-        operation_of(replay, &accesses[1])->is_atomic)
-        return (struct remedy){"atomic_scope", "a scope for the atomics that holds both blocks"};
-    if (accesses[0].cluster != accesses[1].cluster)
-        return (struct remedy){"device_fence", "a device-wide fence and then a flag that the "
-                                               "other block reads, or a grid barrier"};
-    if (async)
-        return *async;
-    if (!is_one_block(replay, pair))
-        return (struct remedy){"cluster_barrier", "a cluster barrier or a remote mbarrier"};
-    if (accesses[0].agent != accesses[1].agent)
-        return (struct remedy){"block_barrier",
-                               "__syncthreads, or a barrier or mbarrier phase that has both warps"};
-    return (struct remedy){"warp_barrier", "__syncwarp between the diverged lanes"};
-}
-
-static void describe_access(const struct replay *replay, const struct access *access,
-                            const char *name, struct finding *finding)
-{
-    struct party party = party_of(replay, access);
-    const char *verb = access->writes ? "write" : "read";
-    const char *mnemonic = sass_op_name(operation_of(replay, access)->insn.op);
-    buffer_printf(&finding->message, "a %s by %s %s block %" PRIu64, verb, mnemonic,
-                  party.has_warp ? "in" : "for", party.block);
-    json_open_object(&finding->facts, name);
-    json_put_string(&finding->facts, "type", verb);
-    json_put_unsigned(&finding->facts, "block", party.block);
-    if (party.has_warp) {
-        buffer_printf(&finding->message, ", warp %u", party.warp);
-        json_put_unsigned(&finding->facts, "warp", party.warp);
+    bool is_far = !is_one_block(replay, pair);
+    /* A strong access goes past the cache that an acquire would empty. */
+    if (suspect->order == ORDER_FENCED_EARLY ||
+        (suspect->order == ORDER_UNACQUIRED &&
+         is_strong(operation_of(replay, &accesses[suspect->second]))))
+        return VERDICT_NO_ACQUIRE;
+    if (suspect->order == ORDER_POSSIBLE)
+        return VERDICT_UNKNOWN;
+    if (suspect->protection) {
+        pair->lacks_only_acquire = suspect->protection == PROTECTION_NO_ACQUIRE;
+        return VERDICT_RACE;
     }
-    json_close_object(&finding->facts);
+    if (only_sets(operation_of(replay, &accesses[0])) &&
+        only_sets(operation_of(replay, &accesses[1])) && !lacks_scope(replay, pair) &&
+        causality_is_flag(causality, flag_address(pair)))
+        return VERDICT_POLLING;
+    pair->lacks_only_acquire = suspect->order == ORDER_UNACQUIRED;
+    if (pair->lacks_only_acquire)
+        return VERDICT_RACE;
+    if (may_be_reused(replay, pair, 0) || may_be_reused(replay, pair, 1))
+        return VERDICT_HEAP_REUSE;
+    return causality_may_order(causality, &accesses[0], &accesses[1], is_far) ||
+                   causality_may_order(causality, &accesses[1], &accesses[0], is_far)
+               ? VERDICT_UNKNOWN
+               : VERDICT_RACE;
 }
 
-static void report(const struct replay *replay, const struct tally *tally, enum verdict verdict,
-                   struct findings *findings)
+static void judge_all(struct replay *replay, struct suspect *suspects, struct question *questions)
 {
-    static const struct {
-        const char *kind;
-        const char *opening;
-    } wording[VERDICT_COUNT] = {
-        [VERDICT_RACE] = {"race", "Nothing orders"},
-        [VERDICT_UNKNOWN] = {"unknown", "The trace does not show whether anything orders"},
-        [VERDICT_SAME_VALUE] = {"same_value", "The same value comes, in either order, from"},
-        [VERDICT_POLLING] = {"polling", "Volatile or atomic accesses meet, as at a flag:"},
-    };
-    const struct conflict_pair *pair = &tally->example;
-    bool is_swapped = pair->accesses[0].opcode_id > pair->accesses[1].opcode_id;
-    const struct access *first = &pair->accesses[is_swapped];
-    const struct access *second = &pair->accesses[!is_swapped];
-    struct finding *finding = findings_add(findings, wording[verdict].kind,
-                                           verdict == VERDICT_RACE ? SEVERITY_ERROR : SEVERITY_NOTE,
-                                           first->opcode_id, tally->count);
-    finding_relate(finding, "other", second->opcode_id);
-
-    buffer_printf(&finding->message, "%s ", wording[verdict].opening);
-    describe_access(replay, first, "access", finding);
-    buffer_puts(&finding->message, " and ");
-    describe_access(replay, second, "other_access", finding);
-
-    const char *space = pair->address & IN_SHARED ? "shared" : "global";
-    uint64_t address = pair->address & ~IN_SHARED;
-    buffer_printf(&finding->message, ".\nThey meet at %s address 0x%" PRIx64 ".", space, address);
-    json_put_string(&finding->facts, "space", space);
-    json_put_format(&finding->facts, "address", "0x%" PRIx64, address);
-    if (verdict == VERDICT_RACE) {
-        struct remedy remedy = remedy_for(replay, pair);
-        buffer_printf(&finding->message, "\nMissing: %s.", remedy.advice);
-        json_put_string(&finding->facts, "missing", remedy.name);
-    }
-}
-
-void conflicts_report(struct replay *replay, struct findings *findings)
-{
+    struct causality causality;
+    causality_init(&causality, replay);
+    size_t count = 0;
     for (size_t i = 0; i < replay->suspects.capacity; i++) {
-        if (replay->suspects.slots[i].value)
-            judge(replay, replay->suspects.slots[i].value);
-    }
-    for (size_t i = 0; i < replay->conflicts.capacity; i++) {
-        struct conflict *conflict = replay->conflicts.slots[i].value;
-        if (!conflict)
+        struct tally *tally = replay->suspects.slots[i].value;
+        if (!tally)
             continue;
-        for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
-            if (conflict->tallies[verdict].count)
-                report(replay, &conflict->tallies[verdict], verdict, findings);
-        }
+        const struct access *accesses = tally->example.accesses;
+        enum protection protection =
+            locks_protect(&causality.history, accesses, !is_one_block(replay, &tally->example));
+        if (protection == PROTECTION_WHOLE)
+            continue;
+        suspects[count] = (struct suspect){tally, .protection = protection};
+        for (uint32_t second = 0; second < 2; second++)
+            questions[2 * count + second] =
+                (struct question){accesses[second].view, second, &suspects[count]};
+        count++;
     }
+    qsort(questions, 2 * count, sizeof *questions, by_view);
+    for (size_t i = 0; i < 2 * count; i++)
+        ask(&causality, &questions[i]);
+    for (const struct suspect *each = suspects; each < suspects + count; each++) {
+        if (each->order != ORDER_CERTAIN)
+            record(replay, &each->tally->example, judge(replay, &causality, each),
+                   each->tally->count);
+    }
+    causality_free(&causality);
+}
+
+void conflicts_finish(struct replay *replay)
+{
+    size_t count = replay->suspects.count;
+    if (count == 0)
+        return;
+    struct suspect *suspects = calloc(count, sizeof *suspects);
+    struct question *questions = calloc(2 * count, sizeof *questions);
+    if (suspects && questions)
+        judge_all(replay, suspects, questions);
+    else
+        replay->failed = true;
+    free(suspects);
+    free(questions);
 }

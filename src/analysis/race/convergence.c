@@ -16,7 +16,7 @@ static void pool_knowledge(uint32_t (*met)[WARP_LANES], uint32_t lanes, uint32_t
         memcpy(met[lane], pooled, sizeof pooled);
 }
 
-void convergence_note(struct warp *warp, uint32_t lanes)
+static void convergence_note(struct warp *warp, uint32_t lanes)
 {
     struct convergence *convergence = &warp->convergence;
     if (!((warp->live | convergence->strayed) & ~lanes)) {
@@ -33,6 +33,21 @@ void convergence_note(struct warp *warp, uint32_t lanes)
     pool_knowledge(convergence->met, convergence->mask, warp->step - 1);
     pool_knowledge(convergence->met, lanes, warp->step);
     convergence->mask = lanes;
+}
+
+/* Among lanes that run together, a __syncwarp leaves a NOP, or a branch on the warp's state. */
+void convergence_step(const struct warp_step *step)
+{
+    struct warp *warp = step->warp;
+    const struct operation *operation = step->operation;
+    bool is_branch = operation->insn.op == OP_BRA && operation->insn.flags & INSN_CONDITIONAL;
+    bool is_lone = operation->role == ROLE_NONE || operation->role == ROLE_EXIT ||
+                   (operation->role == ROLE_ACCESS && !moves_matrices(operation));
+    if (is_branch)
+        warp->convergence.strayed = 0;
+    if (is_branch || !is_lone || warp->landmarks & (LANDMARK_NOP | LANDMARK_COLLECTIVE))
+        warp->convergence.synced = warp->step + !is_lone;
+    convergence_note(warp, step->active);
 }
 
 /* Lanes may reach a __syncwarp on different paths. Those that came first are still waiting. */

@@ -1,10 +1,10 @@
-/* Order among the lanes of one warp: lanes that run an instruction together have synchronised. */
+/* Order among the lanes of one warp: which have run together, and when they last synchronised. */
 #pragma once
 
 #include "analysis/race/replay.h"
 
-/* These lanes take the warp's current step together. */
-void convergence_note(struct warp *warp, uint32_t lanes);
+/* Notes which lanes take the step together, and whether a __syncwarp may lie before it. */
+void convergence_step(const struct warp_step *step);
 
 void convergence_sync(const struct warp_step *step);
 

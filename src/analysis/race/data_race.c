@@ -3,6 +3,7 @@
 #include "analysis/analysis.h"
 #include "analysis/race/conflicts.h"
 #include "analysis/race/transfers.h"
+#include "analysis/race/wording.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -39,7 +40,7 @@ static void report_doubts(const struct replay *replay, struct findings *findings
     if (replay->program.is_narrowed) {
         findings_add_narrowed(findings, "no conflict is called a race");
     } else if (replay->unsure_clusters) {
-        struct finding *finding = findings_add(findings, "unknown", SEVERITY_NOTE,
+        struct finding *finding = findings_add(findings, "unknown", SEVERITY_WARNING,
                                                replay->first_unsure, replay->unsure_clusters);
         buffer_printf(
             &finding->message,
@@ -56,10 +57,18 @@ static bool finish(void *state, const struct launch_end *end, struct report *rep
     struct findings *findings = &report->findings;
     replay_finish(replay);
     replay->flags.is_partial |= end->stop.kind != STOP_NONE || replay->unsure_clusters;
+    conflicts_finish(replay);
     conflicts_report(replay, findings);
     report_doubts(replay, findings);
     buffer_printf(&findings->summary, "Checked %" PRIu64 " accesses.\n", replay->accesses);
     json_put_unsigned(&findings->facts, "accesses", replay->accesses);
+    if (replay->shallow_checks) {
+        buffer_printf(&findings->summary,
+                      "%" PRIu64 " of them went where more threads had been than are remembered, "
+                      "and were compared only with some.\n",
+                      replay->shallow_checks);
+        json_put_unsigned(&findings->facts, "partly_compared", replay->shallow_checks);
+    }
     return !replay->failed || fail_memory(err);
 }
 

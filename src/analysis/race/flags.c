@@ -1,178 +1,160 @@
 #include "analysis/race/flags.h"
 
-#include "base/array.h"
-
-#include <stdlib.h>
-#include <string.h>
+#include "analysis/race/accesses.h"
+#include "sass/atomic.h"
 
 enum {
-    MAX_LOG_BYTES = 256 << 20,
-    MAX_STEPS = 50 * 1000 * 1000,
-    WRITE_BYTES = 160, /* roughly, with its share of the maps */
+    MAX_LOG_BYTES = 128 << 20,
 };
 
-struct flag_write {
-    struct flag_access access;
-    bool is_repeated; /* another write left the same value */
-    size_t fenced;    /* in words, within its cluster's `clocks` */
-};
-
-struct flag {
-    struct id_map by_value; /* struct flag_write */
-    uint32_t total_added;
-    bool has_unknown_write;
-    bool has_other_than_add;
-};
-
-struct flag_user {
-    ARRAY(struct flag_access) reads;
-    ARRAY(struct flag_write) releases; /* the writes that follow a fence */
-    ARRAY(uint32_t) clocks;
-};
-
-static void *find_or_add(struct flags *flags, struct id_map *map, uint64_t key, size_t size)
+bool flags_init(struct flags *flags, uint32_t warps, uint32_t agents)
 {
-    void *value = id_map_obtain(map, key, size);
-    flags->is_partial |= !value;
-    return value;
-}
-
-static void count_bytes(struct flags *flags, bool were_stored, size_t size)
-{
-    flags->bytes += size;
-    flags->is_partial |= !were_stored || flags->bytes > MAX_LOG_BYTES;
-}
-
-uint32_t flags_read(struct flags *flags, const struct flag_access *read)
-{
-    struct flag_user *user = find_or_add(flags, &flags->clusters, read->cluster, sizeof *user);
-    if (flags->is_partial)
-        return 1;
-    const struct flag_access *reads = user->reads.items;
-    uint32_t count = (uint32_t)user->reads.count;
-    if (count > 0 && reads[count - 1].place == read->place && reads[count - 1].seen == read->seen)
-        return count;
-    count_bytes(flags, array_push(&user->reads, *read), sizeof *read);
-    return count + 1;
-}
-
-static void note_value(struct flags *flags, const struct flag_access *write)
-{
-    struct flag *flag = find_or_add(flags, &flags->places, write->place, sizeof *flag);
-    if (!flag)
-        return;
-    count_bytes(flags, true, WRITE_BYTES);
-    flag->total_added += write->added;
-    flag->has_other_than_add |= !write->adds;
-    flag->has_unknown_write |= !write->knows_written;
-    if (!write->knows_written)
-        return;
-    bool is_repeated = id_map_get(&flag->by_value, write->written);
-    struct flag_write *known = find_or_add(flags, &flag->by_value, write->written, sizeof *known);
-    if (known)
-        *known = (struct flag_write){.access = *write, .is_repeated = is_repeated};
-}
-
-void flags_write(struct flags *flags, const struct flag_access *write, const uint32_t *fenced)
-{
-    if (flags->is_partial)
-        return;
-    note_value(flags, write);
-    uint32_t any = 0;
-    for (uint32_t agent = 0; agent < flags->width; agent++)
-        any |= fenced[agent];
-    struct flag_user *user = find_or_add(flags, &flags->clusters, write->cluster, sizeof *user);
-    if (!any || !user)
-        return;
-
-    size_t words = 2 * (size_t)flags->width, size = words * sizeof *fenced;
-    if (user->clocks.count == 0 ||
-        memcmp(user->clocks.items + user->clocks.count - words, fenced, size) != 0) {
-        count_bytes(flags, array_extend_to(&user->clocks, user->clocks.count + words), size);
-        if (user->clocks.failed)
-            return;
-        memcpy(user->clocks.items + user->clocks.count - words, fenced, size);
-    }
-    struct flag_write release = {*write, .fenced = user->clocks.count - words};
-    count_bytes(flags, array_push(&user->releases, release), sizeof release);
-}
-
-static bool can_step(struct flags *flags)
-{
-    return ++flags->steps < MAX_STEPS;
-}
-
-/* Follows the value back through the atomics that passed it on, while only one write fits. */
-static bool observes(struct flags *flags, const struct flag_access *read,
-                     const struct flag_access *write)
-{
-    const struct flag *flag = id_map_get(&flags->places, write->place);
-    if (read->place != write->place || !read->knows_seen)
-        return false;
-    if (flag->has_unknown_write)
-        return !flag->has_other_than_add && read->seen != 0 && read->seen == flag->total_added;
-
-    uint32_t value = read->seen;
-    for (size_t left = flag->by_value.count; left > 0 && can_step(flags); left--) {
-        const struct flag_write *source = id_map_get(&flag->by_value, value);
-        if (!source || source->is_repeated)
-            return false;
-        if (value == write->written)
-            return true;
-        if (!source->access.knows_seen)
-            return false;
-        value = source->access.seen;
-    }
-    return false;
-}
-
-enum order flags_order(struct flags *flags, const struct access *first, const struct access *second,
-                       bool is_one_block)
-{
-    if (second->flag_reads == 0)
-        return ORDER_NONE;
-    if (flags->is_partial)
-        return ORDER_POSSIBLE;
-    const struct flag_user *writer = id_map_get(&flags->clusters, first->cluster);
-    const struct flag_user *reader = id_map_get(&flags->clusters, second->cluster);
-    if (!writer)
-        return ORDER_NONE;
-
-    const struct flag_write *releases = writer->releases.items;
-    const struct flag_access *reads = reader->reads.items;
-    const uint32_t *clocks = writer->clocks.items;
-    size_t position = (is_one_block ? 0 : flags->width) + first->agent;
-    enum order order = ORDER_NONE;
-    /* The latest reads are the likeliest to have seen it. */
-    for (size_t i = 0; i < writer->releases.count; i++) {
-        if (!can_step(flags))
-            return ORDER_POSSIBLE;
-        if (clocks[releases[i].fenced + position] < first->clock)
-            continue;
-        order = ORDER_POSSIBLE;
-        for (uint32_t read = second->flag_reads; read-- > 0 && can_step(flags);) {
-            if (observes(flags, &reads[read], &releases[i].access))
-                return ORDER_CERTAIN;
-        }
-    }
-    return order;
+    flags->warps = warps;
+    return array_extend_to(&flags->events, 1) && array_extend_to(&flags->views, 1) &&
+           array_extend_to(&flags->words, (size_t)SIGHTS * agents);
 }
 
 void flags_free(struct flags *flags)
 {
-    for (size_t i = 0; i < flags->places.capacity; i++) {
-        struct flag *flag = flags->places.slots[i].value;
-        if (flag)
-            id_map_free_values(&flag->by_value);
+    array_free(&flags->events);
+    array_free(&flags->views);
+    array_free(&flags->words);
+    array_free(&flags->calls);
+}
+
+static bool has_room(struct flags *flags, size_t words)
+{
+    size_t bytes = flags->events.count * sizeof(struct event) +
+                   flags->views.count * sizeof(struct view) + flags->words.count * sizeof(uint32_t);
+    flags->is_partial |= bytes > MAX_LOG_BYTES || !array_reserve(&flags->events, WARP_LANES) ||
+                         !array_reserve(&flags->views, 1) || !array_reserve(&flags->words, words);
+    return !flags->is_partial;
+}
+
+/* Where the log holds these words: at `known` if they are the same, or else at its end. */
+static uint32_t keep(struct flags *flags, uint32_t known, const uint32_t *words, size_t count)
+{
+    if (memcmp(flags->words.items + known, words, count * sizeof *words) == 0)
+        return known;
+    memcpy(flags->words.items + flags->words.count, words, count * sizeof *words);
+    flags->words.count += count;
+    return (uint32_t)(flags->words.count - count);
+}
+
+void flags_pass(struct warp *warp, unsigned landmarks)
+{
+    struct replay *replay = warp->cluster->replay;
+    struct flags *flags = &replay->flags;
+    uint32_t *plain = warp->clock + replay->layout.sights;
+    enum sight widest = landmarks & LANDMARK_INVALIDATION ? SIGHT_DEVICE
+                        : landmarks & LANDMARK_NOP        ? SIGHT_BLOCK
+                                                          : SIGHT_PLAIN;
+    for (size_t sight = SIGHT_BLOCK; sight <= widest; sight++)
+        memcpy(plain + sight * flags->warps, plain, flags->warps * sizeof *plain);
+    if (landmarks & LANDMARK_CALL && array_extend_to(&flags->calls, warp->cluster->number + 1UL))
+        warp->clock[replay->layout.calls] = ++flags->calls.items[warp->cluster->number];
+}
+
+uint32_t flags_view(struct warp *warp)
+{
+    struct replay *replay = warp->cluster->replay;
+    struct flags *flags = &replay->flags;
+    size_t count = (size_t)SIGHTS * flags->warps;
+    if (!has_room(flags, count))
+        return warp->flags.view;
+
+    const struct view *last = &flags->views.items[warp->flags.view];
+    struct view view = {.warp = last->warp, .calls = warp->clock[replay->layout.calls]};
+    uint32_t *sights = warp->clock + replay->layout.sights;
+    for (size_t sight = 0; sight < SIGHTS; sight++) {
+        view.own[sight] = sights[sight * flags->warps + warp->index];
+        sights[sight * flags->warps + warp->index] = 0;
     }
-    for (size_t i = 0; i < flags->clusters.capacity; i++) {
-        struct flag_user *user = flags->clusters.slots[i].value;
-        if (!user)
+    view.others = keep(flags, last->others, sights, count);
+    for (size_t sight = 0; sight < SIGHTS; sight++)
+        sights[sight * flags->warps + warp->index] = view.own[sight];
+    if (memcmp(&view, last, sizeof view) != 0) {
+        view.warp = warp->index;
+        warp->flags.view = (uint32_t)flags->views.count;
+        array_push(&flags->views, view);
+    }
+    return warp->flags.view;
+}
+
+static void work_out_values(const struct warp_step *step, unsigned lane, struct event *event)
+{
+    const struct operation *operation = step->operation;
+    const struct sass_memory *memory = operation->memory;
+    const uint32_t *results = operand_result(step->operands);
+    uint32_t operand = operand_lanes(step->operands, memory->data, 0)[lane];
+    event->reads = !memory->stores || memory->result != REG_RZ;
+    event->writes = memory->stores;
+    event->knows_seen = results;
+    event->seen = results ? results[lane] : 0;
+    if (!memory->stores)
+        return;
+
+    event->value = operand;
+    if (operation->atomic == ATOMIC_COMPARE_AND_SWAP) {
+        uint32_t compared = operand_lanes(step->operands, operation->compared, 0)[lane];
+        if (operation->returns_success) {
+            event->knows_seen = event->seen;
+            event->seen = compared;
+            event->reads = event->writes = event->knows_seen;
+        }
+        event->knows_value = event->knows_seen;
+        event->value = event->knows_seen && event->seen != compared ? event->seen : operand;
+    } else if (!operation->is_atomic || operation->atomic == ATOMIC_EXCHANGE) {
+        event->knows_value = true;
+    } else if (event->knows_seen) {
+        event->knows_value = sass_atomic_apply(&operation->insn, event->seen, &event->value);
+    }
+    if (event->knows_seen && event->knows_value && event->seen == event->value)
+        event->writes = memory->size > sizeof event->value && operation->atomic == ATOMIC_EXCHANGE;
+}
+
+void flags_log(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
+{
+    struct warp *warp = step->warp;
+    struct flag_cursor *cursor = &warp->flags;
+    struct replay *replay = warp->cluster->replay;
+    struct flags *flags = &replay->flags;
+    size_t fenced_words = 2 * (size_t)replay->layout.agents;
+    if (!has_room(flags, fenced_words))
+        return;
+    if (step->operation->memory->stores && replay->layout.block_fenced)
+        cursor->release =
+            keep(flags, cursor->release, warp->clock + replay->layout.block_fenced, fenced_words);
+
+    FOR_EACH_LANE (lane, lanes) {
+        uint64_t owner = addresses[lane] & IN_SHARED ? (uint64_t)warp->cluster->number << 32 : 0;
+        struct event event = {
+            .address = addresses[lane] | owner,
+            .cluster = warp->cluster->number,
+            .step = warp->step,
+            .opcode_id = step->opcode_id,
+            .previous = cursor->event,
+            .view = cursor->view,
+            .warp = (uint16_t)warp->index,
+        };
+        work_out_values(step, lane, &event);
+        event.release = event.writes ? cursor->release : 0;
+        if (!event.reads && !event.writes)
             continue;
-        array_free(&user->reads);
-        array_free(&user->releases);
-        array_free(&user->clocks);
+
+        /* Of the passes of a waiting loop, the last tells all. */
+        struct event *last = &flags->events.items[cursor->event];
+        bool repeats = cursor->poll && last->address == event.address && !last->writes;
+        last->is_retried |= repeats && event.reads;
+        if (repeats && !event.writes && (last->opcode_id == event.opcode_id || !event.knows_seen)) {
+            last->seen = event.seen;
+            last->step = event.step;
+            last->is_retried = false;
+        } else {
+            cursor->event = (uint32_t)flags->events.count;
+            array_push(&flags->events, event);
+        }
+        cursor->poll = warp->step;
     }
-    id_map_free_values(&flags->places);
-    id_map_free_values(&flags->clusters);
+    warp->clock[replay->layout.sights + warp->index] = cursor->event;
 }

@@ -8,7 +8,7 @@
 enum {
     COUNT_LIMIT = 1 << 20, /* an mbarrier holds its count negated, above the lowest bit */
     PARITY_SHIFT = 31,
-    PHASES_KEPT = 2,
+    PHASES_KEPT = 3,
 };
 
 static struct mbarrier *find(const struct warp *warp, uint32_t address)
@@ -43,6 +43,7 @@ void mbarrier_init(const struct warp_step *step)
     uint64_t state = operand_uniform_pair(step->operands, step->operation->insn.operands[2].reg);
     barrier->expected = barrier->pending = COUNT_LIMIT - (uint32_t)state / 2 % COUNT_LIMIT;
     barrier->phase = (uint32_t)(state >> 32) >> PARITY_SHIFT; /* cuBLAS starts some at 1 */
+    barrier->first_phase = barrier->phase;
     barrier->bytes = 0;
     cluster->has_changed = true;
 }
@@ -121,7 +122,7 @@ void mbarrier_test(const struct warp_step *step)
 
 static bool comes_after(const struct warp *warp, const uint32_t *clock)
 {
-    for (uint32_t agent = 0; agent < warp->cluster->replay->layout.flag_reads; agent++) {
+    for (uint32_t agent = 0; agent < warp->cluster->replay->layout.calls; agent++) {
         if (agent != warp->index && warp->clock[agent] < clock[agent])
             return false;
     }
@@ -136,8 +137,11 @@ static const uint32_t *phase_seen(const struct warp *warp, uint32_t test, bool m
         return NULL;
     size_t size = warp->cluster->replay->layout.size;
     const uint32_t *last = barrier->clocks + size;
+    /* A warp that does not know that the phase before has ended may pass two phases early. */
     if (barrier->phase % 2 != test % 2)
-        return last;
+        return barrier->phase - barrier->first_phase < 2 || comes_after(warp, last + size)
+                   ? last
+                   : last + 2 * size;
 
     /* A phase that has begun may have ended on the GPU, by arrivals or bytes that we miscount. */
     bool has_begun = barrier->pending != barrier->expected || barrier->bytes != 0;
@@ -178,7 +182,7 @@ bool mbarrier_start_transfer(const struct warp *warp, uint32_t address, struct a
         barrier->agent = cluster->replay->layout.transfers + owner->rank * TRANSFER_AGENTS +
                          owner->transfer_agents++ % TRANSFER_AGENTS;
     }
-    access->agent = barrier->agent & INT16_MAX;
+    access->agent = barrier->agent & AGENT_MASK;
     access->clock = ++cluster->transfers;
     return true;
 }

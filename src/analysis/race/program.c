@@ -1,16 +1,12 @@
 #include "analysis/race/program.h"
 
+#include "analysis/race/idioms.h"
+#include "base/util.h"
 #include "code/decoded.h"
-#include "sass/atomic.h"
-#include "sass/cfg.h"
-#include "sass/waiting.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    LONGEST_POLLING_LOOP = 24, /* instructions */
-};
 
 static void describe(struct operation *operation)
 {
@@ -21,47 +17,39 @@ static void describe(struct operation *operation)
     bool reduces = insn->op == OP_UBLKRED || insn->op == OP_UTMAREDG || insn->op == OP_REDAS;
     operation->is_atomic = reduces || (operation->role == ROLE_ACCESS && operation->memory->loads &&
                                        operation->memory->stores);
-    sass_reg compared;
-    operation->is_swap = sass_describe_atomic(insn, &compared) == ATOMIC_COMPARE_AND_SWAP;
-    if (reduces)
+    operation->atomic = sass_describe_atomic(insn, &operation->compared);
+    operation->returns_success = sass_swap_returns_success(insn);
+    operation->adds_floats = sass_atomic_adds_floats(insn);
+    operation->is_volatile = !operation->is_atomic && sass_is_volatile(insn);
+    /* PTX has no atomic without a scope. cuBLAS has, and hands out tiles to the grid with it. */
+    if (reduces || (operation->is_atomic && operation->scope == SCOPE_WEAK))
         operation->scope = SCOPE_DEVICE;
 }
 
-/* Whether the loop could do with loading once, were the load not volatile. */
-static bool only_repeats(const struct operation *load, const struct loop_body *body)
+/* The closed libraries give their kernels no other mark. */
+static const char *library_of(const char *name)
 {
-    return !(body->traits & (LOOP_WORKS | LOOP_TRIES)) &&
-           !regset_has(&body->written, load->memory->base) &&
-           !regset_has(&body->written, load->memory->uniform);
+    static const char *const patterns[][2] = {
+        {"nvjet_*", "cuBLAS"},
+        {"sm[0-9]*_cublas", "cuBLAS"},
+        {"cudnn_*", "cuDNN"},
+        {"_ZN5cudnn*", "cuDNN"},
+        {"sm[0-9]*_cudnn", "cuDNN"},
+        {"_ZN8cublasLt*", "cuBLAS"},
+        {"_Z*_fft*EPT*padding_t*", "cuFFT"},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(patterns); i++) {
+        if (fnmatch(patterns[i][0], name, 0) == 0)
+            return patterns[i][1];
+    }
+    return NULL;
 }
 
-/* The compiler may also put a copy of the load ahead of the loop. */
-static void mark_polling(struct program *program, size_t index)
+static bool reads_flag(const struct operation *operation)
 {
-    const struct sass_memory *flag = program->operations[index].memory;
-    for (size_t back = 0; back <= index && back < LONGEST_POLLING_LOOP; back++) {
-        struct operation *each = &program->operations[index - back];
-        each->polls |= each->insn.op == OP_LDS && each->memory->base == flag->base &&
-                       each->memory->uniform == flag->uniform &&
-                       each->memory->offset == flag->offset;
-    }
-    program->polls_shared = true;
-}
-
-static void find_polling(struct program *program, size_t branch)
-{
-    const struct operation *last = &program->operations[branch];
-    int64_t length = -last->insn.offset / SASS_WORD_BYTES;
-    if (length < 1 || length > LONGEST_POLLING_LOOP || (size_t)length > branch + 1)
-        return;
-    const struct operation *first = last + 1 - length;
-    struct loop_body body = {0};
-    for (const struct operation *each = first; each <= last; each++)
-        loop_body_add(&body, &each->insn);
-    for (const struct operation *each = first; each < last; each++) {
-        if (each->insn.op == OP_LDS && !sass_never_runs(&each->insn) && only_repeats(each, &body))
-            mark_polling(program, (size_t)(each - program->operations));
-    }
+    const struct sass_memory *memory = operation->memory;
+    return operation->polls || (operation->role == ROLE_ACCESS && operation->scope != SCOPE_WEAK &&
+                                (!memory->stores || memory->result != REG_RZ));
 }
 
 bool program_load(struct program *program, const struct trace_kernel *kernel)
@@ -70,13 +58,13 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
         .operations = calloc(kernel->instruction_count + 1, sizeof *program->operations),
         .count = kernel->instruction_count,
         .unknown_ordering = kernel_find(kernel, sass_ordering_is_unknown),
+        .library = library_of(kernel->mangled_name),
         .is_narrowed = kernel->categories != 0,
     };
     if (!program->operations)
         return false;
 
     const struct sass_arch *arch = sass_arch_find(kernel->sm_family);
-    bool has_strong = false;
     uint8_t waits = 0;
     for (size_t i = 0; i < program->count; i++) {
         struct operation *operation = &program->operations[i];
@@ -91,11 +79,11 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
         operation->waits = waits |= (uint8_t)sass_get(word, SASS_WAIT_MASK);
         if (operation->role != ROLE_NONE || operation->insn.flow != FLOW_NEXT)
             waits = 0;
-        has_strong |= operation->role == ROLE_ACCESS && operation->scope != SCOPE_WEAK;
-        if (operation->insn.flow == FLOW_BRANCH)
-            find_polling(program, i);
     }
-    program->has_flags = program->polls_shared || (has_strong && program->roles & BIT(ROLE_FENCE));
+    idioms_find(program);
+    program->has_flags = program->calls_out;
+    for (size_t i = 0; i < program->count; i++)
+        program->has_flags |= reads_flag(&program->operations[i]);
     return true;
 }
 

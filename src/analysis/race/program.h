@@ -1,8 +1,17 @@
 /* A kernel's instructions as the race analysis sees them, and their operands in a record. */
 #pragma once
 
+#include "sass/atomic.h"
 #include "sass/ordering.h"
 #include "trace/launch.h"
+
+/* Instructions that leave no record, but bear on order. */
+enum landmark {
+    LANDMARK_INVALIDATION = 1 << 0, /* all that a device-wide acquire compiles to */
+    LANDMARK_NOP = 1 << 1,          /* what is left of a block's acquire, or of a __syncwarp */
+    LANDMARK_COLLECTIVE = 1 << 2,   /* the lanes run it together */
+    LANDMARK_CALL = 1 << 3,         /* of code that may not be traced, such as malloc */
+};
 
 struct operation {
     struct sass_insn insn;
@@ -11,22 +20,40 @@ struct operation {
     enum sass_scope scope;
     uint8_t waits; /* the scoreboards that it, and what leads up to it unrecorded, waits on */
     bool is_atomic;
-    bool is_swap; /* compare-and-swap */
-    bool polls;   /* a load of shared memory that can only be volatile */
+    bool is_volatile;
+    bool adds_floats;
+    bool returns_success; /* a compare-and-swap that does not return what it saw */
+    enum sass_atomic atomic;
+    sass_reg compared;
+
+    uint8_t landmarks; /* that may lie between it and the next record */
+    bool polls;        /* a load of shared memory that can only be volatile */
+    bool signals;      /* the first store to shared memory after a fence, which may set a flag */
+    bool is_tested;    /* what it returns is compared with something */
+    bool peeks;        /* a load that decides whether to try an atomic on the same word */
+    bool is_update;    /* a store to a word that was loaded just before */
 };
 
 struct program {
     struct operation *operations; /* by opcode_id */
     size_t count;
-    uint32_t roles; /* BIT(enum sass_role) of all instructions */
-    bool has_flags; /* it has what it takes to order accesses through memory */
-    bool polls_shared;
+    uint32_t roles;      /* BIT(enum sass_role) of all instructions */
+    const char *library; /* the closed library whose kernel it is, or NULL */
+    bool has_flags;      /* it has what it takes to order accesses through memory */
+    bool invalidates;
+    bool calls_out;
+    uint8_t first_landmarks;
     uint32_t unknown_ordering; /* the first for which sass_ordering_is_unknown, or NO_INSTRUCTION */
     bool is_narrowed;          /* some instructions were left out of the trace */
 };
 
 /* False if memory runs out. Free `operations`. */
 bool program_load(struct program *program, const struct trace_kernel *kernel);
+
+static inline bool moves_matrices(const struct operation *operation)
+{
+    return operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
+}
 
 /* The rest read a `race_trace` record. What it lacks reads as 0, or as `absent`. */
 uint32_t operand_uniform(const struct record_registers *record, sass_reg first, unsigned offset);

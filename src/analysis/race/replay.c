@@ -48,13 +48,17 @@ static struct clock_layout lay_out_clock(const struct replay *replay)
     struct clock_layout layout = {0};
     layout.copies = take(&used, roles & (bulk | BIT(ROLE_COPY)), replay->cluster_warps);
     layout.multiplies = take(&used, roles & BIT(ROLE_WGMMA), replay->cluster_warps);
+    layout.bulk_writes = take(&used, roles & bulk, replay->cluster_warps);
     layout.transfers = take(&used, roles & (bulk | BIT(ROLE_REMOTE_STORE)),
                             replay->cluster_blocks * TRANSFER_AGENTS);
-    layout.flag_reads = take(&used, true, 1);
+    bool has_flags = replay->program.has_flags;
+    layout.calls = take(&used, true, 1);
+    layout.sights = take(&used, has_flags, replay->cluster_warps);
     layout.agents = used;
+    take(&used, has_flags, (SIGHTS - 1) * replay->cluster_warps);
     if (roles & (bulk | BIT(ROLE_WGMMA)))
         layout.proxy_fenced = take(&used, true, layout.agents);
-    if (replay->program.has_flags) {
+    if (has_flags && roles & BIT(ROLE_FENCE)) {
         layout.block_fenced = take(&used, true, layout.agents);
         layout.device_fenced = take(&used, true, layout.agents);
     }
@@ -82,8 +86,12 @@ bool replay_init(struct replay *replay, const struct trace_launch *launch)
         !program_load(&replay->program, launch->kernel))
         return false;
     replay->layout = lay_out_clock(replay);
-    replay->flags.width = replay->layout.agents;
-    return true;
+    replay->barrier_warps = calloc(replay->program.count + 1, sizeof *replay->barrier_warps);
+    if (replay->barrier_warps &&
+        flags_init(&replay->flags, replay->cluster_warps, replay->layout.agents))
+        return true;
+    replay_free(replay);
+    return false;
 }
 
 uint64_t replay_block_number(const struct replay *replay, uint32_t cluster, uint32_t rank)
@@ -145,6 +153,7 @@ static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
         warp->block = block;
         warp->index = rank * replay->block_warps + i;
         warp->clock = next_clock(cluster, used);
+        warp->landmarks = replay->program.first_landmarks;
         warp->live = threads < WARP_LANES ? BIT(threads) - 1 : UINT32_MAX;
     }
 }
@@ -170,6 +179,7 @@ static struct cluster *cluster_new(struct replay *replay, uint32_t number)
         cluster_free(cluster);
         return NULL;
     }
+    replay->started_blocks += replay->cluster_blocks;
     uint32_t used = 0;
     cluster->arrival_clock = next_clock(cluster, &used);
     cluster->phase_clock = next_clock(cluster, &used);
@@ -230,7 +240,7 @@ static void perform(const struct warp_step *step)
     const struct clock_layout *layout = &step->warp->cluster->replay->layout;
     if (handlers[operation->role])
         handlers[operation->role](step);
-    if (operation->role == ROLE_PROXY_FENCE)
+    if (operation->role == ROLE_PROXY_FENCE && sass_fences_shared(&operation->insn))
         pass_fence(step->warp, layout->proxy_fenced);
     if (operation->role == ROLE_FENCE)
         pass_fence(step->warp, layout->block_fenced);
@@ -269,13 +279,15 @@ static bool run(struct warp *warp, const struct entry *entry, const void *payloa
 
     warp->is_held = false;
     warp->step++;
-    /* A branch on the whole warp's state stands for a __syncwarp that may not be needed. */
-    if (step.operation->insn.op == OP_BRA && step.operation->insn.flags & INSN_CONDITIONAL)
-        warp->convergence.strayed = 0;
-    convergence_note(warp, step.active);
+    if (warp->landmarks && warp->cluster->replay->program.has_flags)
+        flags_pass(warp, warp->landmarks);
+    convergence_step(&step);
+    warp->landmarks = step.operation->landmarks;
     copies_wait_on_scoreboards(&step);
     if (step.lanes)
         perform(&step);
+    if (step.lanes && step.operation->role != ROLE_NONE && warp->flags.poll != warp->step)
+        warp->flags.poll = 0;
     return true;
 }
 
@@ -405,5 +417,6 @@ void replay_free(struct replay *replay)
     id_map_free_values(&replay->unfollowed);
     id_map_free_values(&replay->conflicts);
     flags_free(&replay->flags);
+    free(replay->barrier_warps);
     free(replay->program.operations);
 }

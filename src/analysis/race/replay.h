@@ -11,6 +11,8 @@
 
 #include "analysis/race/flags.h"
 #include "analysis/race/program.h"
+#include "analysis/race/shadow.h"
+#include "base/buffer.h"
 
 enum {
     NAMED_BARRIERS = 16,
@@ -28,8 +30,10 @@ enum {
 struct clock_layout {
     uint32_t copies; /* the first agent of each kind; warps start at 0 */
     uint32_t multiplies;
+    uint32_t bulk_writes; /* a bulk store's, which can outlast its reads */
     uint32_t transfers;
-    uint32_t flag_reads; /* no agent, but it travels like one */
+    uint32_t calls;  /* these two are no agents, but travel like them; see struct view */
+    uint32_t sights; /* the first sight ends the layer, and the others follow it */
     uint32_t agents;
     uint32_t proxy_fenced;
     uint32_t block_fenced;
@@ -46,8 +50,9 @@ struct groups {
 
 /* When each lane last ran together with each other, directly or by way of a third. */
 struct convergence {
-    uint32_t whole; /* the last step that all lanes took together */
-    uint32_t mask;  /* the lanes that have run together since `met` was brought up to date */
+    uint32_t whole;  /* the last step that all lanes took together */
+    uint32_t mask;   /* the lanes that have run together since `met` was brought up to date */
+    uint32_t synced; /* the last step that may follow a __syncwarp */
     uint32_t syncing;
     uint32_t strayed; /* lanes that exited on a path of their own, since the last __syncwarp */
     uint32_t (*met)[WARP_LANES]; /* NULL until the warp diverges */
@@ -60,7 +65,9 @@ struct warp {
     uint32_t *clock;
     uint32_t step;
     uint32_t live;
+    uint8_t landmarks; /* since its last record */
     struct convergence convergence;
+    struct flag_cursor flags;
 
     struct buffer backlog;
     size_t backlog_start;
@@ -91,11 +98,13 @@ struct named_barrier {
 
 struct mbarrier {
     uint32_t phase; /* how many are complete */
+    uint32_t first_phase;
     int64_t expected;
     int64_t pending;
     int64_t bytes;
-    uint32_t agent;    /* 0 until a transfer needs one */
-    uint32_t clocks[]; /* of all arrivals, then of those up to each of the last two phases' ends */
+    uint32_t agent; /* 0 until a transfer needs one */
+    uint32_t
+        clocks[]; /* of all arrivals, then of those up to each of the last three phases' ends */
 };
 
 struct block {
@@ -145,7 +154,11 @@ struct replay {
     struct id_map suspects;
     struct id_map unfollowed; /* see transfers.c */
 
+    uint32_t *barrier_warps; /* by opcode_id: which of a block's have reached that __syncthreads */
+
     uint64_t accesses;
+    uint64_t shallow_checks; /* accesses that came after a forgotten one */
+    uint64_t started_blocks;
     uint64_t unsure_clusters;
     uint32_t first_unsure; /* an instruction at which the replay was stuck */
     bool failed;           /* memory ran out */

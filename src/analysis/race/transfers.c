@@ -66,7 +66,7 @@ static struct accessor grouped_copy(const struct warp_step *step)
 {
     struct warp *warp = step->warp;
     struct accessor accessor = accessor_of(step);
-    accessor.access.agent = (warp->cluster->replay->layout.copies + warp->index) & INT16_MAX;
+    accessor.access.agent = (warp->cluster->replay->layout.copies + warp->index) & AGENT_MASK;
     accessor.access.clock = ++warp->copies.issued;
     return accessor;
 }
@@ -143,6 +143,8 @@ static void store(const struct warp_step *step, uint32_t shared, uint64_t bytes,
     struct accessor accessor = grouped_copy(step);
     accessor.is_async_proxy = true;
     touch(&accessor, IN_SHARED | block_address(step->warp->block->rank, shared), bytes, NULL);
+    accessor.access.agent =
+        (step->warp->cluster->replay->layout.bulk_writes + step->warp->index) & AGENT_MASK;
     touch_region(&accessor, target, true);
 }
 
@@ -223,20 +225,26 @@ void copies_commit(const struct warp_step *step)
     groups_commit(&step->warp->copies);
 }
 
-static void wait_for_groups(struct warp *warp, uint32_t scoreboards, uint32_t running)
+static void wait_for_groups(struct warp *warp, uint32_t scoreboards, uint32_t running,
+                            bool awaits_writes)
 {
-    if (warp->copies.issued && warp->copy_scoreboards & scoreboards)
-        groups_wait(&warp->copies, running,
-                    &warp->clock[warp->cluster->replay->layout.copies + warp->index]);
+    const struct clock_layout *layout = &warp->cluster->replay->layout;
+    if (!warp->copies.issued || !(warp->copy_scoreboards & scoreboards))
+        return;
+    groups_wait(&warp->copies, running, &warp->clock[layout->copies + warp->index]);
+    if (awaits_writes && layout->bulk_writes != layout->transfers)
+        groups_wait(&warp->copies, running, &warp->clock[layout->bulk_writes + warp->index]);
 }
 
+/* Only the invalidation that follows it tells cp.async.bulk.wait_group from its .read form. */
 void copies_wait(const struct warp_step *step)
 {
     const struct sass_insn *insn = &step->operation->insn;
-    wait_for_groups(step->warp, BIT(insn->depbar_scoreboard), insn->depbar_count);
+    wait_for_groups(step->warp, BIT(insn->depbar_scoreboard), insn->depbar_count,
+                    step->operation->landmarks & LANDMARK_INVALIDATION);
 }
 
 void copies_wait_on_scoreboards(const struct warp_step *step)
 {
-    wait_for_groups(step->warp, step->operation->waits, 0);
+    wait_for_groups(step->warp, step->operation->waits, 0, true);
 }

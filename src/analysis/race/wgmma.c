@@ -17,9 +17,7 @@ static void read_operands(struct accessor *accessor)
         uint32_t offsets[MAX_MATRIX_CELLS];
         unsigned count =
             wgmma_cells(insn, name, operand_uniform_pair(step->operands, descriptor), offsets);
-        for (unsigned i = 0; i < count; i++)
-            touch(accessor, IN_SHARED | block_address(step->warp->block->rank, offsets[i]),
-                  CELL_BYTES, NULL);
+        touch_shared_cells(accessor, offsets, count);
     }
 }
 
@@ -59,7 +57,7 @@ void wgmma_perform(const struct warp_step *step)
     cluster->has_changed = true;
 
     struct accessor accessor = accessor_of(step);
-    accessor.access.agent = agent_of(warp) & INT16_MAX;
+    accessor.access.agent = agent_of(warp) & AGENT_MASK;
     accessor.access.clock = warp->multiplies.issued;
     accessor.clock = clock;
     accessor.is_async_proxy = true;

@@ -4,6 +4,7 @@
 #include "races/copies.cuh"
 #include "races/fences.cuh"
 #include "races/mbarriers.cuh"
+#include "races/memory_model.cuh"
 #include "races/sound.cuh"
 #include "races/wgmma.cuh"
 

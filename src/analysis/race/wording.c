@@ -1,0 +1,199 @@
+#include "analysis/race/wording.h"
+
+#include "analysis/race/accesses.h"
+#include "analysis/race/conflicts.h"
+
+#include <inttypes.h>
+
+struct remedy {
+    const char *name;
+    const char *advice;
+};
+
+static const struct remedy *remedy_for_async(const struct replay *replay,
+                                             const struct access *access)
+{
+    static const struct remedy copy = {
+        "cp_async_wait", "cp.async.wait_group for the copy's group and then a barrier, or a "
+                         "barrier before the copy"};
+    static const struct remedy transfer = {
+        "mbarrier_wait", "a wait on the mbarrier phase that counts the transfer's bytes, or a "
+                         "barrier or mbarrier that frees the buffer before the transfer"};
+    static const struct remedy bulk = {"bulk_wait",
+                                       "cp.async.bulk.wait_group for the store's group (.read "
+                                       "awaits only its source) and then a barrier, or a "
+                                       "barrier before the store"};
+    static const struct remedy multiply = {
+        "wgmma_wait", "wgmma.wait_group before the operand is released, or a barrier or mbarrier "
+                      "wait before the wgmma"};
+    enum sass_role role = operation_of(replay, access)->role;
+    if (role == ROLE_ACCESS)
+        return NULL;
+    if (role == ROLE_COPY || role == ROLE_WGMMA)
+        return role == ROLE_COPY ? &copy : &multiply;
+    return access->agent < replay->layout.transfers ? &bulk : &transfer;
+}
+
+static struct remedy remedy_for(const struct replay *replay, const struct conflict_pair *pair)
+{
+    const struct access *accesses = pair->accesses;
+    const struct remedy *async = remedy_for_async(replay, &accesses[0]);
+    async = async ? async : remedy_for_async(replay, &accesses[1]);
+    if (pair->lacks_only_proxy_fence)
+        return (struct remedy){"proxy_fence", "fence.proxy.async after the store"};
+    if (pair->is_in_step && accesses[0].clock == accesses[1].clock)
+        return (struct remedy){"one_writer", "an atomic, or a test that lets one lane store. Lanes "
+                                             "store different values here in one instruction"};
+    if (pair->lacks_only_acquire)
+        return (struct remedy){
+            "acquire_fence",
+            "a fence that holds both threads, after the flag is seen or the lock is taken"};
+    if (!async && lacks_scope(replay, pair))
+        return (struct remedy){"atomic_scope", "a scope for the atomics that holds both blocks"};
+    if (accesses[0].cluster != accesses[1].cluster)
+        return (struct remedy){"device_fence", "a device-wide fence and then a flag that the "
+                                               "other block reads, or a grid barrier"};
+    if (async)
+        return *async;
+    if (!is_one_block(replay, pair))
+        return (struct remedy){"cluster_barrier", "a cluster barrier or a remote mbarrier"};
+    if (accesses[0].agent != accesses[1].agent)
+        return (struct remedy){"block_barrier",
+                               "__syncthreads, or a barrier or mbarrier phase that has both warps"};
+    return (struct remedy){"warp_barrier", "__syncwarp between the lanes"};
+}
+
+static void describe_access(const struct replay *replay, const struct access *access,
+                            const char *name, struct finding *finding)
+{
+    struct party party = party_of(replay, access);
+    const char *verb = access->writes ? "write" : "read";
+    const char *mnemonic = sass_op_name(operation_of(replay, access)->insn.op);
+    buffer_printf(&finding->message, "a %s by %s %s block %" PRIu64, verb, mnemonic,
+                  party.has_warp ? "in" : "for", party.block);
+    json_open_object(&finding->facts, name);
+    json_put_string(&finding->facts, "type", verb);
+    json_put_unsigned(&finding->facts, "block", party.block);
+    if (party.has_warp) {
+        buffer_printf(&finding->message, ", warp %u", party.warp);
+        json_put_unsigned(&finding->facts, "warp", party.warp);
+    }
+    json_close_object(&finding->facts);
+}
+
+/* The nearest __syncthreads that only one of the two warps ever reaches, or NO_INSTRUCTION. */
+static uint32_t find_partial_barrier(const struct replay *replay, const struct conflict_pair *pair)
+{
+    uint32_t both = BIT(party_of(replay, &pair->accesses[0]).warp) |
+                    BIT(party_of(replay, &pair->accesses[1]).warp);
+    int64_t place = pair->accesses[1].opcode_id;
+    uint32_t nearest = NO_INSTRUCTION;
+    for (uint32_t i = 0; i < replay->program.count; i++) {
+        uint32_t warps = replay->barrier_warps[i] & both;
+        if (warps && warps != both && llabs(i - place) < llabs(nearest - place))
+            nearest = i;
+    }
+    return nearest;
+}
+
+static struct remedy explain_race(const struct replay *replay, const struct conflict_pair *pair,
+                                  struct finding *finding)
+{
+    struct remedy remedy = remedy_for(replay, pair);
+    uint32_t barrier =
+        strcmp(remedy.name, "block_barrier") ? NO_INSTRUCTION : find_partial_barrier(replay, pair);
+    if (barrier != NO_INSTRUCTION)
+        buffer_puts(&finding->message, "\nOnly some warps reach the barrier below, so the others "
+                                       "meet them at a different one, or not at all.");
+    finding_relate(finding, "barrier", barrier);
+    buffer_printf(&finding->message, "\nMissing: %s.", remedy.advice);
+    json_put_string(&finding->facts, "missing", remedy.name);
+    return remedy;
+}
+
+/* A caller can make a library's blocks meet in global memory, by passing buffers that overlap. */
+static bool is_library_matter(const struct replay *replay, const struct conflict_pair *pair)
+{
+    return replay->program.library &&
+           (pair->address & IN_SHARED || pair->lacks_only_acquire || pair->is_in_step ||
+            lacks_scope(replay, pair) || pair->accesses[0].agent >= replay->cluster_warps ||
+            pair->accesses[1].agent >= replay->cluster_warps);
+}
+
+struct wording {
+    const char *kind;
+    enum severity severity;
+    const char *opening;
+    const char *closing;
+};
+
+static const struct wording wordings[VERDICT_COUNT] = {
+    [VERDICT_RACE] = {"race", SEVERITY_ERROR, "Nothing orders", ""},
+    [VERDICT_UNKNOWN] = {"unknown", SEVERITY_WARNING,
+                         "The trace does not show whether anything orders", ""},
+    [VERDICT_SAME_VALUE] = {"same_value", SEVERITY_NOTE,
+                            "The same value comes, in either order, from", ""},
+    [VERDICT_POLLING] = {"polling", SEVERITY_NOTE,
+                         "Volatile or atomic accesses meet, as at a flag:", ""},
+    [VERDICT_NO_ACQUIRE] =
+        {"no_acquire", SEVERITY_NOTE, "A flag with no fence after its read orders",
+         "\nPTX asks for that fence. It works without one while the later access is volatile, or "
+         "the SM has not cached that memory since a fence just before the atomic."},
+    [VERDICT_IN_STEP] = {"in_step", SEVERITY_WARNING,
+                         "Only the running in step of their lanes orders",
+                         "\nThe machine code has the read first, and cannot tell whether the "
+                         "source ensures that. A __syncwarp would."},
+    [VERDICT_HEAP_REUSE] = {"heap_reuse", SEVERITY_NOTE,
+                            "A free and a malloc, which are not traced, may lie between", ""},
+    [VERDICT_FLOAT_ORDER] = {"float_order", SEVERITY_NOTE,
+                             "Floating-point atomics add in the order of arrival:",
+                             "\nEach addition rounds, so the sum can differ from run to run."},
+};
+
+static void report(const struct replay *replay, const struct tally *tally, enum verdict verdict,
+                   struct findings *findings)
+{
+    static const struct wording in_library = {
+        "library_race", SEVERITY_NOTE, "Nothing that PTX defines orders",
+        "\nThe library is tuned for this GPU, and may rely on timing or on an order that the "
+        "hardware keeps. Its callers cannot mend this."};
+    const struct conflict_pair *pair = &tally->example;
+    bool is_race = verdict == VERDICT_RACE || verdict == VERDICT_IN_STEP;
+    const struct wording *wording =
+        is_race && is_library_matter(replay, pair) ? &in_library : &wordings[verdict];
+    bool is_swapped = pair->accesses[0].opcode_id > pair->accesses[1].opcode_id;
+    const struct access *first = &pair->accesses[is_swapped];
+    const struct access *second = &pair->accesses[!is_swapped];
+    struct finding *finding =
+        findings_add(findings, wording->kind, wording->severity, first->opcode_id, tally->count);
+    finding_relate(finding, "other", second->opcode_id);
+
+    buffer_printf(&finding->message, "%s ", wording->opening);
+    describe_access(replay, first, "access", finding);
+    buffer_puts(&finding->message, " and ");
+    describe_access(replay, second, "other_access", finding);
+
+    const char *space = pair->address & IN_SHARED ? "shared" : "global";
+    uint64_t address = pair->address & ~IN_SHARED;
+    buffer_printf(&finding->message, ".\nThey meet at %s address 0x%" PRIx64 ".", space, address);
+    json_put_string(&finding->facts, "space", space);
+    json_put_format(&finding->facts, "address", "0x%" PRIx64, address);
+    finding->group = verdict == VERDICT_RACE ? explain_race(replay, pair, finding).name : "";
+    if (is_race && replay->program.library) {
+        buffer_printf(&finding->message, "\nBoth are in the code of %s.", replay->program.library);
+        json_put_string(&finding->facts, "library", replay->program.library);
+    }
+    buffer_puts(&finding->message, wording->closing);
+}
+
+void conflicts_report(const struct replay *replay, struct findings *findings)
+{
+    for (size_t i = 0; i < replay->conflicts.capacity; i++) {
+        const struct conflict *conflict = replay->conflicts.slots[i].value;
+        for (enum verdict verdict = 0; conflict && verdict < VERDICT_COUNT; verdict++) {
+            bool is_settled = verdict == VERDICT_UNKNOWN && conflict->tallies[VERDICT_RACE].count;
+            if (conflict->tallies[verdict].count && !is_settled)
+                report(replay, &conflict->tallies[verdict], verdict, findings);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+"""data_race on what the PTX memory model says of lanes, scopes, proxies and volatile data.
+
+race_cases.tar.xz holds Hopper's traces of small kernels like those of races/memory_model.cuh.
+"""
+
+import json
+import tarfile
+
+import pytest
+
+from command_line import metadata, parse_lines, record
+from race_suite import kinds_of
+
+PAIRS = {
+    "converged_lanes": "warp_barrier",
+    "counter_reset": "device_fence",
+    "heap_reuse": "device_fence",
+    "own_lock": "device_fence",
+    "no_acquire": "acquire_fence",
+    "partial_barrier": "block_barrier",
+    "same_instruction": "one_writer",
+    "volatile_data": "device_fence",
+}
+RACY = {"global_fence": "proxy_fence", "narrow_scope": "atomic_scope", "wait_for_read": "bulk_wait"}
+
+
+@pytest.fixture
+def lines_of(data):
+    def read(name):
+        with tarfile.open(data / "race_cases.tar.xz") as tar:
+            return parse_lines(tar.extractfile(f"{name}.ndjson").read().decode())
+
+    return read
+
+
+@pytest.fixture
+def findings(cli):
+    def analyse(lines):
+        done = cli.run("analyze", "data-race", cli.write("case.ndjson", lines), "--format", "json")
+        return json.loads(done.stdout)["findings"]
+
+    return analyse
+
+
+@pytest.mark.parametrize(("name", "missing"), (PAIRS | RACY).items())
+def test_a_race_says_what_is_missing(findings, lines_of, name, missing):
+    found = findings(lines_of(f"{name}_racy"))
+    assert {each["missing"] for each in found if each["severity"] != "note"} == {missing}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_its_twin_passes(findings, lines_of, name):
+    assert kinds_of(findings(lines_of(f"{name}_fixed"))) <= {"polling", "same_value", "heap_reuse"}
+
+
+def test_memory_that_malloc_hands_out_again_gets_a_note(findings, lines_of):
+    assert "heap_reuse" in kinds_of(findings(lines_of("heap_reuse_fixed")))
+
+
+def test_a_barrier_that_some_warps_skip_is_named(findings, lines_of):
+    [race] = findings(lines_of("partial_barrier_racy"))
+    [barrier] = [each for each in race["related"] if each["role"] == "barrier"]
+    assert barrier["sass"].startswith("@!P0 BAR.SYNC")
+    assert "Only some warps reach" in race["message"]
+
+
+def test_a_sum_of_float_atomics_gets_a_note(findings, lines_of):
+    [note] = findings(lines_of("float_sum"))
+    assert (note["kind"], note["severity"]) == ("float_order", "note")
+
+
+def test_a_store_over_what_another_lane_has_read_is_a_warning(findings, lines_of):
+    head, store, load, *rest = lines_of("converged_lanes_racy")
+    load["regs"][0].reverse()
+    [warning] = findings([head, load, store, *rest])
+    assert (warning["kind"], warning["severity"]) == ("in_step", "warning")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("partial_barrier", "library_race"), ("own_lock", "race")]
+)
+def test_a_library_is_blamed_unless_its_caller_may_be_the_cause(findings, lines_of, name, kind):
+    head, *records = lines_of(f"{name}_racy")
+    found = findings([head | {"mangled_name": "cudnn_generated_kernel"}, *records])
+    assert {(each["kind"], each["library"]) for each in found if "missing" in each} == {
+        (kind, "cuDNN")
+    }
+
+
+def scripted(words, threads, steps):
+    """Each step is a warp, an instruction, and the fields that give its operands."""
+    listed = {
+        str(i): {"sass": "-", "binary": int(word, 16).to_bytes(16, "little").hex()}
+        for i, word in enumerate(words)
+    }
+    facts = {"sm_family": 90, "instrument_modes": ["race_trace", "tma_trace"]}
+    return [
+        metadata(threads=threads) | facts | {"instructions": listed},
+        *(record(w, i, type="race_trace", active_mask="0x1", **fields) for w, i, fields in steps),
+    ]
+
+
+def registers(**values):
+    rows = [[value] + [0] * 31 for value in values.values()]
+    return {"regs": rows, "regs_indices": [int(name[1:]) for name in values]}
+
+
+@pytest.mark.parametrize(("cell", "found"), [(1, {"race"}), (3, {"race"}), (4, set())])
+def test_a_sparse_wgmma_reads_twice_as_much_of_b(findings, cell, found):
+    sparse_multiply, store = "000fe6000b800a1804001f081c187df3", "004fe20000000800000000000b007388"
+    start, stride = 0x400, 128
+    descriptor = {"uregs": [start // 16 | stride // 16 << 16, 0], "uregs_indices": [10, 11]}
+    steps = [(warp, 0, registers() | descriptor) for warp in range(4)]
+    steps.append((4, 1, registers(r0=1, r11=start + cell * stride)))
+    assert kinds_of(findings(scripted([sparse_multiply, store], 160, steps))) == found
+
+
+@pytest.mark.parametrize(("is_tested", "found"), [(True, {"polling"}), (False, {"race"})])
+def test_a_load_may_decide_whether_to_try_an_atomic(findings, is_tested, found):
+    load, add = "000ea2000c1e19000000000802007981", "000ea200081ee1c800000005020779a8"
+    between = (
+        "000fe20003f05270000000030000780c" if is_tested else "000fc000000000000000000000007918"
+    )
+    steps = [(0, 0, registers(r2=64, r3=1)), (1, 2, registers(r2=64, r3=1, r5=1, r255=0))]
+    assert kinds_of(findings(scripted([load, between, add], 64, steps))) == found
