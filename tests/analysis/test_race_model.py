@@ -69,6 +69,13 @@ def test_a_sum_of_float_atomics_gets_a_note(findings, lines_of):
     assert (note["kind"], note["severity"]) == ("float_order", "note")
 
 
+def test_lanes_that_all_store_one_value_may_read_it_back(findings, lines_of):
+    head, store, load, *rest = lines_of("converged_lanes_racy")
+    for each in (store, load):
+        each["regs"] = [[0] * 32 for _ in each["regs"]]
+    assert findings([head, store, load, *rest]) == []
+
+
 def test_a_store_over_what_another_lane_has_read_is_a_warning(findings, lines_of):
     head, store, load, *rest = lines_of("converged_lanes_racy")
     load["regs"][0].reverse()

@@ -9,6 +9,7 @@
 
 enum {
     CELLS_AHEAD = 32,
+    SEVERAL_LANES = WARP_LANES, /* stored to a word at once */
 };
 
 struct accessor accessor_of(const struct warp_step *step)
@@ -66,8 +67,8 @@ static bool lacks_warp_sync(const struct accessor *accessor, const struct cell *
     unsigned word = (unsigned)__builtin_ctz(earlier->bytes & access->bytes) / WORD_BYTES;
     const struct operation *operation =
         &warp->cluster->replay->program.operations[earlier->opcode_id];
-    bool is_sole =
-        earlier->writes && !operation->is_atomic && operation->memory->size >= WORD_BYTES;
+    bool is_sole = earlier->writes && !operation->is_atomic &&
+                   operation->memory->size >= WORD_BYTES && cell->writers[word] != SEVERAL_LANES;
     return !((is_sole ? BIT(cell->writers[word]) : earlier->lanes) & access->lanes);
 }
 
@@ -155,6 +156,7 @@ static void touch_cell(struct replay *replay, const struct accessor *accessor,
         cell->forgotten_kinds = access->writes ? 0 : cell->forgotten_kinds;
     }
     bool is_merged = false;
+    int writer = __builtin_ctz(access->lanes | BIT(WARP_LANES - 1));
     uint8_t kept = 0;
     for (uint32_t i = 0; i < cell->count; i++) {
         struct access *earlier = &cell->accesses[i];
@@ -163,6 +165,7 @@ static void touch_cell(struct replay *replay, const struct accessor *accessor,
             if (data && !stores_same(cell, earlier->bytes & access->bytes, address, data))
                 conflicts_add(replay, &(struct conflict_pair){
                                           {*earlier, *access}, address, .is_in_step = true});
+            writer = earlier->bytes & access->bytes ? SEVERAL_LANES : writer;
             earlier->bytes |= access->bytes;
             earlier->lanes |= access->lanes;
             is_merged = true;
@@ -180,8 +183,7 @@ static void touch_cell(struct replay *replay, const struct accessor *accessor,
         return;
     size_t size = (size_t)__builtin_ctz(~((unsigned)access->bytes >> address % CELL_BYTES));
     memcpy(cell->stored + address % CELL_BYTES, data, size);
-    memset(cell->writers + address % CELL_BYTES / WORD_BYTES, __builtin_ctz(access->lanes),
-           size / WORD_BYTES);
+    memset(cell->writers + address % CELL_BYTES / WORD_BYTES, writer, size / WORD_BYTES);
 }
 
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)

@@ -128,13 +128,17 @@ void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
     bool are_relaxed = is_strong(first) && is_strong(second) && first->role == ROLE_ACCESS &&
                        second->role == ROLE_ACCESS && !first->is_volatile && !second->is_volatile &&
                        !lacks_scope(replay, pair);
+    /* Without a fence, only the allocator or the word's own atomics can order the two. */
+    bool may_be_ordered = (accesses[0].view || accesses[1].view) &&
+                          (replay->layout.block_fenced || replay->program.calls_out ||
+                           is_strong(first) || is_strong(second));
     enum verdict verdict = unordered_verdict(replay, pair);
     if (are_relaxed || is_polling(first, second) || is_polling(second, first))
         record(replay, pair, VERDICT_POLLING, 1);
     else if (pair->is_in_step && verdict == VERDICT_SAME_VALUE)
         return;
     else if (verdict == VERDICT_RACE && !pair->lacks_only_proxy_fence && !pair->is_in_step &&
-             (accesses[0].view || accesses[1].view || (is_strong(first) && is_strong(second))))
+             (may_be_ordered || (is_strong(first) && is_strong(second))))
         suspect(replay, pair);
     else
         record(replay, pair, verdict, 1);
