@@ -6,6 +6,7 @@ the tests use what `make` builds. Only pytest is needed to import this file.
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,11 @@ OUTPUT_ROOT = BUILD_TREE if CHOSEN_BUILD else ROOT
 # A sanitizer's report must not pass for one of the program's own exit codes.
 os.environ.setdefault("ASAN_OPTIONS", "exitcode=99")
 os.environ.setdefault("UBSAN_OPTIONS", "exitcode=99:print_stacktrace=1")
+
+# A background job or nohup ignores these, and so would the programs that the tests interrupt.
+for number in signal.SIGINT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 def built(path):
