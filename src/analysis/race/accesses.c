@@ -113,6 +113,9 @@ static inline bool check(struct replay *replay, const struct accessor *accessor,
                          const uint8_t *data)
 {
     const struct access *access = &accessor->access;
+    if (earlier->is_atomic && access->is_atomic && !replay->program.judges_atomics &&
+        earlier->writes && access->writes)
+        return false;
     bool covers = earlier->writes || access->writes
                       ? check_rival(replay, accessor, cell, earlier, address, data)
                       : is_next_read(replay, access, earlier) || comes_after(accessor, earlier);
@@ -137,9 +140,9 @@ static void check_spills(struct replay *replay, const struct accessor *accessor,
     }
 }
 
-static void touch_cell(struct replay *replay, const struct accessor *accessor,
-                       struct shadow *shadow, struct cell *cell, uint64_t address,
-                       const uint8_t *data)
+__attribute__((always_inline)) static inline void
+touch_cell(struct replay *replay, const struct accessor *accessor, struct shadow *shadow,
+           struct cell *cell, uint64_t address, const uint8_t *data)
 {
     const struct access *access = &accessor->access;
     if (!cell) {
@@ -183,7 +186,9 @@ static void touch_cell(struct replay *replay, const struct accessor *accessor,
         return;
     size_t size = (size_t)__builtin_ctz(~((unsigned)access->bytes >> address % CELL_BYTES));
     memcpy(cell->stored + address % CELL_BYTES, data, size);
-    memset(cell->writers + address % CELL_BYTES / WORD_BYTES, writer, size / WORD_BYTES);
+    for (size_t word = 0; word < CELL_WORDS; word++)
+        cell->writers[word] =
+            access->bytes & BIT(word * WORD_BYTES) ? (uint8_t)writer : cell->writers[word];
 }
 
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
@@ -262,6 +267,25 @@ struct piece {
     sass_reg data;
 };
 
+/* Lanes that read the same or adjacent bytes of one cell are checked as one. */
+static void read_together(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
+                          uint32_t size)
+{
+    while (lanes) {
+        uint64_t first = addresses[__builtin_ctz(lanes)], end = first + size;
+        accessor->access.lanes = lanes & -lanes;
+        for (lanes &= lanes - 1; lanes; lanes &= lanes - 1) {
+            uint64_t next = addresses[__builtin_ctz(lanes)];
+            if (next != end - size && (next != end || end % CELL_BYTES == 0))
+                break;
+            end = next + size;
+            accessor->access.lanes |= lanes & -lanes;
+            accessor->step->warp->cluster->replay->accesses++;
+        }
+        touch(accessor, first, end - first, NULL);
+    }
+}
+
 static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses,
                         struct piece piece)
 {
@@ -274,6 +298,13 @@ static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint
 
     struct accessor accessor = accessor_of(step);
     accessor.access.writes = operation->memory->stores;
+    struct convergence *convergence = &step->warp->convergence;
+    if (accessor.access.writes) {
+        convergence->written = step->warp->step;
+    } else if (convergence->written < convergence->synced && !is_matrix && !piece.offset) {
+        read_together(&accessor, lanes, addresses, piece.size);
+        return;
+    }
     FOR_EACH_LANE (lane, lanes) {
         uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
         accessor.access.lanes = is_matrix ? step->lanes : BIT(lane);

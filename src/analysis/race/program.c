@@ -75,6 +75,8 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
             continue;
         }
         describe(operation);
+        program->judges_atomics |=
+            operation->adds_floats || (operation->is_atomic && operation->scope == SCOPE_BLOCK);
         program->roles |= BIT(operation->role);
         operation->waits = waits |= (uint8_t)sass_get(word, SASS_WAIT_MASK);
         if (operation->role != ROLE_NONE || operation->insn.flow != FLOW_NEXT)

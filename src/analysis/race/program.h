@@ -40,6 +40,7 @@ struct program {
     uint32_t roles;      /* BIT(enum sass_role) of all instructions */
     const char *library; /* the closed library whose kernel it is, or NULL */
     bool has_flags;      /* it has what it takes to order accesses through memory */
+    bool judges_atomics; /* some have a block's scope, or add floating-point numbers */
     bool invalidates;
     bool calls_out;
     uint8_t first_landmarks;

@@ -50,9 +50,10 @@ struct groups {
 
 /* When each lane last ran together with each other, directly or by way of a third. */
 struct convergence {
-    uint32_t whole;  /* the last step that all lanes took together */
-    uint32_t mask;   /* the lanes that have run together since `met` was brought up to date */
-    uint32_t synced; /* the last step that may follow a __syncwarp */
+    uint32_t whole;   /* the last step that all lanes took together */
+    uint32_t mask;    /* the lanes that have run together since `met` was brought up to date */
+    uint32_t synced;  /* the last step that may follow a __syncwarp */
+    uint32_t written; /* the last step that wrote */
     uint32_t syncing;
     uint32_t strayed; /* lanes that exited on a path of their own, since the last __syncwarp */
     uint32_t (*met)[WARP_LANES]; /* NULL until the warp diverges */
