@@ -55,6 +55,7 @@ test-install: setup-test all
 
 # GPU_PYTHON needs pytest, PyTorch and Triton.
 test-gpu: all
+	cmake --build build/release --target count_issued
 	$(GPU_PYTHON) -m pytest tests/gpu
 
 bench: all

@@ -6,6 +6,8 @@
 #include <cooperative_groups.h>
 #include <csignal>
 #include <cuda.h>
+#include <dlfcn.h>
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <thread>
@@ -340,6 +342,7 @@ static void fork_after_launch_case()
     report(data, 32);
 }
 
+// Prints the peak of resident memory, and the heap in use once the writers have caught up, in KiB.
 static void many_launches_case()
 {
     uint32_t *data = device_words(32);
@@ -348,8 +351,11 @@ static void many_launches_case()
         if (launch % 25000 == 0) {
             rusage usage;
             CHECK(cudaDeviceSynchronize());
+            void *tracer = dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW);
+            reinterpret_cast<bool (*)()>(dlsym(tracer, "cutracer_flush"))();
             getrusage(RUSAGE_SELF, &usage);
-            printf("%ld\n", usage.ru_maxrss);
+            struct mallinfo2 heap = mallinfo2();
+            printf("%ld %zu\n", usage.ru_maxrss, (heap.uordblks + heap.hblkhd) >> 10);
         }
     }
 }
