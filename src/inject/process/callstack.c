@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/id_map.h"
 #include "base/util.h"
+#include "inject/process/code_symbols.h"
 #include "inject/process/log.h"
 #include "inject/process/origins.h"
 #include "inject/process/pytorch.h"
@@ -233,7 +234,7 @@ __attribute__((noinline)) void callstack_capture(struct trace_launch *launch, bo
         wants_origin ? pytorch_autograd_state() : (struct autograd_state){0};
     struct stack_key key = {
         .python_hash = python_stack_hash(),
-        .generation = native_stack_generation(),
+        .generation = code_symbols_generation(),
         .kernel = launch->kernel->checksum,
         .wants_origin = wants_origin,
         .innermost = __builtin_frame_address(0),

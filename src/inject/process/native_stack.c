@@ -4,10 +4,10 @@
 #include "base/hash.h"
 #include "base/id_map.h"
 #include "base/util.h"
+#include "inject/process/code_symbols.h"
 
-#include <dlfcn.h>
+#include <errno.h>
 #include <inttypes.h>
-#include <link.h>
 #include <pthread.h>
 #include <sys/stat.h>
 #include <unwind.h>
@@ -22,32 +22,17 @@ static const char *const library_objects[] = {
     "/libtorch",  "/libc10",   "/libgomp",    "/libpython", "/ld-linux",
 };
 
-/* Naming a frame searches a whole symbol table, so names are kept. The lock is never held across
-   a call to the dynamic loader: a library's constructor can launch kernels. */
+/* Never held across a call to the dynamic loader: a library's constructor can launch kernels. */
 static pthread_mutex_t names_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct id_map names; /* struct native_frame, by address and generation */
 
-static const void *own_object;
+static uintptr_t own_base;
 
 void native_stack_prepare(void)
 {
-    Dl_info info;
-    if (dladdr(&own_object, &info))
-        own_object = info.dli_fbase;
-}
-
-static int count_unloads(struct dl_phdr_info *info, size_t size, void *unloads)
-{
-    (void)size;
-    *(uint64_t *)unloads = info->dlpi_subs;
-    return 1;
-}
-
-uint64_t native_stack_generation(void)
-{
-    uint64_t unloads = 0;
-    dl_iterate_phdr(count_unloads, &unloads);
-    return unloads;
+    struct code_symbol own;
+    if (code_symbols_find((uintptr_t)native_stack_prepare, &own))
+        own_base = own.base;
 }
 
 struct unwinding {
@@ -84,38 +69,36 @@ native_stack_is_current(const struct native_stack *stack)
     return true;
 }
 
-static struct caller caller_in(const struct link_map *object, uintptr_t call)
+static struct caller caller_in(const struct code_symbol *symbol, uintptr_t call)
 {
     for (size_t i = 0; i < COUNT_OF(library_objects); i++) {
-        if (strstr(object->l_name, library_objects[i]))
+        if (strstr(symbol->object, library_objects[i]))
             return (struct caller){0};
     }
-    char *path = realpath(*object->l_name ? object->l_name : "/proc/self/exe", NULL);
+    char *path = realpath(*symbol->object ? symbol->object : "/proc/self/exe", NULL);
     struct stat status = {0};
     if (path)
         stat(path, &status);
-    return (struct caller){path, call - object->l_addr, (uint64_t)status.st_mtime};
+    return (struct caller){path, call - symbol->bias, (uint64_t)status.st_mtime};
 }
 
 static void name_frame(uintptr_t address, struct native_frame *frame)
 {
     /* A return address can lie just past the end of the function that made the call. */
     uintptr_t call = address - 1;
-    Dl_info info;
-    struct link_map *object;
-    if (!dladdr1((void *)call, &info, (void **)&object, RTLD_DL_LINKMAP))
-        info = (Dl_info){.dli_fname = "??"};
-    else if (info.dli_fbase == own_object || strstr(info.dli_fname, "libcupti.so") ||
-             strstr(info.dli_fname, "libcutracer-preload.so"))
-        return;
-    else
-        frame->caller = caller_in(object, call);
+    struct code_symbol symbol = {.object = "??"};
+    if (code_symbols_find(call, &symbol)) {
+        if (symbol.base == own_base || strstr(symbol.object, "libcupti.so") ||
+            strstr(symbol.object, "libcutracer-preload.so"))
+            return;
+        frame->caller = caller_in(&symbol, call);
+    }
 
-    const char *name = info.dli_sname ? demangle(info.dli_sname) : NULL;
-    uintptr_t start = (uintptr_t)(name ? info.dli_saddr : info.dli_fbase);
+    const char *name = symbol.name ? demangle(symbol.name) : NULL;
     struct buffer text = {0};
-    buffer_printf(&text, "%s+0x%" PRIxPTR " (%s)", name ? name : "??", address - start,
-                  info.dli_fname);
+    buffer_printf(&text, "%s+0x%" PRIxPTR " (%s)", name ? name : "??",
+                  address - (name ? symbol.start : symbol.base),
+                  *symbol.object ? symbol.object : program_invocation_name);
     frame->function = name;
     frame->text = buffer_take_string(&text);
 }

@@ -20,14 +20,11 @@ struct native_frame {
 
 void native_stack_prepare(void);
 
-/* Changes when a library is unloaded, since another may then come to lie at its addresses. */
-uint64_t native_stack_generation(void);
-
 /* The calls that led to the function whose frame is at `innermost`, innermost first. */
 void native_stack_unwind(struct native_stack *stack, const void *innermost);
 
 /* Whether unwinding again, from the same `innermost`, would give the same. It is far quicker. */
 bool native_stack_is_current(const struct native_stack *stack);
 
-/* NULL if memory runs out. */
+/* `generation` is from code_symbols_generation. NULL if memory runs out. */
 const struct native_frame *native_frame_at(uintptr_t address, uint64_t generation);
