@@ -1,6 +1,7 @@
 /* The driver calls InitializeInjection during cuInit, in the library that CUDA_INJECTION64_PATH
    names. */
 #include "base/plain_text.h"
+#include "inject/hang/blocking.h"
 #include "inject/hang/termination.h"
 #include "inject/hooks/hooks.h"
 #include "inject/launch/context.h"
@@ -33,6 +34,7 @@ static void finish(void)
     if (session_is_forked())
         return;
     hooks_stop();
+    blocking_begin();
     contexts_settle((struct stop){STOP_PROCESS_EXIT, REASON_PROGRAM_ENDED});
     outputs_wait();
     progress_end();

@@ -11,7 +11,7 @@ from planted_hangs import lines_with
 SETTINGS = {"analysis": "deadlock_detection", "kernel_filters": "await"}
 [LINE] = lines_with(SOURCES / "outside.cu", "// waits")
 HEALTHY = {
-    "the host": ["pinned", "write_combined", "registered"],
+    "the host": ["pinned", "write_combined", "registered", "idle_host"],
     "another process": ["exported", "imported", "exported_mapping"],
     "untraced work": [
         "other_stream",

@@ -44,6 +44,12 @@ def keep_writing(stream):
             sleep(0.05)
     threading.Thread(target=write, daemon=True).start()
 
+def keep_asking(name, *arguments):
+    def ask():
+        while True:
+            getattr(driver, name)(*map(c_void_p, arguments))
+    threading.Thread(target=ask, daemon=True).start()
+
 def await_log(text):
     [log] = (name for name in os.listdir() if name.startswith("cutracer_main"))
     while text not in open(log).read():
@@ -73,8 +79,15 @@ def run(traced):
 EXPORT = 'call("cuMemExportToShareableHandle", 0, 5, 1, 0)'
 MAP = 'call("cuMemMap", POLLED, PAGE, 0, 5, 0)'
 BEHIND_EVENT = 'call("cuEventRecord", 9, first); call("cuStreamWaitEvent", second, 9, 0)'
+IDLE_HOST = "the host, which is not waiting for it"
 HEALTHY = {
-    "host memory": ("map_for_host(); spin()", "the host"),
+    "host memory": ("map_for_host(); spin()", "the host, whose memory it reads"),
+    "an idle host": ("spin()", IDLE_HOST),
+    "a host that has waited before": ("wait(first); spin(); wait(second)", IDLE_HOST),
+    "a host that only asks": (
+        'spin(); variable("busy_stream").value = first; keep_asking("cuStreamQuery", first)',
+        IDLE_HOST,
+    ),
     "a peer's memory": ('variable("memory_device", c_int32).value = 1; spin()', "another GPU"),
     "exported": ('call("cuIpcGetMemHandle", 0, POLLED + 512); spin()', "another process"),
     "exported mapping": (f"{MAP}; {EXPORT}; spin()", "another process"),
@@ -100,7 +113,7 @@ HOPELESS = {
     "same stream": "work_in(first); spin(); work_in(first)",
     "behind an event": f"spin(); {BEHIND_EVENT}; work_in(second)",
     "behind the legacy stream": (
-        'variable("blocking_stream").value = second; spin(0); work_in(second)'
+        'variable("blocking_stream").value = second; spin(first := 0); work_in(second)'
     ),
     "queued writes": "spin(); keep_writing(first)",
     "has ended": "launch(untraced, stream=second); spin()",
@@ -110,12 +123,15 @@ HOPELESS = {
 
 @pytest.mark.parametrize(("code", "hope"), HEALTHY.values(), ids=HEALTHY)
 def test_a_wait_that_can_end_is_explained_and_spared(run, code, hope):
-    ending = """
+    ending = f"""
+        waiting = threading.Thread(target=wait, args=[first])
+        if {hope != IDLE_HOST}:
+            waiting.start()
         await_log("The wait may go on")
         assert any(name.endswith("_hang.json") for name in os.listdir())
         sleep(0.3)
         variable("releases_warps", c_uint).value = 1
-        wait(first)
+        waiting.join() if waiting.ident else wait(first)
     """
     traced = run(code + textwrap.dedent(ending), 0, f"its wait may yet be ended by {hope}")
     assert "has ended after its wait" in traced.stderr
@@ -125,7 +141,27 @@ def test_a_wait_that_can_end_is_explained_and_spared(run, code, hope):
 
 @pytest.mark.parametrize("code", HOPELESS.values(), ids=HOPELESS)
 def test_a_wait_that_nothing_can_end_is_ended_at_once(run, code):
-    run(f"{code}; sleep(9)", TERMINATED, "Deadlock sustained for 3 checks")
+    run(f"{code}; wait(first)", TERMINATED, "Deadlock sustained for 3 checks")
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["", "launch(waiter, stream=first)", "threading.Thread(target=wait, args=[first]).start()"],
+    ids=["exit", "launch into a full queue", "another thread"],
+)
+def test_any_wait_of_the_host_leaves_no_hope(run, ending):
+    run(f"spin(); {ending}", TERMINATED, "Deadlock sustained for 3 checks")
+
+
+@pytest.mark.threads
+def test_a_wait_is_ended_once_the_host_waits_too(run):
+    traced = run('spin(); await_log("The wait may go on"); wait(first)', TERMINATED, IDLE_HOST)
+    assert cause_in(traced) == "the process was ended for a deadlock"
+
+
+def test_an_idle_host_is_no_hope_for_a_warp_that_reads_nothing(run):
+    code = "gpu.passes, gpu.stuck_warp = 2, 0; launch(waiter, stream=first); sleep(9)"
+    run(code, TERMINATED, "Deadlock sustained for 3 checks")
 
 
 def cause_in(traced):
@@ -138,7 +174,7 @@ def test_a_wait_is_ended_once_the_untraced_kernel_has(run):
         spin(); work_in(second)
         await_log("The wait may go on")
         variable("busy_stream").value = None
-        sleep(9)
+        wait(first)
     """
     assert cause_in(run(code, TERMINATED, PATIENCE)) == "the process was ended for a deadlock"
 
@@ -146,11 +182,12 @@ def test_a_wait_is_ended_once_the_untraced_kernel_has(run):
 def test_hope_outlasts_a_stop_of_the_process(run):
     code = """
         spin(); work_in(second)
+        (waiting := threading.Thread(target=wait, args=[first])).start()
         await_log("The wait may go on")
         os.system("kill -STOP $PPID; /bin/sleep 1.5; kill -CONT $PPID")
         sleep(0.6)
         variable("releases_warps", c_uint).value = 1
-        wait(first)
+        waiting.join()
     """
     run(code, 0, "has ended after its wait")
 
@@ -158,8 +195,7 @@ def test_hope_outlasts_a_stop_of_the_process(run):
 def test_hope_lasts_ten_minutes(run):
     traced = run("map_for_host(); spin(); wait(first)", TERMINATED, "for 599 checks", rate=200)
     assert cause_in(traced) == "the process was ended after a wait of ten minutes"
-    # At this rate, a kernel that is slow to reach its loop can seem to wait twice.
-    assert 1 <= traced.stderr.count(PATIENCE) < 5
+    assert traced.stderr.count(PATIENCE) == 1
 
 
 def test_the_kernel_timeout_takes_the_place_of_the_ten_minutes(run):

@@ -114,7 +114,6 @@ static bool ends_in_dependency_wait(struct hang_monitor *monitor, const struct d
 
 static void note_open_chunk(struct hang_monitor *monitor, const struct delivery *delivery)
 {
-    monitor->launch.holds_chunks = true;
     if (ends_in_dependency_wait(monitor, delivery))
         id_map_put(&monitor->launch.parked, delivery->warp, monitor);
     else if (delivery->word_count > 0)
@@ -126,13 +125,14 @@ static void select_events(struct hang_monitor *monitor, struct delivery *deliver
 {
     if (monitor->launch.began == 0)
         begin(monitor);
+    /* A warp can stay between two chunks for any time, so only its end takes this back. The sweep
+       ahead of each check then hears of the other warps. */
+    monitor->launch.has_warps = !delivery->warp_ended;
     if (delivery->word_count == 0 && !delivery->warp_ended)
         return;
     if (delivery->warp_ended && monitor->launch.parked.count > 0)
         id_map_remove(&monitor->launch.parked, delivery->warp);
 
-    /* A sweep can catch a warp between two chunks. */
-    monitor->launch.holds_chunks |= !delivery->warp_ended;
     monitor->watchdog->has_heard = true;
     if (!session_config()->folds_loops || fold(monitor, delivery) || delivery->warp_ended)
         monitor->watchdog->has_advanced = true;

@@ -4,6 +4,7 @@
 #include "base/threads.h"
 #include "base/util.h"
 #include "driver/hook.h"
+#include "inject/hang/blocking.h"
 #include "inject/hang/sharing.h"
 #include "inject/hang/streams.h"
 
@@ -13,6 +14,7 @@
 #define PEER "another GPU, whose memory it reads"
 #define SHARER "another process or device, with which it shares memory that it reads"
 #define UNTRACED "untraced work that may be running"
+#define IDLE_HOST "the host, which is not waiting for it"
 
 enum {
     MAPS_LIMIT = 64 << 20,
@@ -80,8 +82,13 @@ static void *ask_driver(void *unused)
             if (taken.slots[i].value)
                 reason = ask_whose(taken.slots[i].key, (int)(intptr_t)taken.slots[i].value - 1);
         }
-        if (reason || streams_may_run_untraced(true))
-            note_cause(reason ? reason : UNTRACED);
+        if (!reason && streams_may_run_untraced(true))
+            reason = UNTRACED;
+        /* With no untraced work running, only the stuck kernels can be what holds a call up. */
+        if (!reason && !host_is_blocked())
+            reason = IDLE_HOST;
+        if (reason)
+            note_cause(reason);
     }
     return NULL;
 }

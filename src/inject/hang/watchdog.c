@@ -76,17 +76,16 @@ struct survey {
     bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
 };
 
-static struct survey take_survey(struct watchdog *watchdog)
+static struct survey take_survey(const struct watchdog *watchdog)
 {
     struct survey survey = {0};
     for (size_t i = 0; i < watchdog->running.capacity; i++) {
-        struct running_launch *launch = watchdog->running.slots[i].value;
+        const struct running_launch *launch = watchdog->running.slots[i].value;
         if (!launch)
             continue;
         if (!survey.oldest || launch->began < survey.oldest->began)
             survey.oldest = launch;
-        survey.has_waiters |= launch->holds_chunks && launch->parked.count == 0;
-        launch->holds_chunks = false;
+        survey.has_waiters |= launch->has_warps && launch->parked.count == 0;
     }
     return survey;
 }

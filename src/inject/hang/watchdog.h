@@ -9,7 +9,7 @@
 struct running_launch {
     struct output *output;
     uint64_t began;       /* 0 while the launch is queued */
-    bool holds_chunks;    /* some warp has since the last check, and so is running */
+    bool has_warps;       /* the last one that was heard of has not ended */
     struct id_map parked; /* warps that wait for the end of an earlier launch */
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/cupti_library.h"
 #include "base/util.h"
+#include "inject/hang/blocking.h"
 #include "inject/hang/captures.h"
 #include "inject/hang/outside.h"
 #include "inject/host/events.h"
@@ -165,10 +166,23 @@ static void add_sources(const struct host_source *sources)
     }
 }
 
+/* A running kernel can hold up a wait, a load, and whatever joins a stream whose queue is full. */
+static void add_blocking_hooks(void)
+{
+    const struct hook *tables[] = {wait_hooks, origin_hooks, module_hooks, stream_sources->hooks,
+                                   transfer_sources->hooks};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        for (const struct hook *hook = tables[i]; hook->id; hook++)
+            hooks[hook->id][ROLE_PROGRAM] = (struct hook_list){{&blocking_hook}, 1};
+    }
+}
+
 /* Where several tables name one call, its start is hooked in this order. */
 static void add_all_hooks(void)
 {
     add_hooks(origin_hooks, ROLE_ORIGIN);
+    if (session_config()->folds_loops)
+        add_blocking_hooks();    /* first, since our own hooks can load too */
     add_sources(stream_sources); /* around launch_hooks and replay_hooks */
     add_sources(memory_sources);
     add_sources(transfer_sources);

@@ -179,6 +179,21 @@ static int *map_flag(CUmemGenericAllocationHandle *handle)
     return (int *)address;
 }
 
+static void await_copy(int *flag)
+{
+    cudaStream_t stream = new_stream();
+    await(flag);
+    sleep(WAIT_SECONDS);
+    raise_by_copy(flag, stream);
+    finish();
+}
+
+static void idle_host_case()
+{
+    prepare();
+    await_copy(flags);
+}
+
 static void exported_mapping_case()
 {
     prepare();
@@ -186,11 +201,7 @@ static void exported_mapping_case()
     int *flag = map_flag(&handle);
     int file;
     CHECK(cuMemExportToShareableHandle(&file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0));
-    cudaStream_t stream = new_stream();
-    await(flag);
-    sleep(WAIT_SECONDS);
-    raise_by_copy(flag, stream);
-    finish();
+    await_copy(flag);
 }
 
 static void beside(cudaStream_t producer, bool destroys)
@@ -275,7 +286,7 @@ static void host_function_case()
     finish();
 }
 
-// Nothing can end the rest.
+// Nothing can end the rest, since the host waits for them.
 
 static void queue_behind(cudaStream_t stuck, cudaStream_t queue, bool by_event)
 {
@@ -367,5 +378,6 @@ int main(int, char **argv)
                      CASE(other_branch),    CASE(predecessor),      CASE(host_function),
                      CASE(queued),          CASE(queued_by_event),  CASE(queued_by_legacy_stream),
                      CASE(queued_in_graph), CASE(ended_beside),     CASE(private_mapping),
-                     CASE(generic_shared),  CASE(late_load),        CASE(ends_in_vain)});
+                     CASE(generic_shared),  CASE(late_load),        CASE(ends_in_vain),
+                     CASE(idle_host)});
 }
