@@ -1,11 +1,22 @@
 """Takes journals apart and puts them together, by docs/reference/journal-format.md."""
 
+import re
 import struct
 from dataclasses import dataclass
 
 MAGIC = b"\x89CUTJRNL"
-CELLS, SESSION, IMAGE, KERNEL, NAME, LAUNCH, BATCH, END, EXTENT, PROFILED, COUNTS = range(1, 12)
+ROOM, SESSION, IMAGE, KERNEL, NAME, LAUNCH, BATCH, END, EXTENT, PROFILED, COUNTS = range(1, 12)
+FRAME = 12
+FRAME_START = re.compile(re.escape(struct.pack("<II", FRAME, 40)))
 WORD = (1 << 64) - 1
+
+
+def sums_of(stored):
+    words = sums = 0
+    for (word,) in struct.iter_unpack("<Q", stored):
+        words = (words + word) & WORD
+        sums = (sums + words) & WORD
+    return words, sums
 
 
 @dataclass
@@ -18,10 +29,7 @@ class Message:
     def stored(self):
         header = struct.pack("<IIQQ", self.kind, len(self.content), self.key, self.serial)
         padded = self.content + bytes(-len(self.content) % 8)
-        words = sums = 0
-        for (word,) in struct.iter_unpack("<Q", (b"" if self.kind == CELLS else padded) + header):
-            words = (words + word) & WORD
-            sums = (sums + words) & WORD
+        words, sums = sums_of((b"" if self.kind == ROOM else padded) + header)
         words = (words ^ words >> 30) * 0xBF58476D1CE4E5B9 & WORD
         words = (words ^ words >> 27) * 0x94D049BB133111EB & WORD
         return header + struct.pack("<Q", words ^ words >> 31 ^ sums) + padded
@@ -35,19 +43,28 @@ def split(stored):
         at += 32 + size + -size % 8
 
 
+def last_run(journal):
+    """Where the messages of each of its frames start and end."""
+    frames = {}
+    for found in FRAME_START.finditer(journal):
+        frame = next(split(journal[found.start() : found.start() + 72]))
+        if journal.startswith(frame.stored(), found.start()):
+            run, size = struct.unpack_from("<QQ", frame.content)
+            frames[frame.key] = run, found.start() + 72, found.start() + 72 + size
+    spans = []
+    for number in range(max(frames), 0, -1):
+        run, start, end = frames[number]
+        spans.insert(0, (start, end))
+        if start - 72 == run:
+            break
+    return spans
+
+
 def messages_of(journal):
     (length,) = struct.unpack_from("<Q", journal, 16)
-    messages, cells = [], []
-    for message in split(journal[24:length]):
-        if message.kind == CELLS:
-            cells += struct.iter_unpack("<II504s", message.content[-512 * message.key :])
-        else:
-            messages.append(message)
-    for following, length, chain in cells:
-        while len(chain) < length:
-            following, _, more = cells[following]
-            chain += more
-        messages += split(chain[:length])
+    messages = [message for message in split(journal[24:length]) if message.kind != ROOM]
+    for start, end in last_run(journal):
+        messages += split(journal[start:end])
     return sorted(messages, key=lambda message: message.serial)
 
 

@@ -25,6 +25,7 @@ from session_host import only
 SAMPLES = Path(__file__).parents[1] / "data/journal_1.tar.xz"
 JOURNAL = "cutracer_journal_*"
 PENDING = "has pending launches, which cannot be written: "
+CUT_SHORT = "the process ended before the launch was written"
 PENDING_TRACE = "races/kernel_81383b7b5767d7af_iter1__Z6add_upPKll.cutrace"
 RACES = {"CUTRACER_INSTRUMENT": "", "CUTRACER_ANALYSIS": "data_race"}
 EARLY = 200  # under an analysis, so many waits also wait for the files
@@ -241,12 +242,9 @@ def test_a_read_only_folder_never_looks_clean(traced, cli, stalled):
     assert contents(traced.folder) == before
 
 
-def with_loop(journal):
-    """The first cell of a launch's events names itself as the next."""
-    first = 4096
-    while struct.unpack_from("<II", journal, first)[1] < 1000:
-        first += 512
-    return journal[:first] + struct.pack("<I", (first - 4096) // 512) + journal[first + 4 :]
+def with_damage(journal, frame, offset):
+    at = journals.last_run(journal)[frame][0] + offset
+    return journal[:at] + bytes([journal[at] ^ 1]) + journal[at + 1 :]
 
 
 @pytest.mark.parametrize(
@@ -256,7 +254,8 @@ def with_loop(journal):
         (lambda journal: journal[:-100], "it is cut off"),
         (lambda journal: journal[:8] + b"\2" + journal[9:], "it has version 2"),
         (lambda journal: journal.replace(b"\x7fELF", b"\x7fELG"), "has a wrong checksum"),
-        (with_loop, "is broken"),
+        (lambda journal: with_damage(journal, 0, 40), "is broken"),
+        (lambda journal: with_damage(journal, 1, -72), "is broken"),
     ],
 )
 def test_a_bad_journal_is_named_and_kept(cli, samples, change, cause):
@@ -267,6 +266,26 @@ def test_a_bad_journal_is_named_and_kept(cli, samples, change, cause):
     assert f"races/{journal.name} {PENDING}" in message
     assert cause in message
     assert contents(journal.parent) == before
+
+
+def test_a_kill_in_the_middle_of_a_write_loses_only_what_was_not_waited_for(traced, cli, stalled):
+    kill_both(traced, 0, 3, **stalled)
+    journal = only(traced.folder, JOURNAL)
+    stored = journal.read_bytes()
+    start, end = journals.last_run(stored)[-1]
+    journal.write_bytes(stored[: start + 64] + bytes(end - start - 64) + stored[end:])
+    cli.run("query", ".")
+    *waited, last = traced.manifest()
+    for entry in waited:
+        traced.assert_whole(entry, range(4))
+    assert (last["launch_id"], last["incomplete"]) == (2, CUT_SHORT)
+
+
+def test_without_the_log_the_last_launches_are_in_doubt(traced, cli, stalled):
+    kill_both(traced, 0, 3, **stalled)
+    only(traced.folder, "cutracer_main_*").unlink()
+    assert "last launches may be missing" in cli.run("query", ".").stderr
+    traced.assert_all_whole(4, 4, 4)
 
 
 def test_no_write_leaves_the_folder(cli, samples):
@@ -339,11 +358,6 @@ def without_locks():
     )
 
 
-def on_an_unknown_file_system():
-    """Makes statfs fail."""
-    filter_calls((IF_EQUAL, 0, 1, 137))
-
-
 def test_without_locks_readers_finish_a_dead_process_at_once(traced, cli, stalled):
     kill_both(traced, 0, 50, **stalled)
     command = [cli.program, "analyze", "warp-summary", traced.folder, "-f", "json"]
@@ -386,50 +400,130 @@ def test_without_locks_another_hosts_journal_is_left_alone(traced, cli, stalled)
     assert contents(traced.folder) == before
 
 
-def run_unmapped(traced, code, **settings):
-    run = {"cwd": traced.folder, "env": traced.environment | settings, "capture_output": True}
-    command = traced.command(code)
-    return subprocess.run(command, **run, preexec_fn=on_an_unknown_file_system, timeout=60)
-
-
-def test_an_unmapped_journal_keeps_every_waited_launch(traced, stalled):
+def test_every_waited_launch_is_kept_as_the_room_is_used_again_and_grows(traced, stalled):
     code = """
         module, gpu.is_silent, gpu.passes = start(), True, 9
         for entry in (function(module), function(module, ADD_UP)):
-            for grid in range(1, 41):
+            for grid in range(1, 81):
                 launch(entry, grid=grid)
                 wait()
+                if not os.path.exists("written"):
+                    ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
             if not os.path.exists("written"):
-                ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
                 open("written", "w"), open("stall", "w")
-        assert "cutracer_journal" not in open("/proc/self/maps").read()
         assert not any("add_up" in name and "iter" in name for name in os.listdir())
+        assert max(os.path.getsize(name) for name in os.listdir() if "journal" in name) > 4 << 20
         os.kill(os.getpid(), 9)
     """
-    done = run_unmapped(traced, code, **stalled)
-    assert (done.returncode, done.stderr) == (-signal.SIGKILL, b"")
-    for entry, warps in zip(traced.manifest(), 2 * [*range(1, 41)], strict=True):
+    traced.run(code, -signal.SIGKILL, **stalled)
+    for entry, warps in zip(traced.manifest(), 2 * [*range(1, 81)], strict=True):
         traced.assert_whole(entry, range(warps), passes=9)
 
 
-@pytest.mark.parametrize(
-    "harm",
-    ["os.truncate(journal, 0)", "[os.dup2(os.open('/dev/full', os.O_WRONLY), fd) for fd in fds]"],
-)
-def test_an_unmapped_journal_cannot_end_the_program(traced, cli, harm):
-    code = f"""
-        kernel = function(start())
-        [journal] = [name for name in os.listdir() if "journal" in name]
-        fds = [fd for fd in range(64) if journal in os.path.realpath(f"/proc/self/fd/{{fd}}")]
-        for _ in range(3):
-            launch(kernel, grid=4)
-            wait()
-            {harm}
+@pytest.mark.parametrize("settings", [{}, RACES, PROFILE], ids=["trace", "races", "profile"])
+def test_a_waited_launch_costs_one_write(traced, settings):
+    code = """
+        kernel, gpu.is_silent = function(start()), True
+        for count in (1, 50):
+            os.access("counting", 0)
+            for _ in range(count):
+                for _ in range(20):
+                    launch(kernel)
+                    wait()
+                # The journal would grow for writers that fell far behind.
+                ctypes.CDLL(os.environ["CUDA_INJECTION64_PATH"]).cutracer_flush()
+        os.access("counting", 0)
     """
-    assert run_unmapped(traced, code).returncode == 0
+    traced.run_command(["strace", "-fyqq", "-o", "calls", *traced.command(code)], **settings)
+    calls = (traced.folder / "calls").read_text().split('"counting"')[2]
+    assert re.findall(r"(\w+)\(\d+<[^>]*cutracer_journal", calls) == ["pwrite64"] * 1000
+
+
+HARMS = {
+    "emptied": "os.truncate(journal, 0)",
+    "halved": "os.truncate(journal, os.path.getsize(journal) // 2)",
+    "full": "[os.dup2(os.open('/dev/full', os.O_WRONLY), fd) for fd in fds]",
+}
+HARMED = """
+        module, gpu.is_silent = start(), True
+        [journal] = [name for name in os.listdir() if "journal" in name]
+        fds = [fd for fd in range(64) if journal in os.path.realpath(f"/proc/self/fd/{fd}")]
+"""
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_harmed_journal_cannot_end_the_program(traced, cli, harm):
+    code = f"""{HARMED}
+        for entry in (function(module), function(module), function(module, ADD_UP)):
+            launch(entry, grid=4)
+            wait()
+            os.path.exists(journal) and {HARMS[harm]}
+    """
+    traced.run(code)
     traced.assert_all_whole(4, 4, 4)
     assert not list(traced.folder.glob(JOURNAL))
     assert cli.run("query", ".").stderr == ""
+
+
+@pytest.mark.parametrize("harm", ["emptied", "halved"])
+def test_what_a_cut_journal_lost_fails_a_gate(traced, cli, stalled, harm):
+    code = f"""{HARMED}
+        for _ in range({EARLY}):
+            launch(function(module))
+            wait()
+        open("stall", "w").close()
+        for _ in range(2):
+            launch(function(module, ADD_UP))
+            wait()
+            {HARMS[harm]}
+        os.kill(os.getpid(), 9)
+    """
+    traced.run(code, -signal.SIGKILL, warns=PENDING, **stalled, **RACES)
+    assert PENDING in cli.run(*GATE, ".", status=7).stderr
+
+
+@pytest.mark.parametrize("settings", [{}], ids=["trace"])
+def test_a_wait_whose_write_fails_waits_for_the_files(traced, settings):
+    code = f"""{HARMED}
+        for _ in range(3):
+            launch(function(module), grid=4)
+            _ == 2 and {HARMS["full"]}
+            wait()
+        os.kill(os.getpid(), 9)
+    """
+    traced.run(code, -signal.SIGKILL, **settings)
+    if settings:
+        assert json.loads(only(traced.folder, "*_profile.json").read_text())["launches"] == 3
+    else:
+        traced.assert_all_whole(4, 4, 4)
+
+
+TWO_MORE = "launch(kernel); launch(kernel, stream=get('cuStreamCreate', 1))"
+
+
+@pytest.mark.parametrize(
+    ("last", "settings", "outcomes"),
+    [
+        ("launch(kernel)", {"CUTRACER_LAUNCHES": "0-1"}, [None, None]),
+        ("launch(function(module, ADD_UP))", {"KERNEL_FILTERS": "scale"}, [None, None]),
+        ("launch(kernel, shared=1 << 30, expect=1)", {}, [None, None]),
+        (TWO_MORE, {}, [None, None, CUT_SHORT, CUT_SHORT]),
+        (TWO_MORE, {"CUTRACER_LAUNCHES": "0-2"}, [None, None, CUT_SHORT]),
+    ],
+)
+def test_only_traced_launches_after_the_last_wait_are_marked(traced, last, settings, outcomes):
+    code = f"""
+        module = start()
+        kernel = function(module)
+        for _ in range(2):
+            launch(kernel)
+            wait()
+        gpu.passes, gpu.stuck_warp = 2, 0
+        {last}
+        os.kill(os.getpid(), 9)
+    """
+    traced.run_command(traced.command(code), -signal.SIGKILL, **settings)
+    assert [entry["incomplete"] for entry in traced.manifest()] == outcomes
 
 
 def test_the_report_of_a_live_process_fails_a_gate(traced, cli):

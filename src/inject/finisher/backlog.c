@@ -1,5 +1,7 @@
 #include "inject/finisher/backlog.h"
 
+#include "base/file.h"
+#include "inject/process/launch_log.h"
 #include "inject/process/session.h"
 #include "inject/process/startup.h"
 #include "sass/decode.h"
@@ -284,7 +286,76 @@ static void list_profiles(struct backlog *backlog)
     }
 }
 
-bool backlog_load(struct backlog *backlog, const char *path, struct error *err)
+/* The id of the journal's kernel that a line of the main log names, or 0. */
+static uint64_t find_kernel(const struct backlog *backlog, const struct logged_line *line)
+{
+    for (size_t i = 0; i < backlog->kernels.capacity; i++) {
+        const struct known_kernel *known = backlog->kernels.slots[i].value;
+        struct span rest = known ? known->description : (struct span){0};
+        const struct kernel_message *message = take_bytes(&rest, sizeof *message);
+        if (message && message->checksum == line->checksum && message->address == line->address)
+            return backlog->kernels.slots[i].key;
+    }
+    return 0;
+}
+
+static bool add_from_log(struct backlog *backlog, const struct logged_line *line, struct error *err)
+{
+    uint64_t id = find_kernel(backlog, line);
+    struct known_kernel *known = id ? open_kernel(backlog, id, err) : NULL;
+    if (!known)
+        return id == 0;
+    if (known->twin.code.counter_count > 0) {
+        if (!known->counts && !(known->counts = profile_counts_new(&known->kernel)))
+            return fail_memory(err);
+        known->profiled_launches++;
+    }
+    if (!session_config()->modes || id_map_get(&backlog->launches, line->launch_id))
+        return true;
+    struct open_launch *open = id_map_obtain(&backlog->launches, line->launch_id, sizeof *open);
+    if (open)
+        *open = (struct open_launch){
+            .launch = {.launch_id = line->launch_id, .kernel = &known->kernel.info},
+            .kernel = &known->kernel,
+            .is_from_log = true,
+        };
+    return open || fail_memory(err);
+}
+
+/* A launch costs no write to the journal, so those since its last frame are only in the log. */
+static bool add_last_launches(struct backlog *backlog, const char *path,
+                              const struct manifest *manifest, struct error *err)
+{
+    if (backlog->journal.next_launch == NO_LAUNCH)
+        return true;
+    FILE *log = file_is_regular(path) ? fopen(path, "re") : NULL;
+    backlog->lacks_log = !log;
+    if (!log)
+        return true;
+    struct id_map declined = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < manifest->launches.count; i++) {
+        const struct logged_launch *launch = &manifest->launches.items[i];
+        ok = !launch->declined || id_map_put(&declined, launch->id, launch->declined) ||
+             fail_memory(err);
+    }
+    char *text = NULL;
+    for (size_t capacity = 0; ok && getline(&text, &capacity, log) > 0;) {
+        struct logged_line line;
+        if (launch_log_parse(span_of(text), &line) &&
+            line.launch_id >= backlog->journal.next_launch &&
+            !id_map_get(&declined, line.launch_id))
+            ok = add_from_log(backlog, &line, err);
+    }
+    backlog->lacks_log = ok && !feof(log);
+    free(text);
+    id_map_free(&declined);
+    fclose(log);
+    return ok;
+}
+
+bool backlog_load(struct backlog *backlog, const char *path, const char *log,
+                  const struct manifest *manifest, struct error *err)
 {
     if (!journal_read(path, &backlog->journal, err))
         return false;
@@ -293,6 +364,10 @@ bool backlog_load(struct backlog *backlog, const char *path, struct error *err)
         if (!add_message(backlog, message, err))
             return fail_at(err, "it is damaged: message %" PRIu64, message->serial);
     }
+    if (!add_last_launches(backlog, log, manifest, err))
+        return fail_at(err, "it is damaged");
+    for (size_t i = 0; i < manifest->launches.count; i++)
+        id_map_remove(&backlog->launches, manifest->launches.items[i].id);
     list_profiles(backlog);
     return true;
 }

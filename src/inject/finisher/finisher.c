@@ -3,6 +3,7 @@
  * incomplete. If it is killed, the next one does the same. */
 #include "inject/finisher/finisher.h"
 
+#include "base/file.h"
 #include "base/leftovers.h"
 #include "base/util.h"
 #include "inject/finisher/backlog.h"
@@ -69,8 +70,9 @@ static void close_as_it_is(const struct open_launch *open)
         .device = kernel->device.ordinal,
         .device_uuid = kernel->device.uuid,
         .incomplete = REASON_NOT_WRITTEN,
+        .lacks_stream = open->is_from_log,
     };
-    for (unsigned role = TRACE_ROLES; role-- > 0;)
+    for (unsigned role = TRACE_ROLES; !open->is_from_log && role-- > 0;)
         cut_back(&files, open->extents[role], role, &entry);
     manifest_write(&entry);
     launch_files_free(&files);
@@ -105,22 +107,6 @@ static bool finish_launch(const struct open_launch *open)
     return output != NULL;
 }
 
-/* The process, or an earlier finisher, may have ended just after it wrote a launch's line. */
-static void mark_listed_launches(void)
-{
-    struct manifest manifest = {0};
-    struct omissions unused = {0};
-    if (backlog.launches.count > 0)
-        manifest_read(&manifest, manifest_path(), (struct span){0}, &unused);
-    for (size_t i = 0; i < manifest.launches.count; i++) {
-        struct open_launch *open = id_map_get(&backlog.launches, manifest.launches.items[i].id);
-        if (open)
-            open->is_listed = true;
-    }
-    omissions_free(&unused);
-    manifest_free(&manifest);
-}
-
 /* Cutting back is quick, and someone may be about to read those files, so it comes first. */
 static void finish_launches(void)
 {
@@ -128,7 +114,7 @@ static void finish_launches(void)
     for (int has_ended = 0; has_ended <= 1; has_ended++) {
         for (size_t i = 0; i < backlog.launches.capacity; i++) {
             const struct open_launch *open = backlog.launches.slots[i].value;
-            if (open && !open->is_listed && (open->end != NULL) == has_ended)
+            if (open && (open->end != NULL) == has_ended)
                 cut += !finish_launch(open);
         }
     }
@@ -175,7 +161,8 @@ static bool write_backlog(const char *manifest, struct error *err)
     struct stat before;
     if (stat(manifest, &before) != 0)
         return fail(err, "%s: %s", manifest, strerror(errno));
-    mark_listed_launches();
+    if (backlog.lacks_log)
+        log_unchecked("the main log cannot be read, so the process's last launches may be missing");
     finish_launches();
     profile_reports_write(backlog.profiles, true);
     leftovers_clear_dead(folder);
@@ -185,14 +172,27 @@ static bool write_backlog(const char *manifest, struct error *err)
     return fail(err, "there is no room; free some, or read a copy of the folder");
 }
 
+static bool load_backlog(const char *log, const char *manifest_path, struct error *err)
+{
+    struct manifest manifest = {0};
+    struct omissions unused = {0};
+    if (file_is_regular(manifest_path))
+        manifest_read(&manifest, manifest_path, (struct span){0}, &unused);
+    bool ok = backlog_load(&backlog, journal, log, &manifest, err);
+    omissions_free(&unused);
+    manifest_free(&manifest);
+    return ok;
+}
+
 static bool finish_beside(const char *log, const char *manifest, struct error *err)
 {
     /* A process writes its journal's start long before it has a manifest. */
     struct stat status;
     bool is_unused = stat(journal, &status) == 0 && status.st_size == 0 && access(manifest, F_OK);
-    if (!check_entries(err) || !(is_unused || backlog_load(&backlog, journal, err)))
+    if (!check_entries(err) || !(is_unused || load_backlog(log, manifest, err)))
         return false;
-    bool has_work = backlog.launches.count > 0 || backlog.has_unwritten_profile;
+    bool has_work =
+        backlog.launches.count > 0 || backlog.has_unwritten_profile || backlog.lacks_log;
     if (has_work &&
         !(can_write(folder, err) && can_write(journal, err) && can_write(manifest, err)))
         return false;

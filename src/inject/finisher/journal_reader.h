@@ -10,7 +10,7 @@ struct stored_journal {
     /* In the order of their serials, each with its content behind it, and its checksum right. */
     ARRAY(const struct message_header *) messages;
     struct buffer file;
-    struct buffer chains;
+    uint64_t next_launch; /* as in its last frame */
 };
 
 bool journal_read(const char *path, struct stored_journal *journal, struct error *err);

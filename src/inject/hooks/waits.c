@@ -5,19 +5,22 @@
 #include "inject/hooks/waiting_calls.h"
 #include "inject/launch/context.h"
 #include "inject/launch/profiles.h"
+#include "inject/output/journal.h"
 #include "inject/process/session.h"
 
 static void end_wait(const struct call *call)
 {
     if (*call->result == CUDA_ERROR_NOT_READY)
         return;
+    /* A kernel's fault is for faults.c. */
+    bool has_events = session_config()->modes && *call->result == CUDA_SUCCESS;
+    if (has_events)
+        contexts_flush();
     if (config_profiles(session_config()))
         profiles_secure();
-    /* A kernel's fault is for faults.c. */
-    if (session_config()->modes && *call->result == CUDA_SUCCESS) {
-        contexts_flush();
+    journal_commit();
+    if (has_events)
         outputs_secure();
-    }
 }
 
 const struct hook wait_hooks[] = {

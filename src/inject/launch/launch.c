@@ -9,6 +9,7 @@
 #include "inject/launch/profiles.h"
 #include "inject/launch/regions.h"
 #include "inject/launch/unmatched.h"
+#include "inject/output/journal.h"
 #include "inject/process/callstack.h"
 #include "inject/process/launch_log.h"
 #include "inject/process/log.h"
@@ -88,6 +89,8 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     }
     if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
         callstack_capture(&launch->info, gets_trace);
+    if (kernel->is_selected && !launch->is_selected)
+        journal_pass_over(launch->info.launch_id);
     launch_log_write(&launch->info, stream, source != LAUNCH_DIRECT);
     host_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
 }
@@ -200,6 +203,7 @@ struct expectation launch_expect(struct launch *launch, uint32_t route)
         kernel_listing_prefetch(kernel);
         profile_expect(kernel->profile, expectation.threads);
     }
+    journal_expect(launch->info.launch_id);
     return expectation;
 }
 
@@ -209,6 +213,7 @@ void launch_cancel(const struct expectation *expectation)
         collector_cancel(expectation->collector, expectation->route);
     if (expectation->profile)
         profile_cancel(expectation->profile, expectation->threads);
+    journal_retract();
 }
 
 void launch_decline(const struct launch *launch, const char *reason)

@@ -1,6 +1,7 @@
 #include "inject/output/journal.h"
 
 #include "base/id_map.h"
+#include "base/util.h"
 #include "inject/output/finisher_start.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
@@ -15,11 +16,6 @@
 
 #define PART(value) ((struct span){(const char *)&(value), sizeof(value)})
 #define ARRAY_PART(array, count) ((struct span){(const char *)(array), (count) * sizeof *(array)})
-
-enum {
-    /* Events leave the rest of the cells to the messages that say which files are open. */
-    MOST_BYTES_WITH_EVENTS = 32 << 20,
-};
 
 struct profiled_kernel {
     struct journal_chain launches_chain;
@@ -41,6 +37,9 @@ static size_t left_out_launches; /* of those, the ones that are not in the journ
 static size_t unwritten_profiles;
 static struct journal_chain names;
 static struct id_map profiled_kernels;
+static uint64_t next_launch;                    /* past every launch id so far */
+static bool was_last_traced;                    /* of the launches that passed the kernel filters */
+static uint64_t stored_next_launch = NO_LAUNCH; /* as the last frame has it */
 
 static bool enter(void)
 {
@@ -89,6 +88,12 @@ static void leave(void)
         remove_journal();
     announce_pending(is_open ? left_out_launches > 0 : has_work());
     pthread_mutex_unlock(&lock);
+}
+
+static void write_frame(bool begins_run)
+{
+    stored_next_launch = was_last_traced ? next_launch : NO_LAUNCH;
+    journal_file_write_frame(stored_next_launch, begins_run);
 }
 
 static bool append_buffer(enum message_kind kind, uint64_t key, struct buffer *content)
@@ -144,6 +149,46 @@ bool journal_is_open(void)
     return is_open;
 }
 
+bool journal_commit(void)
+{
+    if (!enter())
+        return false;
+    if (journal_file_has_queue())
+        write_frame(false);
+    leave();
+    return is_open;
+}
+
+static void note_launch(uint64_t launch_id, bool is_traced)
+{
+    if (!enter())
+        return;
+    next_launch = max_u64(next_launch, launch_id + 1);
+    was_last_traced = is_traced;
+    bool seems_traced = launch_id >= stored_next_launch;
+    if (seems_traced != is_traced)
+        write_frame(false);
+    leave();
+}
+
+void journal_expect(uint64_t launch_id)
+{
+    note_launch(launch_id, true);
+}
+
+void journal_pass_over(uint64_t launch_id)
+{
+    note_launch(launch_id, false);
+}
+
+void journal_retract(void)
+{
+    if (!enter())
+        return;
+    write_frame(true);
+    leave();
+}
+
 static struct span with_terminator(const char *text)
 {
     return (struct span){text, strlen(text) + 1};
@@ -153,12 +198,12 @@ void journal_kernel_name(const char *mangled_name)
 {
     if (!enter())
         return;
-    if (mangled_name)
-        journal_chain_add(&names,
-                          &(struct message){MESSAGE_NAME, 0, {with_terminator(mangled_name)}},
-                          MOST_BYTES_WITH_EVENTS);
-    else
+    if (!mangled_name)
         journal_chain_clear(&names);
+    else if (journal_chain_add(&names,
+                               &(struct message){MESSAGE_NAME, 0, {with_terminator(mangled_name)}}))
+        journal_chain_queue(&names);
+    write_frame(!mangled_name);
     leave();
 }
 
@@ -248,7 +293,10 @@ static bool add_to_events(struct launch_files *files, enum message_kind kind, st
     if (!enter())
         return false;
     struct message message = {kind, files->launch.launch_id, {first, second}};
-    bool ok = journal_chain_add(&files->journal.events, &message, MOST_BYTES_WITH_EVENTS);
+    bool ok = journal_chain_add(&files->journal.events, &message);
+    /* A finisher has no use for some of a launch's events. */
+    if (ok && kind == MESSAGE_END)
+        journal_chain_queue(&files->journal.events);
     leave();
     return ok;
 }
@@ -275,23 +323,37 @@ void journal_drop(struct launch_files *files)
     leave();
 }
 
+static bool is_unwritten(const struct journal_chain *chain)
+{
+    return chain->is_queued && chain->written == 0;
+}
+
+/* A launch whose events are all in the journal is written anew, and so needs no extent. */
 void journal_extent(struct launch_files *files, enum trace_role role)
 {
-    const struct trace_writer *writer = files->traces[role].writer;
-    if (!writer || files->journal.start.length == 0 || !enter())
+    const struct trace_file *trace = &files->traces[role];
+    if (trace->format == FORMAT_NONE || !enter())
         return;
-    struct extent_message extent = {role, trace_writer_records(writer), trace_writer_size(writer)};
-    struct message message = {MESSAGE_EXTENT, files->launch.launch_id, {PART(extent)}};
-    journal_chain_replace(&files->journal.extents[role], &message);
+    const struct journal_chain *start = &files->journal.start;
+    const struct journal_chain *needed = &files->journal.events;
+    if (start->is_queued && !needed->is_queued && trace->writer) {
+        struct extent_message extent = {role, trace_writer_records(trace->writer),
+                                        trace_writer_size(trace->writer)};
+        struct message message = {MESSAGE_EXTENT, files->launch.launch_id, {PART(extent)}};
+        journal_chain_replace(&files->journal.extents[role], &message);
+        needed = &files->journal.extents[role];
+    }
+    if (is_unwritten(start) || is_unwritten(needed))
+        write_frame(false);
     leave();
 }
 
-/* The start goes last, so that no message is ever without its launch. */
+/* A finisher passes over a launch that the manifest lists, so the file need not be told. */
 void journal_done(struct launch_files *files)
 {
     if (!enter())
         return;
-    left_out_launches -= files->journal.start.length == 0;
+    left_out_launches -= !files->journal.start.is_queued;
     journal_chain_clear(&files->journal.events);
     for (unsigned role = 0; role < TRACE_ROLES; role++)
         journal_chain_clear(&files->journal.extents[role]);
@@ -357,5 +419,7 @@ void journal_counts(const struct profile_counts *counts)
          with_terminator(counts->incomplete ? counts->incomplete : "")},
     };
     replace_or_close(profiled ? &profiled->counts_chain : NULL, &message);
+    if (!counts->is_unwritten)
+        write_frame(false);
     leave();
 }

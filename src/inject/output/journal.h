@@ -14,6 +14,17 @@ void journal_stop(void);
 
 bool journal_is_open(void);
 
+/* Brings all that the journal was given to its file, with at most one system call. False if there
+   is no journal, or no longer. */
+bool journal_commit(void);
+
+/* Just before a traced launch is made. Until the next commit, a finisher knows of it from the main
+   log. So it must be told of a launch that passed the kernel filters and is not traced, ahead of
+   that one's line, and of a launch that was not made after all. */
+void journal_expect(uint64_t launch_id);
+void journal_pass_over(uint64_t launch_id);
+void journal_retract(void);
+
 /* While a kernel filter is unmatched: a kernel that ran. NULL once there is nothing to report. */
 void journal_kernel_name(const char *mangled_name);
 
@@ -23,6 +34,7 @@ bool journal_batch(struct launch_files *files, uint64_t timestamp, const struct 
 bool journal_end(struct launch_files *files);
 void journal_drop(struct launch_files *files);
 
+/* Before a trace is created, and whenever it has grown. */
 void journal_extent(struct launch_files *files, enum trace_role role);
 void journal_done(struct launch_files *files);
 

@@ -4,22 +4,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <stdatomic.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/statfs.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 enum {
-    CELL_ROOM = sizeof((struct journal_cell *)NULL)->bytes,
-    /* The cells double in steps of these sizes, which are multiples of any page. */
-    SMALLEST_STEP = 64 << 10,
-    LARGEST_STEP = 4 << 20,
+    /* Runs of frames take turns in the two halves of a room, so a cut write harms no older run. */
+    SMALLEST_HALF = 256 << 10,
+    LARGEST_HALF = 16 << 20,
+    GROWTH = 8,
     /* The journal takes at most one part in so many of the disk's free space. */
     DISK_SHARE = 16,
+};
+
+struct frame_start {
+    struct message_header header;
+    struct frame_message content;
 };
 
 static int fd = -1;
@@ -27,21 +29,27 @@ static bool is_sound;
 static uint64_t length;
 static uint64_t last_serial;
 
-static struct journal_cell *cells; /* an address range for all that there can be */
-static bool is_mapped;             /* if not, `cells` is a copy, and changes are written */
-static uint64_t step_offsets[JOURNAL_MAX_CELL_BYTES / SMALLEST_STEP]; /* in the file */
-static uint32_t cell_count;
-static uint32_t touched_count; /* the rest have never been in a chain */
-static uint32_t used_count;
-static uint32_t first_free; /* of a list of the other touched cells */
+static uint64_t room_offset; /* of the newest room */
+static uint64_t half_bytes;
+static uint64_t run_offset; /* 0 until that room has a run */
+static uint64_t run_bytes;
+static uint64_t frame_count;
 
-/* Passing the limit on a file's size would raise a signal. */
+LIST_HEAD(chain_list, journal_chain);
+static struct chain_list queued_chains;
+static struct chain_list written_chains;
+static size_t chain_bytes; /* of all chains */
+
+/* Passing the limit on a file's size would raise a signal. Growing a file that someone has cut
+   would hide the cut. */
 static bool may_grow_to(uint64_t size)
 {
+    struct stat status;
     struct rlimit limit;
     struct statvfs disk;
+    is_sound = is_sound && fstat(fd, &status) == 0 && (uint64_t)status.st_size >= length;
     errno = ENOSPC;
-    return size <= JOURNAL_MAX_BYTES && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+    return is_sound && size <= JOURNAL_MAX_BYTES && getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
            size <= limit.rlim_cur && fstatvfs(fd, &disk) == 0 &&
            (disk.f_blocks == 0 || size <= (uint64_t)disk.f_bavail * disk.f_frsize / DISK_SHARE);
 }
@@ -60,71 +68,20 @@ static bool set_length(uint64_t new_length)
     return ok;
 }
 
-/* A store to a mapping raises SIGBUS if it needs a block and the disk is full, as where blocks are
-   copied on write, or if another host has deleted the file. */
-static bool is_safe_to_map(const char *path)
+/* The blocks are reserved, so that the journal goes on when the disk is full. */
+static bool add_room(uint64_t half)
 {
-    struct statfs disk;
-    return statfs(path, &disk) == 0 &&
-           (disk.f_type == TMPFS_MAGIC || disk.f_type == EXT4_SUPER_MAGIC ||
-            disk.f_type == OVERLAYFS_SUPER_MAGIC || disk.f_type == V9FS_MAGIC);
-}
-
-/* Brings a part of `cells` to the file. It must lie within one smallest step. */
-static void write_through(const void *part, size_t size)
-{
-    size_t at = (size_t)((const char *)part - (const char *)cells);
-    is_sound =
-        is_sound && write_at(step_offsets[at / SMALLEST_STEP] + at % SMALLEST_STEP, part, size);
-}
-
-/* Neighbours in a chain go in one write. */
-static void write_cells(uint32_t from, uint32_t last)
-{
-    for (uint32_t at = from; at != last; at = cells[at].next) {
-        if (cells[at].next == at + 1 && (at + 1) * sizeof *cells % SMALLEST_STEP != 0)
-            continue;
-        write_through(&cells[from], (at + 1 - from) * sizeof *cells);
-        from = cells[at].next;
-    }
-    write_through(&cells[from], (last + 1 - from) * sizeof *cells);
-}
-
-static void set_chain_length(uint32_t first, uint32_t bytes)
-{
-    atomic_store_explicit(&cells[first].length, bytes, memory_order_release);
-    if (!is_mapped)
-        write_through(&cells[first], offsetof(struct journal_cell, bytes));
-}
-
-static bool map_step(uint64_t start, size_t step)
-{
-    struct journal_cell *first = cells + cell_count;
-    for (size_t at = 0; at < step; at += SMALLEST_STEP)
-        step_offsets[(cell_count * sizeof *cells + at) / SMALLEST_STEP] = start + at;
-    if (!is_mapped)
-        return mprotect(first, step, PROT_READ | PROT_WRITE) == 0;
-    return mmap(first, step, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED | MAP_POPULATE, fd,
-                (off_t)start) != MAP_FAILED;
-}
-
-/* The blocks are reserved, since a store to a mapping that finds the disk full raises SIGBUS. */
-static bool add_cells(void)
-{
-    size_t have = cell_count * sizeof *cells;
-    size_t step = min_u64(max_u64(have, SMALLEST_STEP), LARGEST_STEP);
-    struct message_header header = {MESSAGE_CELLS, 0, step / sizeof *cells, ++last_serial, 0};
-    uint64_t start = round_up(length + sizeof header, (uint64_t)getpagesize());
-    header.size = (uint32_t)(start + step - length - sizeof header);
+    struct message_header header = {MESSAGE_ROOM, (uint32_t)(2 * half), 0, ++last_serial, 0};
     header.checksum = journal_checksum((struct journal_sums){0}, &header);
-
-    /* A write that failed may have left bytes where the cells must be zeros. */
-    bool ok = may_grow_to(start + step) && ftruncate(fd, (off_t)length) == 0 &&
-              (errno = posix_fallocate(fd, (off_t)start, (off_t)step)) == 0 &&
-              map_step(start, step) && write_at(length, &header, sizeof header) &&
-              set_length(start + step);
-    cell_count += ok ? (uint32_t)header.key : 0;
-    return ok;
+    uint64_t start = length + sizeof header;
+    if (!may_grow_to(start + header.size) ||
+        (errno = posix_fallocate(fd, (off_t)start, header.size)) != 0 ||
+        !write_at(length, &header, sizeof header) || !set_length(start + header.size))
+        return false;
+    room_offset = start;
+    half_bytes = half;
+    run_offset = 0;
+    return true;
 }
 
 bool journal_file_create(const char *path, struct error *err)
@@ -133,10 +90,8 @@ bool journal_file_create(const char *path, struct error *err)
     if (fd < 0)
         return fail(err, "%s", strerror(errno));
     is_sound = true;
-    is_mapped = is_safe_to_map(path);
-    cells = mmap(NULL, JOURNAL_MAX_CELL_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (cells != MAP_FAILED && may_grow_to(SMALLEST_STEP) &&
-        set_length(sizeof(struct journal_header)) && add_cells())
+    if (may_grow_to(SMALLEST_HALF) && set_length(sizeof(struct journal_header)) &&
+        add_room(SMALLEST_HALF))
         return true;
     error_set(err, "%s", strerror(errno));
     journal_file_close();
@@ -146,8 +101,6 @@ bool journal_file_create(const char *path, struct error *err)
 
 void journal_file_close(void)
 {
-    if (cells != MAP_FAILED)
-        munmap(cells, JOURNAL_MAX_CELL_BYTES);
     close(fd);
     fd = -1;
     is_sound = false;
@@ -189,84 +142,132 @@ bool journal_file_append(const struct message *message)
 {
     struct pieces pieces;
     lay_out(message, &pieces);
-    return is_sound && may_grow_to(length + pieces.size) &&
+    return may_grow_to(length + pieces.size) &&
            TEMP_FAILURE_RETRY(pwritev(fd, pieces.items, COUNT_OF(pieces.items), (off_t)length)) ==
                (ssize_t)pieces.size &&
            set_length(length + pieces.size);
 }
 
-static size_t cells_for(size_t bytes)
+/* With room for twice the chains, beginning a run at most doubles what is written. */
+static bool make_room(size_t bytes, enum message_kind kind)
 {
-    return (bytes + CELL_ROOM - 1) / CELL_ROOM;
+    uint64_t half = half_bytes;
+    while (half < 2 * bytes && half < LARGEST_HALF)
+        half *= GROWTH;
+    if (half > half_bytes)
+        add_room(half);
+    bool is_events = kind == MESSAGE_BATCH || kind == MESSAGE_END;
+    return is_sound && bytes <= half_bytes - half_bytes / (is_events ? 4 : 16);
 }
 
-/* The one that was freed last, so that few pages are ever touched. */
-static uint32_t take_cell(void)
+/* Puts the message after the first `kept` bytes of the chain. */
+static bool put_message(struct journal_chain *chain, size_t kept, const struct message *message)
 {
-    if (used_count++ == touched_count)
-        return touched_count++;
-    uint32_t cell = first_free;
-    first_free = cells[cell].next;
-    return cell;
-}
-
-static void copy_to_chain(struct journal_chain *chain, const char *bytes, size_t size)
-{
-    while (size > 0) {
-        size_t at = chain->length % CELL_ROOM;
-        if (at == 0) {
-            uint32_t cell = take_cell();
-            *(chain->length > 0 ? &cells[chain->last].next : &chain->first) = cell;
-            chain->last = cell;
-        }
-        size_t count = min_u64(size, CELL_ROOM - at);
-        memmove(cells[chain->last].bytes + at, bytes, count); /* memcpy would be inlined, slowly */
-        chain->length += (uint32_t)count;
-        bytes += count;
-        size -= count;
-    }
-}
-
-bool journal_chain_add(struct journal_chain *chain, const struct message *message, size_t limit)
-{
-    if (!is_sound)
-        return false;
+    struct buffer *messages = &chain->messages;
     struct pieces pieces;
     lay_out(message, &pieces);
-    size_t needed = used_count + cells_for(chain->length + pieces.size) - cells_for(chain->length);
-    if (needed * sizeof *cells > limit)
+    size_t bytes = chain_bytes - messages->size + kept + pieces.size;
+    if (!is_sound || !make_room(bytes, message->kind))
         return false;
-    while (cell_count < needed) {
-        if (!add_cells())
-            return false;
-    }
-    struct journal_chain before = *chain;
+    messages->size = kept;
     for (size_t i = 0; i < COUNT_OF(pieces.items); i++)
-        copy_to_chain(chain, pieces.items[i].iov_base, pieces.items[i].iov_len);
-    if (!is_mapped)
-        write_cells(before.length > 0 ? before.last : chain->first, chain->last);
-    set_chain_length(chain->first, chain->length);
-    return is_sound;
+        buffer_append(messages, pieces.items[i].iov_base, pieces.items[i].iov_len);
+    chain->written = min_u64(chain->written, kept);
+    chain_bytes = bytes;
+    return is_sound = !messages->failed;
+}
+
+bool journal_chain_add(struct journal_chain *chain, const struct message *message)
+{
+    return put_message(chain, chain->messages.size, message);
+}
+
+static void move_to(struct chain_list *list, struct journal_chain *chain)
+{
+    if (chain->is_queued)
+        LIST_REMOVE(chain, link);
+    LIST_INSERT_HEAD(list, chain, link);
+    chain->is_queued = true;
+}
+
+void journal_chain_queue(struct journal_chain *chain)
+{
+    move_to(&queued_chains, chain);
 }
 
 bool journal_chain_replace(struct journal_chain *chain, const struct message *message)
 {
-    struct journal_chain fresh = {0};
-    if (!journal_chain_add(&fresh, message, JOURNAL_MAX_CELL_BYTES))
-        return false;
-    journal_chain_clear(chain);
-    *chain = fresh;
-    return true;
+    bool ok = put_message(chain, 0, message);
+    if (ok)
+        journal_chain_queue(chain);
+    return ok;
 }
 
 void journal_chain_clear(struct journal_chain *chain)
 {
-    if (chain->length == 0 || !is_sound)
-        return;
-    set_chain_length(chain->first, 0);
-    atomic_signal_fence(memory_order_seq_cst); /* ahead of any store to its cells */
-    cells[chain->last].next = first_free;
-    first_free = chain->first;
-    used_count -= (uint32_t)cells_for(chain->length);
+    if (chain->is_queued)
+        LIST_REMOVE(chain, link);
+    chain_bytes -= chain->messages.size;
+    buffer_free(&chain->messages);
     *chain = (struct journal_chain){0};
+}
+
+bool journal_file_has_queue(void)
+{
+    return !LIST_EMPTY(&queued_chains);
+}
+
+static bool run_has_room(void)
+{
+    size_t size = sizeof(struct frame_start);
+    struct journal_chain *chain;
+    for (chain = LIST_FIRST(&queued_chains); chain; chain = LIST_NEXT(chain, link))
+        size += chain->messages.size - chain->written;
+    return run_offset > 0 && run_bytes + size <= half_bytes;
+}
+
+static void begin_run(void)
+{
+    run_offset = run_offset == room_offset ? room_offset + half_bytes : room_offset;
+    run_bytes = 0;
+    struct journal_chain *chain;
+    while ((chain = LIST_FIRST(&written_chains)))
+        journal_chain_queue(chain);
+    for (chain = LIST_FIRST(&queued_chains); chain; chain = LIST_NEXT(chain, link))
+        chain->written = 0;
+}
+
+static void fill_frame(struct buffer *frame, uint64_t next_launch)
+{
+    struct frame_start start = {0};
+    buffer_append(frame, &start, sizeof start);
+    for (struct journal_chain *chain; (chain = LIST_FIRST(&queued_chains));) {
+        buffer_append(frame, chain->messages.data + chain->written,
+                      chain->messages.size - chain->written);
+        chain->written = chain->messages.size;
+        move_to(&written_chains, chain);
+    }
+    if (frame->failed)
+        return;
+    struct span messages = {frame->data + sizeof start, frame->size - sizeof start};
+    start.content = (struct frame_message){
+        run_offset, messages.size, journal_sum((struct journal_sums){0}, messages), next_launch};
+    struct span content = {(const char *)&start.content, sizeof start.content};
+    struct pieces pieces;
+    lay_out(&(struct message){MESSAGE_FRAME, ++frame_count, {content}}, &pieces);
+    start.header = pieces.header;
+    memcpy(frame->data, &start, sizeof start);
+}
+
+void journal_file_write_frame(uint64_t next_launch, bool begins_run)
+{
+    if (!is_sound)
+        return;
+    if (begins_run || !run_has_room())
+        begin_run();
+    struct buffer frame = {0};
+    fill_frame(&frame, next_launch);
+    is_sound = !frame.failed && write_at(run_offset + run_bytes, frame.data, frame.size);
+    run_bytes += frame.size;
+    buffer_free(&frame);
 }

@@ -6,11 +6,11 @@
 #include "trace/counter_layout.h"
 
 #define JOURNAL_MAGIC "\211CUTJRNL"
+#define NO_LAUNCH UINT64_MAX
 
 enum {
     JOURNAL_VERSION = 1,
     JOURNAL_MAX_BYTES = 512 << 20,
-    JOURNAL_MAX_CELL_BYTES = 48 << 20,
     JOURNAL_MAX_COUNTERS = 1 << 22, /* of one kernel */
     JOURNAL_ALIGNMENT = 8,
 };
@@ -23,16 +23,9 @@ struct journal_header {
     uint64_t length;
 };
 
-/* Messages that are soon outdated lie in chains of cells, which are used again. */
-struct journal_cell {
-    uint32_t next;           /* counted through the whole file */
-    _Atomic uint32_t length; /* of the chain's messages, in its first cell; otherwise 0 */
-    char bytes[504];
-};
-
 /* With each kind, what its key is and what follows the header. Strings have their terminators. */
 enum message_kind {
-    MESSAGE_CELLS = 1,   /* their number: padding, then the cells. The checksum leaves both out */
+    MESSAGE_ROOM = 1,    /* space for frames, which the checksum leaves out */
     MESSAGE_SESSION = 2, /* the strings of session_describe */
     MESSAGE_IMAGE = 3,   /* an image's id: the cubin */
     MESSAGE_KERNEL = 4,  /* a kernel's id: struct kernel_message */
@@ -45,6 +38,8 @@ enum message_kind {
 
     MESSAGE_PROFILED = 10, /* these have a kernel's id: a uint64_t, its launches so far */
     MESSAGE_COUNTS = 11,   /* struct counts_message */
+
+    MESSAGE_FRAME = 12, /* its number, from 1: struct frame_message */
 };
 
 /* Its content is padded to JOURNAL_ALIGNMENT. */
@@ -54,6 +49,23 @@ struct message_header {
     uint64_t key;
     uint64_t serial; /* the order in which messages were written */
     uint64_t checksum;
+};
+
+/* Fletcher's sums, which keep up with a copy. Start from zeros. */
+struct journal_sums {
+    uint64_t words;
+    uint64_t sums;
+};
+
+/* A frame is one write: this message, and then messages that are soon outdated. A run of frames
+   begins with all that still matter, so the space of earlier runs can be used again. */
+struct frame_message {
+    uint64_t run_offset; /* in the file */
+    uint64_t size;       /* these two are of the messages that follow */
+    struct journal_sums sums;
+    /* The main log's launches of the journal's kernels, from this id on, were selected after this
+       frame. Or NO_LAUNCH. */
+    uint64_t next_launch;
 };
 
 /* Then the plan as a native trace has it, the stretches, and as strings the device's UUID, the
@@ -102,16 +114,9 @@ struct counts_message {
 };
 
 _Static_assert(sizeof(struct journal_header) == 24, "stored layout");
-_Static_assert(sizeof(struct journal_cell) == 512, "stored layout");
 _Static_assert(sizeof(struct message_header) == 32, "stored layout");
 _Static_assert(sizeof(struct kernel_message) == 56, "stored layout");
 _Static_assert(sizeof(struct stretch_counters) == 20, "stored layout");
-
-/* Fletcher's sums, which keep up with a copy. Start from zeros. */
-struct journal_sums {
-    uint64_t words;
-    uint64_t sums;
-};
 
 /* A last part of a word is filled up with zeros. */
 static inline struct journal_sums journal_sum(struct journal_sums so_far, struct span bytes)

@@ -24,6 +24,7 @@ void launch_writer_open(struct launch_files *files)
     for (unsigned role = 0; role < TRACE_ROLES; role++) {
         struct trace_file *trace = &files->traces[role];
         bool has_all = trace->plan == &files->kernel->twin->code.plan;
+        journal_extent(files, role);
         trace_file_open(trace, &files->launch, has_all ? config->modes : config->compatible_modes);
         journal_extent(files, role);
     }

@@ -46,3 +46,13 @@ void launch_log_write(const struct trace_launch *launch, uint64_t stream, bool i
     buffer_free(&line);
     kernel_events_write(launch, stream);
 }
+
+bool launch_log_parse(struct span text, struct logged_line *line)
+{
+    return span_take(&text, "CUTracer: CTX ") &&
+           span_take_through(&text, " - LAUNCH - Kernel pc 0x") &&
+           span_take_number(&text, 16, &line->address) &&
+           span_take_through(&text, " - kernel hash 0x") &&
+           span_take_number(&text, 16, &line->checksum) &&
+           span_take_through(&text, " launch id ") && span_take_number(&text, 10, &line->launch_id);
+}

@@ -148,7 +148,8 @@ void manifest_write(const struct manifest_entry *entry)
     json_put_format(&line, "kernel_checksum", "%" PRIx64, launch->kernel->checksum);
     json_put_signed(&line, "device", entry->device);
     json_put_string(&line, "device_uuid", entry->device_uuid);
-    json_put_unsigned(&line, "stream", launch->source.stream);
+    if (!entry->lacks_stream)
+        json_put_unsigned(&line, "stream", launch->source.stream);
     if (launch->source.origin) {
         json_put_unsigned(&line, "origin", launch->source.origin);
         json_put_unsigned(&line, "occurrence", launch->source.occurrence);

@@ -14,6 +14,7 @@ struct manifest_entry {
     uint64_t bytes;
     uint64_t folded_loops;
     uint64_t folded_records;
+    bool lacks_stream;
     const char *incomplete; /* why records are missing, or NULL */
     const char *declined;   /* why a selected launch ran untraced, or NULL */
 };
