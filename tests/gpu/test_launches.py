@@ -124,8 +124,7 @@ def test_memory_stays_flat(trace, program):
     assert len(traced.launches) == 100_000
     first_peak, first_heap, *_, last_peak, last_heap = map(int, traced.process.stdout.split())
     assert last_heap - first_heap < 4 * 1024
-    # The peak depends on how far the writers fall behind, and the journal holds 32 MiB of that.
-    assert last_peak - first_peak < 48 * 1024
+    assert last_peak - first_peak < 8 * 1024
 
 
 def last_instructions(traced, path):

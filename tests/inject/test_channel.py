@@ -233,6 +233,29 @@ def test_memory_stays_flat_over_many_launches(traced, sanitized):
     assert len(traced.manifest()) == 11_000
 
 
+@pytest.mark.threads
+def test_launches_wait_for_slow_writers_but_not_for_a_running_kernel(traced, nvdisasm, tmp_path):
+    slow = tmp_path / "nvdisasm"
+    slow.write_text(f'#!/bin/sh\nsleep 3; exec {nvdisasm} "$@"')
+    slow.chmod(0o755)
+    code = """
+        kernel, gpu.is_silent = function(start()), True
+        gpu.passes, gpu.stuck_warp = 2, 1
+        launch(kernel, grid=2, stream=get("cuStreamCreate", 1))
+        [manifest] = [name for name in os.listdir() if "manifest" in name]
+        for count in range(1, 3001):
+            launch(kernel)
+            if count % 100 == 0:
+                print(count - open(manifest).read().count('"launch"'), flush=True)
+        wait()
+        os._exit(0)
+    """
+    settings = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "XDG_CACHE_HOME": str(tmp_path / "c")}
+    backlogs = traced.run(code, warns="before it had waited for 1 traced launch,", **settings)
+    assert max(backlogs) < 520
+    assert [entry["incomplete"] for entry in traced.manifest()[1:]] == [None] * 3000
+
+
 def test_progress_shows_on_a_terminal(traced):
     code = """
         import select

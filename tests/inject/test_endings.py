@@ -60,6 +60,18 @@ def test_a_short_programs_verdict_is_out_the_moment_that_it_ends(traced, tmp_pat
     assert (entry["incomplete"], entry["records"] > 0) == (None, True)
 
 
+def test_waits_for_no_launch_leave_the_time_for_verdicts(traced, tmp_path):
+    code = """
+        kernel = function(start())
+        for _ in range(300):
+            wait()
+        launch(kernel)
+        wait()
+        assert any(name.endswith("_memory.json") for name in os.listdir())
+    """
+    traced.run(code, CUTRACER_ANALYSIS="memory", XDG_CACHE_HOME=str(tmp_path / "cache"))
+
+
 @pytest.mark.parametrize("settings", [{}, PROFILE], ids=str)
 def test_the_first_wait_does_not_wait_for_nvdisasm(traced, stalled, settings):
     code = f"""

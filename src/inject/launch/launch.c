@@ -87,6 +87,8 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
         find_cluster(&launch->info, kernel, shape, source);
         launch->info.source.stream = stream_number(stream);
     }
+    if (gets_trace && source != LAUNCH_IN_BODY)
+        outputs_bound_backlog(context->collector);
     if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
         callstack_capture(&launch->info, gets_trace);
     if (kernel->is_selected && !launch->is_selected)

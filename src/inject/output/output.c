@@ -1,6 +1,7 @@
 #include "inject/output/output.h"
 
 #include "base/sequencer.h"
+#include "base/util.h"
 #include "base/workers.h"
 #include "inject/output/diagnosis.h"
 #include "inject/output/journal.h"
@@ -12,14 +13,16 @@
 #include <string.h>
 
 #define STRAY_EVENT "the channel held an event that no probe sends"
+#define PATIENCE MILLISECONDS(2000)
+#define SHORTEST_WAIT (PATIENCE / 200)
 
 enum {
-    MOST_WAITS_FOR_VERDICTS = 200,
-    MOST_MS_FOR_VERDICTS = 2000,
+    /* Launches that have ended and wait for the workers. Each holds a few kilobytes. */
+    LONGEST_BACKLOG = 512,
     /* Either makes about a megabyte of text. */
     BATCH_BYTES = 256 << 10,
     BATCH_RECORDS = 6000,
-    /* What a launch holds besides its batches, so that a backlog of small ones is bounded too. */
+    /* What a launch holds besides its batches. This bounds those that the device begins. */
     LAUNCH_BYTES = 16 << 10,
     /* Of one launch's events. Copying more would slow the collector, and a wait for the files adds
        little to so large a launch. */
@@ -64,9 +67,10 @@ struct output {
 };
 
 static struct workers writers = WORKERS_INITIALIZER;
-/* Launches that have ended, and that only the workers can save. */
-static atomic_size_t unsaved_count;
-static atomic_bool has_ended_launch; /* since the program last waited for verdicts */
+static atomic_size_t open_count;
+static atomic_size_t backlog;         /* of those, the launches that have ended */
+static _Atomic uint64_t urgent_count; /* over all launches so far */
+static _Atomic uint64_t time_waited;
 
 static void discard(struct event_sink *sink)
 {
@@ -74,6 +78,7 @@ static void discard(struct event_sink *sink)
     journal_done(&output->files);
     launch_files_free(&output->files);
     free(output);
+    open_count--;
 }
 
 /* Adds the records of the whole events at the start of `events` to the batch's counts, until it
@@ -151,8 +156,7 @@ static void write_batch(struct job *job)
         const char *why_lost = output->why_lost;
         launch_writer_close(&output->files,
                             why_lost ? (struct stop){STOP_LOST_EVENTS, why_lost} : output->stop);
-        if (!output->is_in_journal)
-            unsaved_count--;
+        backlog--;
         sequencer_end(&output->appending);
         discard(&output->sink);
     } else {
@@ -176,19 +180,27 @@ static void add_to_journal(struct output *output, const struct batch *batch)
         journal_drop(&output->files);
 }
 
+/* Whether the program's next wait must see the launch written. A verdict is not left to the journal
+   while waits have cost little: a failed assert may come next, and a script may then look for the
+   verdict before the finisher has written it. */
+static bool is_urgent(const struct output *output)
+{
+    return !output->is_in_journal || (session_config()->analyses && time_waited < PATIENCE);
+}
+
 static void submit(struct output *output, struct batch *batch)
 {
     if (output->is_in_journal)
         add_to_journal(output, batch);
-    if (batch->is_last) {
-        unsaved_count += !output->is_in_journal;
-        has_ended_launch = true;
-    }
+    backlog += batch->is_last;
+    bool makes_waits_wait = batch->is_last && is_urgent(output);
     batch->job = (struct job){.run = write_batch, .bytes = batch->words.capacity + LAUNCH_BYTES};
     batch->output = output;
     batch->number = output->batch_count++;
     output->filling = NULL;
     workers_submit(&writers, &batch->job);
+    /* Only now, since a wait that counts the launch must also find its job. */
+    urgent_count += makes_waits_wait;
 }
 
 static size_t measure(struct event_sink *sink, const uint32_t *events, size_t word_count,
@@ -320,6 +332,7 @@ struct output *output_new(struct kernel *kernel, const struct trace_launch *laun
         .numbering = SEQUENCER_INITIALIZER,
         .appending = SEQUENCER_INITIALIZER,
     };
+    open_count++;
     launch_files_init(&output->files, kernel, launch);
     output->is_in_journal = journal_launch(&output->files);
     return output;
@@ -346,27 +359,27 @@ void output_report_status(struct output *output, uint64_t stuck_seconds, const c
     submit(output, batch);
 }
 
-/* A failed assert may come next, and a script may then look for the verdict before the finisher has
-   written it. A program that waits often cannot afford this, so it ends after a while. */
-static void await_early_verdicts(void)
+void outputs_secure(void)
 {
-    static _Atomic unsigned count;
-    static _Atomic uint64_t time_spent;
-    if (count >= MOST_WAITS_FOR_VERDICTS || time_spent >= MILLISECONDS(MOST_MS_FOR_VERDICTS) ||
-        !atomic_exchange(&has_ended_launch, false))
+    static _Atomic uint64_t secured_count;
+    uint64_t count = urgent_count;
+    if (count == secured_count && journal_is_open())
         return;
     uint64_t start = monotonic_now();
     outputs_wait();
-    count++;
-    time_spent += monotonic_now() - start;
+    secured_count = count;
+    time_waited += max_u64(monotonic_now() - start, SHORTEST_WAIT);
 }
 
-void outputs_secure(void)
+/* Launches may have ended that the collector has yet to see. */
+void outputs_bound_backlog(struct collector *collector)
 {
-    if (unsaved_count > 0 || !journal_is_open())
+    if (open_count < LONGEST_BACKLOG)
+        return;
+    if (collector && backlog < LONGEST_BACKLOG)
+        collector_flush(collector);
+    if (backlog >= LONGEST_BACKLOG)
         outputs_wait();
-    else if (session_config()->analyses)
-        await_early_verdicts();
 }
 
 void outputs_wait(void)

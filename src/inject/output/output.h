@@ -2,7 +2,7 @@
    workers expand and encode those side by side, and append and analyse them in order. */
 #pragma once
 
-#include "inject/channel/sink.h"
+#include "inject/channel/collector.h"
 #include "inject/output/launch_files.h"
 
 struct output;
@@ -25,6 +25,10 @@ void output_report_status(struct output *output, uint64_t stuck_seconds, const c
 /* Returns once every launch that was finished so far would outlast the process: it is on disk, or
    in the journal. */
 void outputs_secure(void);
+
+/* Ahead of a launch by the program: waits while the workers are far behind. They need nothing of
+   the GPU or the program, so this ends even if a running kernel waits for either. Accepts NULL. */
+void outputs_bound_backlog(struct collector *collector);
 
 /* Waits until all that was flushed or finished so far is on disk. */
 void outputs_wait(void);
