@@ -125,6 +125,13 @@ def traced(tools, sanitized, library, standin_cubins, run_folder, tmp_path, tmp_
 
 
 @pytest.fixture
+def out(traced):
+    """Makes `traced` write to this subfolder."""
+    traced.environment["CUTRACER_OUTPUT_DIR"] = "out"
+    return traced.folder / "out"
+
+
+@pytest.fixture
 def stalled(nvdisasm, tmp_path_factory):
     """Settings for `traced` under which a program can write no files of a new kernel, but its
     finisher can: once there is a file `stall`, the next nvdisasm lasts as long as its parent."""

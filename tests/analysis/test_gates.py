@@ -1,8 +1,4 @@
-"""What was asked for and not checked is said, and fails each command that gives a verdict.
-
-The stand-in's warps all use the same addresses, so its kernel races with two warps and is clean
-with one.
-"""
+"""What was asked for and not checked is said, and fails each command that gives a verdict."""
 
 import json
 import shutil
@@ -15,19 +11,8 @@ import cutracer as package
 from command_line import metadata, record
 from cutracer._testing.verdicts import LogFollower
 from python_package import ordinary_build
+from race_programs import CLEAN, DECLINED, OPENING, RACE_CHECK, RACY
 from session_host import only
-
-OPENING = "module = start('variant'); kernel = function(module)\n"
-CLEAN = "launch(kernel); wait()\n"
-RACY = "launch(kernel, block=64); wait()\n"
-DECLINED = "gpu.twins_start = OUT_OF_MEMORY; launch(kernel); wait(); gpu.twins_start = 0\n"
-RACE_CHECK = {"CUTRACER_ANALYSIS": "data_race", "CUTRACER_INSTRUMENT": ""}
-
-
-@pytest.fixture
-def out(traced):
-    traced.environment["CUTRACER_OUTPUT_DIR"] = "out"
-    return traced.folder / "out"
 
 
 def gate(cli, *operands, status=9, analysis="data-race"):

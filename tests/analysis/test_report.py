@@ -1,4 +1,4 @@
-"""`cutracer report`. The stand-in's kernel races with two warps, and is clean with one."""
+"""`cutracer report`."""
 
 import json
 import shutil
@@ -6,20 +6,9 @@ import signal
 
 import pytest
 
+from race_programs import CLEAN, DECLINED, OPENING, RACE_CHECK, RACY
 from reporting import analyze_recordings, finding, place, report, write_process
 from session_host import only
-
-OPENING = "module = start('variant'); kernel = function(module)\n"
-CLEAN = "launch(kernel); wait()\n"
-RACY = "launch(kernel, block=64); wait()\n"
-DECLINED = "gpu.twins_start = OUT_OF_MEMORY; launch(kernel); wait(); gpu.twins_start = 0\n"
-RACE_CHECK = {"CUTRACER_ANALYSIS": "data-race", "CUTRACER_INSTRUMENT": ""}
-
-
-@pytest.fixture
-def out(traced):
-    traced.environment["CUTRACER_OUTPUT_DIR"] = "out"
-    return traced.folder / "out"
 
 
 def columns(findings, *names):

@@ -31,9 +31,9 @@ OWN_FILES = [
 
 
 @pytest.fixture
-def out(traced):
-    traced.environment |= {"CUTRACER_OUTPUT_DIR": "out", "PATH": os.environ["PATH"]}
-    return traced.folder / "out"
+def out(traced, out):
+    traced.environment["PATH"] = os.environ["PATH"]
+    return out
 
 
 @pytest.fixture(params=["injected", "trace"])
