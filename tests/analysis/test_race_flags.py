@@ -286,24 +286,68 @@ def test_volatile_data_races_unless_it_is_locked(verdicts):
     assert verdicts(lambda _: swap_lock(fenced(update(prefix="volatile_"))), 4) == set()
 
 
-def test_one_unordered_reader_among_many_is_remembered(verdicts):
+@pytest.mark.parametrize("blocks", [21, 200])
+@pytest.mark.parametrize(("stray", "found"), [(None, set()), (0, {"device_fence"})])
+@pytest.mark.parametrize("use", [("load", DATA), ("blind_add", DATA, 1), ("store", DATA, 5)])
+def test_one_unordered_block_among_many_is_found(verdicts, blocks, stray, found, use):
     def thread(warp):
-        if warp == 20:
-            yield from wait_for(COUNT, 19, "acquire")
+        if warp == blocks - 1:
+            yield from wait_for(COUNT, blocks - 1 - (stray is not None), "acquire")
             yield "store", DATA, 1
         else:
-            yield "load", DATA
-            if warp:
+            yield use
+            if warp != stray:
                 yield FENCE
                 yield "add", COUNT, 1
 
-    assert verdicts(thread, 21) == {"device_fence"}
+    assert verdicts(thread, blocks) == found
 
 
-def test_the_report_counts_accesses_whose_rivals_were_forgotten(cli):
+@pytest.mark.parametrize(("stray", "found"), [(None, set()), (0, {"block_barrier"})])
+@pytest.mark.parametrize("use", [("load",), ("blind_add", 1)])
+def test_one_unordered_warp_among_many_is_found(verdicts, stray, found, use):
+    def thread(warp):
+        for word in [0] if warp == 0 else [1, 2, 3] * 3:
+            yield use[0], DATA + word, *use[1:]
+        if stray is None:
+            yield BARRIER
+        if warp == 31:
+            yield "store", DATA, 1
+
+    assert verdicts(thread, 1, warps=32) == found
+
+
+@pytest.fixture
+def gate(cli):
+    def run(thread, blocks, status, **options):
+        trace = cli.write("toy.ndjson", toy_gpu.run(thread, blocks, seed=0, **options))
+        return cli.run("analyze", "data-race", trace, "--error-exitcode", 3, status=status).stdout
+
+    return run
+
+
+@pytest.mark.parametrize("lock", [swap_lock, exchange_lock, ticket_lock])
+@pytest.mark.parametrize(("stray", "status"), [(None, 0), (0, 3)])
+def test_a_lock_may_have_many_holders(gate, lock, stray, status):
+    def thread(warp):
+        if warp == stray:
+            yield "load", DATA
+        for _ in range(0 if warp == stray else 500):
+            yield from lock(fenced(update()))
+
+    assert "unknown" not in gate(thread, 4, status)
+
+
+def test_a_rival_of_forgotten_readers_leaves_the_launch_unchecked(gate):
     def thread(warp):
         yield ("store", DATA, 1) if warp == 99 else ("load", DATA)
 
-    trace = cli.write("toy.ndjson", toy_gpu.run(thread, 100, seed=0))
-    report = json.loads(cli.run("analyze", "data-race", trace, "--format", "json").stdout)
-    assert report["partly_compared"] == 1
+    assert "Not all of this launch was checked" in gate(thread, 100, 3, weak_only=True)
+
+
+def test_forgetting_readers_harms_no_neighbour_of_their_word(gate):
+    def thread(_):
+        yield "load", DATA
+        yield "store", DATA + 1, 7
+
+    gate(thread, 300, 0, weak_only=True)

@@ -3,6 +3,7 @@
 No recording comes from such a GPU. The traces are Hopper's with an instruction added, or made up.
 """
 
+import copy
 import json
 import tarfile
 
@@ -201,20 +202,57 @@ def test_accesses_without_records_are_named(kinds, analysis, sass):
     assert kinds(analysis, [head]) == {"not_modelled"}
 
 
-def test_a_multicast_is_unchecked_only_if_the_launch_writes_its_source(kinds, lines_of):
+@pytest.fixture
+def multicast(lines_of):
+    """A trace of one multicast, the mbarriers that it reports to, and another cluster's store."""
     head, *records = lines_of("findings/pipelines.tar.xz", "mixed_deliveries")
     load = next(each for each in records if each["type"] == "tma_trace")
     assert load["tma_transfer_info"]["is_multicast"]
-    tensor = int(load["tma_transfer_info"]["tensor"]["tiled"]["global_address"], 16)
+    assert load["cta"] == [1, 0, 0]
+    init = next(each for each in records if each["sass"].startswith("SYNCS.EXCH.64 URZ, [UR8+"))
     [head] = moved([head], 90, "STG.E desc[UR4][R2.64], R5")
     head["instrument_modes"] = ["race_trace", "tma_trace"]
 
-    def found(address):
-        store = race_record(0, len(head["instructions"]) - 1, pointer(2, address))
-        return kinds("data-race", [head, load, store])
+    def trace(offset, descriptor_bits=0, mbarriers=1):
+        words = [int(word, 16) for word in load["desc_raw"]]
+        changed = [
+            hex(word | descriptor_bits >> 64 * i & 2**64 - 1) for i, word in enumerate(words)
+        ]
+        store = race_record(0, len(head["instructions"]) - 1, pointer(2, words[0] + offset))
+        lines = [head, store | {"cta": [2, 0, 0]}]
+        for i in range(mbarriers):
+            place = {"cta": load["cta"], "uregs": [0x400 + 8 * i], "uregs_indices": [8]}
+            info = copy.deepcopy(load["tma_transfer_info"])
+            info["dst"]["mbar_address"] += 8 * i
+            lines.append(race_record(load["warp"], init["opcode_id"], {}) | place)
+            lines.append(load | {"desc_raw": changed, "tma_transfer_info": info})
+        return lines
 
-    assert "not_modelled" in found(tensor + 4096)
-    assert "not_modelled" not in found(tensor - 16)
+    return trace
+
+
+EVERY_OTHER_ROW, INTERLEAVED = 1 << 419, 1 << 75
+
+
+@pytest.mark.parametrize(
+    ("row", "descriptor_bits", "found"),
+    [
+        (63, 0, {"race"}),
+        (64, 0, set()),
+        (62, EVERY_OTHER_ROW, {"race"}),
+        (63, EVERY_OTHER_ROW, set()),
+        (64, INTERLEAVED, {"not_modelled"}),
+    ],
+)
+def test_a_multicast_races_only_with_a_store_to_its_tile(
+    kinds, multicast, row, descriptor_bits, found
+):
+    assert kinds("data-race", multicast(128 * row, descriptor_bits)) == found
+
+
+@pytest.mark.parametrize("count", [64, 65])
+def test_more_mbarriers_than_are_told_apart_are_named(kinds, multicast, count):
+    assert ("not_modelled" in kinds("data-race", multicast(-16, mbarriers=count))) == (count > 64)
 
 
 def test_a_generic_access_to_the_stack_is_not_called_global(kinds):

@@ -27,8 +27,7 @@ def test_cublas_leaves_no_conflict_unexplained(trace_unchanged):
         json.loads(path.read_text()) for path in traced.folder.glob("*nvjet*_data_race.json")
     ]
     assert reports
-    findings = [each for report in reports for each in report["findings"]]
-    assert [each for each in findings if each["kind"] != "not_modelled"] == []
+    assert [report["findings"] for report in reports if report["findings"]] == []
 
 
 @pytest.mark.parametrize(

@@ -27,13 +27,14 @@ WORDS = {
     "exit": "000fea0003800000 000000000000794d",
     "invalidate": "000fe80002000000 00000000ff00798f",
     "compare": "000fe20003f05270 000000030000780c",
+    "repeat": "000fea000383ffff fffffffc00f40947",
     "new_address": "000ea2000c1e1900 0000000802027981",
 }
 # The first instruction of each is the one that runs, and the rest only stand behind it.
 CODE = {name: [name] for name in WORDS} | {
     "fence": ["fence", "invalidate"],
     "release": ["fence"],
-    "poll": ["volatile_load", "compare"],
+    "poll": ["volatile_load", "compare", "repeat"],
     "acquire": ["volatile_load", "invalidate", "compare"],
     "swap": ["swap", "compare"],
     "exchange": ["exchange", "compare"],
@@ -50,8 +51,9 @@ WRITES = {
 RESULT = 255
 
 
-def head(blocks, warps):
+def head(blocks, warps, weak_only):
     def binary(name):
+        name = "compare" if weak_only and name not in ("load", "store", "exit") else name
         return int(WORDS[name].replace(" ", ""), 16).to_bytes(16, "little").hex()
 
     listed = {str(i): {"sass": word, "binary": binary(word)} for i, (_, word) in enumerate(LISTING)}
@@ -73,7 +75,7 @@ def execute(memory, name, address=None, *operands):
     return old, registers | ({RESULT: old} if has_result else {})
 
 
-def run(thread, blocks, seed, warps=1, memory=None, traced=None):
+def run(thread, blocks, seed, warps=1, memory=None, traced=None, weak_only=False):
     """`thread` takes the warp's number in the grid. Records reach the host in any order."""
     chance = random.Random(seed)
     memory = collections.defaultdict(int, memory or {})
@@ -92,7 +94,8 @@ def run(thread, blocks, seed, warps=1, memory=None, traced=None):
         note(warp, "exit", {}, lanes=0xFFFF_FFFE)
     while threads:
         [warp] = chance.choices(list(threads), [speeds[each] for each in threads])
-        block = [each for each in threads if each // warps == warp // warps]
+        first = warp // warps * warps
+        block = [each for each in range(first, first + warps) if each in threads]
         if any(barriers[each] < barriers[warp] for each in block):
             continue
         try:
@@ -108,4 +111,4 @@ def run(thread, blocks, seed, warps=1, memory=None, traced=None):
     turns = [warp for warp in kept for _ in records[warp]]
     if seed % 2:
         chance.shuffle(turns)
-    return [head(blocks, warps), *(next(kept[warp]) for warp in turns)]
+    return [head(blocks, warps, weak_only), *(next(kept[warp]) for warp in turns)]

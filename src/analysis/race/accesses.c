@@ -3,6 +3,7 @@
 #include "analysis/access_cost.h"
 #include "analysis/race/conflicts.h"
 #include "analysis/race/convergence.h"
+#include "analysis/race/crowds.h"
 #include "base/util.h"
 
 #include <string.h>
@@ -20,7 +21,8 @@ struct accessor accessor_of(const struct warp_step *step)
         .clock = warp->step,
         .opcode_id = step->opcode_id,
         .lanes = step->lanes,
-        .view = warp->cluster->replay->program.has_flags ? flags_view(warp) : 0,
+        .view = warp->cluster->replay->program.has_flags ? flags_view(warp) & VIEW_MASK : 0,
+        .epoch = NO_EPOCH,
         .agent = warp->index & AGENT_MASK,
         .is_atomic = step->operation->is_atomic,
     };
@@ -43,6 +45,21 @@ static bool lacks_proxy_fence(const struct replay *replay, const struct accessor
     return accessor->is_async_proxy && !accessor->access.writes && earlier->writes &&
            earlier->agent < replay->cluster_warps &&
            earlier->clock > accessor->clock[replay->layout.proxy_fenced + earlier->agent];
+}
+
+/* A barrier hands a store to another block only if a fence comes ahead of the arrival, as it does
+   unless that is relaxed. The libraries rely on what the hardware does instead. */
+static bool lacks_release(const struct replay *replay, const struct accessor *accessor,
+                          const struct access *earlier, uint64_t address)
+{
+    uint32_t rank = earlier->agent / replay->block_warps;
+    if (!earlier->writes || earlier->agent >= replay->cluster_warps ||
+        accessor->access.agent >= replay->cluster_warps ||
+        rank == accessor->step->warp->block->rank || replay->program.library)
+        return false;
+    bool is_own = address & IN_SHARED && (uint32_t)address >> CLUSTER_RANK_SHIFT == rank;
+    uint32_t layer = is_own ? replay->layout.block_fenced : replay->layout.device_fenced;
+    return !layer || earlier->clock > accessor->clock[layer + earlier->agent];
 }
 
 static bool stores_same(const struct cell *cell, uint32_t bytes, uint64_t address,
@@ -72,6 +89,13 @@ static bool lacks_warp_sync(const struct accessor *accessor, const struct cell *
     return !((is_sole ? BIT(cell->writers[word]) : earlier->lanes) & access->lanes);
 }
 
+static void note_source(struct replay *replay, const struct access *one, const struct access *other)
+{
+    const struct access *store = one->writes ? one : other, *load = one->writes ? other : one;
+    bool is_own = operation_of(replay, store)->hands_on && store->cluster == load->cluster;
+    replay->program.operations[load->opcode_id].sources |= is_own ? SOURCE_OWN_BLOCK : SOURCE_OTHER;
+}
+
 /* Returns whether the new access is a plain write that comes after the earlier one. */
 static bool check_rival(struct replay *replay, const struct accessor *accessor,
                         const struct cell *cell, const struct access *earlier, uint64_t address,
@@ -79,10 +103,15 @@ static bool check_rival(struct replay *replay, const struct accessor *accessor,
 {
     const struct access *access = &accessor->access;
     bool is_ordered = comes_after(accessor, earlier);
+    if (replay->program.allocates && earlier->writes != access->writes)
+        note_source(replay, earlier, access);
     bool is_unfenced =
-        is_ordered && address & IN_SHARED && lacks_proxy_fence(replay, accessor, earlier);
+        is_ordered && (address & IN_SHARED ? lacks_proxy_fence(replay, accessor, earlier)
+                                           : lacks_global_proxy_fence(replay, earlier, access));
+    bool is_unreleased = is_ordered && replay->cluster_blocks > 1 &&
+                         lacks_release(replay, accessor, earlier, address);
     bool is_in_step = is_ordered && lacks_warp_sync(accessor, cell, earlier);
-    if (is_ordered && !is_unfenced && !is_in_step)
+    if (is_ordered && !is_unfenced && !is_unreleased && !is_in_step)
         return access->writes && !access->is_atomic;
 
     uint32_t overlap = earlier->bytes & access->bytes;
@@ -90,6 +119,7 @@ static bool check_rival(struct replay *replay, const struct accessor *accessor,
         .accesses = {*earlier, *access},
         .address = address / CELL_BYTES * CELL_BYTES + (unsigned)__builtin_ctz(overlap),
         .lacks_only_proxy_fence = is_unfenced,
+        .lacks_only_release = is_unreleased,
         .is_in_step = is_in_step,
         .is_same_value = data && earlier->writes && stores_same(cell, overlap, address, data),
         .is_unsure = accessor->step->warp->cluster->is_unsure,
@@ -119,50 +149,60 @@ static inline bool check(struct replay *replay, const struct accessor *accessor,
     bool covers = earlier->writes || access->writes
                       ? check_rival(replay, accessor, cell, earlier, address, data)
                       : is_next_read(replay, access, earlier) || comes_after(accessor, earlier);
-    return covers &&
-           (address & IN_SHARED || earlier->view == access->view || !conflicts_have_room(replay));
+    return covers && (address & IN_SHARED || earlier->view == access->view);
 }
 
-static void check_spills(struct replay *replay, const struct accessor *accessor,
-                         struct shadow *shadow, struct cell *cell, uint64_t address,
-                         const uint8_t *data)
+static void check_crowd(struct replay *replay, const struct accessor *accessor, struct crowd *crowd,
+                        uint64_t address, const uint8_t *data)
 {
     const struct access *access = &accessor->access;
-    for (uint32_t *link = &cell->spilled; *link;) {
-        struct spill *spill = &shadow->spills.items[*link];
-        if (spill->access.bytes & access->bytes &&
-            check(replay, accessor, cell, &spill->access, address, data))
-            spill->access.bytes &= (uint16_t)~access->bytes;
-        if (spill->access.bytes)
-            link = &spill->next;
-        else
-            shadow_drop_spill(shadow, cell, link);
+    if (!crowd_meet(replay, crowd, access))
+        return;
+    bool has_covered = false;
+    for (size_t i = 0; i < crowd->accesses.count; i++) {
+        struct access *earlier = &crowd->accesses.items[i];
+        if (earlier->cluster == access->cluster && earlier->bytes & access->bytes &&
+            check(replay, accessor, crowd->cell, earlier, address, data)) {
+            earlier->bytes &= (uint16_t)~access->bytes;
+            has_covered = true;
+        }
     }
+    if (has_covered)
+        crowd_tidy(replay, crowd);
+}
+
+/* The epoch of a store, which is that of the cell's other stores while none changes a byte. */
+static uint8_t note_store(struct cell *cell, uint16_t bytes, uint64_t address, const uint8_t *data)
+{
+    if (cell->epoch != NO_EPOCH &&
+        (!data || !stores_same(cell, cell->written & bytes, address, data)))
+        cell->epoch++;
+    cell->written |= bytes;
+    return data ? cell->epoch : NO_EPOCH;
 }
 
 __attribute__((always_inline)) static inline void
-touch_cell(struct replay *replay, const struct accessor *accessor, struct shadow *shadow,
+touch_cell(struct replay *replay, struct accessor *accessor, struct shadow *shadow,
            struct cell *cell, uint64_t address, const uint8_t *data)
 {
-    const struct access *access = &accessor->access;
+    struct access *access = &accessor->access;
     if (!cell) {
         replay->failed = true;
         return;
     }
-    unsigned rivals = KIND_STORE | ~access_kind(access);
-    if (cell->spilled_kinds & rivals && conflicts_have_room(replay))
-        check_spills(replay, accessor, shadow, cell, address, data);
-    else if (cell->spilled_kinds & rivals)
-        cell->forgotten_kinds |= cell->spilled_kinds;
-    if (cell->forgotten_kinds & rivals) {
-        replay->shallow_checks++;
-        cell->forgotten_kinds = access->writes ? 0 : cell->forgotten_kinds;
-    }
+    if (access->writes && !access->is_atomic)
+        access->epoch = note_store(cell, access->bytes, address, data);
+    if (access->writes && cell->forgotten_reads & access->bytes)
+        replay_note_partial(replay, access->opcode_id);
+    if (cell->crowd)
+        check_crowd(replay, accessor, &shadow->crowds.items[cell->crowd - 1], address, data);
     bool is_merged = false;
     int writer = __builtin_ctz(access->lanes | BIT(WARP_LANES - 1));
     uint8_t kept = 0;
     for (uint32_t i = 0; i < cell->count; i++) {
         struct access *earlier = &cell->accesses[i];
+        if (earlier->cluster != access->cluster)
+            cell->contended |= earlier->bytes & access->bytes;
         if (earlier->clock == access->clock && earlier->agent == access->agent &&
             earlier->cluster == access->cluster && earlier->writes == access->writes) {
             if (data && !stores_same(cell, earlier->bytes & access->bytes, address, data))
@@ -171,6 +211,7 @@ touch_cell(struct replay *replay, const struct accessor *accessor, struct shadow
             writer = earlier->bytes & access->bytes ? SEVERAL_LANES : writer;
             earlier->bytes |= access->bytes;
             earlier->lanes |= access->lanes;
+            earlier->epoch = earlier->epoch == access->epoch ? earlier->epoch : NO_EPOCH;
             is_merged = true;
         } else if (earlier->bytes & access->bytes &&
                    check(replay, accessor, cell, earlier, address, data)) {
@@ -180,8 +221,10 @@ touch_cell(struct replay *replay, const struct accessor *accessor, struct shadow
             cell->accesses[kept - 1] = *earlier;
     }
     cell->count = kept;
+    if (!is_merged && kept == shadow->depth)
+        crowd_take_oldest(accessor->step->warp->cluster, shadow, cell, address);
     if (!is_merged)
-        shadow_remember(shadow, cell, access);
+        cell->accesses[cell->count++] = *access;
     if (!data)
         return;
     size_t size = (size_t)__builtin_ctz(~((unsigned)access->bytes >> address % CELL_BYTES));

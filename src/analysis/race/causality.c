@@ -54,6 +54,7 @@ static void link_event(struct causality *causality, struct id_map *latest, uint3
         place->most_seen = seen;
     place->has_reads |= event->reads;
     place->is_tested |= operation->is_tested;
+    place->is_flag |= operation->awaits || (operation->is_tested && !operation->is_volatile);
     place->is_doubtful |= operation->memory->size > sizeof event->value;
 }
 
@@ -294,6 +295,12 @@ bool causality_may_order(struct causality *causality, const struct access *first
 }
 
 bool causality_is_flag(const struct causality *causality, uint64_t address)
+{
+    const struct place *place = id_map_get(&causality->history.places, address);
+    return place && place->is_flag;
+}
+
+bool causality_is_tested(const struct causality *causality, uint64_t address)
 {
     const struct place *place = id_map_get(&causality->history.places, address);
     return place && place->is_tested;

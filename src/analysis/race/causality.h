@@ -34,5 +34,8 @@ enum order causality_order(struct causality *causality, const struct access *fir
 bool causality_may_order(struct causality *causality, const struct access *first,
                          const struct access *second, bool is_far);
 
-/* Whether a thread decides something by what it reads at the address. */
+/* Whether a thread waits for the word at the address, or tests it with an atomic or an acquire. */
 bool causality_is_flag(const struct causality *causality, uint64_t address);
+
+/* Whether a thread compares what it reads there. */
+bool causality_is_tested(const struct causality *causality, uint64_t address);

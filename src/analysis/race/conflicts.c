@@ -2,11 +2,17 @@
 
 #include "analysis/race/accesses.h"
 #include "analysis/race/causality.h"
+#include "analysis/race/disputes.h"
+#include "analysis/race/heap.h"
 #include "base/hash.h"
 #include "base/util.h"
 #include "code/decoded.h"
 
 #include <stdlib.h>
+
+enum {
+    MAX_SUSPECTS = 1 << 20, /* pairs that wait for the log of flags to be whole */
+};
 
 struct party party_of(const struct replay *replay, const struct access *access)
 {
@@ -91,11 +97,19 @@ static bool is_polling(const struct operation *access, const struct operation *o
         return false;
     if (access->memory->stores)
         return access->signals && may_take_lock(other);
-    bool awaits = access->is_tested || access->landmarks & LANDMARK_INVALIDATION;
-    return access->polls || other->atomic == ATOMIC_COMPARE_AND_SWAP ||
-           (access->peeks && other->is_atomic) ||
-           (is_strong(access) && is_strong(other) && other->role == ROLE_ACCESS &&
-            (access->is_tested || other->is_atomic || (awaits && !other->is_update)));
+    if (access->polls ||
+        (other->role == ROLE_ACCESS && other->is_atomic && operation_is_peek(access)))
+        return true;
+    bool acquires = access->landmarks & LANDMARK_INVALIDATION && !other->is_update;
+    return is_strong(access) && is_strong(other) && other->role == ROLE_ACCESS &&
+           (operation_is_poll(access) || acquires);
+}
+
+/* Any of a multicast's mbarriers shows that its source has been read, and only one is followed. */
+static bool reads_for_several(const struct replay *replay, const struct conflict_pair *pair)
+{
+    return operation_of(replay, &pair->accesses[0])->is_multicast && !pair->accesses[0].writes &&
+           pair->accesses[0].cluster == pair->accesses[1].cluster;
 }
 
 /* The verdict if nothing orders the two. */
@@ -105,7 +119,7 @@ static enum verdict unordered_verdict(const struct replay *replay, const struct 
     bool have_data = first->role == ROLE_ACCESS && !first->is_atomic && first->insn.op != OP_STSM;
     if (pair->is_same_value && have_data)
         return VERDICT_SAME_VALUE;
-    if (pair->is_unsure || replay->program.is_narrowed ||
+    if (pair->is_unsure || reads_for_several(replay, pair) || replay->program.is_narrowed ||
         replay->program.unknown_ordering != NO_INSTRUCTION)
         return VERDICT_UNKNOWN;
     return pair->is_in_step && !pair->accesses[0].writes ? VERDICT_IN_STEP : VERDICT_RACE;
@@ -130,14 +144,15 @@ void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
                        !lacks_scope(replay, pair);
     /* Without a fence, only the allocator or the word's own atomics can order the two. */
     bool may_be_ordered = (accesses[0].view || accesses[1].view) &&
-                          (replay->layout.block_fenced || replay->program.calls_out ||
+                          (replay->layout.block_fenced || replay->program.allocates ||
                            is_strong(first) || is_strong(second));
     enum verdict verdict = unordered_verdict(replay, pair);
     if (are_relaxed || is_polling(first, second) || is_polling(second, first))
         record(replay, pair, VERDICT_POLLING, 1);
     else if (pair->is_in_step && verdict == VERDICT_SAME_VALUE)
         return;
-    else if (verdict == VERDICT_RACE && !pair->lacks_only_proxy_fence && !pair->is_in_step &&
+    else if (verdict == VERDICT_RACE && !pair->lacks_only_proxy_fence &&
+             !pair->lacks_only_release && !pair->is_in_step &&
              (may_be_ordered || (is_strong(first) && is_strong(second))))
         suspect(replay, pair);
     else
@@ -192,18 +207,22 @@ static bool may_be_reused(const struct replay *replay, const struct conflict_pai
     const struct flags *flags = &replay->flags;
     const struct access *before = &pair->accesses[!second], *after = &pair->accesses[second];
     uint32_t calls = flags->views.items[before->view].calls;
-    return !(pair->address & IN_SHARED) && calls && flags->views.items[after->view].calls &&
+    uint32_t later_calls = flags->views.items[after->view].calls;
+    return !(pair->address & IN_SHARED) && replay->program.allocates && calls && later_calls &&
+           (before->cluster != after->cluster || calls != later_calls) &&
            flags->calls.items[before->cluster] > calls &&
            operation_of(replay, before)->memory->space == SPACE_GENERIC &&
            operation_of(replay, after)->memory->space == SPACE_GENERIC;
 }
 
-/* A store may set a flag at any time, but it loses what a counter or an update has added. */
-static bool only_sets(const struct operation *operation)
+static enum verdict reuse_verdict(const struct replay *replay, const struct access accesses[2])
 {
-    bool counts = operation->atomic == ATOMIC_INCREMENT ||
-                  (operation->atomic == ATOMIC_ADD && operation->memory->data != REG_RZ);
-    return is_strong(operation) && !operation->is_update && !counts;
+    enum ownership needed =
+        accesses[0].cluster == accesses[1].cluster ? OWNS_DIRECTLY : OWNS_WITH_CLUSTER;
+    return operation_of(replay, &accesses[0])->owns >= needed &&
+                   operation_of(replay, &accesses[1])->owns >= needed
+               ? VERDICT_HEAP_REUSE
+               : VERDICT_UNKNOWN_BLOCK;
 }
 
 static enum verdict judge(const struct replay *replay, struct causality *causality,
@@ -223,25 +242,27 @@ static enum verdict judge(const struct replay *replay, struct causality *causali
         pair->lacks_only_acquire = suspect->protection == PROTECTION_NO_ACQUIRE;
         return VERDICT_RACE;
     }
-    if (only_sets(operation_of(replay, &accesses[0])) &&
-        only_sets(operation_of(replay, &accesses[1])) && !lacks_scope(replay, pair) &&
-        causality_is_flag(causality, flag_address(pair)))
+    bool only_set = operation_only_sets(operation_of(replay, &accesses[0])) &&
+                    operation_only_sets(operation_of(replay, &accesses[1])) &&
+                    !lacks_scope(replay, pair);
+    if (only_set && causality_is_flag(causality, flag_address(pair)))
         return VERDICT_POLLING;
+    if (only_set && causality_is_tested(causality, flag_address(pair)))
+        return VERDICT_UNKNOWN_FLAG;
     pair->lacks_only_acquire = suspect->order == ORDER_UNACQUIRED;
     if (pair->lacks_only_acquire)
         return VERDICT_RACE;
     if (may_be_reused(replay, pair, 0) || may_be_reused(replay, pair, 1))
-        return VERDICT_HEAP_REUSE;
+        return reuse_verdict(replay, accesses);
     return causality_may_order(causality, &accesses[0], &accesses[1], is_far) ||
                    causality_may_order(causality, &accesses[1], &accesses[0], is_far)
                ? VERDICT_UNKNOWN
                : VERDICT_RACE;
 }
 
-static void judge_all(struct replay *replay, struct suspect *suspects, struct question *questions)
+static void judge_all(struct replay *replay, struct causality *causality, struct suspect *suspects,
+                      struct question *questions)
 {
-    struct causality causality;
-    causality_init(&causality, replay);
     size_t count = 0;
     for (size_t i = 0; i < replay->suspects.capacity; i++) {
         struct tally *tally = replay->suspects.slots[i].value;
@@ -249,7 +270,7 @@ static void judge_all(struct replay *replay, struct suspect *suspects, struct qu
             continue;
         const struct access *accesses = tally->example.accesses;
         enum protection protection =
-            locks_protect(&causality.history, accesses, !is_one_block(replay, &tally->example));
+            locks_protect(&causality->history, accesses, !is_one_block(replay, &tally->example));
         if (protection == PROTECTION_WHOLE)
             continue;
         suspects[count] = (struct suspect){tally, .protection = protection};
@@ -260,26 +281,45 @@ static void judge_all(struct replay *replay, struct suspect *suspects, struct qu
     }
     qsort(questions, 2 * count, sizeof *questions, by_view);
     for (size_t i = 0; i < 2 * count; i++)
-        ask(&causality, &questions[i]);
+        ask(causality, &questions[i]);
     for (const struct suspect *each = suspects; each < suspects + count; each++) {
-        if (each->order != ORDER_CERTAIN)
-            record(replay, &each->tally->example, judge(replay, &causality, each),
-                   each->tally->count);
+        struct conflict_pair *pair = &each->tally->example;
+        pair->lacks_only_proxy_fence =
+            each->order == ORDER_CERTAIN && !(pair->address & IN_SHARED) &&
+            lacks_global_proxy_fence(replay, &pair->accesses[!each->second],
+                                     &pair->accesses[each->second]);
+        if (pair->lacks_only_proxy_fence)
+            record(replay, pair, VERDICT_RACE, each->tally->count);
+        else if (each->order != ORDER_CERTAIN)
+            record(replay, pair, judge(replay, causality, each), each->tally->count);
     }
-    causality_free(&causality);
+}
+
+static bool has_disputes(const struct shadow *shadow)
+{
+    for (size_t i = 0; i < shadow->crowds.count; i++) {
+        if (shadow->crowds.items[i].is_disputed)
+            return true;
+    }
+    return false;
 }
 
 void conflicts_finish(struct replay *replay)
 {
-    size_t count = replay->suspects.count;
-    if (count == 0)
+    if (replay->suspects.count == 0 && !has_disputes(&replay->global))
         return;
+    replay->failed |= !heap_follow_loads(&replay->program);
+    struct causality causality;
+    causality_init(&causality, replay);
+    disputes_settle(replay, &causality);
+    size_t count = replay->suspects.count + 1;
     struct suspect *suspects = calloc(count, sizeof *suspects);
     struct question *questions = calloc(2 * count, sizeof *questions);
     if (suspects && questions)
-        judge_all(replay, suspects, questions);
+        judge_all(replay, &causality, suspects, questions);
     else
         replay->failed = true;
     free(suspects);
     free(questions);
+    causality_free(&causality);
 }

@@ -3,15 +3,12 @@
 
 #include "analysis/race/replay.h"
 
-enum {
-    MAX_SUSPECTS = 1 << 20, /* pairs that wait for the log of flags to be whole */
-};
-
 struct conflict_pair {
     struct access accesses[2];
     uint64_t address;
     bool lacks_only_proxy_fence;
     bool lacks_only_acquire;
+    bool lacks_only_release;
     bool is_in_step; /* they are of two lanes that ran together */
     bool is_same_value;
     bool is_unsure;
@@ -20,6 +17,8 @@ struct conflict_pair {
 enum verdict {
     VERDICT_RACE,
     VERDICT_UNKNOWN,
+    VERDICT_UNKNOWN_FLAG,
+    VERDICT_UNKNOWN_BLOCK,
     VERDICT_SAME_VALUE,
     VERDICT_POLLING,
     VERDICT_NO_ACQUIRE,
@@ -47,12 +46,6 @@ struct party {
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair);
 
-/* Whether so few pairs wait for flags that older accesses can be compared too. */
-static inline bool conflicts_have_room(const struct replay *replay)
-{
-    return replay->suspects.count < MAX_SUSPECTS / 16;
-}
-
 /* Judges those that flags might order, once all records are in. */
 void conflicts_finish(struct replay *replay);
 
@@ -66,4 +59,14 @@ static inline const struct operation *operation_of(const struct replay *replay,
                                                    const struct access *access)
 {
     return &replay->program.operations[access->opcode_id];
+}
+
+/* Whether a transfer reads a thread's store to global memory, in a kernel with no fence for that.
+ */
+static inline bool lacks_global_proxy_fence(const struct replay *replay, const struct access *first,
+                                            const struct access *second)
+{
+    return second->agent >= replay->layout.transfers && !second->writes && first->writes &&
+           first->agent < replay->cluster_warps && !replay->program.fences_global &&
+           !replay->program.library;
 }

@@ -2,7 +2,6 @@
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
 #include "analysis/race/conflicts.h"
-#include "analysis/race/transfers.h"
 #include "analysis/race/wording.h"
 
 #include <inttypes.h>
@@ -32,11 +31,20 @@ static void report_doubts(const struct replay *replay, struct findings *findings
     findings_add_unmodelled(findings, kernel_find(replay->launch->kernel, has_unseen_accesses),
                             "Accesses to textures, surfaces and multimem, as here, are not "
                             "checked.");
-    findings_add_unmodelled(findings, transfers_find_unchecked(replay),
+    findings_add_unmodelled(findings, replay->first_unfollowed,
                             "The global memory that this transfer reads or writes is not checked.");
+    findings_add_unmodelled(findings, replay->first_merged,
+                            "The block has more mbarriers with transfers than are told apart, so "
+                            "a wait on the wrong one may go unseen.");
     findings_add_unmodelled(findings, replay->program.unknown_ordering,
                             "What this instruction orders, reads or writes is not modelled, so no "
                             "conflict is called a race.");
+    if (replay->partial_checks) {
+        struct finding *finding = findings_add(findings, "unknown", SEVERITY_WARNING,
+                                               replay->first_partial, replay->partial_checks);
+        buffer_puts(&finding->message, "More threads used the same bytes than could be compared "
+                                       "with this access, so a race with one may go unseen.");
+    }
     if (replay->program.is_narrowed) {
         findings_add_narrowed(findings, "no conflict is called a race");
     } else if (replay->unsure_clusters) {
@@ -62,13 +70,6 @@ static bool finish(void *state, const struct launch_end *end, struct report *rep
     report_doubts(replay, findings);
     buffer_printf(&findings->summary, "Checked %" PRIu64 " accesses.\n", replay->accesses);
     json_put_unsigned(&findings->facts, "accesses", replay->accesses);
-    if (replay->shallow_checks) {
-        buffer_printf(&findings->summary,
-                      "%" PRIu64 " of them went where more threads had been than are remembered, "
-                      "and were compared only with some.\n",
-                      replay->shallow_checks);
-        json_put_unsigned(&findings->facts, "partly_compared", replay->shallow_checks);
-    }
     return !replay->failed || fail_memory(err);
 }
 

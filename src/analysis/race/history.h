@@ -12,7 +12,8 @@ struct place {
     int32_t least_seen, most_seen;
     bool has_reads;
     bool knows_value;
-    bool is_tested; /* by a load or atomic whose result decides something, so it is a flag */
+    bool is_tested; /* what a load or atomic returns from it is compared with something */
+    bool is_flag;   /* and the code shows that this was meant to meet a write */
     bool has_take, has_give, is_no_lock;
     bool passes_data; /* a lock, under which one holder reads what another writes */
     bool is_doubtful; /* its events may have come in another order than the schedule's */
@@ -82,6 +83,9 @@ enum protection {
 /* Holders may come in any order, so each needs both fences, whichever was first in this run. */
 enum protection locks_protect(struct history *history, const struct access accesses[2],
                               bool is_far);
+
+/* A lock that keeps the access apart from those of any other holder that has one, or NULL. */
+const struct place *locks_guard(struct history *history, const struct access *access);
 
 /* Finds an order of the events in which each read sees what it saw on the GPU. */
 void schedule_events(struct history *history);

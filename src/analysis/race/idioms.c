@@ -1,11 +1,11 @@
 #include "analysis/race/idioms.h"
 
-#include "sass/cfg.h"
 #include "sass/waiting.h"
 
 enum {
     LONGEST_POLLING_LOOP = 24, /* instructions */
     NEIGHBOURHOOD = 48,
+    LONGEST_RETRY = 256, /* a loop that waits for a strong load, or that tries a swap */
 };
 
 static bool has_same_address(const struct operation *one, const struct operation *other)
@@ -57,27 +57,105 @@ static bool compares(const struct sass_insn *insn)
            insn->op == OP_DSETP || insn->op == OP_R2P || (insn->op == OP_LOP3 && sets_predicate);
 }
 
+/* Updates the registers that hold something derived from a value. Returns whether it uses one. */
+static bool derive(struct regset *derived, const struct operation *operation)
+{
+    bool is_derived = regset_overlaps(&operation->insn.uses, derived);
+    if (is_derived && operation->role == ROLE_NONE)
+        regset_add(derived, &operation->insn.defs);
+    else if (reg_is_constant(operation->insn.guard.reg))
+        regset_remove(derived, &operation->insn.defs);
+    return is_derived;
+}
+
+static bool is_strong_load(const struct operation *operation)
+{
+    return operation->role == ROLE_ACCESS && operation->scope != SCOPE_WEAK &&
+           !operation->memory->stores;
+}
+
+/* Whether what the load returns decides if the loop goes on. */
+static bool ends_loop(const struct program *program, size_t load, size_t first, size_t last,
+                      bool works)
+{
+    struct regset derived = program->operations[load].insn.defs;
+    for (size_t i = load + 1; i != load; i = i == last ? first : i + 1) {
+        const struct sass_insn *insn = &program->operations[i].insn;
+        if (!derive(&derived, &program->operations[i]))
+            continue;
+        uint64_t target = branch_target(insn, i);
+        if (insn->flow == FLOW_EXIT || insn->op == OP_BREAK || insn->op == OP_BAR ||
+            (insn->flow == FLOW_BRANCH && (!works || target <= first || target > last)))
+            return true;
+    }
+    return false;
+}
+
+/* A loop waits for a word if it loads the same address in each pass, until the value suits it. */
+static void find_awaiting(struct program *program, size_t last)
+{
+    uint64_t first = branch_target(&program->operations[last].insn, last);
+    if (first > last || last - first > LONGEST_RETRY)
+        return;
+    struct loop_body body = {0};
+    for (size_t i = first; i <= last; i++)
+        loop_body_add(&body, &program->operations[i].insn);
+    struct regset moving = body.inherited, still = body.inherited;
+    regset_remove(&still, &body.written);
+    regset_remove(&moving, &still);
+    for (size_t i = first; i < last; i++) {
+        struct operation *load = &program->operations[i];
+        if (is_strong_load(load) && !regset_has(&moving, load->memory->base) &&
+            !regset_has(&moving, load->memory->uniform) &&
+            ends_loop(program, i, first, last, body.traits & LOOP_WORKS)) {
+            load->awaits = true;
+            /* The compiler may put a copy of the load ahead of the loop. */
+            for (size_t copy = first; copy-- > 0 && first - copy < LONGEST_POLLING_LOOP;) {
+                struct operation *each = &program->operations[copy];
+                each->awaits |=
+                    is_strong_load(each) && each->is_tested && has_same_address(each, load);
+            }
+        }
+        derive(&moving, load);
+    }
+}
+
+/* Whether the load's result goes into a compare-and-swap, which fails if it was stale. */
+static bool leads_to_swap(const struct operation *load, const struct operation *end)
+{
+    struct regset derived = load->insn.defs;
+    bool is_tested = false;
+    for (const struct operation *each = load + 1;
+         each < end && each <= load + LONGEST_RETRY && each->role != ROLE_BARRIER_SYNC; each++) {
+        bool is_derived = derive(&derived, each);
+        is_tested |= is_derived && compares(&each->insn);
+        if (each->atomic == ATOMIC_COMPARE_AND_SWAP && (is_derived || is_tested))
+            return true;
+    }
+    return false;
+}
+
 /* Follows what the access returns, and notes the next write to its address. */
 static void follow_result(struct operation *access, const struct operation *end)
 {
     struct regset derived = access->insn.defs;
     bool is_same_place = !regset_has(&derived, access->memory->base);
+    bool is_latest = true, is_fenced = false;
     for (struct operation *each = access + 1; each < end && each <= access + NEIGHBOURHOOD;
          each++) {
         const struct sass_insn *insn = &each->insn;
-        bool is_derived = regset_overlaps(&insn->uses, &derived);
+        bool is_derived = derive(&derived, each);
         access->is_tested |= is_derived && compares(insn);
+        is_fenced |= is_latest && (each->role == ROLE_FENCE || sass_invalidates_cache(insn));
+        is_latest &= each->role != ROLE_ACCESS || is_strong_load(each);
         if (is_same_place && !access->is_atomic && has_same_address(access, each)) {
             each->is_update |= each->memory->stores && !each->is_atomic;
             access->peeks |= access->is_tested && each->is_atomic && !is_derived &&
                              (each->memory->result != REG_RZ || each->atomic == ATOMIC_OTHER);
         }
         is_same_place &= !regset_has(&insn->defs, access->memory->base);
-        if (is_derived && each->role == ROLE_NONE)
-            regset_add(&derived, &insn->defs);
-        else if (reg_is_constant(insn->guard.reg))
-            regset_remove(&derived, &insn->defs);
     }
+    access->awaits |= is_strong_load(access) && access->is_tested && is_fenced;
 }
 
 static bool is_recorded(const struct operation *operation)
@@ -109,17 +187,14 @@ static unsigned landmarks_from(const struct program *program, uint64_t index)
 static unsigned landmarks_after(const struct program *program, size_t index)
 {
     const struct sass_insn *insn = &program->operations[index].insn;
-    bool is_certain = reg_is_constant(insn->guard.reg) && reg_is_constant(insn->condition.reg) &&
-                      !(insn->flags & INSN_CONDITIONAL) && !sass_never_runs(insn);
     unsigned landmarks = insn->op == OP_MEMBAR ? LANDMARK_NOP : 0;
     if (insn->flow == FLOW_BRANCH || insn->flow == FLOW_CALL)
-        landmarks |=
-            landmarks_from(program, index + 1 + (uint64_t)(insn->offset / SASS_WORD_BYTES));
+        landmarks |= landmarks_from(program, branch_target(insn, index));
     /* Where these lead is not known, so anything may lie there. */
     if (insn->flow == FLOW_RETURN || insn->flow == FLOW_RETURN_ABSOLUTE ||
         insn->flow == FLOW_BRANCH_INDIRECT || insn->flow == FLOW_CALL_INDIRECT)
         return LANDMARK_NOP | (program->invalidates ? LANDMARK_INVALIDATION : 0);
-    if (!is_certain || (insn->flow != FLOW_BRANCH && insn->flow != FLOW_EXIT))
+    if (!is_certain(insn) || (insn->flow != FLOW_BRANCH && insn->flow != FLOW_EXIT))
         landmarks |= landmarks_from(program, index + 1);
     return landmarks;
 }
@@ -139,15 +214,27 @@ static void find_landmarks(struct program *program)
 
 void idioms_find(struct program *program)
 {
-    bool is_fenced = false;
+    const struct operation *end = program->operations + program->count;
+    bool swaps = false;
+    for (const struct operation *each = program->operations; each < end; each++)
+        swaps |= each->atomic == ATOMIC_COMPARE_AND_SWAP;
+    bool is_fenced = false, is_widely_fenced = false;
     for (size_t i = 0; i < program->count; i++) {
         struct operation *operation = &program->operations[i];
         program->invalidates |= sass_invalidates_cache(&operation->insn);
-        program->calls_out |= operation->insn.flow == FLOW_CALL_ABSOLUTE;
-        if (operation->insn.flow == FLOW_BRANCH)
+        if (operation->insn.flow == FLOW_BRANCH) {
             find_polling(program, i);
-        if (operation->role == ROLE_ACCESS && operation->memory->loads)
-            follow_result(operation, program->operations + program->count);
+            find_awaiting(program, i);
+        }
+        if (operation->role == ROLE_ACCESS && operation->memory->loads) {
+            follow_result(operation, end);
+            operation->peeks |= swaps && leads_to_swap(operation, end);
+        }
+        /* A proxy fence for all spaces is one for shared memory, behind a device-wide fence. */
+        if (operation->role == ROLE_FENCE)
+            is_widely_fenced = operation->scope == SCOPE_DEVICE;
+        program->fences_global |= operation->role == ROLE_PROXY_FENCE &&
+                                  (is_widely_fenced || !sass_fences_shared(&operation->insn));
         operation->signals = is_fenced && operation->insn.op == OP_STS;
         is_fenced = operation->role == ROLE_FENCE ||
                     (is_fenced && !(operation->role == ROLE_ACCESS && operation->memory->stores));

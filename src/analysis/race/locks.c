@@ -123,3 +123,14 @@ enum protection locks_protect(struct history *history, const struct access acces
     }
     return best;
 }
+
+const struct place *locks_guard(struct history *history, const struct access *access)
+{
+    struct hold holds[MAX_HOLDS];
+    unsigned count = list_holds(history, access, true, holds);
+    for (unsigned i = 0; i < count; i++) {
+        if (holds[i].protection == PROTECTION_WHOLE)
+            return holds[i].lock;
+    }
+    return NULL;
+}

@@ -181,6 +181,9 @@ bool mbarrier_start_transfer(const struct warp *warp, uint32_t address, struct a
         struct block *owner = &cluster->blocks[address >> CLUSTER_RANK_SHIFT];
         barrier->agent = cluster->replay->layout.transfers + owner->rank * TRANSFER_AGENTS +
                          owner->transfer_agents++ % TRANSFER_AGENTS;
+        if (owner->transfer_agents > TRANSFER_AGENTS &&
+            access->opcode_id < cluster->replay->first_merged)
+            cluster->replay->first_merged = access->opcode_id;
     }
     access->agent = barrier->agent & AGENT_MASK;
     access->clock = ++cluster->transfers;

@@ -1,8 +1,11 @@
 #include "analysis/race/program.h"
 
+#include "analysis/race/heap.h"
 #include "analysis/race/idioms.h"
 #include "base/util.h"
 #include "code/decoded.h"
+#include "sass/modifiers.h"
+#include "sass/tma.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -20,6 +23,11 @@ static void describe(struct operation *operation)
     operation->atomic = sass_describe_atomic(insn, &operation->compared);
     operation->returns_success = sass_swap_returns_success(insn);
     operation->adds_floats = sass_atomic_adds_floats(insn);
+    struct sass_tma tma;
+    operation->is_multicast =
+        sass_tma_operands(insn, &tma)
+            ? tma.is_multicast
+            : insn->op == OP_UBLKCP && sass_get(insn->word, BULK_IS_MULTICAST);
     operation->is_volatile = !operation->is_atomic && sass_is_volatile(insn);
     /* PTX has no atomic without a scope. cuBLAS has, and hands out tiles to the grid with it. */
     if (reduces || (operation->is_atomic && operation->scope == SCOPE_WEAK))
@@ -83,7 +91,11 @@ bool program_load(struct program *program, const struct trace_kernel *kernel)
             waits = 0;
     }
     idioms_find(program);
-    program->has_flags = program->calls_out;
+    if (!heap_follow_calls(program)) {
+        free(program->operations);
+        return false;
+    }
+    program->has_flags = program->allocates;
     for (size_t i = 0; i < program->count; i++)
         program->has_flags |= reads_flag(&program->operations[i]);
     return true;

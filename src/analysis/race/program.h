@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sass/atomic.h"
+#include "sass/cfg.h"
 #include "sass/ordering.h"
 #include "trace/launch.h"
 
@@ -13,6 +14,19 @@ enum landmark {
     LANDMARK_CALL = 1 << 3,         /* of code that may not be traced, such as malloc */
 };
 
+/* How an access's address comes from malloc; see heap.h. */
+enum ownership {
+    OWNS_NOTHING,
+    OWNS_WITH_CLUSTER, /* through memory, from a thread of the same cluster */
+    OWNS_DIRECTLY,
+};
+
+/* What the stores that a load has met had stored. */
+enum source {
+    SOURCE_OWN_BLOCK = 1 << 0, /* a pointer that malloc gave to the load's cluster */
+    SOURCE_OTHER = 1 << 1,
+};
+
 struct operation {
     struct sass_insn insn;
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
@@ -22,6 +36,7 @@ struct operation {
     bool is_atomic;
     bool is_volatile;
     bool adds_floats;
+    bool is_multicast;
     bool returns_success; /* a compare-and-swap that does not return what it saw */
     enum sass_atomic atomic;
     sass_reg compared;
@@ -30,8 +45,13 @@ struct operation {
     bool polls;        /* a load of shared memory that can only be volatile */
     bool signals;      /* the first store to shared memory after a fence, which may set a flag */
     bool is_tested;    /* what it returns is compared with something */
-    bool peeks;        /* a load that decides whether to try an atomic on the same word */
-    bool is_update;    /* a store to a word that was loaded just before */
+    bool peeks;        /* a load that decides whether to try an atomic, or what to swap in */
+    bool awaits;    /* a strong load that ends a loop, or is tested and then followed by a fence */
+    bool is_update; /* a store to a word that was loaded just before */
+
+    enum ownership owns;
+    bool hands_on;   /* it stores a pointer from malloc */
+    uint8_t sources; /* enum source; the replay finds these */
 };
 
 struct program {
@@ -42,7 +62,8 @@ struct program {
     bool has_flags;      /* it has what it takes to order accesses through memory */
     bool judges_atomics; /* some have a block's scope, or add floating-point numbers */
     bool invalidates;
-    bool calls_out;
+    bool allocates;     /* it may call malloc */
+    bool fences_global; /* it has a proxy fence for global memory */
     uint8_t first_landmarks;
     uint32_t unknown_ordering; /* the first for which sass_ordering_is_unknown, or NO_INSTRUCTION */
     bool is_narrowed;          /* some instructions were left out of the trace */
@@ -54,6 +75,36 @@ bool program_load(struct program *program, const struct trace_kernel *kernel);
 static inline bool moves_matrices(const struct operation *operation)
 {
     return operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
+}
+
+static inline bool operation_is_poll(const struct operation *load)
+{
+    return load->awaits || (load->scope == SCOPE_DEVICE && !load->is_volatile);
+}
+
+static inline bool operation_is_peek(const struct operation *load)
+{
+    return load->peeks || load->scope != SCOPE_WEAK;
+}
+
+/* A store may set a flag at any time, but it loses what a counter or an update has added. */
+static inline bool operation_only_sets(const struct operation *operation)
+{
+    bool counts = operation->atomic == ATOMIC_INCREMENT ||
+                  (operation->atomic == ATOMIC_ADD && operation->memory->data != REG_RZ);
+    return operation->scope != SCOPE_WEAK && !operation->is_update && !counts;
+}
+
+/* Whether no predicate can keep it from running, or a branch from being taken. */
+static inline bool is_certain(const struct sass_insn *insn)
+{
+    return reg_is_constant(insn->guard.reg) && reg_is_constant(insn->condition.reg) &&
+           !(insn->flags & INSN_CONDITIONAL) && !sass_never_runs(insn);
+}
+
+static inline uint64_t branch_target(const struct sass_insn *insn, size_t index)
+{
+    return index + 1 + (uint64_t)(insn->offset / SASS_WORD_BYTES);
 }
 
 /* The rest read a `race_trace` record. What it lacks reads as 0, or as `absent`. */

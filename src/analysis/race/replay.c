@@ -7,6 +7,7 @@
 #include "analysis/race/mbarriers.h"
 #include "analysis/race/transfers.h"
 #include "base/util.h"
+#include "code/decoded.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,7 +59,7 @@ static struct clock_layout lay_out_clock(const struct replay *replay)
     take(&used, has_flags, (SIGHTS - 1) * replay->cluster_warps);
     if (roles & (bulk | BIT(ROLE_WGMMA)))
         layout.proxy_fenced = take(&used, true, layout.agents);
-    if (has_flags && roles & BIT(ROLE_FENCE)) {
+    if ((has_flags || replay->cluster_blocks > 1) && roles & BIT(ROLE_FENCE)) {
         layout.block_fenced = take(&used, true, layout.agents);
         layout.device_fenced = take(&used, true, layout.agents);
     }
@@ -73,6 +74,8 @@ bool replay_init(struct replay *replay, const struct trace_launch *launch)
         .block_warps = launch_warps_per_cta(launch),
         .cluster_blocks = 1,
         .global.depth = GLOBAL_DEPTH,
+        .first_unfollowed = NO_INSTRUCTION,
+        .first_merged = NO_INSTRUCTION,
     };
     for (unsigned i = 0; i < COUNT_OF(replay->cluster_shape); i++) {
         replay->cluster_shape[i] = launch->cluster[i] ? launch->cluster[i] : 1;
@@ -414,7 +417,6 @@ void replay_free(struct replay *replay)
     id_map_free(&replay->clusters);
     shadow_free(&replay->global);
     id_map_free_values(&replay->suspects);
-    id_map_free_values(&replay->unfollowed);
     id_map_free_values(&replay->conflicts);
     flags_free(&replay->flags);
     free(replay->barrier_warps);

@@ -21,7 +21,7 @@ enum {
     WARPGROUP_WARPS = 4,
     BLOCK_BARRIERS =
         NAMED_BARRIERS + MAX_BLOCK_WARPS / WARPGROUP_WARPS, /* each warpgroup's follow */
-    TRANSFER_AGENTS = 32, /* of a block. Further mbarriers share them, which can hide a race. */
+    TRANSFER_AGENTS = 64, /* of a block; further mbarriers share them */
     GROUP_HISTORY = 64,   /* more than a wait can leave running */
 };
 
@@ -153,16 +153,19 @@ struct replay {
     struct flags flags;
     struct id_map conflicts; /* see conflicts.h */
     struct id_map suspects;
-    struct id_map unfollowed; /* see transfers.c */
 
     uint32_t *barrier_warps; /* by opcode_id: which of a block's have reached that __syncthreads */
 
     uint64_t accesses;
-    uint64_t shallow_checks; /* accesses that came after a forgotten one */
+    uint64_t partial_checks; /* accesses that were not compared with every rival */
+    uint64_t crowd_steps;
     uint64_t started_blocks;
     uint64_t unsure_clusters;
     uint32_t first_unsure; /* an instruction at which the replay was stuck */
-    bool failed;           /* memory ran out */
+    uint32_t first_partial;
+    uint32_t first_unfollowed; /* a transfer whose global side is not known, or NO_INSTRUCTION */
+    uint32_t first_merged;     /* one whose mbarrier had to share an agent, likewise */
+    bool failed;               /* memory ran out */
 };
 
 /* One record of one warp. */
@@ -185,6 +188,12 @@ void replay_free(struct replay *replay);
 
 /* The block's number in the grid. */
 uint64_t replay_block_number(const struct replay *replay, uint32_t cluster, uint32_t rank);
+
+static inline void replay_note_partial(struct replay *replay, uint32_t opcode_id)
+{
+    if (replay->partial_checks++ == 0 || opcode_id < replay->first_partial)
+        replay->first_partial = opcode_id;
+}
 
 static inline void clock_join(const struct replay *replay, uint32_t *restrict into,
                               const uint32_t *restrict from)

@@ -2,9 +2,7 @@
 
 #include "analysis/race/accesses.h"
 #include "analysis/race/mbarriers.h"
-#include "base/hash.h"
 #include "base/util.h"
-#include "code/decoded.h"
 #include "sass/modifiers.h"
 #include "trace/tma.h"
 
@@ -19,48 +17,6 @@ struct region {
     uint64_t address;
     uint64_t bytes;
 };
-
-/* Global memory that an instruction uses without its accesses being followed. */
-struct unfollowed {
-    uint32_t opcode_id;
-    bool is_read_in_bounds; /* and then it races only if the launch writes there */
-    uint64_t first;
-    uint64_t end;
-};
-
-/* `bytes` is 0 for a write, or if the bounds are not known. */
-static void leave_unfollowed(const struct warp_step *step, uint64_t tensor, uint64_t address,
-                             uint64_t bytes)
-{
-    struct replay *replay = step->warp->cluster->replay;
-    uint64_t key = hash_mix(hash_mix(tensor + !bytes) + step->opcode_id);
-    struct unfollowed *known = id_map_obtain(&replay->unfollowed, key, sizeof *known);
-    replay->failed |= !known;
-    if (known)
-        *known = (struct unfollowed){step->opcode_id, bytes > 0,
-                                     known->end ? min_u64(known->first, address) : address,
-                                     max_u64(known->end, address + bytes)};
-}
-
-uint32_t transfers_find_unchecked(const struct replay *replay)
-{
-    uint32_t first = NO_INSTRUCTION;
-    for (size_t i = 0; i < replay->unfollowed.capacity; i++) {
-        const struct unfollowed *each = replay->unfollowed.slots[i].value;
-        if (each && each->opcode_id < first &&
-            (!each->is_read_in_bounds || shadow_has_write(&replay->global, each->first, each->end)))
-            first = each->opcode_id;
-    }
-    return first;
-}
-
-static uint64_t tensor_bytes(const struct tensor_map *map)
-{
-    uint64_t bytes = map->sizes[0] * map->element.bytes;
-    for (unsigned axis = 1; axis < map->rank; axis++)
-        bytes += (map->sizes[axis] - 1) * map->strides[axis - 1];
-    return bytes;
-}
 
 static struct accessor grouped_copy(const struct warp_step *step)
 {
@@ -111,21 +67,24 @@ void remote_store_perform(const struct warp_step *step)
     }
 }
 
-/* The rows of the tile that lie within the tensor, from dimension `rank - 1` down. */
+/* The elements of the tile that lie within the tensor, from dimension `rank - 1` down. */
 static void touch_tile(struct accessor *accessor, const struct region *tile, unsigned rank,
                        uint64_t address)
 {
     const struct tensor_map *map = tile->map;
     unsigned axis = rank - 1;
-    int64_t origin = tile->origin[axis];
-    int64_t first = origin > 0 ? origin : 0;
+    int64_t origin = tile->origin[axis], stride = (int64_t)map->element_strides[axis];
+    int64_t first = origin >= 0 ? origin : (origin % stride + stride) % stride;
     int64_t end = origin + (int64_t)map->box[axis];
     end = end < (int64_t)map->sizes[axis] ? end : (int64_t)map->sizes[axis];
-    if (axis == 0 && first < end)
-        touch(accessor, (address + (uint64_t)first * map->element.bytes) & ~IN_SHARED,
-              (uint64_t)(end - first) * map->element.bytes, NULL);
-    for (int64_t row = first; axis > 0 && row < end; row++)
-        touch_tile(accessor, tile, axis, address + (uint64_t)row * map->strides[axis - 1]);
+    int64_t run = axis == 0 && stride == 1 ? end - first : 1;
+    for (int64_t at = first; at < end; at += run * stride) {
+        if (axis > 0)
+            touch_tile(accessor, tile, axis, address + (uint64_t)at * map->strides[axis - 1]);
+        else
+            touch(accessor, (address + (uint64_t)at * map->element.bytes) & ~IN_SHARED,
+                  (uint64_t)run * map->element.bytes, NULL);
+    }
 }
 
 static void touch_region(struct accessor *accessor, const struct region *region, bool writes)
@@ -161,13 +120,15 @@ static void load(const struct warp_step *step, uint32_t shared, uint32_t barrier
     mbarrier_deliver(step->warp, barrier, &accessor.access, bytes);
 }
 
-/* Any of the mbarriers shows that the source has been read, so that is not checked. */
+/* The source is read once, for the issuing block if that is among the receivers. */
 static void multicast(const struct warp_step *step, uint32_t shared, uint32_t barrier,
-                      uint64_t bytes, uint32_t ranks)
+                      uint64_t bytes, uint32_t ranks, const struct region *source)
 {
+    uint32_t own = ranks & BIT(step->warp->block->rank);
+    uint32_t reader = own ? own : ranks & -ranks;
     FOR_EACH_LANE (rank, ranks)
         load(step, block_address(rank, shared), block_address(rank, barrier), bytes,
-             &(struct region){0});
+             BIT(rank) == reader ? source : &(struct region){0});
 }
 
 void bulk_copy_perform(const struct warp_step *step)
@@ -182,8 +143,8 @@ void bulk_copy_perform(const struct warp_step *step)
     if (!sass_get(insn->word, BULK_TO_SHARED)) {
         store(step, (uint32_t)source, bytes, &(struct region){.address = target, .bytes = bytes});
     } else if (sass_get(insn->word, BULK_IS_MULTICAST)) {
-        leave_unfollowed(step, 0, source, bytes);
-        multicast(step, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT);
+        multicast(step, (uint32_t)target, barrier, bytes, control >> BULK_MASK_SHIFT,
+                  &(struct region){.address = source, .bytes = bytes});
     } else {
         if (sass_get(insn->word, BULK_FROM_SHARED))
             source = IN_SHARED | block_address(step->warp->block->rank, source);
@@ -195,23 +156,22 @@ void bulk_copy_perform(const struct warp_step *step)
 void tensor_copy_perform(const struct warp_step *step, const struct record_tma *tma)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
-    bool is_dense = !tma->is_im2col && !map.interleave && map.rank == tma->rank;
+    struct replay *replay = step->warp->cluster->replay;
     uint64_t bytes = tma_byte_count(tma);
-    for (unsigned i = 0; i < map.rank; i++)
-        is_dense &= map.element_strides[i] == 1;
-    bool has_bounds = tma->is_load && !tma->is_im2col && !map.interleave;
-    if (!is_dense || (tma->is_load && tma->is_multicast))
-        leave_unfollowed(step, has_bounds ? map.address : 0, map.address,
-                         has_bounds ? tensor_bytes(&map) : 0);
+    bool is_gather = map.rank == 2 && tma->rank == TMA_GATHER_COORDINATES;
+    bool is_tiled = !tma->is_im2col && !map.interleave && !is_gather;
+    if (!is_tiled || bytes == 0 || bytes > MAX_TILE_BYTES)
+        replay->first_unfollowed = (uint32_t)min_u64(replay->first_unfollowed, step->opcode_id);
     /* Without its size, those who wait for the transfer are stuck, and the verdict is unsure. */
     if (tma->is_im2col || bytes == 0 || bytes > MAX_TILE_BYTES)
         return;
 
-    struct region tile = {.map = is_dense ? &map : NULL, .origin = tma->coordinates};
+    struct region tile = {.map = is_tiled ? &map : NULL, .origin = tma->coordinates};
     if (!tma->is_load)
         store(step, tma->shared_address, bytes, &tile);
     else if (tma->is_multicast)
-        multicast(step, tma->shared_address, tma->barrier_address, bytes, tma->multicast_mask);
+        multicast(step, tma->shared_address, tma->barrier_address, bytes, tma->multicast_mask,
+                  &tile);
     else
         load(step, tma->shared_address, tma->barrier_address, bytes, &tile);
 }

@@ -31,6 +31,3 @@ static inline void groups_wait(const struct groups *groups, uint32_t running, ui
     uint32_t end = groups->ends[(groups->committed - running - 1) % GROUP_HISTORY];
     *count = *count > end ? *count : end;
 }
-
-/* The first transfer whose global side was not followed and may have a race, or NO_INSTRUCTION. */
-uint32_t transfers_find_unchecked(const struct replay *replay);

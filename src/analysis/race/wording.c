@@ -48,6 +48,9 @@ static struct remedy remedy_for(const struct replay *replay, const struct confli
         return (struct remedy){
             "acquire_fence",
             "a fence that holds both threads, after the flag is seen or the lock is taken"};
+    if (pair->lacks_only_release)
+        return (struct remedy){"release_fence",
+                               "a release at the cluster's scope, in or before the arrival"};
     if (!async && lacks_scope(replay, pair))
         return (struct remedy){"atomic_scope", "a scope for the atomics that holds both blocks"};
     if (accesses[0].cluster != accesses[1].cluster)
@@ -131,6 +134,13 @@ static const struct wording wordings[VERDICT_COUNT] = {
     [VERDICT_RACE] = {"race", SEVERITY_ERROR, "Nothing orders", ""},
     [VERDICT_UNKNOWN] = {"unknown", SEVERITY_WARNING,
                          "The trace does not show whether anything orders", ""},
+    [VERDICT_UNKNOWN_FLAG] =
+        {"unknown", SEVERITY_WARNING, "The code does not show whether a flag or data is shared by",
+         "\nThe volatile word is compared, but no loop waits for it and no fence follows. If it is "
+         "a flag, read it with a relaxed atomic of the device's scope."},
+    [VERDICT_UNKNOWN_BLOCK] = {"unknown", SEVERITY_WARNING,
+                               "The code does not show whether a free and a malloc lie between",
+                               "\nThe pointers could not be followed back to calls of malloc."},
     [VERDICT_SAME_VALUE] = {"same_value", SEVERITY_NOTE,
                             "The same value comes, in either order, from", ""},
     [VERDICT_POLLING] = {"polling", SEVERITY_NOTE,
@@ -144,7 +154,7 @@ static const struct wording wordings[VERDICT_COUNT] = {
                          "\nThe machine code has the read first, and cannot tell whether the "
                          "source ensures that. A __syncwarp would."},
     [VERDICT_HEAP_REUSE] = {"heap_reuse", SEVERITY_NOTE,
-                            "A free and a malloc, which are not traced, may lie between", ""},
+                            "Separate calls of malloc gave the same address to", ""},
     [VERDICT_FLOAT_ORDER] = {"float_order", SEVERITY_NOTE,
                              "Floating-point atomics add in the order of arrival:",
                              "\nEach addition rounds, so the sum can differ from run to run."},
@@ -191,7 +201,8 @@ void conflicts_report(const struct replay *replay, struct findings *findings)
     for (size_t i = 0; i < replay->conflicts.capacity; i++) {
         const struct conflict *conflict = replay->conflicts.slots[i].value;
         for (enum verdict verdict = 0; conflict && verdict < VERDICT_COUNT; verdict++) {
-            bool is_settled = verdict == VERDICT_UNKNOWN && conflict->tallies[VERDICT_RACE].count;
+            bool is_settled = strcmp(wordings[verdict].kind, "unknown") == 0 &&
+                              conflict->tallies[VERDICT_RACE].count;
             if (conflict->tallies[verdict].count && !is_settled)
                 report(replay, &conflict->tallies[verdict], verdict, findings);
         }
