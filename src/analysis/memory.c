@@ -43,8 +43,15 @@ struct traffic {
     uint64_t patterns[PATTERN_COUNT];
     int64_t stride; /* 0 once two strided requests have differed */
     const char *operation;
-    bool may_fill_zeros;
-    uint64_t doubtful; /* generic requests that may have gone to a stack */
+    bool has_unknown_lanes; /* a gate may have kept some of those counted from reading */
+    uint64_t doubtful;      /* generic requests that may have gone to a stack */
+};
+
+/* Of the last `race_trace` record, which comes just ahead of its instruction's addresses. */
+struct gate {
+    uint32_t warp; /* plus one */
+    uint32_t opcode_id;
+    uint32_t open_lanes;
 };
 
 struct memory_use {
@@ -52,6 +59,7 @@ struct memory_use {
     struct decoded code;
     size_t instruction_count;
     bool expects_copy_source; /* a cp.async has two records in a row: its target, then its source */
+    struct gate gate;
     struct traffic traffic[][REGION_COUNT];
 };
 
@@ -117,9 +125,27 @@ static bool may_be_local(struct warp_access access)
     return access.lanes != 0;
 }
 
+/* Leaves out the lanes that read nothing, as where a cp.async fills with zeros. Returns false if
+   the trace does not show them. */
+static bool apply_gate(const struct gate *gate, const struct record *record,
+                       const struct sass_insn *insn, struct warp_access *access)
+{
+    struct sass_predicate predicate = sass_gate(insn);
+    if (predicate.reg == REG_PT) {
+        access->lanes = predicate.negated ? 0 : access->lanes;
+        return true;
+    }
+    bool is_known = gate->warp == record->warp + 1 && gate->opcode_id == record->opcode_id;
+    access->lanes &= is_known ? gate->open_lanes : UINT32_MAX;
+    return is_known;
+}
+
 static void memory_add(void *state, const struct record *record)
 {
     struct memory_use *use = state;
+    if (record->type == MODE_RACE)
+        use->gate = (struct gate){record->warp + 1, record->opcode_id,
+                                  record_uniform(&record->registers, RACE_GATE, UINT32_MAX)};
     const struct sass_insn *insn = decoded_at(&use->code, record->opcode_id);
     struct sass_memory operands[SASS_MAX_MEMORY_OPERANDS];
     if (record->type != MODE_MEM_ADDR || insn->op == OP_UNKNOWN || insn->op == OP_SYNCS ||
@@ -133,7 +159,10 @@ static void memory_add(void *state, const struct record *record)
 
     struct traffic *row = use->traffic[record->opcode_id];
     struct warp_access access = access_of(insn, operand, record);
-    row[REGION_GLOBAL].may_fill_zeros = is_copy && sass_gate(insn).reg != REG_PT;
+    if (!operand->stores && !apply_gate(&use->gate, record, insn, &access)) {
+        row[REGION_GLOBAL].has_unknown_lanes = true;
+        row[REGION_SHARED].has_unknown_lanes = operand->space == SPACE_GENERIC;
+    }
     if (operand->space == SPACE_GENERIC) {
         struct warp_access shared = access;
         shared.lanes &= record->memory.cluster_shared_mask;
@@ -192,12 +221,13 @@ static void report_instruction(uint32_t opcode_id, enum region region,
                                const struct traffic *traffic, struct findings *findings)
 {
     /* Half as much again as is needed. A run of words that is merely misaligned stays below it. */
-    bool is_wasteful = 2 * traffic->spent >= 3 * traffic->least;
+    bool is_wasteful = !traffic->has_unknown_lanes && 2 * traffic->spent >= 3 * traffic->least;
     uint64_t weight = region == REGION_LOCAL ? divide_up(traffic->bytes, SECTOR_BYTES)
                                              : traffic->spent - (is_wasteful ? traffic->least : 0);
     const struct region_words *words = &region_words[region];
+    const char *kind = is_wasteful ? words->wasteful_kind : words->sound_kind;
     struct finding *finding =
-        findings_add(findings, is_wasteful ? words->wasteful_kind : words->sound_kind,
+        findings_add(findings, traffic->has_unknown_lanes ? "unknown" : kind,
                      is_wasteful ? SEVERITY_WARNING : SEVERITY_NOTE, opcode_id, weight);
     json_put_string(&finding->facts, "space", words->name);
     json_put_string(&finding->facts, "operation", traffic->operation);
@@ -205,9 +235,10 @@ static void report_instruction(uint32_t opcode_id, enum region region,
     describe_cost(region, traffic, &finding->message, &finding->facts);
     if (region != REGION_LOCAL)
         describe_pattern(traffic, finding);
-    if (is_wasteful && traffic->may_fill_zeros)
-        buffer_puts(&finding->message, "\nLanes that only fill with zeros are counted too, since "
-                                       "the trace does not tell them apart.");
+    if (traffic->has_unknown_lanes)
+        buffer_puts(&finding->message,
+                    "\nThat counts the lanes that only fill with zeros, so it is not judged. To "
+                    "tell them apart, add -i race_trace.");
 }
 
 static bool moves_stack_pointer(const struct sass_insn *insn)

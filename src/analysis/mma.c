@@ -1,8 +1,7 @@
 /* What feeds each warpgroup MMA, and whether its operands are left alone until it is done.
  *
- * Order counts only within a
- * warp. What ties two warps together is worked out at the end, from offsets, which are alike in
- * every block. */
+ * Order counts only within a warp. What ties two warps together is worked out at the end, from
+ * offsets, which are alike in every block, and from how often each has come to a named barrier. */
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
 #include "analysis/cells.h"
@@ -19,6 +18,8 @@
 enum {
     MAX_RUNNING = 1024,
     NO_BARRIER = 0, /* the first kilobyte is the system's */
+    NAMED_BARRIERS = 16,
+    WARPGROUP_WARPS = 4,
 };
 
 struct multiplier {
@@ -43,6 +44,25 @@ struct operand {
     uint32_t start; /* a cell, as are the others */
     struct cell_range bounds;
     struct cells read;
+    uint32_t readers; /* a bit for each warp of a block */
+};
+
+/* One use of a named barrier. */
+struct meeting {
+    uint32_t barrier;
+    uint32_t number; /* from 1; 0 for no meeting */
+};
+
+/* Warps count its meetings alike only if each of them takes part in all. */
+struct named_barrier {
+    uint32_t users;   /* a bit for each warp of a block */
+    uint32_t threads; /* 0 for the whole block */
+    bool threads_vary;
+};
+
+struct filled_buffer {
+    struct cell_range range;
+    struct meeting after;
 };
 
 /* An operand of an MMA that has not been waited for. */
@@ -52,14 +72,48 @@ struct running {
     uint32_t operand; /* its number in `operands` */
 };
 
+ARRAY_TYPE(number_list, uint32_t);
+
 struct warp {
     bool has_multiplied;
     uint32_t groups;      /* committed so far */
     uint32_t groups_done; /* known to have ended */
     ARRAY(struct running) running;
-    ARRAY(uint32_t) recent_writers; /* opcode ids since its last MMA, or its start */
-    uint32_t awaited;               /* the barrier that it tested last */
-    uint32_t filled;                /* the barrier of the first transfer since then */
+    struct number_list recent_writers; /* opcode ids since its last MMA, or its start */
+    uint32_t awaited;                  /* the barrier that it tested last */
+    uint32_t filled;                   /* the barrier of the first transfer since then */
+
+    uint32_t block;
+    uint32_t place; /* in its block */
+    uint32_t meetings[NAMED_BARRIERS];
+    uint32_t lanes_met;            /* divergent paths come to one meeting apart */
+    struct meeting met;            /* the last that it waited at, of those wider than a warpgroup */
+    bool has_met_narrowly;         /* since then */
+    struct number_list read_since; /* the operands of its MMAs since `met` */
+    ARRAY(struct filled_buffer) buffers; /* of its transfers */
+};
+
+/* A warpgroup came to a meeting while its MMA was still reading an operand. */
+struct unfinished_key {
+    struct meeting meeting;
+    uint32_t operand;
+    uint32_t warpgroup;
+};
+
+/* A write to what other warpgroups may have been reading, and what its warp had waited for. */
+struct refill_key {
+    uint32_t opcode_id;
+    uint32_t warpgroup;
+    struct cell_range range;
+    uint32_t awaited;
+    struct meeting met;
+    uint32_t is_exact; /* it writes all of the range, and no narrower meeting came between */
+};
+
+struct sighting {
+    uint64_t count;
+    uint32_t block; /* the lowest of each */
+    uint32_t opcode_id;
 };
 
 /* An arrival on `barrier` while the MMA was still reading `operand`. */
@@ -90,6 +144,7 @@ struct refill_tally {
 };
 
 struct pipeline {
+    const struct trace_launch *launch;
     const struct trace_kernel *kernel;
     struct decoded code;
     struct dictionary multipliers; /* by opcode_id */
@@ -99,6 +154,10 @@ struct pipeline {
     struct dictionary guards;   /* by barrier */
     struct dictionary releases; /* to a uint64_t count */
     struct dictionary early_refills;
+    struct dictionary unfinished; /* unfinished_key to struct sighting */
+    struct dictionary refills;    /* refill_key to struct sighting */
+    struct named_barrier named[NAMED_BARRIERS];
+    bool has_plain_arrivals; /* on an mbarrier, which may then be what frees a buffer */
     bool expects_copy_source;
     bool failed;
 };
@@ -109,7 +168,10 @@ static void *mma_start(const struct trace_launch *launch)
     if (!pipeline)
         return NULL;
     *pipeline = (struct pipeline){
+        .launch = launch,
         .kernel = launch->kernel,
+        .unfinished.item_size = sizeof(struct sighting),
+        .refills.item_size = sizeof(struct sighting),
         .multipliers.item_size = sizeof(struct multiplier),
         .writers.item_size = sizeof(struct writer),
         .operands.item_size = sizeof(struct operand),
@@ -136,14 +198,25 @@ static void add_early_refill(struct pipeline *pipeline, struct early_refill refi
     tally->count += count;
 }
 
-static void remember_writer(struct warp *warp, uint32_t opcode_id)
+static void add_sighting(struct pipeline *pipeline, struct dictionary *sightings, struct span key,
+                         const struct warp *warp, uint32_t opcode_id)
 {
-    const uint32_t *recent = warp->recent_writers.items;
-    for (size_t i = warp->recent_writers.count; i-- > 0;) {
-        if (recent[i] == opcode_id)
+    struct sighting *seen = dictionary_add(sightings, key);
+    pipeline->failed |= !seen;
+    if (!seen)
+        return;
+    bool is_first = seen->count++ == 0;
+    seen->block = is_first ? warp->block : (uint32_t)min_u64(seen->block, warp->block);
+    seen->opcode_id = is_first ? opcode_id : (uint32_t)min_u64(seen->opcode_id, opcode_id);
+}
+
+static void remember(struct number_list *list, uint32_t number)
+{
+    for (size_t i = list->count; i-- > 0;) {
+        if (list->items[i] == number)
             return;
     }
-    array_push(&warp->recent_writers, opcode_id);
+    array_push(list, number);
 }
 
 static bool overlaps(const struct operand *operand, struct cell_range range)
@@ -154,6 +227,17 @@ static bool overlaps(const struct operand *operand, struct cell_range range)
             return true;
     }
     return false;
+}
+
+/* A meeting frees nothing that the warp has read after it, as the others will have too. */
+static void add_refill(struct pipeline *pipeline, const struct warp *warp, struct refill_key key)
+{
+    for (size_t i = 0; i < warp->read_since.count; i++) {
+        if (overlaps(dictionary_item(&pipeline->operands, warp->read_since.items[i]), key.range))
+            key.met = (struct meeting){0};
+    }
+    key.warpgroup = warp->place / WARPGROUP_WARPS;
+    add_sighting(pipeline, &pipeline->refills, KEY_OF(key), warp, key.opcode_id);
 }
 
 static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
@@ -167,7 +251,7 @@ static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opc
     writer->feeds |= !warp->has_multiplied;
     writer->is_store = is_store;
     if (!writer->feeds || !warp->has_multiplied)
-        remember_writer(warp, opcode_id);
+        remember(&warp->recent_writers, opcode_id);
 
     for (size_t i = 0; i < warp->running.count; i++) {
         const struct running *read = &warp->running.items[i];
@@ -178,6 +262,12 @@ static void add_write(struct pipeline *pipeline, struct warp *warp, uint32_t opc
             return;
         }
     }
+}
+
+static void widen(struct cell_range *bounds, struct cell_range range)
+{
+    bounds->first = (uint32_t)min_u64(bounds->first, range.first);
+    bounds->end = (uint32_t)max_u64(bounds->end, range.end);
 }
 
 static void add_store(struct pipeline *pipeline, struct warp *warp, const struct record *record,
@@ -193,11 +283,44 @@ static void add_store(struct pipeline *pipeline, struct warp *warp, const struct
     uint32_t lanes = insn->op == OP_ST ? record->memory.cluster_shared_mask : record->active_mask;
     if (insn->op == OP_STSM)
         lanes &= matrix_row_lanes(memory->size);
+    struct cell_range bounds = {CELLS, 0};
     FOR_EACH_LANE (lane, lanes) {
-        if (insn->op != OP_ST || record->memory.target_ranks[lane] == record->memory.issuer_rank)
-            add_write(pipeline, warp, record->opcode_id,
-                      cell_range_of((uint32_t)record->memory.addresses[lane], memory->size), true);
+        if (insn->op == OP_ST && record->memory.target_ranks[lane] != record->memory.issuer_rank)
+            continue;
+        struct cell_range range =
+            cell_range_of((uint32_t)record->memory.addresses[lane], memory->size);
+        add_write(pipeline, warp, record->opcode_id, range, true);
+        widen(&bounds, range);
     }
+    if (warp->has_multiplied)
+        add_refill(pipeline, warp,
+                   (struct refill_key){record->opcode_id, .range = bounds, .met = warp->met});
+}
+
+/* The first transfer to a buffer waits for nobody. A later one needs a wait since the one before.
+ */
+static void follow_buffer(struct pipeline *pipeline, struct warp *warp, uint32_t opcode_id,
+                          struct cell_range range)
+{
+    struct refill_key key = {opcode_id, .range = range, .awaited = warp->awaited, .met = warp->met,
+                             .is_exact = !warp->has_met_narrowly};
+    bool is_refill = false, is_listed = false;
+    for (size_t i = 0; i < warp->buffers.count; i++) {
+        struct filled_buffer *buffer = &warp->buffers.items[i];
+        if (buffer->range.first >= range.end || range.first >= buffer->range.end)
+            continue;
+        is_refill = true;
+        if (memcmp(&buffer->after, &warp->met, sizeof warp->met) == 0)
+            key.met = (struct meeting){0};
+        if (memcmp(&buffer->range, &range, sizeof range) == 0) {
+            buffer->after = warp->met;
+            is_listed = true;
+        }
+    }
+    if (!is_listed && range.first < range.end)
+        array_push(&warp->buffers, (struct filled_buffer){range, warp->met});
+    if (is_refill)
+        add_refill(pipeline, warp, key);
 }
 
 static struct guard *guard_at(struct pipeline *pipeline, uint32_t barrier)
@@ -221,6 +344,7 @@ static void add_delivery(struct pipeline *pipeline, struct warp *warp, uint32_t 
     if (warp->filled != NO_BARRIER && warp->filled != barrier)
         warp->awaited = NO_BARRIER;
     warp->filled = barrier;
+    follow_buffer(pipeline, warp, opcode_id, range);
     if (warp->awaited != NO_BARRIER && (guard = guard_at(pipeline, warp->awaited))) {
         guard->transfer = (uint32_t)max_u64(guard->transfer, opcode_id);
         cells_add(&guard->written, range);
@@ -236,8 +360,7 @@ static void describe_operand(const struct sass_insn *insn, struct operand_key ke
     for (unsigned i = wgmma_cells(insn, key.matrix, key.descriptor, offsets); i-- > 0;) {
         struct cell_range cell = cell_range_of(offsets[i], CELL_BYTES);
         cells_add(&operand->read, cell);
-        operand->bounds.first = (uint32_t)min_u64(operand->bounds.first, cell.first);
-        operand->bounds.end = (uint32_t)max_u64(operand->bounds.end, cell.end);
+        widen(&operand->bounds, cell);
     }
 }
 
@@ -250,9 +373,11 @@ static void start_reading(struct pipeline *pipeline, struct warp *warp, struct o
         return;
     if (operand->bounds.end == 0)
         describe_operand(decoded_at(&pipeline->code, key.opcode_id), key, operand);
+    operand->readers |= BIT(warp->place);
     cells_add(starts, (struct cell_range){operand->start, operand->start + 1});
     uint32_t number =
         (uint32_t)(operand - (struct operand *)dictionary_item(&pipeline->operands, 0));
+    remember(&warp->read_since, number);
     if (warp->running.count < MAX_RUNNING)
         array_push(&warp->running, (struct running){key.opcode_id, warp->groups, number});
 }
@@ -300,13 +425,45 @@ static void add_wait(struct warp *warp, uint32_t may_remain)
     warp->running.count = kept;
 }
 
+static void add_meeting(struct pipeline *pipeline, struct warp *warp, const struct record *record,
+                        struct sass_sync sync, unsigned lane)
+{
+    uint32_t barrier = operand_amount(&record->registers, sync.barrier, lane) % NAMED_BARRIERS;
+    uint32_t threads = operand_amount(&record->registers, sync.threads, lane);
+    struct named_barrier *named = &pipeline->named[barrier];
+    named->threads_vary |= named->users && named->threads != threads;
+    named->threads = threads;
+    named->users |= BIT(warp->place);
+
+    if (warp->meetings[barrier] == 0 || warp->lanes_met & record->active_mask) {
+        warp->meetings[barrier]++;
+        warp->lanes_met = 0;
+    }
+    warp->lanes_met |= record->active_mask;
+    struct meeting meeting = {barrier, warp->meetings[barrier]};
+    for (size_t i = 0; i < warp->running.count; i++) {
+        struct unfinished_key key = {meeting, warp->running.items[i].operand,
+                                     warp->place / WARPGROUP_WARPS};
+        add_sighting(pipeline, &pipeline->unfinished, KEY_OF(key), warp, record->opcode_id);
+    }
+    if (!sync.waits)
+        return;
+    warp->has_met_narrowly = threads > 0 && threads <= WARPGROUP_WARPS * WARP_LANES;
+    if (!warp->has_met_narrowly) {
+        warp->met = meeting;
+        warp->read_since.count = 0;
+    }
+    if (warp->filled != NO_BARRIER)
+        warp->awaited = NO_BARRIER;
+}
+
 static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct record *record,
                      const struct sass_insn *insn)
 {
     struct sass_sync sync = sass_describe_sync(insn);
     unsigned lane = (unsigned)__builtin_ctz(record->active_mask);
-    if (sync.kind == SYNC_NAMED_BARRIER && sync.waits && warp->filled != NO_BARRIER)
-        warp->awaited = NO_BARRIER;
+    if (sync.kind == SYNC_NAMED_BARRIER)
+        add_meeting(pipeline, warp, record, sync, lane);
     if (sync.kind != SYNC_MBARRIER_TEST && sync.kind != SYNC_MBARRIER_UPDATE)
         return;
     uint32_t barrier = shared_offset(operand_address(record, insn, lane));
@@ -314,8 +471,10 @@ static void add_sync(struct pipeline *pipeline, struct warp *warp, const struct 
         warp->awaited = barrier;
         warp->filled = NO_BARRIER;
     }
-    for (size_t i = 0;
-         operand_amount(&record->registers, sync.arrivals, lane) && i < warp->running.count; i++) {
+    bool arrives = operand_amount(&record->registers, sync.arrivals, lane) > 0;
+    pipeline->has_plain_arrivals |=
+        arrives && operand_amount(&record->registers, sync.expected_bytes, lane) == 0;
+    for (size_t i = 0; arrives && i < warp->running.count; i++) {
         const struct running *read = &warp->running.items[i];
         struct release release = {record->opcode_id, read->opcode_id, barrier, read->operand};
         uint64_t *count = dictionary_add(&pipeline->releases, KEY_OF(release));
@@ -350,6 +509,9 @@ static void mma_add(void *state, const struct record *record)
     pipeline->failed |= !warp;
     if (!warp)
         return;
+    uint32_t warps_per_block = (uint32_t)max_u64(launch_warps_per_cta(pipeline->launch), 1);
+    warp->block = record->warp / warps_per_block;
+    warp->place = record->warp % warps_per_block % WARP_LANES;
 
     /* A st.async goes to another block, whose MMAs are not this warp's. */
     struct delivery deliveries[WARP_LANES];
@@ -373,6 +535,69 @@ static void find_early_releases(struct pipeline *pipeline)
                              release.mma, operand->start,
                              *(const uint64_t *)dictionary_item(&pipeline->releases, i));
     }
+}
+
+static bool has_met_all(const struct pipeline *pipeline, struct meeting meeting, uint32_t warps)
+{
+    const struct named_barrier *named = &pipeline->named[meeting.barrier];
+    uint32_t threads = (uint32_t)__builtin_popcount(named->users) * WARP_LANES;
+    return meeting.number > 0 && !(warps & ~named->users) && !named->threads_vary &&
+           (named->threads == 0 || named->threads == threads);
+}
+
+/* Judges a refill against the MMAs of other warpgroups, by the meeting before it. Returns false if
+   that leaves doubt. A warp's own MMAs stand for those of its warpgroup. */
+static bool judge_refill(struct pipeline *pipeline, struct refill_key key,
+                         const struct sighting *refill, bool meetings_are_all)
+{
+    bool is_judged = true, is_early = false;
+    for (uint32_t number = 0; number < pipeline->operands.count; number++) {
+        const struct operand *operand = dictionary_item(&pipeline->operands, number);
+        uint32_t own = (BIT(WARPGROUP_WARPS) - 1) << key.warpgroup * WARPGROUP_WARPS;
+        uint32_t others = operand->readers & ~own;
+        if (!others || !overlaps(operand, key.range))
+            continue;
+        if (!has_met_all(pipeline, key.met, others)) {
+            is_judged = false;
+            continue;
+        }
+        FOR_EACH_LANE (place, others) {
+            struct unfinished_key wanted = {key.met, number, place / WARPGROUP_WARPS};
+            const struct sighting *arrival = dictionary_find(&pipeline->unfinished, KEY_OF(wanted));
+            is_judged &= !arrival;
+            if (!arrival || !key.is_exact || !meetings_are_all || arrival->block != refill->block)
+                continue;
+            struct operand_key read;
+            dictionary_copy_key(&pipeline->operands, number, &read);
+            add_early_refill(pipeline, (struct early_refill){key.opcode_id, arrival->opcode_id},
+                             read.opcode_id, operand->start, arrival->count);
+            is_early = true;
+            break;
+        }
+    }
+    return is_judged || is_early;
+}
+
+static bool is_cluster_barrier(const struct sass_insn *insn)
+{
+    return sass_describe_sync(insn).kind == SYNC_CLUSTER_BARRIER;
+}
+
+/* Judges those that no mbarrier guards. Returns the first instruction that is left in doubt. */
+static uint32_t judge_refills(struct pipeline *pipeline)
+{
+    bool meetings_are_all = !pipeline->has_plain_arrivals &&
+                            kernel_find(pipeline->kernel, is_cluster_barrier) == NO_INSTRUCTION;
+    uint32_t first = NO_INSTRUCTION;
+    for (size_t i = 0; i < pipeline->refills.count; i++) {
+        struct refill_key key;
+        dictionary_copy_key(&pipeline->refills, i, &key);
+        const struct guard *guard = dictionary_find(&pipeline->guards, KEY_OF(key.awaited));
+        if ((!guard || guard->counts_bytes) &&
+            !judge_refill(pipeline, key, dictionary_item(&pipeline->refills, i), meetings_are_all))
+            first = (uint32_t)min_u64(first, key.opcode_id);
+    }
+    return first;
 }
 
 static void report_early_refill(struct early_refill refill, const struct refill_tally *tally,
@@ -473,7 +698,9 @@ static bool is_other_mma(const struct sass_insn *insn)
 
 static bool waits(const struct sass_insn *insn)
 {
-    return insn->flags & INSN_WGMMA_WAIT || sass_describe_sync(insn).kind == SYNC_MBARRIER_TEST;
+    enum sass_sync_kind kind = sass_describe_sync(insn).kind;
+    return insn->flags & INSN_WGMMA_WAIT || kind == SYNC_MBARRIER_TEST ||
+           kind == SYNC_NAMED_BARRIER;
 }
 
 static bool fills_operand(const struct pipeline *pipeline, const struct writer *writer)
@@ -515,6 +742,9 @@ static void report_early_refills(struct pipeline *pipeline, struct findings *fin
     findings_add_unmodelled(findings, find_storing_producer(pipeline),
                             "This fills an operand of another warp's MMA without TMA, so it is not "
                             "checked whether the buffer was free. data_race checks that.");
+    findings_add_unmodelled(findings, judge_refills(pipeline),
+                            "This refills an operand of another warpgroup's MMA, and no barrier "
+                            "shows whether the buffer was free. data_race checks that.");
     find_early_releases(pipeline);
     for (size_t i = 0; i < pipeline->early_refills.count; i++) {
         struct early_refill refill;
@@ -535,7 +765,8 @@ static bool mma_finish(void *state, const struct launch_end *end, struct report 
     report_multipliers(pipeline, findings);
     for (size_t i = 0; i < pipeline->warps.count; i++) {
         struct warp *warp = dictionary_item(&pipeline->warps, i);
-        pipeline->failed |= warp->running.failed || warp->recent_writers.failed;
+        pipeline->failed |= warp->running.failed || warp->recent_writers.failed ||
+                            warp->buffers.failed || warp->read_since.failed;
     }
     return !pipeline->failed || fail_memory(err);
 }
@@ -547,10 +778,13 @@ static void mma_free(void *state)
         struct warp *warp = dictionary_item(&pipeline->warps, i);
         array_free(&warp->running);
         array_free(&warp->recent_writers);
+        array_free(&warp->buffers);
+        array_free(&warp->read_since);
     }
     struct dictionary *all[] = {
-        &pipeline->multipliers, &pipeline->writers,       &pipeline->warps,   &pipeline->guards,
-        &pipeline->releases,    &pipeline->early_refills, &pipeline->operands};
+        &pipeline->multipliers, &pipeline->writers,    &pipeline->warps,
+        &pipeline->guards,      &pipeline->releases,   &pipeline->early_refills,
+        &pipeline->operands,    &pipeline->unfinished, &pipeline->refills};
     for (size_t i = 0; i < COUNT_OF(all); i++)
         dictionary_free(all[i]);
     decoded_free(&pipeline->code);

@@ -38,30 +38,42 @@ struct barrier_key {
     uint32_t address;
 };
 
-/* A warp must wait for something before it uses a barrier again. So if one warp does all the
-   expecting and delivering, the two are level at one of its waits between any two phases. */
-struct phases {
-    uint32_t warp; /* plus one */
-    bool has_other_warps;
-    bool expects_without_arriving;
-    uint32_t least_expected;
-    uint32_t most_expected;
+struct bytes {
+    uint64_t expected;
+    uint64_t delivered;
+};
 
-    uint32_t waits;  /* of that warp, when it last used the barrier */
-    bool has_waited; /* since it last expected bytes */
-    bool was_level;  /* at one of those waits */
-    uint64_t expected_at_wait;
-    uint64_t delivered_at_wait;
-    bool is_uneven; /* from then on, the two above stay */
+struct share_key {
+    struct barrier_key barrier;
+    uint32_t warp;
+};
+
+/* What one warp does to a barrier. It must wait for something before it uses a barrier again, so
+   each phase of its share ends at one of its waits. */
+struct share {
+    struct bytes total;
+    ARRAY(struct bytes) at_waits; /* the totals so far */
+    uint32_t waits;               /* of the warp, when it last used the barrier */
+    uint32_t phases;              /* those in which it has expected bytes */
+    bool has_waited;              /* since it last expected bytes */
+    bool was_level;               /* at one of those waits */
+    size_t uneven_end;            /* in `at_waits`, plus one: the first phase that was not level */
 };
 
 struct ledger {
-    struct phases phases;
-    uint64_t expected;
-    uint64_t delivered;
+    struct bytes total;
     uint32_t expecter; /* the lowest opcode ids that did either, plus one */
     uint32_t deliverer;
+    uint32_t arriving_expectations;
+    bool expects_without_arriving;
     bool has_unknown_sizes;
+
+    /* Summed up from the shares, at the end. */
+    uint32_t warps;
+    uint32_t phases;
+    bool has_unlevel_share;
+    bool has_irregular_share;
+    struct bytes at_uneven_phase;
 };
 
 struct tile_key {
@@ -75,6 +87,7 @@ struct traffic {
     struct decoded code;
     struct dictionary instructions; /* opcode_id to struct transfers */
     struct dictionary barriers;     /* barrier_key to struct ledger */
+    struct dictionary shares;       /* share_key to struct share */
     struct dictionary tiles;        /* tile_key to the opcode_id that loaded it, plus one */
     struct dictionary clusters;     /* to the ranks that have records, as a uint32_t */
     struct dictionary waits;        /* a warp, to how often it has waited, as a uint32_t */
@@ -92,6 +105,7 @@ static void *tma_start(const struct trace_launch *launch)
         .launch = launch,
         .instructions.item_size = sizeof(struct transfers),
         .barriers.item_size = sizeof(struct ledger),
+        .shares.item_size = sizeof(struct share),
         .tiles.item_size = sizeof(uint32_t),
         .clusters.item_size = sizeof(uint32_t),
         .waits.item_size = sizeof(uint32_t),
@@ -108,44 +122,48 @@ static void *item_for(struct traffic *traffic, struct dictionary *dictionary, st
     return item;
 }
 
-static struct ledger *ledger_at(struct traffic *traffic, uint32_t cluster, uint32_t address)
-{
-    struct barrier_key key = {cluster, address};
-    return item_for(traffic, &traffic->barriers, KEY_OF(key));
-}
-
 static void keep_lowest(uint32_t *id_plus_one, uint32_t opcode_id)
 {
     if (*id_plus_one == 0 || opcode_id < *id_plus_one)
         *id_plus_one = opcode_id + 1;
 }
 
-/* Call it ahead of any change to the ledger. */
-static void follow_warp(const struct traffic *traffic, struct ledger *ledger, uint32_t warp)
+static bool is_level(struct bytes bytes)
 {
-    struct phases *phases = &ledger->phases;
-    const uint32_t *waits = dictionary_find(&traffic->waits, KEY_OF(warp));
-    phases->has_other_warps |= phases->warp != 0 && phases->warp != warp + 1;
-    phases->warp = warp + 1;
-    if (!waits || *waits == phases->waits || phases->is_uneven)
-        return;
-    phases->waits = *waits;
-    phases->has_waited = true;
-    phases->was_level |= ledger->expected == ledger->delivered;
-    phases->expected_at_wait = ledger->expected;
-    phases->delivered_at_wait = ledger->delivered;
+    return bytes.expected == bytes.delivered;
 }
 
-static void expect(struct ledger *ledger, uint32_t bytes, bool arrives)
+/* The share that a warp is about to add to, with its waits noted. */
+static struct share *open_share(struct traffic *traffic, struct share_key key)
 {
-    struct phases *phases = &ledger->phases;
-    bool is_first = ledger->expected == 0;
-    phases->is_uneven |= !is_first && phases->has_waited && !phases->was_level;
-    phases->has_waited = phases->was_level = false;
-    phases->expects_without_arriving |= !arrives;
-    phases->least_expected = is_first ? bytes : (uint32_t)min_u64(phases->least_expected, bytes);
-    phases->most_expected = (uint32_t)max_u64(phases->most_expected, bytes);
-    ledger->expected += bytes;
+    struct share *share = item_for(traffic, &traffic->shares, KEY_OF(key));
+    const uint32_t *waits = dictionary_find(&traffic->waits, KEY_OF(key.warp));
+    if (!share || !waits || *waits == share->waits)
+        return share;
+    share->waits = *waits;
+    share->has_waited = true;
+    share->was_level |= is_level(share->total);
+    array_push(&share->at_waits, share->total);
+    traffic->failed |= share->at_waits.failed;
+    return share;
+}
+
+static void expect(struct traffic *traffic, struct barrier_key key, uint32_t bytes, bool arrives,
+                   const struct record *record)
+{
+    struct ledger *ledger = item_for(traffic, &traffic->barriers, KEY_OF(key));
+    struct share *share = open_share(traffic, (struct share_key){key, record->warp});
+    if (!ledger || !share)
+        return;
+    if (share->phases > 0 && share->has_waited && !share->was_level && !share->uneven_end)
+        share->uneven_end = share->at_waits.count;
+    share->phases += share->phases == 0 || share->has_waited;
+    share->has_waited = share->was_level = false;
+    share->total.expected += bytes;
+    ledger->total.expected += bytes;
+    ledger->arriving_expectations += arrives;
+    ledger->expects_without_arriving |= !arrives;
+    keep_lowest(&ledger->expecter, record->opcode_id);
 }
 
 static void deliver(struct traffic *traffic, uint32_t cluster, struct delivery delivery,
@@ -153,12 +171,14 @@ static void deliver(struct traffic *traffic, uint32_t cluster, struct delivery d
 {
     uint32_t named = delivery.barrier >> CLUSTER_RANK_SHIFT;
     FOR_EACH_LANE (rank, delivery.multicast ? delivery.multicast : BIT(named % MAX_CLUSTER_CTAS)) {
-        struct ledger *ledger = ledger_at(
-            traffic, cluster, rank << CLUSTER_RANK_SHIFT | shared_offset(delivery.barrier));
-        if (!ledger)
+        struct barrier_key key = {cluster,
+                                  rank << CLUSTER_RANK_SHIFT | shared_offset(delivery.barrier)};
+        struct ledger *ledger = item_for(traffic, &traffic->barriers, KEY_OF(key));
+        struct share *share = open_share(traffic, (struct share_key){key, record->warp});
+        if (!ledger || !share)
             return;
-        follow_warp(traffic, ledger, record->warp);
-        ledger->delivered += delivery.bytes;
+        share->total.delivered += delivery.bytes;
+        ledger->total.delivered += delivery.bytes;
         ledger->has_unknown_sizes |= delivery.bytes == 0;
         keep_lowest(&ledger->deliverer, record->opcode_id);
     }
@@ -193,12 +213,9 @@ static void add_sync(struct traffic *traffic, uint32_t cluster, const struct rec
             .bytes = operand_amount(&record->registers, sync.completed_bytes, lane)};
         if (by_hand.bytes > 0)
             deliver(traffic, cluster, by_hand, record);
-        struct ledger *ledger = expected > 0 ? ledger_at(traffic, cluster, by_hand.barrier) : NULL;
-        if (ledger) {
-            follow_warp(traffic, ledger, record->warp);
-            expect(ledger, expected, operand_amount(&record->registers, sync.arrivals, lane) > 0);
-            keep_lowest(&ledger->expecter, record->opcode_id);
-        }
+        if (expected > 0)
+            expect(traffic, (struct barrier_key){cluster, by_hand.barrier}, expected,
+                   operand_amount(&record->registers, sync.arrivals, lane) > 0, record);
     }
 }
 
@@ -379,8 +396,8 @@ static bool has_whole_cluster(const struct traffic *traffic, struct barrier_key 
 static void add_imbalance(struct traffic *traffic, struct dictionary *imbalances,
                           struct barrier_key key, const struct ledger *ledger)
 {
-    uint32_t cause[] = {ledger->expecter, ledger->deliverer, ledger->expected > ledger->delivered,
-                        ledger->expected == ledger->delivered};
+    uint32_t cause[] = {ledger->expecter, ledger->deliverer,
+                        ledger->total.expected > ledger->total.delivered, is_level(ledger->total)};
     struct imbalance *imbalance = item_for(traffic, imbalances, KEY_OF(cause));
     if (!imbalance)
         return;
@@ -403,9 +420,9 @@ static void report_imbalance(const struct imbalance *imbalance, bool is_whole,
     if (ledger->expecter && ledger->deliverer)
         finding_relate(finding, "transfer", ledger->deliverer - 1);
     json_put_unsigned(&finding->facts, "barrier", offset);
-    bool evens_out = ledger->expected == ledger->delivered;
-    uint64_t expected = evens_out ? ledger->phases.expected_at_wait : ledger->expected;
-    uint64_t delivered = evens_out ? ledger->phases.delivered_at_wait : ledger->delivered;
+    bool evens_out = is_level(ledger->total);
+    struct bytes bytes = evens_out ? ledger->at_uneven_phase : ledger->total;
+    uint64_t expected = bytes.expected, delivered = bytes.delivered;
     json_put_unsigned(&finding->facts, "expected_bytes", expected);
     json_put_unsigned(&finding->facts, "delivered_bytes", delivered);
     buffer_printf(&finding->message,
@@ -420,21 +437,70 @@ static void report_imbalance(const struct imbalance *imbalance, bool is_whole,
         buffer_puts(&finding->message, "\nThe rest may be in the part that the trace lacks.");
 }
 
-/* Whether a barrier whose totals agree may have phases whose errors cancel. */
-static bool has_doubtful_phases(const struct phases *phases)
+/* What each phase needs, or 0 if no init was seen. */
+static uint32_t arrivals_of(const struct traffic *traffic, struct barrier_key key)
 {
-    return phases->has_other_warps ? phases->least_expected != phases->most_expected
-                                   : phases->is_uneven;
+    uint32_t offset = shared_offset(key.address);
+    const uint32_t *arrivals = dictionary_find(&traffic->arrivals, KEY_OF(offset));
+    return arrivals ? *arrivals : 0;
+}
+
+/* Whether its waits cut the share into that many equal parts. */
+static bool is_regular(const struct share *share, uint64_t phases)
+{
+    uint64_t phase = 1;
+    for (size_t i = 0; i < share->at_waits.count && phase < phases; i++) {
+        const struct bytes *so_far = &share->at_waits.items[i];
+        phase += so_far->expected * phases == share->total.expected * phase &&
+                 so_far->delivered * phases == share->total.delivered * phase;
+    }
+    return phase >= phases;
+}
+
+static struct ledger *ledger_of_share(const struct traffic *traffic, size_t number,
+                                      struct barrier_key *barrier)
+{
+    struct share_key key;
+    dictionary_copy_key(&traffic->shares, number, &key);
+    *barrier = key.barrier;
+    return dictionary_find(&traffic->barriers, KEY_OF(key.barrier));
+}
+
+static void sum_up_shares(const struct traffic *traffic)
+{
+    struct barrier_key key;
+    for (size_t i = 0; i < traffic->shares.count; i++) {
+        const struct share *share = dictionary_item(&traffic->shares, i);
+        struct ledger *ledger = ledger_of_share(traffic, i, &key);
+        ledger->warps++;
+        ledger->phases = (uint32_t)max_u64(ledger->phases, share->phases);
+        ledger->has_unlevel_share |= share->uneven_end || !is_level(share->total);
+        if (share->uneven_end)
+            ledger->at_uneven_phase = share->at_waits.items[share->uneven_end - 1];
+    }
+    for (size_t i = 0; i < traffic->shares.count; i++) {
+        struct ledger *ledger = ledger_of_share(traffic, i, &key);
+        /* Warps that take turns to expect see only some of the phases each. */
+        uint32_t arrivals = arrivals_of(traffic, key);
+        uint64_t phases =
+            max_u64(ledger->phases, arrivals ? ledger->arriving_expectations / arrivals : 0);
+        ledger->has_irregular_share |= !is_regular(dictionary_item(&traffic->shares, i), phases);
+    }
+}
+
+/* Whether a barrier whose totals agree may have phases whose errors cancel. It has none if each
+   warp delivers what it expects itself, or if several warps each do the same in every phase. */
+static bool has_doubtful_phases(const struct ledger *ledger)
+{
+    return ledger->has_unlevel_share && (ledger->warps == 1 || ledger->has_irregular_share);
 }
 
 /* Whether each time that it is told to expect bytes is a phase of its own. */
 static bool has_known_phases(const struct traffic *traffic, struct barrier_key key,
-                             const struct phases *phases)
+                             const struct ledger *ledger)
 {
-    uint32_t offset = shared_offset(key.address);
-    const uint32_t *arrivals = dictionary_find(&traffic->arrivals, KEY_OF(offset));
-    return !phases->has_other_warps && !phases->expects_without_arriving && arrivals &&
-           *arrivals == 1;
+    return ledger->warps == 1 && !ledger->expects_without_arriving &&
+           arrivals_of(traffic, key) == 1;
 }
 
 static void report_unchecked(struct findings *findings, uint32_t id_plus_one, const char *message)
@@ -449,6 +515,7 @@ static void report_barriers(struct traffic *traffic, bool is_whole, struct findi
     struct dictionary imbalances = {.item_size = sizeof(struct imbalance)};
     uint64_t expected = 0, delivered = 0, checked = 0;
     uint32_t lacks_block = 0, lacks_phases = 0;
+    sum_up_shares(traffic);
     for (size_t i = 0; i < traffic->barriers.count; i++) {
         const struct ledger *ledger = dictionary_item(&traffic->barriers, i);
         struct barrier_key key;
@@ -461,11 +528,10 @@ static void report_barriers(struct traffic *traffic, bool is_whole, struct findi
             continue;
         }
         checked++;
-        expected += ledger->expected;
-        delivered += ledger->delivered;
-        bool is_doubtful = has_doubtful_phases(&ledger->phases);
-        if (ledger->expected != ledger->delivered ||
-            (is_doubtful && has_known_phases(traffic, key, &ledger->phases)))
+        expected += ledger->total.expected;
+        delivered += ledger->total.delivered;
+        bool is_doubtful = has_doubtful_phases(ledger);
+        if (!is_level(ledger->total) || (is_doubtful && has_known_phases(traffic, key, ledger)))
             add_imbalance(traffic, &imbalances, key, ledger);
         else if (is_doubtful)
             keep_lowest(&lacks_phases, user);
@@ -493,6 +559,8 @@ static bool tma_finish(void *state, const struct launch_end *end, struct report 
                        struct error *err)
 {
     struct traffic *traffic = state;
+    if (traffic->failed)
+        return fail_memory(err);
     struct findings *findings = &report->findings;
     uint32_t unmodelled = kernel_find(traffic->launch->kernel, moves_unknown_bytes);
     bool is_narrowed = kernel_leaves_out(traffic->launch->kernel, counts_bytes);
@@ -520,6 +588,9 @@ static void tma_free(void *state)
     struct traffic *traffic = state;
     dictionary_free(&traffic->instructions);
     dictionary_free(&traffic->barriers);
+    for (size_t i = 0; i < traffic->shares.count; i++)
+        array_free(&((struct share *)dictionary_item(&traffic->shares, i))->at_waits);
+    dictionary_free(&traffic->shares);
     dictionary_free(&traffic->tiles);
     dictionary_free(&traffic->clusters);
     dictionary_free(&traffic->waits);

@@ -76,6 +76,28 @@ def test_a_fault_that_the_records_do_not_prove_is_not_guessed_at(cli):
     report = explain(cli, "fault", DATA / "faults/bad_index.ndjson.zst")
     assert not report["is_known"]
     assert [suspect["kind"] for suspect in report["suspects"]] == ["last_seen"]
+    assert report["not_judged"] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [
+        ("tma", 0x0033DE0008051804_000006080E0073B4),  # UTMALDG
+        ("textures", 0x00321E00099E0F0C_E0000409040A8F60),  # TEX
+        ("zero_fill", 0x0003E80008141C56_0001000004097FAE),  # LDGSTS with a predicate
+        ("stack", 0x000FE20000100800_0000000001007387),  # STL
+    ],
+)
+def test_an_unexplained_fault_names_what_was_not_checked(cli, name, word):
+    head, *records = cli.run(
+        "query", DATA / "faults/bad_index.ndjson.zst", "-a", "--format=ndjson"
+    ).stdout.splitlines()
+    head = json.loads(head)
+    added = {"sass": name, "binary": word.to_bytes(16, "little").hex()}
+    head["instructions"][str(len(head["instructions"]))] = added
+    trace = cli.write("changed.ndjson", [head, *map(json.loads, records)])
+    assert explain(cli, "fault", trace)["not_judged"] == [name]
+    assert "were not checked" in cli.run("analyze", "fault", trace).stdout
 
 
 @pytest.mark.parametrize(

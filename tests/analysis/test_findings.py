@@ -1,11 +1,14 @@
 """`analyze memory`, `tma`, `mma` and `first-nan`, on recordings from a GPU."""
 
+import functools
+import json
 import shutil
 import tarfile
 
 import pytest
 
 import planted
+from command_line import metadata, record
 
 TILE_BYTES = 64 * 64 * 2
 
@@ -50,6 +53,8 @@ def test_tritons_matmuls_pass(recordings, report, analysis):
     reports = {kernel: report(analysis, "triton", kernel) for kernel in recordings["triton"]}
     assert len(reports) == 2
     assert planted.defects(reports) == {}
+    kinds = {each["kind"] for found in reports.values() for each in found["findings"]}
+    assert not kinds & {"unknown", "not_modelled"}
 
 
 def test_sectors_and_conflicts_equal_the_worked_values(recordings, report):
@@ -81,14 +86,14 @@ def test_local_memory(report):
 
 def test_a_copy_counts_in_both_spaces(report):
     findings = report("memory", "triton", "pointer_matmul")["findings"]
-    for side in [("global", "load"), ("shared", "store")]:
+    # Four blocks copy four tiles of each matrix, and then fill two with zeros.
+    for side, tiles in [(("global", "load"), 4), (("shared", "store"), 4 + 2)]:
         copies = [
             each["bytes"]
             for each in findings
             if "LDGSTS" in each["sass"] and pick(each, "space", "operation") == side
         ]
-        # Four blocks copy four tiles of each matrix, and then two that are all zeros.
-        assert sum(copies) == 4 * (4 + 2) * 2 * (128 * 64 * 2)
+        assert sum(copies) == 4 * tiles * 2 * (128 * 64 * 2)
 
 
 def test_generic_accesses_are_parted_by_space(cli, data):
@@ -166,6 +171,139 @@ def test_an_early_release_names_the_mma_and_the_refill(report):
     related = {each["role"]: each["sass"].partition(".")[0] for each in error["related"]}
     assert related == {"mma": "HGMMA", "refill": "UTMALDG"}
     assert error["sass"].startswith("SYNCS.ARRIVE")
+
+
+@pytest.fixture
+def edited(cli, recordings):
+    """The findings of a recording whose records `edit` has changed, one warp at a time."""
+
+    def analyze(analysis, program, kernel, edit, **changes):
+        head, *records = cli.records(recordings[program][kernel])
+        warps = sorted({each["warp"] for each in records})
+        lines = [line for n in warps for line in edit([r for r in records if r["warp"] == n])]
+        trace = cli.write("edited.ndjson", [head | changes, *lines])
+        return json.loads(cli.run("analyze", analysis, trace, "--format", "json").stdout)[
+            "findings"
+        ]
+
+    return analyze
+
+
+def kinds_of(findings):
+    return {each["kind"] for each in findings}
+
+
+def has(line, sass):
+    return line["type"] != "mem_addr_trace" and sass in line["sass"]
+
+
+def with_named_barriers(records, producer_waits=True):
+    """__syncthreads takes the place of the mbarriers that say that a stage is empty."""
+    barrier = next(each for each in records if has(each, "BAR.SYNC"))
+    is_producer = any(has(each, "UTMALDG") for each in records)
+    loads = 0
+    for each in records:
+        if has(each, "UTMALDG"):
+            loads += 1
+            yield from [barrier] * (loads > 2 and producer_waits)
+        if has(each, "SYNCS.ARRIVE") and not is_producer:
+            yield barrier
+        elif not (is_producer and has(each, "PHASECHK")):
+            yield each
+
+
+def test_a_release_through_a_named_barrier_is_judged(edited):
+    error, note = edited("mma", "pipelines", "releases_early", with_named_barriers)
+    assert pick(error, "kind", "severity") == ("released_early", "error")
+    assert error["sass"].startswith("BAR.SYNC")
+    assert [each["role"] for each in error["related"]] == ["mma", "refill"]
+    assert note["kind"] == "mma"
+    assert kinds_of(edited("mma", "pipelines", "releases_in_time", with_named_barriers)) == {"mma"}
+
+
+def test_a_refill_that_follows_no_barrier_is_not_called_clean(edited):
+    edit = functools.partial(with_named_barriers, producer_waits=False)
+    assert kinds_of(edited("mma", "pipelines", "releases_in_time", edit)) == {"mma", "not_modelled"}
+
+
+@pytest.mark.parametrize(
+    ("kernel", "kind"), [("tma_matmul", "released_early"), ("pointer_matmul", "not_modelled")]
+)
+def test_a_barrier_ahead_of_the_wait_frees_nothing_of_another_warpgroup(edited, kernel, kind):
+    def wait_late(records):
+        """The second warpgroup writes nothing, and waits only just ahead of its next MMA."""
+        if records[0]["warp"] % 8 < 4:
+            yield from records
+            return
+        held = []
+        for each in records:
+            if has(each, "HGMMA"):
+                yield from held
+                held.clear()
+            if has(each, "DEPBAR.LE gsb0, 0x1"):
+                held.append(each)
+            elif each["type"] == "operand_trace":
+                yield each
+
+    # Two blocks of one warpgroup make one block of two.
+    assert kinds_of(edited("mma", "triton", kernel, list, block=[256, 1, 1])) == {"mma"}
+    assert kinds_of(edited("mma", "triton", kernel, wait_late, block=[256, 1, 1])) == {"mma", kind}
+
+
+def test_a_barrier_ahead_of_the_mma_frees_nothing(edited):
+    def meet_first(records):
+        """Each step's __syncthreads comes before its MMA, and not after the wait for that."""
+        barrier = next(each for each in records if has(each, "BAR.SYNC"))
+        for each in records:
+            yield from [barrier] * has(each, "HGMMA")
+            yield from [each] * (not has(each, "BAR.SYNC"))
+
+    sound, faulty = (
+        kinds_of(edited("mma", "pipelines", "refills_in_time", edit, block=[256, 1, 1]))
+        for edit in (list, meet_first)
+    )
+    assert (sound, faulty) == ({"mma"}, {"mma", "not_modelled"})
+
+
+@pytest.mark.parametrize(("is_hasty", "kinds"), [(False, set()), (True, {"unknown"})])
+def test_phases_are_compared_where_one_warp_expects_and_another_loads(edited, is_hasty, kinds):
+    def share(records):
+        """The fourth warp of a block does the producer's loads, and waits as that does."""
+        if records[0]["warp"] % 5 != 4:
+            return records if records[0]["warp"] % 5 == 0 else []
+        loader = [each for each in records if has(each, "PHASECHK") or has(each, "UTMALDG")]
+        if is_hasty:  # the first phase of a barrier gets the second's tile too
+            first, _, third, *_ = (n for n, each in enumerate(loader) if has(each, "UTMALDG"))
+            loader.insert(first + 1, loader.pop(third))
+        expecter = [each for each in records if not has(each, "UTMALDG")]
+        return expecter + [each | {"warp": each["warp"] - 1} for each in loader]
+
+    assert kinds_of(edited("tma", "pipelines", "releases_in_time", share)) == {"transfer"} | kinds
+
+
+@pytest.mark.parametrize(
+    ("gate", "kind", "sectors"),
+    [(None, "unknown", 31), (0xFFFF_FFFF, "uncoalesced", 31), (0x3, "global_access", 1)],
+)
+def test_lanes_that_fill_with_zeros_read_nothing(cli, gate, kind, sectors):
+    copy = 0x0003E80008141C56_0001000004097FAE.to_bytes(16, "little")  # LDGSTS.128 with P0
+    code = {"0": {"sass": "LDGSTS", "binary": copy.hex()}}
+    head = {"sm_family": 90, "instrument_modes": ["mem_addr_trace", "race_trace"]}
+    lanes = {"active_mask": "0xffffffff"}
+    facts = {"regs": [], "uregs": [gate], "uregs_indices": [129]}
+    sources = [2**40, 2**40 + 16, *(2**40 + 512 * lane for lane in range(2, 32))]
+    lines = [
+        metadata(threads=32) | head | {"instructions": code},
+        *[record(type="race_trace", **facts, **lanes)] * (gate is not None),
+        record(type="mem_addr_trace", addrs=list(range(0, 512, 16)), **lanes),
+        record(type="mem_addr_trace", addrs=sources, **lanes),
+    ]
+    trace = cli.write("copy.ndjson", lines)
+    status = 0 if kind == "global_access" else 7
+    done = cli.run("analyze", "memory", trace, "-f", "json", "--error-exitcode", 7, status=status)
+    found = {each["space"]: each for each in json.loads(done.stdout)["findings"]}
+    assert pick(found["global"], "kind", "sectors") == (kind, sectors)
+    assert pick(found["shared"], "kind", "bytes") == ("shared_access", 512)
 
 
 @pytest.mark.parametrize(

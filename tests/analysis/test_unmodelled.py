@@ -279,12 +279,6 @@ def test_the_target_of_a_zero_filling_copy_is_judged(analyze):
     assert analyze("fault", copy(1 << 20))["suspects"][0]["kind"] == "outside_shared"
 
 
-def test_memory_admits_to_counting_lanes_that_fill_with_zeros(analyze):
-    lines = access(90, "LDGSTS.ZFILL, P0", 0, 16)
-    lines.append(lines[2] | {"addrs": [ADDRESS + 512 * lane for lane in range(32)]})
-    assert "only fill with zeros" in analyze("memory", lines)["findings"][0]["message"]
-
-
 def shift_expected_bytes(lines):
     """From the first phase of a barrier to its second, in warp 4. Returns the second's record."""
     first, _, second, *_ = (

@@ -68,7 +68,7 @@ def run(traced):
             "CUTRACER_INSTRUMENT": "",
             "CUTRACER_CHANNEL_RECORDS": "1",
             "CUTRACER_NO_DATA_TIMEOUT_S": "0",
-            "KERNEL_FILTERS": "scale",
+            "KERNEL_FILTERS": "scale,await_flag",
         }
         traced.run(OPENING + textwrap.dedent(code), status, warns, **settings)
         return traced
@@ -190,6 +190,33 @@ def test_hope_outlasts_a_stop_of_the_process(run):
         waiting.join()
     """
     run(code, 0, "has ended after its wait")
+
+
+def test_a_wait_that_counts_its_tries_is_explained_once_and_spared(run):
+    code = """
+        gpu.passes = FOR_EVER
+        launch(function(load_module("polling"), "await_flag"))
+        await_log("Such a wait is never ended")
+        assert any(name.endswith("_hang.json") for name in os.listdir())
+        sleep(0.5)
+        variable("releases_warps", c_uint).value = 1
+        wait()
+    """
+    hope = "may yet be ended by a count of tries or a clock"
+    traced = run(code, 0, "has ended after its wait", rate=20, CUTRACER_TRACE_FORMAT="none")
+    assert traced.stderr.count(hope) == 1
+    assert not list(traced.folder.glob("*_hang.json"))
+
+
+def test_a_long_loop_that_stores_is_no_wait(run):
+    code = """
+        gpu.passes = FOR_EVER
+        launch(function(load_module("polling"), "await_flag"), stream=first)
+        launch(waiter, stream=second)
+        wait(second)
+    """
+    limits = {"CUTRACER_KERNEL_TIMEOUT_S": "30", "CUTRACER_TRACE_FORMAT": "none"}
+    assert "may yet be ended" not in run(code, TERMINATED, "timeout", rate=10, **limits).stderr
 
 
 def test_hope_lasts_ten_minutes(run):

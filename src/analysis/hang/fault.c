@@ -7,6 +7,7 @@
 #include "analysis/hang/explanation.h"
 #include "base/dictionary.h"
 #include "code/operands.h"
+#include "sass/ordering.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -297,14 +298,54 @@ static enum flaw gather_suspects(struct explanation *out, const struct launch_en
     return best;
 }
 
+static bool copies_in_bulk(const struct sass_insn *insn)
+{
+    return insn->op == OP_UTMALDG || insn->op == OP_UTMASTG || insn->op == OP_UTMAREDG ||
+           insn->op == OP_UBLKCP || insn->op == OP_UBLKRED;
+}
+
+static bool may_fill_zeros(const struct sass_insn *insn)
+{
+    return insn->op != OP_EXIT && sass_gate(insn).reg != REG_PT;
+}
+
+static bool uses_stack(const struct sass_insn *insn)
+{
+    return insn->op == OP_LDL || insn->op == OP_STL;
+}
+
+/* Where the cause may lie although no record shows it. */
+static void explain_blind_spots(struct explanation *out)
+{
+    static const struct {
+        struct wording wording;
+        instruction_test *test;
+    } spots[] = {
+        {{"tma", "TMA and bulk copies"}, copies_in_bulk},
+        {{"textures", "textures and surfaces"}, uses_texture_or_surface},
+        {{"zero_fill", "loads that may fill with zeros"}, may_fill_zeros},
+        {{"stack", "accesses to the stack"}, uses_stack},
+    };
+    json_open_array(&out->json, "not_judged");
+    for (size_t i = 0; i < COUNT_OF(spots); i++) {
+        if (kernel_find(out->paths->launch->kernel, spots[i].test) == NO_INSTRUCTION)
+            continue;
+        json_put_string(&out->json, NULL, spots[i].wording.name);
+        explanation_say(out, "The kernel's %s were not checked.", spots[i].wording.words);
+    }
+    json_close_array(&out->json);
+}
+
 static void explain_suspects(struct explanation *out, const struct launch_end *end,
                              const struct allocation_list *allocations)
 {
     struct dictionary suspects = {.item_size = sizeof(struct suspect)};
     enum flaw best = gather_suspects(out, end, &suspects);
     json_put_bool(&out->json, "is_known", best <= FLAW_TRAP);
-    if (best > FLAW_TRAP)
+    if (best > FLAW_TRAP) {
         explanation_say(out, "No record shows a trap or an address that is surely wrong.");
+        explain_blind_spots(out);
+    }
 
     json_open_array(&out->json, "suspects");
     size_t told = 0;

@@ -139,8 +139,11 @@ static struct event read_event(struct loop_filter *filter, struct wire_cursor *c
     struct event event = {words, .word_count = filter->plan->sites[words[0] - 1].event_words};
     uint64_t hash = words[0];
     wire_cursor_restart(cursor, words, event.word_count);
-    for (const struct record *record; (record = wire_cursor_next(cursor)); event.record_count++)
+    for (const struct record *record; (record = wire_cursor_next(cursor)); event.record_count++) {
         hash = decoded_hash_state(&filter->code, record, hash);
+        if (!(filter->traits & LOOP_WORKS))
+            filter->traits |= loop_traits_of(decoded_at(&filter->code, record->opcode_id));
+    }
     event.hash = (uint32_t)max_u64(hash >> 32, 1);
     return event;
 }

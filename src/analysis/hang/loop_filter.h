@@ -9,6 +9,7 @@
 
 #include "base/id_map.h"
 #include "code/decoded.h"
+#include "sass/waiting.h"
 #include "trace/wire.h"
 
 struct folded {
@@ -25,6 +26,8 @@ struct loop_filter {
     struct folded folded;
     /* If set, its values become global addresses that repeats read: some of every allocation. */
     struct id_map *polled;
+    /* Gains the enum loop_trait of what runs, until it has LOOP_WORKS. The caller may reset it. */
+    unsigned traits;
 };
 
 /* Appends to `kept` those of a warp's events that are to be written now. Returns whether any was no

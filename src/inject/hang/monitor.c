@@ -52,8 +52,10 @@ static bool fold(struct hang_monitor *monitor, struct delivery *delivery)
     kept->count = 0;
     code_of(monitor);
     monitor->filter.polled = watchdog_polled(monitor->watchdog);
+    monitor->filter.traits = monitor->watchdog->traits;
     bool has_advanced = loop_filter_add(&monitor->filter, delivery->warp, delivery->events,
                                         delivery->word_count, kept);
+    monitor->watchdog->traits = monitor->filter.traits | (delivery->warp_ended ? LOOP_WORKS : 0);
     if (delivery->warp_ended)
         loop_filter_end_warp(&monitor->filter, delivery->warp, kept);
 

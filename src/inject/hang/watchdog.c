@@ -6,6 +6,7 @@
 #include "inject/hang/termination.h"
 #include "inject/process/log.h"
 #include "inject/process/session.h"
+#include "sass/waiting.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +20,7 @@ enum {
     SECONDS_TO_FIRST_HIT = 2,
     HITS_TO_END = 3,
     SECONDS_OF_GRACE = 600,
+    SECONDS_TO_EXPLAIN_POLLING = 15,
 };
 
 /* A kernel may be waiting for one in another context. */
@@ -107,6 +109,9 @@ static void advance_timers(struct watchdog *watchdog, uint64_t now, bool has_wai
     watchdog->last_check = now;
     watchdog->silent_for = heard || !has_waiters ? 0 : watchdog->silent_for + elapsed;
     watchdog->stuck_for = advanced || !has_waiters ? 0 : watchdog->stuck_for + elapsed;
+    bool works = watchdog->traits & LOOP_WORKS;
+    watchdog->workless_for = works || !has_waiters ? 0 : watchdog->workless_for + elapsed;
+    watchdog->has_explained &= watchdog->workless_for > 0;
     if (watchdog->stuck_for == 0) {
         watchdog->hits = 0;
         id_map_free(&watchdog->polled);
@@ -172,6 +177,21 @@ static void check_for_deadlock(struct watchdog *watchdog, const struct running_l
     termination_begin(outside_cause ? &long_wait : &deadlock);
 }
 
+/* A wait that counts its tries or reads a clock never repeats itself, and may give up at any time.
+   So it is explained, but left to go on. */
+static void check_for_polling(struct watchdog *watchdog)
+{
+    uint64_t seconds = watchdog->workless_for / SECOND;
+    if (seconds < SECONDS_TO_EXPLAIN_POLLING || !(watchdog->traits & LOOP_POLLS) ||
+        watchdog->hits > 0 || watchdog->has_explained)
+        return;
+    watchdog->has_explained = true;
+    report_status(watchdog, seconds, "a count of tries or a clock, since its values keep changing");
+    outputs_wait();
+    if (!session_config()->kernel_timeout)
+        log_notice("Such a wait is never ended; --kernel-timeout-s sets a limit.");
+}
+
 static void end_by_timeout(const struct watchdog *watchdog, const struct running_launch *oldest,
                            const struct stop *stop)
 {
@@ -210,7 +230,10 @@ static struct stop check(struct supervisor *supervisor)
     if (!termination_cause() && survey.oldest)
         check_for_deadlock(watchdog, survey.oldest);
     if (!termination_cause() && survey.oldest)
+        check_for_polling(watchdog);
+    if (!termination_cause() && survey.oldest)
         check_timeouts(watchdog, survey.oldest, now);
+    watchdog->traits = 0;
     const struct stop *verdict = termination_cause();
     return verdict ? *verdict : (struct stop){0};
 }

@@ -19,12 +19,15 @@ struct watchdog {
     struct event_words kept; /* the monitors' scratch */
     bool has_heard;          /* any event, since the last check */
     bool has_advanced;       /* any that was no repeat */
+    unsigned traits;         /* of their instructions; see loop_filter.h */
 
     uint64_t last_check;
     uint64_t heard_count; /* the whole process's counts of those two, at the last check */
     uint64_t advance_count;
     uint64_t silent_for; /* nanoseconds */
     uint64_t stuck_for;
+    uint64_t workless_for; /* with no store, no synchronisation and no warp's end */
+    bool has_explained;    /* in that time */
     unsigned hits;
     struct id_map polled;      /* see loop_filter.h */
     const char *outside_cause; /* see outside.h */
