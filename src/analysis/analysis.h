@@ -62,7 +62,8 @@ struct report {
     struct buffer text;
     struct buffer body; /* the file that a live launch gets, unless it is empty */
     bool is_partial;    /* the driver sets it: findings may be missing */
-    bool may_be_cut;    /* and this: the file has no record, and no mark of its end */
+    bool may_be_cut;    /* and these: the file, or the one it was converted from, marks no end */
+    bool has_no_record;
 };
 
 /* The words of a subcommand of `cutracer analyze`; see `struct command`. */

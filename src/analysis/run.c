@@ -218,7 +218,9 @@ static bool analyse_file(enum analysis_kind kind, const char *path, struct trace
         (result != READ_END || analysis_table[kind]->report != REPORT_FINDINGS))
         return result == READ_END;
 
-    report->may_be_cut = result == READ_END && trace_reader_format(reader) != FORMAT_NATIVE;
+    report->has_no_record = result == READ_END;
+    report->may_be_cut = report->has_no_record ? trace_reader_format(reader) != FORMAT_NATIVE
+                                               : !trace_reader_expanded(reader);
     struct bare_trace bare = {0};
     struct analysis_run run = {0};
     const struct trace_launch *launch = suitable_launch(kind, path, reader, &bare, err);

@@ -36,9 +36,10 @@ static bool analyze_trace(struct trace_job *job, struct error *err)
     job->has_defects = findings_count(&report.findings, SEVERITY_WARNING) > 0 ||
                        findings_count(&report.findings, SEVERITY_ERROR) > 0;
     job->is_unchecked = report.is_partial;
-    if (ok && report.may_be_cut && !report.is_partial && !job->has_ended) {
-        trace_warn(&job->options, "%s has no record, and no manifest says that it is whole",
-                   job->path);
+    if (ok && report.may_be_cut && !report.is_partial && !job->has_ended &&
+        (job->must_be_whole || report.has_no_record)) {
+        trace_warn(&job->options, "%s %s, and no manifest says that it is whole", job->path,
+                   report.has_no_record ? "has no record" : "has no mark of its end");
         job->is_unchecked = true;
     }
     report_free(&report);

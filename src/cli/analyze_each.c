@@ -123,6 +123,7 @@ static int analyze_files(const struct arguments *args, const struct analysis_bat
             .path = trace_files_at(files, i),
             .options = trace_files_options(files, i, &options),
             .is_one_of_several = are_several,
+            .must_be_whole = files->is_gate,
             .has_ended = trace_files_has_ended(files, i),
         };
         ok = run_job(batch, &job, output.stream, &tally, err);
@@ -153,7 +154,7 @@ int analyze_each(const struct arguments *args, const struct analysis_batch *batc
 {
     struct trace_files files = {
         .prefers_native = batch->prefers_native,
-        .may_be_empty = batch->failing_status != EXIT_OK,
+        .is_gate = batch->failing_status != EXIT_OK,
     };
     int status = trace_files_add(&files, args->operands, err)
                      ? analyze_files(args, batch, &files, err)

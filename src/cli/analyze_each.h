@@ -17,7 +17,8 @@ struct trace_job {
     const char *path;
     struct trace_reader_options options;
     bool is_one_of_several;
-    bool has_ended; /* see trace_files_has_ended */
+    bool must_be_whole; /* for a gate */
+    bool has_ended;     /* see trace_files_has_ended */
 
     /* The results. One of several may have nothing to report. */
     struct buffer report;

@@ -8,6 +8,9 @@
 #define JOURNAL_PREFIX "cutracer_journal_"
 #define EARLIER_RUN_PREFIX "cutracer_earlier_"
 
+/* Starts the main log's line that names the manifest, once there is one. */
+#define MANIFEST_LOGGED "The manifest is "
+
 /* An empty file that says that a process's logs lack lines. It can be made on a full disk. */
 #define LOST_LINES_PREFIX "cutracer_incomplete_"
 

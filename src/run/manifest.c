@@ -182,9 +182,11 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
     struct trace_reader_options options = {.syntax = SYNTAX_JSON};
     struct trace_reader *reader = trace_reader_open(path, &options, &err);
     bool ok = reader != NULL;
-    bool is_empty = true;
+    uint64_t line_count = 0;
+    uint64_t stated_count = 1;
     while (ok && (result = trace_reader_next(reader, &err)) == READ_ENTRY) {
-        is_empty = false;
+        if (line_count++ == 0)
+            stated_count = number_in(trace_reader_fields(reader), "lines", UINT64_MAX);
         struct span file = trace_reader_field(reader, span_of("file"));
         if (!only.text ||
             (file.size > only.size && memcmp(file.text + 1, only.text, only.size) == 0))
@@ -199,7 +201,8 @@ void manifest_read(struct manifest *manifest, const char *path, struct span only
         manifest->is_cut_off = !manifest->damage;
         note_damage(manifest, &err);
     }
-    manifest->lacks_end = (manifest->lacks_end || is_empty) && !manifest->damage;
+    manifest->lacks_end = manifest->lacks_end && !manifest->damage;
+    manifest->lacks_lines = line_count < stated_count && !manifest->damage;
     trace_reader_close(reader);
 }
 

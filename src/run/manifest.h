@@ -37,6 +37,7 @@ struct manifest {
     size_t first_of_newest;   /* in `launches` */
     char *damage;             /* a message, or NULL */
     bool is_cut_off;          /* the only damage is that it ends early */
+    bool lacks_lines;         /* it has fewer than its first line counts */
     bool lacks_end;           /* lines are lost, unless its journal is still there */
     bool has_pending;         /* launches that neither it nor a journal has */
 };

@@ -1,10 +1,12 @@
 #include "run/run_folder.h"
 
+#include "base/file.h"
 #include "run/file_names.h"
 #include "run/finishers.h"
 #include "trace/convert.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -81,24 +83,66 @@ static void read_manifest(struct manifest *manifest, const char *path, bool has_
                           struct span only, struct omissions *omissions)
 {
     manifest_read(manifest, path, only, omissions);
-    if (manifest->has_pending)
+    if (manifest->lacks_lines)
+        omissions_add(omissions, "%s has lost its last lines", path);
+    else if (manifest->has_pending)
         omissions_add(omissions, "%s lacks launches that have not been seen to end", path);
     else if (manifest->lacks_end && !has_journal)
         omissions_add(omissions, "%s has lost its last lines, or its journal was deleted", path);
 }
 
+/* A process that selected no launch has no manifest, so only its log can tell of a lost one. */
+static void seek_manifest(const char *prefix, const char *log_path, struct omissions *omissions)
+{
+    FILE *log = file_is_regular(log_path) ? fopen(log_path, "re") : NULL;
+    char *line = NULL;
+    struct buffer path = {0};
+    for (size_t capacity = 0; log && path.size == 0 && getline(&line, &capacity, log) > 0;) {
+        struct span rest = span_trim(span_of(line));
+        if (span_take(&rest, MANIFEST_LOGGED))
+            buffer_printf(&path, "%s%.*s", prefix, SPAN_ARGS(rest));
+    }
+    if (path.size > 0 && !file_is_regular(buffer_string(&path)))
+        omissions_add(omissions, "%s is in the log, but not in the folder", buffer_string(&path));
+    buffer_free(&path);
+    free(line);
+    if (log)
+        fclose(log);
+}
+
+static void note_lost_manifest(const struct run_folder *folder, struct omissions *omissions)
+{
+    bool has_cubin = false;
+    bool has_reason = false; /* to have one */
+    for (int i = 0; i < folder->entry_count; i++) {
+        const char *name = folder->entries[i]->d_name;
+        enum run_file kind = run_file_of(name);
+        has_cubin |= kind != RUN_FILE_NONE && span_ends_with(span_of(name), ".cubin");
+        has_reason |= kind == RUN_FILE_MAIN_LOG || kind == RUN_FILE_PROFILE || is_trace_name(name);
+        if (kind != RUN_FILE_MAIN_LOG)
+            continue;
+        struct buffer path = {0};
+        buffer_printf(&path, "%s%s", folder->prefix, name);
+        seek_manifest(folder->prefix, buffer_string(&path), omissions);
+        buffer_free(&path);
+    }
+    if (has_cubin && !has_reason)
+        omissions_add(omissions, "%s has cubins of traced kernels, but no log, manifest or trace",
+                      folder->prefix);
+}
+
 static void read_logs(struct run_folder *folder, struct span only, struct omissions *omissions)
 {
-    bool has_journal = false; /* its name sorts ahead of its manifest's */
     for (int i = 0; i < folder->entry_count; i++) {
         const char *name = folder->entries[i]->d_name;
         enum run_file kind = run_file_of(name);
         folder->is_of_process |= kind == RUN_FILE_MANIFEST || kind == RUN_FILE_MAIN_LOG;
-        has_journal |= kind == RUN_FILE_JOURNAL;
+        folder->has_journal |= kind == RUN_FILE_JOURNAL; /* its name sorts ahead of a manifest's */
         struct buffer path = {0};
         buffer_printf(&path, "%s%s", folder->prefix, name);
         if (kind == RUN_FILE_MANIFEST)
-            read_manifest(&folder->manifest, buffer_string(&path), has_journal, only, omissions);
+            read_manifest(&folder->manifest, buffer_string(&path), folder->has_journal, only,
+                          omissions);
         else if (kind == RUN_FILE_LOST_LINES)
             omissions_add(omissions, "%s: a process could not write its logs, as on a full disk",
                           buffer_string(&path));
@@ -167,6 +211,8 @@ struct run_folder *run_folder_open(struct span prefix, struct omissions *omissio
     run_folder_finish(prefix, omissions);
     int unlisted = 0;
     struct run_folder *folder = open_folder(prefix, (struct span){0}, omissions, &unlisted);
+    if (folder && folder->manifest.process_count == 0)
+        note_lost_manifest(folder, omissions);
     if (folder && !unlisted)
         return folder;
     error_set(err, "%.*s: %s", SPAN_ARGS(prefix), strerror(unlisted ? unlisted : ENOMEM));

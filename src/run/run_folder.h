@@ -10,8 +10,9 @@ struct run_folder {
     struct dirent **entries;
     int entry_count;
     struct manifest manifest;
-    bool is_of_process;       /* it has logs, or run_read found outputs in it */
-    bool is_partial;          /* it knows of only one launch */
+    bool is_of_process; /* it has logs, or run_read found outputs in it */
+    bool is_partial;    /* it knows of only one launch */
+    bool has_journal;
     bool has_own_log;         /* ours, not CUTracer's, so the manifest lists all that ended */
     struct dictionary chosen; /* a launch's key, to the name of its best trace */
 };

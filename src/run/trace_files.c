@@ -57,8 +57,14 @@ static bool add_folder(struct trace_files *files, const char *path, struct error
 {
     struct run *run = &files->run;
     size_t first = run->outputs.count;
+    size_t first_process = run->processes.count;
     run->skips_traces = files->wants_profiles;
     bool ok = run_read(run, path, err);
+    for (size_t i = first_process; files->is_gate && i < run->processes.count; i++) {
+        if (run->processes.items[i]->has_journal)
+            omissions_add(&run->omissions, "the process of %s has not been seen to end",
+                          run->processes.items[i]->prefix);
+    }
 
     struct buffer text = {0};
     for (size_t i = first; ok && i < run->outputs.count; i++) {
@@ -122,7 +128,7 @@ bool trace_files_add_one(struct trace_files *files, const char *path, struct err
 static bool refuse_empty(struct trace_files *files, const char *path, struct error *err)
 {
     const char *kind = files->wants_profiles ? "profile" : "trace";
-    if (files->may_be_empty) {
+    if (files->is_gate) {
         omissions_add(&files->run.omissions, "%s: the folder holds no %s", path, kind);
         return true;
     }

@@ -8,7 +8,7 @@
 struct trace_files {
     bool wants_profiles; /* a folder stands for the reports of instr_profile instead */
     bool prefers_native; /* a trace that is named stands for the native one beside it */
-    bool may_be_empty;   /* a folder that holds none is an omission, and no error */
+    bool is_gate;        /* an empty folder, and a live process, are omissions */
 
     bool has_folder;
     struct dictionary listed;  /* by path, or by position unless `prefers_native` */

@@ -176,6 +176,41 @@ def test_without_a_journal_a_process_that_wrote_everything_passes(traced, out, c
     assert LogFollower(out).take_verdicts(repeats_losses=False).unchecked == []
 
 
+def test_without_a_journal_a_manifest_cut_with_nothing_pending_fails(traced, out, cli):
+    traced.run(WITHOUT_JOURNAL + OPENING + CLEAN + RACY, warns="found", **RACE_CHECK)
+    manifest = only(out, "*.jsonl")
+    lines = manifest.read_text().splitlines(True)
+    keep_lines(manifest, 1 + next(n for n, it in enumerate(lines) if ":false}" in it))
+    for path in out.glob("*iter1*"):
+        path.unlink()
+    assert all("has lost its last lines" in said for said in both_gates(cli, out))
+
+
+@pytest.mark.parametrize(
+    ("kept", "words"),
+    [(".log", ".jsonl is in the log, but not in"), (".cubin", "but no log, manifest or trace")],
+)
+def test_a_manifest_that_was_deleted_with_its_traces_fails(traced, out, cli, kept, words):
+    settings = RACE_CHECK | {"CUTRACER_RUN": "one"}
+    traced.run(OPENING + CLEAN, RANK="0", **settings)
+    traced.run("start()", RANK="2", **settings)
+    both_gates(cli, out, status=0)
+    traced.run(OPENING + RACY, warns="found", RANK="1", **settings)
+    for path in (out / "rank1").iterdir():
+        if path.suffix != kept:
+            path.unlink()
+    assert all(words in said for said in both_gates(cli, out))
+
+
+@pytest.mark.parametrize("name", ["cut.ndjson", "cut.ndjson.zst", "cut.cutrace"])
+def test_lines_that_no_manifest_vouches_for_fail_only_a_gate(traced, out, cli, name):
+    traced.run(OPENING + CLEAN, CUTRACER_INSTRUMENT="mem_addr_trace")
+    gate(cli, only(out, "*.ndjson"), analysis="memory", status=0)
+    cli.run("convert", keep_lines(only(out, "*.ndjson"), -1, cli.folder / "a.ndjson"), "-o", name)
+    assert f"{name} has no mark of its end" in gate(cli, name, analysis="memory").stderr
+    assert cli.run("analyze", "memory", name).stderr == ""
+
+
 @pytest.mark.parametrize("analysis", ["data_race", "instr_profile"])
 def test_without_a_journal_a_launch_that_left_nothing_fails(traced, out, cli, stalled, analysis):
     lost = "open('stall', 'w').close(); launch(function(module, ADD_UP)); os.kill(os.getpid(), 9)"

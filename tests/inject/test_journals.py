@@ -281,6 +281,30 @@ def test_a_kill_in_the_middle_of_a_write_loses_only_what_was_not_waited_for(trac
     assert (last["launch_id"], last["incomplete"]) == (2, CUT_SHORT)
 
 
+def test_a_launch_whose_line_lacks_its_newline_is_written_anew(traced, cli):
+    kill_both(traced, 2, 0)
+    manifest = only(traced.folder, "*.jsonl")
+    first, *rest = manifest.read_text().splitlines()
+    first = json.dumps(json.loads(first) | {"lines": len(rest)})
+    manifest.write_text("\n".join([first, *rest]))
+    assert cli.run("query", ".").stderr == ""
+    traced.assert_all_whole(4, 4)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 9])
+def test_a_finisher_does_not_hide_that_the_manifest_was_cut(traced, cli, kept_bytes):
+    kill_both(traced, EARLY, 0, **RACES | {"CUTRACER_CTAS": "0", "CUTRACER_WARPS": "0"})
+    manifest = only(traced.folder, "*.jsonl")
+    lines = manifest.read_text().splitlines(True)
+    kept = next(at for at, line in enumerate(lines) if "_iter1_" in line)
+    manifest.write_text("".join(lines[:kept]) + lines[kept][:kept_bytes])
+    for path in traced.folder.glob("*_iter*"):
+        if path.name.split("_scale")[0] not in "".join(lines[:kept]):
+            path.unlink()
+    assert "has lost its last lines" in cli.run(*GATE, ".", status=7).stderr
+    assert not list(traced.folder.glob(JOURNAL))
+
+
 def test_without_the_log_the_last_launches_are_in_doubt(traced, cli, stalled):
     kill_both(traced, 0, 3, **stalled)
     only(traced.folder, "cutracer_main_*").unlink()
@@ -540,6 +564,7 @@ def test_the_report_of_a_live_process_fails_a_gate(traced, cli):
         program.stdout.readline()
         try:
             done = cli.run("report", ".", "--error-exitcode", "7", status=7)
+            assert "has not been seen to end" in cli.run(*GATE, ".", status=7).stderr
         finally:
             program.kill()
     assert "not been seen to end, and has no verdict on 1 launch" in done.stdout

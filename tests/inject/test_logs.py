@@ -149,6 +149,7 @@ def test_the_manifest_describes_the_process_and_each_launch(host):
     assert re.fullmatch(r"\d+\.\d+\.\d+", process.pop("tracer_version"))
     assert process == {
         "type": "process",
+        "lines": 3,
         "version": 1,
         "pid": pid,
         "rank": 3,

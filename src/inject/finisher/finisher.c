@@ -29,6 +29,7 @@
 #include <unistd.h>
 
 static struct backlog backlog;
+static bool lacks_lines; /* the manifest does, which the lines to come would hide */
 
 /* Every path is made from these, and none is taken from the journal. */
 static char journal[PATH_MAX];
@@ -161,6 +162,8 @@ static bool write_backlog(const char *manifest, struct error *err)
     struct stat before;
     if (stat(manifest, &before) != 0)
         return fail(err, "%s: %s", manifest, strerror(errno));
+    if (lacks_lines)
+        log_unchecked("%s has lost its last lines", basename(manifest));
     if (backlog.lacks_log)
         log_unchecked("the main log cannot be read, so the process's last launches may be missing");
     finish_launches();
@@ -176,9 +179,11 @@ static bool load_backlog(const char *log, const char *manifest_path, struct erro
 {
     struct manifest manifest = {0};
     struct omissions unused = {0};
+    manifest_resume(manifest_path); /* first, since it drops a line that was cut */
     if (file_is_regular(manifest_path))
         manifest_read(&manifest, manifest_path, (struct span){0}, &unused);
     bool ok = backlog_load(&backlog, journal, log, &manifest, err);
+    lacks_lines = manifest.lacks_lines;
     omissions_free(&unused);
     manifest_free(&manifest);
     return ok;
@@ -191,14 +196,14 @@ static bool finish_beside(const char *log, const char *manifest, struct error *e
     bool is_unused = stat(journal, &status) == 0 && status.st_size == 0 && access(manifest, F_OK);
     if (!check_entries(err) || !(is_unused || load_backlog(log, manifest, err)))
         return false;
-    bool has_work =
-        backlog.launches.count > 0 || backlog.has_unwritten_profile || backlog.lacks_log;
+    bool has_work = backlog.launches.count > 0 || backlog.has_unwritten_profile ||
+                    backlog.lacks_log || lacks_lines;
     if (has_work &&
         !(can_write(folder, err) && can_write(journal, err) && can_write(manifest, err)))
         return false;
 
     if (backlog.shown_folder)
-        session_resume(folder, backlog.shown_folder, log, manifest);
+        session_resume(folder, backlog.shown_folder, log);
     if (has_work && !write_backlog(manifest, err))
         return false;
     unmatched_report_for(span_of_buffer(&backlog.names));

@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -31,6 +33,14 @@ void log_file_reopen(struct log_file *file, const char *path)
     TEMP_FAILURE_RETRY(ftruncate(file->fd, size));
 }
 
+/* After the write, so that a kill never leaves the count too high. */
+static void count_write(struct log_file *file)
+{
+    char count[32];
+    snprintf(count, sizeof count, "%*" PRIu64, LOG_COUNT_WIDTH, ++file->write_count);
+    TEMP_FAILURE_RETRY(pwrite(file->fd, count, LOG_COUNT_WIDTH, (off_t)file->count_offset));
+}
+
 /* Returns 0, or the cause of a failure. */
 static int append(struct log_file *file, const struct buffer *lines)
 {
@@ -40,6 +50,8 @@ static int append(struct log_file *file, const struct buffer *lines)
         return EFBIG;
     if (file_write_all(file->fd, lines->data, lines->size)) {
         file->size += lines->size;
+        if (file->count_offset > 0)
+            count_write(file);
         return 0;
     }
     int cause = errno;

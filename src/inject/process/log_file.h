@@ -6,12 +6,18 @@
 
 #include <pthread.h>
 
+enum {
+    LOG_COUNT_WIDTH = 12,
+};
+
 struct log_file {
     pthread_mutex_t mutex;
     int fd; /* -1 before it is open, and after a failure */
     struct output_path path;
     uint64_t size;
-    uint64_t size_limit; /* RLIMIT_FSIZE: a write beyond it would kill the program */
+    uint64_t size_limit;   /* RLIMIT_FSIZE: a write beyond it would kill the program */
+    uint64_t count_offset; /* unless 0, where LOG_COUNT_WIDTH bytes hold the number of writes */
+    uint64_t write_count;
 };
 
 #define LOG_FILE_CLOSED                                                                            \

@@ -66,6 +66,9 @@ static void put_command(struct buffer *line)
 static void write_process_line(void)
 {
     struct buffer line = start_line("process");
+    buffer_puts(&line, ",\"lines\":");
+    manifest.count_offset = line.size;
+    buffer_printf(&line, "%*d", LOG_COUNT_WIDTH, 1);
     json_put_unsigned(&line, "version", MANIFEST_VERSION);
     json_put_signed(&line, "pid", getpid());
     rank_put(&line, "rank", session_rank());
@@ -89,10 +92,12 @@ static void create_manifest(void)
     snprintf(name, sizeof name, MANIFEST_PREFIX "%s_%d.jsonl", session_time(), getpid());
     struct error err;
     exists = log_file_open(&manifest, name, &err);
-    if (exists)
-        write_process_line();
-    else
+    if (!exists) {
         log_report_loss(&err);
+        return;
+    }
+    write_process_line();
+    log_info(MANIFEST_LOGGED "%s", name);
 }
 
 const char *manifest_path(void)

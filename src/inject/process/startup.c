@@ -136,8 +136,7 @@ bool session_load_settings(struct span stored, struct error *err)
     return ok;
 }
 
-void session_resume(const char *own_folder, const char *shown_folder, const char *log,
-                    const char *manifest)
+void session_resume(const char *own_folder, const char *shown_folder, const char *log)
 {
     struct session *session = session_to_fill();
     note_start_time();
@@ -145,5 +144,4 @@ void session_resume(const char *own_folder, const char *shown_folder, const char
     session->folder = own_folder;
     session->shown_folder = shown_folder;
     log_resume(log);
-    manifest_resume(manifest);
 }

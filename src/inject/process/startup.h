@@ -15,6 +15,5 @@ void session_describe(struct buffer *strings);
 /* For the finisher. `stored` is what follows the folder there, and is not trusted. */
 bool session_load_settings(struct span stored, struct error *err);
 
-/* Goes on with the log and the manifest of a process that has ended. The folders are not copied. */
-void session_resume(const char *own_folder, const char *shown_folder, const char *log,
-                    const char *manifest);
+/* Goes on with the log of a process that has ended. The folders are not copied. */
+void session_resume(const char *own_folder, const char *shown_folder, const char *log);
