@@ -5,10 +5,8 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <zstd.h>
 
 enum {
-    PACKING_LEVEL = 1,
     SMALLEST_CARVED = 64 << 10,
     /* malloc would keep the pages of a large image that has been freed. */
     SMALLEST_MAPPED = 256 << 10,
@@ -58,28 +56,6 @@ struct image *image_carve(const struct image *whole, const struct cubin_function
         return carved;
     log_debug("%s is not cut out of its cubin: %s", kernel->name, err.message);
     image_release(carved);
-    return NULL;
-}
-
-/* The room that goes unused is never touched. Page faults here would slow the program's threads. */
-bool image_pack(const struct image *image, struct buffer *packed)
-{
-    size_t bound = ZSTD_compressBound(image->size);
-    char *room = malloc(bound);
-    size_t used = room ? ZSTD_compress(room, bound, image->bytes, image->size, PACKING_LEVEL) : 0;
-    if (room && !ZSTD_isError(used) && (packed->data = realloc(room, used)))
-        packed->size = used;
-    else
-        free(room);
-    return packed->data != NULL;
-}
-
-struct image *image_unpack(const struct buffer *packed, size_t size)
-{
-    struct image *image = image_new(size);
-    if (image && ZSTD_decompress(image->bytes, size, packed->data, packed->size) == size)
-        return image;
-    image_release(image);
     return NULL;
 }
 

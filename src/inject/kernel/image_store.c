@@ -5,8 +5,10 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <zstd.h>
 
 enum {
+    PACKING_LEVEL = 1,
     SMALLEST_PACKED = 256 << 10,
     UNPACKED_BYTES = 16 << 20, /* the newest stays even if it is larger */
 };
@@ -51,6 +53,28 @@ static void drop_image(struct stored_image *stored)
     stored->image = NULL;
 }
 
+/* The room that goes unused is never touched. Page faults here would slow the program's threads. */
+static bool compress(const struct image *image, struct buffer *packed)
+{
+    size_t bound = ZSTD_compressBound(image->size);
+    char *room = malloc(bound);
+    size_t used = room ? ZSTD_compress(room, bound, image->bytes, image->size, PACKING_LEVEL) : 0;
+    if (room && !ZSTD_isError(used) && (packed->data = realloc(room, used)))
+        packed->size = used;
+    else
+        free(room);
+    return packed->data != NULL;
+}
+
+static struct image *unpack(const struct buffer *packed, size_t size)
+{
+    struct image *image = image_new(size);
+    if (image && ZSTD_decompress(image->bytes, size, packed->data, packed->size) == size)
+        return image;
+    image_release(image);
+    return NULL;
+}
+
 /* A cubin that does not parse stays as it is. */
 static bool pack(const struct image *image, struct buffer *packed, struct name_hashes *names)
 {
@@ -58,7 +82,7 @@ static bool pack(const struct image *image, struct buffer *packed, struct name_h
     struct cubin *cubin = cubin_parse(image->bytes, image->size, &ignored);
     for (size_t i = 0; cubin && i < cubin_function_count(cubin); i++)
         array_push(names, name_hash(cubin_function_at(cubin, i)->name));
-    bool ok = cubin && !names->failed && image_pack(image, packed);
+    bool ok = cubin && !names->failed && compress(image, packed);
     cubin_free(cubin);
     return ok;
 }
@@ -164,7 +188,7 @@ struct image *stored_image_open(struct stored_image *stored, struct error *err)
     struct job *jobs = NULL;
     pthread_mutex_lock(&lock);
     if (!stored->image)
-        stored->image = image_unpack(&stored->packed, stored->size);
+        stored->image = unpack(&stored->packed, stored->size);
     if (stored->image) {
         jobs = make_newest(stored);
         image = parse(stored) ? image_hold(stored->image) : NULL;
