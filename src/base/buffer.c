@@ -6,9 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     SMALLEST_CAPACITY = 256,
+    SMALLEST_GIVEN_BACK = 256 << 10,
 };
 
 char *buffer_grow(struct buffer *buffer, size_t count)
@@ -74,4 +77,15 @@ void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);
     *buffer = (struct buffer){0};
+}
+
+void buffer_give_back(struct buffer *buffer)
+{
+    if (buffer->size >= SMALLEST_GIVEN_BACK) {
+        uintptr_t page = (uintptr_t)getpagesize();
+        uintptr_t first = round_up((uintptr_t)buffer->data, page);
+        uintptr_t end = ((uintptr_t)buffer->data + buffer->capacity) / page * page;
+        madvise((void *)first, end - first, MADV_DONTNEED);
+    }
+    buffer_free(buffer);
 }

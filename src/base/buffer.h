@@ -44,3 +44,7 @@ const char *buffer_string(struct buffer *buffer);
 char *buffer_take_string(struct buffer *buffer);
 
 void buffer_free(struct buffer *buffer);
+
+/* Frees the buffer, and gives a large one's pages back to the system. malloc would keep them for
+   this thread, so each of a pool's threads would hold as much as its largest job had needed. */
+void buffer_give_back(struct buffer *buffer);

@@ -34,15 +34,18 @@ uint64_t file_modification_time(const char *path)
 
 static bool read_to_end(int fd, size_t limit, struct buffer *content, struct error *err)
 {
-    struct stat status;
+    struct stat status = {0};
     size_t start = content->size;
     draft_note_input(fd);
     bool too_large = fstat(fd, &status) == 0 && (size_t)status.st_size > limit;
+    /* One byte more, so that finding the end does not move what has been read. */
+    if (!too_large && status.st_size > 0)
+        buffer_reserve(content, (size_t)status.st_size + 1);
     while (!too_large) {
-        char *end = buffer_reserve(content, READ_STEP);
+        char *end = buffer_reserve(content, content->size < content->capacity ? 1 : READ_STEP);
         if (!end)
             return fail_memory(err);
-        ssize_t count = TEMP_FAILURE_RETRY(read(fd, end, READ_STEP));
+        ssize_t count = TEMP_FAILURE_RETRY(read(fd, end, content->capacity - content->size));
         if (count < 0)
             return fail(err, "%s", strerror(errno));
         if (count == 0)

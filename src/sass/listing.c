@@ -83,9 +83,9 @@ static void list_together(const struct sass_listing_request *requests, struct pi
         if (!pieces[i].text.failed)
             listing_cache_store(arch, pieces[i].code, requests[i].count, &pieces[i].text);
     }
-    buffer_free(&joined);
+    buffer_give_back(&joined);
     array_free(&members);
-    buffer_free(&text);
+    buffer_give_back(&text);
 }
 
 static void print_plainly(const struct sass_arch *arch, const struct sass_word *code, size_t count,
@@ -123,15 +123,15 @@ static void answer(const struct sass_listing_request *request, struct piece *pie
     } else if (!piece->has_text && !text->failed) {
         listing_cache_store(request->arch, piece->code, request->count, text);
     }
-    buffer_putc(text, '\0');
 
     *out = (struct sass_listing){
         .lines = calloc(request->count + 1, sizeof *out->lines),
         .count = request->count,
         .plain_reason = is_plain ? strdup(reason.message) : NULL,
-        .text = text->data,
+        .text = text->failed ? NULL : strdup(buffer_string(text)),
     };
-    if (text->failed || !out->lines || (is_plain && !out->plain_reason))
+    buffer_give_back(text);
+    if (!out->text || !out->lines || (is_plain && !out->plain_reason))
         sass_listing_free(out);
     else
         split_lines(out);

@@ -75,7 +75,7 @@ bool listing_cache_load(const struct sass_arch *arch, const struct sass_word *co
                  take_text(&entry, code, count, text);
     if (found)
         utimensat(AT_FDCWD, path.data, NULL, 0); /* what is in use is dropped last */
-    buffer_free(&entry);
+    buffer_give_back(&entry);
     buffer_free(&path);
     return found;
 }
@@ -146,6 +146,7 @@ void listing_cache_store(const struct sass_arch *arch, const struct sass_word *c
     struct header header = {.text_hash = fnv1a(FNV_BASIS, text->data, text->size)};
     memcpy(header.magic, magic, sizeof magic);
     struct buffer entry = {0};
+    buffer_reserve(&entry, sizeof header + count * sizeof *code + text->size);
     buffer_append(&entry, &header, sizeof header);
     buffer_append(&entry, code, count * sizeof *code);
     buffer_append(&entry, text->data, text->size);
@@ -159,5 +160,5 @@ void listing_cache_store(const struct sass_arch *arch, const struct sass_word *c
         file_replace(append_name(&path, arch, code, count), entry.data, entry.size, &ignored);
     }
     buffer_free(&path);
-    buffer_free(&entry);
+    buffer_give_back(&entry);
 }

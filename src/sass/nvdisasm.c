@@ -30,6 +30,7 @@ static bool take_instructions(const char *printed, size_t count, struct buffer *
                               struct error *err)
 {
     size_t taken = 0;
+    buffer_reserve(text, strlen(printed));
     for (const char *line = printed; *line && taken < count;) {
         const char *end = strchrnul(line, '\n');
         taken += take_instruction(line, end, taken, text);
@@ -56,6 +57,6 @@ bool nvdisasm_run(const char *program, unsigned timeout_ms, const struct sass_ar
     /* The traced program may reap the child before we do, so only the output is judged. */
     bool ok = subprocess_run(&process, err) &&
               take_instructions(buffer_string(&process.printed), count, text, err);
-    buffer_free(&process.printed);
+    buffer_give_back(&process.printed);
     return ok || fail_at(err, "%s", program);
 }

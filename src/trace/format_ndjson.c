@@ -33,9 +33,18 @@ bool ndjson_encode(const struct trace_writer *writer, const struct wire_batch *b
     return true;
 }
 
+/* The metadata can take megabytes, so it is not copied. */
+static bool begin_plain(struct trace_writer *writer, struct trace_piece *piece, struct error *err)
+{
+    if (!writer->launch)
+        return true;
+    ndjson_append_metadata(writer->launch, &piece->bytes);
+    return piece_end_part(piece, &(struct native_span){0}, err);
+}
+
 const struct format format_ndjson = {
     .suffix = ".ndjson",
-    .begin = ndjson_begin,
+    .begin = begin_plain,
     .encode = ndjson_encode,
     .pack_lines = piece_copy_lines,
 };

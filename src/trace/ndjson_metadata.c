@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 enum {
+    USUAL_INSTRUCTION = 128,
     LONGEST_INSTRUCTION = 512, /* less its SASS */
 };
 
@@ -65,6 +66,7 @@ static size_t next_in_byte_order(size_t id, size_t count)
 
 static void put_instructions(struct buffer *out, const struct trace_kernel *kernel)
 {
+    buffer_reserve(out, kernel->instruction_count * USUAL_INSTRUCTION);
     json_open_object(out, "instructions");
     size_t start = out->size;
     size_t id = 0;

@@ -11,9 +11,9 @@ void trace_piece_free(struct trace_piece *piece)
 {
     if (!piece)
         return;
-    buffer_free(&piece->bytes);
+    buffer_give_back(&piece->bytes);
     array_free(&piece->parts);
-    buffer_free(&piece->scratch);
+    buffer_give_back(&piece->scratch);
     ZSTD_freeCCtx(piece->compressor);
     free(piece);
 }
