@@ -95,6 +95,11 @@ static bool write_report(struct kernel *kernel, struct profile_counts *list, boo
 
 bool profile_reports_write(struct profile_counts *list, bool is_last)
 {
+    /* A finisher has listed no kernel yet, and those that wait together share a run of nvdisasm. */
+    for (const struct profile_counts *counts = list; counts; counts = counts->next) {
+        if (counts->is_unwritten && counts->launches_seen > 0)
+            kernel_listing_prefetch(counts->kernel);
+    }
     bool has_any = false;
     for (struct profile_counts *counts = list; counts; counts = counts->next) {
         if (!counts->is_unwritten || counts->launches_seen == 0)
