@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    COUNTER_COPIES = 128,
+    COUNTER_COPIES = 128, /* at most */
     COUNTER_OF_ENDED_THREADS = 0,
     FIRST_STRETCH_COUNTER,
 };
@@ -27,5 +27,6 @@ struct stretch_counters {
 struct counter_parameter {
     uint64_t counters; /* all copies share the high 32 bits of their addresses */
     uint32_t copy_bytes;
-    uint32_t unused[7];
+    uint32_t copy_mask; /* takes an SM's number to its copy's */
+    uint32_t unused[6];
 };

@@ -4,6 +4,10 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+enum {
+    DEVICE_PAGE_BYTES = 2 << 20,
+};
+
 struct subscriber standin_subscriber;
 struct CUctx_st standin_contexts[MAX_CONTEXTS];
 
@@ -147,10 +151,12 @@ CUresult cuCtxPopCurrent_v2(CUcontext *pctx)
 atomic_int standin_device_allocations;
 CUresult standin_pinning_result;
 
-/* Device memory is host memory, and does not start out zeroed. */
+/* Device memory is host memory, and does not start out zeroed. Whole pages are aligned. */
 HOOKED(cuMemAlloc_v2, (CUdeviceptr * dptr, size_t bytesize), dptr, bytesize)
 {
-    *p->dptr = (uintptr_t)memset(malloc(p->bytesize), 0xcd, p->bytesize);
+    void *memory = p->bytesize % DEVICE_PAGE_BYTES ? malloc(p->bytesize)
+                                                   : aligned_alloc(DEVICE_PAGE_BYTES, p->bytesize);
+    *p->dptr = (uintptr_t)memset(memory, 0xcd, p->bytesize);
     standin_device_allocations++;
     return CUDA_SUCCESS;
 }
@@ -194,9 +200,15 @@ HOOKED(cuMemcpyDtoDAsync_v2, (CUdeviceptr to, CUdeviceptr from, size_t size, CUs
     return CUDA_SUCCESS;
 }
 
+/* For the program to read, and to set. */
+atomic_uint standin_copies_to_host;
+atomic_uint standin_bytes_to_host;
+
 HOOKED(cuMemcpyDtoHAsync_v2, (void *to, CUdeviceptr from, size_t size, CUstream stream), to, from,
        size, stream)
 {
+    standin_copies_to_host++;
+    standin_bytes_to_host += (unsigned)p->ByteCount;
     memcpy(p->dstHost, (const void *)p->srcDevice, p->ByteCount);
     return CUDA_SUCCESS;
 }

@@ -180,7 +180,7 @@ static void count(const struct run *run, uint64_t threads)
     struct counter_parameter parameter;
     read_region(run, PARAMETER_COUNTERS, &parameter);
     uint64_t *copy =
-        (uint64_t *)(parameter.counters + (uint64_t)(COUNTER_COPIES - 1) * parameter.copy_bytes);
+        (uint64_t *)(parameter.counters + (uint64_t)parameter.copy_mask * parameter.copy_bytes);
     for (size_t i = 0; i < code->stretch_count; i++)
         copy[code->stretches[i].warps] += threads / WARP_LANES * standin_behaviour.passes;
     copy[COUNTER_OF_ENDED_THREADS] += threads;

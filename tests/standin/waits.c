@@ -13,8 +13,13 @@ static CUresult wait_for(CUstream stream)
 /* For the program to set: one whose untraced work goes on. */
 CUstream _Atomic standin_busy_stream;
 
+/* For the program to set: the tracer's copies seem to be queued behind other work. */
+atomic_uint standin_holds_up_copies;
+
 HOOKED(cuStreamQuery, (CUstream hStream), hStream)
 {
+    if (standin_holds_up_copies && caller_is_tracer())
+        return CUDA_ERROR_NOT_READY;
     if (p->hStream && p->hStream == standin_busy_stream)
         return CUDA_ERROR_NOT_READY;
     return wait_for(p->hStream);

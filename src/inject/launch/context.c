@@ -3,6 +3,7 @@
 #include "base/threads.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/admission.h"
+#include "inject/launch/counter_memory.h"
 #include "inject/launch/profiles.h"
 #include "inject/process/log.h"
 #include "inject/process/session.h"
@@ -278,7 +279,7 @@ void context_destroy(CUcontext handle)
 {
     pthread_mutex_lock(&teardown_lock);
     struct context *context = unlink_context(handle);
-    profiles_forget_context(handle);
+    counter_memory_forget_context(handle);
     if (context) {
         /* If a kernel is still running, its channel has to stay and be drained. */
         if (context->collector &&

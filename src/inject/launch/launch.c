@@ -120,6 +120,12 @@ static struct channel_selector selector_for(struct range range)
     return (struct channel_selector){(uint32_t)-first, (uint32_t)(last - first)};
 }
 
+static uint64_t warps_of(const struct launch_shape *shape)
+{
+    return (uint64_t)volume_of(shape->grid) *
+           divide_up((uint64_t)volume_of(shape->block), WARP_LANES);
+}
+
 /* Even if every warp waits, their tries then take only part of the link. The figures are the best
    for cuBLAS's bf16 GEMM on an H200. */
 static uint32_t pause_for(const struct launch_shape *shape)
@@ -128,8 +134,7 @@ static uint32_t pause_for(const struct launch_shape *shape)
         NS_FOR_EACH_WARP = 14,
         MOST_WARPS = 1600,
     };
-    uint64_t warps = (uint64_t)(volume_of(shape->grid) * volume_of(shape->block)) / WARP_LANES;
-    return (uint32_t)min_u64(warps, MOST_WARPS) * NS_FOR_EACH_WARP;
+    return (uint32_t)min_u64(warps_of(shape), MOST_WARPS) * NS_FOR_EACH_WARP;
 }
 
 static struct channel_parameter channel_parameter(struct context *context,
@@ -152,7 +157,7 @@ struct twin_parameter launch_parameter(struct context *context, const struct ker
     if (twin_uses(kernel->twin, PARAMETER_CHANNEL))
         parameter.channel = channel_parameter(context, shape);
     if (twin_uses(kernel->twin, PARAMETER_COUNTERS))
-        parameter.counters = profile_parameter(kernel->profile);
+        parameter.counters = profile_parameter(kernel->profile, warps_of(shape));
     return parameter;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "base/util.h"
+#include "inject/launch/counter_memory.h"
 #include "inject/launch/faults.h"
 #include "inject/output/journal.h"
 #include "inject/process/session.h"
@@ -11,14 +12,13 @@
 #include <unistd.h>
 
 #define END_LIMIT MILLISECONDS(10000)
-/* A copy can be queued behind the program's work, which may in turn be waiting for the host. */
-#define COPY_LIMIT MILLISECONDS(1000)
-#define COPY_SPIN MILLISECONDS(2)
 
 #define STILL_RUNNING "the kernel was still running"
 
 enum {
     CACHE_LINE = 128,
+    LINE_COUNTERS = CACHE_LINE / sizeof(uint64_t),
+    WARPS_FOR_A_COPY = 64, /* as many as one SM holds */
     POLL_MICROSECONDS = 1000,
 };
 
@@ -32,19 +32,16 @@ enum reading {
 
 struct kernel_profile {
     struct kernel_profile *next;
-    CUcontext _Atomic context; /* NULL once it is gone */
-    CUstream stream;           /* one for all of the context's */
-    CUdeviceptr counters;
-    uint64_t *host_copy; /* pinned, so that asking for a copy never blocks */
+    struct counter_memory memory;
     size_t copy_bytes;
+    _Atomic uint32_t copies; /* the first so many are in use */
     _Atomic uint64_t launches;
     _Atomic uint64_t threads;
 
     /* Under the save lock. */
     struct profile_counts *counts;
     enum reading reading;
-    bool is_copying;
-    bool is_overdue; /* the copy is from an earlier attempt */
+    uint32_t copies_asked; /* by the reading that is under way */
 };
 
 /* Profiles are only ever added, at the front. */
@@ -66,31 +63,6 @@ static void register_exit_handler(void)
     atexit(save_at_exit);
 }
 
-static bool find_stream(struct kernel_profile *profile, struct error *err)
-{
-    const struct kernel_profile *other = profiles;
-    while (other && other->context != profile->context)
-        other = other->next;
-    profile->stream = other ? other->stream : NULL;
-    return other || DRIVER_CALL(err, cuStreamCreate, &profile->stream, CU_STREAM_NON_BLOCKING);
-}
-
-static bool allocate(struct kernel_profile *profile, struct error *err)
-{
-    size_t size = COUNTER_COPIES * profile->copy_bytes;
-    if (!driver_allocate_zeroed(&profile->counters, size, err))
-        return false;
-    bool ok = profile->counters >> 32 == (profile->counters + size - 1) >> 32 ||
-              fail(err, "the driver put its counters across a 4 GiB boundary");
-    if (ok && DRIVER_CALL(err, cuMemAllocHost_v2, (void **)&profile->host_copy, size) &&
-        find_stream(profile, err))
-        return true;
-    if (profile->host_copy)
-        driver.cuMemFreeHost(profile->host_copy);
-    driver.cuMemFree_v2(profile->counters);
-    return false;
-}
-
 struct kernel_profile *profile_new(CUcontext context, struct kernel *kernel,
                                    const struct twin_code *code, struct error *err)
 {
@@ -98,11 +70,12 @@ struct kernel_profile *profile_new(CUcontext context, struct kernel *kernel,
     struct profile_counts *counts = profile_counts_new(kernel);
     bool ok = (profile && counts) || fail_memory(err);
     if (ok) {
-        profile->context = context;
+        profile->copies = 1;
         profile->copy_bytes = round_up(code->counter_count * sizeof(uint64_t), CACHE_LINE);
         profile->counts = counts;
     }
-    if (!ok || !allocate(profile, err)) {
+    if (!ok || !counter_memory_take(context, COUNTER_COPIES * profile->copy_bytes, &profile->memory,
+                                    err)) {
         free(profile);
         free(counts);
         return NULL;
@@ -119,9 +92,19 @@ struct kernel_profile *profile_new(CUcontext context, struct kernel *kernel,
     return profile;
 }
 
-struct counter_parameter profile_parameter(const struct kernel_profile *profile)
+/* Every wait reads and adds up all the copies that are in use, so small launches get few. */
+struct counter_parameter profile_parameter(struct kernel_profile *profile, uint64_t warps)
 {
-    return (struct counter_parameter){profile->counters, (uint32_t)profile->copy_bytes, {0}};
+    uint32_t copies = profile->copies;
+    while (copies < COUNTER_COPIES && warps > (uint64_t)copies * WARPS_FOR_A_COPY) {
+        if (atomic_compare_exchange_weak(&profile->copies, &copies, 2 * copies))
+            copies *= 2;
+    }
+    return (struct counter_parameter){
+        .counters = profile->memory.device,
+        .copy_bytes = (uint32_t)profile->copy_bytes,
+        .copy_mask = copies - 1,
+    };
 }
 
 void profile_expect(struct kernel_profile *profile, uint64_t threads)
@@ -136,14 +119,6 @@ void profile_cancel(struct kernel_profile *profile, uint64_t threads)
     profile->launches--;
     profile->threads -= threads;
     journal_profiled(profile->counts->kernel, -1);
-}
-
-void profiles_forget_context(CUcontext context)
-{
-    for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
-        if (profile->context == context)
-            profile->context = NULL;
-    }
 }
 
 static void note_reading(struct kernel_profile *profile, enum reading reading, uint64_t launches,
@@ -164,9 +139,9 @@ static void give_up(struct kernel_profile *profile, const char *why)
     note_reading(profile, READING_FINAL, launches, is_whole ? NULL : why);
 }
 
-static const char *why_unread(const struct kernel_profile *profile, CUresult result)
+static const char *why_unread(CUresult result)
 {
-    if (!profile->context)
+    if (result == CUDA_ERROR_CONTEXT_IS_DESTROYED)
         return "its context had ended before the counters could be read";
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         return "the counts of its last launches could not be read, since device memory is full";
@@ -176,85 +151,46 @@ static const char *why_unread(const struct kernel_profile *profile, CUresult res
                : "the driver would not copy the counts of its last launches";
 }
 
-static void note_result(struct kernel_profile *profile, CUresult result)
+/* A cache line at a time, which the compiler can turn into vector code. */
+static void add_up_copies(const struct kernel_profile *profile, uint64_t *totals, size_t count)
 {
-    profile->is_copying = result == CUDA_SUCCESS;
-    if (result != CUDA_SUCCESS)
-        give_up(profile, why_unread(profile, result));
-}
-
-static CUresult enter_context(const struct kernel_profile *profile)
-{
-    CUcontext context = profile->context;
-    return context ? driver.cuCtxPushCurrent_v2(context) : CUDA_ERROR_INVALID_CONTEXT;
-}
-
-static void leave_context(void)
-{
-    CUcontext left;
-    driver.cuCtxPopCurrent_v2(&left);
-}
-
-static CUresult await_copy(const struct kernel_profile *profile, uint64_t start, uint64_t limit)
-{
-    CUresult result = enter_context(profile);
-    if (result != CUDA_SUCCESS)
-        return result;
-    while ((result = driver.cuStreamQuery(profile->stream)) == CUDA_ERROR_NOT_READY &&
-           monotonic_now() < start + limit) {
-        if (monotonic_now() > start + COPY_SPIN)
-            usleep(POLL_MICROSECONDS);
+    size_t stride = profile->copy_bytes / sizeof *totals;
+    for (size_t first = 0; first < count; first += LINE_COUNTERS) {
+        uint64_t sums[LINE_COUNTERS] = {0};
+        const uint64_t *line = profile->memory.host + first;
+        for (uint32_t copy = 0; copy < profile->copies_asked; copy++, line += stride) {
+            for (size_t i = 0; i < LINE_COUNTERS; i++)
+                sums[i] += line[i];
+        }
+        memcpy(totals + first, sums, min_u64(count - first, LINE_COUNTERS) * sizeof *sums);
     }
-    leave_context();
-    return result;
 }
 
-/* A copy that came late is too old to use, and one that has yet to come is not asked for twice. */
-static void start_copy(struct kernel_profile *profile)
-{
-    profile->is_overdue = profile->is_copying && await_copy(profile, 0, 0) == CUDA_ERROR_NOT_READY;
-    if (profile->is_overdue)
-        return;
-    CUresult result = enter_context(profile);
-    if (result == CUDA_SUCCESS) {
-        result = driver.cuMemcpyDtoHAsync_v2(profile->host_copy, profile->counters,
-                                             COUNTER_COPIES * profile->copy_bytes, profile->stream);
-        leave_context();
-    }
-    note_result(profile, result);
-}
-
-static void add_up_copy(struct kernel_profile *profile)
+static void take_counts(struct kernel_profile *profile)
 {
     struct profile_counts *counts = profile->counts;
-    size_t count = counts->kernel->twin->code.counter_count;
-    uint64_t *restrict totals = memset(counts->totals, 0, count * sizeof *totals);
-    for (size_t copy = 0; copy < COUNTER_COPIES; copy++) {
-        const uint64_t *part = profile->host_copy + copy * profile->copy_bytes / sizeof *part;
-        for (size_t i = 0; i < count; i++)
-            totals[i] += part[i];
-    }
+    uint64_t *totals = counts->totals;
+    add_up_copies(profile, totals, counts->kernel->twin->code.counter_count);
 
     uint64_t launches = profile->launches;
     bool was_whole = profile->reading == READING_WHOLE && launches == counts->launches_seen;
     counts->launches_counted = launches;
-    profile->is_copying = false;
     if (totals[COUNTER_OF_ENDED_THREADS] < profile->threads)
         note_reading(profile, READING_SHORT, launches, STILL_RUNNING);
     else
         note_reading(profile, was_whole ? READING_FINAL : READING_WHOLE, launches, NULL);
 }
 
-static void finish_copy(struct kernel_profile *profile, uint64_t start)
+static void finish_reading(struct kernel_profile *profile)
 {
-    CUresult result =
-        profile->is_overdue ? CUDA_ERROR_NOT_READY : await_copy(profile, start, COPY_LIMIT);
+    CUresult result = counter_reading_result(&profile->memory);
     if (result == CUDA_SUCCESS)
-        add_up_copy(profile);
+        take_counts(profile);
     else if (result == CUDA_ERROR_NOT_READY)
         note_reading(profile, READING_SHORT, profile->launches, STILL_RUNNING);
     else
-        note_result(profile, result);
+        give_up(profile, why_unread(result));
+    journal_counts(profile->counts);
 }
 
 static bool needs_reading(const struct kernel_profile *profile, enum reading enough)
@@ -275,21 +211,18 @@ static void read_profiles(enum reading enough)
 {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     driver.cuThreadExchangeStreamCaptureMode(&mode);
+    counter_reading_begin();
     for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
-        if (!needs_reading(profile, enough))
-            continue;
-        start_copy(profile);
-        if (!profile->is_copying)
-            journal_counts(profile->counts);
+        profile->copies_asked = needs_reading(profile, enough) ? profile->copies : 0;
+        if (profile->copies_asked > 0)
+            counter_reading_ask(&profile->memory, profile->copies_asked * profile->copy_bytes);
     }
-    uint64_t start = monotonic_now();
-    for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
-        if (!profile->is_copying)
-            continue;
-        finish_copy(profile, start);
-        journal_counts(profile->counts);
-    }
+    counter_reading_await();
     driver.cuThreadExchangeStreamCaptureMode(&mode);
+    for (struct kernel_profile *profile = profiles; profile; profile = profile->next) {
+        if (profile->copies_asked > 0)
+            finish_reading(profile);
+    }
 }
 
 static void write_reports(bool is_last)

@@ -9,7 +9,8 @@
 struct kernel_profile *profile_new(CUcontext context, struct kernel *kernel,
                                    const struct twin_code *code, struct error *err);
 
-struct counter_parameter profile_parameter(const struct kernel_profile *profile);
+/* For a launch of so many warps. */
+struct counter_parameter profile_parameter(struct kernel_profile *profile, uint64_t warps);
 
 /* Before a launch, and if it is then not made. */
 void profile_expect(struct kernel_profile *profile, uint64_t threads);
@@ -21,5 +22,3 @@ void profiles_secure(void);
 /* Reads the counters that have moved, and writes their reports. If `waits`, it gives running
    kernels a bounded time to end. Not from a resource callback. */
 void profiles_save(bool waits);
-
-void profiles_forget_context(CUcontext context);

@@ -24,6 +24,7 @@ static void emit_prologue(struct inserter *in, void *state)
         COPY = 2,
         COPY_BYTES,
         FIRST_COPY,
+        COPY_MASK,
     };
     const struct counters *counters = &((struct counting *)state)->counters;
     struct emitter *e = &in->e;
@@ -37,14 +38,16 @@ static void emit_prologue(struct inserter *in, void *state)
     emit(e, encode_load_bank0(COPY_BYTES, ACCESS_32,
                               in->planner->counter_parameter +
                                   offsetof(struct counter_parameter, copy_bytes)));
+    emit(e, encode_load_bank0(COPY_MASK, ACCESS_32,
+                              in->planner->counter_parameter +
+                                  offsetof(struct counter_parameter, copy_mask)));
     emit(e, encode_load_uniform(e->dialect, in->planner->counter_state + STATE_COUNTERS + 1,
                                 ACCESS_32, address + sizeof(uint32_t)));
     if (counters->held_count > 0)
         emit(e, encode_uniform_add(e->dialect, in->planner->counter_state + STATE_ONE, REG_URZ, 1));
     for (unsigned i = 0; i < counters->held_count; i++)
         emit_clear(e, counters->held[i].pair);
-    emit(e,
-         encode_logic(REG_PT, COPY, COPY, from_number(COUNTER_COPIES - 1), REG_RZ, LUT_A & LUT_B));
+    emit(e, encode_logic(REG_PT, COPY, COPY, from_reg(COPY_MASK), REG_RZ, LUT_A & LUT_B));
     emit(e, encode_multiply_add(COPY, COPY, from_reg(COPY_BYTES), FIRST_COPY));
     emit(e, encode_to_uniform(e->dialect, in->planner->counter_state + STATE_COUNTERS, COPY));
     emit_drain(e);
