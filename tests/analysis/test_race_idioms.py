@@ -122,3 +122,12 @@ def test_a_relaxed_barrier_hands_no_store_to_another_block(verdicts, name, found
 )
 def test_a_transfer_needs_a_proxy_fence_to_read_a_global_store(verdicts, name, found):
     assert verdicts(name, "SYNCS STG FENCE UBLKCP") == found
+
+
+def test_a_proxy_fence_ahead_of_the_global_store_is_too_early(verdicts):
+    assert verdicts("fences_global", "SYNCS FENCE STG UBLKCP") == {"proxy_fence"}
+
+
+@pytest.mark.parametrize("name", ["fences_global", "fences_shared"])
+def test_a_transfer_races_with_another_blocks_store(verdicts, name):
+    assert verdicts(name, "STG FENCE", "SYNCS FENCE UBLKCP") == {"device_fence"}

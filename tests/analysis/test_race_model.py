@@ -4,6 +4,7 @@ race_cases.tar.xz holds Hopper's traces of small kernels like those of races/mem
 """
 
 import json
+import random
 import tarfile
 
 import pytest
@@ -130,3 +131,34 @@ def test_a_load_may_decide_whether_to_try_an_atomic(findings, is_tested, found):
     )
     steps = [(0, 0, registers(r2=64, r3=1)), (1, 2, registers(r2=64, r3=1, r5=1, r255=0))]
     assert kinds_of(findings(scripted([load, between, add], 64, steps))) == found
+
+
+def random_accesses(seed, lane_order):
+    """Whole warps load and store runs of 1 to 16 bytes a lane, in global or in shared memory."""
+    chance = random.Random(seed)
+    forms = [("000ea2000c1e1{}000000000802087981", 8), ("000fe2000c101{}040000000402007986", 8)]
+    if seed % 2:
+        forms = [("000e280000000{}000000000002087984", 0), ("000fe80000000{}000000000402007388", 0)]
+    sizes = {1: 0, 2: 4, 4: 8, 8: 10, 16: 12}
+    kinds = [(form, size, code) for form, code in forms for size in sizes]
+    chosen = [chance.choice(kinds) for _ in range(5)]
+    words = [form.format(f"{sizes[size] | bool(code):x}") for form, size, code in chosen]
+    head, *_ = scripted(words, 64, [])
+    records = []
+    for index, (_, size, _) in enumerate(chosen):
+        start, value = chance.choice([0, 0, 16, 128]), chance.choice([0, 0, 1])
+        rows = [[start + size * lane for lane in lane_order], [0] * 32]
+        rows += [[value * (lane + word) for lane in lane_order] for word in range(4)]
+        fields = {"active_mask": "0xffffffff", "regs": rows, "regs_indices": list(range(2, 8))}
+        records.append(record(chance.choice([0, 0, 1]), index, type="race_trace", **fields))
+    return [head, *records]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_lanes_in_order_get_the_verdicts_of_lanes_in_reverse(findings, seed):
+    def verdicts(lane_order):
+        found = findings(random_accesses(seed, lane_order))
+        pairs = {(each["opcode_id"], each["related"][0]["opcode_id"]) for each in found}
+        return pairs, kinds_of(found) - {"same_value"}
+
+    assert verdicts(range(32)) == verdicts(range(31, -1, -1))

@@ -38,13 +38,17 @@ static inline bool comes_after(const struct accessor *accessor, const struct acc
             convergence_orders(accessor->step, earlier));
 }
 
-/* TMA and wgmma see a thread's store to shared memory only once it has passed a proxy fence. */
+/* TMA and wgmma see a thread's store only once it has passed a proxy fence for that space. */
 static bool lacks_proxy_fence(const struct replay *replay, const struct accessor *accessor,
-                              const struct access *earlier)
+                              const struct access *earlier, uint64_t address)
 {
-    return accessor->is_async_proxy && !accessor->access.writes && earlier->writes &&
-           earlier->agent < replay->cluster_warps &&
-           earlier->clock > accessor->clock[replay->layout.proxy_fenced + earlier->agent];
+    if (!accessor->is_async_proxy || accessor->access.writes || !earlier->writes ||
+        earlier->agent >= replay->cluster_warps)
+        return false;
+    uint32_t layer =
+        address & IN_SHARED ? replay->layout.proxy_fenced : replay->layout.global_proxy_fenced;
+    return layer ? earlier->clock > accessor->clock[layer + earlier->agent]
+                 : lacks_global_proxy_fence(replay, earlier, &accessor->access);
 }
 
 /* A barrier hands a store to another block only if a fence comes ahead of the arrival, as it does
@@ -105,9 +109,7 @@ static bool check_rival(struct replay *replay, const struct accessor *accessor,
     bool is_ordered = comes_after(accessor, earlier);
     if (replay->program.allocates && earlier->writes != access->writes)
         note_source(replay, earlier, access);
-    bool is_unfenced =
-        is_ordered && (address & IN_SHARED ? lacks_proxy_fence(replay, accessor, earlier)
-                                           : lacks_global_proxy_fence(replay, earlier, access));
+    bool is_unfenced = is_ordered && lacks_proxy_fence(replay, accessor, earlier, address);
     bool is_unreleased = is_ordered && replay->cluster_blocks > 1 &&
                          lacks_release(replay, accessor, earlier, address);
     bool is_in_step = is_ordered && lacks_warp_sync(accessor, cell, earlier);
@@ -194,7 +196,7 @@ touch_cell(struct replay *replay, struct accessor *accessor, struct shadow *shad
         access->epoch = note_store(cell, access->bytes, address, data);
     if (access->writes && cell->forgotten_reads & access->bytes)
         replay_note_partial(replay, access->opcode_id);
-    if (cell->crowd)
+    if (cell->crowd && (access->writes || cell->crowd_writes))
         check_crowd(replay, accessor, &shadow->crowds.items[cell->crowd - 1], address, data);
     bool is_merged = false;
     int writer = __builtin_ctz(access->lanes | BIT(WARP_LANES - 1));
@@ -234,16 +236,31 @@ touch_cell(struct replay *replay, struct accessor *accessor, struct shadow *shad
             access->bytes & BIT(word * WORD_BYTES) ? (uint8_t)writer : cell->writers[word];
 }
 
+/* False for the shared memory of a block that the cluster lacks. */
+static bool is_in_reach(const struct replay *replay, uint64_t address)
+{
+    return !(address & IN_SHARED) ||
+           (uint32_t)address >> CLUSTER_RANK_SHIFT < replay->cluster_blocks;
+}
+
+static struct shadow *shadow_of(struct cluster *cluster, uint64_t address)
+{
+    return address & IN_SHARED ? &cluster->blocks[(uint32_t)address >> CLUSTER_RANK_SHIFT].shared
+                               : &cluster->replay->global;
+}
+
 void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
 {
-    struct cluster *cluster = accessor->step->warp->cluster;
-    struct replay *replay = cluster->replay;
-    uint32_t rank = (uint32_t)address >> CLUSTER_RANK_SHIFT;
-    if (address & IN_SHARED && rank >= replay->cluster_blocks)
+    struct replay *replay = accessor->step->warp->cluster->replay;
+    if (!is_in_reach(replay, address))
         return;
-    struct shadow *shadow = address & IN_SHARED ? &cluster->blocks[rank].shared : &replay->global;
+    struct shadow *shadow = shadow_of(accessor->step->warp->cluster, address);
     replay->accesses++;
     for (uint64_t done = 0, part; done < size; done += part) {
+        part = LINE_BYTES;
+        if (size - done >= LINE_BYTES && (address + done) % LINE_BYTES == 0 &&
+            shadow_start_line(shadow, address + done, &accessor->access, 0, NULL))
+            continue;
         uint64_t first = (address + done) % CELL_BYTES;
         part = min_u64(size - done, CELL_BYTES - first);
         accessor->access.bytes = (uint16_t)((BIT(part) - 1) << first);
@@ -329,6 +346,85 @@ static void read_together(struct accessor *accessor, uint32_t lanes, const uint6
     }
 }
 
+/* Whether lanes with `size` bytes each fill an aligned run of `bytes`, in order. */
+static bool is_run(const uint64_t *addresses, uint32_t size, uint32_t bytes)
+{
+    bool fits = addresses[0] % bytes == 0;
+    for (uint32_t i = 1, offset = size; fits && offset < bytes; i++, offset += size)
+        fits = addresses[i] == addresses[0] + offset;
+    return fits;
+}
+
+/* Gives the shadow each new line of global memory that neighbouring lanes fill. Returns the lanes
+   that are left. */
+static uint32_t start_lines(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
+                            uint32_t size, const uint32_t *const *words)
+{
+    struct replay *replay = accessor->step->warp->cluster->replay;
+    unsigned count = LINE_BYTES / size, size_words = size / WORD_BYTES;
+    for (unsigned first = 0; first < WARP_LANES; first += count) {
+        uint32_t run = (uint32_t)((UINT64_C(1) << count) - 1) << first;
+        uint64_t address = addresses[first];
+        if (run & ~lanes || address & IN_SHARED || !is_run(addresses + first, size, LINE_BYTES))
+            continue;
+        uint32_t data[LINE_BYTES / WORD_BYTES];
+        for (unsigned word = 0; words && word < size_words; word++) {
+            for (unsigned i = 0; i < count; i++)
+                data[i * size_words + word] = words[word][first + i];
+        }
+        accessor->access.lanes = run;
+        if (shadow_start_line(&replay->global, address, &accessor->access, size,
+                              words ? (const uint8_t *)data : NULL)) {
+            replay->accesses += count;
+            lanes &= ~run;
+        }
+    }
+    return lanes;
+}
+
+/* Whether it matters which of the warp's lanes makes an access to the cell. */
+static bool tells_lanes_apart(const struct accessor *accessor, const struct cell *cell)
+{
+    const struct warp *warp = accessor->step->warp;
+    bool matters = cell->crowd && (accessor->access.writes || cell->crowd_writes);
+    for (const struct access *each = cell->accesses; each < cell->accesses + cell->count; each++)
+        matters |= (each->agent == warp->index && each->clock >= warp->convergence.synced) ||
+                   ((each->writes || accessor->access.writes) && !comes_after(accessor, each));
+    return matters;
+}
+
+/* Checks neighbouring lanes that fill a cell as one. Returns the lanes that are left. */
+static uint32_t fill_cells(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
+                           uint32_t size, const uint32_t *const *words)
+{
+    struct cluster *cluster = accessor->step->warp->cluster;
+    unsigned count = CELL_BYTES / size;
+    for (unsigned first = 0; first < WARP_LANES; first += count) {
+        uint32_t run = (BIT(count) - 1) << first;
+        uint64_t address = addresses[first];
+        if (run & ~lanes || !is_in_reach(cluster->replay, address) ||
+            !is_run(addresses + first, size, CELL_BYTES))
+            continue;
+        struct shadow *shadow = shadow_of(cluster, address);
+        struct cell *cell = shadow_cell(shadow, address);
+        if (!cell || tells_lanes_apart(accessor, cell))
+            continue;
+        uint8_t data[CELL_BYTES + sizeof(uint64_t)];
+        for (unsigned i = 0; words && i < count; i++) {
+            uint32_t pair[] = {words[0][first + i], words[1][first + i]};
+            memcpy(data + (size_t)i * size, pair, sizeof pair);
+        }
+        accessor->access.lanes = run;
+        accessor->access.bytes = UINT16_MAX;
+        touch_cell(cluster->replay, accessor, shadow, cell, address, words ? data : NULL);
+        if (words)
+            cell_note_writers(cell, first, size);
+        cluster->replay->accesses += count;
+        lanes &= ~run;
+    }
+    return lanes;
+}
+
 static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses,
                         struct piece piece)
 {
@@ -341,6 +437,9 @@ static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint
 
     struct accessor accessor = accessor_of(step);
     accessor.access.writes = operation->memory->stores;
+    bool is_whole = piece.size && piece.size == operation->memory->size && !is_matrix;
+    if (is_whole && piece.size >= WORD_BYTES)
+        lanes = start_lines(&accessor, lanes, addresses, piece.size, has_data ? words : NULL);
     struct convergence *convergence = &step->warp->convergence;
     if (accessor.access.writes) {
         convergence->written = step->warp->step;
@@ -348,6 +447,8 @@ static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint
         read_together(&accessor, lanes, addresses, piece.size);
         return;
     }
+    if (is_whole && piece.size < CELL_BYTES)
+        lanes = fill_cells(&accessor, lanes, addresses, piece.size, has_data ? words : NULL);
     FOR_EACH_LANE (lane, lanes) {
         uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
         accessor.access.lanes = is_matrix ? step->lanes : BIT(lane);

@@ -94,7 +94,7 @@ static struct crowd *crowd_of(struct shadow *shadow, struct cell *cell, uint64_t
         struct crowd crowd = {.cell = cell, .address = address / CELL_BYTES * CELL_BYTES};
         if (!array_push(&shadow->crowds, crowd))
             return NULL;
-        cell->crowd = (uint32_t)shadow->crowds.count;
+        cell->crowd = shadow->crowds.count & INT32_MAX;
         shadow->crowd_bytes += sizeof crowd;
     }
     return &shadow->crowds.items[cell->crowd - 1];
@@ -142,6 +142,7 @@ static void spill(const struct cluster *cluster, struct shadow *shadow, struct c
         return;
     }
     struct crowd *crowd = crowd_of(shadow, cell, address);
+    cell->crowd_writes |= access->writes;
     if (!crowd || (is_kept && !keep(cluster, shadow, crowd, access)))
         replay->failed = true;
     else
@@ -186,11 +187,12 @@ void crowd_tidy(const struct replay *replay, struct crowd *crowd)
 {
     struct access *items = crowd->accesses.items;
     size_t kept = 0;
-    memset(crowd->bytes, 0, sizeof crowd->bytes);
     for (size_t i = 0; i < crowd->accesses.count; i++) {
-        crowd->bytes[access_kind(replay, &items[i])] |= items[i].bytes;
         if (items[i].bytes)
             items[kept++] = items[i];
     }
+    memset(crowd->bytes, 0, sizeof crowd->bytes);
+    for (size_t i = 0; i < kept; i++)
+        crowd->bytes[access_kind(replay, &items[i])] |= items[i].bytes;
     crowd->accesses.count = kept;
 }

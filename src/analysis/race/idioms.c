@@ -233,8 +233,9 @@ void idioms_find(struct program *program)
         /* A proxy fence for all spaces is one for shared memory, behind a device-wide fence. */
         if (operation->role == ROLE_FENCE)
             is_widely_fenced = operation->scope == SCOPE_DEVICE;
-        program->fences_global |= operation->role == ROLE_PROXY_FENCE &&
-                                  (is_widely_fenced || !sass_fences_shared(&operation->insn));
+        operation->fences_global = operation->role == ROLE_PROXY_FENCE &&
+                                   (is_widely_fenced || !sass_fences_shared(&operation->insn));
+        program->fences_global |= operation->fences_global;
         operation->signals = is_fenced && operation->insn.op == OP_STS;
         is_fenced = operation->role == ROLE_FENCE ||
                     (is_fenced && !(operation->role == ROLE_ACCESS && operation->memory->stores));

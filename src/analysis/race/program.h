@@ -37,6 +37,7 @@ struct operation {
     bool is_volatile;
     bool adds_floats;
     bool is_multicast;
+    bool fences_global;   /* a proxy fence for global memory */
     bool returns_success; /* a compare-and-swap that does not return what it saw */
     enum sass_atomic atomic;
     sass_reg compared;
@@ -63,7 +64,7 @@ struct program {
     bool judges_atomics; /* some have a block's scope, or add floating-point numbers */
     bool invalidates;
     bool allocates;     /* it may call malloc */
-    bool fences_global; /* it has a proxy fence for global memory */
+    bool fences_global; /* some operation does */
     uint8_t first_landmarks;
     uint32_t unknown_ordering; /* the first for which sass_ordering_is_unknown, or NO_INSTRUCTION */
     bool is_narrowed;          /* some instructions were left out of the trace */

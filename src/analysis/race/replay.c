@@ -59,6 +59,8 @@ static struct clock_layout lay_out_clock(const struct replay *replay)
     take(&used, has_flags, (SIGHTS - 1) * replay->cluster_warps);
     if (roles & (bulk | BIT(ROLE_WGMMA)))
         layout.proxy_fenced = take(&used, true, layout.agents);
+    if (roles & bulk && replay->program.fences_global && !replay->program.library)
+        layout.global_proxy_fenced = take(&used, true, layout.agents);
     if ((has_flags || replay->cluster_blocks > 1) && roles & BIT(ROLE_FENCE)) {
         layout.block_fenced = take(&used, true, layout.agents);
         layout.device_fenced = take(&used, true, layout.agents);
@@ -245,6 +247,8 @@ static void perform(const struct warp_step *step)
         handlers[operation->role](step);
     if (operation->role == ROLE_PROXY_FENCE && sass_fences_shared(&operation->insn))
         pass_fence(step->warp, layout->proxy_fenced);
+    if (operation->fences_global)
+        pass_fence(step->warp, layout->global_proxy_fenced);
     if (operation->role == ROLE_FENCE)
         pass_fence(step->warp, layout->block_fenced);
     if (operation->role == ROLE_FENCE && operation->scope == SCOPE_DEVICE)

@@ -36,6 +36,7 @@ struct clock_layout {
     uint32_t sights; /* the first sight ends the layer, and the others follow it */
     uint32_t agents;
     uint32_t proxy_fenced;
+    uint32_t global_proxy_fenced;
     uint32_t block_fenced;
     uint32_t device_fenced; /* directly after block_fenced */
     uint32_t size;

@@ -7,7 +7,9 @@
 enum {
     CELL_BYTES = 16,
     WORD_BYTES = 4,
-    RECENT_PAGES = 128, /* enough for the operands of a wgmma */
+    LINE_BYTES = 128,
+    PAGE_LINES = 32,
+    RECENT_PAGES = 64, /* enough for a block's shared memory */
     AGENT_MASK = (1 << 14) - 1,
     VIEW_MASK = (1 << 24) - 1,
     CELL_WORDS = CELL_BYTES / WORD_BYTES,
@@ -36,8 +38,25 @@ struct cell {
     uint16_t written;         /* the bytes that stores have reached */
     uint16_t contended;       /* those that several clusters have used */
     uint16_t forgotten_reads; /* those whose plain readers are not all remembered */
-    uint32_t crowd;           /* the accesses that found no room here, from 1; see crowds.h */
+    uint32_t crowd : 31;      /* the accesses that found no room here, from 1; see crowds.h */
+    uint32_t crowd_writes : 1;
     struct access accesses[]; /* oldest first */
+};
+
+/* For a store by neighbouring lanes, from `lane` on, that fills the cell. */
+static inline void cell_note_writers(struct cell *cell, unsigned lane, unsigned lane_bytes)
+{
+    for (unsigned word = 0; word < CELL_WORDS; word++)
+        cell->writers[word] = (uint8_t)(lane + (word * WORD_BYTES >> __builtin_ctz(lane_bytes)));
+}
+
+/* Most of global memory is used once, by neighbouring lanes. So a line gets its cells only when one
+   access to all of it does not describe it. */
+struct line {
+    char *cells;
+    uint8_t *data;       /* that `first` stored, or NULL */
+    struct access first; /* its `bytes` are 0 if there is none */
+    uint8_t lane_bytes;  /* each lane has so many, in order; 0 if all lanes have all */
 };
 
 /* Start from zeros and a depth. */
@@ -48,7 +67,7 @@ struct shadow {
     size_t crowd_bytes;
     struct recent_page {
         uint64_t number;
-        char *cells;
+        struct line *lines;
     } recent[RECENT_PAGES];
 };
 
@@ -75,7 +94,35 @@ struct crowd {
     bool is_disputed; /* one of them may conflict with an access of another cluster */
 };
 
-/* NULL if memory runs out. A cell never moves. */
-struct cell *shadow_cell(struct shadow *shadow, uint64_t address);
+/* These return NULL if memory runs out. A line or a cell never moves. */
+static inline struct line *shadow_line(struct shadow *shadow, uint64_t address)
+{
+    uint64_t number = address / LINE_BYTES / PAGE_LINES;
+    struct recent_page *page = &shadow->recent[number % RECENT_PAGES];
+    if (!page->lines || page->number != number)
+        *page = (struct recent_page){
+            number, id_map_obtain(&shadow->pages, number, PAGE_LINES * sizeof(struct line))};
+    return page->lines ? &page->lines[address / LINE_BYTES % PAGE_LINES] : NULL;
+}
+
+char *line_expand(const struct shadow *shadow, struct line *line);
+
+static inline size_t shadow_cell_size(const struct shadow *shadow)
+{
+    return sizeof(struct cell) + shadow->depth * sizeof(struct access);
+}
+
+static inline struct cell *shadow_cell(struct shadow *shadow, uint64_t address)
+{
+    struct line *line = shadow_line(shadow, address);
+    if (!line || (!line->cells && !line_expand(shadow, line)))
+        return NULL;
+    return (struct cell *)(line->cells +
+                           address % LINE_BYTES / CELL_BYTES * shadow_cell_size(shadow));
+}
+
+/* Takes an access to a whole line, if nothing has used that yet. `data` is what it stores. */
+bool shadow_start_line(struct shadow *shadow, uint64_t address, const struct access *access,
+                       unsigned lane_bytes, const uint8_t *data);
 
 void shadow_free(struct shadow *shadow);

@@ -42,9 +42,16 @@ void copy_perform(const struct warp_step *step)
         touch(&accessor, sources[lane] - zeros, memory->size - zeros, NULL);
     }
     accessor.access.writes = true;
-    FOR_EACH_LANE (lane, step->lanes)
-        touch(&accessor, IN_SHARED | block_address(step->warp->block->rank, targets[lane]),
-              memory->size, NULL);
+    uint32_t cells[WARP_LANES];
+    unsigned count = 0;
+    FOR_EACH_LANE (lane, step->lanes) {
+        if (memory->size == CELL_BYTES && targets[lane] % CELL_BYTES == 0)
+            cells[count++] = (uint32_t)targets[lane];
+        else
+            touch(&accessor, IN_SHARED | block_address(step->warp->block->rank, targets[lane]),
+                  memory->size, NULL);
+    }
+    touch_shared_cells(&accessor, cells, count);
 }
 
 void remote_store_perform(const struct warp_step *step)
