@@ -219,6 +219,19 @@ def test_a_long_loop_that_stores_is_no_wait(run):
     assert "may yet be ended" not in run(code, TERMINATED, "timeout", rate=10, **limits).stderr
 
 
+def test_a_warp_between_two_chunks_is_still_waiting(run):
+    code = """
+        map_for_host(); spin()
+        await_log("The wait may go on")
+        for is_held, seconds in (1, 0.5), (0, 1.5):
+            variable("holds_warps_between_chunks", c_uint).value = is_held
+            sleep(seconds)
+        variable("releases_warps", c_uint).value = 1
+        wait(first)
+    """
+    assert run(code, 0, "has ended after its wait").stderr.count(PATIENCE) == 1
+
+
 def test_hope_lasts_ten_minutes(run):
     traced = run("map_for_host(); spin(); wait(first)", TERMINATED, "for 599 checks", rate=200)
     assert cause_in(traced) == "the process was ended after a wait of ten minutes"

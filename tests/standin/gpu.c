@@ -58,6 +58,9 @@ WRITES_CHUNK static void write_header(const struct grid *grid, uint32_t chunk, u
     *word_at(grid, chunk + offsetof(struct chunk_header, route)) = grid->channel.route;
 }
 
+/* For the program to set: warps stop after they have handed a chunk back, and so hold none. */
+atomic_uint standin_holds_warps_between_chunks;
+
 static bool try_refill(const struct grid *grid, struct warp *warp)
 {
     if (!warp->has_ticket)
@@ -69,6 +72,8 @@ static bool try_refill(const struct grid *grid, struct warp *warp)
 
     if (warp->cursor)
         publish(grid, warp, CHANNEL_PUBLISHED);
+    while (standin_holds_warps_between_chunks)
+        usleep(1000);
     uint32_t chunk = slot & ~(uint32_t)CHANNEL_LAP_MASK;
     write_header(grid, chunk, warp->number);
     warp->cursor = chunk + sizeof(struct chunk_header);
