@@ -506,7 +506,7 @@ def test_what_a_cut_journal_lost_fails_a_gate(traced, cli, stalled, harm):
     assert PENDING in cli.run(*GATE, ".", status=7).stderr
 
 
-@pytest.mark.parametrize("settings", [{}], ids=["trace"])
+@pytest.mark.parametrize("settings", [{}, PROFILE], ids=["trace", "profile"])
 def test_a_wait_whose_write_fails_waits_for_the_files(traced, settings):
     code = f"""{HARMED}
         for _ in range(3):

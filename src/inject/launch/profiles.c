@@ -244,7 +244,7 @@ void profiles_secure(void)
     bool has_moved = some_need_reading(READING_WHOLE);
     if (has_moved)
         read_profiles(READING_WHOLE);
-    if (has_moved && (has_lost_counts || !journal_is_open()))
+    if (has_moved && (has_lost_counts || !journal_commit()))
         write_reports(has_lost_counts);
     pthread_mutex_unlock(&save_lock);
 }
