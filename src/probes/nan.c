@@ -142,4 +142,4 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
     return true;
 }
 
-const struct probe nan_probe = {MODE_NAN, .emit_before = emit_before};
+const struct probe nan_probe = {MODE_NAN, .sends_rarely = true, .emit_before = emit_before};

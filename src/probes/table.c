@@ -28,17 +28,22 @@ struct probe_set probes_choose(const struct probe_options *options)
         .options = *options,
         .chunk_size = options->modes & VALUE_MODES ? VALUE_CHUNK_BYTES : MASK_CHUNK_BYTES,
     };
+    bool sends_often = false;
     for (size_t i = 0; i < COUNT_OF(probes); i++) {
         const struct probe *probe = probes[i];
         if (probe->is_on ? !probe->is_on(options) : !(options->modes & BIT(probe->mode)))
             continue;
         set.probes[set.count++] = probe;
-        set.parameter_regions |=
+        uint32_t regions =
             probe->parameter_regions ? probe->parameter_regions : BIT(PARAMETER_CHANNEL);
+        set.parameter_regions |= regions;
+        sends_often |= regions & BIT(PARAMETER_CHANNEL) && !probe->sends_rarely;
         if (probe->leads)
             set.leading_modes |= BIT(probe->mode);
         if (probe->size_chunks)
             probe->size_chunks(&set);
     }
+    set.is_quiet =
+        probe_set_uses(&set, PARAMETER_CHANNEL) && !sends_often && !options->selects_warps;
     return set;
 }

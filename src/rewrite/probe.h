@@ -36,6 +36,7 @@ struct probe {
     void (*size_chunks)(struct probe_set *set);
     size_t state_size;
     uint32_t parameter_regions; /* BIT(enum parameter_region); 0 stands for the channel alone */
+    bool sends_rarely;          /* a healthy warp has no event of it */
 
     /* A probe that only yields records needs these two. Its steps join those of the other modes in
        one event, and the rewriter emits the code. Without `wants`, it wants every instruction. */
@@ -73,6 +74,7 @@ struct probe_set {
     uint32_t leading_modes;
     uint32_t chunk_size;
     uint32_t spare_room; /* the bytes at the end of a chunk that channel_emit_reserve leaves free */
+    bool is_quiet;       /* see trace/channel_layout.h */
 };
 
 static inline bool probe_set_uses(const struct probe_set *set, enum parameter_region region)

@@ -8,6 +8,7 @@ enum {
     SLOT_BYTES = 4,
     NO_LAP = 1 << (32 - CHANNEL_RING_BITS),
     LAST_SCOREBOARD = SASS_SCOREBOARDS - 1,
+    RATION_WARPS = 32,
 };
 
 struct refill {
@@ -124,6 +125,44 @@ static void emit_install(struct probe_channel *channel, const struct scratch *s)
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, sizeof(struct chunk_header)));
 }
 
+/* The cursor of a warp without a chunk, from the start of the host's block. It seems to be at the
+   end of a full one, so the first event fetches another. The host passes over what is handed back
+   then, since no chunk lies there. */
+static uint32_t no_chunk(const struct probe_channel *channel)
+{
+    return channel->chunk_size - CHANNEL_EVENT_ALIGNMENT;
+}
+
+/* Sets the predicate if the warp has a chunk (COMPARE_LT) or has none (COMPARE_EQ). */
+static void emit_test_chunk(struct probe_channel *channel, const struct scratch *s,
+                            enum comparison how, struct sass_predicate or_else)
+{
+    struct emitter *e = channel->e;
+    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, host_block)));
+    emit(e, encode_add(s->data, s->data, from_number(no_chunk(channel))));
+    emit(e, encode_compare(s->predicate, how, s->data, from_reg(channel->state + STATE_CURSOR),
+                           or_else));
+}
+
+/* Adds one to the word at `offset` from the address pair. The elected lane gets what it held in
+   the first data register, and the others get 0. */
+static void emit_count(struct emitter *e, const struct scratch *s, int32_t offset)
+{
+    probe_emit_elect(e, s->predicate, s->data, s->data + 1);
+    emit(e, encode_mov(s->data, from_number(0)));
+    emit(e, encode_mov(s->data + 1, from_number(1)));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_atomic_add(e->dialect, s->data, s->address, offset, s->data + 1));
+}
+
+/* Sets the predicate in all lanes if what emit_count found is at least the second data register. */
+static void emit_count_reached(struct emitter *e, const struct scratch *s)
+{
+    emit(e,
+         encode_compare(s->predicate, COMPARE_GE, s->data, from_reg(s->data + 1), unless(REG_PT)));
+    emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
+}
+
 /* Leaves x + size.x * (y + size.y * z) in `index`, and the three sizes from `size` on. */
 static void emit_linear_index(struct emitter *e, sass_reg index, unsigned special_x, sass_reg size,
                               uint32_t bank_offset)
@@ -144,6 +183,20 @@ static void emit_select(struct emitter *e, const struct scratch *s, sass_reg num
     emit(e, encode_add(s->address, number, from_reg(s->address)));
     emit(e, encode_compare(s->predicate, COMPARE_GT, s->address, from_reg(s->address + 1),
                            already_rejected));
+}
+
+/* The first warp's chunk tells the host that the launch has begun. */
+static void emit_pass_over_later_warps(struct probe_channel *channel, const struct scratch *s,
+                                       struct label done)
+{
+    struct emitter *e = channel->e;
+    sass_reg cursor = channel->state + STATE_CURSOR;
+    emit(e, encode_load_uniform(e->dialect, cursor, ACCESS_32,
+                                CHANNEL_PARAMETER(channel, host_block)));
+    emit(e, encode_uniform_add(e->dialect, cursor, cursor, no_chunk(channel)));
+    emit(e, encode_compare(s->predicate, COMPARE_LT, REG_RZ, from_reg(channel->state + STATE_WARP),
+                           unless(REG_PT)));
+    probe_emit_branch_if(e, when(s->predicate), done);
 }
 
 void channel_emit_prologue(struct probe_channel *channel)
@@ -183,6 +236,8 @@ void channel_emit_prologue(struct probe_channel *channel)
 
     emit(e, encode_load_uniform(e->dialect, channel->state + STATE_CURSOR + 1, ACCESS_32,
                                 CHANNEL_PARAMETER(channel, host_block) + sizeof(uint32_t)));
+    if (channel->is_quiet)
+        emit_pass_over_later_warps(channel, &s, done);
     emit_acquire(channel, &s);
     emit_install(channel, &s);
     emit_bind(e, done);
@@ -196,6 +251,19 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
     emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
                                     from_reg(channel->state + STATE_LANES), unless(REG_PT)));
     probe_emit_branch_if(channel->e, when(scratch->predicate), skip);
+}
+
+void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, struct label skip)
+{
+    struct emitter *e = channel->e;
+    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
+    emit(e,
+         encode_multiply_add(s->address, s->data + 1, from_number(sizeof(uint32_t)), s->address));
+    emit_count(e, s, offsetof(struct channel_tally, askers));
+    emit(e, encode_mov(s->data + 1, from_number(RATION_WARPS)));
+    emit_count_reached(e, s);
+    emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
+    probe_emit_branch_if(e, unless(s->predicate), skip);
 }
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
@@ -245,6 +313,31 @@ void channel_emit_refills(struct probe_channel *channel)
     }
 }
 
+/* The predicate says whether the warp has lanes left. A warp draws the ticket of its last chunk
+   before it counts its end, so the host gets the launch's end after all its events. */
+static void emit_quiet_end(struct probe_channel *channel, const struct scratch *s,
+                           struct label done)
+{
+    struct emitter *e = channel->e;
+    struct label handed_back = emit_label(e);
+    emit_test_chunk(channel, s, COMPARE_EQ, when(s->predicate));
+    probe_emit_branch_if(e, when(s->predicate), handed_back);
+    emit_publish(channel, s, CHANNEL_PUBLISHED);
+    emit_bind(e, handed_back);
+
+    emit(e, encode_compare(s->predicate, COMPARE_LT, REG_RZ, from_reg(channel->state + STATE_LANES),
+                           unless(REG_PT)));
+    probe_emit_branch_if(e, when(s->predicate), done);
+    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
+    emit_count(e, s, offsetof(struct channel_tally, ended_warps));
+    emit(e, encode_load_bank0(s->data + 1, ACCESS_32, CHANNEL_PARAMETER(channel, last_warp)));
+    emit_count_reached(e, s);
+    probe_emit_branch_if(e, unless(s->predicate), done);
+    emit(e, encode_store(e->dialect, at_pair(s->address, 0), ACCESS_128, REG_RZ));
+    emit_acquire(channel, s);
+    emit_install(channel, s);
+}
+
 void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
                          const struct sass_insn *exit)
 {
@@ -259,7 +352,10 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
     emit(e, encode_logic(s->predicate, s->data, s->data, from_reg(lanes), s->data + 1,
                          LUT_B & ~(LUT_A & LUT_C)));
     emit(e, encode_to_uniform(e->dialect, lanes, s->data));
-    probe_emit_branch_if(e, when(s->predicate), done);
+    if (channel->is_quiet)
+        emit_quiet_end(channel, s, done);
+    else
+        probe_emit_branch_if(e, when(s->predicate), done);
     emit_publish(channel, s, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
     emit_bind(e, done);
     scratch_return(e, s);

@@ -40,6 +40,7 @@ struct probe_channel {
     uint32_t parameter; /* where the channel_parameter lies in bank 0 */
     uint32_t chunk_size;
     uint32_t spare_room; /* what channel_emit_reserve leaves free besides */
+    bool is_quiet;
     bool selects_warps;
     /* The warps that are left out then run a plain copy of the code, instead of passing over each
        probe. */
@@ -57,6 +58,12 @@ void channel_emit_prologue(struct probe_channel *channel);
 /* Branches to `skip` in a warp that is not traced. */
 void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
                             struct label skip);
+
+/* In a quiet twin, branches to `skip` in a warp that has sent nothing yet, once enough such warps
+   have asked about a topic. The second data register holds the topic's number, the same in
+   all lanes. */
+void channel_emit_ration(struct probe_channel *channel, const struct scratch *scratch,
+                         struct label skip);
 
 /* Makes sure that `bytes` fit at the cursor. */
 void channel_emit_reserve(struct probe_channel *channel, const struct scratch *scratch,

@@ -163,6 +163,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         .chunk_size = set->chunk_size,
         .spare_room = set->spare_room,
         .selects_warps = set->options.selects_warps,
+        .is_quiet = planner->twin->is_quiet,
     };
     channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;
@@ -225,7 +226,6 @@ static bool describe(const struct call_tree *tree, const struct relocated *resul
         const struct function *function = &tree->functions[i];
         twin->functions[twin->function_count++] = function->source;
         twin->instruction_count += function->count;
-        twin->cancels_blocks |= function->cancels_blocks;
         twin->probe_count += results[i].probe_count;
         twin->reads_constants |= function->reads_constants;
     }
@@ -247,6 +247,11 @@ static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
         return fail(err, "its parameters leave no room for the channel's");
     if (kernel->registers <= SASS_HIDDEN_REGISTERS || kernel->registers > MAX_REGISTERS)
         return fail(err, "it declares %u registers", kernel->registers);
+
+    for (size_t i = 0; i < tree->count; i++)
+        twin->cancels_blocks |= tree->functions[i].cancels_blocks;
+    /* A tally that no last warp zeroes would be wrong for its next launch. */
+    twin->is_quiet = set->is_quiet && !twin->cancels_blocks;
 
     struct relocated *results = calloc(tree->count, sizeof *results);
     if (!results)

@@ -24,6 +24,7 @@ struct twin_code {
     size_t pointer_targets; /* 0, or every function of the cubin whose address is taken */
     bool reads_constants;   /* from bank 3, which the twin has its own copy of */
     bool cancels_blocks;    /* so some warps never run, and the launch is never seen to end */
+    bool is_quiet;          /* see trace/channel_layout.h */
     bool takes_addresses;   /* of device functions: bind those to the original's */
 };
 

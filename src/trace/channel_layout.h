@@ -3,7 +3,11 @@
  * Each warp fills one *chunk* of pinned host memory at a time. To get one, it draws a ticket and
  * waits for the host to put a chunk in that ticket's slot of the free ring. It hands the chunk
  * back through the full ring in the same way. Chunks are recycled in any order, so a warp that is
- * parked at a barrier holds up no other. The host zeroes a chunk before offering it again. */
+ * parked at a barrier holds up no other. The host zeroes a chunk before offering it again.
+ *
+ * In a *quiet* twin, whose events are rare, only the first warp takes a chunk at its start, and
+ * the others when they have something to send. They count their ends in a *tally* in device memory,
+ * and only the last of them hands back a chunk that is marked as a warp's end. */
 #pragma once
 
 #include <stdint.h>
@@ -21,6 +25,7 @@ enum {
     CHANNEL_FREE_TICKETS = 0,
     CHANNEL_FULL_TICKETS = 128,
     CHANNEL_TICKET_BYTES = 256,
+    CHANNEL_TALLIES = 1 << 18, /* they follow the tickets */
 
     /* A free slot holds the low half of a chunk's address, and in these bits the ticket's lap. */
     CHANNEL_LAP_MASK = 0xff,
@@ -48,12 +53,26 @@ struct channel_selector {
     uint32_t span;
 };
 
+/* The last warp zeroes it again. */
+struct channel_tally {
+    uint32_t ended_warps;
+    uint32_t askers[3]; /* for each topic: see channel_emit_ration */
+};
+
 /* A region of the twin's parameter. */
 struct channel_parameter {
     uint64_t tickets;
     uint64_t host_block;
-    struct channel_selector ctas;
-    struct channel_selector warps;
+    union {
+        struct {
+            struct channel_selector ctas;
+            struct channel_selector warps;
+        };
+        struct { /* for a quiet twin */
+            uint64_t tally;
+            uint32_t last_warp;
+        };
+    };
     uint32_t route;    /* tells the host which launch a chunk belongs to */
     uint32_t pause_ns; /* between two tries of a loop that waits on an mbarrier */
 };

@@ -23,6 +23,7 @@ struct grid {
     struct channel_parameter channel;
     const struct wire_plan *plan;
     struct behaviour behaviour;
+    bool is_quiet;
     uint32_t chunk_size;
     uint32_t warps_per_cta;
     uint32_t warp_count;
@@ -110,23 +111,46 @@ static bool is_held_up(const struct grid *grid, const struct warp *warp)
 /* For the program to set: warps end, however many passes they have left. */
 atomic_uint standin_releases_warps;
 
+/* Returns whether it ends the launch, and so needs a chunk to say so. */
+static bool count_quiet_end(const struct grid *grid, struct warp *warp)
+{
+    _Atomic uint32_t *ended_warps = (_Atomic uint32_t *)grid->channel.tally;
+    if (warp->cursor)
+        publish(grid, warp, CHANNEL_PUBLISHED);
+    warp->cursor = 0;
+    if (atomic_fetch_add(ended_warps, 1) < grid->channel.last_warp)
+        return false;
+    *ended_warps = 0;
+    return true;
+}
+
+static void retire(struct grid *grid, struct warp *warp)
+{
+    if (!grid->is_quiet || count_quiet_end(grid, warp)) {
+        while (!warp->cursor && !try_refill(grid, warp))
+            usleep(20);
+        publish(grid, warp, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
+    }
+    warp->is_resident = false;
+    grid->resident_count--;
+}
+
 /* Returns whether the warp got anywhere. */
 static bool step(struct grid *grid, struct warp *warp)
 {
     const struct wire_plan *plan = grid->plan;
-    if (!warp->cursor)
+    if (!warp->cursor && (!grid->is_quiet || warp->number == 0))
         return try_refill(grid, warp);
     if (is_held_up(grid, warp))
         return false;
     if (warp->events_sent == (uint64_t)grid->behaviour.passes * plan->site_count ||
         standin_releases_warps) {
-        publish(grid, warp, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
-        warp->is_resident = false;
-        grid->resident_count--;
+        retire(grid, warp);
         return true;
     }
     const struct wire_site *site = &plan->sites[warp->events_sent % plan->site_count];
-    if (warp->cursor % grid->chunk_size + site->event_words * sizeof(uint32_t) >= grid->chunk_size)
+    if (!warp->cursor ||
+        warp->cursor % grid->chunk_size + site->event_words * sizeof(uint32_t) >= grid->chunk_size)
         return try_refill(grid, warp);
     send_event(grid, warp, site);
     return true;
@@ -142,8 +166,9 @@ static void admit(struct grid *grid, struct warp *warp)
     while (!warp->is_resident && grid->next_warp < grid->warp_count) {
         uint32_t number = grid->next_warp++;
         *warp = (struct warp){.number = number};
-        warp->is_resident = selects(grid->channel.ctas, number / grid->warps_per_cta) &&
-                            selects(grid->channel.warps, number % grid->warps_per_cta);
+        warp->is_resident =
+            grid->is_quiet || (selects(grid->channel.ctas, number / grid->warps_per_cta) &&
+                               selects(grid->channel.warps, number % grid->warps_per_cta));
         grid->resident_count += warp->is_resident;
     }
 }
@@ -204,6 +229,7 @@ void gpu_start(const struct run *run, CUstream stream)
     *grid = (struct grid){
         .plan = &twin->code.plan,
         .behaviour = standin_behaviour,
+        .is_quiet = twin->code.is_quiet,
         .chunk_size = twin->chunk_size,
         .warps_per_cta = (threads + WARP_LANES - 1) / WARP_LANES,
     };

@@ -20,7 +20,8 @@ static inline struct relocated relocate_with(struct function *function, const st
     struct probe_channel channel = {.state = REG_UR0,
                                     .parameter = 0x300,
                                     .chunk_size = set.chunk_size,
-                                    .selects_warps = set.options.selects_warps};
+                                    .selects_warps = set.options.selects_warps,
+                                    .is_quiet = set.is_quiet};
     for (size_t i = 0; i < set.count; i++)
         assert_true(!set.probes[i]->prepare || set.probes[i]->prepare(&planner, function, &err));
     struct relocated code = {0};

@@ -3,6 +3,7 @@
 #include "base/id_map.h"
 #include "base/threads.h"
 #include "base/util.h"
+#include "inject/channel/routes.h"
 #include "inject/process/log.h"
 
 #include <stdatomic.h>
@@ -36,7 +37,6 @@ struct expected {
 struct collector {
     pthread_t thread;
     struct channel channel;
-    atomic_uint next_route;
     _Atomic uint64_t chunks_taken;
     _Atomic uint64_t warps_ended;
 
@@ -69,14 +69,6 @@ struct collector {
     struct chunk_returns returns;
 };
 
-uint32_t collector_new_route(struct collector *collector)
-{
-    uint32_t route = 0;
-    while (route == 0)
-        route = atomic_fetch_add(&collector->next_route, 1);
-    return route;
-}
-
 bool collector_expect(struct collector *collector, uint32_t route, struct event_sink *sink,
                       uint64_t warp_count)
 {
@@ -96,7 +88,9 @@ bool collector_expect(struct collector *collector, uint32_t route, struct event_
     if (collector->is_asleep || (collector->routes.count == 1 && warp_count >= URGENT_WARPS))
         pthread_cond_signal(&collector->wake);
     pthread_mutex_unlock(&collector->lock);
-    if (!ok)
+    if (ok)
+        route_hold(route);
+    else
         free(launch);
     return ok;
 }
@@ -114,6 +108,8 @@ void collector_cancel(struct collector *collector, uint32_t route)
         id_map_remove(&collector->routes, route);
     pthread_mutex_unlock(&collector->lock);
 
+    if (last)
+        route_release(route);
     if (last && last->sink)
         last->sink->discard(last->sink);
     free(last);
@@ -127,7 +123,9 @@ bool collector_open_route(struct collector *collector, struct open_route *route)
     if (is_taken)
         pthread_cond_signal(&collector->wake);
     pthread_mutex_unlock(&collector->lock);
-    if (!is_taken)
+    if (is_taken)
+        route_hold(route->route);
+    else
         route->free(route);
     return was_open || is_taken;
 }
@@ -159,6 +157,9 @@ static void end_launch(struct collector *collector, uint32_t route, struct stop 
     if (!launch)
         return;
 
+    /* An abandoned launch may still be using its tally. */
+    if (stop.kind == STOP_NONE)
+        route_release(route);
     id_map_remove(&collector->unflushed, (uintptr_t)launch);
     if (launch->sink)
         launch->sink->end(launch->sink, stop);

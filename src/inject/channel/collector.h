@@ -21,8 +21,6 @@ struct supervisor {
 struct collector *collector_start(const struct channel *channel, struct supervisor *supervisor,
                                   struct error *err);
 
-uint32_t collector_new_route(struct collector *collector);
-
 /* Before the launch is made. The collector ends `sink` once `warp_count` warps have ended.
    Without a sink their events are dropped. False if memory runs out. */
 bool collector_expect(struct collector *collector, uint32_t route, struct event_sink *sink,

@@ -1,5 +1,6 @@
 #include "inject/graph/executables.h"
 
+#include "inject/channel/routes.h"
 #include "inject/process/manifest.h"
 
 #include <stdlib.h>
@@ -117,7 +118,7 @@ static void replace_launch(struct kernel_node *old, struct kernel_node *update)
 {
     if (old->kernel == update->kernel &&
         memcmp(&old->given, &update->given, sizeof old->given) == 0)
-        update->route = old->route;
+        route_hold(update->route = old->route);
     kernel_node_clear(old);
     *old = *update;
     *update = (struct kernel_node){0};

@@ -1,6 +1,7 @@
 #include "inject/graph/kernel_node.h"
 
 #include "base/util.h"
+#include "inject/channel/routes.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/green_contexts.h"
 #include "inject/process/session.h"
@@ -58,6 +59,7 @@ bool kernel_node_read(struct kernel_node *node, const CUDA_KERNEL_NODE_PARAMS *p
 
 void kernel_node_clear(struct kernel_node *node)
 {
+    route_release(node->route);
     kernel_release(node->kernel);
     buffer_free(&node->arguments);
     *node = (struct kernel_node){0};
@@ -115,10 +117,9 @@ static bool set_twin(struct kernel_node *node, CUgraphExec executable, CUgraphNo
     if (kernel->twin->code.cancels_blocks && twin_uses(kernel->twin, PARAMETER_CHANNEL))
         return fail(err,
                     "it may cancel its own blocks, so its graph's replays cannot be told apart");
-    struct twin_parameter own = launch_parameter(node->context, kernel, &shape);
-    if (node->route == 0)
-        node->route = own.channel.route;
-    own.channel.route = node->route;
+    if (node->route == 0 && !launch_new_route(kernel, &node->route, err))
+        return false;
+    struct twin_parameter own = launch_parameter(node->context, kernel, &shape, node->route);
     return set_function(node, executable, handle, kernel->twin->function, &own, err);
 }
 

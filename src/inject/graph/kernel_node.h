@@ -11,7 +11,7 @@ struct kernel_node {
     CUcontext owner;         /* the context's handle, or a green context of it */
     struct launch_shape given;
     struct buffer arguments; /* laid out as the kernel reads them */
-    uint32_t route;          /* 0 until it has run a twin that sends events */
+    uint32_t route;          /* 0 until it has run a twin */
     bool runs_twin;
 };
 

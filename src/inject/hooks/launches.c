@@ -1,6 +1,7 @@
 /* Direct launches. The twin goes into the call's parameters, and the original back at its end. */
 #include "inject/hooks/hooks.h"
 
+#include "inject/channel/routes.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/eager_loading.h"
 #include "inject/launch/green_contexts.h"
@@ -21,6 +22,7 @@ struct request {
 static _Thread_local struct {
     struct launch launch; /* without a kernel if the call is not a launch of ours */
     bool is_swapped;
+    uint32_t route;
     struct expectation expectation;
     struct request request;
     CUfunction function;
@@ -53,10 +55,11 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     const struct request *request = &current.request;
     struct launch *launch = &current.launch;
     struct kernel *kernel = launch->kernel;
-    if (!launch_prepare_twin(launch->context, kernel, shape, err))
+    if (!launch_prepare_twin(launch->context, kernel, shape, err) ||
+        !launch_new_route(kernel, &current.route, err))
         return false;
 
-    struct twin_parameter own = launch_parameter(launch->context, kernel, shape);
+    struct twin_parameter own = launch_parameter(launch->context, kernel, shape, current.route);
     current.function = *request->function;
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
@@ -66,7 +69,7 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;
 
-    current.expectation = launch_expect(launch, own.channel.route);
+    current.expectation = launch_expect(launch, current.route);
     *request->function = kernel->twin->function;
     if (request->pointers)
         *request->pointers = current.arguments.pointers;
@@ -150,6 +153,7 @@ static void end(const struct call *call)
         if (*call->result != CUDA_SUCCESS)
             recover(call);
     }
+    route_release(current.route);
     twin_arguments_free(&current.arguments);
     kernel_release(current.launch.kernel);
 }

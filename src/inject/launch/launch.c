@@ -1,6 +1,7 @@
 #include "inject/launch/launch.h"
 
 #include "base/util.h"
+#include "inject/channel/routes.h"
 #include "inject/hang/monitor.h"
 #include "inject/kernel/listing_queue.h"
 #include "inject/kernel/twin.h"
@@ -97,6 +98,12 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     host_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
 }
 
+static double warp_count(const struct launch_shape *shape)
+{
+    return volume_of(shape->grid) *
+           (double)divide_up((uint64_t)volume_of(shape->block), WARP_LANES);
+}
+
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                          const struct launch_shape *shape, struct error *err)
 {
@@ -106,8 +113,7 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                     "waiting for it. Call cudaFuncGetAttributes on it before launching them");
     if (!context_prepare(context, kernel))
         return fail(err, "%s", kernel->decline_reason ? kernel->decline_reason : "out of memory");
-    uint64_t warps_per_cta = divide_up((uint64_t)volume_of(shape->block), WARP_LANES);
-    if (volume_of(shape->grid) * (double)warps_per_cta > UINT32_MAX)
+    if (warp_count(shape) > UINT32_MAX)
         return fail(err, "its grid has more warps than a trace can number");
     return twin_copy_attributes(kernel->twin, kernel->function, &kernel->attributes,
                                 shape->shared_bytes, err);
@@ -137,25 +143,38 @@ static uint32_t pause_for(const struct launch_shape *shape)
     return (uint32_t)min_u64(warps_of(shape), MOST_WARPS) * NS_FOR_EACH_WARP;
 }
 
-static struct channel_parameter channel_parameter(struct context *context,
-                                                  const struct launch_shape *shape)
+static struct channel_parameter channel_parameter(struct context *context, const struct twin *twin,
+                                                  const struct launch_shape *shape, uint32_t route)
 {
-    return (struct channel_parameter){
+    struct channel_parameter channel = {
         .tickets = context->memory.tickets,
         .host_block = context->memory.device_block,
         .ctas = selector_for(session_config()->ctas),
         .warps = selector_for(session_config()->warps),
-        .route = collector_new_route(context->collector),
+        .route = route,
         .pause_ns = pause_for(shape),
     };
+    if (twin->code.is_quiet) {
+        channel.tally = channel.tickets + route_tally_offset(route);
+        channel.last_warp = (uint32_t)(warp_count(shape) - 1);
+    }
+    return channel;
+}
+
+bool launch_new_route(const struct kernel *kernel, uint32_t *route, struct error *err)
+{
+    *route = route_new(kernel->twin->code.is_quiet);
+    return *route != 0 ||
+           fail(err, "more than %d launches and graph nodes are being traced at once",
+                CHANNEL_TALLIES);
 }
 
 struct twin_parameter launch_parameter(struct context *context, const struct kernel *kernel,
-                                       const struct launch_shape *shape)
+                                       const struct launch_shape *shape, uint32_t route)
 {
     struct twin_parameter parameter = {0};
     if (twin_uses(kernel->twin, PARAMETER_CHANNEL))
-        parameter.channel = channel_parameter(context, shape);
+        parameter.channel = channel_parameter(context, kernel->twin, shape, route);
     if (twin_uses(kernel->twin, PARAMETER_COUNTERS))
         parameter.counters = profile_parameter(kernel->profile, warps_of(shape));
     return parameter;
@@ -189,7 +208,8 @@ static bool expect_events(struct launch *launch, uint32_t route)
             sink->end(sink, (struct stop){0});
         return false;
     }
-    bool expected = collector_expect(launch->context->collector, route, sink, warps);
+    uint64_t ends = launch->kernel->twin->code.is_quiet ? 1 : warps;
+    bool expected = collector_expect(launch->context->collector, route, sink, ends);
     if (sink && !expected)
         sink->discard(sink);
     if (launch->is_selected && !(sink && expected))

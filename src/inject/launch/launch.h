@@ -43,9 +43,12 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
 bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                          const struct launch_shape *shape, struct error *err);
 
-/* The regions that the twin's probes ask for. The channel's gets a new route. */
+/* A route for the twin's events. Release it once no more launches are to be expected on it. */
+bool launch_new_route(const struct kernel *kernel, uint32_t *route, struct error *err);
+
+/* The regions that the twin's probes ask for. */
 struct twin_parameter launch_parameter(struct context *context, const struct kernel *kernel,
-                                       const struct launch_shape *shape);
+                                       const struct launch_shape *shape, uint32_t route);
 
 /* What to take back if a launch is not made after all. */
 struct expectation {

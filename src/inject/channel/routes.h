@@ -1,0 +1,16 @@
+/* The numbers that tell which launch a chunk belongs to; see collector.h. A quiet twin's route also
+   names its tally, so it is used again once nothing holds it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The caller holds the result. 0 if every tally is in use. */
+uint32_t route_new(bool is_quiet);
+
+/* These accept any route, and 0. */
+void route_hold(uint32_t route);
+void route_release(uint32_t route);
+
+/* Where a quiet route's tally lies, from the start of the tickets. */
+uint64_t route_tally_offset(uint32_t route);
