@@ -36,7 +36,7 @@ MODES = [
     "timeline",
     "race_trace",
     "operand_trace",
-    "nan_trace",
+    "nan_trace,nan_store_trace",
 ]
 LEAST_ACCEPTED = {
     75: 0.99,

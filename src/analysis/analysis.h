@@ -41,10 +41,11 @@ enum wanted_records {
 
 /* What choosing an analysis turns on. */
 struct analysis_needs {
-    uint32_t modes;       /* BIT(enum mode), as if the user had asked for them */
-    uint32_t extra_modes; /* these stay out of a trace in one of CUTracer's formats */
-    uint32_t time_points; /* BIT(enum time_point) */
-    uint32_t host_events; /* BIT(enum host_event_kind); calls are hooked only for these */
+    uint32_t modes;          /* BIT(enum mode), as if the user had asked for them */
+    uint32_t extra_modes;    /* these stay out of a trace in one of CUTracer's formats */
+    uint32_t optional_modes; /* those among them that a stored trace may lack */
+    uint32_t time_points;    /* BIT(enum time_point) */
+    uint32_t host_events;    /* BIT(enum host_event_kind); calls are hooked only for these */
     enum wanted_records records;
     bool folds_loops; /* and so has the watchdog look for deadlocks */
 };

@@ -1,6 +1,7 @@
-/* The instructions that make a NaN from inputs that have none, or an infinity from finite ones. */
+/* The instructions that make a NaN from inputs that have none, or an infinity from finite ones.
+   They are errors if such a number is then stored. */
 #include "analysis/analysis.h"
-#include "base/dictionary.h"
+#include "analysis/nan_stores.h"
 #include "base/util.h"
 #include "code/decoded.h"
 #include "code/operands.h"
@@ -33,9 +34,7 @@ struct origin {
 
 /* The first birth in the lowest warp. */
 struct birth {
-    uint32_t warp;
-    uint32_t cta[3];
-    unsigned lane;
+    struct witness witness;
     struct float_result operands;
     double result;
     double inputs[FLOAT_MAX_INPUTS];
@@ -44,13 +43,15 @@ struct birth {
 struct births {
     uint64_t count;
     uint64_t first_in_warps;
-    bool leads_to_nan; /* it is the first in a warp that makes one */
+    bool leads_to_nan; /* it is the first in a warp that stores one */
+    enum escape escape;
     struct birth example;
 };
 
 struct culprit {
-    struct origin origin;
-    bool is_final; /* the warp has made a NaN */
+    uint32_t warp;
+    struct origin of_infinity;
+    struct origin of_nan;
 };
 
 struct search {
@@ -58,7 +59,11 @@ struct search {
     struct decoded code;
     struct dictionary origins; /* to struct births */
     struct dictionary warps;   /* to struct culprit */
-    bool has_nan;
+    struct nan_stores stores;
+    bool has_mask;
+    bool has_nan; /* these three are of what leaves the kernel */
+    enum escape escape;
+    size_t affected_warps;
     bool failed;
 };
 
@@ -70,6 +75,7 @@ static void *nan_start(const struct trace_launch *launch)
     *search = (struct search){launch, .origins.item_size = sizeof(struct births),
                               .warps.item_size = sizeof(struct culprit)};
     decoded_init(&search->code, launch->kernel);
+    nan_stores_init(&search->stores, launch);
     return search;
 }
 
@@ -84,6 +90,8 @@ static enum float_class class_born(const struct record *record, const struct flo
 {
     enum float_class class =
         float_classify(result->output.format, result_word(record, result->output, lane));
+    if (class == FLOAT_INFINITE && result->has_infinite_immediate)
+        return FLOAT_FINITE;
     for (unsigned i = 0; i < result->input_count; i++) {
         struct float_operand input = result->inputs[i];
         if (float_classify(input.format, operand_value(&record->registers, input.reg, lane)) >=
@@ -96,8 +104,7 @@ static enum float_class class_born(const struct record *record, const struct flo
 static struct birth birth_of(const struct record *record, const struct float_result *result,
                              unsigned lane)
 {
-    struct birth birth = {record->warp, .lane = lane, .operands = *result};
-    memcpy(birth.cta, record->cta, sizeof birth.cta);
+    struct birth birth = {witness_of(record, lane), .operands = *result};
     birth.result = float_value(result->output.format, result_word(record, result->output, lane),
                                record->registers.values[0][lane]);
     for (unsigned i = 0; i < result->input_count; i++) {
@@ -168,14 +175,16 @@ static bool has_infinite_input(const struct birth *birth)
 /* A warp's first infinity is to blame for its first NaN only if that came from an infinity. */
 static void note_culprit(struct search *search, struct origin origin, const struct birth *birth)
 {
-    struct culprit *culprit = dictionary_add(&search->warps, KEY_OF(birth->warp));
+    struct culprit *culprit = dictionary_add(&search->warps, KEY_OF(birth->witness.warp));
     search->failed |= !culprit;
-    if (!culprit || culprit->is_final)
+    if (!culprit)
         return;
-    culprit->is_final = origin.kind == BIRTH_NAN;
-    search->has_nan |= culprit->is_final;
-    if (culprit->origin.kind == BIRTH_NONE || (culprit->is_final && !has_infinite_input(birth)))
-        culprit->origin = origin;
+    culprit->warp = birth->witness.warp;
+    bool has_infinity = culprit->of_infinity.kind != BIRTH_NONE;
+    if (origin.kind == BIRTH_INFINITY && !has_infinity)
+        culprit->of_infinity = origin;
+    if (origin.kind == BIRTH_NAN && culprit->of_nan.kind == BIRTH_NONE)
+        culprit->of_nan = has_infinity && has_infinite_input(birth) ? culprit->of_infinity : origin;
 }
 
 static void add_result(struct search *search, const struct record *record,
@@ -184,12 +193,16 @@ static void add_result(struct search *search, const struct record *record,
     if (class_born(record, result, lane) == FLOAT_FINITE)
         return;
     struct birth birth = birth_of(record, result, lane);
+    /* The number that a choice passes over is not an operand of the function that makes it. */
+    if (decoded_at(&search->code, record->opcode_id)->op == OP_FSEL)
+        birth.operands.input_count = 0;
     struct origin origin = {record->opcode_id, kind_of(search, record->opcode_id, &birth)};
+    search->has_mask |= origin.kind == BIRTH_MASK;
     struct births *births = dictionary_add(&search->origins, KEY_OF(origin));
     search->failed |= !births;
     if (!births)
         return;
-    if (births->count++ == 0 || record->warp < births->example.warp)
+    if (births->count++ == 0 || record->warp < births->example.witness.warp)
         births->example = birth;
     if (origin.kind >= BIRTH_INFINITY)
         note_culprit(search, origin, &birth);
@@ -198,6 +211,8 @@ static void add_result(struct search *search, const struct record *record,
 static void nan_add(void *state, const struct record *record)
 {
     struct search *search = state;
+    if (record->type == MODE_NAN_STORE)
+        nan_stores_add(&search->stores, record);
     if (record->type != MODE_NAN)
         return;
     struct float_result results[FLOAT_MAX_RESULTS];
@@ -233,14 +248,8 @@ static void describe_number(struct float_operand operand, double value, const ch
 static void describe_birth(const struct search *search, const struct birth *birth,
                            struct finding *finding)
 {
-    uint32_t warps = (uint32_t)max_u64(launch_warps_per_cta(search->launch), 1);
-    uint32_t thread = birth->warp % warps * WARP_LANES + birth->lane;
-    const uint32_t *cta = birth->cta;
-    json_put_u32s(&finding->facts, "cta", cta, 3);
-    json_put_unsigned(&finding->facts, "thread", thread);
-    buffer_printf(&finding->message, "\nIn thread %u of block (%u, %u, %u): ", thread, cta[0],
-                  cta[1], cta[2]);
-
+    witness_describe(&birth->witness, search->launch, finding);
+    buffer_puts(&finding->message, ": ");
     describe_number(birth->operands.output, birth->result, "result", finding);
     json_open_array(&finding->facts, "inputs");
     for (unsigned i = 0; i < birth->operands.input_count; i++) {
@@ -251,14 +260,14 @@ static void describe_birth(const struct search *search, const struct birth *birt
     json_close_array(&finding->facts);
 }
 
-/* Where a launch makes a NaN, the infinities that lead to none must not come ahead of it. */
+/* Where a launch stores a NaN, the infinities that lead to none must not come ahead of it. */
 static enum severity severity_of(const struct search *search, enum birth_kind kind,
                                  const struct births *births)
 {
-    if (kind < BIRTH_INFINITY)
+    if (kind < BIRTH_INFINITY || search->escape == ESCAPE_NONE)
         return SEVERITY_NOTE;
     bool is_to_blame = search->has_nan ? births->leads_to_nan : births->first_in_warps > 0;
-    return is_to_blame ? SEVERITY_ERROR : SEVERITY_WARNING;
+    return is_to_blame && births->escape == ESCAPE_SURE ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
 static void report_origin(const struct search *search, struct origin origin,
@@ -283,18 +292,33 @@ static void report_origin(const struct search *search, struct origin origin,
     if (births->first_in_warps > 0)
         buffer_printf(&finding->message, " It is the first to go wrong in %" PRIu64 " warp%s.",
                       births->first_in_warps, plural_s(births->first_in_warps));
+    else if (origin.kind >= BIRTH_INFINITY && search->escape == ESCAPE_NONE)
+        buffer_puts(&finding->message, " None is stored.");
     else if (origin.kind == BIRTH_NAN)
         buffer_puts(&finding->message, " Something else goes wrong before it.");
     describe_birth(search, &births->example, finding);
 }
 
-static void count_culprits(struct search *search)
+/* Every birth counts where the trace may not show what is stored. */
+static void count_culprits(struct search *search, bool sees_stores)
 {
     for (size_t i = 0; i < search->warps.count; i++) {
         const struct culprit *culprit = dictionary_item(&search->warps, i);
-        struct births *births = dictionary_find(&search->origins, KEY_OF(culprit->origin));
+        struct escapes escapes = sees_stores ? nan_stores_escapes(&search->stores, culprit->warp)
+                                             : (struct escapes){ESCAPE_SURE, ESCAPE_SURE};
+        enum escape nan = culprit->of_nan.kind ? escapes.nan : ESCAPE_NONE;
+        enum escape infinity = culprit->of_infinity.kind ? escapes.infinity : ESCAPE_NONE;
+        enum escape escape = (enum escape)max_u64(nan, infinity);
+        if (escape == ESCAPE_NONE)
+            continue;
+        struct origin origin = nan == escape ? culprit->of_nan : culprit->of_infinity;
+        struct births *births = dictionary_find(&search->origins, KEY_OF(origin));
         births->first_in_warps++;
-        births->leads_to_nan |= culprit->is_final;
+        births->leads_to_nan |= nan == ESCAPE_SURE;
+        births->escape = (enum escape)max_u64(births->escape, escape);
+        search->has_nan |= nan == ESCAPE_SURE;
+        search->escape = (enum escape)max_u64(search->escape, escape);
+        search->affected_warps++;
     }
 }
 
@@ -312,22 +336,24 @@ static bool is_untested(const struct sass_insn *insn)
 static bool nan_finish(void *state, const struct launch_end *end, struct report *report,
                        struct error *err)
 {
-    (void)end;
     struct search *search = state;
     struct findings *findings = &report->findings;
     findings_add_unmodelled(findings, kernel_find(search->launch->kernel, is_untested),
                             "The results of this kind of instruction are not tested, so a NaN may "
                             "begin here unseen.");
-    count_culprits(search);
+    count_culprits(search, search->warps.count > 0 && end->stop.kind == STOP_NONE &&
+                               nan_stores_are_traced(search->launch->kernel));
+    if (search->escape != ESCAPE_SURE)
+        nan_stores_report(&search->stores, search->has_mask, findings);
     for (size_t i = 0; i < search->origins.count; i++) {
         struct origin origin;
         dictionary_copy_key(&search->origins, i, &origin);
         report_origin(search, origin, dictionary_item(&search->origins, i), findings);
     }
-    json_put_unsigned(&findings->facts, "affected_warps", search->warps.count);
+    json_put_unsigned(&findings->facts, "affected_warps", search->affected_warps);
     buffer_printf(&findings->summary, "Warps that make a NaN or a suspect infinity: %zu.\n",
-                  search->warps.count);
-    return !search->failed || fail_memory(err);
+                  search->affected_warps);
+    return !(search->failed || search->stores.failed) || fail_memory(err);
 }
 
 static void nan_free(void *state)
@@ -335,12 +361,14 @@ static void nan_free(void *state)
     struct search *search = state;
     dictionary_free(&search->origins);
     dictionary_free(&search->warps);
+    nan_stores_free(&search->stores);
     decoded_free(&search->code);
     free(search);
 }
 
 const struct analysis first_nan_analysis = {
-    .needs.extra_modes = BIT(MODE_NAN),
+    .needs = {.extra_modes = BIT(MODE_NAN) | BIT(MODE_NAN_STORE),
+              .optional_modes = BIT(MODE_NAN_STORE)},
     .command =
         {
             .name = "first-nan",

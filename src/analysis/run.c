@@ -162,7 +162,7 @@ static bool check_modes(enum analysis_kind kind, const struct trace_launch *laun
 {
     const struct analysis_needs *needs = &analysis_table[kind]->needs;
     uint32_t recorded = launch ? launch->kernel->modes : 0;
-    uint32_t missing = (needs->modes | needs->extra_modes) & ~recorded;
+    uint32_t missing = (needs->modes | needs->extra_modes) & ~needs->optional_modes & ~recorded;
     if (launch && !missing)
         return true;
     struct buffer names = {0};

@@ -2,6 +2,7 @@
  *
  * An instruction may overwrite its own inputs. So the probe stands before it, and runs a copy of it
  * whose result goes to scratch. */
+#include "code/float_flow.h"
 #include "rewrite/inserter.h"
 #include "rewrite/probe_event.h"
 #include "sass/arithmetic.h"
@@ -25,7 +26,8 @@ static void emit_copy(const struct tester *t)
     emit(t->e, encode_redirected(t->insn->word, t->scratch->data));
 }
 
-/* Sets scratch's predicate to whether the number is of `class` or worse, or else `already`. */
+/* Sets scratch's predicate to whether the number is of `class` or worse, or else `already`. It
+   overwrites the first address register. */
 static void emit_test(const struct tester *t, struct float_operand number, enum float_class class,
                       struct sass_predicate already)
 {
@@ -60,6 +62,11 @@ static void emit_births(const struct tester *t, const struct float_result *resul
         emit_test(t, result->inputs[i], class, innocent);
         innocent = when(s->predicate);
     }
+    if (result->parameter) {
+        emit(t->e, encode_load_bank0(s->address, ACCESS_32, result->parameter));
+        emit_test(t, (struct float_operand){s->address, result->parameter_format}, class, innocent);
+        innocent = when(s->predicate);
+    }
     innocent.negated = !innocent.negated;
     emit(t->e, encode_vote(s->address, REG_PT, innocent));
     emit(t->e, encode_logic(REG_PT, born, born, from_reg(s->address), REG_RZ, LUT_A | LUT_B));
@@ -78,7 +85,8 @@ static void emit_leave_unless_born(const struct tester *t, struct label done)
     sass_reg born = s->address + 1;
     emit(t->e, encode_mov(born, from_number(0)));
     for (unsigned i = 0; i < t->result_count; i++) {
-        emit_births(t, &t->results[i], FLOAT_INFINITE, born);
+        if (!t->results[i].has_infinite_immediate)
+            emit_births(t, &t->results[i], FLOAT_INFINITE, born);
         emit_births(t, &t->results[i], FLOAT_NAN, born);
     }
     probe_emit_mask(t->e, s, s->address, t->insn->guard);
@@ -129,12 +137,13 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
     const struct sass_insn *insn = &in->function->insns[index];
     struct float_result results[FLOAT_MAX_RESULTS];
     if (index < in->group_end || !probe_options_select(in->options, in->function, index) ||
-        sass_never_runs(insn) || sass_float_results(insn, results) == 0)
+        sass_never_runs(insn) || sass_float_results(insn, results) == 0 ||
+        float_flow_chooses_mask(in->function, index))
         return true;
     struct site site;
     struct scratch scratch;
-    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_NAN, add_step, &site,
-                       err) ||
+    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_NAN, add_step, NULL,
+                       &site, err) ||
         !inserter_open(in, index, &site.sources, &scratch, err))
         return false;
     emit_probe(&in->channel, &scratch, &site, insn);

@@ -204,13 +204,14 @@ bool plan_site(struct planner *planner, const struct function *function, uint32_
 
 bool plan_own_site(struct planner *planner, const struct function *function, uint32_t index,
                    const struct sass_hazards *hazards, enum mode mode,
-                   void (*add_steps)(struct step_builder *builder), struct site *site,
+                   void (*add_steps)(struct step_builder *builder), void *state, struct site *site,
                    struct error *err)
 {
     const struct sass_insn *insn = &function->insns[index];
     struct wire_site wire = open_site(planner, index, site);
     struct step_builder builder = step_builder_at(planner, function, index, site);
     builder.common.type = (uint8_t)mode;
+    builder.state = state;
     add_steps(&builder);
     site->waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
     site->sources = insn->uses;

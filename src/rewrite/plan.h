@@ -17,7 +17,7 @@ bool plan_site(struct planner *planner, const struct function *function, uint32_
 /* The same for a probe that sends its event by itself, and so shares the site with no other. */
 bool plan_own_site(struct planner *planner, const struct function *function, uint32_t index,
                    const struct sass_hazards *hazards, enum mode mode,
-                   void (*add_steps)(struct step_builder *builder), struct site *site,
+                   void (*add_steps)(struct step_builder *builder), void *state, struct site *site,
                    struct error *err);
 
 /* How far the plan has come, so that an attempt can be taken back. */

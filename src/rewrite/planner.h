@@ -11,6 +11,7 @@ enum capture_kind {
     CAPTURE_MASK,    /* the active lanes in which a predicate holds */
     CAPTURE_SPECIAL, /* `reg` is a special register's number */
     CAPTURE_OWN,     /* filled in by the site's `emit`; `reg` is the word's position */
+    CAPTURE_NUMBER,
     CAPTURE_UNIFORM,
     CAPTURE_DESCRIPTOR, /* the 128 bytes that a uniform pair points to */
     CAPTURE_LANES,
@@ -22,6 +23,7 @@ struct capture {
     bool negated;
     sass_reg reg;
     uint16_t word;
+    uint32_t number;
 };
 
 enum {

@@ -69,6 +69,9 @@ static void fetch_word(const struct sender *sender, const struct capture *captur
     case CAPTURE_SITE:
         emit(e, encode_mov(to, from_number(sender->site->number + 1)));
         break;
+    case CAPTURE_NUMBER:
+        emit(e, encode_mov(to, from_number(capture->number)));
+        break;
     case CAPTURE_MASK:
         probe_emit_mask(e, sender->scratch, to,
                         (struct sass_predicate){capture->reg, capture->negated});

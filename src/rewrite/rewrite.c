@@ -248,14 +248,14 @@ static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
     if (kernel->registers <= SASS_HIDDEN_REGISTERS || kernel->registers > MAX_REGISTERS)
         return fail(err, "it declares %u registers", kernel->registers);
 
+    struct relocated *results = calloc(tree->count, sizeof *results);
+    if (!results)
+        return fail_memory(err);
     for (size_t i = 0; i < tree->count; i++)
         twin->cancels_blocks |= tree->functions[i].cancels_blocks;
     /* A tally that no last warp zeroes would be wrong for its next launch. */
     twin->is_quiet = set->is_quiet && !twin->cancels_blocks;
 
-    struct relocated *results = calloc(tree->count, sizeof *results);
-    if (!results)
-        return fail_memory(err);
     struct planner planner = {.set = set, .twin = twin};
     bool ok = rewrite_functions(tree, &planner, parameter, results, err) &&
               describe(tree, results, twin, err) &&

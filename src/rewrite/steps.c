@@ -7,13 +7,13 @@ unsigned site_capture(struct site *site, struct capture capture)
     for (unsigned i = 0; i < site->capture_count && i < SITE_MAX_CAPTURES; i++) {
         const struct capture *known = &site->captures[i];
         if (known->kind == capture.kind && known->reg == capture.reg &&
-            known->after == capture.after && known->negated == capture.negated)
+            known->after == capture.after && known->negated == capture.negated &&
+            known->number == capture.number)
             return i;
     }
     if (site->capture_count < SITE_MAX_CAPTURES)
         site->captures[site->capture_count] = capture;
-    if (capture.kind != CAPTURE_SITE && capture.kind != CAPTURE_SPECIAL &&
-        capture.kind != CAPTURE_OWN)
+    if (capture.kind == CAPTURE_MASK || capture.kind >= CAPTURE_UNIFORM)
         regset_insert(&site->sources, capture.reg);
     site->has_after |= capture.after;
     return site->capture_count++;

@@ -9,12 +9,14 @@
 #define CONVERTS_TO SASS_FIELD(75, 3)
 #define CONVERTS_FROM SASS_FIELD(84, 3)
 #define PACKS_TO SASS_FIELD(76, 3)
+#define PACKS_TO_FAMILY SASS_FIELD(86, 3)
 #define PACKS_OTHERWISE SASS_FIELD(85, 6)
 
 enum {
     OPCODE_HFMA2_MMA = 0x35, /* which has no swizzles */
     BIT_HALF_TO_FLOAT = 78,
     BIT_BFLOAT = 85,
+    BIT_PACKS_TO_SECOND = 76, /* of its family's two types */
     MUFU_RCP64H = 6,
     MUFU_RSQ64H = 7,
     /* Where the swizzle of each of the three source fields lies. */
@@ -49,13 +51,19 @@ static struct float_operand operand_in(sass_reg first, enum float_format format)
     return (struct float_operand){(sass_reg)(first + (format == FLOAT_64)), format};
 }
 
-/* False for an immediate that is not finite, since a NaN or infinity is then what the program
-   wants. */
+/* False for an immediate NaN, since a NaN is then what the program wants. */
 static bool add_input(struct float_result *result, const struct sass_operand *operand,
                       enum float_format format)
 {
-    if (operand->kind == OPERAND_IMMEDIATE)
-        return float_classify(format, (uint32_t)operand->value) == FLOAT_FINITE;
+    if (operand->kind == OPERAND_IMMEDIATE) {
+        enum float_class class = float_classify(format, (uint32_t)operand->value);
+        result->has_infinite_immediate |= class == FLOAT_INFINITE;
+        return class != FLOAT_NAN;
+    }
+    if (operand->kind == OPERAND_CONSTANT && operand->bank == 0 && operand->uniform >= REG_URZ) {
+        result->parameter = (uint16_t)(operand->value + (format == FLOAT_64 ? 4 : 0));
+        result->parameter_format = format;
+    }
     if (operand->kind == OPERAND_REGISTER && operand->reg < REG_P0 &&
         !reg_is_constant(operand->reg) && result->input_count < FLOAT_MAX_INPUTS)
         result->inputs[result->input_count++] = operand_in(operand->reg, format);
@@ -131,7 +139,7 @@ static unsigned describe_pairs(const struct sass_insn *insn, struct float_result
                              BIT_SWAPS_C};
     for (unsigned half = 0; half < 2; half++) {
         results[half] = (struct float_result){.output = {insn->operands[0].reg + half, FLOAT_32}};
-        for (unsigned i = 1; i < insn->operand_count; i++) {
+        for (unsigned i = 1; i < insn->operand_count && i <= FLOAT_MAX_INPUTS; i++) {
             struct sass_operand source = insn->operands[i];
             if (source.width == 2 && !reg_is_constant(source.reg))
                 source.reg += half ^ sass_bit(insn->word, swaps[i - 1]);
@@ -190,6 +198,27 @@ static unsigned describe_function(const struct sass_insn *insn, struct float_res
     return sass_get(insn->word, MUFU_TYPE) ? 0 : describe_scalar(insn, format, format, result);
 }
 
+enum float_class sass_special_immediate(uint32_t value, enum float_format *format)
+{
+    uint32_t magnitude = value & INT32_MAX;
+    *format = magnitude == 0x7ff00000 || magnitude == 0x7ff80000 ? FLOAT_64_HIGH : FLOAT_32;
+    bool is_usual = *format == FLOAT_64_HIGH || magnitude == 0x7f800000 ||
+                    magnitude == 0x7fc00000 || value == INT32_MAX;
+    return is_usual ? float_classify(*format, value) : FLOAT_FINITE;
+}
+
+/* Library functions choose such a constant for an argument outside their domain. */
+static unsigned describe_choice(const struct sass_insn *insn, struct float_result *result)
+{
+    const struct sass_operand *chosen = &insn->operands[2];
+    enum float_format format;
+    if (chosen->kind != OPERAND_IMMEDIATE ||
+        sass_special_immediate((uint32_t)chosen->value, &format) == FLOAT_FINITE)
+        return 0;
+    *result = (struct float_result){.output = {insn->operands[0].reg, format}};
+    return add_input(result, &insn->operands[1], format);
+}
+
 static unsigned describe(const struct sass_insn *insn, struct float_result *results)
 {
     switch (insn->op) {
@@ -214,6 +243,8 @@ static unsigned describe(const struct sass_insn *insn, struct float_result *resu
         return describe_halves(insn, results);
     case OP_MUFU:
         return describe_function(insn, results);
+    case OP_FSEL:
+        return describe_choice(insn, results);
     case OP_F2FP:
         return describe_packing(insn, results);
     case OP_F2F:
@@ -225,7 +256,7 @@ static unsigned describe(const struct sass_insn *insn, struct float_result *resu
 
 static bool reads_a_variable(const struct sass_insn *insn, const struct float_result *result)
 {
-    bool reads = result->input_count > 0;
+    bool reads = result->input_count > 0 || insn->op == OP_FSEL;
     for (unsigned i = 1; i < insn->operand_count; i++)
         reads |= insn->operands[i].kind == OPERAND_CONSTANT;
     return reads;
@@ -237,4 +268,71 @@ unsigned sass_float_results(const struct sass_insn *insn,
     unsigned count = describe(insn, results);
     return count > 0 && insn->operands[0].reg != REG_RZ && reads_a_variable(insn, results) ? count
                                                                                            : 0;
+}
+
+static uint32_t packed_places(const struct sass_insn *insn)
+{
+    static const uint32_t places[8][2] = {
+        {PLACES_OF_16, PLACES_OF_BFLOAT}, {0, PLACES_OF_32}, {PLACES_OF_E5M2, PLACES_OF_E4M3}};
+    return places[sass_get(insn->word, PACKS_TO_FAMILY)][sass_bit(insn->word, BIT_PACKS_TO_SECOND)];
+}
+
+static uint32_t converted_places(const struct sass_insn *insn)
+{
+    static const uint32_t places[8] = {
+        [TYPE_HALF] = PLACES_OF_16,
+        [TYPE_FLOAT] = PLACES_OF_32,
+        [TYPE_DOUBLE] = PLACES_OF_64,
+        [TYPE_BFLOAT] = PLACES_OF_BFLOAT,
+    };
+    return places[sass_get(insn->word, CONVERTS_TO)];
+}
+
+uint32_t sass_float_places(const struct sass_insn *insn)
+{
+    enum {
+        BIT_WGMMA_SUMS_FLOATS = 75,
+        FLOAT_SUMS = 4, /* registers in a warp's MMA */
+    };
+    struct float_result results[FLOAT_MAX_RESULTS];
+    switch (insn->op) {
+    case OP_FADD:
+    case OP_FMUL:
+    case OP_FFMA:
+    case OP_FADD2:
+    case OP_FMUL2:
+    case OP_FFMA2:
+    case OP_FHADD:
+    case OP_FHFMA:
+    case OP_LDTM:
+        return PLACES_OF_32;
+    case OP_DADD:
+    case OP_DMUL:
+    case OP_DFMA:
+    case OP_DMMA:
+        return PLACES_OF_64;
+    case OP_HADD2:
+    case OP_HMUL2:
+    case OP_HFMA2:
+        if (sass_bit(insn->word, BIT_HALF_TO_FLOAT))
+            return PLACES_OF_32;
+        return computes_in_bfloat(insn) ? PLACES_OF_BFLOAT : PLACES_OF_16;
+    case OP_HMMA:
+    case OP_QMMA:
+    case OP_OMMA:
+        return insn->operands[0].width == FLOAT_SUMS ? PLACES_OF_32 : PLACES_OF_16;
+    case OP_HGMMA:
+    case OP_QGMMA:
+        return sass_bit(insn->word, BIT_WGMMA_SUMS_FLOATS) ? PLACES_OF_32 : PLACES_OF_16;
+    case OP_MUFU:
+        if (!describe_function(insn, results))
+            return 0;
+        return results->output.format == FLOAT_32 ? PLACES_OF_32 : PLACES_OF_64;
+    case OP_F2FP:
+        return packed_places(insn);
+    case OP_F2F:
+        return converted_places(insn);
+    default:
+        return 0;
+    }
 }

@@ -61,3 +61,29 @@ double float_value(enum float_format format, uint32_t word, uint32_t low_word)
         return value;
     }
 }
+
+struct float_test float_test_for(uint32_t places, enum float_type type, enum float_class class)
+{
+    static const struct {
+        unsigned bytes;
+        uint32_t least[FLOAT_NAN + 1]; /* the smallest magnitude of each class */
+    } types[] = {
+        [FLOAT_TYPE_32] = {4, {0, 0x7f800000, 0x7f800001}},
+        [FLOAT_TYPE_64] = {4, {0, 0x7ff00000, 0x7ff00001}},
+        [FLOAT_TYPE_16] = {2, {0, 0x7c00, 0x7c01}},
+        [FLOAT_TYPE_BFLOAT] = {2, {0, 0x7f80, 0x7f81}},
+        [FLOAT_TYPE_E4M3] = {1, {0, 0x7f, 0x7f}},
+        [FLOAT_TYPE_E5M2] = {1, {0, 0x7c, 0x7d}},
+    };
+    unsigned bytes = types[type].bytes;
+    uint32_t sign = UINT32_C(1) << (8 * bytes - 1);
+    struct float_test test = {0};
+    for (unsigned first = 0; first < sizeof places; first += bytes) {
+        if (!(places >> (4 * type + first + bytes - 1) & 1))
+            continue;
+        test.magnitudes |= (sign - 1) << 8 * first;
+        test.bias |= (sign - types[type].least[class]) << 8 * first;
+        test.signs |= sign << 8 * first;
+    }
+    return test;
+}

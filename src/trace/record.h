@@ -59,6 +59,20 @@ enum race_fact {
     RACE_SHARED_LOW, /* only without clusters, whose window is a whole 4 GiB */
 };
 
+/* A `nan_store_trace` record has those of the stored registers that may hold computed numbers.
+   These numbers stand among its uniform registers for what the code shows of them. */
+enum store_value {
+    STORE_FACTS = 128,
+    STORE_MMA,    /* the opcode_id of the last MMA that they may depend on, plus one; or 0 */
+    STORE_PLACES, /* one for each register: see sass/float_format.h */
+};
+
+enum stored_fact {
+    STORED_MAY_BE_INTEGER = 1 << 0, /* or loaded data, of any type */
+    STORED_MAY_BE_CHOSEN = 1 << 1,  /* an infinity from the code, as in a mask */
+    STORED_WAS_SHARED = 1 << 2,     /* so another warp may have computed them */
+};
+
 enum cluster_attribution {
     CLUSTER_NOT_STATED, /* older traces */
     CLUSTER_SUPPORTED,

@@ -24,7 +24,10 @@ def test_planted_faults_are_found(trace_unchanged, program, cli, case, analysis)
     name, argument = CASES[case]
     traced = trace_unchanged(program(name), argument, analysis=analysis)
     reports = reports_of(traced, analysis)
-    assert planted.defects(reports) == planted.DEFECTS[case, analysis]
+    if case == "nans":
+        planted.assert_stored_nans(reports)
+    else:
+        assert planted.defects(reports) == planted.DEFECTS[case, analysis]
 
     kernel = next(iter(planted.DEFECTS[case, analysis]))
     later = cli.json("analyze", analysis.replace("_", "-"), traced.path(kernel), "-f", "json")
@@ -34,7 +37,7 @@ def test_planted_faults_are_found(trace_unchanged, program, cli, case, analysis)
 def test_nans_are_found_beside_other_modes(trace_unchanged, program):
     settings = {"analysis": "first_nan", "instrument": "reg_trace", "trace_format": "none"}
     traced = trace_unchanged(program("nans"), "all", warps=1, **settings)
-    assert planted.defects(reports_of(traced, "first_nan")) == planted.DEFECTS["nans", "first_nan"]
+    planted.assert_stored_nans(reports_of(traced, "first_nan"))
 
 
 def test_the_worked_values(trace_unchanged, program):

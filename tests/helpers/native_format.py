@@ -26,6 +26,7 @@ MODES = [
     "race_trace",
     "operand_trace",
     "nan_trace",
+    "nan_store_trace",
 ]
 CLUSTER_SOURCES = ["unknown", "launch_attribute", "required_function_attribute"]
 NO_RANK = 2**32 - 1
@@ -249,6 +250,7 @@ FIELDS_BY_TYPE = {
     "race_trace": register_fields,
     "operand_trace": register_fields,
     "nan_trace": register_fields,
+    "nan_store_trace": register_fields,
 }
 
 

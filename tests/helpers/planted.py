@@ -58,6 +58,34 @@ DEFECTS = {
     },
 }
 
+# The error that each further kernel of nans.cu leads with, where its stores are traced.
+STORED_NANS = {
+    "takes_a_logarithm": ("nan", "FFMA"),
+    "logarithm_of_zero": ("infinity", "FSEL"),
+    "double_logarithm_of_zero": ("infinity", "FSEL"),
+    "power_of_a_negative": ("nan", "FSEL"),
+    "power_overflows": ("infinity", "F"),
+    "divides_by_zero": ("infinity", "MUFU.RCP"),
+    "adds_atomically": ("infinity", "FMUL"),
+    "stores_eight_bits": ("nan", "MUFU.RSQ"),
+    "stores_for_another_warp": ("infinity", "FMUL"),
+    "overflows_in_an_mma": ("infinity", "HMMA"),
+    "overflows_in_a_crowd": ("infinity", "F"),
+}
+
+
+def assert_stored_nans(reports):
+    """Of every kernel in nans.cu."""
+    found = defects(reports)
+    for kernel, (kind, mnemonic) in STORED_NANS.items():
+        first = reports[kernel]["findings"][0]
+        assert (first["severity"], first["kind"]) == ("error", kind), kernel
+        assert mnemonic in first["sass"], kernel
+        del found[kernel]
+    assert found == DEFECTS["nans", "first_nan"]
+    assert [each["kind"] for each in reports["only_passes_on"]["findings"]] == ["passed_on"]
+    assert "None is stored" in reports["sigmoid_overflows"]["findings"][0]["message"]
+
 
 def defects(reports):
     kinds = {

@@ -15,6 +15,7 @@ OTHER_MODES = [
     "race_trace",
     "torture",
     "operand_trace,nan_trace",
+    "nan_trace,nan_store_trace",
 ]
 
 

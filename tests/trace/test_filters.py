@@ -35,14 +35,14 @@ def check(cli):
 def test_each_type_is_found_in_a_native_trace(cli, check, tools, tmp_path):
     path = write_random_trace(tools, tmp_path / "t.cutrace", "native")
     head, *records = cli.records(path)
-    assert len(head["instrument_modes"]) == 9
+    assert len(head["instrument_modes"]) == 10
     for mode in head["instrument_modes"]:
         check(path, f"type={mode}", [each for each in records if each["type"] == mode])
 
     stated = 0
     for chunk in native_format.read_chunks(path.read_bytes()):
         stated |= chunk.span.types
-    assert stated == 0b11_1101_1111
+    assert stated == 0b111_1101_1111
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def text_block(record, instructions):
 
 def test_text_says_what_the_ndjson_says(write):
     metadata, *records = parsed(write("ndjson"))
-    assert len({record["type"] for record in records}) == 9
+    assert len({record["type"] for record in records}) == 10
     blocks = [text_block(record, metadata["instructions"]) for record in records]
     assert write("text").decode().split("\n") == "".join(blocks).split("\n")
 
@@ -290,7 +290,7 @@ def test_lines_go_into_clp_without_harm_to_their_source(write, run, tmp_path):
 
 def test_a_trace_split_over_archives_is_read_in_order(write, run, tmp_path):
     ndjson = write("ndjson")
-    command = ["clp-s", "c", "--single-file-archive", "--target-encoded-size", "30000"]
+    command = ["clp-s", "c", "--single-file-archive", "--target-encoded-size", "32000"]
     subprocess.run([*command, "split.clp", "random.ndjson"], cwd=tmp_path, env=WITH_CLP, check=True)
     assert len(os.listdir(tmp_path / "split.clp")) > 4
     assert parsed(run("unpack", tmp_path / "split.clp").stdout) == parsed(ndjson)

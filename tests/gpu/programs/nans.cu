@@ -128,6 +128,100 @@ KERNEL sigmoid_before_a_nan(const float *in, float *out, float scale)
     out[threadIdx.x] = rsqrtf(gate + scale - in[threadIdx.x]);
 }
 
+KERNEL takes_a_logarithm(const float *in, float *out, float scale)
+{
+    out[threadIdx.x] = logf(scale - in[threadIdx.x]);
+}
+
+KERNEL logarithm_of_zero(const float *in, float *out, float)
+{
+    out[threadIdx.x] = logf(100 - in[threadIdx.x]);
+}
+
+KERNEL double_logarithm_of_zero(const float *in, float *out, float)
+{
+    ((double *)out)[threadIdx.x] = log(100.0 - in[threadIdx.x]);
+}
+
+KERNEL power_of_a_negative(const float *in, float *out, float scale)
+{
+    out[threadIdx.x] = powf(scale - in[threadIdx.x], scale / 10);
+}
+
+KERNEL power_overflows(const float *in, float *out, float scale)
+{
+    out[threadIdx.x] = powf(in[threadIdx.x], scale * 20);
+}
+
+KERNEL divides_by_zero(const float *in, float *out, float scale)
+{
+    out[threadIdx.x] = scale / (100 - in[threadIdx.x]);
+}
+
+KERNEL adds_atomically(const float *in, float *out, float)
+{
+    atomicAdd(out + threadIdx.x, in[threadIdx.x] * 1e37F);
+}
+
+KERNEL stores_eight_bits(const float *in, float *out, float scale)
+{
+    float root = rsqrtf(scale - in[threadIdx.x]);
+    uint16_t pair;
+    asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(root), "f"(scale));
+    ((uint16_t *)out)[threadIdx.x] = pair;
+}
+
+KERNEL stores_for_another_warp(const float *in, float *out, float)
+{
+    __shared__ float products[THREADS];
+    products[threadIdx.x] = in[threadIdx.x] * 1e37F;
+    __syncthreads();
+    out[threadIdx.x] = products[LARGE];
+}
+
+// Sums 8 products of 100 and 100 in half, whose largest number is 65504.
+KERNEL overflows_in_an_mma(const float *in, float *out, float)
+{
+    half2 pair = __float2half2_rn(in[LARGE]);
+    uint32_t factor = reinterpret_cast<uint32_t &>(pair), low = 0, high = 0;
+    asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %2}, {%2}, {%0, %1};"
+        : "+r"(low), "+r"(high)
+        : "r"(factor));
+    ((uint2 *)out)[threadIdx.x] = {low, high};
+}
+
+// The rest of these are healthy.
+KERNEL sigmoid_overflows(const float *in, float *out, float)
+{
+    out[threadIdx.x] = 1 / (1 + expf(in[threadIdx.x]));
+    ((int *)out)[THREADS + threadIdx.x] = int(in[threadIdx.x]) - 101;
+}
+
+KERNEL stores_masked_scores(const float *in, float *out, float scale)
+{
+    float score = threadIdx.x % 3 ? in[threadIdx.x] : -INFINITY;
+    out[threadIdx.x] = score / scale - logf(in[threadIdx.x]);
+}
+
+KERNEL chooses_a_mask(const float *in, float *out, float scale)
+{
+    out[threadIdx.x] = in[threadIdx.x] < 1.5F ? in[threadIdx.x] * scale : -INFINITY;
+}
+
+KERNEL adds_its_parameter(const float *in, float *out, float mask)
+{
+    out[threadIdx.x] = in[threadIdx.x] + mask;
+}
+
+// Every warp stores masks and passes a NaN on. One of the last also makes an infinity.
+KERNEL overflows_in_a_crowd(const float *in, float *out, float mask)
+{
+    float factor = blockIdx.x == gridDim.x - 2 ? 1e37F : 1;
+    float *own = out + (blockIdx.x * blockDim.x + threadIdx.x) * 2;
+    own[0] = in[threadIdx.x] * factor + (threadIdx.x % 3 ? 0 : mask);
+    own[1] = in[THREADS] * factor;
+}
+
 static void all_case()
 {
     std::vector<float> inputs;
@@ -137,13 +231,46 @@ static void all_case()
     float *in = (float *)device_words(inputs.size());
     uint32_t *out = device_words(2 * THREADS);
     CHECK(cudaMemcpy(in, inputs.data(), inputs.size() * sizeof *in, cudaMemcpyHostToDevice));
-    for (auto kernel : {softmax_naive, softmax_shifted, only_passes_on, overwrites_its_input,
-                        guarded_off, doubles, narrows_a_double, packs_halves, multiplies_halves,
-                        multiplies_bfloats, takes_a_root, overflows_often, masks_scores,
-                        masks_a_whole_row, root_of_zero, sigmoid_before_a_nan}) {
+    for (auto kernel : {softmax_naive,
+                        softmax_shifted,
+                        only_passes_on,
+                        overwrites_its_input,
+                        guarded_off,
+                        doubles,
+                        narrows_a_double,
+                        packs_halves,
+                        multiplies_halves,
+                        multiplies_bfloats,
+                        takes_a_root,
+                        overflows_often,
+                        masks_scores,
+                        masks_a_whole_row,
+                        root_of_zero,
+                        sigmoid_before_a_nan,
+                        takes_a_logarithm,
+                        logarithm_of_zero,
+                        double_logarithm_of_zero,
+                        power_of_a_negative,
+                        power_overflows,
+                        divides_by_zero,
+                        adds_atomically,
+                        stores_eight_bits,
+                        stores_for_another_warp,
+                        overflows_in_an_mma,
+                        sigmoid_overflows,
+                        stores_masked_scores,
+                        chooses_a_mask}) {
+        CHECK(cudaMemset(out, 0, 2 * THREADS * sizeof *out));
         kernel<<<1, THREADS>>>(in, (float *)out, 3);
         report(out, 2 * THREADS);
     }
+    adds_its_parameter<<<1, THREADS>>>(in, (float *)out, -INFINITY);
+    report(out, THREADS);
+
+    const int blocks = 4096;
+    uint32_t *crowd = device_words(2 * THREADS * blocks);
+    overflows_in_a_crowd<<<blocks, THREADS>>>(in, (float *)crowd, -INFINITY);
+    report(crowd, 2 * THREADS * blocks);
 }
 
 int main(int, char **argv)
