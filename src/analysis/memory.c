@@ -221,13 +221,15 @@ static void report_instruction(uint32_t opcode_id, enum region region,
                                const struct traffic *traffic, struct findings *findings)
 {
     /* Half as much again as is needed. A run of words that is merely misaligned stays below it. */
-    bool is_wasteful = !traffic->has_unknown_lanes && 2 * traffic->spent >= 3 * traffic->least;
+    bool seems_wasteful = 2 * traffic->spent >= 3 * traffic->least;
+    bool is_unknown = seems_wasteful && traffic->has_unknown_lanes;
+    bool is_wasteful = seems_wasteful && !is_unknown;
     uint64_t weight = region == REGION_LOCAL ? divide_up(traffic->bytes, SECTOR_BYTES)
                                              : traffic->spent - (is_wasteful ? traffic->least : 0);
     const struct region_words *words = &region_words[region];
     const char *kind = is_wasteful ? words->wasteful_kind : words->sound_kind;
     struct finding *finding =
-        findings_add(findings, traffic->has_unknown_lanes ? "unknown" : kind,
+        findings_add(findings, is_unknown ? "unknown" : kind,
                      is_wasteful ? SEVERITY_WARNING : SEVERITY_NOTE, opcode_id, weight);
     json_put_string(&finding->facts, "space", words->name);
     json_put_string(&finding->facts, "operation", traffic->operation);
@@ -236,9 +238,8 @@ static void report_instruction(uint32_t opcode_id, enum region region,
     if (region != REGION_LOCAL)
         describe_pattern(traffic, finding);
     if (traffic->has_unknown_lanes)
-        buffer_puts(&finding->message,
-                    "\nThat counts the lanes that only fill with zeros, so it is not judged. To "
-                    "tell them apart, add -i race_trace.");
+        buffer_puts(&finding->message, "\nThat counts the lanes that only fill with zeros. To "
+                                       "tell them apart, add -i race_trace.");
 }
 
 static bool moves_stack_pointer(const struct sass_insn *insn)

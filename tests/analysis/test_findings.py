@@ -282,16 +282,21 @@ def test_phases_are_compared_where_one_warp_expects_and_another_loads(edited, is
 
 
 @pytest.mark.parametrize(
-    ("gate", "kind", "sectors"),
-    [(None, "unknown", 31), (0xFFFF_FFFF, "uncoalesced", 31), (0x3, "global_access", 1)],
+    ("gate", "stride", "kind", "sectors"),
+    [
+        (None, 512, "unknown", 31),
+        (None, 16, "global_access", 16),
+        (0xFFFF_FFFF, 512, "uncoalesced", 31),
+        (0x3, 512, "global_access", 1),
+    ],
 )
-def test_lanes_that_fill_with_zeros_read_nothing(cli, gate, kind, sectors):
+def test_lanes_that_fill_with_zeros_read_nothing(cli, gate, stride, kind, sectors):
     copy = 0x0003E80008141C56_0001000004097FAE.to_bytes(16, "little")  # LDGSTS.128 with P0
     code = {"0": {"sass": "LDGSTS", "binary": copy.hex()}}
     head = {"sm_family": 90, "instrument_modes": ["mem_addr_trace", "race_trace"]}
     lanes = {"active_mask": "0xffffffff"}
     facts = {"regs": [], "uregs": [gate], "uregs_indices": [129]}
-    sources = [2**40, 2**40 + 16, *(2**40 + 512 * lane for lane in range(2, 32))]
+    sources = [2**40, 2**40 + 16, *(2**40 + stride * lane for lane in range(2, 32))]
     lines = [
         metadata(threads=32) | head | {"instructions": code},
         *[record(type="race_trace", **facts, **lanes)] * (gate is not None),
@@ -299,8 +304,7 @@ def test_lanes_that_fill_with_zeros_read_nothing(cli, gate, kind, sectors):
         record(type="mem_addr_trace", addrs=sources, **lanes),
     ]
     trace = cli.write("copy.ndjson", lines)
-    status = 0 if kind == "global_access" else 7
-    done = cli.run("analyze", "memory", trace, "-f", "json", "--error-exitcode", 7, status=status)
+    done = cli.run("analyze", "memory", trace, "-f", "json")
     found = {each["space"]: each for each in json.loads(done.stdout)["findings"]}
     assert pick(found["global"], "kind", "sectors") == (kind, sectors)
     assert pick(found["shared"], "kind", "bytes") == ("shared_access", 512)

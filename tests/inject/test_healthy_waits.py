@@ -84,10 +84,6 @@ HEALTHY = {
     "host memory": ("map_for_host(); spin()", "the host, whose memory it reads"),
     "an idle host": ("spin()", IDLE_HOST),
     "a host that has waited before": ("wait(first); spin(); wait(second)", IDLE_HOST),
-    "a host that only asks": (
-        'spin(); variable("busy_stream").value = first; keep_asking("cuStreamQuery", first)',
-        IDLE_HOST,
-    ),
     "a peer's memory": ('variable("memory_device", c_int32).value = 1; spin()', "another GPU"),
     "exported": ('call("cuIpcGetMemHandle", 0, POLLED + 512); spin()', "another process"),
     "exported mapping": (f"{MAP}; {EXPORT}; spin()", "another process"),
@@ -146,8 +142,13 @@ def test_a_wait_that_nothing_can_end_is_ended_at_once(run, code):
 
 @pytest.mark.parametrize(
     "ending",
-    ["", "launch(waiter, stream=first)", "threading.Thread(target=wait, args=[first]).start()"],
-    ids=["exit", "launch into a full queue", "another thread"],
+    [
+        "",
+        "launch(waiter, stream=first)",
+        "threading.Thread(target=wait, args=[first]).start()",
+        'variable("busy_stream").value = first; keep_asking("cuStreamQuery", first); sleep(9)',
+    ],
+    ids=["exit", "launch into a full queue", "another thread", "polling"],
 )
 def test_any_wait_of_the_host_leaves_no_hope(run, ending):
     run(f"spin(); {ending}", TERMINATED, "Deadlock sustained for 3 checks")

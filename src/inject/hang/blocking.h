@@ -10,5 +10,6 @@ extern const struct hook blocking_hook;
 /* For the thread that ends the process, and so waits for kernels from now on. */
 void blocking_begin(void);
 
-/* Whether some thread has been in one such call for long. */
+/* Whether some thread has been in one such call for long, or keeps asking whether work has ended.
+ */
 bool host_is_blocked(void);
