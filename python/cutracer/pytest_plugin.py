@@ -1,31 +1,52 @@
-"""`pytest --cutracer ANALYSIS` fails each test whose kernels race or hang.
+"""`pytest --cutracer` fails each test whose kernels make a NaN, race, hang or fault.
 
 pytest loads this module in every run, so the work is in cutracer._testing, imported on request.
 """
 
 from __future__ import annotations
 
+import os
+
 import pytest
 
-ANALYSES = ("data_race", "deadlock_detection")
+ALL_CHECKS = "check"
+CHOICES = (ALL_CHECKS, "data_race", "deadlock_detection")
 OLDEST_PYTEST = 8
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("cutracer").addoption(
         "--cutracer",
-        type=lambda name: name.replace("-", "_"),
-        choices=ANALYSES,
-        help="Trace the tests' GPU kernels under this analysis, and fail a test that has a finding",
+        nargs="?",
+        const=ALL_CHECKS,
+        metavar="ANALYSIS",
+        help="Check the tests' GPU kernels as `cutracer check` does, or with data_race or "
+        "deadlock_detection alone, and fail a test that has a finding",
     )
 
 
+def _choose_analysis(config: pytest.Config, args: list[str]) -> str:
+    """In `--cutracer tests`, the parser takes the path for the option's value."""
+    options = config.known_args_namespace
+    value = str(options.cutracer)
+    if value.replace("-", "_") in CHOICES:
+        return value.replace("-", "_")
+    at = [at for at in range(len(args)) if args[at : at + 2] == ["--cutracer", value]]
+    if not at or not os.path.exists(value.partition("::")[0]):
+        raise pytest.UsageError(
+            f"--cutracer: invalid choice: {value!r} (choose from {', '.join(CHOICES)}, or none)"
+        )
+    args[at[-1]] = f"--cutracer={ALL_CHECKS}"
+    options.file_or_dir.append(value)
+    return ALL_CHECKS
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> None:
     """A conftest.py may start CUDA, after which the tracer can no longer be injected."""
-    analysis = early_config.known_args_namespace.cutracer
-    if not analysis:
+    if not early_config.known_args_namespace.cutracer:
         return
+    analysis = _choose_analysis(early_config, args)
     if int(pytest.__version__.partition(".")[0]) < OLDEST_PYTEST:
         raise pytest.UsageError(f"--cutracer needs pytest {OLDEST_PYTEST} or later")
     from cutracer._testing.run import TracedRun

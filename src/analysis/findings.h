@@ -12,6 +12,11 @@ enum {
     FINDING_MAX_RELATED = 8,
 };
 
+/* The kind of a note that a launch stores a NaN that it was given, and the fact of a finding whose
+   launch may have been given its NaN or infinity. */
+#define FINDING_PASSED_ON "passed_on"
+#define FINDING_MAY_BE_PASSED_ON "may_be_passed_on"
+
 enum severity {
     SEVERITY_NOTE,    /* a fact, or something that the analysis cannot judge */
     SEVERITY_WARNING, /* the kernel is slower than it need be, or may have a race */

@@ -145,7 +145,8 @@ static bool finish(struct analysis_run *run, enum analysis_kind kind, struct lau
     join_run(run, kind);
     bool ok = analysis->finish(run->states[kind], &end, report, err);
     kernel_code_free(code);
-    if (ok && analysis->report == REPORT_FINDINGS)
+    if (ok && analysis->report == REPORT_FINDINGS &&
+        (!run->wants_report || run->wants_report(run->launch, kind, &report->findings, end.stop)))
         ok = write_findings(run, kind, end.stop, origin, report, err);
     return ok && (!(report->text.failed || report->body.failed) || fail_memory(err));
 }

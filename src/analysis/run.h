@@ -23,6 +23,10 @@ struct analysis_run {
     const struct trace_launch *launch;
     struct run_states *whole;   /* the caller sets it for a live launch */
     void *states[MAX_ANALYSES]; /* by enum analysis_kind; NULL for one that does not run */
+
+    /* Optional: findings that it turns down get no body. */
+    bool (*wants_report)(const struct trace_launch *launch, enum analysis_kind kind,
+                         const struct findings *findings, struct stop stop);
 };
 
 /* `chosen` has BIT(enum analysis_kind). If memory runs out for some, the others still run. */

@@ -13,6 +13,10 @@ enum exit_status {
     EXIT_OK = 0,
     EXIT_ERROR = 1,
     EXIT_USAGE = 2, /* bad usage, or a missing input file */
+    /* As a shell reports them. */
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_AFTER_SIGNAL = 128,
 };
 
 /* For `return fail_usage(err, ...)`, as `fail` is for functions that return bool. */

@@ -13,6 +13,7 @@
 
 /* In the order that help lists them. Each `name` stands for `name_command`. */
 #define COMMANDS(X)                                                                                \
+    X(check)                                                                                       \
     X(trace)                                                                                       \
     X(report)                                                                                      \
     X(rewrite)                                                                                     \

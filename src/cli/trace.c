@@ -12,9 +12,6 @@
 
 enum {
     MAX_FLAGS = 96,
-    /* As a shell reports them. */
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
 };
 
 static struct flag flags[MAX_FLAGS];

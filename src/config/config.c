@@ -167,6 +167,8 @@ static void resolve_modes(struct config *config, uint32_t modes)
             config->time_points |= analysis_table[kind]->needs.time_points;
         }
     }
+    if (config->checks)
+        config->compatible_modes = config->modes;
 }
 
 static bool load_position_list(struct loader *loader, const char *list,
@@ -204,7 +206,7 @@ static void resolve_dump(struct loader *loader)
 {
     struct config *config = loader->config;
     if (!loader->dump_is_chosen)
-        config->dump_cubin = config_rewrites(config);
+        config->dump_cubin = config_rewrites(config) && !config->checks;
     buffer_printf(loader->summary, "CUTRACER_DUMP_CUBIN = %s%s\n",
                   config->dump_cubin ? "enabled" : "disabled",
                   loader->dump_is_chosen ? "" : " (auto)");
@@ -228,7 +230,7 @@ static bool check_profile(const struct config *config, struct error *err)
 
 static void warn_of_surprises(const struct config *config, struct buffer *warnings)
 {
-    bool traces_values = config->compatible_modes & BIT(MODE_MEM_VALUE);
+    bool traces_values = config->compatible_modes & BIT(MODE_MEM_VALUE) && !config->checks;
     if (traces_values && (config->compatible_modes & BIT(MODE_MEM_ADDR)))
         buffer_puts(warnings, "mem_addr_trace and mem_value_trace are both on; mem_value_trace "
                               "alone records the addresses too\n");
@@ -243,6 +245,19 @@ static void warn_of_surprises(const struct config *config, struct buffer *warnin
     if (events_have_stacks && config->callstack == CALLSTACK_OFF)
         buffer_puts(warnings, "CUTRACER_KERNEL_EVENTS asks for call stacks, but "
                               "CUTRACER_CPU_CALLSTACK is 0; events will have none\n");
+}
+
+/* The checks choose what to record, and keep no trace. */
+static bool resolve_checks(struct config *config, struct error *err)
+{
+    if (!config->checks)
+        return true;
+    if (config->modes || config->analyses || config->tortures || is_narrowed(config))
+        return fail(err, "the checks choose what to record, so they take no modes, analyses, "
+                         "torture, categories, instruction interval, CTAs or warps");
+    config->analyses = run_check_analyses(config->checks);
+    config->format = FORMAT_NONE;
+    return true;
 }
 
 void config_only_torture(struct config *config)
@@ -272,7 +287,8 @@ static void resolve_guards(struct config *config, struct buffer *warnings)
         buffer_puts(warnings,
                     "deadlock_detection cannot tell a hang when instructions or warps are "
                     "left out; it only explains a kernel timeout\n");
-    if (is_narrowed(config) || !(config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG))))
+    if (is_narrowed(config) || !(config->modes & (BIT(MODE_OPCODE) | BIT(MODE_REG))) ||
+        (config->checks && !seeks_deadlocks))
         config->no_data_timeout = 0;
 
     if (config->kernel_timeout && config_profiles(config) && !config->modes)
@@ -297,6 +313,8 @@ bool config_load(struct config *config, struct buffer *summary, struct buffer *w
             return false;
     }
 
+    if (!resolve_checks(config, err))
+        return false;
     struct mode_order order = order_modes(config);
     resolve_modes(config, order.members);
     config->regions_are_chosen = setting_getenv("CUTRACER_REGIONS") != NULL;

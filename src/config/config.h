@@ -6,6 +6,7 @@
 #include "base/modes.h"
 #include "base/range.h"
 #include "base/span.h"
+#include "config/checks.h"
 #include "probes/delay/settings.h"
 
 enum callstack_mode {
@@ -40,6 +41,9 @@ struct config {
     uint32_t host_events;       /* BIT(enum host_event_kind), as the analyses need them */
     uint32_t categories;        /* BIT(enum category); 0 for no filter */
     const char *kernel_filters; /* NULL for none */
+    const char *excluded;       /* likewise */
+    uint32_t checks;            /* BIT(enum run_check) */
+    bool is_thorough;
     uint32_t instr_begin;
     uint32_t instr_end;
     struct range launches;   /* by launch id */
@@ -80,6 +84,18 @@ static inline bool config_profiles(const struct config *config)
 static inline bool config_selects_warps(const struct config *config)
 {
     return !range_is_everything(config->ctas) || !range_is_everything(config->warps);
+}
+
+/* Under the checks, whether each kernel has a light twin, for launches that the deep one skips. */
+static inline bool config_has_light_twins(const struct config *config)
+{
+    return config->checks == BIT(RUN_CHECK_NAN) || (config->checks && !config->is_thorough);
+}
+
+/* Whether it has a deep twin too, which traces the blocks that each launch chooses. */
+static inline bool config_samples(const struct config *config)
+{
+    return config_has_light_twins(config) && config->checks != BIT(RUN_CHECK_NAN);
 }
 
 /* Whether selected kernels get twins. */

@@ -17,10 +17,22 @@ struct probe_set config_probes(const struct config *config)
         .instr_end = config->instr_end,
         .counts = config_profiles(config),
         .tortures = config->tortures,
-        .selects_warps = config_selects_warps(config),
+        .selects_warps = config_selects_warps(config) || config_samples(config),
         .selects_few_ctas =
             config->ctas.last - config->ctas.first<FEW_CTAS, .binary_compat = config->binary_compat,
                                                    .has_kernel_timeout = config->kernel_timeout> 0,
         .delay = &config->delay,
     });
+}
+
+struct probe_set config_light_probes(const struct config *config)
+{
+    struct config light = *config;
+    light.checks = 0;
+    light.modes = run_check_light_modes();
+    light.time_points = 0;
+    /* A twin that tests nothing still tells when its launch begins and ends. */
+    if (!(config->checks & BIT(RUN_CHECK_NAN)))
+        light.instr_end = 0;
+    return config_probes(&light);
 }

@@ -82,6 +82,7 @@
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
+    X(cuStreamWriteValue32_v2)                                                                     \
     X(cuTensorMapEncodeTiled)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)
 

@@ -10,6 +10,7 @@
 #include "inject/launch/unmatched.h"
 #include "inject/output/journal.h"
 #include "inject/output/progress.h"
+#include "inject/process/counts.h"
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
 #include "inject/process/startup.h"
@@ -37,6 +38,7 @@ static void finish(void)
     blocking_begin();
     contexts_settle((struct stop){STOP_PROCESS_EXIT, REASON_PROGRAM_ENDED});
     outputs_wait();
+    counts_save();
     progress_end();
     termination_await_signal();
     delays_finish();
@@ -63,6 +65,8 @@ static void start(void)
     }
     if (config_rewrites(session_config()))
         journal_start();
+    if (session_config()->checks)
+        checked_launches_start();
     /* A child has our locks but not our threads. */
     pthread_atfork(NULL, NULL, hooks_stop);
     atexit(finish);
@@ -97,6 +101,9 @@ bool cutracer_flush(void)
         return true;
     bool all_ended = contexts_flush();
     outputs_wait();
+    /* What comes next may be another test, which needs findings of its own. */
+    counts_forget_outcomes();
+    checked_launches_secure();
     /* A program that went on would be ended in the middle of something else. */
     return all_ended && !termination_cause();
 }

@@ -26,6 +26,13 @@ struct cause {
     uint64_t launches;
     uint64_t last_serial;
     ARRAY(const struct run_folder *) processes;
+
+    /* Of NaNs and infinities. */
+    bool is_source;      /* later launches may have theirs from it */
+    bool may_pass_on;    /* so it may have its own from an earlier one */
+    uint64_t led;        /* the launches in which it is the first finding */
+    uint64_t passed_on;  /* the launches that are folded under it */
+    bool is_folded;
 };
 
 static int compare_precedence(const struct precedence *a, const struct precedence *b)
@@ -182,7 +189,7 @@ static void put_first(struct span finding, const struct found_in *in, struct buf
 
 static void count_launch(struct causes *causes, struct cause *cause, const struct found_in *in)
 {
-    cause->launches += cause->last_serial != causes->serial;
+    cause->launches += cause->last_serial != causes->serial ? 1 + in->repeats : 0;
     cause->last_serial = causes->serial;
     size_t at = cause->processes.count;
     while (at > 0 && cause->processes.items[at - 1] != in->process)
@@ -197,11 +204,13 @@ void causes_add(struct causes *causes, struct span findings, const struct found_
     causes->serial++;
     struct buffer scratch = {0};
     struct precedence precedence = {.launch_id = in->launch_id, .folder = in->process->prefix};
+    bool is_first = true;
     for (struct span finding; value_next_item(&findings, &finding); precedence.position++) {
         precedence.severity = finding_severity(finding);
         bool is_open_question =
             finding_is_omission(finding) && member_items(finding, "related").size > 0;
-        if (precedence.severity == SEVERITY_NOTE && !is_open_question)
+        bool passes_on = value_is_string(member_of(finding, "kind"), FINDING_PASSED_ON);
+        if (precedence.severity == SEVERITY_NOTE && !is_open_question && !(passes_on && is_first))
             continue;
         struct cause_key key = {fingerprint_of(finding, in, &scratch), 0};
         key.suppressed_by = find_rule(causes, finding, in, key.fingerprint);
@@ -213,7 +222,13 @@ void causes_add(struct causes *causes, struct span findings, const struct found_
             cause->precedence = precedence;
             cause->members.size = 0;
             put_first(finding, in, &cause->members);
+            cause->may_pass_on =
+                passes_on || span_is(member_of(finding, FINDING_MAY_BE_PASSED_ON), "true");
+            cause->is_source = in->analysis == analysis_names[ANALYSIS_FIRST_NAN] &&
+                               (passes_on || precedence.severity == SEVERITY_ERROR);
         }
+        cause->led += is_first ? 1 + in->repeats : 0;
+        is_first = false;
         count_launch(causes, cause, in);
     }
     buffer_free(&scratch);
@@ -226,12 +241,47 @@ static int in_order(const struct dictionary *causes, size_t left, size_t right)
     return order ? order : compare_u64(left, right);
 }
 
+/* The ranks of a job send each other their numbers. */
+static bool can_reach(const struct cause *source, const struct cause *cause)
+{
+    for (size_t i = 0; i < source->processes.count; i++) {
+        const struct run_folder *from = source->processes.items[i];
+        if (strcmp(from->prefix, cause->precedence.folder) == 0 ||
+            (run_rank_of(from->prefix) != NO_RANK &&
+             run_rank_of(cause->precedence.folder) != NO_RANK))
+            return true;
+    }
+    return false;
+}
+
+/* A source comes first in the order, so no finding is folded under a lesser one. Only a note is
+   folded under one that is suppressed, which would otherwise hide every later error. */
+static void fold_nans(struct causes *causes, const size_t *order)
+{
+    for (size_t i = 0; i < causes->by_key.count; i++) {
+        struct cause *cause = dictionary_item(&causes->by_key, order[i]);
+        for (size_t at = 0; cause->may_pass_on && !cause->is_folded && at < i; at++) {
+            struct cause *source = dictionary_item(&causes->by_key, order[at]);
+            struct cause_key key;
+            dictionary_copy_key(&causes->by_key, order[at], &key);
+            cause->is_folded =
+                source->is_source && !source->is_folded &&
+                source->precedence.launch_id < cause->precedence.launch_id &&
+                (!key.suppressed_by || cause->precedence.severity == SEVERITY_NOTE) &&
+                can_reach(source, cause);
+            source->passed_on += cause->is_folded ? cause->led : 0;
+        }
+    }
+}
+
 static void put_cause(const struct cause *cause, struct cause_key key, struct buffer *json)
 {
     json_open_object(json, NULL);
     json_put_all(json, &cause->members);
     json_put_format(json, "fingerprint", "%016" PRIx64, key.fingerprint);
     json_put_unsigned(json, "count", cause->launches);
+    if (cause->is_source)
+        json_put_unsigned(json, "passed_on", cause->passed_on);
     json_put_unsigned(json, "processes", cause->processes.count);
     json_open_array(json, "ranks");
     for (size_t i = 0; i < cause->processes.count; i++) {
@@ -249,13 +299,15 @@ void causes_put(struct causes *causes, struct buffer *json)
 {
     size_t *order = dictionary_sort(&causes->by_key, in_order);
     json->failed |= !order || causes->failed;
+    if (order)
+        fold_nans(causes, order);
     for (int is_suppressed = 0; order && is_suppressed <= 1; is_suppressed++) {
         json_open_array(json, is_suppressed ? "suppressed" : "findings");
         for (size_t i = 0; i < causes->by_key.count; i++) {
             const struct cause *cause = dictionary_item(&causes->by_key, order[i]);
             struct cause_key key;
             dictionary_copy_key(&causes->by_key, order[i], &key);
-            if ((key.suppressed_by != 0) != is_suppressed)
+            if ((key.suppressed_by != 0) != is_suppressed || cause->is_folded)
                 continue;
             ++*(is_suppressed ? &causes->suppressed : &causes->counts[cause->precedence.severity]);
             put_cause(cause, key, json);

@@ -13,6 +13,7 @@ struct found_in {
     const char *unmangled_name, *mangled_name;
     const struct logged_launch *launch;
     uint64_t launch_id; /* UINT64_MAX if it is not known */
+    uint64_t repeats;   /* other launches that had the same findings, and left no report */
     struct span base;   /* the path of its files in the run's folder, less their suffix */
 };
 
@@ -26,9 +27,10 @@ struct causes {
 };
 
 /* `findings` are the items of an array. Of notes, it keeps only the pairs of accesses that could
- * not be judged. */
+ * not be judged, and the NaNs that are passed on. */
 void causes_add(struct causes *causes, struct span findings, const struct found_in *in);
 
-/* Adds `findings` and `suppressed` to an open object. */
+/* Adds `findings` and `suppressed` to an open object. What only passes on a NaN is folded under its
+   source. */
 void causes_put(struct causes *causes, struct buffer *json);
 void causes_free(struct causes *causes);

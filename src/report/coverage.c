@@ -11,10 +11,12 @@
 
 enum {
     LINE_BYTES = 4096,
+    KERNELS_NAMED = 3,
 };
 
 static const char *const narrowing_settings[] = {
     "KERNEL_FILTERS",
+    "CUTRACER_EXCLUDE",
     "CUTRACER_LAUNCHES",
     "CUTRACER_ITERATIONS",
     "CUTRACER_REGIONS",
@@ -37,6 +39,20 @@ static void note_analyses(struct process_coverage *process, struct span list)
     }
 }
 
+static void note_checks(struct coverage *coverage, struct process_coverage *process,
+                        struct span list, struct span line)
+{
+    uint32_t checks = 0;
+    for (struct span name; list_take(&list, &name);) {
+        int check = names_find(run_check_names, name);
+        checks |= check >= 0 ? BIT(check) : 0;
+    }
+    process->is_checked |= checks != 0;
+    process->analyses |= run_check_analyses(checks);
+    if (checks != 0 && checks != BIT(RUN_CHECKS) - 1)
+        dictionary_add(&coverage->choices, line);
+}
+
 /* Such a line is "NAME = value (description)". */
 static void note_setting(struct coverage *coverage, struct process_coverage *process,
                          const char *line)
@@ -49,6 +65,8 @@ static void note_setting(struct coverage *coverage, struct process_coverage *pro
         value.size = (size_t)(rest.text - value.text) - strlen(" (");
     if (span_is(name, "CUTRACER_ANALYSIS"))
         note_analyses(process, value);
+    if (span_is(name, "CUTRACER_CHECKS"))
+        note_checks(coverage, process, value, span_between(line, span_end(value)));
     int narrowing = names_find(narrowing_settings, name);
     const char *usual =
         narrowing < 0 ? NULL : setting_find(narrowing_settings[narrowing])->fallback;
@@ -102,7 +120,7 @@ void coverage_begin_process(struct coverage *coverage, const struct run_folder *
 
 void coverage_add_report(struct coverage *coverage, struct process_coverage *process,
                          enum analysis_kind kind, const struct findings_file *file,
-                         const char *kernel)
+                         const char *kernel, uint64_t repeats)
 {
     struct analysis_count *count = &process->counts[kind];
     process->analyses |= BIT(kind);
@@ -127,7 +145,7 @@ void coverage_add_report(struct coverage *coverage, struct process_coverage *pro
     if (why.size > 0)
         omissions_add(&coverage->run->omissions, "%s could not check all of %s:%.*s",
                       analysis_names[kind], kernel, (int)strcspn(words, "\n"), words);
-    count->partial += is_partial;
+    count->partial += is_partial ? 1 + repeats : 0;
     count->whole += !is_partial;
     count->clean += !is_partial && !has_error;
     buffer_free(&why);
@@ -168,9 +186,55 @@ static void add_analysis(struct coverage *coverage, enum analysis_kind kind,
                       missing - deleted, plural_s(missing - deleted), analysis_names[kind]);
 }
 
+static void note_shallow_kernels(struct coverage *coverage, const struct dictionary *mangled_names)
+{
+    for (size_t i = 0; i < mangled_names->count; i++) {
+        struct span mangled = dictionary_key(mangled_names, i);
+        char *symbol = strndup(mangled.text, mangled.size);
+        char *name = symbol ? short_kernel_name(symbol) : NULL;
+        dictionary_add(&coverage->shallow_kernels, name ? span_of(name) : mangled);
+        free(name);
+        free(symbol);
+    }
+}
+
+/* A light launch is tested for NaNs, and of a hang or a fault it tells only that there was one. */
+static void end_checked_process(struct coverage *coverage, const struct run_folder *folder,
+                                const struct process_coverage *process)
+{
+    const uint64_t *totals = folder->counts.totals;
+    uint64_t light = totals[COUNT_LIGHT], sampled = totals[COUNT_SAMPLED];
+    for (unsigned kind = 0; analysis_table[kind]; kind++) {
+        if (!(process->analyses & BIT(kind)))
+            continue;
+        uint64_t whole = totals[COUNT_WHOLE] + (kind == ANALYSIS_FIRST_NAN ? light : 0);
+        uint64_t doubted = min_u64(process->counts[kind].partial, whole);
+        bool is_only_named = analysis_table[kind]->report == REPORT_EXPLANATION;
+        coverage->checked[kind] += whole - doubted;
+        coverage->partly_checked[kind] += doubted + sampled + (is_only_named ? light : 0);
+    }
+    uint64_t open = totals[COUNT_STARTED] -
+                    min_u64(totals[COUNT_STARTED], light + sampled + totals[COUNT_WHOLE]);
+    if (process->has_journal)
+        omissions_add(&coverage->run->omissions, "the process of %s has not been seen to end",
+                      folder->prefix);
+    for (enum launch_count which = 0; which < LAUNCH_COUNTS; which++)
+        coverage->counts[which] += totals[which];
+    note_shallow_kernels(coverage, &folder->counts.shallow_kernels);
+    coverage->launches += totals[COUNT_UNSELECTED] + totals[COUNT_DECLINED] + totals[COUNT_STARTED];
+    coverage->unselected += totals[COUNT_UNSELECTED];
+    coverage->declined += totals[COUNT_DECLINED];
+    coverage->incomplete += open;
+    coverage->analyses |= process->analyses;
+}
+
 void coverage_end_process(struct coverage *coverage, const struct run_folder *folder,
                           const struct process_coverage *process)
 {
+    if (process->is_checked) {
+        end_checked_process(coverage, folder, process);
+        return;
+    }
     const struct manifest *manifest = &folder->manifest;
     uint64_t traced = 0, whole = 0, launches = manifest->launches.count;
     for (size_t i = 0; i < manifest->launches.count; i++) {
@@ -216,6 +280,40 @@ bool coverage_is_empty(const struct coverage *coverage)
     return true;
 }
 
+/* What the checks leave out to be cheap. */
+static void list_shortcuts(const struct coverage *coverage, struct messages *omitted)
+{
+    const uint64_t *counts = coverage->counts;
+    uint64_t light = counts[COUNT_LIGHT], sampled = counts[COUNT_SAMPLED];
+    uint64_t open = counts[COUNT_STARTED] -
+                    min_u64(counts[COUNT_STARTED], light + sampled + counts[COUNT_WHOLE]);
+    if (open > 0)
+        messages_add(omitted, "at least %" PRIu64 " launch%s could not be followed to the end",
+                     open, plural_es(open));
+    bool seeks_races = coverage->analyses & BIT(ANALYSIS_DATA_RACE);
+    const struct dictionary *shallow = &coverage->shallow_kernels;
+    if (seeks_races && shallow->count > 0) {
+        struct buffer names = {0};
+        for (size_t i = 0; i < min_u64(shallow->count, KERNELS_NAMED); i++)
+            buffer_printf(&names, "%s%.*s", i ? ", " : "", SPAN_ARGS(dictionary_key(shallow, i)));
+        messages_add(omitted, "races in any launch of %" PRIu64 " of %" PRIu64 " kernel shapes: %s%s",
+                     counts[COUNT_SHAPES] - min_u64(counts[COUNT_SHAPES], counts[COUNT_DEEP_SHAPES]),
+                     counts[COUNT_SHAPES], buffer_string(&names),
+                     shallow->count > KERNELS_NAMED ? " and others" : "");
+        buffer_free(&names);
+    }
+    if (sampled > 0)
+        messages_add(omitted,
+                     "all but a sample of the blocks of %" PRIu64 " launch%s%s; --thorough takes all",
+                     sampled, plural_es(sampled),
+                     coverage->analyses & BIT(ANALYSIS_FIRST_NAN) ? ", even for NaNs" : "");
+    bool seeks_places = coverage->analyses & (BIT(ANALYSIS_DEADLOCK) | BIT(ANALYSIS_FLIGHT_RECORDER));
+    if (light > 0 && (seeks_races || seeks_places))
+        messages_add(omitted, "%s%s%s in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
+                     seeks_races ? "races" : "", seeks_races && seeks_places ? ", and " : "",
+                     seeks_places ? "the place of a hang or fault" : "", light, plural_es(light));
+}
+
 bool coverage_put(const struct coverage *coverage, struct buffer *json)
 {
     const struct run *run = coverage->run;
@@ -238,6 +336,7 @@ bool coverage_put(const struct coverage *coverage, struct buffer *json)
 
     struct messages omitted = {0};
     omissions_list(&run->omissions, &omitted);
+    list_shortcuts(coverage, &omitted);
     if (coverage->unanalysed > 0)
         messages_add(&omitted,
                      "no analysis looked for errors in %" PRIu64
@@ -264,4 +363,5 @@ bool coverage_put(const struct coverage *coverage, struct buffer *json)
 void coverage_free(struct coverage *coverage)
 {
     dictionary_free(&coverage->choices);
+    dictionary_free(&coverage->shallow_kernels);
 }

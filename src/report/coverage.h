@@ -7,6 +7,7 @@
 /* Of one process. Start from zeros. */
 struct process_coverage {
     uint32_t analyses; /* BIT(enum analysis_kind) of those that ran and give a verdict */
+    bool is_checked; /* so its counts have its launches, and few of them have a report */
     bool counts_instructions, has_manifest, has_journal;
     uint64_t logged_launches;
     struct analysis_count {
@@ -24,6 +25,8 @@ struct coverage {
     uint64_t launches, unselected, declined, incomplete;
     uint64_t unanalysed; /* the launches of processes in which no analysis gives a verdict */
     uint64_t checked[MAX_ANALYSES], partly_checked[MAX_ANALYSES];
+    uint64_t counts[LAUNCH_COUNTS];    /* of the processes under the checks */
+    struct dictionary shallow_kernels; /* short names; see launch_counts.h */
     struct dictionary choices; /* the settings that narrowed the run */
 };
 
@@ -34,7 +37,7 @@ void coverage_begin_process(struct coverage *coverage, const struct run_folder *
 /* `file` is NULL if it cannot be read. */
 void coverage_add_report(struct coverage *coverage, struct process_coverage *process,
                          enum analysis_kind kind, const struct findings_file *file,
-                         const char *kernel);
+                         const char *kernel, uint64_t repeats);
 void coverage_end_process(struct coverage *coverage, const struct run_folder *folder,
                           const struct process_coverage *process);
 

@@ -69,7 +69,7 @@ static bool add_report(struct reading *reading, const struct run_output *output,
         omissions_add(&reading->run.omissions, "%s", why.message);
         if (!reading->report->unreadable.message[0])
             reading->report->unreadable = why;
-        coverage_add_report(&reading->coverage, &process->coverage, kind, NULL, NULL);
+        coverage_add_report(&reading->coverage, &process->coverage, kind, NULL, NULL, 0);
         return true;
     }
 
@@ -91,7 +91,8 @@ static bool add_report(struct reading *reading, const struct run_output *output,
     if (!(in.kernel = shorten(reading, in.unmangled_name)))
         return fail_memory(err);
 
-    coverage_add_report(&reading->coverage, &process->coverage, kind, file, in.kernel);
+    in.repeats = launch_counts_repeats(&output->process->counts, in.analysis, in.launch_id);
+    coverage_add_report(&reading->coverage, &process->coverage, kind, file, in.kernel, in.repeats);
     struct span rest = file->findings, first;
     if (!value_next_item(&rest, &first) || repeats_hang(process, kind, first))
         return true;
@@ -101,35 +102,60 @@ static bool add_report(struct reading *reading, const struct run_output *output,
     return true;
 }
 
-/* A hang or a fault is an error even if no analysis was there to explain it. It stops all the
-   launches of its process, of which the earliest is the likeliest cause. */
-static bool add_unexplained_stop(struct reading *reading, const struct run_folder *folder,
-                                 struct error *err)
+/* For a finding that no analysis made. Frees it. */
+static bool add_of_launch(struct reading *reading, const struct run_folder *folder,
+                          const struct logged_launch *launch, struct buffer *finding,
+                          struct error *err)
 {
-    const struct manifest *manifest = &folder->manifest;
-    struct found_in in = {.process = folder, .launch_id = UINT64_MAX};
-    struct buffer finding = {0};
-    for (size_t i = manifest->first_of_newest; i < manifest->launches.count; i++) {
-        const struct logged_launch *launch = &manifest->launches.items[i];
-        struct stop stop = stop_from_reason(launch->incomplete);
-        if (launch->id >= in.launch_id || !(stop_is_hang(stop.kind) || stop_is_fault(stop.kind)))
-            continue;
-        in.launch = launch;
-        in.launch_id = launch->id;
-    }
-    if (!in.launch)
-        return true;
-    findings_put_stop(stop_from_reason(in.launch->incomplete), &finding);
-    in.mangled_name = copy_name(manifest, in.launch, &reading->mangled);
+    struct found_in in = {.process = folder, .launch = launch, .launch_id = launch->id};
+    in.mangled_name = copy_name(&folder->manifest, launch, &reading->mangled);
     char *unmangled = demangle(in.mangled_name);
     in.unmangled_name = unmangled;
     in.kernel = shorten(reading, in.mangled_name);
-    bool ok = in.kernel && !finding.failed;
+    bool ok = in.kernel && !finding->failed;
     if (ok)
-        causes_add(&reading->causes, span_of_buffer(&finding), &in);
+        causes_add(&reading->causes, span_of_buffer(finding), &in);
     free(unmangled);
-    buffer_free(&finding);
+    buffer_free(finding);
     return ok || fail_memory(err);
+}
+
+/* A hang or a fault is an error even if no analysis was there to explain it. It stops all the
+   launches of its process, of which the earliest is the likeliest cause. */
+static bool add_unexplained_stop(struct reading *reading, const struct run_folder *folder,
+                                 struct process *process, struct error *err)
+{
+    const struct manifest *manifest = &folder->manifest;
+    const struct logged_launch *earliest = NULL;
+    for (size_t i = manifest->first_of_newest; i < manifest->launches.count; i++) {
+        const struct logged_launch *launch = &manifest->launches.items[i];
+        struct stop stop = stop_from_reason(launch->incomplete);
+        if ((stop_is_hang(stop.kind) || stop_is_fault(stop.kind)) &&
+            (!earliest || launch->id < earliest->id))
+            earliest = launch;
+    }
+    if (!earliest)
+        return true;
+    struct buffer finding = {0};
+    findings_put_stop(stop_from_reason(earliest->incomplete), &finding);
+    process->has_explained_stop = true;
+    return add_of_launch(reading, folder, earliest, &finding, err);
+}
+
+/* What stopped a process says more than the stalls that it left open. */
+static bool add_stalls(struct reading *reading, const struct run_folder *folder,
+                       const struct process *process, struct error *err)
+{
+    for (size_t i = 0; i < folder->manifest.stalls.count; i++) {
+        const struct logged_stall *stall = dictionary_item(&folder->manifest.stalls, i);
+        if (process->has_explained_stop && !stall->has_ended)
+            continue;
+        struct buffer finding = {0};
+        findings_put_stall(stall->seconds, stall->has_ended, &finding);
+        if (!add_of_launch(reading, folder, &stall->launch, &finding, err))
+            return false;
+    }
+    return true;
 }
 
 static bool add_output(struct reading *reading, const struct run_output *output, struct error *err)
@@ -158,9 +184,10 @@ static bool read_processes(struct reading *reading, struct error *err)
     }
     for (size_t i = 0; i < run->processes.count; i++) {
         const struct run_folder *folder = run->processes.items[i];
-        const struct process *process = id_map_get(&reading->processes, (uintptr_t)folder);
+        struct process *process = id_map_get(&reading->processes, (uintptr_t)folder);
         coverage_end_process(&reading->coverage, folder, &process->coverage);
-        if (!process->has_explained_stop && !add_unexplained_stop(reading, folder, err))
+        if ((!process->has_explained_stop && !add_unexplained_stop(reading, folder, process, err)) ||
+            !add_stalls(reading, folder, process, err))
             return false;
     }
     return true;

@@ -79,6 +79,8 @@ void summary_append_launches(struct span finding, struct buffer *text)
         fill(finding, are_several ? ", first in launch {launch_id}" : "launch {launch_id}", text);
     if (has_id && !span_is(member_of(finding, "rank"), "null"))
         fill(finding, " of rank {rank}", text);
+    if (member_number(finding, "passed_on") > 0)
+        fill(finding, "; passed on by {passed_on} more", text);
 }
 
 static void append_finding(struct span finding, bool in_full, struct buffer *text)

@@ -18,6 +18,7 @@ static const struct {
 } process_files[] = {
     {MAIN_LOG_PREFIX TIME "*.log", RUN_FILE_MAIN_LOG},
     {MANIFEST_PREFIX TIME "_*.jsonl", RUN_FILE_MANIFEST},
+    {COUNTS_PREFIX TIME "_*.jsonl", RUN_FILE_COUNTS},
     {JOURNAL_PREFIX TIME "_*[0-9]", RUN_FILE_JOURNAL},
     {LOST_LINES_PREFIX TIME "_*[0-9]", RUN_FILE_LOST_LINES},
     {"cutracer_kernel_events_" TIME ".ndjson", RUN_FILE_OTHER},

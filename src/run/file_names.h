@@ -5,6 +5,7 @@
 
 #define MAIN_LOG_PREFIX "cutracer_main_"
 #define MANIFEST_PREFIX "cutracer_manifest_"
+#define COUNTS_PREFIX "cutracer_counts_"
 #define JOURNAL_PREFIX "cutracer_journal_"
 #define EARLIER_RUN_PREFIX "cutracer_earlier_"
 
@@ -18,6 +19,7 @@ enum run_file {
     RUN_FILE_NONE, /* so it is the user's */
     RUN_FILE_MAIN_LOG,
     RUN_FILE_MANIFEST,
+    RUN_FILE_COUNTS,
     RUN_FILE_JOURNAL,
     RUN_FILE_LOST_LINES,
     RUN_FILE_PROFILE,

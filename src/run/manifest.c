@@ -110,6 +110,33 @@ static bool add_origin(struct manifest *manifest, struct trace_reader *reader)
 }
 
 /* False if memory runs out. */
+static bool name_kernel(struct manifest *manifest, const char *kernel, struct logged_launch *launch)
+{
+    char *item = dictionary_add(&manifest->kernels, span_of(kernel ? kernel : ""));
+    if (item)
+        launch->kernel = (size_t)(item - (char *)dictionary_item(&manifest->kernels, 0));
+    return item != NULL;
+}
+
+/* A second line for the same launch replaces the first. False if memory runs out. */
+static bool add_stall(struct manifest *manifest, struct fields fields)
+{
+    uint64_t id = number_in(fields, "launch_id", UINT64_MAX);
+    manifest->stalls.item_size = sizeof(struct logged_stall);
+    struct logged_stall *stall = dictionary_add(&manifest->stalls, KEY_OF(id));
+    if (!stall)
+        return false;
+    stall->launch.id = id;
+    stall->seconds = number_in(fields, "seconds", UINT64_MAX);
+    stall->has_ended = span_is(fields_get(fields, "has_ended"), "true");
+    read_source(manifest, fields, &stall->launch);
+    char *kernel = copy_text(fields, "mangled_name");
+    bool ok = name_kernel(manifest, kernel, &stall->launch);
+    free(kernel);
+    return ok;
+}
+
+/* False if memory runs out. */
 static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
                        struct omissions *omissions)
 {
@@ -136,11 +163,9 @@ static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
         note_damage(manifest, &damage);
     }
     note_omissions(launch, kernel, omissions);
-    char *item = dictionary_add(&manifest->kernels, span_of(kernel ? kernel : ""));
+    bool ok = name_kernel(manifest, kernel, launch);
     free(kernel);
-    if (item)
-        launch->kernel = (size_t)(item - (char *)dictionary_item(&manifest->kernels, 0));
-    return item && index_file(manifest) && index_traceless(manifest, fields);
+    return ok && index_file(manifest) && index_traceless(manifest, fields);
 }
 
 static bool add_line(struct manifest *manifest, struct trace_reader *reader,
@@ -152,6 +177,8 @@ static bool add_line(struct manifest *manifest, struct trace_reader *reader,
         return add_launch(manifest, reader, omissions);
     if (value_is_string(type, "origin"))
         return add_origin(manifest, reader);
+    if (value_is_string(type, "stall"))
+        return add_stall(manifest, fields);
     if (value_is_string(type, "pending"))
         manifest->has_pending = span_is(fields_get(fields, "has_launches"), "true");
     if (value_is_string(type, "process") || value_is_string(type, "end"))
@@ -234,6 +261,7 @@ void manifest_free(struct manifest *manifest)
     }
     array_free(&manifest->origins);
     id_map_free(&manifest->origin_ids);
+    dictionary_free(&manifest->stalls);
     dictionary_free(&manifest->kernels);
     dictionary_free(&manifest->by_prefix);
     dictionary_free(&manifest->traceless);

@@ -23,6 +23,13 @@ struct logged_launch {
     bool has_trace;        /* run_read found it */
 };
 
+/* What the lines of the type `stall` say of one launch. */
+struct logged_stall {
+    struct logged_launch launch; /* without strings */
+    uint64_t seconds;
+    bool has_ended;
+};
+
 /* Start from all zeros. */
 struct manifest {
     size_t process_count; /* only the first release wrote several to one folder */
@@ -31,6 +38,7 @@ struct manifest {
     struct dictionary by_prefix; /* launch_prefix_of a file, to its launch's position */
     struct dictionary traceless; /* the same for the launches that have only reports */
     ARRAY(struct origin *) origins;
+    struct dictionary stalls; /* a launch's id, to its struct logged_stall */
 
     /* Of the newest manifest. */
     struct id_map origin_ids; /* to those in `origins` */

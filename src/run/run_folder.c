@@ -143,6 +143,8 @@ static void read_logs(struct run_folder *folder, struct span only, struct omissi
         if (kind == RUN_FILE_MANIFEST)
             read_manifest(&folder->manifest, buffer_string(&path), folder->has_journal, only,
                           omissions);
+        else if (kind == RUN_FILE_COUNTS)
+            launch_counts_read(&folder->counts, buffer_string(&path), omissions);
         else if (kind == RUN_FILE_LOST_LINES)
             omissions_add(omissions, "%s: a process could not write its logs, as on a full disk",
                           buffer_string(&path));
@@ -243,6 +245,7 @@ void run_folder_close(struct run_folder *folder)
     free(folder->entries);
     free(folder->prefix);
     manifest_free(&folder->manifest);
+    launch_counts_free(&folder->counts);
     dictionary_free(&folder->chosen);
     free(folder);
 }

@@ -1,6 +1,7 @@
 /* One folder's entries, and which trace in it stands for each launch. */
 #pragma once
 
+#include "run/launch_counts.h"
 #include "run/manifest.h"
 
 #include <dirent.h>
@@ -10,6 +11,7 @@ struct run_folder {
     struct dirent **entries;
     int entry_count;
     struct manifest manifest;
+    struct launch_counts counts;
     bool is_of_process; /* it has logs, or run_read found outputs in it */
     bool is_partial;    /* it knows of only one launch */
     bool has_journal;

@@ -43,7 +43,7 @@ bool check_is_needed(enum check_id id, const struct config *config)
     case CHECK_OPCODES: /* it is also the hardest test of the channel, which every mode uses */
         return config->modes != 0;
     case CHECK_SELECTION:
-        return config_selects_warps(config);
+        return config_selects_warps(config) || config_samples(config);
     case CHECK_TIMES:
         return config->modes & BIT(MODE_TIME) && config->modes != BIT(MODE_TIME);
     case CHECK_TIMELINE:

@@ -24,8 +24,8 @@ for _ in range(3):
 
 graph = torch.cuda.CUDAGraph()
 with torch.cuda.graph(graph):
-    x.cos()
-graph.replay()  # replay
+    x.cos()  # captured
+graph.replay()
 
 torch.compile(formula)(x.requires_grad_()).sum().backward()
 torch.cuda.synchronize()

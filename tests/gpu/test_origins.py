@@ -54,7 +54,7 @@ def test_pytorchs_launches_name_the_models_lines(trace, tmp_path):
     ] * 3
 
     [replayed] = (each for each in launches if "cos_kernel" in each["mangled_name"])
-    assert replayed["line"] == line_with("# replay")
+    assert replayed["line"] == line_with("# captured")
 
     compiled = [each for each in launches if each["mangled_name"].startswith("triton_")]
     assert any(each.get("forward", {}).get("function") == "formula" for each in compiled)

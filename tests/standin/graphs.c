@@ -192,6 +192,19 @@ HOOKED(cuStreamEndCapture, (CUstream hStream, CUgraph *phGraph), hStream, phGrap
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamGetCaptureInfo_v3(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out,
+                                   const CUgraphEdgeData **edgeData_out,
+                                   size_t *numDependencies_out)
+{
+    CUgraph graph = stream_of(hStream)->capture;
+    bool has_node = graph && graph->count > 0;
+    *dependencies_out = has_node ? &graph->nodes[graph->count - 1].source : NULL;
+    *numDependencies_out = has_node;
+    return cuStreamIsCapturing(hStream, captureStatus_out);
+}
+
 CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
 {
     *captureStatus = current_context() && stream_of(hStream)->capture

@@ -45,21 +45,20 @@ static CUfunction find_function(CUmodule module, const char *name)
 }
 
 /* Rewrites the original afresh. If that gives the twin's code, it gives the twin's plan too. */
-static bool is_twin_of(CUfunction twin, CUfunction original, const struct config *config)
+static bool is_twin_of(CUfunction twin, CUfunction original, struct probe_set probes)
 {
     struct error err;
     struct buffer image = {0};
     const struct cubin *cubin = original->module->cubin;
     struct cubin_edit *edit = cubin_edit_new(cubin);
     twin_code_free(&twin->code);
-    struct probe_set probes = config_probes(config);
     bool ok = rewrite_kernel(cubin, original->source, &probes, edit, &twin->code, &err) &&
               cubin_edit_write(edit, &image, &err);
     struct cubin *written = ok ? cubin_parse(image.data, image.size, &err) : NULL;
     const struct cubin_function *code =
         written ? cubin_find_function(written, twin->source->name) : NULL;
     /* Delays follow a seed or a file that only the tracer knows, and are no part of the plan. */
-    ok = code && (config->modes & BIT(MODE_DELAY) ||
+    ok = code && (probes.options.modes & BIT(MODE_DELAY) ||
                   (code->code_size == twin->source->code_size &&
                    memcmp(code->code, twin->source->code, code->code_size) == 0));
     cubin_free(written);
@@ -81,7 +80,8 @@ static void find_original(CUfunction twin)
                                   ? find_function(other, twin->source->name)
                                   : NULL;
         if (original && original->source->parameter_count + 1 == twin->source->parameter_count &&
-            is_twin_of(twin, original, &config))
+            (is_twin_of(twin, original, config_probes(&config)) ||
+             (config.checks && is_twin_of(twin, original, config_light_probes(&config)))))
             twin->original = original;
     }
     pthread_mutex_unlock(&lock);

@@ -11,13 +11,16 @@ from typing import Any
 
 import pytest
 
+from cutracer._errors import plain
 from cutracer._installation import command_path, library_path
 from cutracer._region import injected_library, region
-from cutracer._testing.checker import Checker, failures_of_imports
+from cutracer._testing.checker import OMISSIONS_SHOWN, Checker, failures_of_imports
 from cutracer._testing.child import Child
 from cutracer._testing.supervisor import ORDERS_VARIABLE, Supervisor
-from cutracer._testing.verdicts import Summary, explain_ending
+from cutracer._testing.verdicts import CHECKS_VARIABLE, Summary, explain_ending
+from cutracer.pytest_plugin import ALL_CHECKS
 
+CHECKS = "nan,race,hang,fault"
 FOLDER_VARIABLE = "CUTRACER_PYTEST_FOLDER"
 INJECTION = "CUDA_INJECTION64_PATH"
 # A suite makes many launches, and only the verdicts are wanted unless the user says otherwise.
@@ -42,7 +45,10 @@ class TracedRun:
         self._inject()
 
     def _choose_settings(self) -> None:
-        self._environment.setenv("CUTRACER_ANALYSIS", self._analysis)
+        is_check = self._analysis == ALL_CHECKS
+        checks = os.environ.get(CHECKS_VARIABLE) or CHECKS
+        self._environment.setenv(CHECKS_VARIABLE, checks if is_check else "")
+        self._environment.setenv("CUTRACER_ANALYSIS", "" if is_check else self._analysis)
         self._environment.setenv("CUTRACER_OUTPUT_DIR", str(self._folder))
         # Whatever a test starts, and however, belongs to this run.
         self._environment.setenv("CUTRACER_RUN", str(self._folder))
@@ -90,7 +96,7 @@ class TracedRun:
         elif not is_worker and getattr(config.option, "dist", "no") != "no":
             self._environment.setenv(FOLDER_VARIABLE, str(self._folder))
             return
-        elif not is_worker and self._analysis == "deadlock_detection":
+        elif not is_worker and self._analysis != "data_race":
             plugins.register(Supervisor(config, self._folder))
             return
         os.environ.pop(FOLDER_VARIABLE, None)  # a test may run pytest itself
@@ -135,11 +141,14 @@ class TracedRun:
             return
         run = self._summary
         analysed, unchecked = run.launches - run.unchecked, run.unchecked
-        summary = f"cutracer: {self._analysis} checked {analysed} launch{'es' * (analysed != 1)}"
+        subject = "" if self._analysis == ALL_CHECKS else f"{self._analysis} "
+        summary = f"cutracer: {subject}checked {analysed} launch{'es' * (analysed != 1)}"
         if unchecked:
             summary += f"; {unchecked} more ran untraced or are incomplete"
         if self._keeps_folder:
             summary += f"; its files are in {self._folder}"
         terminalreporter.write_line(summary, yellow=bool(unchecked or not analysed))
+        for omission in run.omissions[:OMISSIONS_SHOWN] if not subject else ():
+            terminalreporter.write_line(plain(f"cutracer: not checked: {omission}"))
         for omission in self._omissions:
             terminalreporter.write_line(f"cutracer: FAILED: {omission}", red=True)

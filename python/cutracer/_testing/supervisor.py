@@ -26,7 +26,7 @@ class Supervisor:
     def __init__(self, config: pytest.Config, folder: Path) -> None:
         if config.getoption("usepdb", False) or config.getoption("trace", False):
             raise pytest.UsageError(
-                "--cutracer deadlock_detection runs the tests in another process, "
+                "to survive a hang, --cutracer runs the tests in another process, "
                 "where --pdb and --trace cannot follow"
             )
         self._config = config

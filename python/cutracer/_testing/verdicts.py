@@ -14,6 +14,8 @@ from typing import Any
 from cutracer import _traces
 from cutracer._installation import command_path
 
+CHECKS_VARIABLE = "CUTRACER_CHECKS"
+TOO_LONG = "it sent too much to be checked in depth"
 LOGS = "cutracer_main_*.log"
 MANIFESTS = "cutracer_manifest_*.jsonl"
 LOST_LINES = "cutracer_incomplete_*"
@@ -67,7 +69,9 @@ def _judge(lines: list[str], verdicts: Verdicts) -> None:
         if found := ERRORS_FOUND.fullmatch(line):
             verdicts.failures.append(_describe_errors(found["headline"], Path(found["path"])))
         elif found := PARTLY_CHECKED.fullmatch(line):
-            verdicts.unchecked.append(found["text"])
+            # The checks take samples, which leave many a healthy kernel in doubt.
+            is_expected = os.environ.get(CHECKS_VARIABLE)
+            (verdicts.warnings if is_expected else verdicts.unchecked).append(found["text"])
         elif line.startswith(WARNING) and LOGS_LOST in line:
             verdicts.unchecked.append(line.removeprefix(WARNING))
         elif line.startswith(WARNING) and not line.startswith(WARNING + UNMATCHED_FILTER):
@@ -78,7 +82,7 @@ def _omission(entry: dict[str, Any]) -> str | None:
     """What a line of a manifest says was not checked."""
     if entry.get("declined"):
         return f"{entry['mangled_name']} ran untraced: {entry['declined']}"
-    if entry.get("incomplete"):
+    if entry.get("incomplete") and not entry["incomplete"].startswith(TOO_LONG):
         return f"a launch of {entry['mangled_name']} is incomplete: {entry['incomplete']}"
     return str(entry["reason"]) if entry["type"] == "unchecked" else None
 
@@ -135,9 +139,9 @@ class LogFollower:
 
 
 def _remove_clean_reports(lines: list[str]) -> None:
-    """A suite can make millions of launches, and each leaves a file."""
+    """A suite can make millions of launches, and under one analysis each leaves a file."""
     for line in lines:
-        if found := NONE_FOUND.fullmatch(line):
+        if (found := NONE_FOUND.fullmatch(line)) and not os.environ.get(CHECKS_VARIABLE):
             Path(found["path"]).unlink(missing_ok=True)
 
 

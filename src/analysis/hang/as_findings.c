@@ -5,6 +5,7 @@
 #include "base/json/members.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 enum {
     GROUPS_IN_MESSAGE = 4,
@@ -190,5 +191,17 @@ void findings_put_stop(struct stop stop, struct buffer *json)
         &draft.message, "This launch had not ended. Run under -a %s to find the place.",
         analysis_names[stop_is_fault(stop.kind) ? ANALYSIS_FLIGHT_RECORDER : ANALYSIS_DEADLOCK]);
     put_finding(&draft, kind_of_stop(stop), true, (struct span){0}, json);
+    json_close_object(json);
+}
+
+void findings_put_stall(uint64_t seconds, bool has_ended, struct buffer *json)
+{
+    struct draft_finding draft = {0};
+    buffer_printf(&draft.message,
+                  has_ended ? "This launch took %" PRIu64 " seconds to end."
+                            : "This launch ran for over %" PRIu64 " seconds, and was not seen to "
+                              "end.\nRun under -a deadlock_detection to find the place.",
+                  seconds);
+    put_finding(&draft, has_ended ? "stall" : "hang", !has_ended, (struct span){0}, json);
     json_close_object(json);
 }

@@ -10,3 +10,6 @@ void findings_put_fault(struct span document, struct stop stop, struct buffer *j
 
 /* For a launch that was stopped by a hang or a fault, and has no explanation. */
 void findings_put_stop(struct stop stop, struct buffer *json);
+
+/* Of a launch that was only timed. */
+void findings_put_stall(uint64_t seconds, bool has_ended, struct buffer *json);

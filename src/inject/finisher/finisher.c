@@ -70,6 +70,7 @@ static void close_as_it_is(const struct open_launch *open)
         .launch = launch,
         .device = kernel->device.ordinal,
         .device_uuid = kernel->device.uuid,
+        .iteration = &open->iteration,
         .incomplete = REASON_NOT_WRITTEN,
         .lacks_stream = open->is_from_log,
     };

@@ -1,5 +1,6 @@
 #include "inject/graph/survey.h"
 
+#include "inject/graph/captured.h"
 #include "inject/graph/edges.h"
 #include "inject/graph/parts.h"
 
@@ -35,8 +36,12 @@ static bool read_kernel(const struct surveyor *surveyor, struct graph_node *node
     if (!driver.cuGraphKernelNodeGetAttribute(
             node->handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value))
         surveyor->survey->is_device_updatable |= value.deviceUpdatableKernelNode.deviceUpdatable;
-    return DRIVER_CALL(surveyor->err, cuGraphKernelNodeGetParams_v2, node->handle, &parameters) &&
-           kernel_node_read(&node->launch, &parameters, surveyor->current, surveyor->err);
+    if (!DRIVER_CALL(surveyor->err, cuGraphKernelNodeGetParams_v2, node->handle, &parameters) ||
+        !kernel_node_read(&node->launch, &parameters, surveyor->current, surveyor->err))
+        return false;
+    node->launch.given.origin =
+        captured_origin(node->handle, node->launch.kernel->info.mangled_name);
+    return true;
 }
 
 static bool read_parameters(const struct surveyor *surveyor, struct graph_node *node)

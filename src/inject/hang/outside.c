@@ -8,11 +8,13 @@
 #include "inject/hang/sharing.h"
 #include "inject/hang/streams.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #define HOST "the host, whose memory it reads"
 #define PEER "another GPU, whose memory it reads"
 #define SHARER "another process or device, with which it shares memory that it reads"
+#define UNSEEN "blocks of a running launch that are not traced"
 #define UNTRACED "untraced work that may be running"
 #define IDLE_HOST "the host, which is not waiting for it"
 
@@ -25,6 +27,12 @@ static const char *outside_cause;
 static uint64_t cause_count;
 static struct id_map questions; /* from an address to one more than the device that reads it */
 static uint64_t asked_at;       /* 0 unless a thread is asking the driver */
+static atomic_int unseen_launches;
+
+void outside_count_unseen(int change)
+{
+    unseen_launches += change;
+}
 
 void outside_follow(const struct host_event *event)
 {
@@ -162,6 +170,8 @@ void outside_inquire(const struct id_map *polled, int device)
         note_cause(SHARER);
     else if (host_reaches_any(addresses, count))
         note_cause(HOST);
+    else if (unseen_launches > 0)
+        note_cause(UNSEEN);
     else if (put_questions(addresses, count, device) && streams_may_run_untraced(false))
         note_cause(UNTRACED);
     free(addresses);

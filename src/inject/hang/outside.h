@@ -8,6 +8,9 @@
 /* Takes note of streams and of shared memory. */
 void outside_follow(const struct host_event *event);
 
+/* Counts the traced launches that are running, and have warps that send nothing. */
+void outside_count_unseen(int change);
+
 /* About once a second, while a context's kernels are stuck. `polled` has the addresses that their
    loops read; see loop_filter.h. The driver can block, so it is asked on another thread. */
 void outside_inquire(const struct id_map *polled, int device);

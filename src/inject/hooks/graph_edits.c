@@ -2,6 +2,7 @@
    bodies, or reorder the sinks. */
 #include "inject/hooks/hooks.h"
 
+#include "inject/graph/captured.h"
 #include "inject/graph/executables.h"
 #include "inject/graph/parts.h"
 
@@ -35,8 +36,10 @@ static void detach_graph(CUgraph graph)
     struct error ignored;
     executables_detach_graph(graph);
     bool ok = graph_list_nodes(graph, &handles, &count, &ignored);
-    for (size_t i = 0; ok && i < count; i++)
+    for (size_t i = 0; ok && i < count; i++) {
+        captured_forget(handles[i]);
         detach_inner_graphs(handles[i]);
+    }
     free(handles);
 }
 
@@ -77,6 +80,7 @@ static void begin_destroy_node(const struct call *call)
     CUgraphNode node = ((cuGraphDestroyNode_params *)call->parameters)->hNode;
     executables_doubt_sink_order();
     executables_detach_node(node, false);
+    captured_forget(node);
     detach_inner_graphs(node);
 }
 

@@ -2,6 +2,7 @@
 #include "inject/hooks/hooks.h"
 
 #include "inject/channel/routes.h"
+#include "inject/graph/captured.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/eager_loading.h"
 #include "inject/launch/green_contexts.h"
@@ -20,7 +21,9 @@ struct request {
 
 /* Between a call's start and its end. */
 static _Thread_local struct {
-    struct launch launch; /* without a kernel if the call is not a launch of ours */
+    struct kernel *kernel; /* held; NULL if the call is not a launch of ours */
+    struct launch launch;
+    bool is_captured;
     bool is_swapped;
     uint32_t route;
     struct expectation expectation;
@@ -32,10 +35,9 @@ static _Thread_local struct {
 } current;
 
 /* The old calls keep a launch's set-up in the function, so the twin needs its own. */
-static bool set_up_legacy_twin(const struct kernel *kernel, const struct twin_parameter *own,
-                               struct error *err)
+static bool set_up_legacy_twin(const struct kernel *kernel, const struct legacy_setup *setup,
+                               const struct twin_parameter *own, struct error *err)
 {
-    const struct legacy_setup *setup = &kernel->legacy;
     CUfunction twin = kernel->twin->function;
     struct twin_arguments *arguments = &current.arguments;
     size_t size = setup->parameters.size;
@@ -54,18 +56,24 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
 {
     const struct request *request = &current.request;
     struct launch *launch = &current.launch;
+    const struct legacy_setup *setup = &launch->kernel->legacy;
     struct kernel *kernel = launch->kernel;
+    if (launch->depth.is_deep && launch_prepare_twin(launch->context, kernel, shape, err)) {
+        launch_deepen(launch, shape);
+        kernel = launch->kernel;
+    }
     if (!launch_prepare_twin(launch->context, kernel, shape, err) ||
         !launch_new_route(kernel, &current.route, err))
         return false;
 
     struct twin_parameter own = launch_parameter(launch->context, kernel, shape, current.route);
     current.function = *request->function;
+    launch_choose_blocks(launch, &own);
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
     bool ready = request->pointers ? twin_arguments_init(&current.arguments, kernel->twin,
                                                          current.pointers, current.extra, &own, err)
-                                   : set_up_legacy_twin(kernel, &own, err);
+                                   : set_up_legacy_twin(kernel, setup, &own, err);
     if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;
 
@@ -82,10 +90,12 @@ static void begin(const struct call *call, struct request request)
 {
     memset(&current, 0, sizeof current);
     struct context *context = context_get(call->context);
-    if (!context || stream_is_capturing(call_stream(call, request.stream)))
+    current.request = request;
+    current.is_captured = context && stream_is_capturing(call_stream(call, request.stream));
+    if (!context || current.is_captured)
         return;
     eager_prepare_all(context);
-    struct kernel *kernel = context_kernel(context, *request.function);
+    struct kernel *kernel = current.kernel = context_kernel(context, *request.function);
     if (!kernel)
         return;
     if (!request.pointers) {
@@ -94,7 +104,7 @@ static void begin(const struct call *call, struct request request)
     }
 
     struct error err;
-    current.request = request;
+    current.request.shape = request.shape;
     struct launch_shape shape = launch_real_shape(kernel, &request.shape);
     launch_begin(&current.launch, context, kernel, &shape, (uintptr_t)request.stream,
                  LAUNCH_DIRECT);
@@ -142,7 +152,9 @@ static void recover(const struct call *call)
 static void end(const struct call *call)
 {
     const struct request *request = &current.request;
-    if (!current.launch.kernel)
+    if (current.is_captured && *call->result == CUDA_SUCCESS)
+        captured_note_launch(call_stream(call, request->stream), *request->function);
+    if (!current.kernel)
         return;
     if (current.is_swapped) {
         *request->function = current.function;
@@ -152,10 +164,12 @@ static void end(const struct call *call)
             *request->extra = current.extra;
         if (*call->result != CUDA_SUCCESS)
             recover(call);
+        else
+            end_mark_queue(current.launch.mark, call_stream(call, request->stream));
     }
     route_release(current.route);
     twin_arguments_free(&current.arguments);
-    kernel_release(current.launch.kernel);
+    kernel_release(current.kernel);
 }
 
 #define SHAPE_OF(p)                                                                                \
@@ -181,7 +195,8 @@ static void begin_extended(const struct call *call)
 {
     cuLaunchKernelEx_params *p = call->parameters;
     const CUlaunchConfig *config = p->config;
-    current.launch.kernel = NULL;
+    current.kernel = NULL;
+    current.is_captured = false;
     if (!config)
         return;
     struct request request = {&p->f, &p->kernelParams, &p->extra, config->hStream,

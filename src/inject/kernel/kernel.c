@@ -116,6 +116,40 @@ static bool would_yield_nothing(const struct kernel *kernel)
     return true;
 }
 
+static bool is_chosen(const struct trace_kernel *info)
+{
+    const struct config *config = session_config();
+    struct span excluded = span_of(config->excluded ? config->excluded : ""), first;
+    return filters_select(config->kernel_filters, info->mangled_name, info->unmangled_name) &&
+           !(list_take(&excluded, &first) &&
+             filters_select(config->excluded, info->mangled_name, info->unmangled_name));
+}
+
+/* Of a kernel that is new. NULL if memory runs out. */
+static struct kernel *copy_kernel(const struct kernel *kernel)
+{
+    struct kernel *copy = malloc(sizeof *copy);
+    if (!copy)
+        return NULL;
+    memcpy(copy, kernel, sizeof *copy);
+    image_hold(copy->image);
+    copy->origin->holders++;
+    copy->info.mangled_name = strdup(kernel->info.mangled_name);
+    copy->info.unmangled_name = strdup(kernel->info.unmangled_name);
+    if (copy->info.mangled_name && copy->info.unmangled_name)
+        return copy;
+    kernel_release(copy);
+    return NULL;
+}
+
+static void make_light(struct kernel *kernel)
+{
+    if (config_samples(session_config()) && kernel->source)
+        kernel->deep = copy_kernel(kernel);
+    kernel->is_light = true;
+    kernel->info.modes = run_check_light_modes();
+}
+
 struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunction function)
 {
     const struct config *config = session_config();
@@ -145,10 +179,10 @@ struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunc
         find_source(kernel, context);
         kernel->counts = counts_for(kernel->info.checksum);
         kernel->is_selected =
-            config_rewrites(config) &&
-            filters_select(config->kernel_filters, name, kernel->info.unmangled_name) &&
-            !would_yield_nothing(kernel);
+            config_rewrites(config) && is_chosen(&kernel->info) && !would_yield_nothing(kernel);
         trim_image(kernel);
+        if (config_has_light_twins(config))
+            make_light(kernel);
     }
     if (kernel->counts)
         return kernel;
@@ -162,10 +196,12 @@ struct kernel *kernel_hold(struct kernel *kernel)
     return kernel;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a deep copy has none of its own. */
 void kernel_release(struct kernel *kernel)
 {
     if (!kernel || atomic_fetch_sub(&kernel->holders, 1) > 1)
         return;
+    kernel_release(kernel->deep);
     kernel_listing_free(kernel->listing);
     twin_free(kernel->twin);
     image_release(kernel->image);

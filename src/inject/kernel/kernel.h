@@ -19,6 +19,7 @@ struct kernel_counts {
     _Atomic uint64_t launched;
     _Atomic uint64_t traced;
     atomic_bool cubin_dumped;
+    atomic_bool was_analysed; /* a light launch was, though it may have sent nothing */
 };
 
 /* What cuFuncSetBlockShape and its kin have set, for cuLaunchGrid. */
@@ -37,6 +38,10 @@ struct kernel {
     struct kernel_counts *counts;
     struct attribute_cache attributes;
     bool is_selected; /* by the filters */
+
+    /* Under the checks, a kernel with a light twin may hold a copy of itself for the deep one. */
+    bool is_light;
+    struct kernel *deep;
 
     atomic_bool is_unloaded; /* with its module or its context; a graph may still name it */
     struct cubin_geometry geometry;

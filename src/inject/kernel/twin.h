@@ -13,6 +13,7 @@ struct original {
     const struct cubin_function *source;
     CUmodule module;
     unsigned device_sm;
+    bool is_light; /* the twin is to be */
 };
 
 struct parameter {

@@ -147,6 +147,7 @@ static bool make_ready(struct context *context, struct error *err)
     if (context->is_ready)
         return true;
     context->is_ready = admit_device(&context->device, err) &&
+                        (!config_samples(session_config()) || end_marks_create(&context->marks, err)) &&
                         (!session_config()->modes || open_channel(context, err));
     if (!context->is_ready)
         context->failure = strdup(err->message);
@@ -156,7 +157,7 @@ static bool make_ready(struct context *context, struct error *err)
 static struct twin *make_twin(struct context *context, const struct kernel *kernel,
                               struct error *err)
 {
-    struct original original = {kernel->image, kernel->source, kernel->module, kernel->device.sm};
+    struct original original = {kernel->image, kernel->source, kernel->module, kernel->device.sm, kernel->is_light};
     struct twin *twin = twin_new(original, err);
     if (!twin)
         return NULL;
@@ -169,10 +170,8 @@ static struct twin *make_twin(struct context *context, const struct kernel *kern
     return NULL;
 }
 
-static void prepare(struct context *context, struct kernel *kernel)
+static void build(struct context *context, struct kernel *kernel)
 {
-    if (kernel->is_prepared)
-        return;
     struct error err;
     uint64_t start = monotonic_now();
     if (make_ready(context, &err))
@@ -189,6 +188,18 @@ static void prepare(struct context *context, struct kernel *kernel)
                   (double)(monotonic_now() - start) / 1e6);
     else
         kernel->decline_reason = strdup(err.message);
+}
+
+/* Both twins at once, since a load waits for running kernels. */
+static void prepare(struct context *context, struct kernel *kernel)
+{
+    if (kernel->is_prepared)
+        return;
+    build(context, kernel);
+    if (kernel->twin && kernel->deep) {
+        build(context, kernel->deep);
+        kernel->deep->is_prepared = true;
+    }
     kernel->is_prepared = true;
 }
 
@@ -255,8 +266,10 @@ void context_forget_module(CUcontext handle, const struct module *module)
             i++;
             continue;
         }
-        if (kernel->is_prepared && kernel->twin && slot.key == (uintptr_t)kernel->function)
-            array_push(&context->unused_modules, kernel->twin->module);
+        for (const struct kernel *each = kernel; each; each = each->deep) {
+            if (each->is_prepared && each->twin && slot.key == (uintptr_t)each->function)
+                array_push(&context->unused_modules, each->twin->module);
+        }
         unload(id_map_remove(&context->kernels, slot.key));
     }
     pthread_mutex_unlock(&lock);
@@ -275,6 +288,13 @@ static struct context *unlink_context(CUcontext handle)
     return context;
 }
 
+static bool settle_launches(const struct context *context, struct stop stop)
+{
+    bool all_ended = collector_settle(context->collector, stop);
+    checked_launches_settle(context->handle, stop);
+    return all_ended;
+}
+
 void context_destroy(CUcontext handle)
 {
     pthread_mutex_lock(&teardown_lock);
@@ -283,8 +303,7 @@ void context_destroy(CUcontext handle)
     if (context) {
         /* If a kernel is still running, its channel has to stay and be drained. */
         if (context->collector &&
-            collector_settle(context->collector,
-                             (struct stop){STOP_PROCESS_EXIT, REASON_CONTEXT_DESTROYED})) {
+            settle_launches(context, (struct stop){STOP_PROCESS_EXIT, REASON_CONTEXT_DESTROYED})) {
             collector_free(context->collector);
             watchdog_free(context->watchdog);
             channel_memory_retire(&context->memory);
@@ -317,7 +336,7 @@ bool contexts_flush(void)
             all_ended &= collector_flush(context->collector);
     }
     pthread_mutex_unlock(&teardown_lock);
-    return all_ended;
+    return checked_launches_secure() && all_ended;
 }
 
 /* A NULL handle stands for them all. */
@@ -326,7 +345,7 @@ static void settle(CUcontext handle, struct stop stop)
     pthread_mutex_lock(&teardown_lock);
     for (struct context *context = first_context(); context; context = context->next) {
         if (context->collector && (!handle || context->handle == handle))
-            collector_settle(context->collector, stop);
+            settle_launches(context, stop);
     }
     pthread_mutex_unlock(&teardown_lock);
 }

@@ -1,5 +1,6 @@
 #include "inject/launch/launch.h"
 
+#include "base/hash.h"
 #include "base/util.h"
 #include "inject/channel/routes.h"
 #include "inject/hang/monitor.h"
@@ -12,6 +13,7 @@
 #include "inject/launch/unmatched.h"
 #include "inject/output/journal.h"
 #include "inject/process/callstack.h"
+#include "inject/process/counts.h"
 #include "inject/process/launch_log.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
@@ -90,12 +92,23 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     }
     if (gets_trace && source != LAUNCH_IN_BODY)
         outputs_bound_backlog(context->collector);
-    if (source != LAUNCH_IN_BODY && (gets_trace || launch_log_wants_callstack()))
-        callstack_capture(&launch->info, gets_trace);
+    bool knows_origin = gets_trace && shape->origin;
+    /* Only a trace keeps the stack, and the checks write none. */
+    bool wants_stack = gets_trace && !(knows_origin && config->checks);
+    if (source != LAUNCH_IN_BODY && (wants_stack || launch_log_wants_callstack()))
+        callstack_capture(&launch->info, gets_trace && !knows_origin);
+    if (knows_origin)
+        callstack_give_origin(&launch->info, shape->origin);
+    if (!launch->is_selected && !is_empty)
+        counts_add(&kernel->info, COUNT_UNSELECTED, 1);
+    if (launch->is_selected && kernel->deep)
+        launch->depth = depth_choose(&launch->info, source == LAUNCH_DIRECT);
     if (kernel->is_selected && !launch->is_selected)
         journal_pass_over(launch->info.launch_id);
     launch_log_write(&launch->info, stream, source != LAUNCH_DIRECT);
-    host_add_launch((CUstream)stream, launch->info.launch_id, launch->is_selected);
+    /* To the watchdog, a light launch is work that it cannot see. */
+    host_add_launch((CUstream)stream, launch->info.launch_id,
+                    launch->is_selected && (!kernel->is_light || launch->depth.is_deep));
 }
 
 static double warp_count(const struct launch_shape *shape)
@@ -180,6 +193,30 @@ struct twin_parameter launch_parameter(struct context *context, const struct ker
     return parameter;
 }
 
+void launch_deepen(struct launch *launch, const struct launch_shape *shape)
+{
+    struct kernel *deep = launch->kernel->deep;
+    struct error err;
+    if (launch_prepare_twin(launch->context, deep, shape, &err)) {
+        launch->kernel = deep;
+        launch->info.kernel = &deep->info;
+        if (launch->depth.is_sampled)
+            launch->mark = end_marks_take(&launch->context->marks);
+        return;
+    }
+    launch->depth = (struct depth){0};
+    host_decline_launch(launch->info.launch_id);
+    if (!atomic_exchange(&deep->decline_reported, true))
+        log_unchecked("%.200s gets only the light checks: %s", deep->info.unmangled_name,
+                      err.message);
+}
+
+void launch_choose_blocks(const struct launch *launch, struct twin_parameter *parameter)
+{
+    if (launch->depth.is_deep)
+        parameter->channel.ctas = selector_for(launch->depth.ctas);
+}
+
 /* How many of 0 to count - 1 are in the range. */
 static uint64_t count_selected(struct range range, uint64_t count)
 {
@@ -189,6 +226,9 @@ static uint64_t count_selected(struct range range, uint64_t count)
 /* A launch with no chosen warp never reaches the collector, so it gets no hang monitor. */
 static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
 {
+    if (session_config()->checks)
+        return checked_launch_new(launch->context->watchdog, launch->kernel, &launch->info,
+                                  launch->mark, launch->depth.is_first_of_shape);
     kernel_listing_prefetch(launch->kernel);
     delays_before_launch(launch->kernel, &launch->info);
     struct output *output = output_new(launch->kernel, &launch->info);
@@ -200,7 +240,8 @@ static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
 static bool expect_events(struct launch *launch, uint32_t route)
 {
     const struct config *config = session_config();
-    uint64_t warps = count_selected(config->ctas, (uint64_t)volume_of(launch->info.grid)) *
+    struct range ctas = launch->depth.is_deep ? launch->depth.ctas : config->ctas;
+    uint64_t warps = count_selected(ctas, (uint64_t)volume_of(launch->info.grid)) *
                      count_selected(config->warps, launch_warps_per_cta(&launch->info));
     struct event_sink *sink = launch->is_selected ? new_sink(launch, warps) : NULL;
     if (warps == 0) {
@@ -253,6 +294,10 @@ void launch_decline(const struct launch *launch, const char *reason)
         log_warning("every kernel on GPU %d runs untraced: %s", context->device.ordinal, failure);
     if (!failure && !atomic_exchange(&kernel->decline_reported, true))
         log_warning("%.200s runs untraced: %s", kernel->info.unmangled_name, reason);
+    counts_add(&kernel->info, COUNT_DECLINED, 1);
+    if (counts_add_repeat("declined", fnv1a(kernel->info.checksum, reason, strlen(reason)),
+                          launch->info.launch_id))
+        return;
     manifest_write(&(struct manifest_entry){
         .launch = &launch->info,
         .device = kernel->device.ordinal,

@@ -9,6 +9,7 @@ struct launch_shape {
     uint32_t block[3];
     uint32_t cluster[3]; /* from the launch's attributes; zeros if it has none */
     uint32_t shared_bytes;
+    uint32_t origin; /* of a node that was captured; otherwise 0 */
 };
 
 enum launch_source {
@@ -25,6 +26,8 @@ struct launch {
     struct trace_launch info;
     bool is_selected;
     bool has_selected_future; /* a later launch of its kernel may be selected */
+    struct depth depth;
+    struct end_mark mark;
 };
 
 /* The grid and block that run, which for a `__block_size__` kernel are not those of the launch. */
@@ -49,6 +52,13 @@ bool launch_new_route(const struct kernel *kernel, uint32_t *route, struct error
 /* The regions that the twin's probes ask for. */
 struct twin_parameter launch_parameter(struct context *context, const struct kernel *kernel,
                                        const struct launch_shape *shape, uint32_t route);
+
+/* For a launch that is to be deep, once its kernel is prepared. It exchanges the launch's kernel
+   for the deep copy. If that cannot run, the launch becomes a light one. */
+void launch_deepen(struct launch *launch, const struct launch_shape *shape);
+
+/* Narrows the parameter of a deep launch to the blocks that it traces. */
+void launch_choose_blocks(const struct launch *launch, struct twin_parameter *parameter);
 
 /* What to take back if a launch is not made after all. */
 struct expectation {

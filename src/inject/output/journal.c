@@ -37,6 +37,7 @@ static size_t left_out_launches; /* of those, the ones that are not in the journ
 static size_t unwritten_profiles;
 static struct journal_chain names;
 static struct id_map profiled_kernels;
+static bool has_stale_launch; /* the file has one that is done, and that the manifest does not list */
 static uint64_t next_launch;                    /* past every launch id so far */
 static bool was_last_traced;                    /* of the launches that passed the kernel filters */
 static uint64_t stored_next_launch = NO_LAUNCH; /* as the last frame has it */
@@ -93,7 +94,8 @@ static void leave(void)
 static void write_frame(bool begins_run)
 {
     stored_next_launch = was_last_traced ? next_launch : NO_LAUNCH;
-    journal_file_write_frame(stored_next_launch, begins_run);
+    journal_file_write_frame(stored_next_launch, begins_run || has_stale_launch);
+    has_stale_launch = false;
 }
 
 static bool append_buffer(enum message_kind kind, uint64_t key, struct buffer *content)
@@ -153,7 +155,7 @@ bool journal_commit(void)
 {
     if (!enter())
         return false;
-    if (journal_file_has_queue())
+    if (journal_file_has_queue() || has_stale_launch)
         write_frame(false);
     leave();
     return is_open;
@@ -348,12 +350,14 @@ void journal_extent(struct launch_files *files, enum trace_role role)
     leave();
 }
 
-/* A finisher passes over a launch that the manifest lists, so the file need not be told. */
+/* A finisher passes over a launch that the manifest lists, so the file need not be told. The checks
+   list few. */
 void journal_done(struct launch_files *files)
 {
     if (!enter())
         return;
     left_out_launches -= !files->journal.start.is_queued;
+    has_stale_launch |= session_config()->checks && files->journal.start.written > 0;
     journal_chain_clear(&files->journal.events);
     for (unsigned role = 0; role < TRACE_ROLES; role++)
         journal_chain_clear(&files->journal.extents[role]);

@@ -1,8 +1,10 @@
 #include "inject/output/launch_reports.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "inject/host/events.h"
 #include "inject/output/mapping.h"
+#include "inject/process/counts.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
 #include "inject/process/origins.h"
@@ -12,11 +14,43 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* The checks write only what the run's report would use, and only the first of its kind. Of a
+   launch that was stopped, the manifest says already that it was not all checked. */
+static bool is_news(const struct trace_launch *launch, enum analysis_kind kind,
+                    const struct findings *findings, struct stop stop)
+{
+    bool matters = findings_count(findings, SEVERITY_ERROR) > 0 || findings->list.failed;
+    if (!matters && stop.kind != STOP_NONE)
+        return false;
+    uint64_t outcome = launch->kernel->checksum + hash_mix(launch->source.origin);
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const struct finding *finding = &findings->list.items[i];
+        uint64_t place = (uint64_t)finding->severity << 32 | finding->opcode_id;
+        bool is_passed_on = strcmp(finding->kind, FINDING_PASSED_ON) == 0;
+        if (finding->severity > SEVERITY_NOTE)
+            outcome += hash_mix(fnv1a(hash_mix(place), finding->kind, strlen(finding->kind)));
+        matters |= finding->severity > SEVERITY_NOTE || is_passed_on;
+    }
+    bool is_partial = findings_are_partial(findings);
+    return (matters || is_partial) &&
+           !counts_add_repeat(analysis_names[kind], outcome + 2UL * matters + is_partial,
+                              launch->launch_id);
+}
+
+/* A light twin has the records of few of them. */
+static uint32_t analyses_of(const struct kernel *kernel)
+{
+    uint32_t analyses = session_config()->analyses;
+    bool is_light = session_config()->checks && kernel->info.modes == run_check_light_modes();
+    return is_light ? analyses & BIT(ANALYSIS_FIRST_NAN) : analyses;
+}
+
 void launch_reports_start(struct launch_files *files)
 {
     struct error err;
     files->analyses.whole = host_run_states();
-    if (!analysis_run_start(&files->analyses, session_config()->analyses, &files->launch, &err))
+    files->analyses.wants_report = session_config()->checks ? is_news : NULL;
+    if (!analysis_run_start(&files->analyses, analyses_of(files->kernel), &files->launch, &err))
         log_unchecked("launch %" PRIu64 " is not analysed: %s", files->launch.launch_id,
                       err.message);
 }
@@ -34,6 +68,22 @@ static bool make_report(struct launch_files *files, enum analysis_kind kind, str
     return true;
 }
 
+/* Once a NaN is loose, every MMA that it reaches may be to blame. */
+static bool follows_known_nan(const char *analysis, const struct findings *findings)
+{
+    static atomic_bool has_nan;
+    if (!session_config()->checks || analysis != analysis_names[ANALYSIS_FIRST_NAN])
+        return false;
+    bool may_follow = true;
+    for (size_t i = 0; i < findings->list.count; i++) {
+        const struct finding *finding = &findings->list.items[i];
+        struct span facts = span_of_buffer(&finding->facts);
+        may_follow &= finding->severity != SEVERITY_ERROR ||
+                      span_take_through(&facts, FINDING_MAY_BE_PASSED_ON);
+    }
+    return atomic_exchange(&has_nan, true) && may_follow;
+}
+
 static void announce_findings(const struct launch_files *files, const char *analysis,
                               const struct findings *findings, const char *path)
 {
@@ -42,8 +92,10 @@ static void announce_findings(const struct launch_files *files, const char *anal
     size_t errors = findings_count(findings, SEVERITY_ERROR);
     if (errors > 0) {
         struct launch_words words = origins_describe(&files->launch);
-        log_warning("%s found %zu error%s in %s%s; see %s", analysis, errors, plural_s(errors),
-                    words.kernel, words.origin, path);
+        bool is_quiet = follows_known_nan(analysis, findings);
+        (is_quiet ? log_info : log_warning)("%s%s found %zu error%s in %s%s; see %s",
+                                            is_quiet ? "WARNING: " : "", analysis, errors,
+                                            plural_s(errors), words.kernel, words.origin, path);
     } else if (findings_are_partial(findings)) {
         (atomic_exchange(&was_partial, true) ? log_info : log_warning)(
             "%s could not check all of %.100s; see %s", analysis,
@@ -69,7 +121,8 @@ static void announce(const struct launch_files *files, enum analysis_kind kind,
     }
 }
 
-static void write_report(struct launch_files *files, enum analysis_kind kind, struct stop stop)
+/* Returns whether there was one to write. */
+static bool write_report(struct launch_files *files, enum analysis_kind kind, struct stop stop)
 {
     struct launch_end end = {.stop = stop, .folded_records = files->folded.records};
     struct report report = {0};
@@ -78,7 +131,8 @@ static void write_report(struct launch_files *files, enum analysis_kind kind, st
     char name[NAME_MAX + 1];
     launch_files_name(files, analysis_table[kind]->file_suffix, name);
     bool ok = make_report(files, kind, end, &report, &err);
-    if (ok && report.body.size > 0) {
+    bool has_body = report.body.size > 0;
+    if (ok && has_body) {
         ok = session_path(name, &path, &err) &&
              file_replace(path.open, report.body.data, report.body.size, &err);
         if (ok)
@@ -88,6 +142,7 @@ static void write_report(struct launch_files *files, enum analysis_kind kind, st
         log_unchecked("%s was not written: %s", name, err.message);
     output_path_free(&path);
     report_free(&report);
+    return has_body;
 }
 
 static bool find_wait_path(const struct launch_files *files, struct output_path *path,
@@ -132,17 +187,21 @@ static bool has_report(const struct launch_files *files, const struct analysis *
 {
     if (analysis->report != REPORT_EXPLANATION)
         return true;
+    if (session_config()->checks && stop == STOP_LOST_EVENTS)
+        return false;
     return files->has_begun &&
            (analysis->explains_only_hangs ? stop_is_hang(stop) : stop != STOP_NONE);
 }
 
-void launch_reports_write(struct launch_files *files, struct stop stop)
+bool launch_reports_write(struct launch_files *files, struct stop stop)
 {
+    bool has_one = false;
     if (stop.kind == STOP_NONE && files->status_bytes > 0)
         remove_explained_wait(files);
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
         if (files->analyses.states[kind] && has_report(files, analysis_table[kind], stop.kind))
-            write_report(files, kind, stop);
+            has_one |= write_report(files, kind, stop);
     }
     analysis_run_free(&files->analyses);
+    return has_one;
 }

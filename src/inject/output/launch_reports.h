@@ -9,5 +9,5 @@ void launch_reports_start(struct launch_files *files);
 /* Explains a launch that goes on, since someone else may end the process before it ends. */
 void launch_reports_explain_wait(struct launch_files *files, const char *possible_waker);
 
-/* Ends the analyses. */
-void launch_reports_write(struct launch_files *files, struct stop stop);
+/* Ends the analyses. Returns whether any had a report. */
+bool launch_reports_write(struct launch_files *files, struct stop stop);

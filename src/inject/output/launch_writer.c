@@ -51,7 +51,8 @@ void launch_writer_append(struct launch_files *files, struct launch_batch *batch
         journal_extent(files, role);
     }
     analysis_run_add(&files->analyses, &files->kernel->twin->code.plan, &batch->all);
-    progress_add(batch->all.record_count);
+    if (!session_config()->checks)
+        progress_add(batch->all.record_count);
 }
 
 void launch_writer_close(struct launch_files *files, struct stop stop)
@@ -80,7 +81,8 @@ void launch_writer_close(struct launch_files *files, struct stop stop)
         journal_extent(files, role);
         trace_file_close(trace, stop.reason);
     }
-    launch_reports_write(files, stop);
+    if (!launch_reports_write(files, stop) && !entry.incomplete && session_config()->checks)
+        return;
     /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
     bool was_queued = stop.kind != STOP_NONE && !files->has_begun;
     if (entry.incomplete && !was_queued &&

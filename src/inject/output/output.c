@@ -7,6 +7,7 @@
 #include "inject/output/journal.h"
 #include "inject/output/launch_writer.h"
 #include "inject/output/spare_buffers.h"
+#include "inject/process/deep_time.h"
 #include "inject/process/session.h"
 
 #include <stdlib.h>
@@ -57,7 +58,7 @@ struct output {
     uint64_t batch_count;
     struct stop stop;
     bool is_in_journal; /* with all its events so far */
-    size_t journal_bytes;
+    size_t event_bytes;
 
     /* The workers'. */
     struct sequencer numbering;
@@ -147,6 +148,8 @@ static void write_batch(struct job *job)
     number_records(output, batch);
     launch_writer_encode(&output->files, &batch->wire);
     sequencer_await(&output->appending, batch->number);
+    bool is_deep = config_samples(session_config()) && !output->files.kernel->is_light;
+    uint64_t start = is_deep ? monotonic_now() : 0;
     launch_writer_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
     if (batch->wants_status)
@@ -163,17 +166,18 @@ static void write_batch(struct job *job)
         sequencer_pass(&output->appending);
         free(batch);
     }
+    if (is_deep)
+        deep_time_spend(monotonic_now() - start);
 }
 
 static void add_to_journal(struct output *output, const struct batch *batch)
 {
-    output->journal_bytes += batch->words.size;
     /* Once a trace has stopped, events may no longer be gathered. */
     bool is_whole = !output->why_lost && output->stop.kind == STOP_NONE &&
                     !output->files.traces[TRACE_CHOSEN].has_stopped &&
                     !output->files.traces[TRACE_BESIDE].has_stopped;
     output->is_in_journal =
-        is_whole && output->journal_bytes <= MOST_JOURNAL_BYTES &&
+        is_whole && output->event_bytes <= MOST_JOURNAL_BYTES &&
         journal_batch(&output->files, batch->wire.all.timestamp, &batch->words) &&
         (!batch->is_last || journal_end(&output->files));
     if (!output->is_in_journal)
@@ -190,6 +194,7 @@ static bool is_urgent(const struct output *output)
 
 static void submit(struct output *output, struct batch *batch)
 {
+    output->event_bytes += batch->words.size;
     if (output->is_in_journal)
         add_to_journal(output, batch);
     backlog += batch->is_last;
@@ -346,6 +351,11 @@ struct event_sink *output_sink(struct output *output)
 struct launch_files *output_files(struct output *output)
 {
     return &output->files;
+}
+
+size_t output_event_bytes(const struct output *output)
+{
+    return output->event_bytes;
 }
 
 void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause)

@@ -19,6 +19,9 @@ void output_add_runs(struct output *output, uint64_t timestamp, const char *runs
 /* For the collector, to read what is constant and to leave notes before it ends the sink. */
 struct launch_files *output_files(struct output *output);
 
+/* For the collector: what it has sent on so far. */
+size_t output_event_bytes(const struct output *output);
+
 /* Has the warp status reported once the events so far are analysed; see diagnosis.h. */
 void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause);
 

@@ -226,6 +226,22 @@ static bool is_for(const struct forward_call *call, struct autograd_id node)
     return call->node.thread == node.thread && call->node.sequence == node.sequence;
 }
 
+/* With the lock held. */
+static void give_origin(struct trace_launch *launch, uint32_t origin)
+{
+    uint64_t key = launch->kernel->checksum ^ hash_mix(origin);
+    uint64_t *count = origin ? id_map_obtain(&occurrences, key, sizeof *count) : NULL;
+    launch->source.origin = origin;
+    launch->source.occurrence = count ? ++*count : 0;
+}
+
+void callstack_give_origin(struct trace_launch *launch, uint32_t origin)
+{
+    pthread_mutex_lock(&lock);
+    give_origin(launch, origin);
+    pthread_mutex_unlock(&lock);
+}
+
 __attribute__((noinline)) void callstack_capture(struct trace_launch *launch, bool wants_origin)
 {
     if (session_is_forked() || session_config()->callstack == CALLSTACK_OFF)
@@ -251,12 +267,7 @@ __attribute__((noinline)) void callstack_capture(struct trace_launch *launch, bo
     if (autograd.newest.thread && !is_for(slot_of(autograd.newest), autograd.newest))
         *slot_of(autograd.newest) =
             (struct forward_call){autograd.newest, found.origin, found.operators};
-    uint64_t *count =
-        found.origin
-            ? id_map_obtain(&occurrences, key.kernel ^ hash_mix(found.origin), sizeof *count)
-            : NULL;
-    launch->source.occurrence = count ? ++*count : 0;
+    give_origin(launch, found.origin);
     pthread_mutex_unlock(&lock);
-    launch->source.origin = found.origin;
     launch->callstack = found.stack;
 }

@@ -9,3 +9,6 @@ void callstack_prepare(void);
 /* Gives the launch the caller's stack, as CUTRACER_CPU_CALLSTACK asks, and with `wants_origin` its
    origin and occurrence. The frames last as long as the process. */
 void callstack_capture(struct trace_launch *launch, bool wants_origin);
+
+/* Gives the launch an origin that is known already, and its occurrence. */
+void callstack_give_origin(struct trace_launch *launch, uint32_t origin);

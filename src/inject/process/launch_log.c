@@ -38,7 +38,11 @@ static char *put_launch_line(char *at, const struct trace_launch *launch, uint64
 void launch_log_write(const struct trace_launch *launch, uint64_t stream, bool is_graph_node)
 {
     struct buffer line = {0};
-    char *start = buffer_reserve(&line, LINE_WITHOUT_NAME + strlen(launch->kernel->unmangled_name));
+    /* The checks count launches instead, so that their files do not grow. */
+    char *start =
+        session_config()->checks
+            ? NULL
+            : buffer_reserve(&line, LINE_WITHOUT_NAME + strlen(launch->kernel->unmangled_name));
     if (start) {
         line.size = (size_t)(put_launch_line(start, launch, stream, is_graph_node) - start);
         log_lines(&line);

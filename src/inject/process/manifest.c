@@ -175,6 +175,18 @@ void manifest_write(const struct manifest_entry *entry)
     write_line(&line);
 }
 
+void manifest_write_stall(const struct trace_launch *launch, uint64_t seconds, bool has_ended)
+{
+    pthread_once(&manifest_once, create_manifest);
+    struct buffer line = start_line("stall");
+    json_put_unsigned(&line, "launch_id", launch->launch_id);
+    json_put_string(&line, "mangled_name", launch->kernel->mangled_name);
+    json_put_unsigned(&line, "origin", launch->source.origin);
+    json_put_unsigned(&line, "seconds", seconds);
+    json_put_bool(&line, "has_ended", has_ended);
+    write_line(&line);
+}
+
 void manifest_write_origin(uint32_t id, const struct buffer *members)
 {
     pthread_once(&manifest_once, create_manifest);

@@ -22,6 +22,9 @@ struct manifest_entry {
 /* Notes what became of a selected launch. */
 void manifest_write(const struct manifest_entry *entry);
 
+/* Notes that a launch has run for long, and later that it has ended. */
+void manifest_write_stall(const struct trace_launch *launch, uint64_t seconds, bool has_ended);
+
 /* `members` are as from origin_put. */
 void manifest_write_origin(uint32_t id, const struct buffer *members);
 

@@ -1,0 +1,36 @@
+/* What a process under the checks has counted. See "Counts" in docs/reference/output-folder.md. */
+#pragma once
+
+#include "run/omissions.h"
+
+/* Of one kernel. */
+enum launch_count {
+    COUNT_UNSELECTED,
+    COUNT_DECLINED,
+    COUNT_STARTED, /* with a twin. Those that have ended are in one of the next three */
+    COUNT_LIGHT,
+    COUNT_SAMPLED,
+    COUNT_WHOLE,
+    COUNT_SHAPES,
+    COUNT_DEEP_SHAPES,
+    LAUNCH_COUNTS,
+};
+
+extern const char *const launch_count_names[LAUNCH_COUNTS];
+
+/* Start from all zeros. */
+struct launch_counts {
+    uint64_t totals[LAUNCH_COUNTS];
+    struct dictionary shallow_kernels; /* the mangled names of those with a shape that is not deep */
+    struct dictionary repeats;
+};
+
+/* Adds the file at `path`. Damage to it is one more omission. */
+void launch_counts_read(struct launch_counts *counts, const char *path,
+                        struct omissions *omissions);
+
+/* How many other launches had the same report of that analysis, and so left none. */
+uint64_t launch_counts_repeats(const struct launch_counts *counts, const char *analysis,
+                               uint64_t launch_id);
+
+void launch_counts_free(struct launch_counts *counts);
