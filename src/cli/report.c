@@ -4,7 +4,8 @@
 static int run_report(const struct arguments *args, struct error *err)
 {
     const char *folder = args->operands[0];
-    const char *written_to = argument_given(args, "output") ? argument_text(args, "output") : folder;
+    const char *written_to =
+        argument_given(args, "output") ? argument_text(args, "output") : folder;
     bool is_json = strcmp(argument_text(args, "format"), "json") == 0;
     struct reporting reporting;
     int status = reporting_open(&reporting, args, err)

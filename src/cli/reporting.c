@@ -21,7 +21,8 @@ bool reporting_open(struct reporting *reporting, const struct arguments *args, s
 {
     const char *rules = argument_text(args, "suppressions");
     *reporting = (struct reporting){0};
-    return argument_integer(args, "error-exitcode", 1, UINT8_MAX, &reporting->failing_status, err) &&
+    return argument_integer(args, "error-exitcode", 1, UINT8_MAX, &reporting->failing_status,
+                            err) &&
            choose_sources(args, &reporting->sources, err) &&
            (!rules || suppressions_read(&reporting->suppressions, rules, err));
 }

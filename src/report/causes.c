@@ -28,10 +28,10 @@ struct cause {
     ARRAY(const struct run_folder *) processes;
 
     /* Of NaNs and infinities. */
-    bool is_source;      /* later launches may have theirs from it */
-    bool may_pass_on;    /* so it may have its own from an earlier one */
-    uint64_t led;        /* the launches in which it is the first finding */
-    uint64_t passed_on;  /* the launches that are folded under it */
+    bool is_source;     /* later launches may have theirs from it */
+    bool may_pass_on;   /* so it may have its own from an earlier one */
+    uint64_t led;       /* the launches in which it is the first finding */
+    uint64_t passed_on; /* the launches that are folded under it */
     bool is_folded;
 };
 

@@ -296,20 +296,24 @@ static void list_shortcuts(const struct coverage *coverage, struct messages *omi
         struct buffer names = {0};
         for (size_t i = 0; i < min_u64(shallow->count, KERNELS_NAMED); i++)
             buffer_printf(&names, "%s%.*s", i ? ", " : "", SPAN_ARGS(dictionary_key(shallow, i)));
-        messages_add(omitted, "races in any launch of %" PRIu64 " of %" PRIu64 " kernel shapes: %s%s",
-                     counts[COUNT_SHAPES] - min_u64(counts[COUNT_SHAPES], counts[COUNT_DEEP_SHAPES]),
-                     counts[COUNT_SHAPES], buffer_string(&names),
-                     shallow->count > KERNELS_NAMED ? " and others" : "");
+        messages_add(
+            omitted, "races in any launch of %" PRIu64 " of %" PRIu64 " kernel shapes: %s%s",
+            counts[COUNT_SHAPES] - min_u64(counts[COUNT_SHAPES], counts[COUNT_DEEP_SHAPES]),
+            counts[COUNT_SHAPES], buffer_string(&names),
+            shallow->count > KERNELS_NAMED ? " and others" : "");
         buffer_free(&names);
     }
     if (sampled > 0)
         messages_add(omitted,
-                     "all but a sample of the blocks of %" PRIu64 " launch%s%s; --thorough takes all",
+                     "all but a sample of the blocks of %" PRIu64
+                     " launch%s%s; --thorough takes all",
                      sampled, plural_es(sampled),
                      coverage->analyses & BIT(ANALYSIS_FIRST_NAN) ? ", even for NaNs" : "");
-    bool seeks_places = coverage->analyses & (BIT(ANALYSIS_DEADLOCK) | BIT(ANALYSIS_FLIGHT_RECORDER));
+    bool seeks_places =
+        coverage->analyses & (BIT(ANALYSIS_DEADLOCK) | BIT(ANALYSIS_FLIGHT_RECORDER));
     if (light > 0 && (seeks_races || seeks_places))
-        messages_add(omitted, "%s%s%s in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
+        messages_add(omitted,
+                     "%s%s%s in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
                      seeks_races ? "races" : "", seeks_races && seeks_places ? ", and " : "",
                      seeks_places ? "the place of a hang or fault" : "", light, plural_es(light));
 }

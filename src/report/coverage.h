@@ -7,7 +7,7 @@
 /* Of one process. Start from zeros. */
 struct process_coverage {
     uint32_t analyses; /* BIT(enum analysis_kind) of those that ran and give a verdict */
-    bool is_checked; /* so its counts have its launches, and few of them have a report */
+    bool is_checked;   /* so its counts have its launches, and few of them have a report */
     bool counts_instructions, has_manifest, has_journal;
     uint64_t logged_launches;
     struct analysis_count {
@@ -27,7 +27,7 @@ struct coverage {
     uint64_t checked[MAX_ANALYSES], partly_checked[MAX_ANALYSES];
     uint64_t counts[LAUNCH_COUNTS];    /* of the processes under the checks */
     struct dictionary shallow_kernels; /* short names; see launch_counts.h */
-    struct dictionary choices; /* the settings that narrowed the run */
+    struct dictionary choices;         /* the settings that narrowed the run */
 };
 
 /* For each process: this, then coverage_add_report for each report, then coverage_end_process. */

@@ -186,7 +186,8 @@ static bool read_processes(struct reading *reading, struct error *err)
         const struct run_folder *folder = run->processes.items[i];
         struct process *process = id_map_get(&reading->processes, (uintptr_t)folder);
         coverage_end_process(&reading->coverage, folder, &process->coverage);
-        if ((!process->has_explained_stop && !add_unexplained_stop(reading, folder, process, err)) ||
+        if ((!process->has_explained_stop &&
+             !add_unexplained_stop(reading, folder, process, err)) ||
             !add_stalls(reading, folder, process, err))
             return false;
     }

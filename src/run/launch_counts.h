@@ -21,7 +21,8 @@ extern const char *const launch_count_names[LAUNCH_COUNTS];
 /* Start from all zeros. */
 struct launch_counts {
     uint64_t totals[LAUNCH_COUNTS];
-    struct dictionary shallow_kernels; /* the mangled names of those with a shape that is not deep */
+    struct dictionary
+        shallow_kernels; /* the mangled names of those with a shape that is not deep */
     struct dictionary repeats;
 };
 

@@ -32,7 +32,7 @@ BLOCK = re.compile(
     re.DOTALL,
 )
 INSTALLS = re.compile(r"(pip|make|sudo) ")
-NEEDS_GPU = re.compile(r"nvcc |pytest |cutracer (trace|stress|doctor)\b")
+NEEDS_GPU = re.compile(r"nvcc |pytest |cutracer (check|trace|stress|doctor)\b")
 NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
 

@@ -28,7 +28,9 @@ class Checked:
         library = traced.environment.pop("CUDA_INJECTION64_PATH")
         del traced.environment["CUTRACER_INSTRUMENT"]
         # As a package, it leaves the program's own line to be named.
-        packages = shutil.copytree(traced.environment["PYTHONPATH"], traced.folder / "site-packages")
+        packages = shutil.copytree(
+            traced.environment["PYTHONPATH"], traced.folder / "site-packages"
+        )
         traced.environment["PYTHONPATH"] = str(packages)
         self.start = [cutracer, "check", "--cutracer-so", library, "-o", "out"]
 
@@ -132,9 +134,7 @@ def test_a_race_is_told_at_once_and_at_the_end(check):
 
 
 def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
-    report = check(
-        "for _ in range(40):\n launch(kernel, block=64); wait()", "--thorough", status=1
-    )
+    report = check("for _ in range(40):\n launch(kernel, block=64); wait()", "--thorough", status=1)
     assert {each["count"] for each in report["findings"]} == {40}
     assert checked(report)["data_race"] == (40, 0)
     assert report["coverage"]["not_checked"] == []
@@ -156,7 +156,9 @@ def test_a_large_launch_is_sampled_twice(check, shared, depths):
 
 
 def test_the_samples_are_the_first_blocks_and_the_last(check):
-    report = check("launch(kernel, grid=100, shared=16)\nlaunch(kernel, grid=100, shared=16)", status=1)
+    report = check(
+        "launch(kernel, grid=100, shared=16)\nlaunch(kernel, grid=100, shared=16)", status=1
+    )
     blocks = []
     for path in sorted(check.folder.glob("*_data_race.json")):
         [first, *_] = json.loads(path.read_text())["findings"]
@@ -376,3 +378,21 @@ def test_bad_usage_is_refused_before_the_program_runs(cli, flags, variables, mes
     done = cli.run("check", *flags, "--", "touch", "ran", status=2, env=variables)
     assert message in done.stderr
     assert not (cli.folder / "ran").exists()
+
+
+def test_a_deep_launch_that_sends_too_much_is_cut_off(check):
+    if "LD_PRELOAD" in check.traced.environment:
+        pytest.skip("half a gigabyte of events takes too long under a sanitizer")
+    code = """
+        gpu.passes = 2**31
+        launch(kernel)
+        import glob
+        while "too much" not in open(glob.glob("out/*manifest*")[0]).read():
+            usleep(50_000)
+        c_uint.in_dll(driver, "standin_releases_warps").value = 1
+        wait(); launch(kernel); wait()
+    """
+    report = check(code, "--only", "nan,fault")
+    assert report["findings"] == []
+    assert checked(report)["first_nan"] == (1, 0)
+    assert "too much to be checked in depth" in report["coverage"]["not_checked"][0]

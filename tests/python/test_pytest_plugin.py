@@ -112,6 +112,42 @@ def kinds(results):
     return {name: kind for name, (kind, _) in results.items()}
 
 
+CHECKED = """
+def test_clean():
+    for _ in range(3):
+        launch(kernel)
+
+@pytest.mark.parametrize("block", [64, 96])
+def test_racy(block):
+    launch(kernel, block=block)
+
+def test_hang():
+    gpu.passes, gpu.stuck_warp = 2, 0
+    launch(kernel)
+    wait()
+
+def test_after():
+    launch(kernel)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["test_it.py"], XDIST], ids=["alone", "path", "xdist"])
+def test_with_no_value_the_option_runs_all_checks(traced, run_pytest, options):
+    output = run_pytest(OPENING + CHECKED, "--cutracer", *options, **TIMEOUT)
+    results = outcomes(traced)
+    assert kinds(results) == {
+        "test_clean": "passed",
+        "test_racy[64]": "failure",
+        "test_racy[96]": "failure",
+        "test_hang": "error" if options == XDIST else "failure",
+        "test_after": "passed",
+    }
+    assert "Nothing orders" in results["test_racy[96]"][1]
+    assert "launch 5 (scale, launched from" in results["test_hang"][1]
+    assert "cutracer: checked 6 launches; 1 more ran untraced or are incomplete" in output
+    assert "cutracer: not checked: races, and the place of a hang or fault in 2 " in output
+
+
 @pytest.mark.parametrize("options", [[], XDIST], ids=["alone", "xdist"])
 def test_a_race_fails_the_test_that_had_it(traced, run_pytest, options):
     output = run_pytest(OPENING + RACES, "--cutracer", "data_race", *options)

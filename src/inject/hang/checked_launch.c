@@ -8,6 +8,7 @@
 #include "inject/kernel/listing_queue.h"
 #include "inject/output/journal.h"
 #include "inject/process/counts.h"
+#include "inject/process/deep_time.h"
 #include "inject/process/log.h"
 #include "inject/process/manifest.h"
 #include "inject/process/origins.h"
@@ -157,9 +158,13 @@ static bool take(struct event_sink *sink, const struct delivery *delivery,
         open_light_output(launch);
     if (!launch->next)
         return false;
+    if (launch->kernel->is_light || !config_samples(session_config()))
+        return launch->next->take(launch->next, delivery, returns);
+
+    uint64_t start = monotonic_now();
     bool keeps_chunk = launch->next->take(launch->next, delivery, returns);
-    if (!launch->kernel->is_light && config_samples(session_config()) &&
-        output_event_bytes(launch->output) > MOST_DEEP_BYTES)
+    deep_time_spend(monotonic_now() - start);
+    if (output_event_bytes(launch->output) > MOST_DEEP_BYTES)
         cut_off(launch);
     return keeps_chunk;
 }
@@ -231,7 +236,12 @@ struct event_sink *checked_launch_new(struct watchdog *watchdog, struct kernel *
     if (!launch)
         return NULL;
     *launch = (struct checked_launch){
-        .sink = {take, measure, flush, end, discard}, .kernel = kernel, .info = *info, .mark = mark, .is_first_of_shape = is_first_of_shape,};
+        .sink = {take, measure, flush, end, discard},
+        .kernel = kernel,
+        .info = *info,
+        .mark = mark,
+        .is_first_of_shape = is_first_of_shape,
+    };
     if (!kernel->is_light && !open_output(launch, watchdog)) {
         free(launch);
         return NULL;

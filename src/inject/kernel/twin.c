@@ -77,7 +77,8 @@ static bool build_from(struct twin *twin, const struct cubin *cubin, struct erro
     struct cubin_edit *edit = cubin_edit_new(cubin);
     if (!edit)
         return fail_memory(err);
-    struct probe_set probes = (twin->original.is_light ? config_light_probes : config_probes)(session_config());
+    struct probe_set probes =
+        (twin->original.is_light ? config_light_probes : config_probes)(session_config());
     bool ok = rewrite_kernel(cubin, source, &probes, edit, &twin->code, err) &&
               share_variables(twin, cubin, edit, err) &&
               (!twin->code.takes_addresses || share_pointers(twin, cubin, edit, err)) &&

@@ -146,9 +146,10 @@ static bool make_ready(struct context *context, struct error *err)
         return fail(err, "%s", context->failure);
     if (context->is_ready)
         return true;
-    context->is_ready = admit_device(&context->device, err) &&
-                        (!config_samples(session_config()) || end_marks_create(&context->marks, err)) &&
-                        (!session_config()->modes || open_channel(context, err));
+    context->is_ready =
+        admit_device(&context->device, err) &&
+        (!config_samples(session_config()) || end_marks_create(&context->marks, err)) &&
+        (!session_config()->modes || open_channel(context, err));
     if (!context->is_ready)
         context->failure = strdup(err->message);
     return context->is_ready;
@@ -157,7 +158,8 @@ static bool make_ready(struct context *context, struct error *err)
 static struct twin *make_twin(struct context *context, const struct kernel *kernel,
                               struct error *err)
 {
-    struct original original = {kernel->image, kernel->source, kernel->module, kernel->device.sm, kernel->is_light};
+    struct original original = {kernel->image, kernel->source, kernel->module, kernel->device.sm,
+                                kernel->is_light};
     struct twin *twin = twin_new(original, err);
     if (!twin)
         return NULL;

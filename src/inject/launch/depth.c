@@ -113,8 +113,9 @@ void end_mark_queue(struct end_mark mark, CUstream stream)
 {
     static atomic_bool has_warned;
     struct error err;
-    CUresult result = mark.word ? driver.cuStreamWriteValue32_v2(stream, mark.address, mark.value, 0)
-                                : CUDA_SUCCESS;
+    if (!mark.word)
+        return;
+    CUresult result = driver.cuStreamWriteValue32_v2(stream, mark.address, mark.value, 0);
     if (driver_check(result, "cuStreamWriteValue32", &err) ||
         stop_from_result(result).kind != STOP_NONE)
         return;

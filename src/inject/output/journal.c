@@ -37,7 +37,8 @@ static size_t left_out_launches; /* of those, the ones that are not in the journ
 static size_t unwritten_profiles;
 static struct journal_chain names;
 static struct id_map profiled_kernels;
-static bool has_stale_launch; /* the file has one that is done, and that the manifest does not list */
+static bool
+    has_stale_launch; /* the file has one that is done, and that the manifest does not list */
 static uint64_t next_launch;                    /* past every launch id so far */
 static bool was_last_traced;                    /* of the launches that passed the kernel filters */
 static uint64_t stored_next_launch = NO_LAUNCH; /* as the last frame has it */

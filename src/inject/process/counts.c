@@ -36,7 +36,7 @@ struct outcome {
 static atomic_bool is_started;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct log_file file = LOG_FILE_CLOSED;
-static int rewriter = -1; /* the log's own descriptor only appends */
+static int rewriter = -1;  /* the log's own descriptor only appends */
 static struct buffer text; /* of the whole file */
 static ARRAY(struct line *) lines;
 static struct id_map kernels;  /* struct line, by checksum */
