@@ -198,6 +198,22 @@ static void note_shallow_kernels(struct coverage *coverage, const struct diction
     }
 }
 
+/* The manifest lists a launch that has ended only for its reports. */
+static void note_lost_reports(struct coverage *coverage, const struct manifest *manifest,
+                              const struct process_coverage *process)
+{
+    uint64_t expected = 0, found = 0;
+    for (size_t i = 0; i < manifest->launches.count; i++)
+        expected +=
+            !manifest->launches.items[i].declined && !manifest->launches.items[i].incomplete;
+    for (unsigned kind = 0; analysis_table[kind]; kind++)
+        found += process->counts[kind].reports;
+    if (found < expected)
+        omissions_add(&coverage->run->omissions,
+                      "the folder lacks the findings of %" PRIu64 " launch%s", expected - found,
+                      plural_es(expected - found));
+}
+
 /* A light launch is tested for NaNs, and of a hang or a fault it tells only that there was one. */
 static void end_checked_process(struct coverage *coverage, const struct run_folder *folder,
                                 const struct process_coverage *process)
@@ -213,18 +229,17 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
         coverage->checked[kind] += whole - doubted;
         coverage->partly_checked[kind] += doubted + sampled + (is_only_named ? light : 0);
     }
-    uint64_t open = totals[COUNT_STARTED] -
-                    min_u64(totals[COUNT_STARTED], light + sampled + totals[COUNT_WHOLE]);
     if (process->has_journal)
         omissions_add(&coverage->run->omissions, "the process of %s has not been seen to end",
                       folder->prefix);
     for (enum launch_count which = 0; which < LAUNCH_COUNTS; which++)
         coverage->counts[which] += totals[which];
+    note_lost_reports(coverage, &folder->manifest, process);
     note_shallow_kernels(coverage, &folder->counts.shallow_kernels);
     coverage->launches += totals[COUNT_UNSELECTED] + totals[COUNT_DECLINED] + totals[COUNT_STARTED];
     coverage->unselected += totals[COUNT_UNSELECTED];
     coverage->declined += totals[COUNT_DECLINED];
-    coverage->incomplete += open;
+    coverage->incomplete += launch_counts_open(totals);
     coverage->analyses |= process->analyses;
 }
 
@@ -285,8 +300,7 @@ static void list_shortcuts(const struct coverage *coverage, struct messages *omi
 {
     const uint64_t *counts = coverage->counts;
     uint64_t light = counts[COUNT_LIGHT], sampled = counts[COUNT_SAMPLED];
-    uint64_t open = counts[COUNT_STARTED] -
-                    min_u64(counts[COUNT_STARTED], light + sampled + counts[COUNT_WHOLE]);
+    uint64_t open = launch_counts_open(counts);
     if (open > 0)
         messages_add(omitted, "at least %" PRIu64 " launch%s could not be followed to the end",
                      open, plural_es(open));

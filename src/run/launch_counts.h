@@ -18,6 +18,13 @@ enum launch_count {
 
 extern const char *const launch_count_names[LAUNCH_COUNTS];
 
+/* The launches that were started, and not followed to their end. */
+static inline uint64_t launch_counts_open(const uint64_t counts[LAUNCH_COUNTS])
+{
+    uint64_t ended = counts[COUNT_LIGHT] + counts[COUNT_SAMPLED] + counts[COUNT_WHOLE];
+    return counts[COUNT_STARTED] > ended ? counts[COUNT_STARTED] - ended : 0;
+}
+
 /* Start from all zeros. */
 struct launch_counts {
     uint64_t totals[LAUNCH_COUNTS];

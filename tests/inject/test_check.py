@@ -116,6 +116,8 @@ def test_files_and_memory_stay_flat(check):
             wait()
         print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     """
+    # A small channel has all its pages in use from the start.
+    check.traced.environment["CUTRACER_CHANNEL_RECORDS"] = "1"
     check(code.format(100))
     size, kilobytes = check.size(), int(check.stdout)
     assert check(code.format(500))["coverage"]["launches"] == 500 * 19
@@ -131,6 +133,19 @@ def test_a_race_is_told_at_once_and_at_the_end(check):
     assert "data_race found" in live
     assert f"launched from {check.program}:4" in live
     assert summary.startswith("error: race in scale (launch 1)")
+
+
+def test_a_lost_or_damaged_file_is_not_taken_for_a_clean_launch(check, cli):
+    check("launch(kernel, block=64)", status=1)
+    only(check.folder, "*_data_race.json").unlink()
+    assert "the folder lacks the findings of 1 launch" in cli("report", "out")
+    counts = only(check.folder, "cutracer_counts_*")
+    whole = counts.read_text()
+    for damaged in whole[:-20], whole.replace("started", "other"), whole.replace("  1,", " -1,"):
+        counts.write_text(damaged)
+        printed = cli("report", "out", status=3)
+        assert "Nothing was checked" in printed
+        assert counts.name in printed
 
 
 def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):

@@ -8,7 +8,6 @@
 #include "run/file_names.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -36,7 +35,6 @@ struct outcome {
 static atomic_bool is_started;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct log_file file = LOG_FILE_CLOSED;
-static int rewriter = -1;  /* the log's own descriptor only appends */
 static struct buffer text; /* of the whole file */
 static ARRAY(struct line *) lines;
 static struct id_map kernels;  /* struct line, by checksum */
@@ -66,15 +64,13 @@ static bool create_file(void)
     manifest_path();
     if (!log_file_open(&file, name, &err))
         lose_file(err.message);
-    else if ((rewriter = open(file.path.open, O_WRONLY | O_CLOEXEC)) < 0)
-        lose_file(strerror(errno));
-    return rewriter >= 0;
+    return is_started;
 }
 
 /* Ends the object in `start` with a zero for each name, and frees it. NULL after a failure. */
 static struct line *add_line(struct buffer *start, const char *const *names, size_t count)
 {
-    struct line *line = rewriter >= 0 || create_file() ? calloc(1, sizeof *line) : NULL;
+    struct line *line = file.fd >= 0 || create_file() ? calloc(1, sizeof *line) : NULL;
     for (; line && line->count < count; line->count++) {
         buffer_printf(start, ",\"%s\":%*d", names[line->count], NUMBER_WIDTH, 0);
         line->offsets[line->count] = text.size + start->size - NUMBER_WIDTH;
@@ -97,7 +93,7 @@ static struct line *add_line(struct buffer *start, const char *const *names, siz
 static void write_range(size_t start, size_t end)
 {
     if (start < end && is_started &&
-        pwrite(rewriter, text.data + start, end - start, (off_t)start) != (ssize_t)(end - start))
+        pwrite(file.fd, text.data + start, end - start, (off_t)start) != (ssize_t)(end - start))
         lose_file(strerror(errno));
 }
 
@@ -122,8 +118,7 @@ static void save(void)
     }
     write_range(start, end);
     has_changes = false;
-    shows_open_launch =
-        totals[COUNT_STARTED] > totals[COUNT_LIGHT] + totals[COUNT_SAMPLED] + totals[COUNT_WHOLE];
+    shows_open_launch = launch_counts_open(totals) > 0;
 }
 
 static bool enter(void)
