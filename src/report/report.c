@@ -120,8 +120,13 @@ static bool add_of_launch(struct reading *reading, const struct run_folder *fold
     return ok || fail_memory(err);
 }
 
+static bool is_likelier(const struct logged_launch *one, const struct logged_launch *other)
+{
+    return one->was_queued != other->was_queued ? other->was_queued : one->id < other->id;
+}
+
 /* A hang or a fault is an error even if no analysis was there to explain it. It stops all the
-   launches of its process, of which the earliest is the likeliest cause. */
+   launches of its process, of which the earliest that had begun is the likeliest cause. */
 static bool add_unexplained_stop(struct reading *reading, const struct run_folder *folder,
                                  struct process *process, struct error *err)
 {
@@ -131,13 +136,14 @@ static bool add_unexplained_stop(struct reading *reading, const struct run_folde
         const struct logged_launch *launch = &manifest->launches.items[i];
         struct stop stop = stop_from_reason(launch->incomplete);
         if ((stop_is_hang(stop.kind) || stop_is_fault(stop.kind)) &&
-            (!earliest || launch->id < earliest->id))
+            (!earliest || is_likelier(launch, earliest)))
             earliest = launch;
     }
     if (!earliest)
         return true;
     struct buffer finding = {0};
-    findings_put_stop(stop_from_reason(earliest->incomplete), &finding);
+    findings_put_stop(stop_from_reason(earliest->incomplete), process->coverage.is_checked,
+                      &finding);
     process->has_explained_stop = true;
     return add_of_launch(reading, folder, earliest, &finding, err);
 }

@@ -152,6 +152,7 @@ static bool add_launch(struct manifest *manifest, struct trace_reader *reader,
     struct logged_launch *launch = array_last(&manifest->launches);
     value_unsigned(fields_get(fields, "records"), UINT64_MAX, &launch->records);
     read_source(manifest, fields, launch);
+    launch->was_queued = span_is(fields_get(fields, "has_begun"), "false");
 
     char *kernel = copy_text(fields, "mangled_name");
     if (!value_unsigned(fields_get(fields, "launch_id"), UINT64_MAX, &launch->id) || !kernel ||

@@ -18,6 +18,7 @@ struct logged_launch {
     uint64_t occurrence;   /* from 1, among its kernel's launches from that origin; or 0 */
     uint32_t stream;       /* 0 for the default one, or if it is not stated */
     bool lacks_chosen_warps;
+    bool was_queued;
     bool has_stale_native; /* an earlier process wrote a native trace under the same base name */
     bool is_overwritten;   /* a later line names a file with the same launch_prefix_of */
     bool has_trace;        /* run_read found it */

@@ -148,6 +148,7 @@ def test_a_lost_or_damaged_file_is_not_taken_for_a_clean_launch(check, cli):
         assert counts.name in printed
 
 
+@pytest.mark.threads
 def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
     report = check("for _ in range(40):\n launch(kernel, block=64); wait()", "--thorough", status=1)
     assert {each["count"] for each in report["findings"]} == {40}
@@ -159,6 +160,7 @@ def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
 @pytest.mark.parametrize(
     ("shared", "depths"), [(16, [(0, 1), (0, 2), (1, 2)]), (0, [(1, 0), (1, 1), (1, 2)])]
 )
+@pytest.mark.threads
 def test_a_large_launch_is_sampled_twice(check, shared, depths):
     for count, (light, sampled) in enumerate(depths, 1):
         code = f"gpu.passes = 0\nfor _ in range({count}): launch(kernel, grid=100, shared={shared})"
@@ -281,6 +283,7 @@ LATER_STALL = """
         ("gpu.stuck_warp = -1; wait()", 0, ("stall", "warning", 1, 6)),
     ],
 )
+@pytest.mark.threads
 def test_a_light_launch_that_stalls_is_named(check, ending, status, cause):
     report = check(f"{LATER_STALL}    {ending}", status=status, rate=20)
     assert causes(report) == [cause]
@@ -306,6 +309,16 @@ def test_a_fault_in_a_light_launch_is_named(check):
     assert causes(check(code, status=134)) == [("fault", "error", 1, 5)]
 
 
+def test_a_fault_is_not_blamed_on_a_launch_that_was_queued(cli):
+    stopped = {"type": "launch", "incomplete": "a kernel faulted with CUDA_ERROR_ILLEGAL_ADDRESS"}
+    queued = {"launch_id": 0, "mangled_name": "queued", "has_begun": False}
+    running = {"launch_id": 1, "mangled_name": "running"}
+    lines = [{"type": "process", "version": 1}, stopped | queued, stopped | running]
+    cli.write("out/cutracer_manifest_20260101_000000_1.jsonl", lines)
+    assert "error: fault in running (launch 1)" in cli("report", "out", status=1)
+
+
+@pytest.mark.threads
 def test_a_fault_outside_the_sample_is_blamed_on_its_launch(check):
     code = f"""
         import time
@@ -327,6 +340,7 @@ def test_a_hang_outside_the_sample_is_blamed_on_its_launch(check):
     assert causes(report) == [("hang", "error", 0, 4)]
 
 
+@pytest.mark.threads
 def test_a_replay_is_light_and_names_the_line_that_was_captured(check):
     code = f"""
         stream = get("cuStreamCreate", 1)

@@ -184,12 +184,14 @@ void findings_put_fault(struct span document, struct stop stop, struct buffer *j
     while (is_proved && value_next_item(&rest, &suspect));
 }
 
-void findings_put_stop(struct stop stop, struct buffer *json)
+void findings_put_stop(struct stop stop, bool is_checked, struct buffer *json)
 {
     struct draft_finding draft = begin_finding(stop);
-    buffer_printf(
-        &draft.message, "This launch had not ended. Run under -a %s to find the place.",
-        analysis_names[stop_is_fault(stop.kind) ? ANALYSIS_FLIGHT_RECORDER : ANALYSIS_DEADLOCK]);
+    enum analysis_kind kind =
+        stop_is_fault(stop.kind) ? ANALYSIS_FLIGHT_RECORDER : ANALYSIS_DEADLOCK;
+    buffer_printf(&draft.message, "This launch had not ended. Run %s%s to find the place.",
+                  is_checked ? "with --thorough" : "under -a ",
+                  is_checked ? "" : analysis_names[kind]);
     put_finding(&draft, kind_of_stop(stop), true, (struct span){0}, json);
     json_close_object(json);
 }
@@ -200,7 +202,7 @@ void findings_put_stall(uint64_t seconds, bool has_ended, struct buffer *json)
     buffer_printf(&draft.message,
                   has_ended ? "This launch took %" PRIu64 " seconds to end."
                             : "This launch ran for over %" PRIu64 " seconds, and was not seen to "
-                              "end.\nRun under -a deadlock_detection to find the place.",
+                              "end.\nRun with --thorough to find the place.",
                   seconds);
     put_finding(&draft, has_ended ? "stall" : "hang", !has_ended, (struct span){0}, json);
     json_close_object(json);

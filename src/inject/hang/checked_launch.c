@@ -103,6 +103,7 @@ static void write_incomplete(const struct checked_launch *launch, const char *re
         .launch = &launch->info,
         .device = launch->kernel->device.ordinal,
         .device_uuid = launch->kernel->device.uuid,
+        .was_queued = !launch->has_begun,
         .incomplete = reason,
     });
     if (!launch->has_begun)

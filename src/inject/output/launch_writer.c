@@ -84,8 +84,8 @@ void launch_writer_close(struct launch_files *files, struct stop stop)
     if (!launch_reports_write(files, stop) && !entry.incomplete && session_config()->checks)
         return;
     /* One warning covers all the launches that a low disk cuts, and one all that were queued. */
-    bool was_queued = stop.kind != STOP_NONE && !files->has_begun;
-    if (entry.incomplete && !was_queued &&
+    entry.was_queued = stop.kind != STOP_NONE && !files->has_begun;
+    if (entry.incomplete && !entry.was_queued &&
         stop_from_reason(entry.incomplete).kind != STOP_LOW_DISK) {
         struct launch_words words = origins_describe(&files->launch);
         log_warning("the trace of launch %" PRIu64 " (%s%s) is incomplete: %s",

@@ -170,6 +170,8 @@ void manifest_write(const struct manifest_entry *entry)
     }
     if (config_selects_warps(session_config()) && !has_chosen_warps(launch))
         json_put_bool(&line, "has_chosen_warps", false);
+    if (entry->was_queued && session_config()->checks)
+        json_put_bool(&line, "has_begun", false);
     json_put_string(&line, "incomplete", entry->incomplete);
     json_put_string(&line, "declined", entry->declined);
     write_line(&line);

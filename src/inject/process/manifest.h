@@ -15,6 +15,7 @@ struct manifest_entry {
     uint64_t folded_loops;
     uint64_t folded_records;
     bool lacks_stream;
+    bool was_queued;        /* it had not been seen to begin when it was stopped */
     const char *incomplete; /* why records are missing, or NULL */
     const char *declined;   /* why a selected launch ran untraced, or NULL */
 };
