@@ -169,13 +169,13 @@ static struct finding *blame_mma(struct source_key key, enum stored_kind kind,
     buffer_printf(&finding->message, "A number that is computed from its result is stored as %s",
                   wording[kind].message);
     finding_relate(finding, "store", sighting->store);
-    json_put_bool(&finding->facts, "may_be_passed_on", true);
+    json_put_bool(&finding->facts, FINDING_MAY_BE_PASSED_ON, true);
     return finding;
 }
 
 static struct finding *note_passing_on(uint32_t store, struct findings *findings)
 {
-    struct finding *finding = findings_add(findings, "passed_on", SEVERITY_NOTE, store, 0);
+    struct finding *finding = findings_add(findings, FINDING_PASSED_ON, SEVERITY_NOTE, store, 0);
     buffer_puts(&finding->message, "It stores a NaN that the kernel was given.");
     return finding;
 }
