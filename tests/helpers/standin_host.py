@@ -17,7 +17,7 @@ MOVED_ASIDE = re.compile("cutracer: the earlier run's files were moved to .*\n")
 
 
 def build_cubins(nvcc, folder):
-    for name in ("plain", "variant", "clocked", "large", "many", "sized", "polling"):
+    for name in ("plain", "variant", "clocked", "large", "many", "sized", "halves", "polling"):
         cubin = compiled(nvcc, "standin.cu", "-arch=sm_90", f"-D{name.upper()}")
         shutil.copy(cubin, folder / name)
     return folder

@@ -425,3 +425,39 @@ def test_a_deep_launch_that_sends_too_much_is_cut_off(check):
     assert report["findings"] == []
     assert checked(report)["first_nan"] == (1, 0)
     assert "too much to be checked in depth" in report["coverage"]["not_checked"][0]
+
+
+NANS = """
+    halves = function(load_module("halves"))
+    for step in range(60):
+        gpu.passes = int(step >= 50)
+        gpu.first_value = 0x7E000A00  # a finite float, whose high half is a NaN
+        launch(halves); launch(kernel); wait()
+"""
+
+
+@pytest.mark.parametrize(("ending", "status"), [("pass", 1), ("os.kill(os.getpid(), 9)", 137)])
+def test_a_nan_in_light_launches_is_one_cause_with_a_count(check, ending, status):
+    report = check(f"{NANS}    {ending}", "--skip", "race", status=status)
+    assert causes(report) == [("nan", "error", 100, 7)]
+    assert report["findings"][0]["count"] == 10
+    assert check.stderr.count("first_nan found") == len(list(check.folder.glob("kernel_*"))) < 3
+    assert checked(report)["first_nan"] == (120, 0)
+
+
+def test_a_nan_that_was_waited_for_is_written_by_the_finisher(check, stalled):
+    """Once waits have cost enough, they leave a launch to the journal."""
+    code = """
+        gpu.passes = 0
+        for shape in range(300):
+            launch(kernel, block=1 + shape % 32, grid=1 + shape // 32); wait()
+        halves = function(load_module("halves"))
+        open("stall", "w").close()
+        gpu.passes, gpu.first_value = 1, 0x7E000A00
+        launch(halves, grid=100); wait()
+        assert not [name for name in os.listdir("out") if name.startswith("kernel_")]
+        os.kill(os.getpid(), 9)
+    """
+    report = check(code, status=137, **stalled)
+    assert causes(report) == [("nan", "error", 300, 9)]
+    assert checked(report)["first_nan"] == (301, 0)

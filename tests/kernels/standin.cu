@@ -34,6 +34,13 @@ extern "C" __global__ void SHAPE scale(long *out, long count)
     asm volatile("clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes"
                  ".b128 [%0], [%0 + 16];" ::"r"((unsigned)count));
 #endif
+#ifdef HALVES
+    unsigned halves;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;"
+        : "=r"(halves)
+        : "f"(((float *)out)[8]), "f"(((float *)out)[9]));
+    ((unsigned *)out)[10] = halves;
+#endif
 #ifdef VARIANT
     for (long i = 0; i < count; i++)
         out[i] += out[out[i]] + total;
