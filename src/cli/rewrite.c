@@ -176,13 +176,17 @@ static int run(const struct arguments *args, struct error *err)
     config_defaults(&job.config);
     const char *modes = argument_text(args, "instrument");
     bool is_timeline = strcmp(modes, "timeline") == 0;
+    bool is_check = strcmp(modes, "check") == 0;
     if (is_timeline)
         job.config.modes = BIT(MODE_TIME);
+    else if (is_check)
+        config_all_checks(&job.config);
     else if (strcmp(modes, "torture") == 0)
         config_only_torture(&job.config);
     else if (!choose_modes(modes, &job.config, err))
         return EXIT_USAGE;
-    job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
+    if (!is_check)
+        job.config.time_points = is_timeline ? BIT(TIME_AT_SLICES) : DEFAULT_TIME_POINTS;
     if (is_timeline) /* as of one CTA, which has every kind of probe */
         job.config.ctas.last = 0;
     if (!config_rewrites(&job.config))
@@ -219,7 +223,7 @@ const struct command rewrite_command = {
         (const struct flag[]){
             {"instrument", 'i', .value = "MODES", .required = true,
              .help = "The modes to add probes for, and instr_profile, separated by commas; or "
-                     "timeline or torture"},
+                     "timeline, torture or check"},
             {"kernel-filters", 'k', .value = "LIST",
              .help = "Only kernels whose name contains one of these"},
             {"delay-mode", .value = "MODE", .choices = delay_mode_names, .fallback = "random",

@@ -260,6 +260,13 @@ static bool resolve_checks(struct config *config, struct error *err)
     return true;
 }
 
+void config_all_checks(struct config *config)
+{
+    config->checks = BIT(RUN_CHECKS) - 1;
+    config->analyses = run_check_analyses(config->checks);
+    resolve_modes(config, order_modes(config).members);
+}
+
 void config_only_torture(struct config *config)
 {
     config->tortures = config->only_tortures = true;

@@ -118,4 +118,7 @@ void config_defaults(struct config *config);
 /* What CUTRACER_TORTURE alone sets. */
 void config_only_torture(struct config *config);
 
+/* Turns on every check of `cutracer check`, and the modes of its deep twin. */
+void config_all_checks(struct config *config);
+
 bool config_parse_modes(const char *list, uint32_t *modes, struct error *err);

@@ -18,6 +18,7 @@ struct probe_set config_probes(const struct config *config)
         .counts = config_profiles(config),
         .tortures = config->tortures,
         .selects_warps = config_selects_warps(config) || config_samples(config),
+        .samples = config_samples(config),
         .selects_few_ctas =
             config->ctas.last - config->ctas.first<FEW_CTAS, .binary_compat = config->binary_compat,
                                                    .has_kernel_timeout = config->kernel_timeout> 0,

@@ -82,7 +82,6 @@
     X(cuStreamIsCapturing)                                                                         \
     X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
-    X(cuStreamWriteValue32_v2)                                                                     \
     X(cuTensorMapEncodeTiled)                                                                      \
     X(cuThreadExchangeStreamCaptureMode)
 

@@ -2,6 +2,7 @@
    names. */
 #include "base/plain_text.h"
 #include "inject/hang/blocking.h"
+#include "inject/hang/checked_launch.h"
 #include "inject/hang/termination.h"
 #include "inject/hooks/hooks.h"
 #include "inject/launch/context.h"

@@ -109,7 +109,7 @@ static void emit_probe(struct probe_channel *channel, const struct scratch *scra
 
     struct label done = emit_label(t.e);
     scratch_borrow(t.e, scratch, site->waits);
-    channel_emit_selection(channel, scratch, done);
+    channel_emit_rare_selection(channel, scratch, done);
     emit_copy(&t);
     emit_leave_unless_born(&t, done);
     event_send_before(channel, scratch, site);

@@ -101,7 +101,7 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
     const struct sass_insn *insn = &in->function->insns[index];
     struct label done = emit_label(&in->e);
     scratch_borrow(&in->e, &scratch, site.waits);
-    channel_emit_selection(&in->channel, &scratch, done);
+    channel_emit_rare_selection(&in->channel, &scratch, done);
     emit_test(&in->e, &scratch, insn, stored, FLOAT_INFINITE);
     probe_emit_branch_if(&in->e, unless(scratch.predicate), done);
     if (in->channel.is_quiet)

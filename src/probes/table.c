@@ -43,7 +43,7 @@ struct probe_set probes_choose(const struct probe_options *options)
         if (probe->size_chunks)
             probe->size_chunks(&set);
     }
-    set.is_quiet =
-        probe_set_uses(&set, PARAMETER_CHANNEL) && !sends_often && !options->selects_warps;
+    set.is_quiet = probe_set_uses(&set, PARAMETER_CHANNEL) &&
+                   (options->samples || (!sends_often && !options->selects_warps));
     return set;
 }

@@ -223,11 +223,13 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
         if (!(process->analyses & BIT(kind)))
             continue;
-        uint64_t whole = totals[COUNT_WHOLE] + (kind == ANALYSIS_FIRST_NAN ? light : 0);
+        bool tests_all = kind == ANALYSIS_FIRST_NAN;
+        uint64_t whole = totals[COUNT_WHOLE] + (tests_all ? light + sampled : 0);
         uint64_t doubted = min_u64(process->counts[kind].partial, whole);
         bool is_only_named = analysis_table[kind]->report == REPORT_EXPLANATION;
         coverage->checked[kind] += whole - doubted;
-        coverage->partly_checked[kind] += doubted + sampled + (is_only_named ? light : 0);
+        coverage->partly_checked[kind] +=
+            doubted + (tests_all ? 0 : sampled) + (is_only_named ? light : 0);
     }
     if (process->has_journal)
         omissions_add(&coverage->run->omissions, "the process of %s has not been seen to end",
@@ -317,19 +319,20 @@ static void list_shortcuts(const struct coverage *coverage, struct messages *omi
             shallow->count > KERNELS_NAMED ? " and others" : "");
         buffer_free(&names);
     }
-    if (sampled > 0)
-        messages_add(omitted,
-                     "all but a sample of the blocks of %" PRIu64
-                     " launch%s%s; --thorough takes all",
-                     sampled, plural_es(sampled),
-                     coverage->analyses & BIT(ANALYSIS_FIRST_NAN) ? ", even for NaNs" : "");
     bool seeks_places =
         coverage->analyses & (BIT(ANALYSIS_DEADLOCK) | BIT(ANALYSIS_FLIGHT_RECORDER));
+    const char *deep_checks = !seeks_places ? "races"
+                              : seeks_races ? "races, and the place of a hang or fault"
+                                            : "the place of a hang or fault";
+    if (sampled > 0)
+        messages_add(omitted,
+                     "%s outside a sample of the blocks of %" PRIu64
+                     " launch%s; --thorough takes all",
+                     deep_checks, sampled, plural_es(sampled));
     if (light > 0 && (seeks_races || seeks_places))
         messages_add(omitted,
-                     "%s%s%s in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
-                     seeks_races ? "races" : "", seeks_races && seeks_places ? ", and " : "",
-                     seeks_places ? "the place of a hang or fault" : "", light, plural_es(light));
+                     "%s in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
+                     deep_checks, light, plural_es(light));
 }
 
 bool coverage_put(const struct coverage *coverage, struct buffer *json)

@@ -23,6 +23,7 @@ struct probe_options {
     bool counts;
     bool tortures;
     bool selects_warps;
+    bool samples; /* it selects blocks, but not for the probes that send rarely */
     bool selects_few_ctas;
     bool binary_compat;
     bool has_kernel_timeout;

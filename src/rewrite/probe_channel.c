@@ -11,10 +11,17 @@ enum {
     RATION_WARPS = 32,
 };
 
+#define OUTSIDE_SAMPLE (UINT32_C(1) << 31)
+
 struct refill {
     struct scratch scratch;
     struct label label;
 };
+
+static bool samples(const struct probe_channel *channel)
+{
+    return channel->is_quiet && channel->selects_warps;
+}
 
 void probe_emit_branch_if(struct emitter *e, struct sass_predicate condition, struct label target)
 {
@@ -93,8 +100,14 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     emit_and(e, s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK);
 }
 
+enum ending {
+    ENDS_NOTHING,
+    ENDS_WARP,
+    ENDS_SAMPLED_WARP, /* and nothing outside the sample */
+};
+
 /* Hands the current chunk to the host. It preserves the second data register. */
-static void emit_publish(struct probe_channel *channel, const struct scratch *s, uint32_t flags)
+static void emit_publish(struct probe_channel *channel, const struct scratch *s, enum ending ending)
 {
     struct emitter *e = channel->e;
     /* Pairs with the host's acquiring read of the slot. */
@@ -105,7 +118,16 @@ static void emit_publish(struct probe_channel *channel, const struct scratch *s,
         emit_verbatim(e, fence[i]);
 
     emit_draw_ticket(channel, s, CHANNEL_FULL_TICKETS, REG_RZ);
-    emit(e, encode_mov(s->data, from_number(flags)));
+    uint32_t flags = CHANNEL_PUBLISHED | (ending == ENDS_NOTHING ? 0 : CHANNEL_WARP_ENDED);
+    if (ending == ENDS_SAMPLED_WARP) {
+        emit(e, encode_mov(s->data, from_reg(channel->state + STATE_WARP)));
+        emit(e, encode_shift_right(s->data, s->data, 31));
+        emit(e, encode_multiply_add(s->data, s->data, from_number((uint32_t)-CHANNEL_WARP_ENDED),
+                                    REG_RZ));
+        emit(e, encode_add(s->data, s->data, from_number(flags)));
+    } else {
+        emit(e, encode_mov(s->data, from_number(flags)));
+    }
     emit(e, encode_add(s->data, s->data, from_reg(channel->state + STATE_CURSOR)));
     emit_if(e, when(s->predicate));
     emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_FULL_RING), ACCESS_32, s->data));
@@ -121,6 +143,8 @@ static void emit_install(struct probe_channel *channel, const struct scratch *s)
     emit(e, encode_to_uniform(e->dialect, cursor, s->data + 1));
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, route)));
     emit(e, encode_mov(s->data + 1, from_reg(channel->state + STATE_WARP)));
+    if (samples(channel))
+        emit_and(e, s->data + 1, s->data + 1, ~OUTSIDE_SAMPLE);
     emit(e, encode_store(e->dialect, at_uniform(cursor, REG_RZ, 0), ACCESS_64, s->data));
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, sizeof(struct chunk_header)));
 }
@@ -142,6 +166,17 @@ static void emit_test_chunk(struct probe_channel *channel, const struct scratch 
     emit(e, encode_add(s->data, s->data, from_number(no_chunk(channel))));
     emit(e, encode_compare(s->predicate, how, s->data, from_reg(channel->state + STATE_CURSOR),
                            or_else));
+}
+
+/* Leaves in the address pair the tally's word whose number is in `word`, which may be RZ. */
+static void emit_find_tally(struct probe_channel *channel, const struct scratch *s, sass_reg word)
+{
+    struct emitter *e = channel->e;
+    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
+    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
+    if (word != REG_RZ)
+        emit(e, encode_multiply_add(s->data, word, from_number(sizeof(uint32_t)), s->data));
+    emit(e, encode_add_to_pair(s->address, s->data));
 }
 
 /* Adds one to the word at `offset` from the address pair. The elected lane gets what it held in
@@ -185,6 +220,14 @@ static void emit_select(struct emitter *e, const struct scratch *s, sass_reg num
                            already_rejected));
 }
 
+/* Sets the predicate if the warp's state holds more than `number`. */
+static void emit_test_warp(struct probe_channel *channel, const struct scratch *s, uint32_t number)
+{
+    emit(channel->e, encode_mov(s->address, from_reg(channel->state + STATE_WARP)));
+    emit(channel->e,
+         encode_compare(s->predicate, COMPARE_GT, s->address, from_number(number), unless(REG_PT)));
+}
+
 /* The first warp's chunk tells the host that the launch has begun. */
 static void emit_pass_over_later_warps(struct probe_channel *channel, const struct scratch *s,
                                        struct label done)
@@ -194,8 +237,7 @@ static void emit_pass_over_later_warps(struct probe_channel *channel, const stru
     emit(e, encode_load_uniform(e->dialect, cursor, ACCESS_32,
                                 CHANNEL_PARAMETER(channel, host_block)));
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, no_chunk(channel)));
-    emit(e, encode_compare(s->predicate, COMPARE_LT, REG_RZ, from_reg(channel->state + STATE_WARP),
-                           unless(REG_PT)));
+    emit_test_warp(channel, s, samples(channel) ? OUTSIDE_SAMPLE : 0);
     probe_emit_branch_if(e, when(s->predicate), done);
 }
 
@@ -220,10 +262,15 @@ void channel_emit_prologue(struct probe_channel *channel)
     emit(e, encode_add(SIZE, SIZE, from_number(WARP_LANES - 1)));
     emit(e, encode_shift_right(SIZE, SIZE, LANE_BITS));
     emit(e, encode_multiply_add(s.data, CTA, from_reg(SIZE), WARP));
+    if (samples(channel)) {
+        emit_select(e, &s, CTA, CHANNEL_PARAMETER(channel, ctas), unless(REG_PT));
+        emit_if(e, when(s.predicate));
+        emit(e, encode_add(s.data, s.data, from_number(OUTSIDE_SAMPLE)));
+    }
     emit(e, encode_to_uniform(e->dialect, channel->state + STATE_WARP, s.data));
 
     struct sass_predicate traced = when(REG_PT);
-    if (channel->selects_warps) {
+    if (channel->selects_warps && !channel->is_quiet) {
         emit_select(e, &s, CTA, CHANNEL_PARAMETER(channel, ctas), unless(REG_PT));
         emit_select(e, &s, WARP, CHANNEL_PARAMETER(channel, warps), when(s.predicate));
         traced = unless(s.predicate);
@@ -232,7 +279,7 @@ void channel_emit_prologue(struct probe_channel *channel)
         probe_emit_branch_if(e, when(s.predicate), channel->plain_copy);
     probe_emit_mask(e, &s, s.data, traced);
     emit(e, encode_to_uniform(e->dialect, channel->state + STATE_LANES, s.data));
-    channel_emit_selection(channel, &s, done);
+    channel_emit_rare_selection(channel, &s, done);
 
     emit(e, encode_load_uniform(e->dialect, channel->state + STATE_CURSOR + 1, ACCESS_32,
                                 CHANNEL_PARAMETER(channel, host_block) + sizeof(uint32_t)));
@@ -248,17 +295,25 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
 {
     if (!channel->selects_warps || channel->has_plain_copy)
         return;
-    emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
-                                    from_reg(channel->state + STATE_LANES), unless(REG_PT)));
+    if (channel->is_quiet)
+        emit_test_warp(channel, scratch, OUTSIDE_SAMPLE - 1);
+    else
+        emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
+                                        from_reg(channel->state + STATE_LANES), unless(REG_PT)));
     probe_emit_branch_if(channel->e, when(scratch->predicate), skip);
+}
+
+void channel_emit_rare_selection(struct probe_channel *channel, const struct scratch *scratch,
+                                 struct label skip)
+{
+    if (!channel->is_quiet)
+        channel_emit_selection(channel, scratch, skip);
 }
 
 void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, struct label skip)
 {
     struct emitter *e = channel->e;
-    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
-    emit(e,
-         encode_multiply_add(s->address, s->data + 1, from_number(sizeof(uint32_t)), s->address));
+    emit_find_tally(channel, s, s->data + 1);
     emit_count(e, s, offsetof(struct channel_tally, askers));
     emit(e, encode_mov(s->data + 1, from_number(RATION_WARPS)));
     emit_count_reached(e, s);
@@ -304,7 +359,7 @@ void channel_emit_refills(struct probe_channel *channel)
         emit_bind(e, refills[i].label);
         e->scoreboard = LAST_SCOREBOARD;
         emit_acquire(channel, s);
-        emit_publish(channel, s, CHANNEL_PUBLISHED);
+        emit_publish(channel, s, ENDS_NOTHING);
         emit_install(channel, s);
         emit(e, encode_mov(s->address, from_reg(s->link)));
         emit(e, encode_mov(s->address + 1, from_reg(REG_RZ)));
@@ -322,13 +377,13 @@ static void emit_quiet_end(struct probe_channel *channel, const struct scratch *
     struct label handed_back = emit_label(e);
     emit_test_chunk(channel, s, COMPARE_EQ, when(s->predicate));
     probe_emit_branch_if(e, when(s->predicate), handed_back);
-    emit_publish(channel, s, CHANNEL_PUBLISHED);
+    emit_publish(channel, s, samples(channel) ? ENDS_SAMPLED_WARP : ENDS_NOTHING);
     emit_bind(e, handed_back);
 
     emit(e, encode_compare(s->predicate, COMPARE_LT, REG_RZ, from_reg(channel->state + STATE_LANES),
                            unless(REG_PT)));
     probe_emit_branch_if(e, when(s->predicate), done);
-    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
+    emit_find_tally(channel, s, REG_RZ);
     emit_count(e, s, offsetof(struct channel_tally, ended_warps));
     emit(e, encode_load_bank0(s->data + 1, ACCESS_32, CHANNEL_PARAMETER(channel, last_warp)));
     emit_count_reached(e, s);
@@ -346,7 +401,7 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
     struct label done = emit_label(e);
 
     scratch_borrow(e, s, (unsigned)sass_get(exit->word, SASS_WAIT_MASK));
-    channel_emit_selection(channel, s, done);
+    channel_emit_rare_selection(channel, s, done);
     probe_emit_mask(e, s, s->data, exit->guard);
     probe_emit_mask(e, s, s->data + 1, exit->condition);
     emit(e, encode_logic(s->predicate, s->data, s->data, from_reg(lanes), s->data + 1,
@@ -356,7 +411,7 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
         emit_quiet_end(channel, s, done);
     else
         probe_emit_branch_if(e, when(s->predicate), done);
-    emit_publish(channel, s, CHANNEL_PUBLISHED | CHANNEL_WARP_ENDED);
+    emit_publish(channel, s, ENDS_WARP);
     emit_bind(e, done);
     scratch_return(e, s);
 }

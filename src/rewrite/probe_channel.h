@@ -18,7 +18,7 @@
 enum warp_state {
     STATE_CURSOR,    /* a pair: where the next event goes */
     STATE_LANES = 2, /* those that have not exited; 0 in a warp that is not traced */
-    STATE_WARP,
+    STATE_WARP,      /* its number; with the top bit set outside a quiet twin's sample */
     STATE_REGISTERS,
 };
 
@@ -58,6 +58,10 @@ void channel_emit_prologue(struct probe_channel *channel);
 /* Branches to `skip` in a warp that is not traced. */
 void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
                             struct label skip);
+
+/* The same for a probe that sends rarely, which runs in every warp of a quiet twin. */
+void channel_emit_rare_selection(struct probe_channel *channel, const struct scratch *scratch,
+                                 struct label skip);
 
 /* In a quiet twin, branches to `skip` in a warp that has sent nothing yet, once enough such warps
    have asked about a topic. The second data register holds the topic's number, the same in

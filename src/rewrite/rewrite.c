@@ -165,7 +165,7 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
         .selects_warps = set->options.selects_warps,
         .is_quiet = planner->twin->is_quiet,
     };
-    channel.has_plain_copy = channel.selects_warps && tree->count == 1 &&
+    channel.has_plain_copy = channel.selects_warps && !channel.is_quiet && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;
     if (!find_state_registers(tree, &channel.state, err) ||
         !find_dispatch_pair(tree, &channel, err))

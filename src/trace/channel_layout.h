@@ -5,9 +5,10 @@
  * back through the full ring in the same way. Chunks are recycled in any order, so a warp that is
  * parked at a barrier holds up no other. The host zeroes a chunk before offering it again.
  *
- * In a *quiet* twin, whose events are rare, only the first warp takes a chunk at its start, and
- * the others when they have something to send. They count their ends in a *tally* in device memory,
- * and only the last of them hands back a chunk that is marked as a warp's end. */
+ * In a *quiet* twin, only the first warp takes a chunk at its start, and the others when they have
+ * something to send. They count their ends in a *tally* in device memory, and the last one hands
+ * back a chunk that is marked as a warp's end. A quiet twin that *samples* also records its chosen
+ * blocks in the ordinary way, so each of their warps has such a chunk besides. */
 #pragma once
 
 #include <stdint.h>
@@ -63,13 +64,11 @@ struct channel_tally {
 struct channel_parameter {
     uint64_t tickets;
     uint64_t host_block;
+    struct channel_selector ctas;
     union {
-        struct {
-            struct channel_selector ctas;
-            struct channel_selector warps;
-        };
-        struct { /* for a quiet twin */
-            uint64_t tally;
+        struct channel_selector warps;
+        struct {            /* for a quiet twin */
+            uint32_t tally; /* its offset from the tickets */
             uint32_t last_warp;
         };
     };

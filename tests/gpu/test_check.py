@@ -26,6 +26,7 @@ JOBS = {
     "fault": ["bad_index"],
     "far fault": ["beyond_sample", "fault"],
     "far hang": ["beyond_sample", "hang"],
+    "far nan": ["beyond_sample", "nan"],
     "sampled race": ["beyond_sample", "race"],
 }
 UNTRACED = None
@@ -141,7 +142,7 @@ def test_a_first_launch_that_faults_is_explained(checked):
     assert (fault["kind"], fault["suspect"], fault["line"]) == ("fault", "unmapped", 10)
 
 
-@pytest.mark.parametrize("kind", ["fault", "hang"])
+@pytest.mark.parametrize("kind", ["fault", "hang", "nan"])
 def test_what_goes_wrong_outside_the_sample_is_named(checked, kind):
     [error] = checked(f"far {kind}").errors()
     assert (error["kind"], error["kernel"], error["launch_id"]) == (kind, "guilty", 1)

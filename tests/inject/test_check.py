@@ -18,7 +18,7 @@ IMPORTS = "from application import *; from sys import exit; usleep = ctypes.CDLL
 OPENING = "module = start('variant'); kernel = function(module); gpu.is_silent = True\n"
 FOR_EVER = 2**32 - 1
 ILLEGAL_ADDRESS = 700
-HOLD_MARKS = "c_uint.in_dll(driver, 'standin_holds_writes').value = 1"
+STUCK_OUTSIDE_SAMPLE = "gpu.passes, gpu.stuck_warp = 2, 50"
 
 
 class Checked:
@@ -157,25 +157,18 @@ def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
     assert len(list(check.folder.glob("kernel_*"))) < 10
 
 
-@pytest.mark.parametrize(
-    ("shared", "depths"), [(16, [(0, 1), (0, 2), (1, 2)]), (0, [(1, 0), (1, 1), (1, 2)])]
-)
 @pytest.mark.threads
-def test_a_large_launch_is_sampled_twice(check, shared, depths):
-    for count, (light, sampled) in enumerate(depths, 1):
-        code = f"gpu.passes = 0\nfor _ in range({count}): launch(kernel, grid=100, shared={shared})"
-        report = check(code)
+def test_a_large_launch_is_sampled_twice(check):
+    for count, (light, sampled) in enumerate([(0, 1), (0, 2), (1, 2)], 1):
+        report = check(f"gpu.passes = 0\nfor _ in range({count}): launch(kernel, grid=100)")
         assert check.counts("light", "sampled", "whole") == [light, sampled, 0]
-        assert checked(report)["first_nan"] == (light, sampled)
-        omitted = " ".join(report["coverage"]["not_checked"])
-        assert ("a sample of the blocks" in omitted) == (sampled > 0)
-        assert ("races in any launch of 1 of 1 kernel shapes: scale" in omitted) == (sampled == 0)
+        assert checked(report)["first_nan"] == (count, 0)
+        assert checked(report)["data_race"] == (0, sampled)
+        assert "a sample of the blocks" in report["coverage"]["not_checked"][0]
 
 
 def test_the_samples_are_the_first_blocks_and_the_last(check):
-    report = check(
-        "launch(kernel, grid=100, shared=16)\nlaunch(kernel, grid=100, shared=16)", status=1
-    )
+    report = check("launch(kernel, grid=100)\nlaunch(kernel, grid=100)", status=1)
     blocks = []
     for path in sorted(check.folder.glob("*_data_race.json")):
         [first, *_] = json.loads(path.read_text())["findings"]
@@ -257,7 +250,7 @@ def test_the_job_does_not_outlive_a_command_that_is_killed(cutracer, tmp_path):
 def test_a_first_launch_that_deadlocks_is_explained(check, grid):
     code = f"""
         gpu.passes = gpu.still_passes = {FOR_EVER}
-        launch(kernel, grid={grid}, shared=16); wait()
+        launch(kernel, grid={grid}); wait()
     """
     flags = ["--only", "hang", "--kernel-timeout-s", "8"]
     [hang] = check(code, *flags, status=143, rate=4)["findings"]
@@ -322,22 +315,31 @@ def test_a_fault_is_not_blamed_on_a_launch_that_was_queued(cli):
 def test_a_fault_outside_the_sample_is_blamed_on_its_launch(check):
     code = f"""
         import time
-        gpu.passes = 0; {HOLD_MARKS}
-        launch(kernel, grid=100, shared=16)
+        {STUCK_OUTSIDE_SAMPLE}
+        launch(kernel, grid=100)
         time.sleep(0.5)
         gpu.wait_result = {ILLEGAL_ADDRESS}
         call("cuStreamSynchronize", 0, expect={ILLEGAL_ADDRESS})
         os._exit(0)
     """
-    report = check(code, status=1)
+    report = check(code, "--skip", "race", status=1)
     assert causes(report) == [("fault", "error", 0, 5)]
     assert report["coverage"]["incomplete"] == 1
 
 
 def test_a_hang_outside_the_sample_is_blamed_on_its_launch(check):
-    code = f"gpu.passes = 0; {HOLD_MARKS}\nlaunch(kernel, grid=100, shared=16); wait()"
-    report = check(code, "--kernel-timeout-s", "1", status=143)
+    code = f"{STUCK_OUTSIDE_SAMPLE}\nlaunch(kernel, grid=100); wait()"
+    report = check(code, "--skip", "race", "--kernel-timeout-s", "1", status=143)
     assert causes(report) == [("hang", "error", 0, 4)]
+
+
+def test_a_long_wait_outside_the_sample_is_spared(check):
+    code = f"""
+        {STUCK_OUTSIDE_SAMPLE}
+        launch(kernel, grid=100); usleep(2_000_000)
+        gpu.stuck_warp = -1; wait()
+    """
+    assert causes(check(code, "--skip", "race", rate=20)) == [("stall", "warning", 0, 4)]
 
 
 @pytest.mark.threads
@@ -458,6 +460,6 @@ def test_a_nan_that_was_waited_for_is_written_by_the_finisher(check, stalled):
         assert not [name for name in os.listdir("out") if name.startswith("kernel_")]
         os.kill(os.getpid(), 9)
     """
-    report = check(code, status=137, **stalled)
+    report = check(code, "--skip", "race", status=137, **stalled)
     assert causes(report) == [("nan", "error", 300, 9)]
     assert checked(report)["first_nan"] == (301, 0)

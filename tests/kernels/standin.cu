@@ -63,11 +63,12 @@ __global__ void add_up(const long *values, long index)
 #define TEN(tens) FIVE(tens, 0, 1, 2, 3, 4) FIVE(tens, 5, 6, 7, 8, 9)
 TEN(1)
 TEN(2)
-TEN(3) TEN(9)
+TEN(3)
+TEN(9)
 #endif
 
 #ifdef POLLING
-    extern "C" __global__ void await_flag(const volatile long *flag, long limit)
+extern "C" __global__ void await_flag(const volatile long *flag, long limit)
 {
 #pragma unroll 1
     for (long tries = 0; *flag == 0 && tries != limit; tries++) {

@@ -12,6 +12,7 @@
 
 struct warp {
     bool is_resident;
+    bool is_chosen; /* so it sends every site's events, and its own end */
     bool has_ticket;
     uint32_t ticket;
     uint32_t number;
@@ -24,6 +25,7 @@ struct grid {
     const struct wire_plan *plan;
     struct behaviour behaviour;
     bool is_quiet;
+    bool samples;
     uint32_t chunk_size;
     uint32_t warps_per_cta;
     uint32_t warp_count;
@@ -114,9 +116,10 @@ atomic_uint standin_releases_warps;
 /* Returns whether it ends the launch, and so needs a chunk to say so. */
 static bool count_quiet_end(const struct grid *grid, struct warp *warp)
 {
-    _Atomic uint32_t *ended_warps = (_Atomic uint32_t *)grid->channel.tally;
+    _Atomic uint32_t *ended_warps =
+        (_Atomic uint32_t *)(grid->channel.tickets + grid->channel.tally);
     if (warp->cursor)
-        publish(grid, warp, CHANNEL_PUBLISHED);
+        publish(grid, warp, CHANNEL_PUBLISHED | (warp->is_chosen ? CHANNEL_WARP_ENDED : 0));
     warp->cursor = 0;
     if (atomic_fetch_add(ended_warps, 1) < grid->channel.last_warp)
         return false;
@@ -139,7 +142,7 @@ static void retire(struct grid *grid, struct warp *warp)
 static bool step(struct grid *grid, struct warp *warp)
 {
     const struct wire_plan *plan = grid->plan;
-    if (!warp->cursor && (!grid->is_quiet || warp->number == 0))
+    if (!warp->cursor && (warp->is_chosen || warp->number == 0))
         return try_refill(grid, warp);
     if (is_held_up(grid, warp))
         return false;
@@ -149,6 +152,11 @@ static bool step(struct grid *grid, struct warp *warp)
         return true;
     }
     const struct wire_site *site = &plan->sites[warp->events_sent % plan->site_count];
+    enum mode mode = plan->steps[site->first_step].type;
+    if (!warp->is_chosen && mode != MODE_NAN && mode != MODE_NAN_STORE) {
+        warp->events_sent++;
+        return true;
+    }
     if (!warp->cursor ||
         warp->cursor % grid->chunk_size + site->event_words * sizeof(uint32_t) >= grid->chunk_size)
         return try_refill(grid, warp);
@@ -166,9 +174,11 @@ static void admit(struct grid *grid, struct warp *warp)
     while (!warp->is_resident && grid->next_warp < grid->warp_count) {
         uint32_t number = grid->next_warp++;
         *warp = (struct warp){.number = number};
-        warp->is_resident =
-            grid->is_quiet || (selects(grid->channel.ctas, number / grid->warps_per_cta) &&
-                               selects(grid->channel.warps, number % grid->warps_per_cta));
+        warp->is_chosen =
+            selects(grid->channel.ctas, number / grid->warps_per_cta) &&
+            (grid->is_quiet ? grid->samples
+                            : selects(grid->channel.warps, number % grid->warps_per_cta));
+        warp->is_resident = warp->is_chosen || grid->is_quiet;
         grid->resident_count += warp->is_resident;
     }
 }
@@ -230,6 +240,7 @@ void gpu_start(const struct run *run, CUstream stream)
         .plan = &twin->code.plan,
         .behaviour = standin_behaviour,
         .is_quiet = twin->code.is_quiet,
+        .samples = twin->samples,
         .chunk_size = twin->chunk_size,
         .warps_per_cta = (threads + WARP_LANES - 1) / WARP_LANES,
     };

@@ -52,6 +52,7 @@ static bool is_twin_of(CUfunction twin, CUfunction original, struct probe_set pr
     const struct cubin *cubin = original->module->cubin;
     struct cubin_edit *edit = cubin_edit_new(cubin);
     twin_code_free(&twin->code);
+    twin->samples = probes.options.samples;
     bool ok = rewrite_kernel(cubin, original->source, &probes, edit, &twin->code, &err) &&
               cubin_edit_write(edit, &image, &err);
     struct cubin *written = ok ? cubin_parse(image.data, image.size, &err) : NULL;

@@ -89,9 +89,9 @@ ONLY_HOOKED_IN_BOTH_FORMS(cuMemAllocFromPoolAsync,
                           address, size, pool, stream)
 ONLY_HOOKED_IN_BOTH_FORMS(cuMemFreeAsync, (CUdeviceptr address, CUstream stream), address, stream)
 ONLY_HOOKED(cuStreamQuery_ptsz, (CUstream stream), stream)
-ONLY_HOOKED(cuStreamWriteValue32_v2_ptsz,
-            (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags), stream,
-            address, value, flags)
+ONLY_HOOKED_IN_BOTH_FORMS(cuStreamWriteValue32_v2,
+                          (CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags),
+                          stream, address, value, flags)
 ONLY_HOOKED_IN_BOTH_FORMS(cuStreamWriteValue64_v2,
                           (CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags),
                           stream, address, value, flags)

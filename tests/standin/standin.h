@@ -79,6 +79,7 @@ struct CUfunc_st {
     CUfunction original; /* if this is a twin */
     struct twin_code code;
     uint32_t chunk_size;
+    bool samples;
     atomic_int attributes[CU_FUNC_ATTRIBUTE_MAX];
     CUfunc_cache cache_config;
     struct run legacy;

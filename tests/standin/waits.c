@@ -2,8 +2,6 @@
    the context's default stream. */
 #include "standin.h"
 
-#include <unistd.h>
-
 static CUresult wait_for(CUstream stream)
 {
     if (standin_behaviour.wait_result)
@@ -76,38 +74,4 @@ HOOKED(cuMemcpyAtoH_v2, (void *dstHost, CUarray srcArray, size_t srcOffset, size
        dstHost, srcArray, srcOffset, ByteCount)
 {
     return wait_for(NULL);
-}
-
-struct queued_write {
-    struct CUstream_st before;
-    _Atomic uint32_t *word;
-    uint32_t value;
-};
-
-/* For the program to set: writes wait for it to be 0, as if blocks that send nothing still ran. */
-atomic_uint standin_holds_writes;
-
-static void *write_in_turn(void *argument)
-{
-    struct queued_write *write = argument;
-    gpu_wait(&write->before);
-    while (standin_holds_writes)
-        usleep(100);
-    *write->word = write->value;
-    free(write);
-    return NULL;
-}
-
-/* A program's own addresses are made up. */
-HOOKED(cuStreamWriteValue32_v2,
-       (CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags), stream, addr, value,
-       flags)
-{
-    if (!caller_is_tracer())
-        return CUDA_SUCCESS;
-    CUstream stream = stream_of(p->stream);
-    struct queued_write *write = malloc(sizeof *write);
-    *write = (struct queued_write){*stream, (_Atomic uint32_t *)p->addr, p->value};
-    stream->is_busy = pthread_create(&stream->thread, NULL, write_in_turn, write) == 0;
-    return CUDA_SUCCESS;
 }

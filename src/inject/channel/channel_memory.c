@@ -82,8 +82,7 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
 {
     struct probe_set probes = config_probes(session_config());
     uint32_t chunk_size = probes.chunk_size;
-    bool has_tallies = probes.is_quiet || config_has_light_twins(session_config());
-    size_t tally_bytes = has_tallies ? CHANNEL_TALLIES * sizeof(struct channel_tally) : 0;
+    size_t tally_bytes = probes.is_quiet ? CHANNEL_TALLIES * sizeof(struct channel_tally) : 0;
     uint64_t warps = resident_warps(device);
     uint32_t chunk_count = chunk_count_for(warps, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);

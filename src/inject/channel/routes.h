@@ -13,4 +13,4 @@ void route_hold(uint32_t route);
 void route_release(uint32_t route);
 
 /* Where a quiet route's tally lies, from the start of the tickets. */
-uint64_t route_tally_offset(uint32_t route);
+uint32_t route_tally_offset(uint32_t route);

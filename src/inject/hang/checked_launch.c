@@ -15,13 +15,11 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #define TICK MILLISECONDS(250)
 #define LONGEST_CREDIT (2 * TICK) /* a longer gap means that the process was stopped */
 #define STALL (10 * SECOND)
 #define PROGRESS_INTERVAL (30 * SECOND)
-#define WAIT_FOR_MARKS SECOND
 #define TOO_LONG "it sent too much to be checked in depth; --thorough has no such limit"
 
 enum {
@@ -32,12 +30,12 @@ struct checked_launch {
     struct event_sink sink;
     struct kernel *kernel;
     struct trace_launch info;
-    struct end_mark mark;
-    bool is_first_of_shape;
+    struct depth depth;
 
     /* The collector's. */
     struct output *output;   /* NULL while there is none */
     struct event_sink *next; /* leads to it */
+    uint64_t deep_warps_left;
     bool has_lost_events;
 
     /* Under the lock. */
@@ -45,18 +43,11 @@ struct checked_launch {
     bool has_begun;
     bool is_followed; /* by the watchdog */
     bool is_unseen;   /* see outside_count_unseen */
-    bool awaits_mark; /* and nothing else */
     uint64_t running_for;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct checked_launch *oldest, *newest;
-static atomic_size_t awaited_marks;
-
-static bool is_marked(const struct checked_launch *launch)
-{
-    return !launch->mark.word || (int32_t)(*launch->mark.word - launch->mark.value) >= 0;
-}
 
 static bool has_stalled(const struct checked_launch *launch)
 {
@@ -74,7 +65,6 @@ static void remove_launch(struct checked_launch *launch)
 {
     *(launch->older ? &launch->older->newer : &oldest) = launch->newer;
     *(launch->newer ? &launch->newer->older : &newest) = launch->older;
-    awaited_marks -= launch->awaits_mark;
     outside_count_unseen(-launch->is_unseen);
     kernel_release(launch->kernel);
     free(launch);
@@ -88,9 +78,9 @@ static void count_end(struct checked_launch *launch)
         log_notice("Launch %" PRIu64 " has ended after all.", launch->info.launch_id);
     }
     if (!launch->has_lost_events) {
-        enum launch_count deep = launch->mark.word ? COUNT_SAMPLED : COUNT_WHOLE;
+        enum launch_count deep = launch->depth.is_sampled ? COUNT_SAMPLED : COUNT_WHOLE;
         counts_add(kernel, launch->kernel->is_light ? COUNT_LIGHT : deep, 1);
-        if (launch->is_first_of_shape)
+        if (launch->depth.is_first_of_shape)
             counts_add(kernel, COUNT_DEEP_SHAPES, 1);
     }
     remove_launch(launch);
@@ -131,6 +121,13 @@ static void open_light_output(struct checked_launch *launch)
     write_incomplete(launch, "memory ran out");
 }
 
+static void set_followed(struct checked_launch *launch, bool is_followed)
+{
+    pthread_mutex_lock(&lock);
+    launch->is_followed = is_followed;
+    pthread_mutex_unlock(&lock);
+}
+
 static void cut_off(struct checked_launch *launch)
 {
     launch->next->end(launch->next, (struct stop){STOP_LOST_EVENTS, TOO_LONG});
@@ -142,16 +139,30 @@ static void cut_off(struct checked_launch *launch)
     pthread_mutex_unlock(&lock);
 }
 
+static bool take_deep(struct checked_launch *launch, const struct delivery *delivery,
+                      struct chunk_returns *returns)
+{
+    launch->deep_warps_left -= delivery->warp_ended;
+    if (launch->is_followed != (launch->deep_warps_left > 0))
+        set_followed(launch, launch->deep_warps_left > 0);
+    uint64_t start = monotonic_now();
+    bool keeps_chunk = launch->next->take(launch->next, delivery, returns);
+    deep_time_spend(monotonic_now() - start);
+    if (output_event_bytes(launch->output) > MOST_DEEP_BYTES)
+        cut_off(launch);
+    return keeps_chunk;
+}
+
 static bool take(struct event_sink *sink, const struct delivery *delivery,
                  struct chunk_returns *returns)
 {
     struct checked_launch *launch = (struct checked_launch *)sink;
+    bool is_thorough = !config_has_light_twins(session_config());
     if (!launch->has_begun) {
         pthread_mutex_lock(&lock);
         launch->has_begun = true;
-        launch->is_followed = !launch->kernel->is_light;
-        launch->running_for = has_stalled(launch) ? launch->running_for : 0;
-        if (launch->mark.word)
+        launch->is_followed = is_thorough;
+        if (launch->depth.is_sampled)
             note_unseen(launch);
         pthread_mutex_unlock(&lock);
     }
@@ -159,15 +170,15 @@ static bool take(struct event_sink *sink, const struct delivery *delivery,
         open_light_output(launch);
     if (!launch->next)
         return false;
-    if (launch->kernel->is_light || !config_samples(session_config()))
+    if (is_thorough)
         return launch->next->take(launch->next, delivery, returns);
+    if (launch->deep_warps_left > 0 &&
+        range_has(launch->depth.ctas, delivery->warp / launch_warps_per_cta(&launch->info)))
+        return take_deep(launch, delivery, returns);
 
-    uint64_t start = monotonic_now();
-    bool keeps_chunk = launch->next->take(launch->next, delivery, returns);
-    deep_time_spend(monotonic_now() - start);
-    if (output_event_bytes(launch->output) > MOST_DEEP_BYTES)
-        cut_off(launch);
-    return keeps_chunk;
+    /* The watchdog would take a warp that sends only NaNs for a silent one. */
+    struct event_sink *output = output_sink(launch->output);
+    return delivery->word_count > 0 && output->take(output, delivery, returns);
 }
 
 /* A light launch's events can wait until its warps hand them back, or have stopped. */
@@ -198,23 +209,18 @@ static void end(struct event_sink *sink, struct stop stop)
         session_config()->checks & BIT(RUN_CHECK_NAN) &&
         !atomic_exchange(&kernel->counts->was_analysed, true))
         open_light_output(launch);
-    if (launch->next && kernel->is_light)
-        output_files(launch->output)->has_begun = true;
+    if (launch->next)
+        output_files(launch->output)->has_begun = launch->has_begun;
     if (launch->next)
         launch->next->end(launch->next, stop);
     else if (stop.kind != STOP_NONE)
         write_incomplete(launch, stop.reason);
 
     pthread_mutex_lock(&lock);
-    if (stop.kind != STOP_NONE) {
-        remove_launch(launch);
-    } else if (is_marked(launch)) {
+    if (stop.kind == STOP_NONE)
         count_end(launch);
-    } else {
-        launch->is_followed = false;
-        launch->awaits_mark = true;
-        awaited_marks++;
-    }
+    else
+        remove_launch(launch);
     pthread_mutex_unlock(&lock);
 }
 
@@ -230,8 +236,7 @@ static void discard(struct event_sink *sink)
 }
 
 struct event_sink *checked_launch_new(struct watchdog *watchdog, struct kernel *kernel,
-                                      const struct trace_launch *info, struct end_mark mark,
-                                      bool is_first_of_shape)
+                                      const struct trace_launch *info, const struct depth *depth)
 {
     struct checked_launch *launch = malloc(sizeof *launch);
     if (!launch)
@@ -240,8 +245,10 @@ struct event_sink *checked_launch_new(struct watchdog *watchdog, struct kernel *
         .sink = {take, measure, flush, end, discard},
         .kernel = kernel,
         .info = *info,
-        .mark = mark,
-        .is_first_of_shape = is_first_of_shape,
+        .depth = *depth,
+        .deep_warps_left =
+            depth->is_deep ? (depth->ctas.last - depth->ctas.first + 1) * launch_warps_per_cta(info)
+                           : 0,
     };
     if (!kernel->is_light && !open_output(launch, watchdog)) {
         free(launch);
@@ -257,45 +264,12 @@ struct event_sink *checked_launch_new(struct watchdog *watchdog, struct kernel *
     return &launch->sink;
 }
 
-/* Ends the launches whose mark has come. Of the rest, it gives up on those of `context` if there is
-   a `reason`, and otherwise returns whether there are any. */
-static bool collect_marks(CUcontext context, const char *reason)
-{
-    bool has_more = false;
-    pthread_mutex_lock(&lock);
-    for (struct checked_launch *launch = oldest, *newer; launch && awaited_marks; launch = newer) {
-        newer = launch->newer;
-        bool is_own = launch->awaits_mark && launch->info.context == (uintptr_t)context;
-        if (launch->awaits_mark && is_marked(launch)) {
-            count_end(launch);
-        } else if (is_own && reason) {
-            write_incomplete(launch, reason);
-            remove_launch(launch);
-        } else {
-            has_more |= is_own;
-        }
-    }
-    pthread_mutex_unlock(&lock);
-    return has_more;
-}
-
-bool checked_launches_secure(void)
+void checked_launches_secure(void)
 {
     if (!session_config()->checks)
-        return true;
-    collect_marks(NULL, NULL);
+        return;
     counts_save();
     journal_commit();
-    return awaited_marks == 0;
-}
-
-void checked_launches_settle(CUcontext context, struct stop stop)
-{
-    uint64_t deadline = monotonic_now() + (stop.kind == STOP_PROCESS_EXIT ? WAIT_FOR_MARKS : 0);
-    while (collect_marks(context, NULL) && monotonic_now() < deadline)
-        usleep(1000);
-    collect_marks(context, stop.reason);
-    counts_save();
 }
 
 static void report_stall(const struct checked_launch *launch)
@@ -318,12 +292,9 @@ static void check_timeout(const struct checked_launch *launch)
     termination_begin(&timeout);
 }
 
-/* A sample of the last blocks begins late, or never. Nothing traced is ahead of the oldest launch,
-   so that counts as running. */
 static bool is_timed(const struct checked_launch *launch)
 {
-    return (launch->has_begun || (launch == oldest && launch->mark.word)) && !launch->is_followed &&
-           !launch->kernel->twin->code.cancels_blocks;
+    return launch->has_begun && !launch->is_followed && !launch->kernel->twin->code.cancels_blocks;
 }
 
 static void time_launches(uint64_t elapsed)

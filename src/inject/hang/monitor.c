@@ -211,7 +211,7 @@ static void end(struct event_sink *sink, struct stop stop)
     end_folding(monitor);
     files->folded = monitor->filter.folded;
     files->last_events = monitor->last_events;
-    files->has_begun = monitor->launch.began != 0;
+    files->has_begun |= monitor->launch.began != 0;
     id_map_free(&monitor->launch.parked);
     watchdog_remove(monitor->watchdog, &monitor->launch);
     if (is_incomplete && !files->has_begun)

@@ -164,8 +164,6 @@ static void end(const struct call *call)
             *request->extra = current.extra;
         if (*call->result != CUDA_SUCCESS)
             recover(call);
-        else
-            end_mark_queue(current.launch.mark, call_stream(call, request->stream));
     }
     route_release(current.route);
     twin_arguments_free(&current.arguments);

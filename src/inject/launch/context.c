@@ -1,6 +1,7 @@
 #include "inject/launch/context.h"
 
 #include "base/threads.h"
+#include "inject/hang/checked_launch.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/admission.h"
 #include "inject/launch/counter_memory.h"
@@ -146,10 +147,8 @@ static bool make_ready(struct context *context, struct error *err)
         return fail(err, "%s", context->failure);
     if (context->is_ready)
         return true;
-    context->is_ready =
-        admit_device(&context->device, err) &&
-        (!config_samples(session_config()) || end_marks_create(&context->marks, err)) &&
-        (!session_config()->modes || open_channel(context, err));
+    context->is_ready = admit_device(&context->device, err) &&
+                        (!session_config()->modes || open_channel(context, err));
     if (!context->is_ready)
         context->failure = strdup(err->message);
     return context->is_ready;
@@ -293,7 +292,7 @@ static struct context *unlink_context(CUcontext handle)
 static bool settle_launches(const struct context *context, struct stop stop)
 {
     bool all_ended = collector_settle(context->collector, stop);
-    checked_launches_settle(context->handle, stop);
+    checked_launches_secure();
     return all_ended;
 }
 
@@ -338,7 +337,8 @@ bool contexts_flush(void)
             all_ended &= collector_flush(context->collector);
     }
     pthread_mutex_unlock(&teardown_lock);
-    return checked_launches_secure() && all_ended;
+    checked_launches_secure();
+    return all_ended;
 }
 
 /* A NULL handle stands for them all. */

@@ -5,7 +5,6 @@
 #include "base/id_map.h"
 #include "inject/channel/channel_memory.h"
 #include "inject/hang/watchdog.h"
-#include "inject/launch/depth.h"
 
 ARRAY_TYPE(module_list, CUmodule);
 
@@ -21,7 +20,6 @@ struct context {
     pthread_mutex_t build_lock;
     bool is_ready;
     struct channel_memory memory;
-    struct end_marks marks;
     struct watchdog *watchdog;           /* it lasts as long as the collector */
     struct collector *_Atomic collector; /* NULL until the first twin */
     char *_Atomic failure;               /* why there can be no twins */

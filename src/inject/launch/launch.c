@@ -126,7 +126,7 @@ bool launch_prepare_twin(struct context *context, struct kernel *kernel,
                     "waiting for it. Call cudaFuncGetAttributes on it before launching them");
     if (!context_prepare(context, kernel))
         return fail(err, "%s", kernel->decline_reason ? kernel->decline_reason : "out of memory");
-    if (warp_count(shape) > UINT32_MAX)
+    if (warp_count(shape) > (kernel->twin->code.is_quiet ? INT32_MAX : UINT32_MAX))
         return fail(err, "its grid has more warps than a trace can number");
     return twin_copy_attributes(kernel->twin, kernel->function, &kernel->attributes,
                                 shape->shared_bytes, err);
@@ -168,7 +168,7 @@ static struct channel_parameter channel_parameter(struct context *context, const
         .pause_ns = pause_for(shape),
     };
     if (twin->code.is_quiet) {
-        channel.tally = channel.tickets + route_tally_offset(route);
+        channel.tally = route_tally_offset(route);
         channel.last_warp = (uint32_t)(warp_count(shape) - 1);
     }
     return channel;
@@ -200,8 +200,6 @@ void launch_deepen(struct launch *launch, const struct launch_shape *shape)
     if (launch_prepare_twin(launch->context, deep, shape, &err)) {
         launch->kernel = deep;
         launch->info.kernel = &deep->info;
-        if (launch->depth.is_sampled)
-            launch->mark = end_marks_take(&launch->context->marks);
         return;
     }
     launch->depth = (struct depth){0};
@@ -228,7 +226,7 @@ static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
 {
     if (session_config()->checks)
         return checked_launch_new(launch->context->watchdog, launch->kernel, &launch->info,
-                                  launch->mark, launch->depth.is_first_of_shape);
+                                  &launch->depth);
     kernel_listing_prefetch(launch->kernel);
     delays_before_launch(launch->kernel, &launch->info);
     struct output *output = output_new(launch->kernel, &launch->info);
@@ -249,7 +247,9 @@ static bool expect_events(struct launch *launch, uint32_t route)
             sink->end(sink, (struct stop){0});
         return false;
     }
-    uint64_t ends = launch->kernel->twin->code.is_quiet ? 1 : warps;
+    uint64_t ends = warps;
+    if (launch->kernel->twin->code.is_quiet)
+        ends = 1 + (launch->depth.is_deep ? warps : 0);
     bool expected = collector_expect(launch->context->collector, route, sink, ends);
     if (sink && !expected)
         sink->discard(sink);

@@ -3,6 +3,7 @@
 
 #include "inject/host/stream_calls.h"
 #include "inject/launch/context.h"
+#include "inject/launch/depth.h"
 
 struct launch_shape {
     uint32_t grid[3];
@@ -27,7 +28,6 @@ struct launch {
     bool is_selected;
     bool has_selected_future; /* a later launch of its kernel may be selected */
     struct depth depth;
-    struct end_mark mark;
 };
 
 /* The grid and block that run, which for a `__block_size__` kernel are not those of the launch. */

@@ -1,9 +1,10 @@
-// A large launch whose last block faults or hangs, or all of whose blocks race.
+// A large launch whose last block faults, hangs or makes a NaN, or all of whose blocks race.
 #include <cstring>
 
 enum Flaw {
     FAULT,
     HANG,
+    MAKE_NAN,
     RACE
 };
 
@@ -26,11 +27,16 @@ __global__ void guilty(int *words, int *nowhere, Flaw flaw)
         __nanosleep(1000000);
     if (flaw == FAULT)
         *nowhere = 1;
+    if (flaw == MAKE_NAN)
+        ((float *)words)[threadIdx.x] = rsqrtf(-1.0F - passed[threadIdx.x]); // makes a NaN
 }
 
 int main(int, char **argv)
 {
-    Flaw flaw = !strcmp(argv[1], "fault") ? FAULT : !strcmp(argv[1], "hang") ? HANG : RACE;
+    Flaw flaw = !strcmp(argv[1], "fault")  ? FAULT
+                : !strcmp(argv[1], "hang") ? HANG
+                : !strcmp(argv[1], "nan")  ? MAKE_NAN
+                                           : RACE;
     int *words;
     cudaMalloc(&words, 1000 * 64 * sizeof *words);
     innocent<<<1, 64>>>(words);
