@@ -37,6 +37,7 @@ MODES = [
     "race_trace",
     "operand_trace",
     "nan_trace,nan_store_trace",
+    "check",
 ]
 LEAST_ACCEPTED = {
     75: 0.99,

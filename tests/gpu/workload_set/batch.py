@@ -75,6 +75,7 @@ class Batch:
         for case in self.cases:
             signal.alarm(options.timeout + COMPILE_SECONDS * (self.mode in UNTRACED))
             start, log_start = time.monotonic(), len(tracer_files.read_log(self.folder))
+            counts = tracer_files.read_counts(self.folder)
             try:
                 faults = self.run_case(case, options)
             except Exception:
@@ -82,7 +83,10 @@ class Batch:
                 traceback.print_exc(limit=-3)
                 return 1
             log = tracer_files.read_log(self.folder)[log_start:]
-            line = [faults, time.monotonic() - start, list(tracer_files.kernels_in(log).items())]
+            kernels = tracer_files.kernels_in(log) | tracer_files.kernels_counted(
+                self.folder, counts
+            )
+            line = [faults, time.monotonic() - start, list(kernels.items())]
             with open(self.folder / "results", "a") as results:
                 print(json.dumps(line), file=results)
         signal.alarm(options.timeout)

@@ -15,9 +15,25 @@ def kernels_in(log):
     return {int(checksum, 16): name.decode()[:100] for name, checksum in LAUNCH.findall(log)}
 
 
+def read_counts(folder):
+    """Under the checks, these lines stand for the log's and the manifest's."""
+    texts = [path.read_text() for path in folder.glob("cutracer_counts_*")]
+    lines = [json.loads(line) for text in texts for line in text.splitlines()]
+    return [line for line in lines if line["type"] == "kernel"]
+
+
+def kernels_counted(folder, earlier):
+    """As kernels_in, of the launches since read_counts gave `earlier`."""
+    changed = [line for line in read_counts(folder) if line not in earlier]
+    return {int(line["kernel_checksum"], 16): line["mangled_name"][:100] for line in changed}
+
+
 def read_fates(folder):
     """For each checksum, what went wrong with a launch of it, or None if all ran traced."""
     entries = [json.loads(path.read_text()) for path in folder.glob("*_profile.json")]
+    for line in read_counts(folder):
+        unended = line["started"] - line["light"] - line["sampled"] - line["whole"]
+        entries.append(line | {"incomplete": unended + line["unselected"]})
     for manifest in folder.glob("cutracer_manifest_*"):
         lines = map(json.loads, manifest.read_text().splitlines())
         entries += [line for line in lines if line["type"] == "launch"]
