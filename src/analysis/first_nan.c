@@ -86,7 +86,7 @@ static uint32_t result_word(const struct record *record, struct float_operand ou
 }
 
 static enum float_class class_born(const struct record *record, const struct float_result *result,
-                                   unsigned lane)
+                                   bool is_choice, unsigned lane)
 {
     enum float_class class =
         float_classify(result->output.format, result_word(record, result->output, lane));
@@ -94,8 +94,9 @@ static enum float_class class_born(const struct record *record, const struct flo
         return FLOAT_FINITE;
     for (unsigned i = 0; i < result->input_count; i++) {
         struct float_operand input = result->inputs[i];
-        if (float_classify(input.format, operand_value(&record->registers, input.reg, lane)) >=
-            class)
+        enum float_class given =
+            float_classify(input.format, operand_value(&record->registers, input.reg, lane));
+        if (given == class || (given > class && !is_choice))
             return FLOAT_FINITE;
     }
     return class;
@@ -190,11 +191,12 @@ static void note_culprit(struct search *search, struct origin origin, const stru
 static void add_result(struct search *search, const struct record *record,
                        const struct float_result *result, unsigned lane)
 {
-    if (class_born(record, result, lane) == FLOAT_FINITE)
+    bool is_choice = decoded_at(&search->code, record->opcode_id)->op == OP_FSEL;
+    if (class_born(record, result, is_choice, lane) == FLOAT_FINITE)
         return;
     struct birth birth = birth_of(record, result, lane);
     /* The number that a choice passes over is not an operand of the function that makes it. */
-    if (decoded_at(&search->code, record->opcode_id)->op == OP_FSEL)
+    if (is_choice)
         birth.operands.input_count = 0;
     struct origin origin = {record->opcode_id, kind_of(search, record->opcode_id, &birth)};
     search->has_mask |= origin.kind == BIRTH_MASK;

@@ -209,6 +209,27 @@ static const struct trace_launch *suitable_launch(enum analysis_kind kind, const
     return NULL;
 }
 
+/* The threads that the record shows to exit. */
+static unsigned exits_in(struct decoded *code, const struct record *record)
+{
+    const struct sass_insn *insn = decoded_at(code, record->opcode_id);
+    if (insn->flow != FLOW_EXIT || insn->flags & INSN_CONDITIONAL)
+        return 0;
+    uint32_t guard = record->type == MODE_RACE
+                         ? record_uniform(&record->registers, RACE_GUARD, UINT32_MAX)
+                         : UINT32_MAX;
+    return (unsigned)__builtin_popcount(record->active_mask & guard);
+}
+
+/* A file that marks no end is whole if its records of one type see every thread out. */
+static bool sees_all_exit(const struct trace_launch *launch, const uint64_t exits[MODE_COUNT])
+{
+    double threads = volume_of(launch->grid) * volume_of(launch->block);
+    return threads > 0 &&
+           ((double)exits[MODE_OPCODE] == threads || (double)exits[MODE_REG] == threads ||
+            (double)exits[MODE_RACE] == threads);
+}
+
 static bool analyse_file(enum analysis_kind kind, const char *path, struct trace_reader *reader,
                          const struct origin *origin, struct report *report, struct error *err)
 {
@@ -226,8 +247,17 @@ static bool analyse_file(enum analysis_kind kind, const char *path, struct trace
     struct analysis_run run = {0};
     const struct trace_launch *launch = suitable_launch(kind, path, reader, &bare, err);
     bool ok = launch && analysis_run_start(&run, BIT(kind), launch, err);
-    for (; ok && result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err))
+    struct decoded code = {0};
+    uint64_t exits[MODE_COUNT] = {0};
+    bool counts_exits = ok && report->may_be_cut && analysis_table[kind]->report == REPORT_FINDINGS;
+    if (counts_exits)
+        decoded_init(&code, launch->kernel);
+    for (; ok && result == READ_ENTRY; result = trace_reader_next_record(reader, &record, err)) {
         analysis_table[kind]->add(run.states[kind], record);
+        exits[record->type] += counts_exits ? exits_in(&code, record) : 0;
+    }
+    decoded_free(&code);
+    report->may_be_cut &= !(counts_exits && sees_all_exit(launch, exits));
     struct launch_end end = {.stop = stop_from_reason(trace_reader_incomplete(reader))};
     ok = ok && result == READ_END && finish(&run, kind, end, origin, report, err);
     analysis_run_free(&run);

@@ -59,7 +59,12 @@ static void emit_births(const struct tester *t, const struct float_result *resul
     struct sass_predicate innocent = unless(s->predicate);
     emit_test(t, result->output, class, unless(REG_PT));
     for (unsigned i = 0; i < result->input_count; i++) {
-        emit_test(t, result->inputs[i], class, innocent);
+        /* A choice passes on only the very number that it is given. */
+        if (t->insn->op == OP_FSEL)
+            emit(t->e, encode_compare(s->predicate, COMPARE_EQ, result->output.reg,
+                                      from_reg(result->inputs[i].reg), innocent));
+        else
+            emit_test(t, result->inputs[i], class, innocent);
         innocent = when(s->predicate);
     }
     if (result->parameter) {

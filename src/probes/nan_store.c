@@ -8,8 +8,8 @@
 /* Each has a ration of its own, so that many masks cannot crowd out one NaN. */
 enum topic {
     TOPIC_NAN,
-    TOPIC_INFINITY,
-    TOPIC_DOUBTFUL,
+    TOPIC_PLUS_INFINITY,
+    TOPIC_DOUBTFUL, /* it may be a mask, or no number */
 };
 
 struct store_state {
@@ -19,7 +19,8 @@ struct store_state {
 
 /* Sets the predicate if some lane that runs the store has a number of `class` or worse. */
 static void emit_test(struct emitter *e, const struct scratch *s, const struct sass_insn *insn,
-                      const struct stored_floats *stored, enum float_class class)
+                      const struct stored_floats *stored, enum float_class class,
+                      bool only_positive)
 {
     sass_reg found = REG_RZ;
     for (unsigned i = 0; i < stored->count; i++) {
@@ -30,6 +31,9 @@ static void emit_test(struct emitter *e, const struct scratch *s, const struct s
             emit(e, encode_logic(REG_PT, s->address, stored->registers[i],
                                  from_number(test.magnitudes), REG_RZ, LUT_A & LUT_B));
             emit(e, encode_add(s->address, s->address, from_number(test.bias)));
+            if (only_positive)
+                emit(e, encode_logic(REG_PT, s->address, s->address, from_reg(stored->registers[i]),
+                                     REG_RZ, LUT_A & ~LUT_B));
             emit(e, encode_logic(REG_PT, s->data, s->address, from_number(test.signs), found,
                                  (LUT_A & LUT_B) | LUT_C));
             found = s->data;
@@ -49,13 +53,15 @@ static void emit_ration(struct probe_channel *channel, const struct scratch *s,
                         struct label done)
 {
     struct emitter *e = channel->e;
-    bool is_doubtful = stored->facts & (STORED_MAY_BE_INTEGER | STORED_MAY_BE_CHOSEN);
-    emit(e, encode_mov(s->data + 1, from_number(is_doubtful ? TOPIC_DOUBTFUL : TOPIC_INFINITY)));
-    if (!(stored->facts & STORED_MAY_BE_INTEGER)) {
-        emit_test(e, s, insn, stored, FLOAT_NAN);
+    emit(e, encode_mov(s->data + 1, from_number(TOPIC_DOUBTFUL)));
+    if (!(stored->facts & (STORED_MAY_BE_INTEGER | STORED_MAY_BE_CHOSEN))) {
+        emit_test(e, s, insn, stored, FLOAT_INFINITE, true);
         emit_if(e, when(s->predicate));
-        emit(e, encode_mov(s->data + 1, from_number(TOPIC_NAN)));
+        emit(e, encode_mov(s->data + 1, from_number(TOPIC_PLUS_INFINITY)));
     }
+    emit_test(e, s, insn, stored, FLOAT_NAN, stored->facts & STORED_MAY_BE_INTEGER);
+    emit_if(e, when(s->predicate));
+    emit(e, encode_mov(s->data + 1, from_number(TOPIC_NAN)));
     channel_emit_ration(channel, s, done);
 }
 
@@ -102,7 +108,7 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
     struct label done = emit_label(&in->e);
     scratch_borrow(&in->e, &scratch, site.waits);
     channel_emit_rare_selection(&in->channel, &scratch, done);
-    emit_test(&in->e, &scratch, insn, stored, FLOAT_INFINITE);
+    emit_test(&in->e, &scratch, insn, stored, FLOAT_INFINITE, false);
     probe_emit_branch_if(&in->e, unless(scratch.predicate), done);
     if (in->channel.is_quiet)
         emit_ration(&in->channel, &scratch, insn, stored, done);

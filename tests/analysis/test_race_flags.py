@@ -338,6 +338,16 @@ def test_a_lock_may_have_many_holders(gate, lock, stray, status):
     assert "unknown" not in gate(thread, 4, status)
 
 
+def test_lines_without_a_manifest_pass_a_gate_only_if_every_thread_exits(cli):
+    def thread(warp):
+        yield "store", DATA + warp, 1
+
+    lines = toy_gpu.run(thread, 3, seed=0)
+    for kept, status in (lines, 0), (lines[:-1], 3), (lines[:-3], 3):
+        trace = cli.write("toy.ndjson", kept)
+        cli.run("analyze", "data-race", trace, "--error-exitcode", 3, status=status)
+
+
 def test_a_rival_of_forgotten_readers_leaves_the_launch_unchecked(gate):
     def thread(warp):
         yield ("store", DATA, 1) if warp == 99 else ("load", DATA)

@@ -279,6 +279,7 @@ def test_a_kill_in_the_middle_of_a_write_loses_only_what_was_not_waited_for(trac
     for entry in waited:
         traced.assert_whole(entry, range(4))
     assert (last["launch_id"], last["incomplete"]) == (2, CUT_SHORT)
+    assert not list(traced.folder.glob("*_profile.json"))
 
 
 def test_a_launch_whose_line_lacks_its_newline_is_written_anew(traced, cli):

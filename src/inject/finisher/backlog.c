@@ -305,7 +305,7 @@ static bool add_from_log(struct backlog *backlog, const struct logged_line *line
     struct known_kernel *known = id ? open_kernel(backlog, id, err) : NULL;
     if (!known)
         return id == 0;
-    if (known->twin.code.counter_count > 0) {
+    if (config_profiles(session_config())) {
         if (!known->counts && !(known->counts = profile_counts_new(&known->kernel)))
             return fail_memory(err);
         known->profiled_launches++;

@@ -36,8 +36,10 @@ void captured_note_launch(CUstream stream, CUfunction function)
         status != CU_STREAM_CAPTURE_STATUS_ACTIVE || count != 1)
         return;
     uintptr_t node = (uintptr_t)last[0];
-    if (driver.cuFuncGetName(&kernel.mangled_name, function) &&
-        driver.cuKernelGetName(&kernel.mangled_name, (CUkernel)function))
+    CUmodule module = NULL;
+    bool is_function = driver.cuFuncGetModule(&module, function) == CUDA_SUCCESS;
+    if (is_function ? driver.cuFuncGetName(&kernel.mangled_name, function)
+                    : driver.cuKernelGetName(&kernel.mangled_name, (CUkernel)function))
         return;
     kernel.checksum = hash_name(kernel.mangled_name);
     struct trace_launch launch = {.kernel = &kernel};
