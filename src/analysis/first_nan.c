@@ -13,12 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    /* sqrtf tests its argument's range by adding this, beside the MUFU.RSQ that it may discard. */
-    ROOT_RANGE_BIAS = -0x0d000000,
-    ROOT_TEST_DISTANCE = 16, /* instructions */
-};
-
 enum birth_kind {
     BIRTH_NONE,
     BIRTH_MASK, /* these two do no harm */
@@ -90,7 +84,7 @@ static enum float_class class_born(const struct record *record, const struct flo
 {
     enum float_class class =
         float_classify(result->output.format, result_word(record, result->output, lane));
-    if (class == FLOAT_INFINITE && result->has_infinite_immediate)
+    if (class == FLOAT_INFINITE && result->expects_infinity)
         return FLOAT_FINITE;
     for (unsigned i = 0; i < result->input_count; i++) {
         struct float_operand input = result->inputs[i];
@@ -135,24 +129,12 @@ static bool is_mask(const struct birth *birth)
     return has_mask && birth->result < 0;
 }
 
-static bool tests_root_range(const struct sass_insn *insn, sass_reg argument)
+static bool is_discarded(struct search *search, uint32_t opcode_id)
 {
-    bool adds_bias = false;
-    for (unsigned i = 0; i < insn->operand_count; i++)
-        adds_bias |= insn->operands[i].kind == OPERAND_IMMEDIATE &&
-                     insn->operands[i].value == ROOT_RANGE_BIAS;
-    return adds_bias && regset_has(&insn->uses, argument);
-}
-
-/* sqrtf(0) computes the reciprocal root, and then takes another path. */
-static bool is_discarded(struct search *search, uint32_t opcode_id, const struct birth *birth)
-{
-    if (decoded_at(&search->code, opcode_id)->op != OP_MUFU || birth->operands.input_count != 1)
-        return false;
     bool is_tested = false;
     for (int offset = -ROOT_TEST_DISTANCE; offset <= ROOT_TEST_DISTANCE; offset++)
-        is_tested |= tests_root_range(decoded_at(&search->code, opcode_id + (uint32_t)offset),
-                                      birth->operands.inputs[0].reg);
+        is_tested |= sass_tests_root_range(decoded_at(&search->code, opcode_id + (uint32_t)offset),
+                                           decoded_at(&search->code, opcode_id));
     return is_tested;
 }
 
@@ -162,7 +144,7 @@ static enum birth_kind kind_of(struct search *search, uint32_t opcode_id, const 
         return BIRTH_NAN;
     if (is_mask(birth))
         return BIRTH_MASK;
-    return is_discarded(search, opcode_id, birth) ? BIRTH_DISCARDED : BIRTH_INFINITY;
+    return is_discarded(search, opcode_id) ? BIRTH_DISCARDED : BIRTH_INFINITY;
 }
 
 static bool has_infinite_input(const struct birth *birth)
@@ -262,18 +244,34 @@ static void describe_birth(const struct search *search, const struct birth *birt
     json_close_array(&finding->facts);
 }
 
+/* Whether one that is to blame is of the same kind and operation, as in an unrolled loop. */
+static bool repeats_a_culprit(struct search *search, struct origin origin)
+{
+    bool repeats = false;
+    for (size_t i = 0; i < search->origins.count; i++) {
+        struct origin other;
+        dictionary_copy_key(&search->origins, i, &other);
+        const struct births *births = dictionary_item(&search->origins, i);
+        repeats |= births->escape == ESCAPE_SURE && other.kind == origin.kind &&
+                   decoded_at(&search->code, other.opcode_id)->op ==
+                       decoded_at(&search->code, origin.opcode_id)->op;
+    }
+    return repeats;
+}
+
 /* Where a launch stores a NaN, the infinities that lead to none must not come ahead of it. */
-static enum severity severity_of(const struct search *search, enum birth_kind kind,
+static enum severity severity_of(struct search *search, struct origin origin,
                                  const struct births *births)
 {
-    if (kind < BIRTH_INFINITY || search->escape == ESCAPE_NONE)
+    if (origin.kind < BIRTH_INFINITY || search->escape == ESCAPE_NONE ||
+        (births->first_in_warps == 0 && repeats_a_culprit(search, origin)))
         return SEVERITY_NOTE;
     bool is_to_blame = search->has_nan ? births->leads_to_nan : births->first_in_warps > 0;
     return is_to_blame && births->escape == ESCAPE_SURE ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
-static void report_origin(const struct search *search, struct origin origin,
-                          const struct births *births, struct findings *findings)
+static void report_origin(struct search *search, struct origin origin, const struct births *births,
+                          struct findings *findings)
 {
     static const struct {
         const char *kind;
@@ -284,11 +282,15 @@ static void report_origin(const struct search *search, struct origin origin,
         [BIRTH_INFINITY] = {"infinity", "an infinity from finite inputs"},
         [BIRTH_NAN] = {"nan", "a NaN from inputs that have none"},
     };
-    enum severity severity = severity_of(search, origin.kind, births);
+    enum severity severity = severity_of(search, origin, births);
     struct finding *finding = findings_add(findings, wording[origin.kind].kind, severity,
                                            origin.opcode_id, births->first_in_warps);
     json_put_unsigned(&finding->facts, "results", births->count);
     json_put_unsigned(&finding->facts, "first_in_warps", births->first_in_warps);
+    /* No instruction here made that infinity, or it would be to blame. */
+    if (origin.kind == BIRTH_NAN && births->leads_to_nan && has_infinite_input(&births->example) &&
+        !births->example.operands.expects_infinity)
+        json_put_bool(&finding->facts, FINDING_MAY_BE_PASSED_ON, true);
     buffer_printf(&finding->message, "It makes %s, %" PRIu64 " time%s.", wording[origin.kind].what,
                   births->count, plural_s(births->count));
     if (births->first_in_warps > 0)

@@ -126,7 +126,7 @@ bool float_flow_chooses_mask(const struct function *function, uint32_t index)
         continue;
     struct float_result results[FLOAT_MAX_RESULTS];
     return (writer->op != OP_FFMA && writer->op != OP_DFMA) ||
-           sass_float_results(writer, results) == 0 || !results->has_infinite_immediate;
+           sass_float_results(writer, results) == 0 || !results->expects_infinity;
 }
 
 static uint32_t index_of(const struct flow *flow, const struct sass_insn *insn)

@@ -83,14 +83,15 @@ static void emit_leave_unless_born(const struct tester *t, struct label done)
 {
     const struct scratch *s = t->scratch;
     for (unsigned i = 0; i < t->result_count; i++)
-        emit_test(t, t->results[i].output, FLOAT_INFINITE,
+        emit_test(t, t->results[i].output,
+                  t->results[i].expects_infinity ? FLOAT_NAN : FLOAT_INFINITE,
                   i == 0 ? unless(REG_PT) : when(s->predicate));
     emit_leave_unless_any(t, done);
 
     sass_reg born = s->address + 1;
     emit(t->e, encode_mov(born, from_number(0)));
     for (unsigned i = 0; i < t->result_count; i++) {
-        if (!t->results[i].has_infinite_immediate)
+        if (!t->results[i].expects_infinity)
             emit_births(t, &t->results[i], FLOAT_INFINITE, born);
         emit_births(t, &t->results[i], FLOAT_NAN, born);
     }
@@ -100,11 +101,24 @@ static void emit_leave_unless_born(const struct tester *t, struct label done)
     emit_leave_unless_any(t, done);
 }
 
-static void emit_probe(struct probe_channel *channel, const struct scratch *scratch,
-                       struct site *site, const struct sass_insn *insn)
+/* An optimiser takes the roots of millions of zeros in each step. */
+static bool discards_infinity(const struct function *function, uint32_t index)
 {
+    bool is_tested = false;
+    for (uint32_t i = index > ROOT_TEST_DISTANCE ? index - ROOT_TEST_DISTANCE : 0;
+         i <= index + ROOT_TEST_DISTANCE && i < function->count; i++)
+        is_tested |= sass_tests_root_range(&function->insns[i], &function->insns[index]);
+    return is_tested;
+}
+
+static void emit_probe(struct inserter *in, const struct scratch *scratch, struct site *site,
+                       uint32_t index)
+{
+    struct probe_channel *channel = &in->channel;
+    const struct sass_insn *insn = &in->function->insns[index];
     struct tester t = {channel->e, scratch, .insn = insn};
     t.result_count = sass_float_results(insn, t.results);
+    t.results->expects_infinity |= insn->op == OP_MUFU && discards_infinity(in->function, index);
     for (unsigned i = 0; i < t.result_count; i++)
         t.results[i].output.reg = in_scratch(&t, t.results[i].output.reg);
     for (unsigned i = 0; i < site->capture_count; i++) {
@@ -151,7 +165,7 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
                        &site, err) ||
         !inserter_open(in, index, &site.sources, &scratch, err))
         return false;
-    emit_probe(&in->channel, &scratch, &site, insn);
+    emit_probe(in, &scratch, &site, index);
     in->result->probe_count++;
     return true;
 }

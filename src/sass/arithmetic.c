@@ -57,7 +57,7 @@ static bool add_input(struct float_result *result, const struct sass_operand *op
 {
     if (operand->kind == OPERAND_IMMEDIATE) {
         enum float_class class = float_classify(format, (uint32_t)operand->value);
-        result->has_infinite_immediate |= class == FLOAT_INFINITE;
+        result->expects_infinity |= class == FLOAT_INFINITE;
         return class != FLOAT_NAN;
     }
     if (operand->kind == OPERAND_CONSTANT && operand->bank == 0 && operand->uniform >= REG_URZ) {
@@ -335,4 +335,17 @@ uint32_t sass_float_places(const struct sass_insn *insn)
     default:
         return 0;
     }
+}
+
+bool sass_tests_root_range(const struct sass_insn *insn, const struct sass_insn *root)
+{
+    enum {
+        ROOT_RANGE_BIAS = -0x0d000000,
+    };
+    bool adds_bias = false;
+    for (unsigned i = 0; i < insn->operand_count; i++)
+        adds_bias |= insn->operands[i].kind == OPERAND_IMMEDIATE &&
+                     insn->operands[i].value == ROOT_RANGE_BIAS;
+    return adds_bias && root->op == OP_MUFU && root->operands[1].kind == OPERAND_REGISTER &&
+           regset_has(&insn->uses, root->operands[1].reg);
 }

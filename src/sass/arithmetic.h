@@ -14,6 +14,7 @@ struct float_operand {
 enum {
     FLOAT_MAX_INPUTS = 3,
     FLOAT_MAX_RESULTS = 2,
+    ROOT_TEST_DISTANCE = 16, /* instructions; see sass_tests_root_range */
 };
 
 /* Zeros, immediates and constants are not among the inputs. */
@@ -21,7 +22,7 @@ struct float_result {
     struct float_operand output;
     unsigned input_count;
     struct float_operand inputs[FLOAT_MAX_INPUTS];
-    bool has_infinite_immediate; /* so only a NaN can be born */
+    bool expects_infinity; /* as from an infinite immediate, so only a NaN can be born */
     /* An input that lies among the kernel's parameters: where its exponent is in bank 0, or 0. */
     uint16_t parameter;
     enum float_format parameter_format;
@@ -40,3 +41,7 @@ uint32_t sass_float_places(const struct sass_insn *insn);
 /* The class of an immediate that is the usual NaN or infinity of a float, or of a double's upper
    half. It sets `*format` to say which. */
 enum float_class sass_special_immediate(uint32_t value, enum float_format *format);
+
+/* sqrtf computes a reciprocal root, and beside it tests its argument's range. For 0 it then takes
+   another path, and discards the infinity. */
+bool sass_tests_root_range(const struct sass_insn *insn, const struct sass_insn *root);

@@ -48,6 +48,25 @@ def test_planted_faults_are_found_and_sound_kernels_pass(recordings, report, pro
     assert len(reports) > len(planted.DEFECTS[program, analysis])
 
 
+def test_nans_are_judged_by_what_is_stored(recordings, report):
+    kernels = recordings["stored_nans"]
+    planted.assert_stored_nans({each: report("first_nan", "stored_nans", each) for each in kernels})
+
+
+def test_few_warps_of_a_crowd_send_what_they_pass_on(cli, recordings):
+    records = cli.records(recordings["stored_nans"]["overflows_in_a_crowd"])
+    assert 32 <= len({each["warp"] for each in records if "warp" in each}) <= 3 * 32 + 2
+
+
+@pytest.mark.parametrize(
+    ("kernel", "is_passed_on"),
+    [("overflows_in_an_mma", True), ("takes_a_logarithm", False), ("softmax_naive", False)],
+)
+def test_only_a_finding_without_finite_operands_may_be_passed_on(report, kernel, is_passed_on):
+    first = report("first_nan", "stored_nans", kernel)["findings"][0]
+    assert first.get("may_be_passed_on", False) == is_passed_on
+
+
 @pytest.mark.parametrize("analysis", ["memory", "tma", "mma"])
 def test_tritons_matmuls_pass(recordings, report, analysis):
     reports = {kernel: report(analysis, "triton", kernel) for kernel in recordings["triton"]}

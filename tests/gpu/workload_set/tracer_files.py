@@ -1,9 +1,12 @@
 """Reads from the tracer's folder whether the kernels that a case launched ran instrumented."""
 
+import collections
 import json
 import re
 
 LAUNCH = re.compile(rb"Kernel name (.*) - kernel hash 0x([0-9a-f]+)")
+# The checks stop reading such a launch's events, but its probes still run.
+TOO_DEEP = "too much to be checked in depth"
 
 
 def read_log(folder):
@@ -31,12 +34,16 @@ def kernels_counted(folder, earlier):
 def read_fates(folder):
     """For each checksum, what went wrong with a launch of it, or None if all ran traced."""
     entries = [json.loads(path.read_text()) for path in folder.glob("*_profile.json")]
-    for line in read_counts(folder):
-        unended = line["started"] - line["light"] - line["sampled"] - line["whole"]
-        entries.append(line | {"incomplete": unended + line["unselected"]})
+    given_up = collections.Counter()
     for manifest in folder.glob("cutracer_manifest_*"):
-        lines = map(json.loads, manifest.read_text().splitlines())
-        entries += [line for line in lines if line["type"] == "launch"]
+        for line in map(json.loads, manifest.read_text().splitlines()):
+            if line["type"] == "launch" and TOO_DEEP in (line["incomplete"] or ""):
+                given_up[line["kernel_checksum"]] += 1
+            elif line["type"] == "launch":
+                entries.append(line)
+    for line in read_counts(folder):
+        ended = line["light"] + line["sampled"] + line["whole"] + given_up[line["kernel_checksum"]]
+        entries.append(line | {"incomplete": line["started"] - ended + line["unselected"]})
 
     fates = {}
     for entry in entries:
