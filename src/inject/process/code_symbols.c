@@ -124,7 +124,7 @@ static struct symbol_index *new_index(const struct segment *segment)
         return NULL;
     *index = (struct symbol_index){object->dlpi_subs, dynamic_table(object, DT_SYMTAB),
                                    dynamic_table(object, DT_STRTAB), .next = index->first + slices};
-    for (uint32_t i = count; i-- > 1;) {
+    for (uint32_t i = count; index->symbols && i-- > 1;) {
         const Elf64_Sym *symbol = &index->symbols[i];
         uint64_t offset = symbol->st_value - segment->header->p_vaddr;
         if (offset >= segment->header->p_memsz || !is_exported(symbol))
@@ -170,13 +170,16 @@ static const Elf64_Sym *find_symbol(const struct symbol_index *index, const stru
 
 bool code_symbols_find(uintptr_t address, struct code_symbol *symbol)
 {
-    struct segment segment = {address};
+    struct segment segment = {.address = address};
     if (!dl_iterate_phdr(find_segment, &segment))
         return false;
     const struct dl_phdr_info *object = &segment.object;
     uintptr_t first = object->dlpi_addr + first_header(object, PT_LOAD)->p_vaddr;
-    *symbol = (struct code_symbol){object->dlpi_name, object->dlpi_addr,
-                                   first - first % (uintptr_t)getpagesize()};
+    *symbol = (struct code_symbol){
+        .object = object->dlpi_name,
+        .bias = object->dlpi_addr,
+        .base = first - first % (uintptr_t)getpagesize(),
+    };
 
     pthread_mutex_lock(&lock);
     const struct symbol_index *index = index_of(&segment);
