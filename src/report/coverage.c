@@ -214,6 +214,12 @@ static void note_lost_reports(struct coverage *coverage, const struct manifest *
                       plural_es(expected - found));
 }
 
+static uint64_t counted_launches(const struct run_folder *folder)
+{
+    const uint64_t *totals = folder->counts.totals;
+    return totals[COUNT_UNSELECTED] + totals[COUNT_DECLINED] + totals[COUNT_STARTED];
+}
+
 /* A light launch is tested for NaNs, and of a hang or a fault it tells only that there was one. */
 static void end_checked_process(struct coverage *coverage, const struct run_folder *folder,
                                 const struct process_coverage *process)
@@ -234,11 +240,17 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
     if (process->has_journal)
         omissions_add(&coverage->run->omissions, "the process of %s has not been seen to end",
                       folder->prefix);
+    if (!process->is_checked)
+        omissions_add(&coverage->run->omissions,
+                      "%s lacks the main log, which says what checks ran", folder->prefix);
+    if (counted_launches(folder) == 0 && folder->manifest.launches.count > 0)
+        omissions_add(&coverage->run->omissions, "%s lacks the counts of its launches",
+                      folder->prefix);
     for (enum launch_count which = 0; which < LAUNCH_COUNTS; which++)
         coverage->counts[which] += totals[which];
     note_lost_reports(coverage, &folder->manifest, process);
     note_shallow_kernels(coverage, &folder->counts.shallow_kernels);
-    coverage->launches += totals[COUNT_UNSELECTED] + totals[COUNT_DECLINED] + totals[COUNT_STARTED];
+    coverage->launches += counted_launches(folder);
     coverage->unselected += totals[COUNT_UNSELECTED];
     coverage->declined += totals[COUNT_DECLINED];
     coverage->incomplete += launch_counts_open(totals);
@@ -248,7 +260,7 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
 void coverage_end_process(struct coverage *coverage, const struct run_folder *folder,
                           const struct process_coverage *process)
 {
-    if (process->is_checked) {
+    if (process->is_checked || counted_launches(folder) > 0) {
         end_checked_process(coverage, folder, process);
         return;
     }
