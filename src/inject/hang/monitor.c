@@ -14,6 +14,7 @@ struct hang_monitor {
     struct event_sink sink;
     struct event_sink *next;
     struct launch_files *files;
+    struct trace_launch info; /* a copy, since a worker gives the files' one its listed kernel */
     struct watchdog *watchdog;
     struct running_launch launch;
     struct loop_filter filter;
@@ -29,7 +30,7 @@ static void begin(struct hang_monitor *monitor)
 {
     monitor->launch.began = monotonic_now();
     monitor->filter.plan = plan_of(monitor);
-    monitor->filter.launch = &monitor->files->launch;
+    monitor->filter.launch = &monitor->info;
     watchdog_add(monitor->watchdog, &monitor->launch);
     if (session_config()->folds_loops)
         streams_begin_launch(monitor->filter.launch->launch_id);
@@ -241,6 +242,7 @@ struct event_sink *hang_monitor_new(struct watchdog *watchdog, struct output *ou
         .sink = {take, measure, flush, end, discard},
         .next = next,
         .files = output_files(output),
+        .info = output_files(output)->launch,
         .watchdog = watchdog,
         .launch.output = output,
     };
