@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Traces examples/vectoradd on a GPU. Without one, it works from a recording of that run.
+# Traces examples/vectoradd and checks examples/check on a GPU. Without one, it reads recordings.
 # It uses the checkout's build if there is one, and otherwise the installed cutracer.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -30,4 +30,15 @@ fi
 show cutracer query kernel_*.ndjson --filter 'warp=31' --tail 8 --fields warp,pc,active_mask,sass
 show cutracer reduce kernel_*.ndjson
 show head -n 6 kernel_*_hist.csv
+
+# Both commands exit with 1, since the job has an error.
+if cutracer doctor >/dev/null 2>&1 && python3 -c 'import torch, triton' 2>/dev/null; then
+    show cutracer check --source-root "$root/examples" -- python3 "$root/examples/check/train.py" ||
+        (($? == 1))
+else
+    printf '\nThis is what `cutracer check -- python examples/check/train.py` found on an H200.\n'
+    mkdir cutracer-check
+    tar -C cutracer-check -xf "$root/examples/check/recording.tar.gz"
+    show cutracer report cutracer-check --source-root "$root/examples" || (($? == 1))
+fi
 printf '\nThe files are in build/demo.\n'

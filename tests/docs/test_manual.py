@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from manual import GUIDES, NEEDS_GPU, RECORDINGS, ROOT, Reader, assert_printed, blocks_of
+from planted_hangs import lines_with
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
 RECORDED = [name for name in GUIDES if (RECORDINGS / f"{name}.tar.xz").exists()]
@@ -31,6 +32,16 @@ def test_a_guide_can_be_followed_from_recordings(name, cutracer, tmp_path):
             assert not word.startswith("examples/") or (reader.folder / word).exists()
         if command.startswith("cutracer trace"):
             reader.run(command.partition(" -- ")[0] + " -- true")
+
+
+def test_the_readme_opens_with_what_was_recorded(cli, tmp_path):
+    example = ROOT / "examples/check"
+    shutil.unpack_archive(example / "recording.tar.gz", tmp_path / "cutracer-check")
+    printed = cli("report", "cutracer-check", "--source-root", example, status=1)
+    assert_printed(next(blocks_of(ROOT / "README.md")).output, printed)
+    [guilty] = lines_with(example / "train.py", "tl.exp")
+    [launching] = lines_with(example / "train.py", "softmax[")
+    assert re.search(rf"at train.py:{guilty} .*\n  launched by .*train.py:{launching} ", printed)
 
 
 @each_page

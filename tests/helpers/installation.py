@@ -38,7 +38,8 @@ class Installation:
         for part in ("examples/demo.sh", "tests/data/tma_matmul.cubin"):
             (folder / part).parent.mkdir(parents=True)
             shutil.copy(ROOT / part, folder / part)
-        shutil.copytree(ROOT / "examples/vectoradd", folder / "examples/vectoradd")
+        for example in ("examples/vectoradd", "examples/check"):
+            shutil.copytree(ROOT / example, folder / example)
 
     def run(self, *command, **variables):
         path = f"{self.prefix}/bin:{SYSTEM_PATH}"
@@ -52,6 +53,7 @@ class Installation:
         output = self.run("bash", "examples/demo.sh")
         assert "EXIT ;" in output
         assert "warp_id,region_id,instruction,count" in output
+        assert "error: infinity in softmax" in output
 
     def check_python(self):
         version = self.run("cutracer", "--version")
