@@ -1,36 +1,13 @@
-/* The `tma` analysis: what each transfer moves, and whether barriers expect as much. Order counts
-   only within a warp, so nothing depends on the order in which warps' records arrive. */
-#include "trace/tma.h"
-#include "analysis/analysis.h"
-#include "base/dictionary.h"
-#include "base/hash.h"
+/* Whether each mbarrier gets the bytes that it expects, in all and in each phase. */
+#include "analysis/tma/traffic.h"
 #include "base/util.h"
-#include "code/decoded.h"
-#include "code/grid.h"
 #include "code/operands.h"
 #include "sass/tma.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum {
-    MAX_LISTED_BARRIERS = 16,
     MAX_CLUSTER_CTAS = 16,
-};
-
-/* The tensor transfers of one instruction. */
-struct transfers {
-    uint64_t count;
-    uint64_t bytes;
-    uint64_t bytes_outside;
-    uint64_t wholly_outside;
-    uint64_t repeats;
-    uint64_t repeated_bytes;
-    uint32_t repeats_what;
-    uint32_t first_warp;
-    struct record_tma first;
-    unsigned barrier_count;
-    uint32_t barriers[MAX_LISTED_BARRIERS]; /* the lowest, in rising order */
 };
 
 struct barrier_key {
@@ -76,56 +53,13 @@ struct ledger {
     struct bytes at_uneven_phase;
 };
 
-struct tile_key {
-    uint64_t tensor; /* a hash of the map */
-    int32_t coordinates[TMA_MAX_RANK];
-    uint32_t cta;
-};
-
-struct traffic {
-    const struct trace_launch *launch;
-    struct decoded code;
-    struct dictionary instructions; /* opcode_id to struct transfers */
-    struct dictionary barriers;     /* barrier_key to struct ledger */
-    struct dictionary shares;       /* share_key to struct share */
-    struct dictionary tiles;        /* tile_key to the opcode_id that loaded it, plus one */
-    struct dictionary clusters;     /* to the ranks that have records, as a uint32_t */
-    struct dictionary waits;        /* a warp, to how often it has waited, as a uint32_t */
-    struct dictionary arrivals;     /* a barrier's offset, to the most that an init asks for */
-    bool sees_all_bytes;
-    bool failed;
-};
-
-static void *tma_start(const struct trace_launch *launch)
+void tma_barriers_start(struct traffic *traffic)
 {
-    struct traffic *traffic = malloc(sizeof *traffic);
-    if (!traffic)
-        return NULL;
-    *traffic = (struct traffic){
-        .launch = launch,
-        .instructions.item_size = sizeof(struct transfers),
-        .barriers.item_size = sizeof(struct ledger),
-        .shares.item_size = sizeof(struct share),
-        .tiles.item_size = sizeof(uint32_t),
-        .clusters.item_size = sizeof(uint32_t),
-        .waits.item_size = sizeof(uint32_t),
-        .arrivals.item_size = sizeof(uint32_t),
-    };
-    decoded_init(&traffic->code, launch->kernel);
-    return traffic;
-}
-
-static void *item_for(struct traffic *traffic, struct dictionary *dictionary, struct span key)
-{
-    void *item = dictionary_add(dictionary, key);
-    traffic->failed |= !item;
-    return item;
-}
-
-static void keep_lowest(uint32_t *id_plus_one, uint32_t opcode_id)
-{
-    if (*id_plus_one == 0 || opcode_id < *id_plus_one)
-        *id_plus_one = opcode_id + 1;
+    traffic->barriers.item_size = sizeof(struct ledger);
+    traffic->shares.item_size = sizeof(struct share);
+    traffic->clusters.item_size = sizeof(uint32_t);
+    traffic->waits.item_size = sizeof(uint32_t);
+    traffic->arrivals.item_size = sizeof(uint32_t);
 }
 
 static bool is_level(struct bytes bytes)
@@ -219,57 +153,19 @@ static void add_sync(struct traffic *traffic, uint32_t cluster, const struct rec
     }
 }
 
-static void list_barrier(struct transfers *transfers, uint32_t offset)
-{
-    for (unsigned i = 0; i < transfers->barrier_count; i++) {
-        uint32_t listed = transfers->barriers[i];
-        if (listed == offset)
-            return;
-        transfers->barriers[i] = (uint32_t)min_u64(listed, offset);
-        offset = (uint32_t)max_u64(listed, offset);
-    }
-    if (transfers->barrier_count < MAX_LISTED_BARRIERS)
-        transfers->barriers[transfers->barrier_count++] = offset;
-}
-
-static void note_tile(struct traffic *traffic, struct transfers *transfers, uint32_t cta,
+void tma_barriers_add(struct traffic *traffic, struct cluster_place place,
                       const struct record *record)
 {
-    const struct record_tma *tma = &record->tma;
-    struct tile_key key = {fnv1a(FNV_BASIS, tma->descriptor, sizeof tma->descriptor), .cta = cta};
-    memcpy(key.coordinates, tma->coordinates, sizeof key.coordinates);
-    uint32_t *loader = item_for(traffic, &traffic->tiles, KEY_OF(key));
-    if (loader && *loader == 0) {
-        *loader = record->opcode_id + 1;
-    } else if (loader) {
-        transfers->repeats++;
-        transfers->repeated_bytes += tma_byte_count(tma);
-        keep_lowest(&transfers->repeats_what, *loader - 1);
-    }
-}
+    const struct sass_insn *insn = decoded_at(&traffic->code, record->opcode_id);
+    uint32_t *ranks = item_for(traffic, &traffic->clusters, KEY_OF(place.cluster));
+    if (ranks)
+        *ranks |= BIT(place.rank % MAX_CLUSTER_CTAS);
 
-static void add_transfer(struct traffic *traffic, uint32_t cta, const struct record *record)
-{
-    const struct record_tma *tma = &record->tma;
-    struct transfers *transfers =
-        item_for(traffic, &traffic->instructions, KEY_OF(record->opcode_id));
-    if (!transfers)
-        return;
-    if (transfers->count++ == 0 || record->warp < transfers->first_warp) {
-        transfers->first = *tma;
-        transfers->first_warp = record->warp;
-    }
-    if (tma->is_load)
-        list_barrier(transfers, shared_offset(tma->barrier_address));
-    if (tma->is_im2col)
-        return;
-
-    uint64_t bytes = tma_byte_count(tma), outside = tma_bytes_outside(tma);
-    transfers->bytes += bytes;
-    transfers->bytes_outside += outside;
-    transfers->wholly_outside += outside == bytes;
-    if (tma->is_load && outside < bytes)
-        note_tile(traffic, transfers, cta, record);
+    struct delivery deliveries[WARP_LANES];
+    for (unsigned i = operand_deliveries(record, insn, deliveries); i-- > 0;)
+        deliver(traffic, place.cluster, deliveries[i], record);
+    if (record->type == MODE_OPERANDS)
+        add_sync(traffic, place.cluster, record, insn);
 }
 
 static bool loads_im2col(const struct sass_insn *insn)
@@ -288,95 +184,6 @@ static bool counts_bytes(const struct sass_insn *insn)
 {
     enum sass_sync_kind kind = sass_describe_sync(insn).kind;
     return kind == SYNC_MBARRIER_UPDATE || kind == SYNC_PLAIN_COPY || insn->op == OP_UTMALDG;
-}
-
-static void tma_add(void *state, const struct record *record)
-{
-    struct traffic *traffic = state;
-    if (record->type != MODE_TMA && record->type != MODE_OPERANDS)
-        return;
-    const struct sass_insn *insn = decoded_at(&traffic->code, record->opcode_id);
-    struct cluster_place place = launch_place_cta(traffic->launch, record->cta);
-    uint32_t *ranks = item_for(traffic, &traffic->clusters, KEY_OF(place.cluster));
-    if (ranks)
-        *ranks |= BIT(place.rank % MAX_CLUSTER_CTAS);
-
-    struct delivery deliveries[WARP_LANES];
-    for (unsigned i = operand_deliveries(record, insn, deliveries); i-- > 0;)
-        deliver(traffic, place.cluster, deliveries[i], record);
-    if (record->type == MODE_TMA)
-        add_transfer(traffic, place.cta, record);
-    else
-        add_sync(traffic, place.cluster, record, insn);
-}
-
-static void describe_shape(struct finding *finding, const char *name, const uint64_t *sizes,
-                           unsigned rank)
-{
-    for (unsigned i = 0; i < rank; i++)
-        buffer_printf(&finding->message, "%s%" PRIu64, i ? " x " : "", sizes[i]);
-    json_put_u64s(&finding->facts, name, sizes, rank);
-}
-
-static void describe_tensor(const struct transfers *transfers, struct finding *finding)
-{
-    struct tensor_map map = tensor_map_decode(transfers->first.descriptor);
-    buffer_puts(&finding->message, " of a ");
-    describe_shape(finding, "tile", map.box, map.rank);
-    buffer_printf(&finding->message, " tile: %" PRIu64 " bytes, %" PRIu64 " out of bounds.\n",
-                  transfers->bytes, transfers->bytes_outside);
-    buffer_puts(&finding->message, "The tensor is ");
-    describe_shape(finding, "tensor_shape", map.sizes, map.rank);
-    buffer_printf(&finding->message, " of %s, at 0x%" PRIx64, map.element.name, map.address);
-    json_put_format(&finding->facts, "tensor_address", "0x%" PRIx64, map.address);
-    json_put_string(&finding->facts, "data_type", map.element.name);
-    json_put_unsigned(&finding->facts, "bytes", transfers->bytes);
-    json_put_unsigned(&finding->facts, "bytes_out_of_bounds", transfers->bytes_outside);
-}
-
-static void report_transfers(uint32_t id, const struct transfers *transfers,
-                             struct findings *findings)
-{
-    const char *direction = transfers->first.is_load ? "load" : "store";
-    struct finding *finding =
-        findings_add(findings, "transfer", SEVERITY_NOTE, id, transfers->bytes);
-    json_put_string(&finding->facts, "direction", direction);
-    json_put_unsigned(&finding->facts, "transfers", transfers->count);
-    buffer_printf(&finding->message, "%" PRIu64 " %s%s%s", transfers->count,
-                  transfers->first.is_im2col ? "im2col " : "", direction,
-                  plural_s(transfers->count));
-    if (!transfers->first.is_im2col)
-        describe_tensor(transfers, finding);
-
-    for (unsigned i = 0; i < transfers->barrier_count; i++)
-        buffer_printf(&finding->message, "%s 0x%x",
-                      i ? "," : ".\nBarriers:", transfers->barriers[i]);
-    buffer_putc(&finding->message, '.');
-    json_put_u32s(&finding->facts, "barriers", transfers->barriers, transfers->barrier_count);
-}
-
-static void report_waste(uint32_t id, const struct transfers *transfers, struct findings *findings)
-{
-    if (transfers->wholly_outside > 0) {
-        struct finding *finding = findings_add(findings, "outside_tensor", SEVERITY_WARNING, id,
-                                               transfers->bytes_outside);
-        json_put_unsigned(&finding->facts, "transfers", transfers->wholly_outside);
-        buffer_printf(&finding->message,
-                      "The whole tile lies outside the tensor in %" PRIu64 " of %" PRIu64
-                      " transfers.",
-                      transfers->wholly_outside, transfers->count);
-    }
-    if (transfers->repeats > 0) {
-        struct finding *finding =
-            findings_add(findings, "loaded_twice", SEVERITY_WARNING, id, transfers->repeated_bytes);
-        json_put_unsigned(&finding->facts, "transfers", transfers->repeats);
-        json_put_unsigned(&finding->facts, "bytes", transfers->repeated_bytes);
-        buffer_printf(&finding->message,
-                      "The block had already loaded the tile in %" PRIu64 " of %" PRIu64
-                      " loads, which moved %" PRIu64 " bytes.",
-                      transfers->repeats, transfers->count, transfers->repeated_bytes);
-        finding_relate(finding, "first_load", transfers->repeats_what - 1);
-    }
 }
 
 /* The barriers that one pair of instructions leaves out of balance. */
@@ -555,13 +362,8 @@ static void report_barriers(struct traffic *traffic, bool is_whole, struct findi
                   checked, traffic->barriers.count, expected, delivered);
 }
 
-static bool tma_finish(void *state, const struct launch_end *end, struct report *report,
-                       struct error *err)
+void tma_barriers_report(struct traffic *traffic, bool is_whole, struct findings *findings)
 {
-    struct traffic *traffic = state;
-    if (traffic->failed)
-        return fail_memory(err);
-    struct findings *findings = &report->findings;
     uint32_t unmodelled = kernel_find(traffic->launch->kernel, moves_unknown_bytes);
     bool is_narrowed = kernel_leaves_out(traffic->launch->kernel, counts_bytes);
     findings_add_unmodelled(findings, unmodelled,
@@ -573,46 +375,16 @@ static bool tma_finish(void *state, const struct launch_end *end, struct report 
     if (is_narrowed)
         findings_add_narrowed(findings, "no barrier is checked");
     traffic->sees_all_bytes = unmodelled == NO_INSTRUCTION && !is_narrowed;
-    report_barriers(traffic, end->stop.kind == STOP_NONE, findings);
-    for (size_t i = 0; i < traffic->instructions.count; i++) {
-        uint32_t id;
-        dictionary_copy_key(&traffic->instructions, i, &id);
-        report_transfers(id, dictionary_item(&traffic->instructions, i), findings);
-        report_waste(id, dictionary_item(&traffic->instructions, i), findings);
-    }
-    return !traffic->failed || fail_memory(err);
+    report_barriers(traffic, is_whole, findings);
 }
 
-static void tma_free(void *state)
+void tma_barriers_free(struct traffic *traffic)
 {
-    struct traffic *traffic = state;
-    dictionary_free(&traffic->instructions);
     dictionary_free(&traffic->barriers);
     for (size_t i = 0; i < traffic->shares.count; i++)
         array_free(&((struct share *)dictionary_item(&traffic->shares, i))->at_waits);
     dictionary_free(&traffic->shares);
-    dictionary_free(&traffic->tiles);
     dictionary_free(&traffic->clusters);
     dictionary_free(&traffic->waits);
     dictionary_free(&traffic->arrivals);
-    decoded_free(&traffic->code);
-    free(traffic);
 }
-
-const struct analysis tma_analysis = {
-    .needs.extra_modes = BIT(MODE_TMA) | BIT(MODE_OPERANDS),
-    .command =
-        {
-            .name = "tma",
-            .summary = "List TMA transfers, and compare their bytes with what barriers expect",
-            .description = "Needs a trace of `cutracer trace -a tma`.",
-            .example_purpose = "See why an mbarrier never completes",
-            .example = "cutracer analyze tma kernel.cutrace",
-        },
-    .report = REPORT_FINDINGS,
-    .file_suffix = "_tma.json",
-    .start = tma_start,
-    .add = tma_add,
-    .finish = tma_finish,
-    .free = tma_free,
-};
