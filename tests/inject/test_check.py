@@ -148,7 +148,6 @@ def test_a_lost_or_damaged_file_is_not_taken_for_a_clean_launch(check, cli):
         assert counts.name in printed
 
 
-@pytest.mark.threads
 @pytest.mark.parametrize(
     ("file", "lacks"), [("main", "lacks the main log"), ("counts", "lacks the counts")]
 )
@@ -160,6 +159,7 @@ def test_a_folder_says_which_of_its_files_is_gone(check, cli, file, lacks):
     assert ("2 launches" in printed) == (file == "main")
 
 
+@pytest.mark.threads
 def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
     report = check("for _ in range(40):\n launch(kernel, block=64); wait()", "--thorough", status=1)
     assert {each["count"] for each in report["findings"]} == {40}
