@@ -14,7 +14,10 @@ show() {
     "$@"
 }
 
-if cutracer doctor >/dev/null 2>&1 && command -v nvcc >/dev/null; then
+can_trace=false
+cutracer doctor >/dev/null 2>&1 && can_trace=true
+
+if $can_trace && command -v nvcc >/dev/null; then
     show nvcc -arch=native -lineinfo "$root/examples/vectoradd/vectoradd.cu" -o vectoradd \
         -L"$root/build/cuda/lib"
     show cutracer trace -a proton_instr_histogram -- ./vectoradd
@@ -32,7 +35,7 @@ show cutracer reduce kernel_*.ndjson
 show head -n 6 kernel_*_hist.csv
 
 # Both commands exit with 1, since the job has an error.
-if cutracer doctor >/dev/null 2>&1 && python3 -c 'import torch, triton' 2>/dev/null; then
+if $can_trace && python3 -c 'import torch, triton' 2>/dev/null; then
     show cutracer check --source-root "$root/examples" -- python3 "$root/examples/check/train.py" ||
         (($? == 1))
 else
