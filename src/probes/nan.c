@@ -1,12 +1,33 @@
 /* The probe of `nan_trace`, which sends an event only where a NaN or an infinity is born.
  *
  * An instruction may overwrite its own inputs. So the probe stands before it, and runs a copy of it
- * whose result goes to scratch. */
+ * whose result goes to scratch. A branch for each instruction would cost too much, so the probes of
+ * later ones whose inputs are ready stand there too, behind one gate. */
+#include "base/util.h"
 #include "code/float_flow.h"
-#include "rewrite/inserter.h"
+#include "probes/nan_gate.h"
 #include "rewrite/probe_event.h"
 #include "sass/arithmetic.h"
 #include "sass/encode.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_MEMBERS = 24,
+    LOOK_AHEAD = 128, /* instructions */
+};
+
+/* Instructions whose probes stand before the first of them. */
+struct group {
+    unsigned count;
+    uint32_t members[MAX_MEMBERS];
+    struct regset sources;
+    bool has_wide_result;
+};
+
+struct nan_state {
+    bool *is_tested; /* for each instruction */
+};
 
 struct tester {
     struct emitter *e;
@@ -149,25 +170,126 @@ static void add_step(struct step_builder *builder)
     step_finish(builder, &step);
 }
 
-/* The site has no other mode's records, since it is seldom sent. */
-static bool emit_before(struct inserter *in, void *state, uint32_t index, struct error *err)
+static bool wants_test(const struct inserter *in, const struct nan_state *own, uint32_t index)
 {
-    (void)state;
     const struct sass_insn *insn = &in->function->insns[index];
     struct float_result results[FLOAT_MAX_RESULTS];
-    if (index < in->group_end || !probe_options_select(in->options, in->function, index) ||
-        sass_never_runs(insn) || sass_float_results(insn, results) == 0 ||
-        float_flow_chooses_mask(in->function, index))
-        return true;
+    return !own->is_tested[index] && probe_options_select(in->options, in->function, index) &&
+           !sass_never_runs(insn) && sass_float_results(insn, results) > 0 &&
+           !float_flow_chooses_mask(in->function, index);
+}
+
+/* What a probe before the instruction cannot read without waiting longer than that does. */
+static struct regset unready_at(const struct inserter *in, uint32_t index)
+{
+    const struct sass_insn *insn = &in->function->insns[index];
+    struct regset unready = function_untouchable(in->function, index, &in->hazards);
+    unsigned waits = sass_hazards_waits_to_read(&in->hazards, insn);
+    for (unsigned i = 0; i < SASS_SCOREBOARDS; i++) {
+        if (!(waits & BIT(i)))
+            regset_add(&unready, &in->hazards.scoreboarded[i]);
+    }
+    regset_remove(&unready, &insn->uses);
+    return unready;
+}
+
+static struct group gather(const struct inserter *in, const struct nan_state *own, uint32_t first)
+{
+    const struct function *function = in->function;
+    uint64_t end = min_u64(function->cfg.blocks[function->cfg.block_of[first]].end, first + LOOK_AHEAD);
+    struct regset unready = unready_at(in, first);
+    struct group group = {0};
+    for (uint32_t i = first; i < end && group.count < MAX_MEMBERS; i++) {
+        const struct sass_insn *insn = &function->insns[i];
+        if (insn->flags & (INSN_REGISTERS_RELEASE | INSN_REGISTERS_ACQUIRE))
+            break;
+        if (!regset_overlaps(&insn->uses, &unready) && wants_test(in, own, i)) {
+            group.members[group.count++] = i;
+            group.has_wide_result |= insn->operands[0].width > 1;
+            regset_add(&group.sources, &insn->uses);
+        }
+        regset_add(&unready, &insn->defs);
+    }
+    return group;
+}
+
+static void test_copy(struct nan_gate *gate, const struct sass_insn *insn, sass_reg copy)
+{
+    struct float_result results[FLOAT_MAX_RESULTS];
+    unsigned count = sass_float_results(insn, results);
+    for (unsigned i = 0; i < count; i++) {
+        struct float_operand output = results[i].output;
+        if (i == 0 || output.reg != results[0].output.reg)
+            nan_gate_test(gate, insn->guard, copy + output.reg - insn->operands[0].reg,
+                          float_type_of(output.format));
+    }
+}
+
+/* Where there are two registers for copies, each is made while the one before is tested. */
+static void test_copies(struct nan_gate *gate, const struct function *function,
+                      const struct group *group)
+{
+    const struct scratch *s = &gate->scratch;
+    sass_reg first = group->has_wide_result ? s->data : s->address + 1;
+    sass_reg second = group->has_wide_result ? s->link : s->data;
+    unsigned lag = second != REG_RZ;
+    const sass_reg copies[2] = {first, lag ? second : first};
+    for (unsigned i = 0; i < group->count + lag; i++) {
+        if (i < group->count)
+            emit(gate->e, encode_redirected(function->insns[group->members[i]].word, copies[i % 2]));
+        if (i >= lag)
+            test_copy(gate, &function->insns[group->members[i - lag]], copies[(i - lag) % 2]);
+    }
+}
+
+/* The site has no other mode's records, since it is seldom sent. */
+static bool probe_member(struct inserter *in, uint32_t place, uint32_t member, struct error *err)
+{
     struct site site;
     struct scratch scratch;
-    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_NAN, add_step, NULL,
+    if (!plan_own_site(in->planner, in->function, member, &in->hazards, MODE_NAN, add_step, NULL,
                        &site, err) ||
-        !inserter_open(in, index, &site.sources, &scratch, err))
+        !inserter_open(in, place, &site.sources, &scratch, err))
         return false;
-    emit_probe(in, &scratch, &site, index);
+    emit_probe(in, &scratch, &site, member);
     in->result->probe_count++;
     return true;
 }
 
-const struct probe nan_probe = {MODE_NAN, .sends_rarely = true, .emit_before = emit_before};
+static bool emit_before(struct inserter *in, void *state, uint32_t index, struct error *err)
+{
+    struct nan_state *own = state;
+    if (index < in->group_end || !wants_test(in, own, index))
+        return true;
+    struct group group = gather(in, own, index);
+    struct nan_gate gate;
+    if (!nan_gate_open(&gate, in, index, &group.sources, 1 + group.has_wide_result))
+        return probe_member(in, index, index, err);
+    test_copies(&gate, in->function, &group);
+    struct detour detour = nan_gate_close(&gate);
+    for (unsigned i = 0; i < group.count; i++) {
+        own->is_tested[group.members[i]] = true;
+        if (!probe_member(in, index, group.members[i], err))
+            return false;
+    }
+    emit_end_detour(&in->e, detour);
+    return true;
+}
+
+static bool begin(struct inserter *in, void *state, struct error *err)
+{
+    struct nan_state *own = state;
+    own->is_tested = calloc(in->function->count, sizeof *own->is_tested);
+    return own->is_tested || fail_memory(err);
+}
+
+static void end(struct inserter *in, void *state, bool succeeded)
+{
+    (void)in, (void)succeeded;
+    free(((struct nan_state *)state)->is_tested);
+}
+
+const struct probe nan_probe = {
+    MODE_NAN, .state_size = sizeof(struct nan_state), .sends_rarely = true, .begin = begin,
+    .end = end, .emit_before = emit_before,
+};

@@ -1,7 +1,7 @@
 /* The probe of `nan_store_trace`, which sends an event only where a NaN or an infinity is stored.
  */
 #include "code/float_flow.h"
-#include "rewrite/inserter.h"
+#include "probes/nan_gate.h"
 #include "rewrite/probe_event.h"
 #include "sass/encode.h"
 
@@ -65,6 +65,34 @@ static void emit_ration(struct probe_channel *channel, const struct scratch *s,
     channel_emit_ration(channel, s, done);
 }
 
+static bool has_type(uint32_t places, enum float_type type)
+{
+    return float_test_for(places, type, FLOAT_INFINITE).signs != 0;
+}
+
+/* Returns whether there is one. */
+static bool emit_gate(struct inserter *in, const struct stored_floats *stored, struct detour *detour)
+{
+    struct nan_gate gate;
+    const struct sass_insn *insn = &in->function->insns[stored->index];
+    for (unsigned i = 0; i < stored->count; i++) {
+        for (enum float_type type = 0; type < FLOAT_TYPES; type++) {
+            if (has_type(stored->places[i], type) && !nan_gate_can_test(in->function, type))
+                return false;
+        }
+    }
+    if (!nan_gate_open(&gate, in, stored->index, &insn->uses, 1))
+        return false;
+    for (unsigned i = 0; i < stored->count; i++) {
+        for (enum float_type type = 0; type < FLOAT_TYPES; type++) {
+            if (has_type(stored->places[i], type))
+                nan_gate_test(&gate, insn->guard, stored->registers[i], type);
+        }
+    }
+    *detour = nan_gate_close(&gate);
+    return true;
+}
+
 static void add_fact(struct step_builder *builder, struct wire_step *step, unsigned name,
                      uint32_t value)
 {
@@ -105,6 +133,8 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
         return false;
 
     const struct sass_insn *insn = &in->function->insns[index];
+    struct detour detour;
+    bool has_gate = emit_gate(in, stored, &detour);
     struct label done = emit_label(&in->e);
     scratch_borrow(&in->e, &scratch, site.waits);
     channel_emit_rare_selection(&in->channel, &scratch, done);
@@ -115,6 +145,8 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
     event_send_before(&in->channel, &scratch, &site);
     emit_bind(&in->e, done);
     scratch_return(&in->e, &scratch);
+    if (has_gate)
+        emit_end_detour(&in->e, detour);
     in->result->probe_count++;
     return true;
 }

@@ -213,7 +213,7 @@ bool plan_own_site(struct planner *planner, const struct function *function, uin
     builder.common.type = (uint8_t)mode;
     builder.state = state;
     add_steps(&builder);
-    site->waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
+    site->waits = sass_hazards_waits_to_read(hazards, insn);
     site->sources = insn->uses;
     return close_site(planner, wire, hazards, site, err);
 }

@@ -168,26 +168,19 @@ static void emit_test_chunk(struct probe_channel *channel, const struct scratch 
                            or_else));
 }
 
-/* Leaves in the address pair the tally's word whose number is in `word`, which may be RZ. */
-static void emit_find_tally(struct probe_channel *channel, const struct scratch *s, sass_reg word)
+/* Counts in the word that lies `offset` and the first data register beyond the tickets, and leaves
+   that in the address pair. The second data register holds a limit. If the word had reached it, it
+   goes back to 0. The elected lane gets what it held in the first data register, and the others 0.
+ */
+static void emit_count(struct probe_channel *channel, const struct scratch *s, int32_t offset)
 {
     struct emitter *e = channel->e;
-    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
+    probe_emit_elect(e, s->predicate, s->address, s->address + 1);
     emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
-    if (word != REG_RZ)
-        emit(e, encode_multiply_add(s->data, word, from_number(sizeof(uint32_t)), s->data));
     emit(e, encode_add_to_pair(s->address, s->data));
-}
-
-/* Adds one to the word at `offset` from the address pair. The elected lane gets what it held in
-   the first data register, and the others get 0. */
-static void emit_count(struct emitter *e, const struct scratch *s, int32_t offset)
-{
-    probe_emit_elect(e, s->predicate, s->data, s->data + 1);
     emit(e, encode_mov(s->data, from_number(0)));
-    emit(e, encode_mov(s->data + 1, from_number(1)));
     emit_if(e, when(s->predicate));
-    emit(e, encode_atomic_add(e->dialect, s->data, s->address, offset, s->data + 1));
+    emit(e, encode_atomic_increment(e->dialect, s->data, s->address, offset, s->data + 1));
 }
 
 /* Sets the predicate in all lanes if what emit_count found is at least the second data register. */
@@ -198,16 +191,29 @@ static void emit_count_reached(struct emitter *e, const struct scratch *s)
     emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
 }
 
-/* Leaves x + size.x * (y + size.y * z) in `index`, and the three sizes from `size` on. */
-static void emit_linear_index(struct emitter *e, sass_reg index, unsigned special_x, sass_reg size,
-                              uint32_t bank_offset)
+/* Leaves the block's number in `cta`, and the warp's in the first data register. Every warp runs
+   this before its first load, so the steps that do not depend on each other stand side by side. */
+static void emit_numbers(struct emitter *e, const struct scratch *s, sass_reg cta)
 {
+    sass_reg thread = cta + 3, block = cta + 6, grid = s->data;
     for (unsigned axis = 0; axis < 3; axis++) {
-        emit(e, encode_read_special(index + axis, special_x + axis));
-        emit(e, encode_load_bank0(size + axis, ACCESS_32, bank_offset + 4 * axis));
+        emit(e, encode_read_special(cta + axis, SPECIAL_CTA_X + axis));
+        emit(e, encode_read_special(thread + axis, SPECIAL_THREAD_X + axis));
+        emit(e, encode_load_bank0(block + axis, ACCESS_32, e->dialect->bank0->block_size + 4 * axis));
+        if (axis < 2)
+            emit(e, encode_load_bank0(grid + axis, ACCESS_32, e->dialect->bank0->grid_size + 4 * axis));
     }
-    emit(e, encode_multiply_add(index + 1, index + 2, from_reg(size + 1), index + 1));
-    emit(e, encode_multiply_add(index, index + 1, from_reg(size), index));
+    sass_reg warps = block + 2;
+    emit(e, encode_multiply_add(warps, block + 2, from_reg(block + 1), REG_RZ));
+    emit(e, encode_multiply_add(thread + 1, thread + 2, from_reg(block + 1), thread + 1));
+    emit(e, encode_multiply_add(cta + 1, cta + 2, from_reg(grid + 1), cta + 1));
+    emit(e, encode_multiply_add(warps, warps, from_reg(block), REG_RZ));
+    emit(e, encode_multiply_add(thread, thread + 1, from_reg(block), thread));
+    emit(e, encode_multiply_add(cta, cta + 1, from_reg(grid), cta));
+    emit(e, encode_add(warps, warps, from_number(WARP_LANES - 1)));
+    emit(e, encode_shift_right(thread, thread, LANE_BITS));
+    emit(e, encode_shift_right(warps, warps, LANE_BITS));
+    emit(e, encode_multiply_add(s->data, cta, from_reg(warps), thread));
 }
 
 /* Sets `rejected` if the selector at `offset` does not take `number`. */
@@ -220,15 +226,15 @@ static void emit_select(struct emitter *e, const struct scratch *s, sass_reg num
                            already_rejected));
 }
 
-/* Sets the predicate if the warp's state holds more than `number`. */
-static void emit_test_warp(struct probe_channel *channel, const struct scratch *s, uint32_t number)
+static void emit_test_outside_sample(struct probe_channel *channel, const struct scratch *s)
 {
     emit(channel->e, encode_mov(s->address, from_reg(channel->state + STATE_WARP)));
     emit(channel->e,
-         encode_compare(s->predicate, COMPARE_GT, s->address, from_number(number), unless(REG_PT)));
+         encode_compare(s->predicate, COMPARE_GE, s->address, from_number(OUTSIDE_SAMPLE), unless(REG_PT)));
 }
 
-/* The first warp's chunk tells the host that the launch has begun. */
+/* The first warp's chunk tells the host that the launch has begun. The predicate is set in the
+   others. */
 static void emit_pass_over_later_warps(struct probe_channel *channel, const struct scratch *s,
                                        struct label done)
 {
@@ -237,7 +243,6 @@ static void emit_pass_over_later_warps(struct probe_channel *channel, const stru
     emit(e, encode_load_uniform(e->dialect, cursor, ACCESS_32,
                                 CHANNEL_PARAMETER(channel, host_block)));
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, no_chunk(channel)));
-    emit_test_warp(channel, s, samples(channel) ? OUTSIDE_SAMPLE : 0);
     probe_emit_branch_if(e, when(s->predicate), done);
 }
 
@@ -245,8 +250,7 @@ void channel_emit_prologue(struct probe_channel *channel)
 {
     enum {
         CTA = 2,
-        WARP = 5,
-        SIZE = 8,
+        WARP = CTA + 3, /* its number in the block */
     };
     struct emitter *e = channel->e;
     const struct scratch s = {.address = 10, .data = 12, .predicate = REG_P0};
@@ -254,14 +258,7 @@ void channel_emit_prologue(struct probe_channel *channel)
 
     emit_begin(e, LAST_SCOREBOARD, 0, 0);
     emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, e->dialect->bank0->stack_pointer));
-    emit_linear_index(e, CTA, SPECIAL_CTA_X, SIZE, e->dialect->bank0->grid_size);
-    emit_linear_index(e, WARP, SPECIAL_THREAD_X, SIZE, e->dialect->bank0->block_size);
-    emit(e, encode_shift_right(WARP, WARP, LANE_BITS));
-    emit(e, encode_multiply_add(SIZE, SIZE, from_reg(SIZE + 1), REG_RZ));
-    emit(e, encode_multiply_add(SIZE, SIZE, from_reg(SIZE + 2), REG_RZ));
-    emit(e, encode_add(SIZE, SIZE, from_number(WARP_LANES - 1)));
-    emit(e, encode_shift_right(SIZE, SIZE, LANE_BITS));
-    emit(e, encode_multiply_add(s.data, CTA, from_reg(SIZE), WARP));
+    emit_numbers(e, &s, CTA);
     if (samples(channel)) {
         emit_select(e, &s, CTA, CHANNEL_PARAMETER(channel, ctas), unless(REG_PT));
         emit_if(e, when(s.predicate));
@@ -277,8 +274,11 @@ void channel_emit_prologue(struct probe_channel *channel)
     }
     if (channel->has_plain_copy)
         probe_emit_branch_if(e, when(s.predicate), channel->plain_copy);
-    probe_emit_mask(e, &s, s.data, traced);
-    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_LANES, s.data));
+    probe_emit_mask(e, &s, s.data + 1, traced);
+    if (channel->is_quiet)
+        emit(e, encode_compare(s.predicate, COMPARE_GT, s.data,
+                               from_number(samples(channel) ? OUTSIDE_SAMPLE : 0), unless(REG_PT)));
+    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_LANES, s.data + 1));
     channel_emit_rare_selection(channel, &s, done);
 
     emit(e, encode_load_uniform(e->dialect, channel->state + STATE_CURSOR + 1, ACCESS_32,
@@ -296,7 +296,7 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
     if (!channel->selects_warps || channel->has_plain_copy)
         return;
     if (channel->is_quiet)
-        emit_test_warp(channel, scratch, OUTSIDE_SAMPLE - 1);
+        emit_test_outside_sample(channel, scratch);
     else
         emit(channel->e, encode_compare(scratch->predicate, COMPARE_EQ, REG_RZ,
                                         from_reg(channel->state + STATE_LANES), unless(REG_PT)));
@@ -313,8 +313,11 @@ void channel_emit_rare_selection(struct probe_channel *channel, const struct scr
 void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, struct label skip)
 {
     struct emitter *e = channel->e;
-    emit_find_tally(channel, s, s->data + 1);
-    emit_count(e, s, offsetof(struct channel_tally, askers));
+    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
+    emit(e, encode_multiply_add(s->data, s->data, from_number(sizeof(struct channel_tally)), REG_RZ));
+    emit(e, encode_multiply_add(s->data, s->data + 1, from_number(sizeof(uint32_t)), s->data));
+    emit(e, encode_mov(s->data + 1, from_number(UINT32_MAX)));
+    emit_count(channel, s, CHANNEL_TICKET_BYTES + offsetof(struct channel_tally, askers));
     emit(e, encode_mov(s->data + 1, from_number(RATION_WARPS)));
     emit_count_reached(e, s);
     emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
@@ -368,6 +371,36 @@ void channel_emit_refills(struct probe_channel *channel)
     }
 }
 
+/* Sets the predicate in the last warp of its share to end. */
+static void emit_count_warp(struct probe_channel *channel, const struct scratch *s)
+{
+    struct emitter *e = channel->e;
+    sass_reg share = s->address, tally = s->data, last = s->data + 1;
+    emit(e, encode_load_bank0(tally, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
+    emit(e, encode_mov(share, from_reg(channel->state + STATE_WARP)));
+    emit_and(e, share, share, CHANNEL_SHARES - 1);
+    emit(e, encode_multiply_add(last, share, from_number(UINT32_MAX), last));
+    emit(e, encode_multiply_add(tally, share, from_number(CHANNEL_TALLIES), tally));
+    emit(e, encode_shift_right(last, last, CHANNEL_SHARE_BITS));
+    emit(e, encode_multiply_add(tally, tally, from_number(sizeof(uint32_t)), REG_RZ));
+    emit_count(channel, s, CHANNEL_FIRST_SHARE);
+    emit_count_reached(e, s);
+}
+
+/* Sets the predicate if the warp's share is the last to end. */
+static void emit_count_share(struct probe_channel *channel, const struct scratch *s)
+{
+    struct emitter *e = channel->e;
+    sass_reg tally = s->data, last = s->data + 1;
+    emit(e, encode_load_bank0(tally, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
+    emit(e, encode_compare(s->predicate, COMPARE_GE, last, from_number(CHANNEL_SHARES), unless(REG_PT)));
+    emit(e, encode_multiply_add(tally, tally, from_number(sizeof(struct channel_tally)), REG_RZ));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_mov(last, from_number(CHANNEL_SHARES - 1)));
+    emit_count(channel, s, CHANNEL_TICKET_BYTES);
+    emit_count_reached(e, s);
+}
+
 /* The predicate says whether the warp has lanes left. A warp draws the ticket of its last chunk
    before it counts its end, so the host gets the launch's end after all its events. */
 static void emit_quiet_end(struct probe_channel *channel, const struct scratch *s,
@@ -383,12 +416,11 @@ static void emit_quiet_end(struct probe_channel *channel, const struct scratch *
     emit(e, encode_compare(s->predicate, COMPARE_LT, REG_RZ, from_reg(channel->state + STATE_LANES),
                            unless(REG_PT)));
     probe_emit_branch_if(e, when(s->predicate), done);
-    emit_find_tally(channel, s, REG_RZ);
-    emit_count(e, s, offsetof(struct channel_tally, ended_warps));
-    emit(e, encode_load_bank0(s->data + 1, ACCESS_32, CHANNEL_PARAMETER(channel, last_warp)));
-    emit_count_reached(e, s);
+    emit_count_warp(channel, s);
     probe_emit_branch_if(e, unless(s->predicate), done);
-    emit(e, encode_store(e->dialect, at_pair(s->address, 0), ACCESS_128, REG_RZ));
+    emit_count_share(channel, s);
+    probe_emit_branch_if(e, unless(s->predicate), done);
+    emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_TICKET_BYTES), ACCESS_128, REG_RZ));
     emit_acquire(channel, s);
     emit_install(channel, s);
 }
@@ -400,7 +432,7 @@ void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,
     sass_reg lanes = channel->state + STATE_LANES;
     struct label done = emit_label(e);
 
-    scratch_borrow(e, s, (unsigned)sass_get(exit->word, SASS_WAIT_MASK));
+    scratch_borrow(e, s, 0);
     channel_emit_rare_selection(channel, s, done);
     probe_emit_mask(e, s, s->data, exit->guard);
     probe_emit_mask(e, s, s->data + 1, exit->condition);

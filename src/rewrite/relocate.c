@@ -125,8 +125,7 @@ static bool probe_exit(struct inserter *in, uint32_t index, struct error *err)
     struct scratch scratch;
     if (!inserter_open(in, index, &insn->uses, &scratch, err))
         return false;
-    REGSET_FOR_EACH (predicate, &insn->uses)
-        scratch.waits |= sass_hazards_waits(&in->hazards, predicate);
+    scratch.waits |= sass_hazards_waits_to_read(&in->hazards, insn);
     const struct probe_set *set = in->planner->set;
     for (size_t i = 0; i < set->count; i++) {
         if (set->probes[i]->emit_exit)
@@ -267,6 +266,8 @@ static bool emit_function(struct inserter *in, struct error *err)
     emit_landing_pads(in);
     if (!copy_blocks(in, err))
         return false;
+    in->result->first_detour = emit_position(&in->e);
+    emit_place_detours(&in->e);
     in->result->first_routine = emit_position(&in->e);
     channel_emit_refills(&in->channel);
     emit_padding(&in->e);

@@ -4,6 +4,7 @@
  *                  return addresses and function pointers all stay valid
  *   prologue       in a kernel
  *   the copy       with probes inline
+ *   detours        the parts of probes that seldom run
  *   routines       that the probes call
  *   a plain copy   if some warps are left out. All its offsets are relative, so it is unchanged
  */

@@ -88,10 +88,10 @@ struct regset scratch_dead(const struct function *function, struct point point)
     return dead;
 }
 
-static sass_reg take_pair(struct regset avoid[PREFERENCES], unsigned limit, bool can_spill)
+static sass_reg take_pair(struct regset avoid[PREFERENCES], unsigned limit, enum preference last)
 {
     sass_reg pair = REG_RZ;
-    for (unsigned i = 0; i <= (can_spill ? ANY : DEAD) && pair == REG_RZ; i++)
+    for (unsigned i = 0; i <= last && pair == REG_RZ; i++)
         pair = highest_pair(&avoid[i], limit);
     for (unsigned i = 0; i < PREFERENCES; i++)
         regset_insert(&avoid[i], pair);
@@ -111,6 +111,13 @@ static uint8_t quietest_scoreboard(const struct function *function, struct point
 bool scratch_find(const struct function *function, struct point point, const struct regset *keep,
                   struct scratch *scratch, struct error *err)
 {
+    return scratch_find_pairs(function, point, keep, SCRATCH_PAIRS, scratch, err);
+}
+
+bool scratch_find_pairs(const struct function *function, struct point point,
+                        const struct regset *keep, unsigned needed, struct scratch *scratch,
+                        struct error *err)
+{
     struct regset avoid[PREFERENCES];
     list_preferences(function, point, keep, avoid);
     *scratch = (struct scratch){
@@ -125,12 +132,14 @@ bool scratch_find(const struct function *function, struct point point, const str
                     point.index * SASS_WORD_BYTES);
 
     sass_reg *pairs[SCRATCH_PAIRS] = {&scratch->address, &scratch->data, &scratch->link};
+    enum preference costliest = function->spill_base != REG_RZ ? ANY : DEAD;
     for (unsigned i = 0; i < SCRATCH_PAIRS; i++) {
-        sass_reg pair =
-            take_pair(avoid, point.hazards->register_limit, function->spill_base != REG_RZ);
-        if (pair == REG_RZ)
+        sass_reg pair = *pairs[i] =
+            take_pair(avoid, point.hazards->register_limit, i < needed ? costliest : DEAD_AND_IDLE);
+        if (pair == REG_RZ && i < needed)
             return fail(err, "0x%x: no registers can be borrowed", point.index * SASS_WORD_BYTES);
-        *pairs[i] = pair;
+        if (pair == REG_RZ)
+            continue;
         scratch->waits |= sass_hazards_waits(point.hazards, pair);
         scratch->waits |= sass_hazards_waits(point.hazards, pair + 1);
         if (regset_has(point.live, pair) || regset_has(point.live, pair + 1))

@@ -47,6 +47,12 @@ static inline bool scratch_uses_stack(const struct scratch *scratch)
 bool scratch_find(const struct function *function, struct point point, const struct regset *keep,
                   struct scratch *scratch, struct error *err);
 
+/* The same for a probe that needs only the first few pairs. Each of the others is RZ, unless it is
+   dead and idle. */
+bool scratch_find_pairs(const struct function *function, struct point point,
+                        const struct regset *keep, unsigned needed, struct scratch *scratch,
+                        struct error *err);
+
 /* The general registers and predicates that a probe may overwrite without saving them, once it has
    waited for their scoreboards. */
 struct regset scratch_dead(const struct function *function, struct point point);

@@ -4,6 +4,7 @@
 #include "sass/encode.h"
 
 #define UNBOUND UINT32_MAX
+#define AMONG_DETOURS (UINT32_C(1) << 31) /* marks a position until they are placed */
 
 struct fixup {
     enum fixup_kind kind;
@@ -20,13 +21,14 @@ void emitter_init(struct emitter *e, const struct sass_arch *arch)
 void emitter_free(struct emitter *e)
 {
     array_free(&e->words);
+    array_free(&e->detours);
     array_free(&e->labels);
     array_free(&e->fixups);
 }
 
 static bool has_failed(const struct emitter *e)
 {
-    return e->error || e->words.failed || e->labels.failed || e->fixups.failed;
+    return e->error || e->words.failed || e->detours.failed || e->labels.failed || e->fixups.failed;
 }
 
 void emit_verbatim(struct emitter *e, struct sass_word word)
@@ -157,6 +159,52 @@ void emit_fixup(struct emitter *e, enum fixup_kind kind, struct label label)
 {
     struct fixup fixup = {kind, emit_position(e) - 1, label};
     array_push(&e->fixups, fixup);
+}
+
+struct detour emit_begin_detour(struct emitter *e, struct sass_predicate condition)
+{
+    struct label start = emit_label(e);
+    emit_if(e, condition);
+    emit(e, encode_branch());
+    emit_fixup(e, FIXUP_OFFSET, start);
+    emit_bind(e, start);
+    return (struct detour){emit_position(e), start.id, e->fixups.count};
+}
+
+static void move_position(uint32_t *position, uint32_t from, uint32_t to)
+{
+    if (*position != UNBOUND && *position >= from)
+        *position += to - from;
+}
+
+/* Moves what lies at `from` or beyond, among the labels and fixups that `since` says. */
+static void move_positions(struct emitter *e, struct detour since, uint32_t from, uint32_t to)
+{
+    for (size_t i = since.first_label; i < e->labels.count; i++)
+        move_position(&e->labels.items[i], from, to);
+    for (size_t i = since.first_fixup; i < e->fixups.count; i++)
+        move_position(&e->fixups.items[i].position, from, to);
+}
+
+void emit_end_detour(struct emitter *e, struct detour detour)
+{
+    struct label back = emit_label(e);
+    emit(e, encode_branch());
+    emit_fixup(e, FIXUP_OFFSET, back);
+    if (has_failed(e))
+        return;
+    move_positions(e, detour, detour.first_word, AMONG_DETOURS + (uint32_t)e->detours.count);
+    for (uint32_t i = detour.first_word; i < emit_position(e); i++)
+        array_push(&e->detours, *emitted_word(e, i));
+    e->words.count = detour.first_word;
+    emit_bind(e, back);
+}
+
+void emit_place_detours(struct emitter *e)
+{
+    move_positions(e, (struct detour){0}, AMONG_DETOURS, emit_position(e));
+    for (size_t i = 0; i < e->detours.count; i++)
+        emit_verbatim(e, e->detours.items[i]);
 }
 
 static void retarget(struct emitter *e, uint32_t position, int64_t address)

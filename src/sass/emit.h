@@ -24,6 +24,7 @@ struct emitter {
     const struct sass_arch *arch;
     const struct sass_dialect *dialect;
     ARRAY(struct sass_word) words;
+    ARRAY(struct sass_word) detours; /* until they are placed */
     ARRAY(uint32_t) labels; /* where each is bound */
     ARRAY(struct fixup) fixups;
     const char *error;
@@ -83,5 +84,19 @@ void emit_fixup(struct emitter *e, enum fixup_kind kind, struct label label);
 
 /* Gives the last word the offset that leads to a byte of the section. */
 void emit_retarget(struct emitter *e, int64_t address);
+
+/* A detour is code that seldom runs. It lies apart, so as not to thin out the instruction cache. */
+struct detour {
+    uint32_t first_word;
+    size_t first_label;
+    size_t first_fixup;
+};
+
+/* What is emitted between these two runs only if `condition` holds. They do not nest. */
+struct detour emit_begin_detour(struct emitter *e, struct sass_predicate condition);
+void emit_end_detour(struct emitter *e, struct detour detour);
+
+/* Appends all detours. */
+void emit_place_detours(struct emitter *e);
 
 bool emit_finish(struct emitter *e, struct error *err);

@@ -16,6 +16,8 @@
 #define SPECIAL_NUMBER SASS_FIELD(72, 8)
 #define COMPARISON SASS_FIELD(76, 3)
 #define THIRD_PREDICATE SASS_FIELD(68, 4)
+#define HALVES_ARE_BFLOATS SASS_FIELD(85, 1)
+#define ATOMIC_OPERATION SASS_FIELD(87, 4)
 #define SIZE_CODE SASS_FIELD(73, 3)
 #define MEMORY_OFFSET SASS_FIELD(40, 24)
 #define BANK_OFFSET SASS_FIELD(38, 16)
@@ -117,6 +119,14 @@ struct sass_word encode_sum(sass_reg to, sass_reg a, sass_reg b, sass_reg c)
 struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, sass_reg c)
 {
     return with_reg(with_source(unary(0x024, 0x78e0200, to, a), b), SOURCE_C, c); /* IMAD */
+}
+
+struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_reg a, sass_reg c)
+{
+    bool is_packed = type == FLOAT_TYPE_16 || type == FLOAT_TYPE_BFLOAT;
+    struct sass_word word = unary(is_packed ? 0x031 : 0x023, 0, to, a); /* HFMA2 or FFMA */
+    word = with(word, HALVES_ARE_BFLOATS, type == FLOAT_TYPE_BFLOAT);
+    return with_reg(with_source(word, from_reg(REG_RZ)), SOURCE_C, c);
 }
 
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
@@ -322,6 +332,15 @@ struct sass_word encode_atomic_add(const struct sass_dialect *dialect, sass_reg 
 {
     struct sass_word word = unary(0x3a8, dialect->accesses->atomic, old, pair);
     return with(with_reg(word, SOURCE_B, amount), MEMORY_OFFSET, (uint64_t)offset);
+}
+
+struct sass_word encode_atomic_increment(const struct sass_dialect *dialect, sass_reg old,
+                                         sass_reg pair, int32_t offset, sass_reg limit)
+{
+    enum {
+        INCREMENT = 3,
+    };
+    return with(encode_atomic_add(dialect, old, pair, offset, limit), ATOMIC_OPERATION, INCREMENT);
 }
 
 struct sass_word encode_add_to_memory(const struct sass_dialect *dialect, struct address to,

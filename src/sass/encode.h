@@ -4,6 +4,7 @@
 
 #include "sass/decode.h"
 #include "sass/dialect.h"
+#include "sass/float_format.h"
 
 #define SASS_IMMEDIATE SASS_FIELD(32, 32)
 #define SASS_RPC_HALF SASS_FIELD(31, 1)
@@ -111,6 +112,9 @@ struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, s
 struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits);
 struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits);
 
+/* to = a * 0 + c, in floats or in pairs of halves. Denormals are kept. */
+struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_reg a, sass_reg c);
+
 /* The high half of the unsigned product. */
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
 
@@ -170,6 +174,10 @@ struct sass_word encode_store(const struct sass_dialect *dialect, struct address
 
 struct sass_word encode_atomic_add(const struct sass_dialect *dialect, sass_reg old, sass_reg pair,
                                    int32_t offset, sass_reg amount);
+
+/* Adds one, or stores 0 where it finds `limit` or more. */
+struct sass_word encode_atomic_increment(const struct sass_dialect *dialect, sass_reg old,
+                                         sass_reg pair, int32_t offset, sass_reg limit);
 
 /* An atomic addition of 64 bits that returns nothing. */
 struct sass_word encode_add_to_memory(const struct sass_dialect *dialect, struct address to,

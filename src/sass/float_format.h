@@ -56,6 +56,8 @@ enum {
                  PLACES_OF_E5M2,
 };
 
+enum float_type float_type_of(enum float_format format);
+
 /* Tests all numbers of one type in a word at once: ((word & magnitudes) + bias) & signs has the
    sign bit of each that passes. All zeros if the type has no place. */
 struct float_test {

@@ -181,3 +181,11 @@ unsigned sass_hazards_waits(const struct sass_hazards *state, sass_reg reg)
     }
     return waits;
 }
+
+unsigned sass_hazards_waits_to_read(const struct sass_hazards *state, const struct sass_insn *insn)
+{
+    unsigned waits = (unsigned)sass_get(insn->word, SASS_WAIT_MASK);
+    REGSET_FOR_EACH (reg, &insn->uses)
+        waits |= reg >= REG_P0 ? sass_hazards_waits(state, reg) : 0;
+    return waits;
+}

@@ -38,3 +38,7 @@ struct regset sass_hazards_untouchable(const struct sass_hazards *state);
 
 /* The scoreboards to wait on before touching `reg`. */
 unsigned sass_hazards_waits(const struct sass_hazards *state, sass_reg reg);
+
+/* The scoreboards to wait on before reading the sources of `insn`, which comes next. The compiler
+   may rely on a fixed latency for a predicate that also has a scoreboard. */
+unsigned sass_hazards_waits_to_read(const struct sass_hazards *state, const struct sass_insn *insn);

@@ -28,6 +28,12 @@ enum {
     CHANNEL_TICKET_BYTES = 256,
     CHANNEL_TALLIES = 1 << 18, /* they follow the tickets */
 
+    /* Atomics on one address take turns, so warps count their ends in shares, by the low bits of
+       their numbers. Each share has a table with a word for each tally. They follow the tallies. */
+    CHANNEL_SHARE_BITS = 4,
+    CHANNEL_SHARES = 1 << CHANNEL_SHARE_BITS,
+    CHANNEL_SHARE_BYTES = CHANNEL_TALLIES * 4,
+
     /* A free slot holds the low half of a chunk's address, and in these bits the ticket's lap. */
     CHANNEL_LAP_MASK = 0xff,
 
@@ -56,8 +62,13 @@ struct channel_selector {
 
 /* The last warp zeroes it again. */
 struct channel_tally {
-    uint32_t ended_warps;
+    uint32_t ended_shares;
     uint32_t askers[3]; /* for each topic: see channel_emit_ration */
+};
+
+enum {
+    CHANNEL_FIRST_SHARE = CHANNEL_TICKET_BYTES + CHANNEL_TALLIES * sizeof(struct channel_tally),
+    CHANNEL_QUIET_BYTES = CHANNEL_FIRST_SHARE + CHANNEL_SHARES * CHANNEL_SHARE_BYTES,
 };
 
 /* A region of the twin's parameter. */
@@ -68,7 +79,7 @@ struct channel_parameter {
     union {
         struct channel_selector warps;
         struct {            /* for a quiet twin */
-            uint32_t tally; /* its offset from the tickets */
+            uint32_t tally; /* its number */
             uint32_t last_warp;
         };
     };

@@ -117,7 +117,7 @@ atomic_uint standin_releases_warps;
 static bool count_quiet_end(const struct grid *grid, struct warp *warp)
 {
     _Atomic uint32_t *ended_warps =
-        (_Atomic uint32_t *)(grid->channel.tickets + grid->channel.tally);
+        (_Atomic uint32_t *)(grid->channel.tickets + CHANNEL_FIRST_SHARE) + grid->channel.tally;
     if (warp->cursor)
         publish(grid, warp, CHANNEL_PUBLISHED | (warp->is_chosen ? CHANNEL_WARP_ENDED : 0));
     warp->cursor = 0;

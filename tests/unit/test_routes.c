@@ -15,8 +15,7 @@ static void a_tally_is_used_again_only_when_nothing_holds_it(void **state)
     uint32_t route = 0;
     for (uint32_t i = 0; i < CHANNEL_TALLIES; i++) {
         route = route_new(true);
-        uint64_t tally =
-            (route_tally_offset(route) - CHANNEL_TICKET_BYTES) / sizeof(struct channel_tally);
+        uint32_t tally = route_tally(route);
         assert_true(route != 0 && tally < CHANNEL_TALLIES && !is_taken[tally]);
         is_taken[tally] = true;
     }

@@ -34,7 +34,7 @@ void route_release(uint32_t route)
         holders[route % CHANNEL_TALLIES]--;
 }
 
-uint32_t route_tally_offset(uint32_t route)
+uint32_t route_tally(uint32_t route)
 {
-    return CHANNEL_TICKET_BYTES + route % CHANNEL_TALLIES * (uint32_t)sizeof(struct channel_tally);
+    return route % CHANNEL_TALLIES;
 }

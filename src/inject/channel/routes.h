@@ -12,5 +12,5 @@ uint32_t route_new(bool is_quiet);
 void route_hold(uint32_t route);
 void route_release(uint32_t route);
 
-/* Where a quiet route's tally lies, from the start of the tickets. */
-uint32_t route_tally_offset(uint32_t route);
+/* The number of a quiet route's tally. */
+uint32_t route_tally(uint32_t route);

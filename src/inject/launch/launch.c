@@ -168,7 +168,7 @@ static struct channel_parameter channel_parameter(struct context *context, const
         .pause_ns = pause_for(shape),
     };
     if (twin->code.is_quiet) {
-        channel.tally = route_tally_offset(route);
+        channel.tally = route_tally(route);
         channel.last_warp = (uint32_t)(warp_count(shape) - 1);
     }
     return channel;

@@ -4,6 +4,7 @@
 #include "sass/encode.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool is_landing_place(const struct walk *walk, uint32_t target)
 {
@@ -33,6 +34,23 @@ static bool check_call(struct walk *walk, uint32_t target, struct error *err)
     return borrowing_overwrite(walk, &routine->written, err);
 }
 
+static bool check_detour(struct walk *walk, uint32_t target, struct error *err)
+{
+    if (regset_next(&walk->saved, 0) != REG_END)
+        return broken(err, walk->at, "a detour is taken with a register borrowed");
+    struct sass_word back = encode_branch();
+    sass_set(&back, SASS_STALL, SASS_BRANCH_STALL);
+    for (uint32_t end = target; end < walk->code->first_routine; end++) {
+        sass_set_offset(walk->function->arch, &back, ((int64_t)walk->at - end) * SASS_WORD_BYTES);
+        if (memcmp(&back, &walk->code->words[end], sizeof back) == 0) {
+            walk->detour_first = target;
+            walk->detour_end = end;
+            return true;
+        }
+    }
+    return broken(err, walk->at, "a detour does not lead back");
+}
+
 bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     if (!walk_is_quiet(walk) || sass_get(insn->word, SASS_STALL) < SASS_BRANCH_STALL)
@@ -60,6 +78,9 @@ bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct e
         walk->reach = target;
         return true;
     }
+    if (walk->first < walk->code->first_detour && target >= walk->code->first_detour &&
+        target < walk->code->first_routine)
+        return check_detour(walk, target, err);
     if (!is_landing_place(walk, target))
         return check_call(walk, target, err);
     return (insn->guard.reg == walk->voted && walk->voted != REG_PT) ||

@@ -125,6 +125,9 @@ static bool step(struct walk *walk, struct error *err)
            timing_issue(walk, insn, err);
 }
 
+/* A detour is a probe by itself, with what the program has in flight at the branch. Nothing after
+   that may rely on it. */
+/* NOLINTNEXTLINE(misc-no-recursion): a detour has none of its own. */
 static bool run(struct walk *walk, struct error *err)
 {
     walk->saved_predicate = walk->predicate_holder = REG_PT;
@@ -133,7 +136,16 @@ static bool run(struct walk *walk, struct error *err)
         walk->slots[i] = REG_RZ;
 
     for (walk->at = walk->first; walk->at < walk->end; walk->at++) {
+        walk->detour_end = 0;
         if (!step(walk, err))
+            return false;
+        if (walk->detour_end == 0)
+            continue;
+        struct walk detour = *walk;
+        detour.first = walk->detour_first;
+        detour.end = walk->detour_end;
+        detour.reach = detour.target_count = 0;
+        if (!run(&detour, err))
             return false;
     }
     if (!walk_is_quiet(walk))

@@ -28,7 +28,7 @@ static bool read_landing_pads(struct verifier *v, struct error *err)
         int64_t earliest = i == 0 ? count : code->moved_to[i - 1] + 1;
         if (entry < earliest || entry > code->moved_to[i] || (i == 0 && entry != earliest))
             return broken(err, i, "a landing pad does not lead to its instruction");
-        if (code->moved_to[i] >= code->first_routine)
+        if (code->moved_to[i] >= code->first_detour)
             return broken(err, i, "an instruction is missing");
         v->entries[i] = (uint32_t)entry;
     }
@@ -101,7 +101,7 @@ static bool check_block(struct verifier *v, uint32_t block_number, struct error 
     for (uint32_t i = block->first; i < block->end; i++) {
         bool is_last = i + 1 == function->count;
         uint32_t entry = i == 0 ? v->code->first_copy : v->entries[i];
-        uint32_t next_entry = is_last ? v->code->first_routine : v->entries[i + 1];
+        uint32_t next_entry = is_last ? v->code->first_detour : v->entries[i + 1];
         bool probe_follows = (is_last ? next_entry : moved_to[i + 1]) > moved_to[i] + 1;
         if (i >= group_end)
             group_end = function_group_end(function, i);
@@ -169,7 +169,8 @@ static bool check_budget(const struct function *function, const struct relocated
         return broken(err, 0, "the probes were planned for more registers than the twin has");
     if (function->changes_register_count && code->registers != function->source->registers)
         return broken(err, 0, "the register count of a setmaxnreg kernel has changed");
-    if (code->count < function->count || code->first_routine > code->count)
+    if (code->count < function->count || code->first_detour > code->first_routine ||
+        code->first_routine > code->count)
         return broken(err, 0, "the code is too short");
     return true;
 }

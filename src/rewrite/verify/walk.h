@@ -83,6 +83,8 @@ struct walk {
 
     /* Flow. */
     uint32_t reach;          /* the farthest that a forward branch leads */
+    uint32_t detour_first;   /* these two are set by a branch to a detour */
+    uint32_t detour_end;     /* the branch back */
     uint32_t return_address; /* in a probe: the latest number that was moved to a register */
     sass_reg link; /* in a routine: the latest of its caller's registers that was copied */
     sass_reg address_holder; /* where either one is now, or RZ */

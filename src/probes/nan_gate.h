@@ -1,0 +1,27 @@
+/* A short test ahead of the NaN probes, which lets a warp pass over them if some numbers are all
+   finite. Each number is multiplied by zero and added to a sum, which so stays zero or becomes a
+   NaN for good. */
+#pragma once
+
+#include "rewrite/inserter.h"
+#include "sass/float_format.h"
+
+struct nan_gate {
+    struct emitter *e;
+    struct scratch scratch; /* the sum is in its first register */
+    sass_reg sum;           /* RZ before the first number */
+};
+
+bool nan_gate_can_test(const struct function *function, enum float_type type);
+
+/* Borrows `pairs` of registers besides `keep`, and more if they are free. False if no gate can stand
+   before instruction `index`; nothing is emitted then. */
+bool nan_gate_open(struct nan_gate *gate, struct inserter *in, uint32_t index,
+                   const struct regset *keep, unsigned pairs);
+
+/* Tests all the register's numbers of that type, in the lanes where `guard` holds. */
+void nan_gate_test(struct nan_gate *gate, struct sass_predicate guard, sass_reg reg,
+                   enum float_type type);
+
+/* Begins the detour for the probes, which the caller ends. */
+struct detour nan_gate_close(struct nan_gate *gate);
