@@ -23,6 +23,19 @@ struct excerpt {
     bool has_every_warp;
 };
 
+/* Where a warp waits, by its mark; see trace/mark_layout.h. */
+struct marked_wait {
+    uint32_t warp;
+    uint32_t opcode_id;
+    uint32_t pc;
+    bool polls; /* at `address` */
+    bool is_shared;
+    bool may_give_up;
+    uint64_t address;
+};
+
+ARRAY_TYPE(marked_waits, struct marked_wait);
+
 /* What is known of a launch's end, besides its records. */
 struct launch_end {
     struct stop stop;
@@ -30,6 +43,7 @@ struct launch_end {
     uint64_t folded_records;
     const struct excerpt *excerpts;
     size_t excerpt_count;
+    struct marked_waits waits; /* in the order of their warps */
     enum mapping (*mapping_of)(uint64_t address); /* NULL if there is no driver to ask */
 };
 

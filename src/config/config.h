@@ -98,6 +98,12 @@ static inline bool config_samples(const struct config *config)
     return config_has_light_twins(config) && config->checks != BIT(RUN_CHECK_NAN);
 }
 
+/* Whether both keep marks; see trace/mark_layout.h. */
+static inline bool config_marks_waits(const struct config *config)
+{
+    return config_has_light_twins(config) && config->checks & BIT(RUN_CHECK_HANG);
+}
+
 /* Whether selected kernels get twins. */
 static inline bool config_rewrites(const struct config *config)
 {

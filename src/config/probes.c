@@ -6,9 +6,9 @@ enum {
     FEW_CTAS = 32,
 };
 
-struct probe_set config_probes(const struct config *config)
+static struct probe_options options_of(const struct config *config)
 {
-    return probes_choose(&(struct probe_options){
+    return (struct probe_options){
         .modes = config->only_tortures ? 0 : config->modes,
         .after_modes = config->after_modes,
         .time_points = config->time_points,
@@ -19,21 +19,28 @@ struct probe_set config_probes(const struct config *config)
         .tortures = config->tortures,
         .selects_warps = config_selects_warps(config) || config_samples(config),
         .samples = config_samples(config),
-        .selects_few_ctas =
-            config->ctas.last - config->ctas.first<FEW_CTAS, .binary_compat = config->binary_compat,
-                                                   .has_kernel_timeout = config->kernel_timeout> 0,
+        .marks_waits = config_marks_waits(config),
+        .selects_few_ctas = (config->ctas.last - config->ctas.first < FEW_CTAS),
+        .binary_compat = config->binary_compat,
+        .has_kernel_timeout = config->kernel_timeout != 0,
         .delay = &config->delay,
-    });
+    };
+}
+
+struct probe_set config_probes(const struct config *config)
+{
+    struct probe_options options = options_of(config);
+    return probes_choose(&options);
 }
 
 struct probe_set config_light_probes(const struct config *config)
 {
-    struct config light = *config;
-    light.checks = 0;
-    light.modes = run_check_light_modes();
-    light.time_points = 0;
+    struct probe_options options = options_of(config);
+    options.modes = run_check_light_modes();
+    options.time_points = 0;
+    options.selects_warps = options.samples = false;
     /* A twin that tests nothing still tells when its launch begins and ends. */
     if (!(config->checks & BIT(RUN_CHECK_NAN)))
-        light.instr_end = 0;
-    return config_probes(&light);
+        options.instr_end = 0;
+    return probes_choose(&options);
 }

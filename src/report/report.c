@@ -13,6 +13,7 @@ enum {
 
 struct process {
     struct process_coverage coverage;
+    struct id_map explained_waits; /* by launch */
     bool has_explained_stop;
 };
 
@@ -98,6 +99,8 @@ static bool add_report(struct reading *reading, const struct run_output *output,
         return true;
     process->has_explained_stop |= analysis_table[kind]->report == REPORT_EXPLANATION &&
                                    finding_severity(first) == SEVERITY_ERROR;
+    if (kind == ANALYSIS_DEADLOCK && !id_map_put(&process->explained_waits, in.launch_id, process))
+        return fail_memory(err);
     causes_add(&reading->causes, file->findings, &in);
     return true;
 }
@@ -154,7 +157,8 @@ static bool add_stalls(struct reading *reading, const struct run_folder *folder,
 {
     for (size_t i = 0; i < folder->manifest.stalls.count; i++) {
         const struct logged_stall *stall = dictionary_item(&folder->manifest.stalls, i);
-        if (process->has_explained_stop && !stall->has_ended)
+        if ((process->has_explained_stop && !stall->has_ended) ||
+            id_map_get(&process->explained_waits, stall->launch.id))
             continue;
         struct buffer finding = {0};
         findings_put_stall(stall->seconds, stall->has_ended, &finding);
@@ -258,6 +262,11 @@ bool run_report_read(struct run_report *report, const char *folder,
     findings_file_free(&reading.file);
     causes_free(&reading.causes);
     coverage_free(&reading.coverage);
+    for (size_t i = 0; i < reading.processes.capacity; i++) {
+        struct process *process = reading.processes.slots[i].value;
+        if (process)
+            id_map_free(&process->explained_waits);
+    }
     id_map_free_values(&reading.processes);
     run_free(&reading.run);
     return ok && (!report->json.failed || fail_memory(err));

@@ -21,3 +21,14 @@ bool inserter_open(struct inserter *in, uint32_t index, const struct regset *kee
     inserter_make_room(in, index, scratch);
     return true;
 }
+
+bool inserter_open_plain(struct inserter *in, uint32_t index, const struct regset *keep,
+                         unsigned pairs, struct scratch *scratch, struct error *err)
+{
+    struct point point = {index, &in->function->live[index], &in->hazards};
+    if (!scratch_find_pairs(in->function, point, keep, pairs, scratch, err))
+        return false;
+    scratch->saves_predicate = scratch->saves_rpc = false;
+    inserter_make_room(in, index, scratch);
+    return true;
+}

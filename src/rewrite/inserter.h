@@ -25,5 +25,9 @@ static inline struct sass_word *inserter_copy_of(struct inserter *in, uint32_t i
 bool inserter_open(struct inserter *in, uint32_t index, const struct regset *keep,
                    struct scratch *scratch, struct error *err);
 
+/* The same for a probe that needs only so many pairs, and neither branches nor sets a predicate. */
+bool inserter_open_plain(struct inserter *in, uint32_t index, const struct regset *keep,
+                         unsigned pairs, struct scratch *scratch, struct error *err);
+
 /* Only readies the place, for a probe that has its scratch already, or NULL if it needs none. */
 void inserter_make_room(struct inserter *in, uint32_t index, const struct scratch *scratch);

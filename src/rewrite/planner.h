@@ -65,6 +65,7 @@ struct planner {
     struct regset spare_uniforms;
     /* The lowest that the kernel does not name, or URZ. The rewriter leaves it to the probes. */
     sass_reg probe_uniform;
+    sass_reg probe_pair; /* likewise, for a probe that marks waits */
 };
 
 /* Gives a probe one uniform register for the whole kernel, or URZ. Code outside the cubin, such as

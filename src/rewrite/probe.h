@@ -24,6 +24,7 @@ struct probe_options {
     bool tortures;
     bool selects_warps;
     bool samples; /* it selects blocks, but not for the probes that send rarely */
+    bool marks_waits; /* see trace/mark_layout.h */
     bool selects_few_ctas;
     bool binary_compat;
     bool has_kernel_timeout;
@@ -61,6 +62,9 @@ struct probe {
     /* Before an EXIT, while the warp still has its chunk. */
     void (*emit_exit)(struct inserter *in, void *state, const struct scratch *scratch,
                       uint32_t index);
+
+    /* Last before an EXIT, when its lanes are no longer among the warp's STATE_LANES. */
+    void (*emit_exited)(struct inserter *in, void *state, const struct scratch *scratch);
 };
 
 enum {

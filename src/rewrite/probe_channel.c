@@ -30,11 +30,6 @@ void probe_emit_branch_if(struct emitter *e, struct sass_predicate condition, st
     emit_fixup(e, FIXUP_OFFSET, target);
 }
 
-static void emit_and(struct emitter *e, sass_reg to, sass_reg from, uint32_t mask)
-{
-    emit(e, encode_logic(REG_PT, to, from, from_number(mask), REG_RZ, LUT_A & LUT_B));
-}
-
 void probe_emit_mask(struct emitter *e, const struct scratch *scratch, sass_reg to,
                      struct sass_predicate predicate)
 {
@@ -71,7 +66,7 @@ static void emit_draw_ticket(struct probe_channel *channel, const struct scratch
     emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, host_block)));
     if (lap != REG_RZ)
         emit(e, encode_shift_right(lap, s->data, CHANNEL_RING_BITS));
-    emit_and(e, s->data, s->data, CHANNEL_RING_SLOTS - 1);
+    emit(e, encode_and(s->data, s->data, CHANNEL_RING_SLOTS - 1));
     emit(e, encode_multiply_add(s->address, s->data, from_number(SLOT_BYTES), s->address));
 }
 
@@ -97,7 +92,7 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
                          (LUT_A ^ LUT_C) & LUT_B));
     emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
     probe_emit_branch_if(e, when(s->predicate), poll);
-    emit_and(e, s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK);
+    emit(e, encode_and(s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK));
 }
 
 enum ending {
@@ -133,6 +128,13 @@ static void emit_publish(struct probe_channel *channel, const struct scratch *s,
     emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_FULL_RING), ACCESS_32, s->data));
 }
 
+void channel_emit_warp_number(struct probe_channel *channel, sass_reg to)
+{
+    emit(channel->e, encode_mov(to, from_reg(channel->state + STATE_WARP)));
+    if (samples(channel))
+        emit(channel->e, encode_and(to, to, ~OUTSIDE_SAMPLE));
+}
+
 /* Makes the acquired chunk the current one. */
 static void emit_install(struct probe_channel *channel, const struct scratch *s)
 {
@@ -142,9 +144,7 @@ static void emit_install(struct probe_channel *channel, const struct scratch *s)
     emit_if(e, when(s->predicate));
     emit(e, encode_to_uniform(e->dialect, cursor, s->data + 1));
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, route)));
-    emit(e, encode_mov(s->data + 1, from_reg(channel->state + STATE_WARP)));
-    if (samples(channel))
-        emit_and(e, s->data + 1, s->data + 1, ~OUTSIDE_SAMPLE);
+    channel_emit_warp_number(channel, s->data + 1);
     emit(e, encode_store(e->dialect, at_uniform(cursor, REG_RZ, 0), ACCESS_64, s->data));
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, sizeof(struct chunk_header)));
 }
@@ -347,7 +347,7 @@ void channel_emit_reserve(struct probe_channel *channel, const struct scratch *s
     emit(e, encode_mov(s->data, from_reg(channel->state + STATE_CURSOR)));
     emit(e, encode_mov(s->link, from_number(0)));
     emit_fixup(e, FIXUP_ADDRESS, retry);
-    emit_and(e, s->data, s->data, channel->chunk_size - 1);
+    emit(e, encode_and(s->data, s->data, channel->chunk_size - 1));
     emit(e, encode_compare(s->predicate, COMPARE_GE, s->data,
                            from_number(channel->chunk_size - bytes), unless(REG_PT)));
     probe_emit_branch_if(e, when(s->predicate), refill_for(channel, s));
@@ -378,7 +378,7 @@ static void emit_count_warp(struct probe_channel *channel, const struct scratch 
     sass_reg share = s->address, tally = s->data, last = s->data + 1;
     emit(e, encode_load_bank0(tally, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
     emit(e, encode_mov(share, from_reg(channel->state + STATE_WARP)));
-    emit_and(e, share, share, CHANNEL_SHARES - 1);
+    emit(e, encode_and(share, share, CHANNEL_SHARES - 1));
     emit(e, encode_multiply_add(last, share, from_number(UINT32_MAX), last));
     emit(e, encode_multiply_add(tally, share, from_number(CHANNEL_TALLIES), tally));
     emit(e, encode_shift_right(last, last, CHANNEL_SHARE_BITS));

@@ -55,6 +55,8 @@ struct probe_channel {
 /* At the kernel's entry, where every register is free. */
 void channel_emit_prologue(struct probe_channel *channel);
 
+void channel_emit_warp_number(struct probe_channel *channel, sass_reg to);
+
 /* Branches to `skip` in a warp that is not traced. */
 void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
                             struct label skip);

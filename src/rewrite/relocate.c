@@ -133,6 +133,10 @@ static bool probe_exit(struct inserter *in, uint32_t index, struct error *err)
     }
     if (probe_set_uses(set, PARAMETER_CHANNEL))
         channel_emit_retire(&in->channel, &scratch, insn);
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->probes[i]->emit_exited)
+            set->probes[i]->emit_exited(in, in->planner->states[i], &scratch);
+    }
     return true;
 }
 
@@ -279,7 +283,7 @@ static bool emit_function(struct inserter *in, struct error *err)
 bool relocate(const struct function *function, struct planner *planner,
               struct probe_channel channel, struct relocated *result, struct error *err)
 {
-    *result = (struct relocated){.state = channel.state, .counter_state = channel.state};
+    *result = (struct relocated){.state = channel.state, .counter_state = channel.state, .mark = REG_URZ};
     result->moved_to = malloc(function->count * sizeof *result->moved_to);
     if (!result->moved_to)
         return fail_memory(err);

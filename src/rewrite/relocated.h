@@ -18,6 +18,7 @@ struct relocated {
     bool may_trap;              /* only the torture probe does */
     sass_reg state;             /* the first uniform register that the probes own */
     sass_reg counter_state;     /* the same, unless they both count and send events */
+    sass_reg mark;              /* the pair that has the address of the warp's mark, or URZ */
     struct regset own_uniforms; /* further uniform registers that they own */
 };
 

@@ -40,19 +40,29 @@ static struct regset spare_uniforms(const struct call_tree *tree, sass_reg state
     return spare;
 }
 
-/* Takes the highest spare pair, since the lowest spare register is left to the probes. */
-static bool find_dispatch_pair(const struct call_tree *tree, struct probe_channel *channel,
-                               struct error *err)
+/* The highest, since the lowest spare register is left to the probes. URZ if there is none. */
+static sass_reg take_spare_pair(struct regset *spare)
+{
+    sass_reg pair = REG_URZ;
+    sass_reg lowest = regset_next(spare, REG_UR0);
+    REGSET_FOR_EACH (reg, spare) {
+        if (reg != lowest && reg % 2 == 0 && regset_has(spare, reg + 1))
+            pair = reg;
+    }
+    if (pair != REG_URZ) {
+        regset_erase(spare, pair);
+        regset_erase(spare, pair + 1);
+    }
+    return pair;
+}
+
+static bool find_dispatch_pair(const struct call_tree *tree, struct regset *spare,
+                               struct probe_channel *channel, struct error *err)
 {
     channel->dispatch_pair = REG_URZ;
     if (tree->pointer_targets == 0 || tree->functions[0].dialect->has_constant_operands)
         return true;
-    struct regset spare = spare_uniforms(tree, channel->state);
-    regset_erase(&spare, regset_next(&spare, REG_UR0));
-    REGSET_FOR_EACH (reg, &spare) {
-        if (reg % 2 == 0 && regset_has(&spare, reg + 1))
-            channel->dispatch_pair = reg;
-    }
+    channel->dispatch_pair = take_spare_pair(spare);
     return channel->dispatch_pair != REG_URZ ||
            fail(err, "it leaves no uniform registers to redirect its calls with");
 }
@@ -167,15 +177,17 @@ static bool rewrite_functions(struct call_tree *tree, struct planner *planner, u
     };
     channel.has_plain_copy = channel.selects_warps && !channel.is_quiet && tree->count == 1 &&
                              tree->functions[0].source->relocation_count == 0;
-    if (!find_state_registers(tree, &channel.state, err) ||
-        !find_dispatch_pair(tree, &channel, err))
+    if (!find_state_registers(tree, &channel.state, err))
         return false;
+    struct regset spare = spare_uniforms(tree, channel.state);
+    if (!find_dispatch_pair(tree, &spare, &channel, err))
+        return false;
+    planner->probe_pair = set->options.marks_waits ? take_spare_pair(&spare) : REG_URZ;
     if (channel.state != REG_UR0 && tree->functions[0].calls_outside)
         return fail(err, "it leaves no uniform registers that outlive its calls");
     if (tree->count > 1 && changes_register_count(tree))
         return fail(err, "it changes its register count and calls separately compiled code");
 
-    struct regset spare = spare_uniforms(tree, channel.state);
     sass_reg lowest = regset_next(&spare, REG_UR0);
     planner->probe_uniform = lowest == REG_END ? REG_URZ : lowest;
     /* Code in other sections, printf's among it, may overwrite any beyond the first four. */

@@ -25,6 +25,7 @@ struct twin_code {
     bool reads_constants;   /* from bank 3, which the twin has its own copy of */
     bool cancels_blocks;    /* so some warps never run, and the launch is never seen to end */
     bool is_quiet;          /* see trace/channel_layout.h */
+    bool keeps_marks;       /* see trace/mark_layout.h */
     bool takes_addresses;   /* of device functions: bind those to the original's */
 };
 

@@ -18,6 +18,7 @@
 #define THIRD_PREDICATE SASS_FIELD(68, 4)
 #define HALVES_ARE_BFLOATS SASS_FIELD(85, 1)
 #define ATOMIC_OPERATION SASS_FIELD(87, 4)
+#define IS_SIGNED SASS_FIELD(73, 1)
 #define SIZE_CODE SASS_FIELD(73, 3)
 #define MEMORY_OFFSET SASS_FIELD(40, 24)
 #define BANK_OFFSET SASS_FIELD(38, 16)
@@ -134,10 +135,16 @@ struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
     return with_source(unary(0x027, 0x78e00ff, to, a), from_number(number)); /* IMAD.HI.U32 */
 }
 
+struct sass_word encode_multiply_add_wide(sass_reg pair, sass_reg a, uint32_t number, sass_reg c,
+                                          bool is_signed)
+{
+    struct sass_word word = with(unary(0x025, 0x78e0000, pair, a), IS_SIGNED, is_signed); /* IMAD.WIDE */
+    return with_reg(with_source(word, from_number(number)), SOURCE_C, c);
+}
+
 struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend)
 {
-    struct sass_word word = unary(0x025, 0x78e0200, pair, addend); /* IMAD.WIDE */
-    return with_reg(with_source(word, from_number(1)), SOURCE_C, pair);
+    return encode_multiply_add_wide(pair, addend, 1, pair, true);
 }
 
 static struct sass_word shift_right(sass_reg to, sass_reg a, struct source bits)

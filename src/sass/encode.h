@@ -11,6 +11,7 @@
 
 enum special_register {
     SPECIAL_LANE = 0x00,
+    SPECIAL_PLACE = 0x03, /* the warp's place in its SM is in the second byte */
     SPECIAL_THREAD_X = 0x21, /* y and z follow */
     SPECIAL_CTA_X = 0x25,
     SPECIAL_LOCAL_WINDOW_HIGH = 0x2e,
@@ -118,12 +119,21 @@ struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_r
 /* The high half of the unsigned product. */
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
 
+/* pair = a * number + the pair `c` */
+struct sass_word encode_multiply_add_wide(sass_reg pair, sass_reg a, uint32_t number, sass_reg c,
+                                          bool is_signed);
+
 /* Adds the signed number in `addend` to a pair. */
 struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend);
 
 /* LOP3. `nonzero` is the predicate that says whether the result is, or PT. */
 struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,
                               sass_reg c, unsigned table);
+
+static inline struct sass_word encode_and(sass_reg to, sass_reg a, uint32_t mask)
+{
+    return encode_logic(REG_PT, to, a, from_number(mask), REG_RZ, LUT_A & LUT_B);
+}
 
 /* to = (a compared with b, unsigned) || or_else */
 struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,

@@ -1,6 +1,7 @@
 #include "sass/structure.h"
 
 #include "base/hash.h"
+#include "base/util.h"
 #include "sass/waiting.h"
 
 #include <stdlib.h>
@@ -114,52 +115,95 @@ static uint32_t collect_loop(struct search *search, uint32_t header)
     }
 }
 
-static bool only_waits(const struct search *search, uint32_t block_count)
+static int compare_blocks(const void *left, const void *right)
 {
+    return compare_u64(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static void visit_loops(struct search *search, void (*visit)(void *state, const struct sass_loop *loop),
+                        void *state)
+{
+    for (uint32_t i = 0; i < search->nodes[0].last_descendant; i++) {
+        uint32_t header = search->order[i];
+        struct sass_loop loop = {search->body, collect_loop(search, header)};
+        for (uint32_t at = 0; at < loop.block_count; at++) {
+            if (search->body[at] == header) {
+                search->body[at] = search->body[0];
+                search->body[0] = header;
+            }
+        }
+        if (loop.block_count == 0)
+            continue;
+        qsort(search->body + 1, loop.block_count - 1, sizeof *search->body, compare_blocks);
+        visit(state, &loop);
+    }
+}
+
+static void measure_loop(void *state, const struct sass_loop *loop)
+{
+    struct search *search = state;
     struct loop_body body = {0};
-    for (uint32_t i = 0; i < block_count; i++) {
-        const struct sass_block *block = &search->cfg->blocks[search->body[i]];
+    for (uint32_t i = 0; i < loop->block_count; i++) {
+        const struct sass_block *block = &search->cfg->blocks[loop->blocks[i]];
         for (uint32_t at = block->first; at < block->end && body.length <= LONGEST_TIGHT_LOOP; at++)
             loop_body_add(&body, &search->cfg->insns[at]);
     }
-    return loop_is_tight_around(&body, LOOP_YIELDS);
+    bool only_waits = loop_is_tight_around(&body, LOOP_YIELDS);
+    for (uint32_t i = 0; i < loop->block_count; i++)
+        search->shapes[loop->blocks[i]].loop_depth += !only_waits;
 }
 
-static void measure_loops(struct search *search)
+/* Call close_search even after a failure. */
+static bool open_search(struct search *search, const struct sass_cfg *cfg)
 {
-    for (uint32_t header = 0; header < search->cfg->block_count; header++) {
-        uint32_t count = search->nodes[header].number ? collect_loop(search, header) : 0;
-        bool counts = !only_waits(search, count);
-        for (uint32_t i = 0; i < count; i++)
-            search->shapes[search->body[i]].loop_depth += counts;
-    }
+    const struct sass_block *last = &cfg->blocks[cfg->block_count - 1];
+    *search = (struct search){
+        .cfg = cfg,
+        .shapes = calloc(cfg->block_count, sizeof *search->shapes),
+        .nodes = calloc(cfg->block_count, sizeof *search->nodes),
+        .incoming =
+            calloc(last->first_successor + last->successor_count + 1UL, sizeof *search->incoming),
+        .order = calloc(cfg->block_count, sizeof *search->order),
+        .body = calloc(cfg->block_count, sizeof *search->body),
+    };
+    if (!search->shapes || !search->nodes || !search->incoming || !search->order || !search->body)
+        return false;
+    for (uint32_t i = 0; i < cfg->block_count; i++)
+        search->nodes[i].first_incoming = NO_EDGE;
+    search_graph(search);
+    return true;
+}
+
+static void close_search(struct search *search)
+{
+    free(search->shapes);
+    free(search->nodes);
+    free(search->incoming);
+    free(search->order);
+    free(search->body);
+}
+
+bool sass_visit_loops(const struct sass_cfg *cfg,
+                      void (*visit)(void *state, const struct sass_loop *loop), void *state)
+{
+    struct search search;
+    bool ok = open_search(&search, cfg);
+    if (ok)
+        visit_loops(&search, visit, state);
+    close_search(&search);
+    return ok;
 }
 
 struct sass_block_shape *sass_structure(const struct sass_cfg *cfg)
 {
-    const struct sass_block *last = &cfg->blocks[cfg->block_count - 1];
-    struct search search = {
-        .cfg = cfg,
-        .shapes = calloc(cfg->block_count, sizeof *search.shapes),
-        .nodes = calloc(cfg->block_count, sizeof *search.nodes),
-        .incoming =
-            calloc(last->first_successor + last->successor_count + 1UL, sizeof *search.incoming),
-        .order = calloc(cfg->block_count, sizeof *search.order),
-        .body = calloc(cfg->block_count, sizeof *search.body),
-    };
-    if (search.shapes && search.nodes && search.incoming && search.order && search.body) {
-        for (uint32_t i = 0; i < cfg->block_count; i++)
-            search.nodes[i].first_incoming = NO_EDGE;
-        search_graph(&search);
+    struct search search;
+    struct sass_block_shape *shapes = NULL;
+    if (open_search(&search, cfg)) {
         gather_marks(&search);
-        measure_loops(&search);
-    } else {
-        free(search.shapes);
+        visit_loops(&search, measure_loop, &search);
+        shapes = search.shapes;
         search.shapes = NULL;
     }
-    free(search.nodes);
-    free(search.incoming);
-    free(search.order);
-    free(search.body);
-    return search.shapes;
+    close_search(&search);
+    return shapes;
 }

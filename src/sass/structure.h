@@ -11,5 +11,14 @@ struct sass_block_shape {
     uint32_t loop_depth;
 };
 
+struct sass_loop {
+    const uint32_t *blocks; /* the header, and then the others by address */
+    uint32_t block_count;
+};
+
+/* Gives each loop ahead of those within it. False if memory runs out. */
+bool sass_visit_loops(const struct sass_cfg *cfg,
+                      void (*visit)(void *state, const struct sass_loop *loop), void *state);
+
 /* One for each block. The caller frees the result, which is NULL if memory ran out. */
 struct sass_block_shape *sass_structure(const struct sass_cfg *cfg);

@@ -102,6 +102,8 @@ static void say_wait(struct draft_finding *draft, struct span wait)
     struct span lacks = member_of(wait, "lacks");
     if (member_of(wait, "value").text)
         say(draft, wait, " It reads {kind} {address}, which holds {value}.");
+    else if (member_of(wait, "address").text && !member_of(wait, "parity").text)
+        say(draft, wait, " It reads {kind} {address}.");
     if (value_is_string(lacks, "init"))
         say(draft, wait, " No warp has initialised it.");
     if (value_is_string(lacks, "arrivals"))
@@ -136,7 +138,9 @@ void findings_put_hang(struct span document, struct stop stop, struct buffer *js
         say_wait(&draft, wait);
         buffer_putc(&draft.message, '\n');
     }
-    put_finding(&draft, "hang", stop_is_hang(stop.kind), first, json);
+    struct span reason = span_of(stop.reason ? stop.reason : "");
+    put_finding(&draft, span_is(reason, REASON_WAIT_ENDED) ? "stall" : "hang",
+                stop_is_hang(stop.kind) || span_take(&reason, REASON_OPEN_WAIT), first, json);
     json_close_object(json);
 }
 

@@ -39,6 +39,7 @@ struct group_key {
 struct group {
     struct group_key key;
     struct number_set warps;
+    const struct marked_wait *mark; /* of its first warp, if that sends no records */
 };
 
 static void *start(const struct trace_launch *launch)
@@ -178,7 +179,7 @@ static struct group_key key_of_loop(const struct sync_history *history,
     return (struct group_key){LOOPING, first};
 }
 
-static void join_group(struct explanation *out, struct dictionary *groups, struct group_key key,
+static struct group *join_group(struct explanation *out, struct dictionary *groups, struct group_key key,
                        uint32_t warp)
 {
     struct group *group = dictionary_add(groups, KEY_OF(key));
@@ -187,6 +188,20 @@ static void join_group(struct explanation *out, struct dictionary *groups, struc
         group->key = key;
         number_set_add(&group->warps, warp, 1);
     }
+    return group;
+}
+
+static void place_marked_warp(struct explanation *out, struct dictionary *groups,
+                              const struct marked_wait *wait)
+{
+    struct sass_sync sync = sass_describe_sync(decoded_at(&out->paths->code, wait->opcode_id));
+    struct group_key key = {wait->polls ? POLLING : LOOPING, wait->opcode_id};
+    if (sync.kind != SYNC_NONE)
+        key.kind = sync.kind == SYNC_MBARRIER_TEST ? AT_MBARRIER : AT_BARRIER;
+    out->paths->pcs[wait->opcode_id] = wait->pc;
+    struct group *group = join_group(out, groups, key, wait->warp);
+    if (group && group->warps.count == 1)
+        group->mark = wait;
 }
 
 /* Some lanes of a warp may be at a barrier while others loop, which puts it in two groups. */
@@ -256,7 +271,9 @@ static void explain_group(struct explanation *out, const struct sync_history *hi
     out->depth++;
     if (group->warps.count > 1)
         explanation_say(out, "As seen by %s:", explanation_warp_phrase(out, first).text);
-    if (path && group->key.kind == AT_BARRIER)
+    if (group->mark)
+        explain_marked_wait(out, group->mark, group->key.kind == AT_MBARRIER);
+    else if (path && group->key.kind == AT_BARRIER)
         explain_barrier(out, history, path);
     else if (path)
         explain_loop(out, history, path);
@@ -270,14 +287,31 @@ static int by_kind_and_place(const struct dictionary *groups, size_t left, size_
     return a.kind != b.kind ? compare_u64(a.kind, b.kind) : compare_u64(a.opcode_id, b.opcode_id);
 }
 
-static void explain_groups(struct explanation *out, const struct sync_history *history)
+/* In the order of the warps. Records say more than a mark. */
+static void place_warps(struct explanation *out, const struct sync_history *history,
+                        const struct marked_waits *marks, struct dictionary *groups)
 {
     struct warp_list warps = {0};
-    struct dictionary groups = {.item_size = sizeof(struct group)};
     warp_paths_list(&out->paths->live, &warps);
     warp_paths_list(&out->paths->exits, &warps);
-    for (size_t i = 0; i < warps.count; i++)
-        place_warp(out, history, &groups, warps.items[i]);
+    size_t next_mark = 0;
+    for (size_t i = 0; i <= warps.count; i++) {
+        uint64_t warp = i < warps.count ? warps.items[i] : UINT64_MAX;
+        for (; next_mark < marks->count && marks->items[next_mark].warp <= warp; next_mark++) {
+            if (marks->items[next_mark].warp < warp)
+                place_marked_warp(out, groups, &marks->items[next_mark]);
+        }
+        if (i < warps.count)
+            place_warp(out, history, groups, warps.items[i]);
+    }
+    out->failed |= warps.failed;
+    array_free(&warps);
+}
+
+static void explain_groups(struct explanation *out, const struct sync_history *history, const struct marked_waits *marks)
+{
+    struct dictionary groups = {.item_size = sizeof(struct group)};
+    place_warps(out, history, marks, &groups);
 
     size_t *order = dictionary_sort(&groups, by_kind_and_place);
     json_open_array(&out->json, "groups");
@@ -292,14 +326,13 @@ static void explain_groups(struct explanation *out, const struct sync_history *h
     json_close_array(&out->json);
     if (groups.count > GROUPS_IN_TEXT)
         explanation_say(out, "The JSON has %zu more groups.", groups.count - GROUPS_IN_TEXT);
-    out->failed |= !order || warps.failed;
+    out->failed |= !order;
 
     for (size_t i = 0; i < groups.count; i++) {
         struct group *group = dictionary_item(&groups, i);
         array_free(&group->warps.ranges);
     }
     dictionary_free(&groups);
-    array_free(&warps);
     free(order);
 }
 
@@ -366,8 +399,10 @@ static bool finish(void *state, const struct launch_end *end, struct report *rep
                          "_hang.json beside it was made from all the records");
     struct explanation out;
     explanation_begin(&out, &deadlock->paths, end, &report->text);
-    explain_groups(&out, &deadlock->history);
-    explain_census(&out);
+    explain_groups(&out, &deadlock->history, &end->waits);
+    /* A warp without a mark may be running, have exited, or not have started. */
+    if (end->waits.count == 0)
+        explain_census(&out);
     explain_omissions(&out, end);
     return explanation_end(&out, true, &report->body, err);
 }

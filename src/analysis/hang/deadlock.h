@@ -29,6 +29,7 @@ void explain_mbarrier(struct explanation *out, const struct sync_history *histor
                       const struct poll *poll);
 void explain_polled_word(struct explanation *out, const struct sync_history *history,
                          const struct poll *poll, bool has_said_place);
+void explain_marked_wait(struct explanation *out, const struct marked_wait *wait, bool is_mbarrier);
 
 struct warp_counts {
     uint64_t looping;

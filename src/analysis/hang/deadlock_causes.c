@@ -245,3 +245,20 @@ void explain_polled_word(struct explanation *out, const struct sync_history *his
                         history->has_forgotten_writes ? " lately" : "");
     out->depth--;
 }
+
+void explain_marked_wait(struct explanation *out, const struct marked_wait *wait, bool is_mbarrier)
+{
+    if (!wait->polls)
+        return;
+    const char *kind = is_mbarrier ? "mbarrier" : wait->is_shared ? "shared" : "global";
+    uint64_t address = is_mbarrier ? mbarrier_name(wait->address) - MBARRIER_BASE : wait->address;
+    json_put_bool(&out->json, "loop_changes", wait->may_give_up);
+    json_open_array(&out->json, "polls");
+    json_open_object(&out->json, NULL);
+    json_put_string(&out->json, "kind", kind);
+    explanation_hex(out, "address", address);
+    json_close_object(&out->json);
+    json_close_array(&out->json);
+    explanation_say(out, "It %s 0x%" PRIx64 ". Who wrote there was not recorded.",
+                    is_mbarrier ? "waits on the mbarrier at shared" : wait->is_shared ? "reads shared" : "reads global", address);
+}

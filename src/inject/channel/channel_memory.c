@@ -5,6 +5,7 @@
 #include "inject/process/log.h"
 #include "inject/process/session.h"
 #include "rewrite/rewrite.h"
+#include "trace/mark_layout.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -82,7 +83,7 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
 {
     struct probe_set probes = config_probes(session_config());
     uint32_t chunk_size = probes.chunk_size;
-    size_t device_bytes = probes.is_quiet ? CHANNEL_QUIET_BYTES : CHANNEL_TICKET_BYTES;
+    size_t device_bytes = probes.is_quiet ? FIRST_MARK + MARK_TABLE_BYTES : CHANNEL_TICKET_BYTES;
     uint64_t warps = resident_warps(device);
     uint32_t chunk_count = chunk_count_for(warps, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);

@@ -1,10 +1,9 @@
 /* Follows a launch under the checks to its end, and counts it. A light launch gets an output only
- * if it sends an event. The watchdog sees only deep launches' traced warps, so a thread times all
- * the others, and names those that run for long. */
+ * if it sends an event, or waits for long. */
 #pragma once
 
 #include "base/range.h"
-#include "inject/hang/watchdog.h"
+#include "inject/hang/stalls.h"
 
 struct depth {
     bool is_deep;
@@ -16,9 +15,8 @@ struct depth {
 /* Ahead of the first launch. */
 void checked_launches_start(void);
 
-/* Holds the kernel. NULL if memory runs out. */
-struct event_sink *checked_launch_new(struct watchdog *watchdog, struct kernel *kernel,
-                                      const struct trace_launch *info, const struct depth *depth);
+/* Holds the kernel. `watched` needs no `open`. NULL if memory runs out. */
+struct event_sink *checked_launch_new(const struct watched_launch *watched, const struct depth *depth);
 
 /* Once the collectors are flushed: saves the counts and the journal. */
 void checked_launches_secure(void);

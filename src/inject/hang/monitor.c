@@ -248,3 +248,8 @@ struct event_sink *hang_monitor_new(struct watchdog *watchdog, struct output *ou
     };
     return &monitor->sink;
 }
+
+struct running_launch *hang_monitor_launch(struct event_sink *sink)
+{
+    return &((struct hang_monitor *)sink)->launch;
+}

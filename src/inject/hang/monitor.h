@@ -6,3 +6,6 @@
 
 /* Takes over `output`, and discards it if memory runs out; the result is then NULL. */
 struct event_sink *hang_monitor_new(struct watchdog *watchdog, struct output *output);
+
+/* `sink` is a monitor. */
+struct running_launch *hang_monitor_launch(struct event_sink *sink);

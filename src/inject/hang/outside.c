@@ -14,7 +14,7 @@
 #define HOST "the host, whose memory it reads"
 #define PEER "another GPU, whose memory it reads"
 #define SHARER "another process or device, with which it shares memory that it reads"
-#define UNSEEN "blocks of a running launch that are not traced"
+#define UNSEEN "warps of a running launch that are not traced"
 #define UNTRACED "untraced work that may be running"
 #define IDLE_HOST "the host, which is not waiting for it"
 

@@ -95,6 +95,22 @@ void streams_begin_launch(uint64_t launch_id)
     pthread_mutex_unlock(&lock);
 }
 
+uint64_t streams_key(uint64_t context, uint64_t stream)
+{
+    return key_of((struct stream_name){(CUcontext)context, (CUstream)stream});
+}
+
+void streams_adopt_launch(uint64_t key, uint64_t launch_id, bool may_overlap)
+{
+    pthread_mutex_lock(&lock);
+    const struct stream *stream = id_map_get(&streams, key);
+    struct traced_launch *launch =
+        stream ? id_map_obtain(&unfinished, launch_id + 1, sizeof *launch) : NULL;
+    if (launch)
+        *launch = (struct traced_launch){stream, true, may_overlap};
+    pthread_mutex_unlock(&lock);
+}
+
 void streams_end_launch(uint64_t launch_id)
 {
     pthread_mutex_lock(&lock);

@@ -34,12 +34,31 @@ static const struct stop no_data_timeout = {STOP_TIMEOUT, REASON_NO_DATA_TIMEOUT
 
 void watchdog_add(struct watchdog *watchdog, struct running_launch *launch)
 {
+    launch->is_monitored = true;
     id_map_put(&watchdog->running, (uintptr_t)launch, launch);
 }
 
 void watchdog_remove(struct watchdog *watchdog, struct running_launch *launch)
 {
     id_map_remove(&watchdog->running, (uintptr_t)launch);
+}
+
+void watchdog_set_stuck(struct watchdog *watchdog, struct running_launch *launch, bool is_stuck,
+                        const char *doubt)
+{
+    watchdog->has_advanced |= launch->is_stuck && !is_stuck;
+    launch->is_stuck = is_stuck;
+    launch->doubt = is_stuck ? doubt : NULL;
+    if (is_stuck)
+        id_map_put(&watchdog->running, (uintptr_t)launch, launch);
+    else if (!launch->is_monitored)
+        watchdog_remove(watchdog, launch);
+}
+
+void watchdog_note_poll(struct watchdog *watchdog, uint64_t address)
+{
+    if (address)
+        id_map_put(&watchdog->polled, address, (void *)address);
 }
 
 struct id_map *watchdog_polled(struct watchdog *watchdog)
@@ -76,6 +95,8 @@ static void report_queue(struct supervisor *supervisor, struct stop stop)
 struct survey {
     const struct running_launch *oldest; /* NULL if none is running */
     bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
+    bool has_marked; /* some launch is stuck by its marks, and sends nothing */
+    const char *doubt;
 };
 
 static struct survey take_survey(const struct watchdog *watchdog)
@@ -87,7 +108,9 @@ static struct survey take_survey(const struct watchdog *watchdog)
             continue;
         if (!survey.oldest || launch->began < survey.oldest->began)
             survey.oldest = launch;
-        survey.has_waiters |= launch->has_warps && launch->parked.count == 0;
+        survey.has_waiters |= launch->is_stuck || (launch->has_warps && launch->parked.count == 0);
+        survey.has_marked |= launch->is_stuck;
+        survey.doubt = survey.doubt ? survey.doubt : launch->doubt;
     }
     return survey;
 }
@@ -156,15 +179,16 @@ static void renew_outside_cause(struct watchdog *watchdog, const struct running_
         watchdog->outside_cause = news;
 }
 
-static void check_for_deadlock(struct watchdog *watchdog, const struct running_launch *oldest)
+static void check_for_deadlock(struct watchdog *watchdog, const struct survey *survey)
 {
     const struct config *config = session_config();
     uint64_t seconds = watchdog->stuck_for / SECOND;
     if (!config->folds_loops || seconds < SECONDS_TO_FIRST_HIT + watchdog->hits)
         return;
     unsigned hits = ++watchdog->hits;
-    renew_outside_cause(watchdog, oldest);
-    const char *outside_cause = hits < HITS_TO_END ? NULL : watchdog->outside_cause;
+    renew_outside_cause(watchdog, survey->oldest);
+    const char *any_cause = watchdog->outside_cause ? watchdog->outside_cause : survey->doubt;
+    const char *outside_cause = hits < HITS_TO_END ? NULL : any_cause;
     if (hits <= HITS_TO_END)
         report_status(watchdog, seconds, outside_cause);
     if (hits == HITS_TO_END && outside_cause)
@@ -225,10 +249,13 @@ static struct stop check(struct supervisor *supervisor)
 {
     struct watchdog *watchdog = (struct watchdog *)supervisor;
     uint64_t now = monotonic_now();
+    if (watchdog->review)
+        watchdog->review(watchdog);
     struct survey survey = take_survey(watchdog);
+    watchdog->has_heard |= survey.has_marked;
     advance_timers(watchdog, now, survey.has_waiters);
     if (!termination_cause() && survey.oldest)
-        check_for_deadlock(watchdog, survey.oldest);
+        check_for_deadlock(watchdog, &survey);
     if (!termination_cause() && survey.oldest)
         check_for_polling(watchdog);
     if (!termination_cause() && survey.oldest)
@@ -253,5 +280,6 @@ void watchdog_free(struct watchdog *watchdog)
     id_map_free(&watchdog->running);
     id_map_free(&watchdog->polled);
     array_free(&watchdog->kept);
+    mark_reader_release(watchdog->marks);
     free(watchdog);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "inject/channel/collector.h"
+#include "inject/hang/mark_reader.h"
 #include "inject/output/output.h"
 
 /* What a launch's hang monitor tells the watchdog. */
@@ -11,6 +12,9 @@ struct running_launch {
     uint64_t began;       /* 0 while the launch is queued */
     bool has_warps;       /* the last one that was heard of has not ended */
     struct id_map parked; /* warps that wait for the end of an earlier launch */
+    bool is_monitored;    /* so it stays among the running ones */
+    bool is_stuck;        /* by its marks */
+    const char *doubt;    /* what may yet end that wait, although no mark shows it */
 };
 
 struct watchdog {
@@ -34,6 +38,11 @@ struct watchdog {
     uint64_t cause_count;
     unsigned last_hit_with_cause;
 
+    /* Under the checks; see stalls.h. `review` is called ahead of each check. */
+    void (*review)(struct watchdog *watchdog);
+    struct mark_reader *marks;
+    uint64_t ended_count; /* of the process's launches, when the marks were last judged */
+
     /* Launches that were given up before they began. */
     uint64_t queued_count;
     uint64_t first_queued;
@@ -48,6 +57,11 @@ void watchdog_free(struct watchdog *watchdog);
 
 void watchdog_add(struct watchdog *watchdog, struct running_launch *launch);
 void watchdog_remove(struct watchdog *watchdog, struct running_launch *launch);
+
+/* For a launch whose marks have been read. `doubt` may be NULL. */
+void watchdog_set_stuck(struct watchdog *watchdog, struct running_launch *launch, bool is_stuck,
+                        const char *doubt);
+void watchdog_note_poll(struct watchdog *watchdog, uint64_t address);
 
 /* Where to note what loops read, or NULL while kernels advance. */
 struct id_map *watchdog_polled(struct watchdog *watchdog);

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "inject/hang/checked_launch.h"
+#include "inject/hang/stalls.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/admission.h"
 #include "inject/launch/counter_memory.h"
@@ -125,13 +126,23 @@ static void unload_unused_modules(struct context *context)
     array_free(&modules);
 }
 
+static bool watch_marks(struct context *context, struct error *err)
+{
+    if (!config_marks_waits(session_config()))
+        return true;
+    context->watchdog->review = stalls_review;
+    context->watchdog->marks = mark_reader_new(context->handle, context->memory.tickets, err);
+    return context->watchdog->marks != NULL;
+}
+
 static bool open_channel(struct context *context, struct error *err)
 {
     struct channel channel = {0};
     context->watchdog = watchdog_new();
     if (!context->watchdog)
         return fail_memory(err);
-    if (channel_memory_create(&context->memory, context->device.ordinal, &channel, err))
+    if (channel_memory_create(&context->memory, context->device.ordinal, &channel, err) &&
+        watch_marks(context, err))
         context->collector = collector_start(&channel, &context->watchdog->supervisor, err);
     if (context->collector)
         return true;

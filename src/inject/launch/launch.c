@@ -4,6 +4,7 @@
 #include "base/util.h"
 #include "inject/channel/routes.h"
 #include "inject/hang/monitor.h"
+#include "inject/hang/streams.h"
 #include "inject/kernel/listing_queue.h"
 #include "inject/kernel/twin.h"
 #include "inject/launch/delays.h"
@@ -63,6 +64,7 @@ void launch_begin(struct launch *launch, struct context *context, struct kernel 
     *launch = (struct launch){
         .context = context,
         .kernel = kernel,
+        .stream = streams_key((uintptr_t)context->handle, stream),
         .info.kernel = &kernel->info,
         .info.context = (uintptr_t)context->handle,
         .info.launch_id = host_number_launch(),
@@ -222,11 +224,10 @@ static uint64_t count_selected(struct range range, uint64_t count)
 }
 
 /* A launch with no chosen warp never reaches the collector, so it gets no hang monitor. */
-static struct event_sink *new_sink(struct launch *launch, uint64_t warps)
+static struct event_sink *new_sink(struct launch *launch, uint32_t route, uint64_t warps)
 {
     if (session_config()->checks)
-        return checked_launch_new(launch->context->watchdog, launch->kernel, &launch->info,
-                                  &launch->depth);
+        return checked_launch_new(&(struct watched_launch){launch->context->watchdog, launch->kernel, launch->info, route, .stream = launch->stream}, &launch->depth);
     kernel_listing_prefetch(launch->kernel);
     delays_before_launch(launch->kernel, &launch->info);
     struct output *output = output_new(launch->kernel, &launch->info);
@@ -241,7 +242,7 @@ static bool expect_events(struct launch *launch, uint32_t route)
     struct range ctas = launch->depth.is_deep ? launch->depth.ctas : config->ctas;
     uint64_t warps = count_selected(ctas, (uint64_t)volume_of(launch->info.grid)) *
                      count_selected(config->warps, launch_warps_per_cta(&launch->info));
-    struct event_sink *sink = launch->is_selected ? new_sink(launch, warps) : NULL;
+    struct event_sink *sink = launch->is_selected ? new_sink(launch, route, warps) : NULL;
     if (warps == 0) {
         if (sink)
             sink->end(sink, (struct stop){0});

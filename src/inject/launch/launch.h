@@ -24,6 +24,7 @@ enum launch_source {
 struct launch {
     struct context *context;
     struct kernel *kernel;
+    uint64_t stream; /* see streams_key */
     struct trace_launch info;
     bool is_selected;
     bool has_selected_future; /* a later launch of its kernel may be selected */

@@ -30,12 +30,8 @@ static bool append_status(struct launch_files *files, const struct buffer *line,
     return ok;
 }
 
-void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds,
-                             const char *outside_cause)
+static void write_status(struct launch_files *files, struct deadlock *deadlock, uint64_t stuck_seconds)
 {
-    struct deadlock *deadlock = files->analyses.states[ANALYSIS_DEADLOCK];
-    if (!deadlock)
-        return;
     bool as_text = session_config()->format == FORMAT_TEXT;
     struct buffer status = {0};
     struct warp_counts counts = {0};
@@ -52,6 +48,17 @@ void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds,
         log_warning("the warp status was not written: %s", err.message);
     files->status_bytes += status.size;
     buffer_free(&status);
+}
+
+/* The status counts the warps that send records, which marked ones do not. */
+void diagnosis_report_status(struct launch_files *files, uint64_t stuck_seconds,
+                             const char *outside_cause)
+{
+    struct deadlock *deadlock = files->analyses.states[ANALYSIS_DEADLOCK];
+    if (!deadlock)
+        return;
+    if (files->waits.count == 0)
+        write_status(files, deadlock, stuck_seconds);
     if (outside_cause)
         launch_reports_explain_wait(files, outside_cause);
 }

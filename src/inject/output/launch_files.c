@@ -54,6 +54,8 @@ void launch_files_free(struct launch_files *files)
 {
     kernel_release(files->kernel);
     last_events_free(&files->last_events);
+    array_free(&files->waits);
+    buffer_free(&files->stall);
     for (unsigned role = 0; role < TRACE_ROLES; role++)
         free(files->traces[role].why_stopped);
 }

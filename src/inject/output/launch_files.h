@@ -22,6 +22,9 @@ struct launch_files {
     struct trace_file traces[TRACE_ROLES];
     struct analysis_run analyses;
     uint64_t status_bytes; /* of the warp status so far */
+    struct marked_waits waits; /* as last read */
+    bool has_explained_wait;
+    struct buffer stall; /* under the checks, what that explanation becomes if the launch ends */
     struct excerpt excerpts[TRACE_ROLES];
     struct {
         struct journal_chain start;

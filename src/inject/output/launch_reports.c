@@ -37,12 +37,16 @@ static bool is_news(const struct trace_launch *launch, enum analysis_kind kind,
                               launch->launch_id);
 }
 
-/* A light twin has the records of few of them. */
+static bool is_light(const struct kernel *kernel)
+{
+    return session_config()->checks && kernel->info.modes == run_check_light_modes();
+}
+
+/* A light twin has no records for races or faults. */
 static uint32_t analyses_of(const struct kernel *kernel)
 {
-    uint32_t analyses = session_config()->analyses;
-    bool is_light = session_config()->checks && kernel->info.modes == run_check_light_modes();
-    return is_light ? analyses & BIT(ANALYSIS_FIRST_NAN) : analyses;
+    uint32_t of_light = BIT(ANALYSIS_FIRST_NAN) | BIT(ANALYSIS_DEADLOCK);
+    return session_config()->analyses & (is_light(kernel) ? of_light : UINT32_MAX);
 }
 
 void launch_reports_start(struct launch_files *files)
@@ -60,12 +64,15 @@ static bool make_report(struct launch_files *files, enum analysis_kind kind, str
 {
     end.excerpts = files->excerpts;
     end.excerpt_count = TRACE_ROLES;
+    end.waits = files->waits;
     end.mapping_of = end.stop.kind == STOP_ILLEGAL_ADDRESS ? mapping_of : NULL;
-    if (!analysis_run_finish(&files->analyses, kind, end, files->kernel->image->cubin, report, err))
-        return false;
+    return analysis_run_finish(&files->analyses, kind, end, files->kernel->image->cubin, report, err);
+}
+
+static void say_report(const struct report *report)
+{
     if (report->text.size > 0)
         log_notice("%.*s", (int)report->text.size - 1, report->text.data);
-    return true;
 }
 
 /* Once a NaN is loose, every MMA that it reaches may be to blame. */
@@ -131,6 +138,8 @@ static bool write_report(struct launch_files *files, enum analysis_kind kind, st
     char name[NAME_MAX + 1];
     launch_files_name(files, analysis_table[kind]->file_suffix, name);
     bool ok = make_report(files, kind, end, &report, &err);
+    if (ok)
+        say_report(&report);
     bool has_body = report.body.size > 0;
     if (ok && has_body) {
         ok = session_path(name, &path, &err) &&
@@ -153,33 +162,59 @@ static bool find_wait_path(const struct launch_files *files, struct output_path 
     return session_path(name, path, err);
 }
 
+static bool write_wait(const struct launch_files *files, const struct buffer *body, struct error *err)
+{
+    struct output_path path = {0};
+    bool ok = find_wait_path(files, &path, err) && file_replace(path.open, body->data, body->size, err);
+    output_path_free(&path);
+    return ok;
+}
+
+/* By the launch's end, nothing shows where it waited. */
+static void keep_stall(struct launch_files *files)
+{
+    struct launch_end end = {.stop = stop_from_reason(REASON_WAIT_ENDED)};
+    struct report report = {0};
+    struct error ignored;
+    buffer_free(&files->stall);
+    if (make_report(files, ANALYSIS_DEADLOCK, end, &report, &ignored)) {
+        files->stall = report.body;
+        report.body = (struct buffer){0};
+    }
+    report_free(&report);
+}
+
 void launch_reports_explain_wait(struct launch_files *files, const char *possible_waker)
 {
     char reason[200];
-    snprintf(reason, sizeof reason, "its wait may yet be ended by %s", possible_waker);
+    snprintf(reason, sizeof reason, REASON_OPEN_WAIT "%s", possible_waker);
     struct launch_end end = {.stop = {STOP_DEADLOCK, reason}};
     struct report report = {0};
-    struct output_path path = {0};
     struct error err;
-    if (!make_report(files, ANALYSIS_DEADLOCK, end, &report, &err) ||
-        !find_wait_path(files, &path, &err) ||
-        !file_replace(path.open, report.body.data, report.body.size, &err))
+    bool ok = make_report(files, ANALYSIS_DEADLOCK, end, &report, &err);
+    if (ok)
+        say_report(&report);
+    if (!ok || !write_wait(files, &report.body, &err))
         log_warning("the explanation of a wait was not written: %s", err.message);
     struct launch_words words = origins_describe(&files->launch);
     if (*words.origin)
         log_notice("The kernel that waits is %s%s.", words.kernel, words.origin);
-    output_path_free(&path);
     report_free(&report);
+    files->has_explained_wait = true;
+    if (session_config()->checks)
+        keep_stall(files);
 }
 
-/* A wait that has ended was no hang. */
-static void remove_explained_wait(const struct launch_files *files)
+/* A wait that has ended was no hang. The checks keep it as a stall. Returns whether they have. */
+static bool close_explained_wait(const struct launch_files *files)
 {
     struct output_path path = {0};
     struct error ignored;
-    if (find_wait_path(files, &path, &ignored) && unlink(path.open) == 0)
+    bool is_kept = files->stall.size > 0 && write_wait(files, &files->stall, &ignored);
+    if (is_kept || (find_wait_path(files, &path, &ignored) && unlink(path.open) == 0))
         log_notice("Launch %" PRIu64 " has ended after its wait.", files->launch.launch_id);
     output_path_free(&path);
+    return is_kept;
 }
 
 static bool has_report(const struct launch_files *files, const struct analysis *analysis,
@@ -189,15 +224,15 @@ static bool has_report(const struct launch_files *files, const struct analysis *
         return true;
     if (session_config()->checks && stop == STOP_LOST_EVENTS)
         return false;
+    if (is_light(files->kernel) && files->waits.count == 0)
+        return false;
     return files->has_begun &&
            (analysis->explains_only_hangs ? stop_is_hang(stop) : stop != STOP_NONE);
 }
 
 bool launch_reports_write(struct launch_files *files, struct stop stop)
 {
-    bool has_one = false;
-    if (stop.kind == STOP_NONE && files->status_bytes > 0)
-        remove_explained_wait(files);
+    bool has_one = stop.kind == STOP_NONE && files->has_explained_wait && close_explained_wait(files);
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
         if (files->analyses.states[kind] && has_report(files, analysis_table[kind], stop.kind))
             has_one |= write_report(files, kind, stop);

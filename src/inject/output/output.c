@@ -38,6 +38,8 @@ struct batch {
     struct deferred_copies copies;
     struct launch_batch wire;
     bool is_last;
+    bool has_waits;
+    struct marked_waits waits;
     bool wants_status;
     uint64_t stuck_seconds;
     const char *outside_cause;
@@ -152,6 +154,10 @@ static void write_batch(struct job *job)
     uint64_t start = is_deep ? monotonic_now() : 0;
     launch_writer_append(&output->files, &batch->wire);
     spare_buffer_give(&batch->words);
+    if (batch->has_waits) {
+        array_free(&output->files.waits);
+        output->files.waits = batch->waits;
+    }
     if (batch->wants_status)
         diagnosis_report_status(&output->files, batch->stuck_seconds, batch->outside_cause);
 
@@ -356,6 +362,17 @@ struct launch_files *output_files(struct output *output)
 size_t output_event_bytes(const struct output *output)
 {
     return output->event_bytes;
+}
+
+void output_note_waits(struct output *output, struct marked_waits *waits)
+{
+    struct batch *batch = output->filling ? output->filling : calloc(1, sizeof *batch);
+    if (!batch)
+        return;
+    batch->has_waits = true;
+    batch->waits = *waits;
+    *waits = (struct marked_waits){0};
+    submit(output, batch);
 }
 
 void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause)

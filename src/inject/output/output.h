@@ -22,6 +22,9 @@ struct launch_files *output_files(struct output *output);
 /* For the collector: what it has sent on so far. */
 size_t output_event_bytes(const struct output *output);
 
+/* Takes over the list, which replaces any earlier one in the launch's explanations. */
+void output_note_waits(struct output *output, struct marked_waits *waits);
+
 /* Has the warp status reported once the events so far are analysed; see diagnosis.h. */
 void output_report_status(struct output *output, uint64_t stuck_seconds, const char *outside_cause);
 

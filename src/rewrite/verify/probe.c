@@ -69,6 +69,7 @@ static bool check_global_access(const struct walk *walk, const struct sass_insn 
         memory->base == REG_RZ ? !memory->base_is_pair : regset_has(&walk->written, memory->base);
     bool known_uniform = memory->uniform == walk->code->state + STATE_CURSOR ||
                          memory->uniform == walk->code->counter_state + STATE_COUNTERS ||
+                         (memory->uniform == walk->code->mark && memory->uniform != REG_URZ) ||
                          (insn->op == OP_LDG && memory->uniform != REG_URZ);
     bool own_high =
         memory->base_is_pair ? regset_has(&walk->written, memory->base + 1) : known_uniform;
