@@ -37,6 +37,7 @@ MODES = [
     "race_trace",
     "operand_trace",
     "nan_trace,nan_store_trace",
+    "bounds_trace",
     "check",
 ]
 LEAST_ACCEPTED = {

@@ -2,8 +2,8 @@
  * It is one file or folder that defines a `struct analysis`, and one row in table.h. */
 #pragma once
 
+#include "analysis/allocations.h"
 #include "analysis/findings.h"
-#include "analysis/host_event.h"
 #include "analysis/table.h"
 #include "code/kernel_code.h"
 #include "trace/stop.h"
@@ -39,12 +39,13 @@ ARRAY_TYPE(marked_waits, struct marked_wait);
 /* What is known of a launch's end, besides its records. */
 struct launch_end {
     struct stop stop;
-    const struct kernel_code *code; /* for an explanation, if the cubin is at hand; else NULL */
+    const struct kernel_code *code; /* if it is wanted, and the cubin is at hand; else NULL */
     uint64_t folded_records;
     const struct excerpt *excerpts;
     size_t excerpt_count;
     struct marked_waits waits; /* in the order of their warps */
     enum mapping (*mapping_of)(uint64_t address); /* NULL if there is no driver to ask */
+    void (*describe_origin)(uint32_t id, struct buffer *text); /* NULL unless allocations were followed */
 };
 
 enum wanted_records {
@@ -115,6 +116,13 @@ struct analysis {
     bool (*finish)(void *state, const struct launch_end *end, struct report *report,
                    struct error *err);
     void (*free)(void *state);
+
+    /* Optional: whether `finish` needs the kernel's code, which is slow to read. An explanation always
+       gets it. */
+    bool (*wants_code)(const void *state);
+
+    /* Optional, and only live: just before `finish`, under a lock that holds up the program. */
+    void (*join_allocations)(void *state, const struct allocation_log *log);
 
     /* Optional, and only live: a state that lasts as long as the process, and is given the host
        events that the analysis needs. The calls on it come one at a time, and hold up the program.

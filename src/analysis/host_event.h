@@ -29,6 +29,11 @@ enum host_event_kind {
     HOST_FREE,
     HOST_CREATE, /* a handle of private memory, whose value may have been another's */
     HOST_SHARE,  /* another process or device can reach the range, or else the handle */
+
+    /* These are of a pool within the program, and have no context. */
+    HOST_TAKE_BLOCK,   /* `memory` is handed out, with its padding */
+    HOST_SIZE_BLOCK,   /* so much of it was asked for */
+    HOST_RETURN_BLOCK, /* only the address is given */
 };
 
 #define HOST_STREAM_EVENTS                                                                         \
@@ -39,6 +44,7 @@ enum host_event_kind {
 #define HOST_SHARING_EVENTS (BIT(HOST_MAP) | BIT(HOST_FREE) | BIT(HOST_CREATE) | BIT(HOST_SHARE))
 #define HOST_ALLOCATION_EVENTS                                                                     \
     (BIT(HOST_ALLOCATE) | BIT(HOST_MAP) | BIT(HOST_FREE) | BIT(HOST_CONTEXT_END))
+#define HOST_BLOCK_EVENTS (BIT(HOST_TAKE_BLOCK) | BIT(HOST_SIZE_BLOCK) | BIT(HOST_RETURN_BLOCK))
 
 /* What one call has put in a stream. */
 struct host_work {
@@ -73,6 +79,7 @@ struct host_event {
     uint64_t stream;
     bool is_async; /* a transfer, allocation or free that only takes its place in the stream */
 
+    uint32_t origin; /* with HOST_BLOCK_EVENTS, of an event of memory; or 0 */
     uint64_t marker;      /* a CUevent */
     uint64_t began_after; /* a wait proves the end only of events up to this number */
     union {

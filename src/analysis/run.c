@@ -18,11 +18,14 @@ bool run_states_start(struct run_states *run, uint32_t chosen, struct error *err
 {
     bool ok = true;
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
-        if (chosen & BIT(kind) && analysis_table[kind]->start_run) {
-            run->states[kind] = analysis_table[kind]->start_run();
-            run->host_events |= analysis_table[kind]->needs.host_events;
-            ok &= run->states[kind] != NULL;
-        }
+        const struct analysis *analysis = analysis_table[kind];
+        if (!(chosen & BIT(kind)) || !(analysis->start_run || analysis->join_allocations))
+            continue;
+        run->host_events |= analysis->needs.host_events;
+        if (analysis->start_run)
+            ok &= (run->states[kind] = analysis->start_run()) != NULL;
+        if (analysis->join_allocations && !run->allocations)
+            ok &= (run->allocations = allocation_log_new()) != NULL;
     }
     return ok || fail_memory(err);
 }
@@ -32,6 +35,8 @@ void run_states_add(struct run_states *run, const struct host_event *event)
     if (!(run->host_events & BIT(event->kind)))
         return;
     pthread_mutex_lock(&run->lock);
+    if (run->allocations)
+        allocation_log_add(run->allocations, event);
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
         if (run->states[kind] && analysis_table[kind]->needs.host_events & BIT(event->kind))
             analysis_table[kind]->add_host_event(run->states[kind], event);
@@ -42,10 +47,14 @@ void run_states_add(struct run_states *run, const struct host_event *event)
 /* `finish` is not called under the lock, since it is slow and may call the driver. */
 static void join_run(const struct analysis_run *run, enum analysis_kind kind)
 {
-    if (!run->whole || !run->whole->states[kind] || !analysis_table[kind]->join_run)
+    const struct analysis *analysis = analysis_table[kind];
+    if (!run->whole || !(analysis->join_run || analysis->join_allocations))
         return;
     pthread_mutex_lock(&run->whole->lock);
-    analysis_table[kind]->join_run(run->states[kind], run->whole->states[kind]);
+    if (analysis->join_run && run->whole->states[kind])
+        analysis->join_run(run->states[kind], run->whole->states[kind]);
+    if (analysis->join_allocations && run->whole->allocations)
+        analysis->join_allocations(run->states[kind], run->whole->allocations);
     pthread_mutex_unlock(&run->whole->lock);
 }
 
@@ -140,7 +149,7 @@ static bool finish(struct analysis_run *run, enum analysis_kind kind, struct lau
 {
     const struct analysis *analysis = analysis_table[kind];
     struct kernel_code *code = NULL;
-    if (analysis->report == REPORT_EXPLANATION)
+    if (analysis->wants_code ? analysis->wants_code(run->states[kind]) : analysis->report == REPORT_EXPLANATION)
         end.code = code = load_code(run->launch->kernel, origin, "no source lines are shown");
     join_run(run, kind);
     bool ok = analysis->finish(run->states[kind], &end, report, err);

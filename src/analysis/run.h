@@ -12,6 +12,7 @@ struct run_states {
     pthread_mutex_t lock;
     uint32_t host_events;       /* that some of them need */
     void *states[MAX_ANALYSES]; /* by enum analysis_kind */
+    struct allocation_log *allocations; /* NULL unless some of them join it */
 };
 
 /* `chosen` has BIT(enum analysis_kind). If memory runs out for some, the others still run. */

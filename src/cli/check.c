@@ -165,7 +165,7 @@ static const struct flag flags[] = {
     {"output", 'o', .alias = "output-dir", .value = "DIR",
      .help = "The folder for the report and the run's files (default: " DEFAULT_FOLDER ")"},
     {"only", .value = "CHECKS", .suggestions = run_check_names, .repeatable = true,
-     .help = "Run only these, of: nan, race, hang, fault"},
+     .help = "Run only these, of: nan, race, hang, fault, memory"},
     {"skip", .value = "CHECKS", .suggestions = run_check_names, .repeatable = true,
      .help = "Run all but these"},
     {"kernel-filters", 'k', .value = "TEXTS", .repeatable = true,

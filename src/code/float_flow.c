@@ -1,11 +1,11 @@
 #include "code/float_flow.h"
 
 #include "base/util.h"
+#include "code/register_flow.h"
 #include "sass/arithmetic.h"
 #include "sass/atomic.h"
 #include "sass/modifiers.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define PERMUTE_MODE SASS_FIELD(72, 3)
@@ -17,15 +17,14 @@ struct contents {
     uint32_t mma;
 };
 
-struct registers {
+union registers {
     struct contents of[REG_RZ + 1];
+    struct register_facts facts;
 };
 
 struct flow {
     const struct function *function;
-    struct registers *at_start; /* of each block */
-    bool *is_stale;             /* likewise */
-    struct regset callees_write;
+    struct register_flow solver;
     bool has_mma;
     bool has_integer_tensor_memory;
     bool copies_shared_out;
@@ -36,8 +35,8 @@ struct flow {
     bool has_memory_changed;
 
     /* Within a block. An instruction under the guard of a register's last write sees only that. */
-    struct registers now;
-    struct registers guarded;
+    union registers now;
+    union registers guarded;
     struct sass_predicate guards[REG_RZ];
     struct regset has_guard;
 };
@@ -375,61 +374,40 @@ static void step(struct flow *flow, const struct sass_insn *insn, struct stored_
     forget_guards(flow, insn);
 }
 
-/* Passes on the registers that are live there, and among `carried`. */
-static void pass_on(struct flow *flow, uint32_t to, struct regset carried)
+static uint64_t join(uint64_t known, uint64_t more)
 {
-    const struct sass_block *block = &flow->function->cfg.blocks[to];
-    REGSET_FOR_EACH (reg, &carried) {
-        if (!reg_is_general(reg))
-            break;
-        if (block->first == block->end || regset_has(&flow->function->live[block->first], reg))
-            flow->is_stale[to] |= merge(&flow->at_start[to].of[reg], flow->now.of[reg]);
-    }
+    union {
+        uint64_t fact;
+        struct contents contents;
+    } to = {known}, from = {more};
+    merge(&to.contents, from.contents);
+    return to.fact;
 }
 
-/* Every return leads to every call, so what callees leave alone goes around them. */
 static void visit(struct flow *flow, uint32_t index, struct stored_floats_list *stores)
 {
     const struct function *function = flow->function;
     const struct sass_block *block = &function->cfg.blocks[index];
-    flow->now = flow->at_start[index];
+    flow->now.facts = flow->solver.at_start[index];
     flow->has_guard = (struct regset){0};
     for (uint32_t i = block->first; i < block->end; i++) {
         if (!sass_never_runs(&function->insns[i]))
             step(flow, &function->insns[i], stores);
     }
-
-    const struct sass_insn *last =
-        block->first < block->end ? &function->insns[block->end - 1] : NULL;
-    bool returns = last && last->flow == FLOW_RETURN && sass_always_runs(last);
-    for (uint32_t i = 0; i < block->successor_count; i++)
-        pass_on(flow, function->cfg.successors[block->first_successor + i],
-                returns ? flow->callees_write : function->named);
-    if (last && last->flow == FLOW_CALL && block->end < function->count) {
-        struct regset kept = function->named;
-        regset_remove(&kept, &flow->callees_write);
-        pass_on(flow, function->cfg.block_of[block->end], kept);
-    }
+    register_flow_pass_on(&flow->solver, index, &flow->now.facts);
 }
 
-/* Compilers put callees after the code that calls them. */
 static void survey(struct flow *flow)
 {
     const struct function *function = flow->function;
-    uint64_t first_callee = function->count;
     for (uint32_t i = 0; i < function->count; i++) {
         const struct sass_insn *insn = &function->insns[i];
-        if (insn->flow == FLOW_CALL || insn->flow == FLOW_CALL_INDIRECT)
-            first_callee =
-                min_u64(first_callee, insn->flow == FLOW_CALL ? sass_target(insn, i) : 0);
         flow->has_mma |= multiplies_matrices(insn);
         flow->has_integer_tensor_memory |= insn->op == OP_UTCIMMA;
         flow->copies_shared_out |= insn->op == OP_UTMASTG || insn->op == OP_UTMAREDG ||
                                    ((insn->op == OP_UBLKCP || insn->op == OP_UBLKRED) &&
                                     !sass_get(insn->word, BULK_TO_SHARED));
     }
-    for (uint64_t i = first_callee; i < function->count; i++)
-        regset_add(&flow->callees_write, &function->insns[i].defs);
 }
 
 static void solve(struct flow *flow)
@@ -440,9 +418,9 @@ static void solve(struct flow *flow)
         bool visits_all = flow->has_memory_changed;
         has_visited = flow->has_memory_changed = false;
         for (uint32_t b = 0; b < cfg->block_count; b++) {
-            if (!cfg->blocks[b].reachable || !(visits_all || flow->is_stale[b]))
+            if (!cfg->blocks[b].reachable || !(visits_all || flow->solver.is_stale[b]))
                 continue;
-            flow->is_stale[b] = false;
+            flow->solver.is_stale[b] = false;
             visit(flow, b, NULL);
             has_visited = true;
         }
@@ -453,12 +431,8 @@ bool float_flow_find_stores(const struct function *function, struct stored_float
                             struct error *err)
 {
     const struct sass_cfg *cfg = &function->cfg;
-    struct flow flow = {
-        .function = function,
-        .at_start = calloc(cfg->block_count, sizeof *flow.at_start),
-        .is_stale = calloc(cfg->block_count, sizeof *flow.is_stale),
-    };
-    bool has_room = flow.at_start && flow.is_stale;
+    struct flow flow = {.function = function};
+    bool has_room = register_flow_init(&flow.solver, function, join);
     if (has_room) {
         survey(&flow);
         solve(&flow);
@@ -467,7 +441,6 @@ bool float_flow_find_stores(const struct function *function, struct stored_float
         if (cfg->blocks[b].reachable)
             visit(&flow, b, stores);
     }
-    free(flow.at_start);
-    free(flow.is_stale);
+    register_flow_free(&flow.solver);
     return (has_room && !stores->failed) || fail_memory(err);
 }

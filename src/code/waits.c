@@ -1,5 +1,6 @@
 #include "code/waits.h"
 
+#include "sass/encode.h"
 #include "sass/structure.h"
 #include "sass/sync.h"
 #include "sass/waiting.h"
@@ -51,6 +52,31 @@ static void list_polls(const struct function *function, const struct sass_loop *
     }
 }
 
+static bool reads_time(const struct sass_insn *insn)
+{
+    bool reads = false;
+    for (const struct sass_operand *each = insn->operands; each < insn->operands + insn->operand_count; each++)
+        reads |= each->kind == OPERAND_OTHER && each->other == OTHER_SPECIAL_REGISTER &&
+                 each->value >= SPECIAL_CLOCK && each->value <= SPECIAL_TIMER_HIGH;
+    return reads;
+}
+
+/* Whether the instruction's operands are computed from those that a pass starts with. */
+static bool depends_on(const struct function *function, const struct sass_loop *loop, uint32_t index, struct regset given)
+{
+    FOR_EACH_IN_LOOP (i, &function->cfg, loop) {
+        const struct sass_insn *insn = &function->insns[i];
+        struct regset operands = insn->uses;
+        regset_erase(&operands, insn->guard.reg);
+        bool depends = regset_overlaps(&operands, &given);
+        if (i == index)
+            return depends;
+        if (depends)
+            regset_add(&given, &insn->defs);
+    }
+    return false;
+}
+
 /* A loop that hands values from pass to pass waits only if it polls, reads little, and always in the
    same way. One that sums up an array with strong loads does not, nor one that retries an update. */
 static bool describe_wait(const struct function *function, const struct sass_loop *loop, struct wait *wait)
@@ -60,7 +86,7 @@ static bool describe_wait(const struct function *function, const struct sass_loo
     FOR_EACH_IN_LOOP (i, &function->cfg, loop) {
         traits |= loop_traits_of(&function->insns[i]);
         regset_add(&carried, &function->insns[i].defs);
-        wait->may_give_up |= (function->insns[i].flags & INSN_CLOCK_READ) != 0;
+        wait->may_give_up |= reads_time(&function->insns[i]);
     }
     if (traits & (LOOP_WORKS | LOOP_CALLS))
         return false;
@@ -71,7 +97,7 @@ static bool describe_wait(const struct function *function, const struct sass_loo
     list_polls(function, loop, wait);
     return !wait->may_give_up ||
            (traits & LOOP_POLLS && !wait->has_more_polls &&
-            (wait->poll_count == 0 || !regset_overlaps(&function->insns[wait->subject].uses, &carried)));
+            (wait->poll_count == 0 || !depends_on(function, loop, wait->subject, carried)));
 }
 
 static void add_loop(void *state, const struct sass_loop *loop)

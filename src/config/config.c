@@ -167,6 +167,9 @@ static void resolve_modes(struct config *config, uint32_t modes)
             config->time_points |= analysis_table[kind]->needs.time_points;
         }
     }
+    /* Blocks outside a deep twin's sample get the light tests. */
+    if (config_has_light_twins(config))
+        config->modes |= run_check_light_tests(config->checks);
     if (config->checks)
         config->compatible_modes = config->modes;
 }

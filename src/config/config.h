@@ -89,13 +89,13 @@ static inline bool config_selects_warps(const struct config *config)
 /* Under the checks, whether each kernel has a light twin, for launches that the deep one skips. */
 static inline bool config_has_light_twins(const struct config *config)
 {
-    return config->checks == BIT(RUN_CHECK_NAN) || (config->checks && !config->is_thorough);
+    return config->checks && (!(config->checks & ~LIGHT_CHECKS) || !config->is_thorough);
 }
 
 /* Whether it has a deep twin too, which traces the blocks that each launch chooses. */
 static inline bool config_samples(const struct config *config)
 {
-    return config_has_light_twins(config) && config->checks != BIT(RUN_CHECK_NAN);
+    return config_has_light_twins(config) && config->checks & ~LIGHT_CHECKS;
 }
 
 /* Whether both keep marks; see trace/mark_layout.h. */

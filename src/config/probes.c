@@ -36,11 +36,10 @@ struct probe_set config_probes(const struct config *config)
 struct probe_set config_light_probes(const struct config *config)
 {
     struct probe_options options = options_of(config);
-    options.modes = run_check_light_modes();
+    options.modes = run_check_light_modes(config->checks);
     options.time_points = 0;
     options.selects_warps = options.samples = false;
-    /* A twin that tests nothing still tells when its launch begins and ends. */
-    if (!(config->checks & BIT(RUN_CHECK_NAN)))
+    if (!run_check_light_tests(config->checks))
         options.instr_end = 0;
     return probes_choose(&options);
 }

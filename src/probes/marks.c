@@ -118,12 +118,14 @@ static void emit_poll(struct inserter *in, const struct scratch *s, const struct
 {
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     sass_memory_operands(insn, memory);
-    sass_reg pair = probe_emit_address(&in->e, memory, s->address, s->data);
+    for (unsigned half = 0; half < 2; half++)
+        emit(&in->e, encode_mov(s->address + half, from_number(0)));
+    probe_add_address(&in->e, memory, 0, s->address, s->data);
     struct address to = FIELD(in, polls);
     to.offset += (int32_t)(number * sizeof(uint64_t));
     if (!reg_is_uniform_predicate(insn->guard.reg))
         emit_if(&in->e, insn->guard);
-    emit(&in->e, encode_store(in->e.dialect, to, ACCESS_64, pair));
+    emit(&in->e, encode_store(in->e.dialect, to, ACCESS_64, s->address));
 }
 
 static bool emit_before(struct inserter *in, void *state, uint32_t index, struct error *err)

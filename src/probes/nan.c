@@ -236,7 +236,7 @@ static void test_copies(struct nan_gate *gate, const struct function *function,
     const sass_reg copies[2] = {first, lag ? second : first};
     for (unsigned i = 0; i < group->count + lag; i++) {
         if (i < group->count)
-            emit(gate->e, encode_redirected(function->insns[group->members[i]].word, copies[i % 2]));
+            emit(&gate->in->e, encode_redirected(function->insns[group->members[i]].word, copies[i % 2]));
         if (i >= lag)
             test_copy(gate, &function->insns[group->members[i - lag]], copies[(i - lag) % 2]);
     }

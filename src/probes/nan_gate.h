@@ -1,5 +1,5 @@
-/* A short test ahead of the NaN probes, which lets a warp pass over them if some numbers are all
-   finite. Each number is multiplied by zero and added to a sum, which so stays zero or becomes a
+/* The gate of the NaN probes, which lets a warp pass over them if some numbers are all finite.
+   Each number is multiplied by zero and added to a sum, which so stays zero or becomes a
    NaN for good. */
 #pragma once
 
@@ -7,15 +7,14 @@
 #include "sass/float_format.h"
 
 struct nan_gate {
-    struct emitter *e;
+    struct inserter *in;
     struct scratch scratch; /* the sum is in its first register */
     sass_reg sum;           /* RZ before the first number */
 };
 
 bool nan_gate_can_test(const struct function *function, enum float_type type);
 
-/* Borrows `pairs` of registers besides `keep`, and more if they are free. False if no gate can stand
-   before instruction `index`; nothing is emitted then. */
+/* As inserter_open_gate. */
 bool nan_gate_open(struct nan_gate *gate, struct inserter *in, uint32_t index,
                    const struct regset *keep, unsigned pairs);
 

@@ -5,13 +5,6 @@
 #include "rewrite/probe_event.h"
 #include "sass/encode.h"
 
-/* Each has a ration of its own, so that many masks cannot crowd out one NaN. */
-enum topic {
-    TOPIC_NAN,
-    TOPIC_PLUS_INFINITY,
-    TOPIC_DOUBTFUL, /* it may be a mask, or no number */
-};
-
 struct store_state {
     struct stored_floats_list stores;
     size_t next;
@@ -62,7 +55,7 @@ static void emit_ration(struct probe_channel *channel, const struct scratch *s,
     emit_test(e, s, insn, stored, FLOAT_NAN, stored->facts & STORED_MAY_BE_INTEGER);
     emit_if(e, when(s->predicate));
     emit(e, encode_mov(s->data + 1, from_number(TOPIC_NAN)));
-    channel_emit_ration(channel, s, done);
+    channel_emit_ration(channel, s, true, done);
 }
 
 static bool has_type(uint32_t places, enum float_type type)

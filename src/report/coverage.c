@@ -229,7 +229,7 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
         if (!(process->analyses & BIT(kind)))
             continue;
-        bool tests_all = kind == ANALYSIS_FIRST_NAN;
+        bool tests_all = kind == ANALYSIS_FIRST_NAN || kind == ANALYSIS_BOUNDS;
         uint64_t whole = totals[COUNT_WHOLE] + (tests_all ? light + sampled : 0);
         uint64_t doubted = min_u64(process->counts[kind].partial, whole);
         bool is_only_named = analysis_table[kind]->report == REPORT_EXPLANATION;

@@ -32,3 +32,25 @@ bool inserter_open_plain(struct inserter *in, uint32_t index, const struct regse
     inserter_make_room(in, index, scratch);
     return true;
 }
+
+/* The predicate must outlast what is given back, so it has to be a dead one. */
+bool inserter_open_gate(struct inserter *in, uint32_t index, const struct regset *keep,
+                        unsigned pairs, struct scratch *scratch)
+{
+    struct point point = {index, &in->function->live[index], &in->hazards};
+    struct error unused;
+    if (!scratch_find_pairs(in->function, point, keep, pairs, scratch, &unused) ||
+        scratch->saves_predicate || scratch->saves_rpc)
+        return false;
+    inserter_make_room(in, index, scratch);
+    scratch_borrow(&in->e, scratch, sass_hazards_waits_to_read(&in->hazards, &in->function->insns[index]));
+    return true;
+}
+
+struct detour inserter_close_gate(struct inserter *in, const struct scratch *scratch,
+                                  struct sass_predicate alarm)
+{
+    emit(&in->e, encode_vote(REG_RZ, scratch->predicate, alarm));
+    scratch_return(&in->e, scratch);
+    return emit_begin_detour(&in->e, when(scratch->predicate));
+}

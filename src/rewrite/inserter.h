@@ -29,5 +29,14 @@ bool inserter_open(struct inserter *in, uint32_t index, const struct regset *kee
 bool inserter_open_plain(struct inserter *in, uint32_t index, const struct regset *keep,
                          unsigned pairs, struct scratch *scratch, struct error *err);
 
+/* A *gate* is a short test that lets a warp pass over longer probes. This borrows so many pairs for
+   one, and more if they are free. False if no gate can stand there; nothing is emitted then. */
+bool inserter_open_gate(struct inserter *in, uint32_t index, const struct regset *keep,
+                        unsigned pairs, struct scratch *scratch);
+
+/* Begins a detour, which the caller ends, for a warp in any lane of which `alarm` holds. */
+struct detour inserter_close_gate(struct inserter *in, const struct scratch *scratch,
+                                  struct sass_predicate alarm);
+
 /* Only readies the place, for a probe that has its scratch already, or NULL if it needs none. */
 void inserter_make_room(struct inserter *in, uint32_t index, const struct scratch *scratch);

@@ -12,6 +12,7 @@ enum capture_kind {
     CAPTURE_SPECIAL, /* `reg` is a special register's number */
     CAPTURE_OWN,     /* filled in by the site's `emit`; `reg` is the word's position */
     CAPTURE_NUMBER,
+    CAPTURE_BANK0, /* the word at `number` */
     CAPTURE_UNIFORM,
     CAPTURE_DESCRIPTOR, /* the 128 bytes that a uniform pair points to */
     CAPTURE_LANES,
@@ -60,6 +61,9 @@ struct planner {
     /* Like the channel, the counters have a region of the parameter and four uniform registers. */
     uint32_t counter_parameter; /* in bank 0 */
     sass_reg counter_state;
+
+    uint32_t first_bounds; /* in bank 0 */
+    bool has_callees;      /* that were compiled separately */
 
     /* Uniform registers that no code overwrites. */
     struct regset spare_uniforms;

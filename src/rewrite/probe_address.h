@@ -3,7 +3,7 @@
 
 #include "sass/emit.h"
 
-/* Returns the pair that holds it: the program's own if that has it all, or else `pair`. A 32-bit
-   address gets a zero on top. It may overwrite `spare`. */
-sass_reg probe_emit_address(struct emitter *e, const struct sass_memory *memory, sass_reg pair,
-                            sass_reg spare);
+/* Adds the address and `more` to `pair`. Of a 32-bit address, only the low half is right. It
+   overwrites `spare`. */
+void probe_add_address(struct emitter *e, const struct sass_memory *memory, int32_t more,
+                       sass_reg pair, sass_reg spare);

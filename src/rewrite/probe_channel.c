@@ -8,7 +8,7 @@ enum {
     SLOT_BYTES = 4,
     NO_LAP = 1 << (32 - CHANNEL_RING_BITS),
     LAST_SCOREBOARD = SASS_SCOREBOARDS - 1,
-    RATION_WARPS = 32,
+    RATION = 32,
 };
 
 #define OUTSIDE_SAMPLE (UINT32_C(1) << 31)
@@ -310,7 +310,7 @@ void channel_emit_rare_selection(struct probe_channel *channel, const struct scr
         channel_emit_selection(channel, scratch, skip);
 }
 
-void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, struct label skip)
+void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, bool spares_senders, struct label skip)
 {
     struct emitter *e = channel->e;
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
@@ -318,10 +318,11 @@ void channel_emit_ration(struct probe_channel *channel, const struct scratch *s,
     emit(e, encode_multiply_add(s->data, s->data + 1, from_number(sizeof(uint32_t)), s->data));
     emit(e, encode_mov(s->data + 1, from_number(UINT32_MAX)));
     emit_count(channel, s, CHANNEL_TICKET_BYTES + offsetof(struct channel_tally, askers));
-    emit(e, encode_mov(s->data + 1, from_number(RATION_WARPS)));
+    emit(e, encode_mov(s->data + 1, from_number(RATION)));
     emit_count_reached(e, s);
-    emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
-    probe_emit_branch_if(e, unless(s->predicate), skip);
+    if (spares_senders)
+        emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
+    probe_emit_branch_if(e, (struct sass_predicate){s->predicate, spares_senders}, skip);
 }
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
@@ -382,8 +383,9 @@ static void emit_count_warp(struct probe_channel *channel, const struct scratch 
     emit(e, encode_multiply_add(last, share, from_number(UINT32_MAX), last));
     emit(e, encode_multiply_add(tally, share, from_number(CHANNEL_TALLIES), tally));
     emit(e, encode_shift_right(last, last, CHANNEL_SHARE_BITS));
-    emit(e, encode_multiply_add(tally, tally, from_number(sizeof(uint32_t)), REG_RZ));
-    emit_count(channel, s, CHANNEL_FIRST_SHARE);
+    emit(e, encode_mov(share + 1, from_number(CHANNEL_FIRST_SHARE)));
+    emit(e, encode_multiply_add(tally, tally, from_number(sizeof(uint32_t)), share + 1));
+    emit_count(channel, s, 0);
     emit_count_reached(e, s);
 }
 
@@ -420,7 +422,8 @@ static void emit_quiet_end(struct probe_channel *channel, const struct scratch *
     probe_emit_branch_if(e, unless(s->predicate), done);
     emit_count_share(channel, s);
     probe_emit_branch_if(e, unless(s->predicate), done);
-    emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_TICKET_BYTES), ACCESS_128, REG_RZ));
+    for (int32_t at = 0; at < (int32_t)sizeof(struct channel_tally); at += 16)
+        emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_TICKET_BYTES + at), ACCESS_128, REG_RZ));
     emit_acquire(channel, s);
     emit_install(channel, s);
 }

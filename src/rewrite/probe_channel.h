@@ -65,11 +65,11 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
 void channel_emit_rare_selection(struct probe_channel *channel, const struct scratch *scratch,
                                  struct label skip);
 
-/* In a quiet twin, branches to `skip` in a warp that has sent nothing yet, once enough such warps
-   have asked about a topic. The second data register holds the topic's number, the same in
-   all lanes. */
+/* In a quiet twin, branches to `skip` once a topic has been asked about often enough. The second data
+   register holds its number, the same in all lanes. With `spares_senders`, a warp that has sent
+   something goes on. */
 void channel_emit_ration(struct probe_channel *channel, const struct scratch *scratch,
-                         struct label skip);
+                         bool spares_senders, struct label skip);
 
 /* Makes sure that `bytes` fit at the cursor. */
 void channel_emit_reserve(struct probe_channel *channel, const struct scratch *scratch,

@@ -72,6 +72,9 @@ static void fetch_word(const struct sender *sender, const struct capture *captur
     case CAPTURE_NUMBER:
         emit(e, encode_mov(to, from_number(capture->number)));
         break;
+    case CAPTURE_BANK0:
+        emit(e, encode_load_bank0(to, ACCESS_32, capture->number));
+        break;
     case CAPTURE_MASK:
         probe_emit_mask(e, sender->scratch, to,
                         (struct sass_predicate){capture->reg, capture->negated});

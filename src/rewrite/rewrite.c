@@ -255,7 +255,9 @@ static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
     twin->parameter_regions = set->parameter_regions;
     twin->parameter_size = parameter_region_offset(set->parameter_regions, PARAMETER_REGIONS) +
                            (uint32_t)(tree->pointer_targets * sizeof(struct pointer_target));
-    if (parameter + twin->parameter_size > BANK_OFFSET_LIMIT)
+    uint32_t first_bounds = parameter + twin->parameter_size;
+    size_t most_bounds = set->options.modes & BIT(MODE_BOUNDS) ? MAX_BOUNDS : 0;
+    if (first_bounds + most_bounds * sizeof(struct bounds) > BANK_OFFSET_LIMIT)
         return fail(err, "its parameters leave no room for the channel's");
     if (kernel->registers <= SASS_HIDDEN_REGISTERS || kernel->registers > MAX_REGISTERS)
         return fail(err, "it declares %u registers", kernel->registers);
@@ -268,9 +270,10 @@ static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
     /* A tally that no last warp zeroes would be wrong for its next launch. */
     twin->is_quiet = set->is_quiet && !twin->cancels_blocks;
 
-    struct planner planner = {.set = set, .twin = twin};
-    bool ok = rewrite_functions(tree, &planner, parameter, results, err) &&
-              describe(tree, results, twin, err) &&
+    struct planner planner = {.set = set, .twin = twin, .first_bounds = first_bounds, .has_callees = tree->count > 1};
+    bool ok = rewrite_functions(tree, &planner, parameter, results, err);
+    twin->parameter_size += (uint32_t)(twin->bounds_count * sizeof(struct bounds));
+    ok = ok && describe(tree, results, twin, err) &&
               apply(tree, results, twin->parameter_size, edit, err);
     twin->stretches = planner.stretches.items;
     twin->stretch_count = planner.stretches.count;

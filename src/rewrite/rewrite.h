@@ -1,6 +1,7 @@
 /* Makes a kernel's *twin*: the same code with probes inline. */
 #pragma once
 
+#include "code/pointer_flow.h"
 #include "cubin/edit.h"
 #include "rewrite/probe.h"
 #include "trace/wire.h"
@@ -22,6 +23,8 @@ struct twin_code {
     uint32_t parameter_offset;  /* of the twin's own, from the first parameter */
     uint32_t parameter_size;
     size_t pointer_targets; /* 0, or every function of the cubin whose address is taken */
+    struct pointer_terms bounds[MAX_BOUNDS]; /* the terms of each that its parameter ends with */
+    size_t bounds_count;
     bool reads_constants;   /* from bank 3, which the twin has its own copy of */
     bool cancels_blocks;    /* so some warps never run, and the launch is never seen to end */
     bool is_quiet;          /* see trace/channel_layout.h */

@@ -179,6 +179,14 @@ struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, st
     return with_predicate(with_reg(word, PREDICATE_OUT, to), PREDICATE_IN, or_else);
 }
 
+struct sass_word encode_compare_high(sass_reg to, enum comparison how, sass_reg a, sass_reg b,
+                                     struct sass_predicate and_also)
+{
+    struct sass_word word = with_reg(blank(0x00c, 0x700100), SOURCE_A, a); /* ISETP.U32.AND.EX */
+    word = with_reg(with(with_source(word, from_reg(b)), COMPARISON, how), THIRD_PREDICATE, to);
+    return with_predicate(with_reg(word, PREDICATE_OUT, to), PREDICATE_IN, and_also);
+}
+
 struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of)
 {
     struct sass_word word = with_reg(blank(0x806, 0x100), DESTINATION, mask); /* VOTE.ANY */

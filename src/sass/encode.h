@@ -139,6 +139,10 @@ static inline struct sass_word encode_and(sass_reg to, sass_reg a, uint32_t mask
 struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,
                                 struct sass_predicate or_else);
 
+/* Makes `to`, which has compared two low halves, (a:low compared with b:low, unsigned) && and_also. */
+struct sass_word encode_compare_high(sass_reg to, enum comparison how, sass_reg a, sass_reg b,
+                                     struct sass_predicate and_also);
+
 /* `mask` gets the active lanes in which `of` holds, and `any` whether there are some. */
 struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of);
 struct sass_word encode_elect(const struct sass_dialect *dialect, sass_reg predicate);

@@ -60,10 +60,21 @@ struct channel_selector {
     uint32_t span;
 };
 
+/* Each has a ration of events (see channel_emit_ration), so that many of one cannot crowd out
+   another. */
+enum channel_topic {
+    TOPIC_NAN,
+    TOPIC_PLUS_INFINITY,
+    TOPIC_DOUBTFUL, /* it may be a mask, or no number */
+    TOPIC_BAD_STORE,
+    TOPIC_BAD_LOAD, /* and all the rest */
+    CHANNEL_TOPICS = 7,
+};
+
 /* The last warp zeroes it again. */
 struct channel_tally {
     uint32_t ended_shares;
-    uint32_t askers[3]; /* for each topic: see channel_emit_ration */
+    uint32_t askers[CHANNEL_TOPICS];
 };
 
 enum {

@@ -113,5 +113,5 @@ _Static_assert(sizeof(struct native_plan) == 16, "stored layout");
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "stored layout");
 _Static_assert(MODE_OPCODE == 0 && MODE_REG == 1 && MODE_MEM_ADDR == 2 && MODE_MEM_VALUE == 3 &&
                    MODE_TMA == 4 && MODE_DELAY == 5 && MODE_TIME == 6 && MODE_RACE == 7 &&
-                   MODE_OPERANDS == 8 && MODE_NAN == 9 && MODE_NAN_STORE == 10,
+                   MODE_OPERANDS == 8 && MODE_NAN == 9 && MODE_NAN_STORE == 10 && MODE_BOUNDS == 11,
                "stored numbers");

@@ -67,6 +67,13 @@ enum store_value {
     STORE_PLACES, /* one for each register: see sass/float_format.h */
 };
 
+/* The same for MODE_BOUNDS. The record of a trap or a call has none. */
+enum {
+    BOUNDS_FIRST_WORD = 128, /* of a `struct bounds` */
+    BOUNDS_WORDS = 4,
+    BOUNDS_GATE = BOUNDS_FIRST_WORD + BOUNDS_WORDS, /* the lanes that do not just fill with zeros */
+};
+
 enum stored_fact {
     STORED_MAY_BE_INTEGER = 1 << 0, /* or loaded data, of any type */
     STORED_MAY_BE_CHOSEN = 1 << 1,  /* an infinity from the code, as in a mask */

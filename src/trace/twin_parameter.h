@@ -1,5 +1,5 @@
 /* A twin's last parameter. It has one region for each kind of memory that its probes use, in the
-   order of the enum and with no room for the others. The pointer targets follow. */
+   order of the enum and with no room for the others. The pointer targets follow, and then the bounds. */
 #pragma once
 
 #include "base/modes.h"
@@ -33,6 +33,23 @@ struct pointer_target {
     uint64_t original;
     uint64_t twin;
 };
+
+/* What the accesses whose addresses have the same terms (see code/pointer_flow.h) may touch. */
+struct bounds {
+    uint64_t minus_start;
+    uint64_t size;
+};
+
+enum {
+    MAX_BOUNDS = 32,
+};
+
+/* For a pointer to no known memory: all but the null page and what no address reaches. */
+static inline struct bounds bounds_of_any(void)
+{
+    uint64_t null_page = 64 << 10;
+    return (struct bounds){-null_page, (UINT64_C(1) << 57) - null_page};
+}
 
 /* `regions` has BIT(enum parameter_region). PARAMETER_REGIONS gives the end of them all. */
 static inline uint32_t parameter_region_offset(uint32_t regions, enum parameter_region region)

@@ -42,6 +42,7 @@ PROGRAMS = {
     "faults": ("faults.cu", [*HOPPER, "-lineinfo"]),
     "endings": ("endings.cu", [*HOPPER, "-lineinfo"]),
     "beyond_sample": ("beyond_sample.cu", [*HOPPER, "-lineinfo", "-g"]),
+    "later": ("later.cu", [*HOPPER, "-lineinfo", "-g"]),
     "one_step": (EXAMPLES / "regions/one_step.cu", HOPPER),
     "bad_index": (EXAMPLES / "faults/bad_index.cu", [*HOPPER, "-lineinfo"]),
 }

@@ -27,6 +27,7 @@ MODES = [
     "operand_trace",
     "nan_trace",
     "nan_store_trace",
+    "bounds_trace",
 ]
 CLUSTER_SOURCES = ["unknown", "launch_attribute", "required_function_attribute"]
 NO_RANK = 2**32 - 1
@@ -251,6 +252,7 @@ FIELDS_BY_TYPE = {
     "operand_trace": register_fields,
     "nan_trace": register_fields,
     "nan_store_trace": register_fields,
+    "bounds_trace": register_fields,
 }
 
 

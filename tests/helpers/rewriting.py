@@ -16,6 +16,7 @@ OTHER_MODES = [
     "torture",
     "operand_trace,nan_trace",
     "nan_trace,nan_store_trace",
+    "bounds_trace",
     "check",
 ]
 

@@ -12,7 +12,7 @@ MAY_BE_INTEGER, MAY_BE_CHOSEN, WAS_SHARED = 1, 2, 4
 
 
 def stores_of(tools, cubin):
-    lines = subprocess.check_output([tools / "stored_floats", cubin], text=True).splitlines()
+    lines = subprocess.check_output([tools / "code_facts", "stores", cubin], text=True).splitlines()
     kernels = {}
     for store in map(json.loads, lines):
         kernels.setdefault(store["kernel"], []).append(store)

@@ -20,7 +20,7 @@ from cutracer._testing.supervisor import ORDERS_VARIABLE, Supervisor
 from cutracer._testing.verdicts import CHECKS_VARIABLE, Summary, explain_ending
 from cutracer.pytest_plugin import ALL_CHECKS
 
-CHECKS = "nan,race,hang,fault"
+CHECKS = "nan,race,hang,fault,memory"
 FOLDER_VARIABLE = "CUTRACER_PYTEST_FOLDER"
 INJECTION = "CUDA_INJECTION64_PATH"
 # A suite makes many launches, and only the verdicts are wanted unless the user says otherwise.

@@ -3,6 +3,7 @@
  * A record is sent ahead of its instruction, and a warp runs on for a while after a bad access, so
  * the last record proves nothing. Only an address that cannot be right is blamed. */
 #include "analysis/access_cost.h"
+#include "analysis/bounds_record.h"
 #include "analysis/hang/allocations.h"
 #include "analysis/hang/explanation.h"
 #include "base/dictionary.h"
@@ -118,9 +119,38 @@ static uint32_t find_pointer_lanes(const struct record *record, enum sass_space 
     return lanes;
 }
 
+/* A warp that is not traced sends only what may go wrong. */
+static void add_suspicion(struct recorder *recorder, const struct record *record)
+{
+    struct warp_path *path = warp_paths_add_sparse(&recorder->paths, record);
+    struct suspect_access read;
+    if (!path || !bounds_record_read(record, decoded_at(&recorder->paths.code, record->opcode_id), &read))
+        return;
+    struct access *access = ring_add(&path->accesses);
+    if (!access)
+        return;
+    *access = (struct access){
+        .step = path->steps.total,
+        .opcode_id = record->opcode_id,
+        .lanes = read.lanes,
+        .pointer_lanes = read.lanes,
+        .space = (uint8_t)read.memory.space,
+        .size = (uint8_t)read.reach,
+    };
+    FOR_EACH_LANE (lane, read.lanes) {
+        access->addresses[lane] = read.addresses[lane];
+        if (read.memory.space == SPACE_GENERIC && !read.has_bounds && read.addresses[lane] % read.reach != 0)
+            access->pointer_lanes &= ~BIT(lane); /* it may be in the shared or the local window */
+    }
+}
+
 static void add(void *state, const struct record *record)
 {
     struct recorder *recorder = state;
+    if (record->type == MODE_BOUNDS) {
+        add_suspicion(recorder, record);
+        return;
+    }
     struct warp_path *path = warp_paths_add(&recorder->paths, record);
     if (record->type != MODE_MEM_ADDR) {
         recorder->operand = 0;
@@ -207,7 +237,7 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct launch_e
     for (size_t age = 0; age < ring_count(&path->steps); age++) {
         const struct path_step *step = warp_path_step(path, age);
         const struct sass_insn *insn = decoded_at(&paths->code, step->opcode_id);
-        bool is_in_call = age == 0 && insn->flow == FLOW_CALL_ABSOLUTE;
+        bool is_in_call = age == 0 && insn->flow == FLOW_CALL_ABSOLUTE && (!path->is_sparse || end->stop.kind == STOP_FAULT);
         enum flaw flaw = insn->op == OP_BPT ? FLAW_TRAP : is_in_call ? FLAW_CALL : FLAW_UNKNOWN;
         if (flaw < suspect.key.flaw)
             suspect = (struct suspect){
@@ -261,6 +291,9 @@ static void explain_suspect(struct explanation *out, const struct suspect *suspe
     json_open_array(&out->json, "steps_before");
     size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
     for (size_t age = end; age-- > suspect->age + 1;) {
+        /* A sparse path has gaps. */
+        if (suspect->path->is_sparse && warp_path_step(suspect->path, age)->opcode_id + (age - suspect->age) != suspect->key.opcode_id)
+            continue;
         json_open_object(&out->json, NULL);
         explanation_brief_place(out, warp_path_step(suspect->path, age)->opcode_id);
         json_close_object(&out->json);
@@ -283,7 +316,7 @@ static enum flaw gather_suspects(struct explanation *out, const struct launch_en
         const struct warp_path *live = id_map_get(&out->paths->live, warp);
         struct suspect own =
             judge_warp(out->paths, end, live ? live : id_map_get(&out->paths->ended, warp));
-        if (!live && own.key.flaw == FLAW_UNKNOWN)
+        if ((!live || live->is_sparse) && own.key.flaw == FLAW_UNKNOWN)
             continue;
         struct suspect *suspect = dictionary_add(suspects, KEY_OF(own.key));
         out->failed |= !suspect;
@@ -336,7 +369,8 @@ static void explain_blind_spots(struct explanation *out)
     json_close_array(&out->json);
 }
 
-static void explain_suspects(struct explanation *out, const struct launch_end *end,
+/* Returns whether there are any. */
+static bool explain_suspects(struct explanation *out, const struct launch_end *end,
                              const struct allocation_list *allocations)
 {
     struct dictionary suspects = {.item_size = sizeof(struct suspect)};
@@ -363,13 +397,15 @@ static void explain_suspects(struct explanation *out, const struct launch_end *e
     json_close_array(&out->json);
     if (told > FINDINGS_IN_TEXT)
         explanation_say(out, "The JSON has %zu more places.", told - FINDINGS_IN_TEXT);
+    bool has_any = suspects.count > 0;
     dictionary_free(&suspects);
+    return has_any;
 }
 
-static void join_run(void *state, void *log)
+static void join_allocations(void *state, const struct allocation_log *log)
 {
     struct recorder *recorder = state;
-    allocation_log_copy(log, recorder->paths.launch->launch_id, &recorder->allocations);
+    allocation_log_copy(log, recorder->paths.launch->launch_id, false, &recorder->allocations);
 }
 
 static bool finish(void *state, const struct launch_end *end, struct report *report,
@@ -380,8 +416,12 @@ static bool finish(void *state, const struct launch_end *end, struct report *rep
         return fail_memory(err);
     struct explanation out;
     explanation_begin(&out, &recorder->paths, end, &report->text);
-    explain_suspects(&out, end, &recorder->allocations);
-    return explanation_end(&out, true, &report->body, err);
+    bool has_suspects = explain_suspects(&out, end, &recorder->allocations);
+    bool ok = explanation_end(&out, true, &report->body, err);
+    /* Another launch is then as likely to be the cause. */
+    if (!has_suspects && !(recorder->paths.launch->kernel->modes & BIT(recorder->paths.step_type)))
+        report->text.size = report->body.size = 0;
+    return ok;
 }
 
 static void free_state(void *state)
@@ -416,7 +456,5 @@ const struct analysis fault_analysis = {
     .add = add,
     .finish = finish,
     .free = free_state,
-    .start_run = allocation_log_new,
-    .add_host_event = allocation_log_add,
-    .join_run = join_run,
+    .join_allocations = join_allocations,
 };

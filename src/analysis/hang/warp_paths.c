@@ -1,6 +1,7 @@
 #include "analysis/hang/warp_paths.h"
 
 #include "base/util.h"
+#include "sass/cfg.h"
 
 #include <stdlib.h>
 
@@ -39,6 +40,7 @@ void warp_paths_free(struct warp_paths *paths)
     id_map_free(&paths->ended);
     buffer_free(&paths->ended_order.items);
     id_map_free(&paths->exits);
+    id_map_free(&paths->sure_steps);
     decoded_free(&paths->code);
     free(paths->pcs);
 }
@@ -92,6 +94,7 @@ static void add_step(struct warp_paths *paths, struct warp_path *path, const str
         *step = (struct path_step){record->opcode_id, record->active_mask, (uint32_t)(state >> 32)};
     paths->failed |= !step;
     path->last_heard = record->timestamp;
+    path->is_sparse = false;
     path->blocked_lanes &= ~record->active_mask;
     path->exited_lanes &= ~record->active_mask;
     if (decoded_at(&paths->code, record->opcode_id)->flow == FLOW_EXIT)
@@ -115,6 +118,50 @@ struct warp_path *warp_paths_add(struct warp_paths *paths, const struct record *
         return paths->failed ? NULL : path;
     end_path(paths, path, record->opcode_id);
     return NULL;
+}
+
+/* Back to where control may have come from elsewhere, or to the function's start. */
+static uint32_t count_sure_steps(struct warp_paths *paths, const struct record *record)
+{
+    enum {
+        MOST_STEPS = 8,
+    };
+    uint32_t id = record->opcode_id;
+    uint32_t count = (uint32_t)min_u64(min_u64(record->pc / SASS_WORD_BYTES, id), MOST_STEPS);
+    for (uint32_t i = 0; i < paths->launch->kernel->instruction_count; i++) {
+        const struct sass_insn *insn = decoded_at(&paths->code, i);
+        bool goes_on = insn->flow == FLOW_NEXT || (!sass_always_runs(insn) && insn->flow != FLOW_CALL);
+        if (!goes_on && i < id)
+            count = (uint32_t)min_u64(count, id - i - 1);
+        if (insn->offset_kind == OFFSET_TARGET && sass_target(insn, i) <= id)
+            count = (uint32_t)min_u64(count, id - sass_target(insn, i));
+    }
+    return count;
+}
+
+struct warp_path *warp_paths_add_sparse(struct warp_paths *paths, const struct record *record)
+{
+    const struct warp_path *known = id_map_get(&paths->live, record->warp);
+    uint32_t exit;
+    if (paths->failed || record->opcode_id >= paths->launch->kernel->instruction_count ||
+        record->warp >= launch_warp_count(paths->launch) || (known && !known->is_sparse) ||
+        warp_paths_exit(paths, record->warp, &exit))
+        return NULL;
+    struct warp_path *path = find_path(paths, record->warp);
+    if (!path)
+        return NULL;
+    path->is_sparse = true;
+    uintptr_t stored = (uintptr_t)id_map_get(&paths->sure_steps, record->opcode_id);
+    if (!stored)
+        id_map_put(&paths->sure_steps, record->opcode_id, (void *)(stored = count_sure_steps(paths, record) + 1UL));
+    for (uint32_t back = (uint32_t)stored; back-- > 0;) {
+        struct path_step *step = ring_add(&path->steps);
+        paths->failed |= !step;
+        if (step)
+            *step = (struct path_step){record->opcode_id - back, .lanes = record->active_mask};
+        paths->pcs[record->opcode_id - back] = record->pc - back * SASS_WORD_BYTES;
+    }
+    return paths->failed ? NULL : path;
 }
 
 bool warp_paths_exit(const struct warp_paths *paths, uint32_t warp, uint32_t *opcode_id)

@@ -18,6 +18,7 @@ struct warp_path {
     uint64_t last_heard; /* its last record's timestamp */
     struct ring steps;   /* struct path_step */
     struct ring accesses;
+    bool is_sparse; /* see warp_paths_add_sparse */
 
     /* Lanes whose last instruction waits for a named or cluster barrier. */
     uint32_t blocked_lanes;
@@ -34,6 +35,7 @@ struct warp_paths {
     struct id_map exits;     /* the opcode_id of a warp's last EXIT, plus one */
     struct id_map ended;     /* the paths of the last warps to end */
     struct ring ended_order; /* their numbers; the caller may raise its limit from 0 */
+    struct id_map sure_steps; /* by opcode_id: how many come just before it, plus one */
     uint32_t *pcs;           /* by opcode_id, of those that ran */
     uint64_t launch_id;
     enum mode step_type; /* the records that stand for instructions */
@@ -47,6 +49,10 @@ void warp_paths_free(struct warp_paths *paths);
 
 /* Returns the record's warp; NULL if that has now ended, or the record lies outside the kernel. */
 struct warp_path *warp_paths_add(struct warp_paths *paths, const struct record *record);
+
+/* For a warp that sends only a few records. Its path gains the record's instruction, after the few that
+   must have run just before it. NULL for a warp that is traced. */
+struct warp_path *warp_paths_add_sparse(struct warp_paths *paths, const struct record *record);
 
 /* False if the warp has not ended. */
 bool warp_paths_exit(const struct warp_paths *paths, uint32_t warp, uint32_t *opcode_id);

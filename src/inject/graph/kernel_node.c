@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "inject/channel/routes.h"
 #include "inject/kernel/twin.h"
+#include "inject/launch/bounds.h"
 #include "inject/launch/green_contexts.h"
 #include "inject/process/session.h"
 
@@ -95,7 +96,7 @@ static bool set_function(const struct kernel_node *node, CUgraphExec executable,
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
     struct twin_arguments arguments;
-    bool ok = twin_arguments_init(&arguments, node->kernel->twin, NULL, packed, own, err);
+    bool ok = launch_pack_arguments(&arguments, node->kernel->twin, NULL, packed, own, true, err);
     const CUDA_KERNEL_NODE_PARAMS parameters = {
         function,          given->grid[0],      given->grid[1],
         given->grid[2],    given->block[0],     given->block[1],

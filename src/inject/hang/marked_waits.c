@@ -24,7 +24,7 @@ static void add_wait(struct marked_launch *launch, const struct mark *mark,
         .polls = poll_count > 0,
         .is_shared = mark->wait & MARK_FIRST_IS_SHARED,
         .may_give_up = mark->wait & MARK_MAY_GIVE_UP,
-        .address = mark->polls[0],
+        .address = mark->wait & MARK_FIRST_IS_SHARED ? (uint32_t)mark->polls[0] : mark->polls[0],
     };
     array_push(&launch->waits, wait);
     for (unsigned i = wait.is_shared; i < poll_count; i++)

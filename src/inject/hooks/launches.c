@@ -4,6 +4,7 @@
 #include "inject/channel/routes.h"
 #include "inject/graph/captured.h"
 #include "inject/kernel/twin.h"
+#include "inject/launch/bounds.h"
 #include "inject/launch/eager_loading.h"
 #include "inject/launch/green_contexts.h"
 #include "inject/launch/launch.h"
@@ -43,7 +44,7 @@ static bool set_up_legacy_twin(const struct kernel *kernel, const struct legacy_
     size_t size = setup->parameters.size;
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, setup->parameters.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return twin_arguments_init(arguments, kernel->twin, NULL, packed, own, err) &&
+    return launch_pack_arguments(arguments, kernel->twin, NULL, packed, own, false, err) &&
            DRIVER_CALL(err, cuFuncSetBlockShape, twin, (int)setup->block[0], (int)setup->block[1],
                        (int)setup->block[2]) &&
            DRIVER_CALL(err, cuFuncSetSharedSize, twin, setup->shared_bytes) &&
@@ -71,8 +72,7 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     launch_choose_blocks(launch, &own);
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
-    bool ready = request->pointers ? twin_arguments_init(&current.arguments, kernel->twin,
-                                                         current.pointers, current.extra, &own, err)
+    bool ready = request->pointers ? launch_pack_arguments(&current.arguments, kernel->twin, current.pointers, current.extra, &own, false, err)
                                    : set_up_legacy_twin(kernel, setup, &own, err);
     if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;

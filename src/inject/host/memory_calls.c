@@ -1,14 +1,26 @@
 /* The host events of memory: where it is allocated, mapped, shared and freed. */
 #include "inject/host/events.h"
+#include "inject/host/pytorch_pool.h"
+#include "inject/process/callstack.h"
+#include "inject/process/session.h"
 
 #define PARAMETERS(name) ((const name##_params *)call->parameters)
+
+static void send_event(struct host_event *event, struct host_memory memory)
+{
+    event->memory = memory;
+    if (session_config()->host_events & HOST_BLOCK_EVENTS && BIT(event->kind) & HOST_ALLOCATION_EVENTS) {
+        pytorch_pool_follow();
+        event->origin = callstack_origin();
+    }
+    host_event_send(event);
+}
 
 static void send_memory(const struct call *call, enum host_event_kind kind,
                         struct host_memory memory)
 {
     struct host_event event = host_event_of(call, kind, NULL);
-    event.memory = memory;
-    host_event_send(&event);
+    send_event(&event, memory);
 }
 
 static void send_async(const struct call *call, enum host_event_kind kind, CUstream stream,
@@ -18,8 +30,7 @@ static void send_async(const struct call *call, enum host_event_kind kind, CUstr
         return;
     struct host_event event = host_event_of(call, kind, stream);
     event.is_async = true;
-    event.memory = memory;
-    host_event_send(&event);
+    send_event(&event, memory);
 }
 
 /* Every form starts with the same two parameters, although some give a host's pointer. */

@@ -147,7 +147,7 @@ static void make_light(struct kernel *kernel)
     if (config_samples(session_config()) && kernel->source)
         kernel->deep = copy_kernel(kernel);
     kernel->is_light = true;
-    kernel->info.modes = run_check_light_modes();
+    kernel->info.modes = run_check_light_modes(session_config()->checks);
 }
 
 struct kernel *kernel_new(CUcontext context, const struct device *device, CUfunction function)

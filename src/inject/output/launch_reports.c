@@ -37,16 +37,15 @@ static bool is_news(const struct trace_launch *launch, enum analysis_kind kind,
                               launch->launch_id);
 }
 
+/* A finisher knows a kernel only by what its journal holds. */
 static bool is_light(const struct kernel *kernel)
 {
-    return session_config()->checks && kernel->info.modes == run_check_light_modes();
+    return session_config()->checks && !(kernel->info.modes & ~run_check_light_modes(session_config()->checks));
 }
 
-/* A light twin has no records for races or faults. */
 static uint32_t analyses_of(const struct kernel *kernel)
 {
-    uint32_t of_light = BIT(ANALYSIS_FIRST_NAN) | BIT(ANALYSIS_DEADLOCK);
-    return session_config()->analyses & (is_light(kernel) ? of_light : UINT32_MAX);
+    return session_config()->analyses & ~(is_light(kernel) ? BIT(ANALYSIS_DATA_RACE) : 0);
 }
 
 void launch_reports_start(struct launch_files *files)
@@ -65,6 +64,7 @@ static bool make_report(struct launch_files *files, enum analysis_kind kind, str
     end.excerpts = files->excerpts;
     end.excerpt_count = TRACE_ROLES;
     end.waits = files->waits;
+    end.describe_origin = files->analyses.whole->allocations ? origins_append : NULL;
     end.mapping_of = end.stop.kind == STOP_ILLEGAL_ADDRESS ? mapping_of : NULL;
     return analysis_run_finish(&files->analyses, kind, end, files->kernel->image->cubin, report, err);
 }
@@ -224,7 +224,7 @@ static bool has_report(const struct launch_files *files, const struct analysis *
         return true;
     if (session_config()->checks && stop == STOP_LOST_EVENTS)
         return false;
-    if (is_light(files->kernel) && files->waits.count == 0)
+    if (is_light(files->kernel) && (analysis->explains_only_hangs ? files->waits.count == 0 : !stop_is_fault(stop)))
         return false;
     return files->has_begun &&
            (analysis->explains_only_hangs ? stop_is_hang(stop) : stop != STOP_NONE);

@@ -271,3 +271,44 @@ __attribute__((noinline)) void callstack_capture(struct trace_launch *launch, bo
     pthread_mutex_unlock(&lock);
     launch->callstack = found.stack;
 }
+
+uint32_t callstack_python_origin(void)
+{
+    static struct id_map known; /* one more than each, by the frames' hash */
+    if (session_config()->callstack == CALLSTACK_OFF)
+        return 0;
+    uint64_t hash = python_stack_hash();
+    pthread_mutex_lock(&lock);
+    uintptr_t stored = (uintptr_t)id_map_get(&known, hash);
+    bool is_full = known.count >= MAX_STACKS;
+    pthread_mutex_unlock(&lock);
+    if (stored || is_full)
+        return stored ? (uint32_t)stored - 1 : 0;
+
+    struct launch_frames frames = {0};
+    python_stack_read(&frames.python);
+    uint32_t origin = frames.python.count > 0 ? origins_add(&frames, "", NULL, 0) : 0;
+    python_frames_free(&frames.python);
+    pthread_mutex_lock(&lock);
+    id_map_put(&known, hash, (void *)((uintptr_t)origin + 1));
+    pthread_mutex_unlock(&lock);
+    return origin;
+}
+
+__attribute__((noinline)) uint32_t callstack_origin(void)
+{
+    if (session_is_forked() || session_config()->callstack == CALLSTACK_OFF)
+        return 0;
+    uint32_t origin = callstack_python_origin();
+    if (origin)
+        return origin;
+    struct stack_key key = {
+        .generation = code_symbols_generation(),
+        .wants_origin = true,
+        .innermost = __builtin_frame_address(0),
+    };
+    pthread_mutex_lock(&lock);
+    origin = find_provenance(&key, "").origin;
+    pthread_mutex_unlock(&lock);
+    return origin;
+}

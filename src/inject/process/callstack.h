@@ -12,3 +12,9 @@ void callstack_capture(struct trace_launch *launch, bool wants_origin);
 
 /* Gives the launch an origin that is known already, and its occurrence. */
 void callstack_give_origin(struct trace_launch *launch, uint32_t origin);
+
+/* The origin of a call that launches nothing, or 0. */
+uint32_t callstack_origin(void);
+
+/* The same from Python's frames alone, so that it takes no lock of the dynamic loader. */
+uint32_t callstack_python_origin(void);

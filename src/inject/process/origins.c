@@ -214,7 +214,7 @@ static struct origin *origin_to_show(uint32_t id)
 
 /* Looking up a line is slow, so it has a lock of its own, which no launch takes. The line goes to
    the manifest, to outlast the files that it was found in. */
-static void append_origin(uint32_t id, struct buffer *text)
+void origins_append(uint32_t id, struct buffer *text)
 {
     static pthread_mutex_t lookup_lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lookup_lock);
@@ -234,7 +234,7 @@ static void append_origin(uint32_t id, struct buffer *text)
 struct launch_words origins_describe(const struct trace_launch *launch)
 {
     struct buffer origin = {0}, plain = {0};
-    append_origin(launch->source.origin, &origin);
+    origins_append(launch->source.origin, &origin);
     plain_text_append(span_of(buffer_string(&origin)), &plain);
     char *name = short_kernel_name(launch->kernel->mangled_name);
     struct launch_words words = {0};

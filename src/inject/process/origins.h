@@ -22,6 +22,9 @@ void origins_list_operators(const struct launch_frames *frames, struct buffer *o
 uint32_t origins_add(const struct launch_frames *frames, const char *kernel, const char *node,
                      uint32_t forward);
 
+/* Appends words such as "train.py:31 in step", or none. */
+void origins_append(uint32_t id, struct buffer *text);
+
 /* For a message. */
 struct launch_words {
     char kernel[MAX_SHORT_NAME + 1];

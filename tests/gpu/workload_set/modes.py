@@ -7,7 +7,8 @@ MODES = {
     "reg_trace": {"instrument": "reg_trace"},
     "first_nan": {"instrument": "nan_trace,nan_store_trace", "analysis": "first_nan"},
     # Of its three runs, the first two sample a large launch, and the last is light.
-    "check": {"checks": "nan,race,hang,fault"},
+    "check": {"checks": "nan,race,hang,fault,memory"},
+    "bounds": {"instrument": "bounds_trace", "analysis": "bounds"},
     "opcode_only": {"instrument": "opcode_only"},
     "data_race": {"instrument": "race_trace", "analysis": "data_race", **FEW_BLOCKS},
     "mem_value_trace": {"instrument": "mem_value_trace"},
