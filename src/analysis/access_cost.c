@@ -8,15 +8,6 @@ enum {
     WAVEFRONT_BYTES = BANKS * BANK_BYTES,
 };
 
-bool uses_texture_or_surface(const struct sass_insn *insn)
-{
-    static const bool uses[OP_COUNT] = {
-        [OP_TEX] = true,  [OP_TLD] = true,  [OP_TLD4] = true,  [OP_TXD] = true,
-        [OP_SULD] = true, [OP_SUST] = true, [OP_SURED] = true, [OP_SUATOM] = true,
-    };
-    return uses[insn->op];
-}
-
 /* Lists the distinct values of address / unit. */
 static unsigned list_units(struct warp_access access, unsigned unit, uint64_t units[WARP_LANES])
 {

@@ -25,9 +25,6 @@ static inline uint32_t matrix_row_lanes(unsigned lane_bytes)
     return (uint32_t)((UINT64_C(1) << (lane_bytes / 4 * 8)) - 1);
 }
 
-/* No record has the addresses of these. */
-bool uses_texture_or_surface(const struct sass_insn *insn);
-
 /* A stack grows down from the top of its window in the generic address space. */
 static inline bool may_be_in_stack(uint64_t generic_address)
 {

@@ -61,6 +61,7 @@ static void end_at(struct level *level, size_t at, const struct host_event *even
     if (kept) {
         *kept = *entry->allocation;
         kept->end_launch = event->next_launch;
+        kept->end_number = event->number;
         kept->end_origin = event->origin;
     }
     free(entry->allocation);
@@ -81,7 +82,9 @@ static void end_allocations(struct allocation_log *log, const struct host_event 
     if (!first || first->address != event->memory.address)
         return;
     uint64_t size = max_u64(first->size, event->memory.size);
-    end_range(&log->blocks, event->memory.address, size, event);
+    /* A pool may unmap live blocks to make room, and map them again. */
+    if (first->kind != ALLOCATION_MAPPED)
+        end_range(&log->blocks, event->memory.address, size, event);
     end_range(&log->driver, event->memory.address, size, event);
 }
 
@@ -183,7 +186,7 @@ static bool are_one_range(const struct entry *lower)
     return a->kind == ALLOCATION_MAPPED && b->kind == ALLOCATION_MAPPED && a->address + a->size == b->address;
 }
 
-static struct host_memory whole_range(const struct level *level, uint64_t pointer)
+static struct extent whole_range(const struct level *level, uint64_t pointer)
 {
     const struct entry *entries = level->live.items;
     size_t first = count_up_to(level, pointer) - 1, last = first;
@@ -192,19 +195,49 @@ static struct host_memory whole_range(const struct level *level, uint64_t pointe
     while (last + 1 < level->live.count && are_one_range(&entries[last]))
         last++;
     uint64_t end = entries[last].address + entries[last].allocation->size;
-    return (struct host_memory){entries[first].address, .size = end - entries[first].address};
+    return (struct extent){entries[first].address, .size = end - entries[first].address};
 }
 
-struct host_memory allocation_log_find(const struct allocation_log *log, uint64_t pointer,
+struct extent allocation_log_find(const struct allocation_log *log, uint64_t pointer,
                                        bool with_blocks)
 {
+    const struct allocation *whole = holder_of(&log->driver, pointer);
+    with_blocks &= !(whole && whole->is_graph_pool);
     const struct allocation *block = with_blocks ? holder_of(&log->blocks, pointer) : NULL;
     if (block)
-        return (struct host_memory){block->address, .size = block->size};
-    const struct allocation *whole = holder_of(&log->driver, pointer);
-    if (whole && whole->has_blocks && with_blocks)
-        return (struct host_memory){.address = pointer};
-    return whole ? whole_range(&log->driver, pointer) : (struct host_memory){0};
+        return (struct extent){block->address, .size = block->size};
+    if (with_blocks && whole && whole->has_blocks && !whole->serves_graph)
+        return (struct extent){.address = pointer};
+    struct extent range = whole ? whole_range(&log->driver, pointer) : (struct extent){0};
+    range.is_whole_pool = whole && whole->has_blocks;
+    return range;
+}
+
+static const struct allocation *block_at(const struct level *blocks, uint64_t pointer, uint64_t event_count)
+{
+    const struct allocation *block = holder_of(blocks, pointer);
+    if (block && block->number <= event_count)
+        return block;
+    for (size_t age = 0; age < ring_count(&blocks->freed); age++) {
+        block = ring_at(&blocks->freed, age);
+        if (block->end_number <= event_count)
+            break;
+        if (block->number <= event_count && pointer - block->address < block->room)
+            return block;
+    }
+    return NULL;
+}
+
+/* A captured launch takes no number, so a block that none has followed was made in the capture. */
+struct extent allocation_log_lend(struct allocation_log *log, uint64_t pointer, struct moment moment)
+{
+    struct allocation *whole = holder_of(&log->driver, pointer);
+    if (!whole || !whole->has_blocks)
+        return (struct extent){0};
+    const struct allocation *block = moment.event_count ? block_at(&log->blocks, pointer, moment.event_count) : NULL;
+    whole->serves_graph = true;
+    whole->is_graph_pool |= block && block->first_launch == moment.next_launch;
+    return block ? (struct extent){block->address, .size = block->size} : (struct extent){0};
 }
 
 bool allocation_log_was_freed(const struct allocation_log *log, uint64_t pointer)

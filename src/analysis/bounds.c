@@ -9,6 +9,7 @@
 
 enum {
     WIDEST_ELEMENT = 16,
+    PADDING = 512, /* the driver and PyTorch round sizes up to this */
 };
 
 struct stray_key {
@@ -20,9 +21,9 @@ struct stray_key {
 struct strays {
     struct host_memory bounds;
     struct witness witness; /* of the nearest */
-    uint64_t nearest;       /* addresses */
+    uint64_t nearest;       /* of the bytes outside them */
     uint64_t farthest;
-    uint32_t reach;
+    bool is_seen;
     bool stores;
 };
 
@@ -31,6 +32,7 @@ struct search {
     struct decoded code;
     struct dictionary strays;
     struct allocation_list allocations;
+    bool lacks_bounds;
     bool failed;
 };
 
@@ -55,30 +57,34 @@ static void *start(const struct trace_launch *launch)
 static void add_stray(struct search *search, const struct record *record,
                       const struct suspect_access *access, unsigned lane)
 {
-    uint64_t address = access->addresses[lane];
-    struct stray_key key = {record->opcode_id, address < access->bounds.address};
+    uint64_t first = access->addresses[lane], last = first + access->reach - 1;
+    struct host_memory bounds = access->bounds;
+    struct stray_key key = {record->opcode_id, first < bounds.address};
+    uint64_t nearest = key.is_before ? min_u64(last, bounds.address - 1) : max_u64(first, bounds.address + bounds.size);
+    uint64_t farthest = key.is_before ? first : last;
     struct strays *strays = dictionary_add(&search->strays, KEY_OF(key));
     search->failed |= !strays;
     if (!strays)
         return;
-    if (strays->reach == 0)
-        *strays = (struct strays){access->bounds, witness_of(record, lane), address, address,
-                                  access->reach, access->memory.stores};
-    if (key.is_before ? address > strays->nearest : address < strays->nearest) {
-        strays->nearest = address;
+    if (!strays->is_seen)
+        *strays = (struct strays){bounds, witness_of(record, lane), nearest, farthest, true, access->memory.stores};
+    if (key.is_before ? nearest > strays->nearest : nearest < strays->nearest) {
+        strays->nearest = nearest;
         strays->witness = witness_of(record, lane);
     }
-    if (key.is_before ? address < strays->farthest : address > strays->farthest)
-        strays->farthest = address;
+    if (key.is_before ? farthest < strays->farthest : farthest > strays->farthest)
+        strays->farthest = farthest;
 }
 
 static void add(void *state, const struct record *record)
 {
     struct search *search = state;
     struct suspect_access access;
-    if (record->type != MODE_BOUNDS ||
-        !bounds_record_read(record, decoded_at(&search->code, record->opcode_id), &access) ||
-        !access.has_bounds)
+    if (record->type != MODE_BOUNDS)
+        return;
+    bool is_access = bounds_record_read(record, decoded_at(&search->code, record->opcode_id), &access);
+    search->lacks_bounds |= !is_access && bounds_record_lacks_some(record);
+    if (!is_access || !access.has_bounds)
         return;
     FOR_EACH_LANE (lane, access.lanes) {
         uint64_t offset = access.addresses[lane] - access.bounds.address;
@@ -166,7 +172,7 @@ static void say_wrap(const struct verdict *v)
 static bool reads_padding(const struct verdict *v, const struct allocation *own, uint32_t opcode_id)
 {
     const struct strays *strays = v->strays;
-    uint64_t room = own->kind == ALLOCATION_BLOCK ? own->room : round_up(own->size, 256);
+    uint64_t room = own->kind == ALLOCATION_BLOCK ? own->room : round_up(own->size, PADDING);
     return !strays->stores && strays->farthest - own->address < room &&
            !kernel_code_place(v->end->code, opcode_id);
 }
@@ -177,7 +183,7 @@ static void report_overrun(struct verdict *v, struct stray_key key, const struct
     const struct strays *strays = v->strays;
     bool is_padding = reads_padding(v, own, key.opcode_id);
     uint64_t distance = key.is_before ? own->address - strays->farthest
-                                      : strays->farthest + strays->reach - own->address - own->size;
+                                      : strays->farthest + 1 - own->address - own->size;
     open_finding(v, findings, is_padding ? "padding" : "out_of_bounds",
                  is_padding ? SEVERITY_NOTE : SEVERITY_ERROR, key.opcode_id);
     json_put_unsigned(&v->finding->facts, key.is_before ? "bytes_before_start" : "bytes_past_end", distance);
@@ -214,31 +220,40 @@ static void report_freed(struct verdict *v, uint32_t opcode_id, struct findings 
     close_finding(v);
 }
 
-/* A graph's node keeps the bounds of its first replay, which later allocations may have outgrown. A
-   trace file has no allocations, so its bounds are taken as they are. */
+/* The allocation or the block that had those bounds. A graph's block may be long gone from the log,
+   and a trace file has no log. */
+static struct allocation owner_of(const struct search *search, struct host_memory bounds)
+{
+    struct allocation own = {bounds.address, bounds.size, bounds.size, .end_launch = ALLOCATION_IS_LIVE};
+    for (size_t i = 0; i < search->allocations.count; i++) {
+        const struct allocation *each = &search->allocations.items[i];
+        bool is_better = own.number == 0 || was_live(search, each) || (!was_live(search, &own) && each->number > own.number);
+        if (each->address == bounds.address && each->size == bounds.size && is_better)
+            own = *each;
+        else if (own.number == 0 && each->has_blocks && bounds.address - each->address < each->size)
+            own = (struct allocation){bounds.address, bounds.size, round_up(bounds.size, PADDING), .end_launch = ALLOCATION_IS_LIVE, .kind = ALLOCATION_BLOCK};
+    }
+    return own;
+}
+
+/* A graph's node keeps the bounds of its first replay. The driver may since have given their place
+   to a larger allocation, or mapped more behind them. */
+static bool has_outgrown(const struct search *search, const struct allocation *own, uint64_t address)
+{
+    const struct allocation *landing = allocations_find_last(&search->allocations, address);
+    return own->kind != ALLOCATION_BLOCK &&
+           (!was_live(search, own) || (was_live(search, landing) && landing->kind == ALLOCATION_MAPPED));
+}
+
 static void report(struct verdict *v, struct stray_key key, struct findings *findings)
 {
-    struct host_memory bounds = v->strays->bounds;
-    if (bounds.size == 0) {
+    struct allocation own = owner_of(v->search, v->strays->bounds);
+    if (v->strays->bounds.size == 0) {
         report_freed(v, key.opcode_id, findings);
-        return;
-    }
-    struct allocation own = {bounds.address, bounds.size, bounds.size, .end_launch = ALLOCATION_IS_LIVE};
-    const struct allocation_list *list = &v->search->allocations;
-    bool is_known = !v->end->describe_origin;
-    for (size_t i = 0; i < list->count; i++) {
-        const struct allocation *each = &list->items[i];
-        if (each->address != bounds.address || !was_live(v->search, each))
-            continue;
-        is_known |= each->size == bounds.size || each->kind == ALLOCATION_MAPPED;
-        if (each->size == bounds.size)
-            own = *each;
-    }
-    const struct allocation *landing = allocations_find_last(list, v->strays->nearest);
-    if (own.kind != ALLOCATION_BLOCK && was_live(v->search, landing) && landing->kind == ALLOCATION_MAPPED)
-        return;
-    if (is_known)
+    } else if (!has_outgrown(v->search, &own, v->strays->nearest)) {
+        own.end_launch = ALLOCATION_IS_LIVE; /* to its graph */
         report_overrun(v, key, &own, findings);
+    }
 }
 
 static bool finish(void *state, const struct launch_end *end, struct report *out, struct error *err)
@@ -250,6 +265,9 @@ static bool finish(void *state, const struct launch_end *end, struct report *out
         struct verdict verdict = {search, end, .strays = dictionary_item(&search->strays, i)};
         report(&verdict, key, &out->findings);
     }
+    if (search->lacks_bounds)
+        buffer_puts(&findings_add(&out->findings, "not_modelled", SEVERITY_NOTE, NO_INSTRUCTION, 0)->message,
+                                "Some of its accesses have no known bounds: their pointers are not arguments, or they go through a tensor map or a texture.");
     return !(search->failed || search->allocations.failed) || fail_memory(err);
 }
 

@@ -2,13 +2,13 @@
 
 #include "base/util.h"
 #include "code/register_flow.h"
+#include "sass/modifiers.h"
 
 #include <stdlib.h>
 
 /* A register's fact packs the bank offsets of its terms, in rising order from the low bits. A null
    pointer is like a register that has not been written: any other value stands for both. */
 #define NULL_POINTER UINT64_C(0)
-#define COPY_FILLS_WITH_ZEROS SASS_FIELD(82, 1)
 #define NO_TERMS UINT64_MAX
 
 enum {
@@ -183,8 +183,19 @@ static void step(struct flow *flow, const struct sass_insn *insn)
         flow->now.of[reg] = NO_TERMS;
 }
 
+static bool is_bulk_copy(const struct sass_insn *insn)
+{
+    return insn->op == OP_UBLKCP || insn->op == OP_UBLKRED;
+}
+
 bool pointer_flow_access(const struct sass_insn *insn, struct sass_memory *memory)
 {
+    if (is_bulk_copy(insn)) {
+        bool stores = !sass_get(insn->word, BULK_TO_SHARED);
+        *memory = (struct sass_memory){SPACE_GLOBAL, REG_RZ, insn->operands[!stores].reg, .uniform_is_pair = true,
+                                       .loads = !stores, .stores = stores, .scale = 1, .size = BULK_UNIT};
+        return stores || !sass_get(insn->word, BULK_FROM_SHARED);
+    }
     struct sass_memory operands[SASS_MAX_MEMORY_OPERANDS];
     for (unsigned i = sass_memory_operands(insn, operands); i-- > 0;) {
         *memory = operands[i];
@@ -201,8 +212,8 @@ bool pointer_flow_access(const struct sass_insn *insn, struct sass_memory *memor
 struct reach pointer_flow_reach(const struct sass_insn *insn, const struct sass_memory *memory)
 {
     if (insn->op == OP_LDGSTS && sass_get(insn->word, COPY_FILLS_WITH_ZEROS))
-        return (struct reach){1, memory->size - 1U};
-    return (struct reach){.size = memory->skipped_words ? 1 : memory->size};
+        return (struct reach){1, memory->size - 1U, REG_URZ};
+    return (struct reach){memory->skipped_words ? 1 : memory->size, 0, is_bulk_copy(insn) ? insn->operands[2].reg : REG_URZ};
 }
 
 static struct pointer_terms terms_of_access(const struct flow *flow, const struct sass_insn *insn)

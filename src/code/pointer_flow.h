@@ -20,10 +20,11 @@ struct pointer_terms {
 bool pointer_flow_access(const struct sass_insn *insn, struct sass_memory *memory);
 
 /* The bytes that such an access surely touches: `size` of them, and aligned to that, at its address
-   with the bits of `flip` inverted. */
+   with the bits of `flip` inverted. A bulk copy touches as many such units as `units` says. */
 struct reach {
     uint32_t size;
     uint32_t flip;
+    sass_reg units; /* in its low half; or URZ for one */
 };
 
 struct reach pointer_flow_reach(const struct sass_insn *insn, const struct sass_memory *memory);

@@ -20,6 +20,7 @@ static struct probe_options options_of(const struct config *config)
         .selects_warps = config_selects_warps(config) || config_samples(config),
         .samples = config_samples(config),
         .marks_waits = config_marks_waits(config),
+        .is_checked = config->checks != 0,
         .selects_few_ctas = (config->ctas.last - config->ctas.first < FEW_CTAS),
         .binary_compat = config->binary_compat,
         .has_kernel_timeout = config->kernel_timeout != 0,

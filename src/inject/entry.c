@@ -5,6 +5,7 @@
 #include "inject/hang/checked_launch.h"
 #include "inject/hang/termination.h"
 #include "inject/hooks/hooks.h"
+#include "inject/host/events.h"
 #include "inject/launch/context.h"
 #include "inject/launch/delays.h"
 #include "inject/launch/regions.h"
@@ -29,6 +30,10 @@ EXPORTED void cutracer_regions_expect(void);
 EXPORTED void cutracer_region_begin(void);
 EXPORTED void cutracer_region_end(void);
 EXPORTED bool cutracer_flush(void);
+
+/* For the program's own allocators; see docs/guides/find-a-stray-access.md. */
+EXPORTED void cutracer_allocated(const void *address, size_t size);
+EXPORTED void cutracer_freed(const void *address);
 
 /* Makes no CUDA call: the driver may have shut down already. */
 static void finish(void)
@@ -93,6 +98,17 @@ void cutracer_region_begin(void)
 void cutracer_region_end(void)
 {
     region_end();
+}
+
+void cutracer_allocated(const void *address, size_t size)
+{
+    host_send_block(HOST_TAKE_BLOCK, address, size);
+    host_send_block(HOST_SIZE_BLOCK, address, size);
+}
+
+void cutracer_freed(const void *address)
+{
+    host_send_block(HOST_RETURN_BLOCK, address, 0);
 }
 
 /* Writes out what has arrived. Returns whether every traced launch had ended. */

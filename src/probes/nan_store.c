@@ -55,7 +55,7 @@ static void emit_ration(struct probe_channel *channel, const struct scratch *s,
     emit_test(e, s, insn, stored, FLOAT_NAN, stored->facts & STORED_MAY_BE_INTEGER);
     emit_if(e, when(s->predicate));
     emit(e, encode_mov(s->data + 1, from_number(TOPIC_NAN)));
-    channel_emit_ration(channel, s, true, done);
+    channel_emit_ration(channel, s, done);
 }
 
 static bool has_type(uint32_t places, enum float_type type)

@@ -220,7 +220,7 @@ static uint64_t counted_launches(const struct run_folder *folder)
     return totals[COUNT_UNSELECTED] + totals[COUNT_DECLINED] + totals[COUNT_STARTED];
 }
 
-/* A light launch is tested for NaNs, and of a hang or a fault it tells only that there was one. */
+/* A light launch is tested for NaNs and bounds. Of a hang or a fault, it tells only part. */
 static void end_checked_process(struct coverage *coverage, const struct run_folder *folder,
                                 const struct process_coverage *process)
 {
@@ -231,7 +231,8 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
             continue;
         bool tests_all = kind == ANALYSIS_FIRST_NAN || kind == ANALYSIS_BOUNDS;
         uint64_t whole = totals[COUNT_WHOLE] + (tests_all ? light + sampled : 0);
-        uint64_t doubted = min_u64(process->counts[kind].partial, whole);
+        uint64_t partial = process->counts[kind].partial + (kind == ANALYSIS_BOUNDS ? totals[COUNT_UNBOUNDED] : 0);
+        uint64_t doubted = min_u64(partial, whole);
         bool is_only_named = analysis_table[kind]->report == REPORT_EXPLANATION;
         coverage->checked[kind] += whole - doubted;
         coverage->partly_checked[kind] +=
@@ -331,20 +332,14 @@ static void list_shortcuts(const struct coverage *coverage, struct messages *omi
             shallow->count > KERNELS_NAMED ? " and others" : "");
         buffer_free(&names);
     }
-    bool seeks_places =
-        coverage->analyses & (BIT(ANALYSIS_DEADLOCK) | BIT(ANALYSIS_FLIGHT_RECORDER));
-    const char *deep_checks = !seeks_places ? "races"
-                              : seeks_races ? "races, and the place of a hang or fault"
-                                            : "the place of a hang or fault";
-    if (sampled > 0)
-        messages_add(omitted,
-                     "%s outside a sample of the blocks of %" PRIu64
-                     " launch%s; --thorough takes all",
-                     deep_checks, sampled, plural_es(sampled));
-    if (light > 0 && (seeks_races || seeks_places))
-        messages_add(omitted,
-                     "%s in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
-                     deep_checks, light, plural_es(light));
+    if (coverage->analyses & BIT(ANALYSIS_BOUNDS) && counts[COUNT_UNBOUNDED] > 0)
+        messages_add(omitted, "the bounds of some accesses in %" PRIu64 " launch%s, such as those through a tensor map or a pointer in memory",
+                     counts[COUNT_UNBOUNDED], plural_es(counts[COUNT_UNBOUNDED]));
+    if (seeks_races && sampled > 0)
+        messages_add(omitted, "races outside a sample of the blocks of %" PRIu64 " launch%s; --thorough takes all",
+                     sampled, plural_es(sampled));
+    if (seeks_races && light > 0)
+        messages_add(omitted, "races in %" PRIu64 " repeated or replayed launch%s; --thorough takes all", light, plural_es(light));
 }
 
 bool coverage_put(const struct coverage *coverage, struct buffer *json)

@@ -9,6 +9,8 @@ enum {
     NO_LAP = 1 << (32 - CHANNEL_RING_BITS),
     LAST_SCOREBOARD = SASS_SCOREBOARDS - 1,
     RATION = 32,
+    ANSWER = 1 << 24, /* see channel_emit_turn */
+    FIRST_ASKER = CHANNEL_TICKET_BYTES + offsetof(struct channel_tally, askers),
 };
 
 #define OUTSIDE_SAMPLE (UINT32_C(1) << 31)
@@ -95,6 +97,15 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     emit(e, encode_and(s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK));
 }
 
+static void emit_fence(struct emitter *e)
+{
+    emit_drain(e);
+    const struct sass_word *fence;
+    unsigned fence_words = encode_fence(e->dialect, &fence);
+    for (unsigned i = 0; i < fence_words; i++)
+        emit_verbatim(e, fence[i]);
+}
+
 enum ending {
     ENDS_NOTHING,
     ENDS_WARP,
@@ -105,13 +116,7 @@ enum ending {
 static void emit_publish(struct probe_channel *channel, const struct scratch *s, enum ending ending)
 {
     struct emitter *e = channel->e;
-    /* Pairs with the host's acquiring read of the slot. */
-    emit_drain(e);
-    const struct sass_word *fence;
-    unsigned fence_words = encode_fence(e->dialect, &fence);
-    for (unsigned i = 0; i < fence_words; i++)
-        emit_verbatim(e, fence[i]);
-
+    emit_fence(e); /* pairs with the host's acquiring read of the slot */
     emit_draw_ticket(channel, s, CHANNEL_FULL_TICKETS, REG_RZ);
     uint32_t flags = CHANNEL_PUBLISHED | (ending == ENDS_NOTHING ? 0 : CHANNEL_WARP_ENDED);
     if (ending == ENDS_SAMPLED_WARP) {
@@ -310,19 +315,55 @@ void channel_emit_rare_selection(struct probe_channel *channel, const struct scr
         channel_emit_selection(channel, scratch, skip);
 }
 
-void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, bool spares_senders, struct label skip)
+/* As emit_count, for the topic in the second data register. */
+static void emit_ask(struct probe_channel *channel, const struct scratch *s)
 {
     struct emitter *e = channel->e;
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
     emit(e, encode_multiply_add(s->data, s->data, from_number(sizeof(struct channel_tally)), REG_RZ));
     emit(e, encode_multiply_add(s->data, s->data + 1, from_number(sizeof(uint32_t)), s->data));
     emit(e, encode_mov(s->data + 1, from_number(UINT32_MAX)));
-    emit_count(channel, s, CHANNEL_TICKET_BYTES + offsetof(struct channel_tally, askers));
+    emit_count(channel, s, FIRST_ASKER);
+}
+
+void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, struct label skip)
+{
+    struct emitter *e = channel->e;
+    emit_ask(channel, s);
     emit(e, encode_mov(s->data + 1, from_number(RATION)));
     emit_count_reached(e, s);
-    if (spares_senders)
-        emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
-    probe_emit_branch_if(e, (struct sass_predicate){s->predicate, spares_senders}, skip);
+    emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
+    probe_emit_branch_if(e, unless(s->predicate), skip);
+}
+
+/* Each try counts as asking, so the wait ends by itself if no answer comes. */
+void channel_emit_turn(struct probe_channel *channel, const struct scratch *s, enum channel_topic topic, struct label skip)
+{
+    struct emitter *e = channel->e;
+    struct label ask = emit_label(e);
+    emit_bind(e, ask);
+    emit(e, encode_mov(s->data + 1, from_number(topic)));
+    emit_ask(channel, s);
+    emit(e, encode_add(s->data + 1, s->data, from_number((uint32_t)-RATION)));
+    emit(e, encode_compare(s->predicate, COMPARE_LT, s->data + 1, from_number(ANSWER - RATION), unless(REG_PT)));
+    emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
+    probe_emit_branch_if(e, when(s->predicate), ask);
+    emit(e, encode_mov(s->data + 1, from_number(RATION)));
+    emit_count_reached(e, s);
+    probe_emit_branch_if(e, when(s->predicate), skip);
+}
+
+void channel_emit_turn_taken(struct probe_channel *channel, const struct scratch *s, enum channel_topic topic)
+{
+    struct emitter *e = channel->e;
+    emit_fence(e);
+    probe_emit_elect(e, s->predicate, s->address, s->address + 1);
+    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
+    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
+    emit(e, encode_multiply_add_wide(s->address, s->data, sizeof(struct channel_tally), s->address, false));
+    emit(e, encode_mov(s->data, from_number(ANSWER)));
+    emit_if(e, when(s->predicate));
+    emit(e, encode_atomic_add(e->dialect, s->data, s->address, FIRST_ASKER + (int32_t)(topic * sizeof(uint32_t)), s->data));
 }
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)

@@ -65,11 +65,18 @@ void channel_emit_selection(struct probe_channel *channel, const struct scratch 
 void channel_emit_rare_selection(struct probe_channel *channel, const struct scratch *scratch,
                                  struct label skip);
 
-/* In a quiet twin, branches to `skip` once a topic has been asked about often enough. The second data
-   register holds its number, the same in all lanes. With `spares_senders`, a warp that has sent
-   something goes on. */
+/* In a quiet twin, branches to `skip` in a warp that has sent nothing yet, once enough such warps
+   have asked about a topic. The second data register holds the topic's number, the same in
+   all lanes. */
 void channel_emit_ration(struct probe_channel *channel, const struct scratch *scratch,
-                         bool spares_senders, struct label skip);
+                         struct label skip);
+
+/* These two bracket the sending of an event ahead of an instruction that may fault. Only a topic's
+   first few are sent. The others wait for one of those, since their fault would cut it off. */
+void channel_emit_turn(struct probe_channel *channel, const struct scratch *scratch,
+                       enum channel_topic topic, struct label skip);
+void channel_emit_turn_taken(struct probe_channel *channel, const struct scratch *scratch,
+                             enum channel_topic topic);
 
 /* Makes sure that `bytes` fit at the cursor. */
 void channel_emit_reserve(struct probe_channel *channel, const struct scratch *scratch,

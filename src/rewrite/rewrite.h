@@ -25,6 +25,7 @@ struct twin_code {
     size_t pointer_targets; /* 0, or every function of the cubin whose address is taken */
     struct pointer_terms bounds[MAX_BOUNDS]; /* the terms of each that its parameter ends with */
     size_t bounds_count;
+    bool has_unbounded_access; /* to global memory, whatever the launch */
     bool reads_constants;   /* from bank 3, which the twin has its own copy of */
     bool cancels_blocks;    /* so some warps never run, and the launch is never seen to end */
     bool is_quiet;          /* see trace/channel_layout.h */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 const char *const launch_count_names[LAUNCH_COUNTS] = {
-    "unselected", "declined", "started", "light", "sampled", "whole", "shapes", "deep_shapes",
+    "unselected", "declined", "started", "light", "sampled", "whole", "shapes", "deep_shapes", "unbounded",
 };
 
 struct repeat_key {

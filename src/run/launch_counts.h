@@ -13,6 +13,7 @@ enum launch_count {
     COUNT_WHOLE,
     COUNT_SHAPES,
     COUNT_DEEP_SHAPES,
+    COUNT_UNBOUNDED, /* those that were started with no bounds for some global access */
     LAUNCH_COUNTS,
 };
 

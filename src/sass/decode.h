@@ -204,3 +204,6 @@ bool sass_indexed_constant(const struct sass_insn *insn, struct sass_memory *mem
 
 /* Describes an LDTM or STTM. Its `size` covers at most the first four of its registers. */
 bool sass_tensor_cells(const struct sass_insn *insn, struct sass_memory *memory);
+
+/* No record has the addresses of these. */
+bool uses_texture_or_surface(const struct sass_insn *insn);

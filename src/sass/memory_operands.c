@@ -127,3 +127,12 @@ bool sass_tensor_cells(const struct sass_insn *insn, struct sass_memory *memory)
     memory->size = (uint8_t)(4 * (data->width < 4 ? data->width : 4));
     return true;
 }
+
+bool uses_texture_or_surface(const struct sass_insn *insn)
+{
+    static const bool uses[OP_COUNT] = {
+        [OP_TEX] = true,  [OP_TLD] = true,  [OP_TLD4] = true,  [OP_TXD] = true,
+        [OP_SULD] = true, [OP_SUST] = true, [OP_SURED] = true, [OP_SUATOM] = true,
+    };
+    return uses[insn->op];
+}

@@ -42,6 +42,7 @@ static inline enum copy_arrival sass_copy_arrival(const struct sass_insn *insn)
 }
 
 /* UBLKCP and UBLKRED */
+#define COPY_FILLS_WITH_ZEROS SASS_FIELD(82, 1) /* LDGSTS.ZFILL */
 #define BULK_TO_SHARED SASS_FIELD(73, 1)
 #define BULK_FROM_SHARED SASS_FIELD(74, 1)
 #define BULK_IS_MULTICAST SASS_FIELD(75, 1)

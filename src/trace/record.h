@@ -67,7 +67,8 @@ enum store_value {
     STORE_PLACES, /* one for each register: see sass/float_format.h */
 };
 
-/* The same for MODE_BOUNDS. The record of a trap or a call has none. */
+/* The same for MODE_BOUNDS. The record of a trap or a call has none, and a launch's opening
+   no gate. */
 enum {
     BOUNDS_FIRST_WORD = 128, /* of a `struct bounds` */
     BOUNDS_WORDS = 4,

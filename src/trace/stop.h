@@ -31,8 +31,8 @@ struct stop {
 #define REASON_CONTEXT_DESTROYED "its context was destroyed before it ended"
 #define REASON_NOT_WRITTEN "the process ended before the launch was written"
 #define REASON_LOW_DISK "recording stopped to leave room on the disk"
-/* These two are only an explanation's. What could end the wait follows the first. */
-#define REASON_OPEN_WAIT "its wait may yet be ended by "
+/* These two are only in an explanation under the checks. */
+#define REASON_NOT_ENDED "it was not seen to end"
 #define REASON_WAIT_ENDED "it waited for seconds, and then went on"
 /* Follows the watchdog's reason, after ", and ". */
 #define REASON_EXCERPT "only the end of each unfinished warp was kept"

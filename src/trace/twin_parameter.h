@@ -44,6 +44,9 @@ enum {
     MAX_BOUNDS = 32,
 };
 
+/* The first are those of any memory, with this added to their size if some access has no better. */
+#define BOUNDS_ARE_LACKING UINT64_C(1)
+
 /* For a pointer to no known memory: all but the null page and what no address reaches. */
 static inline struct bounds bounds_of_any(void)
 {

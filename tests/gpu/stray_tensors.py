@@ -10,7 +10,7 @@ import triton.language as tl
 @triton.jit
 def fill(out, count, MASKED: tl.constexpr):
     at = tl.arange(0, 512)
-    tl.store(out + at, 1.0, mask=(at < count) | (not MASKED))  # store, freed
+    tl.store(out + at, 1.0, mask=(at < count) | (not MASKED))  # store, replay, freed
 
 
 @triton.jit
@@ -30,6 +30,18 @@ def store(is_bad):
     victim = torch.zeros(128, device="cuda")  # damaged: store
     fill[1,](out, 384, not is_bad)
     return victim
+
+
+def replay(is_bad):
+    store(False)
+    fill[1,](torch.empty(512, device="cuda"), 512, False)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = torch.empty(384, device="cuda")  # made: replay
+        victim = torch.zeros(128, device="cuda")
+        fill[1,](out, 384, not is_bad)
+        del out, victim
+    graph.replay()
 
 
 def load(is_bad):

@@ -12,6 +12,7 @@ from planted_hangs import lines_with
 SCRIPT = Path(__file__).with_name("stray_tensors.py")
 WANTED = {
     "store": {"kind": "out_of_bounds", "access": "write", "bytes_past_end": 512},
+    "replay": {"kind": "out_of_bounds", "access": "write", "bytes_past_end": 512},
     "load": {"kind": "out_of_bounds", "access": "read", "bytes_before_start": 16},
     "wrap": {"kind": "out_of_bounds", "access": "read", "wraps": True},
     "freed": {"kind": "use_after_free", "access": "write"},

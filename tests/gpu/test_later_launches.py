@@ -64,8 +64,10 @@ def test_a_fault_is_blamed_on_its_line(check, case, suspect, way):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_an_overrun_that_does_not_fault_is_found(check, way):
-    done, [stray] = check("neighbour", way)
-    assert (done.returncode, stray["kind"], stray["bytes_past_end"]) == (1, "out_of_bounds", 244)
-    assert {stray["line"]} == lines_with(SOURCE, "// neighbour")
+@pytest.mark.parametrize(("case", "past_end"), [("neighbour", 244), ("bulk", 240)])
+def test_an_overrun_that_does_not_fault_is_found(check, case, past_end, way):
+    done, [stray] = check(case, way)
+    assert (done.returncode, stray["kind"]) == (1, "out_of_bounds")
+    assert stray["bytes_past_end"] == past_end
+    assert {stray["line"]} == lines_with(SOURCE, f"// {case}")
     assert "planted.cuh" in stray["allocation"]["made_at"]

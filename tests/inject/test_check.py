@@ -97,9 +97,11 @@ def test_a_clean_job_leaves_only_counts(check, cli):
         "data_race": (1, 0),
         "deadlock_detection": (1, 4),
         "flight_recorder": (1, 4),
+        "bounds": (0, 5),
     }
-    [omitted] = report["coverage"]["not_checked"]
-    assert omitted.startswith("races, and the place of a hang or fault in 4 repeated")
+    unbounded, repeated = report["coverage"]["not_checked"]
+    assert unbounded.startswith("the bounds of some accesses in 5 launches")
+    assert repeated.startswith("races in 4 repeated")
     assert check.lines("manifest", "launch") == []
     assert not list(check.folder.glob("kernel_*"))
     assert check.stderr == cli("report", "out")
@@ -161,7 +163,8 @@ def test_a_folder_says_which_of_its_files_is_gone(check, cli, file, lacks):
 
 @pytest.mark.threads
 def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
-    report = check("for _ in range(40):\n launch(kernel, block=64); wait()", "--thorough", status=1)
+    code = "for _ in range(40):\n launch(kernel, (0, 2), block=64); wait()"
+    report = check(code, "--thorough", status=1)
     assert {each["count"] for each in report["findings"]} == {40}
     assert checked(report)["data_race"] == (40, 0)
     assert report["coverage"]["not_checked"] == []
@@ -175,7 +178,7 @@ def test_a_large_launch_is_sampled_twice(check):
         assert check.counts("light", "sampled", "whole") == [light, sampled, 0]
         assert checked(report)["first_nan"] == (count, 0)
         assert checked(report)["data_race"] == (0, sampled)
-        assert "a sample of the blocks" in report["coverage"]["not_checked"][0]
+        assert "a sample of the blocks" in report["coverage"]["not_checked"][1]
 
 
 def test_the_samples_are_the_first_blocks_and_the_last(check):
@@ -385,6 +388,7 @@ def test_checks_and_kernels_can_be_left_out(check):
     assert set(checked(check(code, "--skip", "race", "--skip", "hang"))) == {
         "first_nan",
         "flight_recorder",
+        "bounds",
     }
     assert checked(check(code, "--only", "nan")) == {"first_nan": (2, 0)}
     assert "narrowed by CUTRACER_CHECKS = nan" in check.stderr

@@ -14,7 +14,9 @@ def test_the_library_shows_only_its_entry_points_and_needs_only_libc(library, sa
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", library], text=True)
     assert symbols.split() == [
         "InitializeInjection",
+        "cutracer_allocated",
         "cutracer_flush",
+        "cutracer_freed",
         "cutracer_region_begin",
         "cutracer_region_end",
         "cutracer_regions_expect",

@@ -68,6 +68,12 @@ TEN(9)
 #endif
 
 #ifdef POLLING
+extern "C" __global__ void spin(const volatile long *flag, long unused)
+{
+    while (*flag == 0) {
+    }
+}
+
 extern "C" __global__ void await_flag(const volatile long *flag, long limit)
 {
 #pragma unroll 1

@@ -44,7 +44,7 @@ def launch(kernel, number, *records):
 def test_every_format_and_type_gives_what_query_shows(cli, tools, tmp_path, form):
     path = write_random_trace(tools, tmp_path / f"t.{SUFFIXES.get(form, form)}", form)
     expected = queried_rows(cli, path)
-    assert len({row["type"] for row in expected}) == (6 if form == "text" else 10)
+    assert len({row["type"] for row in expected}) == (6 if form == "text" else 11)
     assert rows_of(cutracer.read(path)) == expected
 
 

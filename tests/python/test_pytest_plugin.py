@@ -145,7 +145,7 @@ def test_with_no_value_the_option_runs_all_checks(traced, run_pytest, options):
     assert "Nothing orders" in results["test_racy[96]"][1]
     assert "launch 5 (scale, launched from" in results["test_hang"][1]
     assert "cutracer: checked 6 launches; 1 more ran untraced or are incomplete" in output
-    assert "cutracer: not checked: races, and the place of a hang or fault in 2 " in output
+    assert "cutracer: not checked: races in 2 " in output
 
 
 @pytest.mark.parametrize("options", [[], XDIST], ids=["alone", "xdist"])

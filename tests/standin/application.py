@@ -22,6 +22,8 @@ class Behaviour(Structure):
         ("still_passes", c_uint32),
         ("wait_result", c_uint32),
         ("first_value", c_uint32),
+        ("stray_offset", c_uint32),
+        ("marked_wait", c_uint32),
     )
 
 

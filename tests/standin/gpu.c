@@ -4,6 +4,8 @@
  * to the number of the pass. Resident warps take turns, one step each. */
 #include "standin.h"
 
+#include "trace/mark_layout.h"
+
 #include <unistd.h>
 
 /* The host reads open chunks with no fence, on purpose: see channel_peek. ThreadSanitizer would not
@@ -24,6 +26,9 @@ struct grid {
     struct channel_parameter channel;
     const struct wire_plan *plan;
     struct behaviour behaviour;
+    uint64_t first_argument;
+    struct bounds bounds[2]; /* of any memory, and of the kernel's first access */
+    struct mark *marks;      /* one for each of `warps`, or NULL */
     bool is_quiet;
     bool samples;
     uint32_t chunk_size;
@@ -83,6 +88,27 @@ static bool try_refill(const struct grid *grid, struct warp *warp)
     return true;
 }
 
+static bool is_opening(const struct wire_step *step)
+{
+    return step->value_count == BOUNDS_WORDS;
+}
+
+/* An access's first two values are the halves of its address. */
+WRITES_CHUNK static void fill_bounds_event(const struct grid *grid, const struct wire_step *step, uint32_t *event)
+{
+    const struct wire_value *values = grid->plan->values + step->first_value;
+    uint64_t address = grid->first_argument + grid->behaviour.stray_offset;
+    uint32_t words[BOUNDS_WORDS];
+    memcpy(words, &grid->bounds[!is_opening(step)], sizeof words);
+    for (uint32_t i = 0; i < step->value_count; i++) {
+        unsigned word = values[i].number - BOUNDS_FIRST_WORD;
+        for (unsigned lane = 0; values[i].source == WIRE_LANES && lane < WARP_LANES; lane++)
+            event[values[i].word + lane] = (uint32_t)(address >> 32 * i);
+        if (values[i].source == WIRE_UNIFORM)
+            event[values[i].word] = word < BOUNDS_WORDS ? words[word] : UINT32_MAX;
+    }
+}
+
 WRITES_CHUNK static void send_event(const struct grid *grid, struct warp *warp,
                                     const struct wire_site *site)
 {
@@ -94,6 +120,8 @@ WRITES_CHUNK static void send_event(const struct grid *grid, struct warp *warp,
         event[i] = grid->behaviour.first_value + (pass < last_change ? pass : last_change);
     for (uint32_t i = 0; i < site->step_count; i++)
         event[plan->steps[site->first_step + i].mask_word] = UINT32_MAX;
+    if (plan->steps[site->first_step].type == MODE_BOUNDS)
+        fill_bounds_event(grid, &plan->steps[site->first_step], event);
     *word_at(grid, warp->cursor) = (uint32_t)(site - plan->sites) + 1;
     warp->cursor += site->event_words * sizeof *event;
     warp->events_sent++;
@@ -138,22 +166,44 @@ static void retire(struct grid *grid, struct warp *warp)
     grid->resident_count--;
 }
 
+static bool sends(const struct grid *grid, const struct warp *warp, const struct wire_step *step)
+{
+    if (step->type == MODE_BOUNDS)
+        return is_opening(step) ? warp->number == 0 : grid->behaviour.stray_offset != 0;
+    return warp->is_chosen || step->type == MODE_NAN || step->type == MODE_NAN_STORE;
+}
+
+/* The host copies the marks with no fence too. */
+WRITES_CHUNK static void keep_mark(const struct grid *grid, const struct warp *warp, bool waits)
+{
+    if (grid->marks)
+        grid->marks[warp - grid->warps] = (struct mark){
+            .holders = warp->is_resident,
+            .route = grid->channel.route,
+            .warp = warp->number,
+            .wait = waits ? grid->behaviour.marked_wait : 0,
+            .polls = {grid->first_argument},
+        };
+}
+
 /* Returns whether the warp got anywhere. */
 static bool step(struct grid *grid, struct warp *warp)
 {
     const struct wire_plan *plan = grid->plan;
     if (!warp->cursor && (warp->is_chosen || warp->number == 0))
         return try_refill(grid, warp);
-    if (is_held_up(grid, warp))
+    bool waits = is_held_up(grid, warp);
+    keep_mark(grid, warp, waits);
+    if (waits)
         return false;
     if (warp->events_sent == (uint64_t)grid->behaviour.passes * plan->site_count ||
         standin_releases_warps) {
         retire(grid, warp);
+        keep_mark(grid, warp, false);
         return true;
     }
     const struct wire_site *site = &plan->sites[warp->events_sent % plan->site_count];
-    enum mode mode = plan->steps[site->first_step].type;
-    if (!warp->is_chosen && mode != MODE_NAN && mode != MODE_NAN_STORE) {
+    if (!sends(grid, warp, &plan->steps[site->first_step])) {
         warp->events_sent++;
         return true;
     }
@@ -246,6 +296,13 @@ void gpu_start(const struct run *run, CUstream stream)
     };
     grid->warp_count = run->grid[0] * run->grid[1] * run->grid[2] * grid->warps_per_cta;
     read_region(run, PARAMETER_CHANNEL, &grid->channel);
+    memcpy(&grid->first_argument, run->arguments, sizeof grid->first_argument);
+    const struct twin_code *code = &twin->code;
+    memcpy(grid->bounds, run->arguments + code->parameter_offset + code->parameter_size - code->bounds_count * sizeof(struct bounds),
+           (code->bounds_count < 2 ? code->bounds_count : 2) * sizeof(struct bounds));
+    static atomic_uint launch_count;
+    if (code->keeps_marks)
+        grid->marks = (struct mark *)(grid->channel.tickets + FIRST_MARK) + (size_t)launch_count++ % 16 * RESIDENT_WARPS;
     gpu_wait(stream);
     stream->is_busy = pthread_create(&stream->thread, NULL, run_grid, grid) == 0;
 }

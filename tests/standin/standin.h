@@ -36,6 +36,8 @@ struct behaviour {
     uint32_t still_passes; /* so many at the end leave every value unchanged */
     uint32_t wait_result;  /* if not 0, a wait for a stream returns it at once */
     uint32_t first_value;  /* added to every value */
+    uint32_t stray_offset; /* if not 0, accesses with bounds are so far from the first argument */
+    uint32_t marked_wait;  /* the `wait` of a stuck warp's mark; it polls the first argument */
 };
 
 extern struct behaviour standin_behaviour;

@@ -35,7 +35,7 @@ def check(cli):
 def test_each_type_is_found_in_a_native_trace(cli, check, tools, tmp_path):
     path = write_random_trace(tools, tmp_path / "t.cutrace", "native")
     head, *records = cli.records(path)
-    assert len(head["instrument_modes"]) == 10
+    assert len(head["instrument_modes"]) == 11
     for mode in head["instrument_modes"]:
         check(path, f"type={mode}", [each for each in records if each["type"] == mode])
 

@@ -133,7 +133,7 @@ def text_block(record, instructions):
 
 def test_text_says_what_the_ndjson_says(write):
     metadata, *records = parsed(write("ndjson"))
-    assert len({record["type"] for record in records}) == 10
+    assert len({record["type"] for record in records}) == 11
     blocks = [text_block(record, metadata["instructions"]) for record in records]
     assert write("text").decode().split("\n") == "".join(blocks).split("\n")
 

@@ -140,7 +140,7 @@ void findings_put_hang(struct span document, struct stop stop, struct buffer *js
     }
     struct span reason = span_of(stop.reason ? stop.reason : "");
     put_finding(&draft, span_is(reason, REASON_WAIT_ENDED) ? "stall" : "hang",
-                stop_is_hang(stop.kind) || span_take(&reason, REASON_OPEN_WAIT), first, json);
+                stop_is_hang(stop.kind) || span_is(reason, REASON_NOT_ENDED), first, json);
     json_close_object(json);
 }
 

@@ -119,29 +119,39 @@ static uint32_t find_pointer_lanes(const struct record *record, enum sass_space 
     return lanes;
 }
 
-/* A warp that is not traced sends only what may go wrong. */
-static void add_suspicion(struct recorder *recorder, const struct record *record)
+/* Takes the bytes at `offset` for an access of their own. */
+static void add_suspect_part(struct warp_path *path, const struct record *record, const struct suspect_access *read, uint32_t offset)
 {
-    struct warp_path *path = warp_paths_add_sparse(&recorder->paths, record);
-    struct suspect_access read;
-    if (!path || !bounds_record_read(record, decoded_at(&recorder->paths.code, record->opcode_id), &read))
-        return;
     struct access *access = ring_add(&path->accesses);
     if (!access)
         return;
     *access = (struct access){
-        .step = path->steps.total,
+        .step = path->steps.total + !path->is_sparse, /* a traced warp's own record comes next */
         .opcode_id = record->opcode_id,
-        .lanes = read.lanes,
-        .pointer_lanes = read.lanes,
-        .space = (uint8_t)read.memory.space,
-        .size = (uint8_t)read.reach,
+        .lanes = read->lanes,
+        .pointer_lanes = read->lanes,
+        .space = (uint8_t)read->memory.space,
+        .size = (uint8_t)read->alignment,
     };
-    FOR_EACH_LANE (lane, read.lanes) {
-        access->addresses[lane] = read.addresses[lane];
-        if (read.memory.space == SPACE_GENERIC && !read.has_bounds && read.addresses[lane] % read.reach != 0)
-            access->pointer_lanes &= ~BIT(lane); /* it may be in the shared or the local window */
+    FOR_EACH_LANE (lane, read->lanes) {
+        access->addresses[lane] = read->addresses[lane] + offset;
+        /* It may be in the shared or the local window. */
+        if (read->memory.space == SPACE_GENERIC && !read->has_bounds && read->addresses[lane] % read->alignment != 0)
+            access->pointer_lanes &= ~BIT(lane);
     }
+}
+
+/* A warp that is not traced sends only what may go wrong. In one that is, this shows a bulk copy. */
+static void add_suspicion(struct recorder *recorder, const struct record *record)
+{
+    struct warp_path *path = warp_paths_add_sparse(&recorder->paths, record);
+    struct suspect_access read;
+    if (!path || !bounds_record_read(record, decoded_at(&recorder->paths.code, record->opcode_id), &read) ||
+        (!path->is_sparse && read.memory.base != REG_RZ))
+        return;
+    add_suspect_part(path, record, &read, 0);
+    if (read.reach > read.alignment)
+        add_suspect_part(path, record, &read, read.reach - read.alignment);
 }
 
 static void add(void *state, const struct record *record)
@@ -216,7 +226,7 @@ static void judge_access(const struct trace_launch *launch, const struct launch_
                 .key = {flaw, access->opcode_id},
                 .path = suspect->path,
                 .access = access,
-                .age = suspect->path->steps.total - access->step,
+                .age = suspect->path->steps.total - min_u64(access->step, suspect->path->steps.total),
             };
         if (flaw == suspect->key.flaw && access == suspect->access)
             suspect->lanes |= BIT(lane);

@@ -141,10 +141,12 @@ static uint32_t count_sure_steps(struct warp_paths *paths, const struct record *
 
 struct warp_path *warp_paths_add_sparse(struct warp_paths *paths, const struct record *record)
 {
-    const struct warp_path *known = id_map_get(&paths->live, record->warp);
+    struct warp_path *known = id_map_get(&paths->live, record->warp);
+    if (known && !known->is_sparse)
+        return record->opcode_id < paths->launch->kernel->instruction_count ? known : NULL;
     uint32_t exit;
     if (paths->failed || record->opcode_id >= paths->launch->kernel->instruction_count ||
-        record->warp >= launch_warp_count(paths->launch) || (known && !known->is_sparse) ||
+        record->warp >= launch_warp_count(paths->launch) ||
         warp_paths_exit(paths, record->warp, &exit))
         return NULL;
     struct warp_path *path = find_path(paths, record->warp);

@@ -51,7 +51,7 @@ void warp_paths_free(struct warp_paths *paths);
 struct warp_path *warp_paths_add(struct warp_paths *paths, const struct record *record);
 
 /* For a warp that sends only a few records. Its path gains the record's instruction, after the few that
-   must have run just before it. NULL for a warp that is traced. */
+   must have run just before it. That of a traced warp is only returned. NULL if it has ended. */
 struct warp_path *warp_paths_add_sparse(struct warp_paths *paths, const struct record *record);
 
 /* False if the warp has not ended. */

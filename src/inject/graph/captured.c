@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/id_map.h"
+#include "inject/host/events.h"
 #include "inject/process/callstack.h"
 #include "inject/process/session.h"
 
@@ -10,7 +11,7 @@
 
 struct capture {
     uint64_t name_hash;
-    uint32_t origin;
+    struct captured facts;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -48,18 +49,17 @@ void captured_note_launch(CUstream stream, CUfunction function)
     pthread_mutex_lock(&lock);
     struct capture *capture = id_map_obtain(&captures, node, sizeof *capture);
     if (capture)
-        *capture = (struct capture){kernel.checksum, launch.source.origin};
+        *capture = (struct capture){kernel.checksum, {launch.source.origin, host_now()}};
     pthread_mutex_unlock(&lock);
 }
 
-uint32_t captured_origin(CUgraphNode node, const char *mangled_name)
+struct captured captured_find(CUgraphNode node, const char *mangled_name)
 {
     pthread_mutex_lock(&lock);
     const struct capture *capture = id_map_get(&captures, (uintptr_t)node);
-    uint32_t origin =
-        capture && capture->name_hash == hash_name(mangled_name) ? capture->origin : 0;
+    struct captured facts = capture && capture->name_hash == hash_name(mangled_name) ? capture->facts : (struct captured){0};
     pthread_mutex_unlock(&lock);
-    return origin;
+    return facts;
 }
 
 void captured_forget(CUgraphNode node)

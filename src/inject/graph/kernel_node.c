@@ -3,7 +3,6 @@
 #include "base/util.h"
 #include "inject/channel/routes.h"
 #include "inject/kernel/twin.h"
-#include "inject/launch/bounds.h"
 #include "inject/launch/green_contexts.h"
 #include "inject/process/session.h"
 
@@ -63,6 +62,7 @@ void kernel_node_clear(struct kernel_node *node)
     route_release(node->route);
     kernel_release(node->kernel);
     buffer_free(&node->arguments);
+    array_free(&node->blocks);
     *node = (struct kernel_node){0};
 }
 
@@ -88,7 +88,7 @@ void kernel_node_prepare(const struct kernel_node *node)
 }
 
 /* The driver looks the function up in the current context, which must be the node's own. */
-static bool set_function(const struct kernel_node *node, CUgraphExec executable, CUgraphNode handle,
+static bool set_function(struct kernel_node *node, CUgraphExec executable, CUgraphNode handle,
                          CUfunction function, const struct twin_parameter *own, struct error *err)
 {
     const struct launch_shape *given = &node->given;
@@ -96,7 +96,8 @@ static bool set_function(const struct kernel_node *node, CUgraphExec executable,
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, node->arguments.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
     struct twin_arguments arguments;
-    bool ok = launch_pack_arguments(&arguments, node->kernel->twin, NULL, packed, own, true, err);
+    bool ok = twin_arguments_init(&arguments, node->kernel->twin, NULL, packed, own, err);
+    node->lacks_bounds = ok && !bounds_fill(&arguments, node->kernel->twin, &node->blocks);
     const CUDA_KERNEL_NODE_PARAMS parameters = {
         function,          given->grid[0],      given->grid[1],
         given->grid[2],    given->block[0],     given->block[1],

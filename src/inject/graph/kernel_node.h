@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "inject/launch/bounds.h"
 #include "inject/launch/launch.h"
 
 struct kernel_node {
@@ -13,6 +14,8 @@ struct kernel_node {
     struct buffer arguments; /* laid out as the kernel reads them */
     uint32_t route;          /* 0 until it has run a twin */
     bool runs_twin;
+    struct lent_blocks blocks;
+    bool lacks_bounds; /* as in `struct launch` */
 };
 
 /* `node` is all zeros but for `given.cluster`. `current` is the owner if `parameters` name none. */

@@ -39,8 +39,9 @@ static bool read_kernel(const struct surveyor *surveyor, struct graph_node *node
     if (!DRIVER_CALL(surveyor->err, cuGraphKernelNodeGetParams_v2, node->handle, &parameters) ||
         !kernel_node_read(&node->launch, &parameters, surveyor->current, surveyor->err))
         return false;
-    node->launch.given.origin =
-        captured_origin(node->handle, node->launch.kernel->info.mangled_name);
+    struct captured captured = captured_find(node->handle, node->launch.kernel->info.mangled_name);
+    node->launch.given.origin = captured.origin;
+    bounds_find_lent(&node->launch.arguments, captured.moment, &node->launch.blocks);
     return true;
 }
 

@@ -35,16 +35,24 @@ static _Thread_local struct {
     struct twin_arguments arguments;
 } current;
 
+static bool pack_arguments(const struct twin *twin, void **pointers, void **extra, const struct twin_parameter *own, struct error *err)
+{
+    if (!twin_arguments_init(&current.arguments, twin, pointers, extra, own, err))
+        return false;
+    current.launch.lacks_bounds = !bounds_fill(&current.arguments, twin, NULL);
+    return true;
+}
+
 /* The old calls keep a launch's set-up in the function, so the twin needs its own. */
 static bool set_up_legacy_twin(const struct kernel *kernel, const struct legacy_setup *setup,
                                const struct twin_parameter *own, struct error *err)
 {
     CUfunction twin = kernel->twin->function;
-    struct twin_arguments *arguments = &current.arguments;
+    const struct twin_arguments *arguments = &current.arguments;
     size_t size = setup->parameters.size;
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, setup->parameters.data,
                       CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return launch_pack_arguments(arguments, kernel->twin, NULL, packed, own, false, err) &&
+    return pack_arguments(kernel->twin, NULL, packed, own, err) &&
            DRIVER_CALL(err, cuFuncSetBlockShape, twin, (int)setup->block[0], (int)setup->block[1],
                        (int)setup->block[2]) &&
            DRIVER_CALL(err, cuFuncSetSharedSize, twin, setup->shared_bytes) &&
@@ -72,7 +80,7 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     launch_choose_blocks(launch, &own);
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
-    bool ready = request->pointers ? launch_pack_arguments(&current.arguments, kernel->twin, current.pointers, current.extra, &own, false, err)
+    bool ready = request->pointers ? pack_arguments(kernel->twin, current.pointers, current.extra, &own, err)
                                    : set_up_legacy_twin(kernel, setup, &own, err);
     if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;

@@ -113,6 +113,7 @@ static void launch_node(struct replay *replay, struct graph_node *node)
     if (!is_traced)
         use_original(replay, node);
     launch.is_selected = is_traced;
+    launch.lacks_bounds = node->launch.lacks_bounds;
     if (node->launch.runs_twin) {
         struct expectation run = launch_expect(&launch, node->launch.route);
         array_push(&expected, run);

@@ -1,5 +1,6 @@
 #include "inject/host/events.h"
 
+#include "inject/process/callstack.h"
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
 
@@ -38,9 +39,23 @@ void host_event_send(struct host_event *event)
     run_states_add(&states, event);
 }
 
+void host_send_block(enum host_event_kind kind, const void *address, uint64_t size)
+{
+    if (!(states.host_events & BIT(kind)) || session_is_forked())
+        return;
+    struct host_event event = {kind, .origin = kind == HOST_TAKE_BLOCK ? 0 : callstack_python_origin()};
+    event.memory = (struct host_memory){(uintptr_t)address, .size = size};
+    host_event_send(&event);
+}
+
 uint64_t host_event_count(void)
 {
     return event_count;
+}
+
+struct moment host_now(void)
+{
+    return (struct moment){event_count, launch_count};
 }
 
 uint64_t host_number_launch(void)

@@ -26,7 +26,12 @@ struct host_event host_event_of(const struct call *call, enum host_event_kind ki
 
 /* Numbers the event and hands it on, if some analysis needs its kind. */
 void host_event_send(struct host_event *event);
+
+/* For one of HOST_BLOCK_EVENTS. Its origin is the thread's line of Python. */
+void host_send_block(enum host_event_kind kind, const void *address, uint64_t size);
+
 uint64_t host_event_count(void);
+struct moment host_now(void);
 
 uint64_t host_number_launch(void);
 

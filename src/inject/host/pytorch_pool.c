@@ -4,7 +4,6 @@
 #include "inject/host/pytorch_pool.h"
 
 #include "inject/host/events.h"
-#include "inject/process/callstack.h"
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
 
@@ -34,18 +33,9 @@ typedef void report_function(void *address, int64_t change, size_t used, size_t 
 static _Atomic(allocate_function *) real_allocate;
 static _Atomic(report_function *) real_report;
 
-static void send(enum host_event_kind kind, const void *address, uint64_t size)
-{
-    if (session_is_forked())
-        return;
-    struct host_event event = {kind, .origin = kind == HOST_TAKE_BLOCK ? 0 : callstack_python_origin()};
-    event.memory = (struct host_memory){(uintptr_t)address, .size = size};
-    host_event_send(&event);
-}
-
 static void report(void *address, int64_t change, size_t used, size_t reserved, uint16_t device)
 {
-    send(change > 0 ? HOST_TAKE_BLOCK : HOST_RETURN_BLOCK, address, change > 0 ? (uint64_t)change : 0);
+    host_send_block(change > 0 ? HOST_TAKE_BLOCK : HOST_RETURN_BLOCK, address, change > 0 ? (uint64_t)change : 0);
     real_report(address, change, used, reserved, device);
 }
 
@@ -53,7 +43,7 @@ static void **allocate(void **result, void *allocator, size_t size)
 {
     real_allocate(result, allocator, size);
     if (*result)
-        send(HOST_SIZE_BLOCK, *result, size);
+        host_send_block(HOST_SIZE_BLOCK, *result, size);
     return result;
 }
 

@@ -4,18 +4,43 @@
 
 /* What the log knows of the terms of some addresses. */
 struct lookup {
-    struct host_memory memory; /* zeros unless those that are pointers agree on it */
+    struct extent memory; /* zeros unless those that are pointers agree on it */
     uint64_t freed_pointer;    /* 0 unless none is live, and one is into freed memory */
 };
 
+void bounds_find_lent(const struct buffer *arguments, struct moment captured, struct lent_blocks *blocks)
+{
+    struct run_states *run = host_run_states();
+    if (!run->allocations)
+        return;
+    pthread_mutex_lock(&run->lock);
+    for (size_t at = 0; at + sizeof(uint64_t) <= arguments->size; at += sizeof(uint64_t)) {
+        uint64_t value;
+        memcpy(&value, arguments->data + at, sizeof value);
+        struct extent block = allocation_log_lend(run->allocations, value, captured);
+        if (block.address)
+            array_push(blocks, block);
+    }
+    pthread_mutex_unlock(&run->lock);
+}
+
+static struct extent memory_of(const struct allocation_log *log, uint64_t pointer, const struct lent_blocks *lent)
+{
+    for (size_t i = 0; lent && i < lent->count; i++) {
+        if (pointer - lent->items[i].address < lent->items[i].size)
+            return lent->items[i];
+    }
+    return allocation_log_find(log, pointer, !lent);
+}
+
 static struct lookup look_up(const struct allocation_log *log, const struct pointer_terms *terms,
-                             const uint8_t *arguments, bool with_blocks)
+                             const uint8_t *arguments, const struct lent_blocks *lent)
 {
     struct lookup found = {0};
     uint64_t values[MAX_POINTER_TERMS];
     for (unsigned i = 0; i < terms->count; i++) {
         memcpy(&values[i], arguments + terms->offsets[i], sizeof *values);
-        struct host_memory memory = allocation_log_find(log, values[i], with_blocks);
+        struct extent memory = memory_of(log, values[i], lent);
         if (memory.address && found.memory.address && memory.address != found.memory.address)
             return (struct lookup){0};
         found.memory = memory.address ? memory : found.memory;
@@ -36,32 +61,42 @@ static bool is_dangling(uint64_t pointer)
     return type == 0;
 }
 
-static struct bounds bounds_of(const struct pointer_terms *terms, const uint8_t *arguments, bool is_node)
+/* Zeros if it is not known. Freed memory is empty, and starts at the pointer. */
+static struct extent extent_of(const struct pointer_terms *terms, const uint8_t *arguments, const struct lent_blocks *lent)
 {
     struct run_states *run = host_run_states();
     if (!run->allocations || terms->count == 0)
-        return bounds_of_any();
+        return (struct extent){0};
     pthread_mutex_lock(&run->lock);
-    struct lookup found = look_up(run->allocations, terms, arguments, !is_node);
+    struct lookup found = look_up(run->allocations, terms, arguments, lent);
     pthread_mutex_unlock(&run->lock);
 
     if (found.freed_pointer && is_dangling(found.freed_pointer))
-        return (struct bounds){.minus_start = -found.freed_pointer};
+        return (struct extent){.address = found.freed_pointer};
     /* The probe tests alignment from the start. */
-    if (!found.memory.address || (found.memory.size > 0 && found.memory.address % CHANNEL_SECTOR))
-        return bounds_of_any();
-    return (struct bounds){-found.memory.address, found.memory.size};
+    return found.memory.size > 0 && found.memory.address % CHANNEL_SECTOR ? (struct extent){0} : found.memory;
 }
 
-bool launch_pack_arguments(struct twin_arguments *arguments, const struct twin *twin, void **pointers, void **extra, const struct twin_parameter *own, bool is_node, struct error *err)
+/* An access through a null pointer is caught without bounds. */
+static bool is_null(const struct pointer_terms *terms, const uint8_t *arguments)
 {
-    if (!twin_arguments_init(arguments, twin, pointers, extra, own, err))
-        return false;
+    static const uint64_t null;
+    return terms->count == 1 && memcmp(arguments + terms->offsets[0], &null, sizeof null) == 0;
+}
+
+bool bounds_fill(struct twin_arguments *arguments, const struct twin *twin, const struct lent_blocks *lent)
+{
     const struct twin_code *code = &twin->code;
-    uint8_t *next = arguments->bytes + arguments->size - code->bounds_count * sizeof(struct bounds);
+    bool has_all = !code->has_unbounded_access;
+    struct bounds bounds[MAX_BOUNDS];
     for (size_t i = 0; i < code->bounds_count; i++) {
-        struct bounds bounds = bounds_of(&code->bounds[i], arguments->bytes, is_node);
-        next = mempcpy(next, &bounds, sizeof bounds);
+        struct extent extent = extent_of(&code->bounds[i], arguments->bytes, lent);
+        bounds[i] = extent.address ? (struct bounds){-extent.address, extent.size} : bounds_of_any();
+        has_all &= i == 0 || (extent.address ? !extent.is_whole_pool : is_null(&code->bounds[i], arguments->bytes));
     }
-    return true;
+    if (code->bounds_count > 0 && !has_all)
+        bounds[0].size += BOUNDS_ARE_LACKING;
+    size_t size = code->bounds_count * sizeof *bounds;
+    memcpy(arguments->bytes + arguments->size - size, bounds, size);
+    return has_all;
 }

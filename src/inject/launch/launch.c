@@ -226,6 +226,8 @@ static uint64_t count_selected(struct range range, uint64_t count)
 /* A launch with no chosen warp never reaches the collector, so it gets no hang monitor. */
 static struct event_sink *new_sink(struct launch *launch, uint32_t route, uint64_t warps)
 {
+    if (launch->lacks_bounds && session_config()->checks)
+        counts_add(launch->info.kernel, COUNT_UNBOUNDED, 1);
     if (session_config()->checks)
         return checked_launch_new(&(struct watched_launch){launch->context->watchdog, launch->kernel, launch->info, route, .stream = launch->stream}, &launch->depth);
     kernel_listing_prefetch(launch->kernel);

@@ -170,30 +170,37 @@ static bool write_wait(const struct launch_files *files, const struct buffer *bo
     return ok;
 }
 
-/* By the launch's end, nothing shows where it waited. */
-static void keep_stall(struct launch_files *files)
+/* The explanation as it will read later, since by then nothing shows where the launch waited. */
+static struct buffer explain_ahead(struct launch_files *files, const char *reason)
 {
-    struct launch_end end = {.stop = stop_from_reason(REASON_WAIT_ENDED)};
     struct report report = {0};
+    struct buffer body = {0};
     struct error ignored;
-    buffer_free(&files->stall);
-    if (make_report(files, ANALYSIS_DEADLOCK, end, &report, &ignored)) {
-        files->stall = report.body;
+    if (make_report(files, ANALYSIS_DEADLOCK, (struct launch_end){.stop = stop_from_reason(reason)}, &report, &ignored)) {
+        body = report.body;
         report.body = (struct buffer){0};
     }
     report_free(&report);
+    return body;
 }
 
+/* Under the checks, the file is an error for as long as the launch has not ended. */
 void launch_reports_explain_wait(struct launch_files *files, const char *possible_waker)
 {
     char reason[200];
-    snprintf(reason, sizeof reason, REASON_OPEN_WAIT "%s", possible_waker);
+    snprintf(reason, sizeof reason, "its wait may yet be ended by %s", possible_waker);
     struct launch_end end = {.stop = {STOP_DEADLOCK, reason}};
     struct report report = {0};
     struct error err;
     bool ok = make_report(files, ANALYSIS_DEADLOCK, end, &report, &err);
     if (ok)
         say_report(&report);
+    if (ok && session_config()->checks) {
+        buffer_free(&report.body);
+        buffer_free(&files->stall);
+        report.body = explain_ahead(files, REASON_NOT_ENDED);
+        files->stall = explain_ahead(files, REASON_WAIT_ENDED);
+    }
     if (!ok || !write_wait(files, &report.body, &err))
         log_warning("the explanation of a wait was not written: %s", err.message);
     struct launch_words words = origins_describe(&files->launch);
@@ -201,8 +208,6 @@ void launch_reports_explain_wait(struct launch_files *files, const char *possibl
         log_notice("The kernel that waits is %s%s.", words.kernel, words.origin);
     report_free(&report);
     files->has_explained_wait = true;
-    if (session_config()->checks)
-        keep_stall(files);
 }
 
 /* A wait that has ended was no hang. The checks keep it as a stall. Returns whether they have. */

@@ -96,6 +96,18 @@ __global__ void goes_wrong(Job job, int how)
         job.words[is_bad ? index + job.count - 3 : index] = 3; // neighbour
 }
 
+__global__ void copies_in_bulk(Job job)
+{
+    __shared__ __align__(128) int tile[128];
+    int *to = job.words + (job.is_bad && blockIdx.x % 7 == 1 ? 188 : 128);
+    if (threadIdx.x != 0)
+        return;
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 512;" // bulk
+                 :
+                 : "l"(to), "r"((unsigned)__cvta_generic_to_shared(tile)));
+    asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
+}
+
 static void launch(const std::string &name, Job job, int blocks, cudaStream_t stream)
 {
     const char *flaws[] = {"overrun", "misaligned", "null", "assert", "trap", "neighbour"};
@@ -103,6 +115,8 @@ static void launch(const std::string &name, Job job, int blocks, cudaStream_t st
         if (name == flaws[how])
             goes_wrong<<<blocks, 64, 0, stream>>>(job, how);
     }
+    if (name == "bulk")
+        copies_in_bulk<<<blocks, 64, 0, stream>>>(job);
     if (name == "flag")
         polls_a_flag<<<blocks, 64, 0, stream>>>(job);
     if (name == "lock")
