@@ -52,5 +52,13 @@ enum {
     BULK_MASK_SHIFT = 16,
 };
 
+#define STSM_SHAPE SASS_FIELD(78, 2)
+
+enum stsm_shape {
+    SHAPE_PLAIN, /* 8 by 8 elements of 16 bits */
+    SHAPE_TRANSPOSED,
+    SHAPE_OF_BYTES, /* Blackwell's 16 by 8 */
+};
+
 /* Named by the warpgroup MMA that ends a group. */
 #define GROUP_SCOREBOARD SASS_FIELD(84, 3)

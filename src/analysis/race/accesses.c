@@ -1,6 +1,5 @@
 #include "analysis/race/accesses.h"
 
-#include "analysis/access_cost.h"
 #include "analysis/race/conflicts.h"
 #include "analysis/race/convergence.h"
 #include "analysis/race/crowds.h"
@@ -19,7 +18,7 @@ struct accessor accessor_of(const struct warp_step *step)
     struct access access = {
         .cluster = warp->cluster->number,
         .clock = warp->step,
-        .opcode_id = step->opcode_id,
+        .opcode_id = step->opcode_id & INT32_MAX,
         .lanes = step->lanes,
         .view = warp->cluster->replay->program.has_flags ? flags_view(warp) & VIEW_MASK : 0,
         .epoch = NO_EPOCH,
@@ -100,7 +99,8 @@ static void note_source(struct replay *replay, const struct access *one, const s
     replay->program.operations[load->opcode_id].sources |= is_own ? SOURCE_OWN_BLOCK : SOURCE_OTHER;
 }
 
-/* Returns whether the new access is a plain write that comes after the earlier one. */
+/* Returns whether the new access is a plain write that comes after the earlier one, and would be in
+   as grave a race with any rival. */
 static bool check_rival(struct replay *replay, const struct accessor *accessor,
                         const struct cell *cell, const struct access *earlier, uint64_t address,
                         const uint8_t *data)
@@ -114,7 +114,7 @@ static bool check_rival(struct replay *replay, const struct accessor *accessor,
                          lacks_release(replay, accessor, earlier, address);
     bool is_in_step = is_ordered && lacks_warp_sync(accessor, cell, earlier);
     if (is_ordered && !is_unfenced && !is_unreleased && !is_in_step)
-        return access->writes && !access->is_atomic;
+        return access->writes && !access->is_atomic && !access->changes_nothing;
 
     uint32_t overlap = earlier->bytes & access->bytes;
     struct conflict_pair pair = {
@@ -179,7 +179,7 @@ static uint8_t note_store(struct cell *cell, uint16_t bytes, uint64_t address, c
     if (cell->epoch != NO_EPOCH &&
         (!data || !stores_same(cell, cell->written & bytes, address, data)))
         cell->epoch++;
-    cell->written |= bytes;
+    cell->written = data ? cell->written | bytes : cell->written & (uint16_t)~bytes;
     return data ? cell->epoch : NO_EPOCH;
 }
 
@@ -192,7 +192,10 @@ touch_cell(struct replay *replay, struct accessor *accessor, struct shadow *shad
         replay->failed = true;
         return;
     }
-    if (access->writes && !access->is_atomic)
+    access->changes_nothing = data && accessor->step->operation->writes_back &&
+                              !(access->bytes & ~cell->written) &&
+                              stores_same(cell, access->bytes, address, data);
+    if (access->writes && (!access->is_atomic || cell->written & access->bytes))
         access->epoch = note_store(cell, access->bytes, address, data);
     if (access->writes && cell->forgotten_reads & access->bytes)
         replay_note_partial(replay, access->opcode_id);
@@ -213,6 +216,7 @@ touch_cell(struct replay *replay, struct accessor *accessor, struct shadow *shad
             writer = earlier->bytes & access->bytes ? SEVERAL_LANES : writer;
             earlier->bytes |= access->bytes;
             earlier->lanes |= access->lanes;
+            earlier->changes_nothing &= access->changes_nothing;
             earlier->epoch = earlier->epoch == access->epoch ? earlier->epoch : NO_EPOCH;
             is_merged = true;
         } else if (earlier->bytes & access->bytes &&
@@ -293,95 +297,6 @@ void touch_shared_cells(struct accessor *accessor, const uint32_t *offsets, unsi
     }
 }
 
-/* Marks the addresses of shared memory. Returns the lanes that reach more than local memory. */
-static uint32_t resolve_spaces(const struct warp_step *step, uint32_t lanes, uint64_t *addresses)
-{
-    enum sass_space space = step->operation->memory->space;
-    if (space == SPACE_SHARED) {
-        FOR_EACH_LANE (lane, lanes)
-            addresses[lane] = IN_SHARED | block_address(step->warp->block->rank, addresses[lane]);
-    }
-    if (space != SPACE_GENERIC)
-        return lanes;
-
-    uint64_t shared = (uint64_t)record_uniform(step->operands, RACE_SHARED_HIGH, 0) << 32;
-    uint32_t shared_low = record_uniform(step->operands, RACE_SHARED_LOW, UINT32_MAX);
-    bool spans_cluster = shared_low == UINT32_MAX;
-    uint64_t shared_bytes = spans_cluster ? UINT64_C(1) << 32 : MEMORY_WINDOW_BYTES;
-    shared += spans_cluster ? 0 : shared_low;
-    uint64_t local = (uint64_t)record_uniform(step->operands, RACE_LOCAL_HIGH, 0) << 32 |
-                     record_uniform(step->operands, RACE_LOCAL_LOW, 0);
-    FOR_EACH_LANE (lane, lanes) {
-        if (addresses[lane] - local < MEMORY_WINDOW_BYTES)
-            lanes &= ~BIT(lane);
-        else if (addresses[lane] - shared < shared_bytes)
-            addresses[lane] = IN_SHARED | (addresses[lane] - shared);
-    }
-    return lanes;
-}
-
-/* The part of each lane's access that one run of registers serves. */
-struct piece {
-    uint32_t offset;
-    uint32_t size;
-    sass_reg data;
-};
-
-/* Lanes that read the same or adjacent bytes of one cell are checked as one. */
-static void read_together(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
-                          uint32_t size)
-{
-    while (lanes) {
-        uint64_t first = addresses[__builtin_ctz(lanes)], end = first + size;
-        accessor->access.lanes = lanes & -lanes;
-        for (lanes &= lanes - 1; lanes; lanes &= lanes - 1) {
-            uint64_t next = addresses[__builtin_ctz(lanes)];
-            if (next != end - size && (next != end || end % CELL_BYTES == 0))
-                break;
-            end = next + size;
-            accessor->access.lanes |= lanes & -lanes;
-            accessor->step->warp->cluster->replay->accesses++;
-        }
-        touch(accessor, first, end - first, NULL);
-    }
-}
-
-/* Whether lanes with `size` bytes each fill an aligned run of `bytes`, in order. */
-static bool is_run(const uint64_t *addresses, uint32_t size, uint32_t bytes)
-{
-    bool fits = addresses[0] % bytes == 0;
-    for (uint32_t i = 1, offset = size; fits && offset < bytes; i++, offset += size)
-        fits = addresses[i] == addresses[0] + offset;
-    return fits;
-}
-
-/* Gives the shadow each new line of global memory that neighbouring lanes fill. Returns the lanes
-   that are left. */
-static uint32_t start_lines(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
-                            uint32_t size, const uint32_t *const *words)
-{
-    struct replay *replay = accessor->step->warp->cluster->replay;
-    unsigned count = LINE_BYTES / size, size_words = size / WORD_BYTES;
-    for (unsigned first = 0; first < WARP_LANES; first += count) {
-        uint32_t run = (uint32_t)((UINT64_C(1) << count) - 1) << first;
-        uint64_t address = addresses[first];
-        if (run & ~lanes || address & IN_SHARED || !is_run(addresses + first, size, LINE_BYTES))
-            continue;
-        uint32_t data[LINE_BYTES / WORD_BYTES];
-        for (unsigned word = 0; words && word < size_words; word++) {
-            for (unsigned i = 0; i < count; i++)
-                data[i * size_words + word] = words[word][first + i];
-        }
-        accessor->access.lanes = run;
-        if (shadow_start_line(&replay->global, address, &accessor->access, size,
-                              words ? (const uint8_t *)data : NULL)) {
-            replay->accesses += count;
-            lanes &= ~run;
-        }
-    }
-    return lanes;
-}
-
 /* Whether it matters which of the warp's lanes makes an access to the cell. */
 static bool tells_lanes_apart(const struct accessor *accessor, const struct cell *cell)
 {
@@ -393,9 +308,8 @@ static bool tells_lanes_apart(const struct accessor *accessor, const struct cell
     return matters;
 }
 
-/* Checks neighbouring lanes that fill a cell as one. Returns the lanes that are left. */
-static uint32_t fill_cells(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
-                           uint32_t size, const uint32_t *const *words)
+uint32_t touch_filled_cells(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
+                            uint32_t size, const uint32_t *const *words)
 {
     struct cluster *cluster = accessor->step->warp->cluster;
     unsigned count = CELL_BYTES / size;
@@ -423,75 +337,4 @@ static uint32_t fill_cells(struct accessor *accessor, uint32_t lanes, const uint
         lanes &= ~run;
     }
     return lanes;
-}
-
-static void touch_piece(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses,
-                        struct piece piece)
-{
-    const struct operation *operation = step->operation;
-    bool is_matrix = moves_matrices(operation);
-    bool has_data = operation->memory->stores && !operation->is_atomic && !is_matrix;
-    const uint32_t *words[RECORD_MAX_VALUE_WORDS];
-    for (unsigned i = 0; i < COUNT_OF(words); i++)
-        words[i] = operand_lanes(step->operands, has_data ? piece.data : REG_RZ, i);
-
-    struct accessor accessor = accessor_of(step);
-    accessor.access.writes = operation->memory->stores;
-    bool is_whole = piece.size && piece.size == operation->memory->size && !is_matrix;
-    if (is_whole && piece.size >= WORD_BYTES)
-        lanes = start_lines(&accessor, lanes, addresses, piece.size, has_data ? words : NULL);
-    struct convergence *convergence = &step->warp->convergence;
-    if (accessor.access.writes) {
-        convergence->written = step->warp->step;
-    } else if (convergence->written < convergence->synced && !is_matrix && !piece.offset) {
-        read_together(&accessor, lanes, addresses, piece.size);
-        return;
-    }
-    if (is_whole && piece.size < CELL_BYTES)
-        lanes = fill_cells(&accessor, lanes, addresses, piece.size, has_data ? words : NULL);
-    FOR_EACH_LANE (lane, lanes) {
-        uint32_t data[] = {words[0][lane], words[1][lane], words[2][lane], words[3][lane]};
-        accessor.access.lanes = is_matrix ? step->lanes : BIT(lane);
-        touch(&accessor, addresses[lane] + piece.offset, piece.size,
-              has_data ? (const uint8_t *)data : NULL);
-    }
-}
-
-/* An access of 32 bytes has a run of registers for each half, and may skip words. */
-static void touch_words(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
-{
-    const struct sass_memory *memory = step->operation->memory;
-    sass_reg data = memory->data;
-    for (uint32_t offset = 0; offset < memory->size; offset += WORD_BYTES) {
-        data = offset == CELL_BYTES ? memory->upper_data : data;
-        if (memory->skipped_words & BIT(offset / WORD_BYTES))
-            continue;
-        touch_piece(step, lanes, addresses, (struct piece){offset, WORD_BYTES, data});
-        data += data != REG_RZ;
-    }
-}
-
-void access_perform(const struct warp_step *step)
-{
-    const struct operation *operation = step->operation;
-    const struct sass_memory *memory = operation->memory;
-    uint32_t lanes = step->lanes;
-    struct piece whole = {0, memory->size, memory->data};
-    /* The first lanes each name a row of a matrix, whose bytes go to other lanes. */
-    if (moves_matrices(operation)) {
-        lanes &= matrix_row_lanes(memory->size);
-        whole.size = CELL_BYTES;
-    }
-    uint64_t addresses[WARP_LANES];
-    operand_addresses(step->operands, memory, addresses);
-    lanes = resolve_spaces(step, lanes, addresses);
-
-    if (whole.size > CELL_BYTES)
-        touch_words(step, lanes, addresses);
-    else
-        touch_piece(step, lanes, addresses, whole);
-    if (step->warp->cluster->replay->program.has_flags &&
-        (operation->scope != SCOPE_WEAK || operation->polls || operation->signals) &&
-        !operation->adds_floats)
-        flags_log(step, lanes, addresses);
 }

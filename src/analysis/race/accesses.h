@@ -22,4 +22,15 @@ void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uin
 /* The same for whole cells of the block's shared memory, in any order. */
 void touch_shared_cells(struct accessor *accessor, const uint32_t *offsets, unsigned count);
 
-void access_perform(const struct warp_step *step);
+/* Checks neighbouring lanes that fill a cell as one. Returns the lanes that are left. */
+uint32_t touch_filled_cells(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
+                            uint32_t size, const uint32_t *const *words);
+
+/* Whether lanes with `size` bytes each fill an aligned run of `bytes`, in order. */
+static inline bool is_run(const uint64_t *addresses, uint32_t size, uint32_t bytes)
+{
+    bool fits = addresses[0] % bytes == 0;
+    for (uint32_t i = 1, offset = size; fits && offset < bytes; i++, offset += size)
+        fits = addresses[i] == addresses[0] + offset;
+    return fits;
+}

@@ -53,6 +53,7 @@ static void link_event(struct causality *causality, struct id_map *latest, uint3
     if (event->reads && (!place->has_reads || seen > place->most_seen))
         place->most_seen = seen;
     place->has_reads |= event->reads;
+    place->has_atomics |= operation->is_atomic;
     place->is_tested |= operation->is_tested;
     place->is_flag |= operation->awaits || (operation->is_tested && !operation->is_volatile);
     place->is_doubtful |= operation->memory->size > sizeof event->value;

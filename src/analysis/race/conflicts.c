@@ -46,6 +46,23 @@ static void tally_add(struct tally *tally, const struct conflict_pair *pair, uin
     tally->count += count;
 }
 
+static bool is_plain_flag(const struct operation *store, const struct operation *load)
+{
+    return store->may_set_flag && load->awaits && load->scope == SCOPE_DEVICE;
+}
+
+/* Some races did no harm, by what the trace shows of them. */
+static enum verdict soften(const struct replay *replay, const struct conflict_pair *pair)
+{
+    const struct access *one = &pair->accesses[0], *other = &pair->accesses[1];
+    if ((one->changes_nothing && !other->writes) || (other->changes_nothing && !one->writes))
+        return VERDICT_WRITTEN_BACK;
+    const struct operation *first = operation_of(replay, one),
+                           *second = operation_of(replay, other);
+    return is_plain_flag(first, second) || is_plain_flag(second, first) ? VERDICT_PLAIN_FLAG
+                                                                        : VERDICT_RACE;
+}
+
 static void record(struct replay *replay, const struct conflict_pair *pair, enum verdict verdict,
                    uint64_t count)
 {
@@ -54,7 +71,8 @@ static void record(struct replay *replay, const struct conflict_pair *pair, enum
     uint64_t key = min_u64(one, other) << 32 | max_u64(one, other);
     struct conflict *conflict = entry_for(replay, &replay->conflicts, key, sizeof *conflict);
     if (conflict)
-        tally_add(&conflict->tallies[verdict], pair, count);
+        tally_add(&conflict->tallies[verdict == VERDICT_RACE ? soften(replay, pair) : verdict],
+                  pair, count);
 }
 
 static void suspect(struct replay *replay, const struct conflict_pair *pair)
@@ -63,7 +81,7 @@ static void suspect(struct replay *replay, const struct conflict_pair *pair)
     for (unsigned i = 0; i < COUNT_OF(pair->accesses); i++) {
         const struct access *access = &pair->accesses[i];
         key = hash_mix(key + ((uint64_t)access->cluster << 32 | access->clock));
-        key = hash_mix(key + access->agent);
+        key = hash_mix(key + 2U * access->agent + access->changes_nothing);
     }
     if (replay->suspects.count < MAX_SUSPECTS)
         tally_add(entry_for(replay, &replay->suspects, key, sizeof(struct tally)), pair, 1);
@@ -115,14 +133,13 @@ static bool reads_for_several(const struct replay *replay, const struct conflict
 /* The verdict if nothing orders the two. */
 static enum verdict unordered_verdict(const struct replay *replay, const struct conflict_pair *pair)
 {
-    const struct operation *first = operation_of(replay, &pair->accesses[0]);
-    bool have_data = first->role == ROLE_ACCESS && !first->is_atomic && first->insn.op != OP_STSM;
-    if (pair->is_same_value && have_data)
+    const struct access *accesses = pair->accesses;
+    if (pair->is_same_value && operation_shows_data(operation_of(replay, &accesses[0])))
         return VERDICT_SAME_VALUE;
     if (pair->is_unsure || reads_for_several(replay, pair) || replay->program.is_narrowed ||
         replay->program.unknown_ordering != NO_INSTRUCTION)
         return VERDICT_UNKNOWN;
-    return pair->is_in_step && !pair->accesses[0].writes ? VERDICT_IN_STEP : VERDICT_RACE;
+    return pair->is_in_step && !accesses[0].writes ? VERDICT_IN_STEP : VERDICT_RACE;
 }
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair)

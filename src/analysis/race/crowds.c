@@ -65,6 +65,7 @@ static bool is_repeated(const struct cluster *cluster, const struct access *earl
     const struct replay *replay = cluster->replay;
     if (earlier->cluster != later->cluster || earlier->agent != later->agent ||
         earlier->bytes != later->bytes || earlier->epoch != later->epoch ||
+        earlier->changes_nothing != later->changes_nothing ||
         access_kind(replay, earlier) != access_kind(replay, later) ||
         (!is_shared && (earlier->view != later->view || earlier->opcode_id != later->opcode_id)))
         return false;

@@ -11,6 +11,7 @@ struct place {
     int64_t blind_sum; /* of the additions that return nothing */
     int32_t least_seen, most_seen;
     bool has_reads;
+    bool has_atomics;
     bool knows_value;
     bool is_tested; /* what a load or atomic returns from it is compared with something */
     bool is_flag;   /* and the code shows that this was meant to meet a write */

@@ -158,6 +158,51 @@ static void follow_result(struct operation *access, const struct operation *end)
     access->awaits |= is_strong_load(access) && access->is_tested && is_fenced;
 }
 
+/* Whether the instruction gives the register's value or else a constant, as a clamp does. */
+static bool keeps_or_replaces(const struct sass_insn *insn, sass_reg value)
+{
+    bool chooses = insn->op == OP_SEL || insn->op == OP_FSEL || insn->op == OP_FMNMX ||
+                   insn->op == OP_IMNMX || insn->op == OP_VIMNMX;
+    REGSET_FOR_EACH (reg, &insn->uses)
+        chooses &= reg == value || !reg_is_general(reg);
+    return chooses && regset_has(&insn->uses, value) && reg_is_constant(insn->guard.reg);
+}
+
+static void find_write_back(struct operation *load, const struct operation *end)
+{
+    sass_reg value = load->memory->data;
+    for (struct operation *each = load + 1;
+         each < end && each <= load + NEIGHBOURHOOD && each->insn.flow == FLOW_NEXT; each++) {
+        if (each->is_update && has_same_address(load, each)) {
+            each->writes_back |=
+                each->memory->data == value && each->memory->size == sizeof(uint32_t);
+            return;
+        }
+        if (keeps_or_replaces(&each->insn, value))
+            value = regset_next(&each->insn.defs, REG_R0);
+        else if (regset_has(&each->insn.defs, value))
+            return;
+    }
+}
+
+/* A flag is set by the first store after a fence. Only a strong load can wait in global memory. */
+static void find_signals(struct program *program)
+{
+    bool awaits = false;
+    for (size_t i = 0; i < program->count; i++)
+        awaits |= program->operations[i].awaits;
+    bool is_fenced = false;
+    for (size_t i = 0; i < program->count; i++) {
+        struct operation *each = &program->operations[i];
+        bool stores = each->role == ROLE_ACCESS && each->memory->stores;
+        each->signals = is_fenced && each->insn.op == OP_STS;
+        each->may_set_flag = is_fenced && awaits && each->scope == SCOPE_WEAK &&
+                             (each->insn.op == OP_STG || each->insn.op == OP_ST) &&
+                             each->memory->size <= sizeof(uint64_t) && !each->is_update;
+        is_fenced = each->role == ROLE_FENCE || (is_fenced && !stores);
+    }
+}
+
 static bool is_recorded(const struct operation *operation)
 {
     return operation->role != ROLE_NONE && !sass_never_runs(&operation->insn);
@@ -218,7 +263,7 @@ void idioms_find(struct program *program)
     bool swaps = false;
     for (const struct operation *each = program->operations; each < end; each++)
         swaps |= each->atomic == ATOMIC_COMPARE_AND_SWAP;
-    bool is_fenced = false, is_widely_fenced = false;
+    bool is_widely_fenced = false;
     for (size_t i = 0; i < program->count; i++) {
         struct operation *operation = &program->operations[i];
         program->invalidates |= sass_invalidates_cache(&operation->insn);
@@ -228,6 +273,7 @@ void idioms_find(struct program *program)
         }
         if (operation->role == ROLE_ACCESS && operation->memory->loads) {
             follow_result(operation, end);
+            find_write_back(operation, end);
             operation->peeks |= swaps && leads_to_swap(operation, end);
         }
         /* A proxy fence for all spaces is one for shared memory, behind a device-wide fence. */
@@ -236,9 +282,7 @@ void idioms_find(struct program *program)
         operation->fences_global = operation->role == ROLE_PROXY_FENCE &&
                                    (is_widely_fenced || !sass_fences_shared(&operation->insn));
         program->fences_global |= operation->fences_global;
-        operation->signals = is_fenced && operation->insn.op == OP_STS;
-        is_fenced = operation->role == ROLE_FENCE ||
-                    (is_fenced && !(operation->role == ROLE_ACCESS && operation->memory->stores));
     }
+    find_signals(program);
     find_landmarks(program);
 }

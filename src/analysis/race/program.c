@@ -34,7 +34,7 @@ static void describe(struct operation *operation)
         operation->scope = SCOPE_DEVICE;
 }
 
-/* The closed libraries give their kernels no other mark. */
+/* The libraries give their kernels no other mark. */
 static const char *library_of(const char *name)
 {
     static const char *const patterns[][2] = {
@@ -45,6 +45,9 @@ static const char *library_of(const char *name)
         {"sm[0-9]*_cudnn", "cuDNN"},
         {"_ZN8cublasLt*", "cuBLAS"},
         {"_Z*_fft*EPT*padding_t*", "cuFFT"},
+        {"_Z*getrf_*params_I*", "cuSOLVER"},
+        {"_Z16svd_music_kernelI*", "cuSOLVER"},
+        {"_Z*fmha_cutlassF_*PyTorchMemEffAttention*", "PyTorch"},
     };
     for (size_t i = 0; name && i < COUNT_OF(patterns); i++) {
         if (fnmatch(patterns[i][0], name, 0) == 0)

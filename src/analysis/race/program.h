@@ -3,6 +3,7 @@
 
 #include "sass/atomic.h"
 #include "sass/cfg.h"
+#include "sass/modifiers.h"
 #include "sass/ordering.h"
 #include "trace/launch.h"
 
@@ -49,6 +50,8 @@ struct operation {
     bool peeks;        /* a load that decides whether to try an atomic, or what to swap in */
     bool awaits;    /* a strong load that ends a loop, or is tested and then followed by a fence */
     bool is_update; /* a store to a word that was loaded just before */
+    bool writes_back;  /* and it stores what was loaded, or else a constant */
+    bool may_set_flag; /* like `signals`, but a plain store that a strong load may wait for */
 
     enum ownership owns;
     bool hands_on;   /* it stores a pointer from malloc */
@@ -59,7 +62,7 @@ struct program {
     struct operation *operations; /* by opcode_id */
     size_t count;
     uint32_t roles;      /* BIT(enum sass_role) of all instructions */
-    const char *library; /* the closed library whose kernel it is, or NULL */
+    const char *library; /* the library whose kernel it is, or NULL */
     bool has_flags;      /* it has what it takes to order accesses through memory */
     bool judges_atomics; /* some have a block's scope, or add floating-point numbers */
     bool invalidates;
@@ -76,6 +79,14 @@ bool program_load(struct program *program, const struct trace_kernel *kernel);
 static inline bool moves_matrices(const struct operation *operation)
 {
     return operation->insn.op == OP_LDSM || operation->insn.op == OP_STSM;
+}
+
+/* Whether its record says what it leaves in memory. */
+static inline bool operation_shows_data(const struct operation *operation)
+{
+    const struct sass_insn *insn = &operation->insn;
+    return operation->role == ROLE_ACCESS && operation->memory->stores && !operation->is_atomic &&
+           (insn->op != OP_STSM || sass_get(insn->word, STSM_SHAPE) < SHAPE_OF_BYTES);
 }
 
 static inline bool operation_is_poll(const struct operation *load)

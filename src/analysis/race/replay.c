@@ -1,9 +1,9 @@
 /* Gives warps their turns, and keeps the records of those that wait. */
 #include "analysis/race/replay.h"
 
-#include "analysis/race/accesses.h"
 #include "analysis/race/barriers.h"
 #include "analysis/race/convergence.h"
+#include "analysis/race/lanes.h"
 #include "analysis/race/mbarriers.h"
 #include "analysis/race/transfers.h"
 #include "base/util.h"

@@ -18,10 +18,11 @@ struct turn {
     uint32_t followers; /* events of other warps that wait for it */
 };
 
-/* Ways to go on when no event can, from the safest. The first two are taken by all at once. */
+/* Ways to go on when no event can, from the safest. The first three are taken by all at once. */
 enum way {
     WAY_EARLIER_VALUE, /* a read saw a value that has been overwritten since */
     WAY_FAILED_POLL,
+    WAY_DATA,        /* no thread tests the word, so a wrong guess is less likely to matter */
     WAY_FIRST_VALUE, /* the word held this value before the launch */
     WAY_ATOMIC,      /* a write is missing from the trace, or the schedule has gone wrong */
     WAY_ANY,
@@ -116,6 +117,14 @@ static bool sees_value(const struct history *history, uint32_t event)
     return place->knows_value && place->value == history->events[event].seen;
 }
 
+/* Such a read saw what the word held before the launch, or a store that is not in the log. */
+static bool sees_unwritten_value(struct scheduler *scheduler, uint32_t index)
+{
+    const struct event *event = &scheduler->history->events[index];
+    return event->knows_seen && !scheduler->history->links[index].place->has_atomics &&
+           !event->writes && !state_of(scheduler, index, event->seen)->is_written;
+}
+
 static void examine(struct scheduler *scheduler, uint32_t index)
 {
     struct history *history = scheduler->history;
@@ -130,6 +139,9 @@ static void examine(struct scheduler *scheduler, uint32_t index)
         }
     }
     if (place_is_lock(place) || !place->has_reads) {
+        run(scheduler, index, 0);
+    } else if (sees_unwritten_value(scheduler, index)) {
+        place->is_doubtful |= floor_of(history, index) && !event->is_retried;
         run(scheduler, index, 0);
     } else if (event->writes && !event->knows_seen) {
         array_push(&scheduler->blind, index);
@@ -183,6 +195,8 @@ static enum way way_for(struct scheduler *scheduler, uint32_t index, uint32_t *s
         return WAY_EARLIER_VALUE;
     if (event->is_retried)
         return WAY_FAILED_POLL;
+    if (!place->is_tested && !place->has_atomics)
+        return WAY_DATA;
     if (!state->is_written && event->seen && event_operation(history, place->last_write)->is_atomic)
         return WAY_ATOMIC;
     return !floor && !event->seen ? WAY_FIRST_VALUE : WAY_ANY;
@@ -215,8 +229,10 @@ static bool find_a_way(struct scheduler *scheduler)
     }
     for (size_t i = 0; way < WAY_FIRST_VALUE && i < kept; i++) {
         uint32_t index = waiting->items[i];
-        if (!history->links[index].position && way_for(scheduler, index, &source) == way)
-            run(scheduler, index, source);
+        if (history->links[index].position || way_for(scheduler, index, &source) != way)
+            continue;
+        history->links[index].place->is_doubtful |= way == WAY_DATA && history->events[index].seen;
+        run(scheduler, index, source);
     }
     return chosen;
 }

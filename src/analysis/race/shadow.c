@@ -22,7 +22,7 @@ static void fill_cell(struct cell *cell, const struct line *line, unsigned offse
     cell->count = 1;
     cell->accesses[0] = line->first;
     if (line->first.writes && !line->first.is_atomic) {
-        cell->written = UINT16_MAX;
+        cell->written = line->data ? UINT16_MAX : 0;
         cell->epoch = !line->data;
     }
     if (!line->lane_bytes)

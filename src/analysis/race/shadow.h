@@ -20,7 +20,8 @@ enum {
 struct access {
     uint32_t cluster;
     uint32_t clock; /* of `agent` */
-    uint32_t opcode_id;
+    uint32_t opcode_id : 31;
+    uint32_t changes_nothing : 1; /* it writes back what it loaded, and the cell held that */
     uint32_t lanes;
     uint32_t view : 24;  /* see flags.h */
     uint32_t epoch : 8;  /* of the cell, once a store has been made; or NO_EPOCH */
@@ -35,7 +36,7 @@ struct cell {
     uint8_t writers[CELL_WORDS]; /* the lane of the latest store to each word */
     uint8_t count;
     uint8_t epoch;            /* how often a store has changed what another left, up to NO_EPOCH */
-    uint16_t written;         /* the bytes that stores have reached */
+    uint16_t written;         /* the bytes of `stored` that are known */
     uint16_t contended;       /* those that several clusters have used */
     uint16_t forgotten_reads; /* those whose plain readers are not all remembered */
     uint32_t crowd : 31;      /* the accesses that found no room here, from 1; see crowds.h */

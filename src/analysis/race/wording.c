@@ -115,12 +115,22 @@ static struct remedy explain_race(const struct replay *replay, const struct conf
 }
 
 /* A caller can make a library's blocks meet in global memory, by passing buffers that overlap. */
-static bool is_library_matter(const struct replay *replay, const struct conflict_pair *pair)
+static bool is_beyond_callers(const struct replay *replay, const struct conflict_pair *pair)
 {
-    return replay->program.library &&
-           (pair->address & IN_SHARED || pair->lacks_only_acquire || pair->is_in_step ||
-            lacks_scope(replay, pair) || pair->accesses[0].agent >= replay->cluster_warps ||
-            pair->accesses[1].agent >= replay->cluster_warps);
+    return pair->address & IN_SHARED || pair->lacks_only_acquire || pair->is_in_step ||
+           lacks_scope(replay, pair) || pair->accesses[0].agent >= replay->cluster_warps ||
+           pair->accesses[1].agent >= replay->cluster_warps;
+}
+
+/* The other verdicts give their own. */
+static const char *excuse_for(const struct conflict_pair *pair, enum verdict verdict)
+{
+    if (verdict != VERDICT_RACE)
+        return "";
+    return pair->is_in_step && pair->accesses[0].clock != pair->accesses[1].clock
+               ? "\nThe two lanes ran in step, and the machine code has the accesses in order."
+               : "\nIt is tuned for this GPU, and may rely on timing or on an order that the "
+                 "hardware keeps.";
 }
 
 struct wording {
@@ -153,6 +163,14 @@ static const struct wording wordings[VERDICT_COUNT] = {
                          "Only the running in step of their lanes orders",
                          "\nThe machine code has the read first, and cannot tell whether the "
                          "source ensures that. A __syncwarp would."},
+    [VERDICT_WRITTEN_BACK] =
+        {"written_back", SEVERITY_WARNING, "Nothing orders",
+         "\nThe store put back the value that was there, so the read got the same in either order. "
+         "With other data it stores a constant, and then the order matters."},
+    [VERDICT_PLAIN_FLAG] =
+        {"plain_flag", SEVERITY_WARNING, "A flag is set with a plain store:",
+         "\nThe store follows a fence and is one instruction, so this code works as a flag. PTX "
+         "promises that only if the store is volatile or atomic."},
     [VERDICT_HEAP_REUSE] = {"heap_reuse", SEVERITY_NOTE,
                             "Separate calls of malloc gave the same address to", ""},
     [VERDICT_FLOAT_ORDER] = {"float_order", SEVERITY_NOTE,
@@ -163,19 +181,18 @@ static const struct wording wordings[VERDICT_COUNT] = {
 static void report(const struct replay *replay, const struct tally *tally, enum verdict verdict,
                    struct findings *findings)
 {
-    static const struct wording in_library = {
-        "library_race", SEVERITY_NOTE, "Nothing that PTX defines orders",
-        "\nThe library is tuned for this GPU, and may rely on timing or on an order that the "
-        "hardware keeps. Its callers cannot mend this."};
     const struct conflict_pair *pair = &tally->example;
-    bool is_race = verdict == VERDICT_RACE || verdict == VERDICT_IN_STEP;
-    const struct wording *wording =
-        is_race && is_library_matter(replay, pair) ? &in_library : &wordings[verdict];
+    bool is_harmless = verdict == VERDICT_WRITTEN_BACK || verdict == VERDICT_PLAIN_FLAG;
+    bool is_race = verdict == VERDICT_RACE || verdict == VERDICT_IN_STEP || is_harmless;
+    bool is_theirs =
+        is_race && replay->program.library && (is_harmless || is_beyond_callers(replay, pair));
+    const struct wording *wording = &wordings[verdict];
     bool is_swapped = pair->accesses[0].opcode_id > pair->accesses[1].opcode_id;
     const struct access *first = &pair->accesses[is_swapped];
     const struct access *second = &pair->accesses[!is_swapped];
     struct finding *finding =
-        findings_add(findings, wording->kind, wording->severity, first->opcode_id, tally->count);
+        findings_add(findings, is_theirs ? "library_race" : wording->kind,
+                     is_theirs ? SEVERITY_NOTE : wording->severity, first->opcode_id, tally->count);
     finding_relate(finding, "other", second->opcode_id);
 
     buffer_printf(&finding->message, "%s ", wording->opening);
@@ -188,12 +205,16 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
     buffer_printf(&finding->message, ".\nThey meet at %s address 0x%" PRIx64 ".", space, address);
     json_put_string(&finding->facts, "space", space);
     json_put_format(&finding->facts, "address", "0x%" PRIx64, address);
-    finding->group = verdict == VERDICT_RACE ? explain_race(replay, pair, finding).name : "";
+    finding->group =
+        verdict == VERDICT_RACE ? explain_race(replay, pair, finding).name : wording->kind;
+    buffer_puts(&finding->message, wording->closing);
     if (is_race && replay->program.library) {
         buffer_printf(&finding->message, "\nBoth are in the code of %s.", replay->program.library);
         json_put_string(&finding->facts, "library", replay->program.library);
     }
-    buffer_puts(&finding->message, wording->closing);
+    if (is_theirs)
+        buffer_printf(&finding->message, " Its callers cannot mend this.%s",
+                      excuse_for(pair, verdict));
 }
 
 void conflicts_report(const struct replay *replay, struct findings *findings)
