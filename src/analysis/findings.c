@@ -104,6 +104,9 @@ static bool is_same_group(const struct kernel_code *code, const struct finding *
     if (!a->group || !b->group || strcmp(a->kind, b->kind) != 0 || strcmp(a->group, b->group) != 0)
         return false;
     uint32_t a_other = a->related[0].opcode_id, b_other = b->related[0].opcode_id;
+    if (a->groups_loosely && !kernel_code_place(code, a->opcode_id))
+        return a->opcode_id == b->opcode_id || a->opcode_id == b_other || a_other == b->opcode_id ||
+               a_other == b_other;
     return (is_same_line(code, a->opcode_id, b->opcode_id) &&
             is_same_line(code, a_other, b_other)) ||
            (is_same_line(code, a->opcode_id, b_other) && is_same_line(code, a_other, b->opcode_id));
@@ -115,7 +118,7 @@ static void merge_groups(struct findings *findings, const struct kernel_code *co
     struct finding *items = findings->list.items;
     size_t kept = 0;
     for (size_t i = 0; i < findings->list.count; i++) {
-        size_t first = code && items[i].group ? 0 : kept;
+        size_t first = (code && items[i].group) || items[i].groups_loosely ? 0 : kept;
         while (first < kept && !is_same_group(code, &items[first], &items[i]))
             first++;
         if (first == kept) {

@@ -41,6 +41,9 @@ struct finding {
     struct buffer facts;   /* further members of the JSON object; see json/writer.h */
     /* If set, findings that agree in this, their kind and their source lines become one. */
     const char *group;
+    /* Without lines, one instruction in common is enough, as the copies of an unrolled loop have.
+     */
+    bool groups_loosely;
     unsigned related_count;
     struct related_instruction related[FINDING_MAX_RELATED];
 };

@@ -2,6 +2,7 @@
 #include "rewrite/steps.h"
 #include "sass/encode.h"
 #include "sass/ordering.h"
+#include "sass/tma.h"
 
 static bool follows_mbarrier_test(const struct function *function, uint32_t index)
 {
@@ -42,6 +43,37 @@ static void add_used(struct step_builder *builder, sass_reg first, sass_reg end)
     }
 }
 
+/* Whether it is the first store after a fence, in a kernel that may wait for a flag. Memory beyond
+   the GPU may be a device's register or a multicast address, which must not be read. */
+static bool may_set_flag(const struct function *function, uint32_t index)
+{
+    for (uint32_t i = index; sass_role(&function->insns[i]) != ROLE_FENCE; i--) {
+        if (i == 0 || (i < index && function->insns[i].op == OP_STG))
+            return false;
+    }
+    bool loads_strongly = false;
+    for (uint32_t i = 0; i < function->count; i++) {
+        const struct sass_insn *insn = &function->insns[i];
+        if (sass_reaches_beyond_gpu(insn))
+            return false;
+        loads_strongly |=
+            insn->op != OP_STG && sass_role(insn) == ROLE_ACCESS && sass_scope(insn) != SCOPE_WEAK;
+    }
+    return loads_strongly;
+}
+
+/* A flag that had its value already orders nothing, and only the word before the store shows it. */
+static void add_overwritten(struct step_builder *builder, const struct sass_memory *memory)
+{
+    if (builder->insn->op == OP_STG && builder->can_follow && memory->size == sizeof(uint32_t) &&
+        memory->base_is_pair && memory->base != REG_RZ && memory->uniform == REG_URZ &&
+        may_set_flag(builder->function, builder->index))
+        step_add_capture(builder,
+                         (struct capture){CAPTURE_MEMORY, .reg = memory->base,
+                                          .number = (uint32_t)memory->offset},
+                         REG_RZ);
+}
+
 static void add_race_step(struct step_builder *builder)
 {
     const struct sass_insn *insn = builder->insn;
@@ -59,6 +91,7 @@ static void add_race_step(struct step_builder *builder)
     if (role == ROLE_ACCESS && builder->can_follow && sass_scope(insn) != SCOPE_WEAK &&
         result != REG_RZ)
         step_add_numbered(builder, result, REG_RZ, true);
+    add_overwritten(builder, memory);
 
     uint32_t first_uniform = (uint32_t)builder->planner->values.count;
     add_mask_fact(builder, RACE_GUARD, insn->guard);
@@ -68,6 +101,9 @@ static void add_race_step(struct step_builder *builder)
                       (struct sass_predicate){insn[-1].operands[0].reg, false});
     if (role != ROLE_NONE && role != ROLE_TENSOR_COPY)
         add_used(builder, REG_UR0, REG_URZ);
+    struct sass_tma tma;
+    if (sass_tma_operands(insn, &tma) && tma.is_im2col && tma.is_load)
+        step_add_numbered(builder, insn->operands[2].reg, RACE_IM2COL_OFFSETS, false);
     if (memory->space == SPACE_GENERIC) {
         add_special_fact(builder, RACE_SHARED_HIGH, SPECIAL_SHARED_WINDOW);
         add_special_fact(builder, RACE_LOCAL_HIGH, SPECIAL_LOCAL_WINDOW_HIGH);

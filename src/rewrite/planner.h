@@ -15,6 +15,7 @@ enum capture_kind {
     CAPTURE_UNIFORM,
     CAPTURE_DESCRIPTOR, /* the 128 bytes that a uniform pair points to */
     CAPTURE_LANES,
+    CAPTURE_MEMORY, /* for each lane, the global word at a general pair plus `number` */
 };
 
 struct capture {

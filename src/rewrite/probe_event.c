@@ -62,6 +62,23 @@ static void send_descriptor(const struct sender *sender, const struct capture *d
     }
 }
 
+/* This comes last, so that the event is there if the address faults. */
+static void send_memory(const struct sender *sender, const struct capture *capture,
+                        const struct capture *mask)
+{
+    struct emitter *e = sender->e;
+    const struct scratch *s = sender->scratch;
+    emit(e, encode_mov(s->address, from_reg(capture->reg)));
+    emit(e, encode_mov(s->address + 1, from_reg(capture->reg + 1)));
+    emit_if(e, (struct sass_predicate){mask->reg, mask->negated});
+    emit(e, encode_load(e->dialect, s->data, ACCESS_32,
+                        at_pair(s->address, (int32_t)capture->number)));
+    emit(e, encode_read_special(s->address, SPECIAL_LANE));
+    emit(e, encode_multiply_add(s->address, s->address, from_number(WORD_BYTES), REG_RZ));
+    emit(e,
+         encode_store(e->dialect, place_of(sender, capture->word, s->address), ACCESS_32, s->data));
+}
+
 static void fetch_word(const struct sender *sender, const struct capture *capture, sass_reg to)
 {
     struct emitter *e = sender->e;
@@ -120,6 +137,10 @@ void event_send_before(struct probe_channel *channel, const struct scratch *scra
             send_descriptor(&sender, &site->captures[i], &site->captures[SITE_FIRST_MASK]);
     }
     send_words(&sender);
+    for (unsigned i = 0; i < site->capture_count; i++) {
+        if (site->captures[i].kind == CAPTURE_MEMORY)
+            send_memory(&sender, &site->captures[i], &site->captures[SITE_FIRST_MASK]);
+    }
     emit(channel->e,
          encode_uniform_add(channel->e->dialect, sender.cursor, sender.cursor, site->event_bytes));
 }

@@ -62,7 +62,7 @@ void step_add_capture(struct step_builder *builder, struct capture capture, uint
 {
     struct wire_value value = {
         .word = (uint16_t)site_capture(builder->site, capture),
-        .source = capture.kind == CAPTURE_LANES ? WIRE_LANES : WIRE_UNIFORM,
+        .source = capture.kind >= CAPTURE_LANES ? WIRE_LANES : WIRE_UNIFORM,
         .number = number,
     };
     array_push(&builder->planner->values, value);

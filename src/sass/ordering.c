@@ -15,6 +15,7 @@
 
 enum {
     INVALIDATE_ALL = 4,
+    TURING_MMIO = 3, /* in the upper half of the strength field */
 };
 
 /* The scope field of a fence, and of an access on Turing. */
@@ -187,6 +188,18 @@ bool sass_is_volatile(const struct sass_insn *insn)
         return false;
     return insn->arch->generation == SM_75 ? sass_get(insn->word, TURING_SCOPE) == REACH_SYSTEM
                                            : sass_get(insn->word, ACCESS_STRENGTH) == STRONG_SYSTEM;
+}
+
+bool sass_reaches_beyond_gpu(const struct sass_insn *insn)
+{
+    if (insn->op == OP_MEMBAR)
+        return sass_get(insn->word, FENCE_SCOPE) == REACH_SYSTEM;
+    uint64_t strength = sass_get(insn->word, ACCESS_STRENGTH);
+    bool is_mmio =
+        insn->arch->generation == SM_75
+            ? strength >> 2 == TURING_MMIO
+            : strength == MMIO_GPU || strength == MMIO_SYSTEM || strength == MMIO_SYSTEM_ORDERED;
+    return insn->op == OP_LDGMC || (insn->op == OP_STG && is_mmio);
 }
 
 bool sass_invalidates_cache(const struct sass_insn *insn)

@@ -48,6 +48,9 @@ enum sass_scope sass_scope(const struct sass_insn *insn);
 /* Whether a load or store is volatile, which looks the same as relaxed at the system's scope. */
 bool sass_is_volatile(const struct sass_insn *insn);
 
+/* A fence for the system, a store to a device's register, or a multimem load. */
+bool sass_reaches_beyond_gpu(const struct sass_insn *insn);
+
 /* CCTL.IVALL, after which loads see what other SMs have written. */
 bool sass_invalidates_cache(const struct sass_insn *insn);
 

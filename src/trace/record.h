@@ -47,8 +47,9 @@ static inline uint32_t record_uniform(const struct record_registers *registers, 
 }
 
 /* A `race_trace` record has the lanes that reach the instruction, whatever its guard, and the
-   registers that it reads. The result of an atomic or a volatile load is numbered as RZ. These
-   numbers stand among the uniform registers for further facts; an absent mask means every lane. */
+   registers that it reads. The result of an atomic or a volatile load is numbered as RZ, as is the
+   word that the store of a flag overwrites. These numbers stand among the uniform registers for
+   further facts; an absent mask means every lane. */
 enum race_fact {
     RACE_GUARD = 128,
     RACE_GATE,        /* see sass_gate */
@@ -57,6 +58,7 @@ enum race_fact {
     RACE_LOCAL_HIGH,
     RACE_LOCAL_LOW,
     RACE_SHARED_LOW, /* only without clusters, whose window is a whole 4 GiB */
+    RACE_IM2COL_OFFSETS,
 };
 
 /* A `nan_store_trace` record has those of the stored registers that may hold computed numbers.

@@ -20,10 +20,15 @@ enum {
     MAP_SIZES = 256,
     MAP_ELEMENT_STRIDES = 416,
     MAP_BOX = 440,
+    /* From cuTensorMapEncodeIm2col. The first side of the box counts a pixel's channels. */
+    MAP_LOWER_CORNER = 448,
+    MAP_UPPER_CORNER = 464,
+    MAP_PIXELS = 480,
 };
 
 enum {
     STRIDE_UNIT = 16,
+    CORNER_BITS = 16, /* shared out among the dimensions of an image */
 };
 
 /* By the code in the map. */
@@ -69,6 +74,29 @@ struct tensor_map tensor_map_decode(const uint64_t *words)
         map.strides[i] = (high << 32 | bits(words, MAP_STRIDES + 32 * i, 32)) * STRIDE_UNIT;
     }
     return map;
+}
+
+static int64_t signed_bits(const uint64_t *words, unsigned first, unsigned width)
+{
+    uint64_t sign = UINT64_C(1) << (width - 1);
+    return (int64_t)(bits(words, first, width) ^ sign) - (int64_t)sign;
+}
+
+bool im2col_decode(const struct record_tma *tma, uint64_t offsets, struct im2col *column)
+{
+    struct tensor_map map = tensor_map_decode(tma->descriptor);
+    if (map.rank < IM2COL_MIN_RANK)
+        return false;
+    *column = (struct im2col){.channels = map.box[0],
+                              .pixels = bits(tma->descriptor, MAP_PIXELS, 10) + 1};
+    unsigned width = CORNER_BITS / (map.rank - 2);
+    for (unsigned axis = 1, at = 0; axis + 1 < map.rank; axis++, at += width) {
+        column->first[axis] = signed_bits(tma->descriptor, MAP_LOWER_CORNER + at, width);
+        column->end[axis] =
+            (int64_t)map.sizes[axis] + signed_bits(tma->descriptor, MAP_UPPER_CORNER + at, width);
+        column->offsets[axis] = (int64_t)bits(&offsets, at, width);
+    }
+    return true;
 }
 
 struct element_counts {

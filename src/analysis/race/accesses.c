@@ -3,6 +3,7 @@
 #include "analysis/race/conflicts.h"
 #include "analysis/race/convergence.h"
 #include "analysis/race/crowds.h"
+#include "analysis/race/transfers.h"
 #include "base/util.h"
 
 #include <string.h>
@@ -35,6 +36,17 @@ static inline bool comes_after(const struct accessor *accessor, const struct acc
     return earlier->clock <= accessor->clock[earlier->agent] ||
            (earlier->agent == accessor->step->warp->index &&
             convergence_orders(accessor->step, earlier));
+}
+
+/* One thread frees a buffer for its warpgroup once their MMA has ended, as in CUTLASS. The other
+   warps have then loaded that MMA's registers, and so are done with the buffer too. */
+static bool refills_after_multiply(const struct accessor *accessor, const struct access *earlier,
+                                   uint64_t address)
+{
+    const struct cluster *cluster = accessor->step->warp->cluster;
+    return accessor->is_async_proxy && accessor->access.writes && address & IN_SHARED &&
+           earlier->agent < cluster->replay->cluster_warps &&
+           wgmma_follows(&cluster->warps[earlier->agent], earlier->clock, accessor->clock);
 }
 
 /* TMA and wgmma see a thread's store only once it has passed a proxy fence for that space. */
@@ -106,7 +118,8 @@ static bool check_rival(struct replay *replay, const struct accessor *accessor,
                         const uint8_t *data)
 {
     const struct access *access = &accessor->access;
-    bool is_ordered = comes_after(accessor, earlier);
+    bool is_ordered =
+        comes_after(accessor, earlier) || refills_after_multiply(accessor, earlier, address);
     if (replay->program.allocates && earlier->writes != access->writes)
         note_source(replay, earlier, access);
     bool is_unfenced = is_ordered && lacks_proxy_fence(replay, accessor, earlier, address);

@@ -80,13 +80,23 @@ static void suspect(struct replay *replay, const struct conflict_pair *pair)
     uint64_t key = 0;
     for (unsigned i = 0; i < COUNT_OF(pair->accesses); i++) {
         const struct access *access = &pair->accesses[i];
-        key = hash_mix(key + ((uint64_t)access->cluster << 32 | access->clock));
+        /* Of a waiting loop's passes that follow the same events, the last stands for all. */
+        bool repeats = operation_of(replay, access)->awaits;
+        key = hash_mix(key + access->opcode_id);
+        key = hash_mix(
+            key + ((uint64_t)access->cluster << 32 | (repeats ? access->view : access->clock)));
         key = hash_mix(key + 2U * access->agent + access->changes_nothing);
     }
-    if (replay->suspects.count < MAX_SUSPECTS)
-        tally_add(entry_for(replay, &replay->suspects, key, sizeof(struct tally)), pair, 1);
-    else
+    if (replay->suspects.count >= MAX_SUSPECTS) {
         record(replay, pair, VERDICT_UNKNOWN, 1);
+        return;
+    }
+    struct tally *tally = entry_for(replay, &replay->suspects, key, sizeof *tally);
+    tally_add(tally, pair, 1);
+    for (unsigned i = 0; tally && i < COUNT_OF(pair->accesses); i++) {
+        struct access *kept = &tally->example.accesses[i];
+        kept->clock = (uint32_t)max_u64(kept->clock, pair->accesses[i].clock);
+    }
 }
 
 static bool is_strong(const struct operation *operation)
@@ -259,6 +269,8 @@ static enum verdict judge(const struct replay *replay, struct causality *causali
         pair->lacks_only_acquire = suspect->protection == PROTECTION_NO_ACQUIRE;
         return VERDICT_RACE;
     }
+    if (soften(replay, pair) == VERDICT_PLAIN_FLAG)
+        return VERDICT_PLAIN_FLAG;
     bool only_set = operation_only_sets(operation_of(replay, &accesses[0])) &&
                     operation_only_sets(operation_of(replay, &accesses[1])) &&
                     !lacks_scope(replay, pair);

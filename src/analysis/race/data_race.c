@@ -55,6 +55,12 @@ static void report_doubts(const struct replay *replay, struct findings *findings
             "In %" PRIu64 " blocks or clusters, nothing in the trace ends a wait such as "
             "the one before this instruction.\nLater conflicts there are not called races.",
             replay->unsure_clusters);
+        const uint32_t *shape = replay->cluster_shape;
+        if (replay->has_cut_cluster)
+            buffer_printf(&finding->message,
+                          "\nThe trace has only a part of a cluster of %u x %u x %u blocks. Let "
+                          "--ctas take whole ones.",
+                          shape[0], shape[1], shape[2]);
     }
 }
 

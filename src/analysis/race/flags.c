@@ -89,10 +89,13 @@ static void work_out_values(const struct warp_step *step, unsigned lane, struct 
     uint32_t operand = operand_lanes(step->operands, memory->data, 0)[lane];
     event->reads = !memory->stores || memory->result != REG_RZ;
     event->writes = memory->stores;
-    event->knows_seen = results;
-    event->seen = results ? results[lane] : 0;
+    event->knows_seen = results && event->reads;
+    event->seen = event->knows_seen ? results[lane] : 0;
     if (!memory->stores)
         return;
+    /* A reader cannot tell a store of the value that was there from what came before. */
+    if (results && !operation->is_atomic && results[lane] == operand)
+        event->writes = false;
 
     event->value = operand;
     if (operation->atomic == ATOMIC_COMPARE_AND_SWAP) {

@@ -165,14 +165,19 @@ static void touch_rows(const struct warp_step *step, uint32_t lanes, const uint6
     }
 }
 
-/* A plain store to global memory is far more often of data, whose lanes have an address each. */
+/* The lanes of an access to data mostly have an address each. Those are kept out of the log,
+   unless the code shows that they may read a flag. */
 static bool may_use_flag(const struct operation *operation, uint32_t lanes,
                          const uint64_t *addresses)
 {
-    if (!operation->may_set_flag)
-        return (operation->scope != SCOPE_WEAK || operation->polls || operation->signals) &&
-               !operation->adds_floats;
-    FOR_EACH_LANE (lane, lanes) {
+    bool is_strong = operation->scope != SCOPE_WEAK;
+    if (operation->adds_floats ||
+        !(is_strong || operation->polls || operation->signals || operation->may_set_flag))
+        return false;
+    bool may_acquire = operation->scope == SCOPE_DEVICE &&
+                       (operation->is_tested || operation->landmarks & LANDMARK_INVALIDATION);
+    bool loads_data = is_strong && !operation->memory->stores && !operation->awaits && !may_acquire;
+    FOR_EACH_LANE (lane, loads_data || operation->may_set_flag ? lanes : 0) {
         if (addresses[lane] != addresses[__builtin_ctz(lanes)])
             return false;
     }

@@ -120,6 +120,7 @@ static void cluster_free(struct cluster *cluster)
     for (uint32_t i = 0; cluster->warps && i < replay->cluster_warps; i++) {
         buffer_free(&cluster->warps[i].backlog);
         free(cluster->warps[i].convergence.met);
+        free(cluster->warps[i].multiply_steps);
     }
     for (uint32_t i = 0; cluster->blocks && i < replay->cluster_blocks; i++)
         shadow_free(&cluster->blocks[i].shared);
@@ -225,6 +226,7 @@ static void perform(const struct warp_step *step)
         [ROLE_COPY] = copy_perform,
         [ROLE_REMOTE_STORE] = remote_store_perform,
         [ROLE_BULK_COPY] = bulk_copy_perform,
+        [ROLE_TENSOR_COPY] = tensor_copy_prepare,
         [ROLE_COMMIT] = copies_commit,
         [ROLE_GROUP_WAIT] = copies_wait,
         [ROLE_WGMMA] = wgmma_perform,
@@ -341,6 +343,14 @@ static void pass_stale_waits(struct cluster *cluster, size_t backlog_bytes)
     }
 }
 
+static bool lacks_a_block(const struct cluster *cluster)
+{
+    uint32_t heard = 0;
+    for (uint32_t i = 0; i < cluster->replay->cluster_warps; i++)
+        heard |= cluster->warps[i].step ? BIT(cluster->warps[i].block->rank) : 0;
+    return (uint32_t)__builtin_popcount(heard) < cluster->replay->cluster_blocks;
+}
+
 /* The GPU went on where the replay cannot: records are missing, or synchronisation is unknown. */
 static void give_up_waits(struct cluster *cluster, size_t backlog_bytes)
 {
@@ -352,6 +362,7 @@ static void give_up_waits(struct cluster *cluster, size_t backlog_bytes)
         const struct entry *entry = (struct entry *)(warp->backlog.data + warp->backlog_start);
         if (!cluster->is_unsure && replay->unsure_clusters++ == 0)
             replay->first_unsure = entry->opcode_id;
+        replay->has_cut_cluster |= !cluster->is_unsure && lacks_a_block(cluster);
         cluster->is_unsure = true;
         run_backlog(warp, PASS_REGARDLESS);
         take_turns(cluster);

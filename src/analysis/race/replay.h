@@ -25,6 +25,8 @@ enum {
     GROUP_HISTORY = 64,   /* more than a wait can leave running */
 };
 
+#define NO_OFFSETS UINT64_MAX /* early traces lack them */
+
 /* Where things are in a clock. It has further layers of `agents` counts each, for what has also
    passed a fence; those that the kernel has no use for are at 0, which is the first layer. */
 struct clock_layout {
@@ -86,9 +88,11 @@ struct warp {
     uint32_t testing;           /* lanes whose mbarrier test has no outcome yet */
     uint32_t tests[WARP_LANES]; /* the address, with the parity in its lowest bit */
 
+    uint64_t im2col_offsets; /* for its next tensor transfer, or NO_OFFSETS */
     struct groups copies;
     uint32_t copy_scoreboards;
     struct groups multiplies;
+    uint32_t *multiply_steps; /* of its latest MMAs; NULL before the first */
 };
 
 struct named_barrier {
@@ -162,6 +166,7 @@ struct replay {
     uint64_t crowd_steps;
     uint64_t started_blocks;
     uint64_t unsure_clusters;
+    bool has_cut_cluster;  /* one of those has a block without records */
     uint32_t first_unsure; /* an instruction at which the replay was stuck */
     uint32_t first_partial;
     uint32_t first_unfollowed; /* a transfer whose global side is not known, or NO_INSTRUCTION */

@@ -22,7 +22,7 @@ struct turn {
 enum way {
     WAY_EARLIER_VALUE, /* a read saw a value that has been overwritten since */
     WAY_FAILED_POLL,
-    WAY_DATA,        /* no thread tests the word, so a wrong guess is less likely to matter */
+    WAY_DATA,        /* the load waits for nothing, so it may have seen the word's first value */
     WAY_FIRST_VALUE, /* the word held this value before the launch */
     WAY_ATOMIC,      /* a write is missing from the trace, or the schedule has gone wrong */
     WAY_ANY,
@@ -195,7 +195,7 @@ static enum way way_for(struct scheduler *scheduler, uint32_t index, uint32_t *s
         return WAY_EARLIER_VALUE;
     if (event->is_retried)
         return WAY_FAILED_POLL;
-    if (!place->is_tested && !place->has_atomics)
+    if (!event_operation(history, index)->awaits && !place->has_atomics)
         return WAY_DATA;
     if (!state->is_written && event->seen && event_operation(history, place->last_write)->is_atomic)
         return WAY_ATOMIC;

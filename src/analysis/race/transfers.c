@@ -7,12 +7,14 @@
 #include "trace/tma.h"
 
 enum {
+    SM_OF_HOPPER = 90,
     MAX_TILE_BYTES = 256 << 10, /* more than a block's shared memory */
 };
 
-/* What a transfer reads or writes on its other side: a tile, or else a run of bytes. */
+/* What a transfer reads or writes on its other side: a tile, pixels, or else a run of bytes. */
 struct region {
     const struct tensor_map *map;
+    const struct im2col *column;
     const int32_t *origin;
     uint64_t address;
     uint64_t bytes;
@@ -94,10 +96,42 @@ static void touch_tile(struct accessor *accessor, const struct region *tile, uns
     }
 }
 
+static void touch_pixels(struct accessor *accessor, const struct region *region)
+{
+    const struct tensor_map *map = region->map;
+    const struct im2col *column = region->column;
+    int64_t at[TMA_MAX_RANK];
+    for (unsigned axis = 0; axis < TMA_MAX_RANK; axis++)
+        at[axis] = region->origin[axis];
+    int64_t end = at[0] + (int64_t)column->channels, first = at[0] > 0 ? at[0] : 0;
+    end = end < (int64_t)map->sizes[0] ? end : (int64_t)map->sizes[0];
+
+    for (uint64_t left = first < end ? column->pixels : 0; left > 0; left--) {
+        uint64_t address = map->address + (uint64_t)first * map->element.bytes;
+        bool is_inside = true;
+        for (unsigned axis = 1; axis < map->rank; axis++) {
+            uint64_t place = (uint64_t)(at[axis] + column->offsets[axis]);
+            is_inside &= place < map->sizes[axis];
+            address += place * map->strides[axis - 1];
+        }
+        if (is_inside)
+            touch(accessor, address & ~IN_SHARED, (uint64_t)(end - first) * map->element.bytes,
+                  NULL);
+        for (unsigned axis = 1; axis < map->rank; axis++) {
+            at[axis] += (int64_t)map->element_strides[axis];
+            if (axis + 1 == map->rank || at[axis] < column->end[axis])
+                break;
+            at[axis] = column->first[axis];
+        }
+    }
+}
+
 static void touch_region(struct accessor *accessor, const struct region *region, bool writes)
 {
     accessor->access.writes = writes;
-    if (region->map)
+    if (region->map && region->column)
+        touch_pixels(accessor, region);
+    else if (region->map)
         touch_tile(accessor, region, region->map->rank, region->map->address);
     else
         touch(accessor, region->address, region->bytes, NULL);
@@ -160,20 +194,36 @@ void bulk_copy_perform(const struct warp_step *step)
     }
 }
 
+void tensor_copy_prepare(const struct warp_step *step)
+{
+    uint32_t offsets = record_uniform(step->operands, RACE_IM2COL_OFFSETS, 0);
+    bool is_known = offsets == record_uniform(step->operands, RACE_IM2COL_OFFSETS, 1);
+    step->warp->im2col_offsets = is_known ? offsets : NO_OFFSETS;
+}
+
 void tensor_copy_perform(const struct warp_step *step, const struct record_tma *tma)
 {
     struct tensor_map map = tensor_map_decode(tma->descriptor);
     struct replay *replay = step->warp->cluster->replay;
-    uint64_t bytes = tma_byte_count(tma);
+    uint64_t offsets = tma->is_load ? step->warp->im2col_offsets : 0;
+    struct im2col column;
+    /* Blackwell has further kinds of im2col, with other sizes. */
+    bool has_column = tma->is_im2col && replay->launch->kernel->sm_family == SM_OF_HOPPER &&
+                      im2col_decode(tma, offsets, &column);
+    uint64_t bytes = has_column       ? column.channels * column.pixels * map.element.bytes
+                     : tma->is_im2col ? 0
+                                      : tma_byte_count(tma);
     bool is_gather = map.rank == 2 && tma->rank == TMA_GATHER_COORDINATES;
-    bool is_tiled = !tma->is_im2col && !map.interleave && !is_gather;
-    if (!is_tiled || bytes == 0 || bytes > MAX_TILE_BYTES)
+    bool is_followed = !map.interleave && !is_gather && !(has_column && offsets == NO_OFFSETS);
+    if (!is_followed || bytes == 0 || bytes > MAX_TILE_BYTES)
         replay->first_unfollowed = (uint32_t)min_u64(replay->first_unfollowed, step->opcode_id);
     /* Without its size, those who wait for the transfer are stuck, and the verdict is unsure. */
-    if (tma->is_im2col || bytes == 0 || bytes > MAX_TILE_BYTES)
+    if (bytes == 0 || bytes > MAX_TILE_BYTES)
         return;
 
-    struct region tile = {.map = is_tiled ? &map : NULL, .origin = tma->coordinates};
+    struct region tile = {.map = is_followed ? &map : NULL,
+                          .column = has_column ? &column : NULL,
+                          .origin = tma->coordinates};
     if (!tma->is_load)
         store(step, tma->shared_address, bytes, &tile);
     else if (tma->is_multicast)

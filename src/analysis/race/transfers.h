@@ -6,6 +6,9 @@
 void copy_perform(const struct warp_step *step);
 void remote_store_perform(const struct warp_step *step);
 void bulk_copy_perform(const struct warp_step *step);
+
+/* A tensor transfer has a `race_trace` record, and then a `tma_trace` one. */
+void tensor_copy_prepare(const struct warp_step *step);
 void tensor_copy_perform(const struct warp_step *step, const struct record_tma *tma);
 
 /* cp.async and bulk copies share one scoreboard, and so one sequence of groups. */
@@ -17,6 +20,9 @@ void copies_wait_on_scoreboards(const struct warp_step *step);
 
 void wgmma_perform(const struct warp_step *step);
 void wgmma_wait(const struct warp_step *step);
+
+/* Whether the clock has seen the end of an MMA that the warp issued after that step. */
+bool wgmma_follows(const struct warp *warp, uint32_t step, const uint32_t *clock);
 
 static inline void groups_commit(struct groups *groups)
 {

@@ -4,7 +4,12 @@
 #include "analysis/wgmma_operands.h"
 #include "sass/modifiers.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+enum {
+    STEPS_KEPT = 256, /* more MMAs than the stages of a pipeline take */
+};
 
 static void read_operands(struct accessor *accessor)
 {
@@ -37,7 +42,11 @@ void wgmma_perform(const struct warp_step *step)
     struct warp *warp = step->warp;
     struct block *block = warp->block;
     struct cluster *cluster = warp->cluster;
-    warp->multiplies.issued++;
+    if (!warp->multiply_steps && !(warp->multiply_steps = calloc(STEPS_KEPT, sizeof(uint32_t)))) {
+        cluster->replay->failed = true;
+        return;
+    }
+    warp->multiply_steps[++warp->multiplies.issued % STEPS_KEPT] = warp->step;
     if (sass_get(step->operation->insn.word, GROUP_SCOREBOARD) != SASS_NO_SCOREBOARD)
         groups_commit(&warp->multiplies);
 
@@ -70,4 +79,11 @@ void wgmma_wait(const struct warp_step *step)
     if (warp->multiplies.issued)
         groups_wait(&warp->multiplies, step->operation->insn.depbar_count,
                     &warp->clock[agent_of(warp)]);
+}
+
+bool wgmma_follows(const struct warp *warp, uint32_t step, const uint32_t *clock)
+{
+    uint32_t done = warp->multiply_steps ? clock[agent_of(warp)] : 0;
+    return done && warp->multiplies.issued - done < STEPS_KEPT &&
+           step < warp->multiply_steps[done % STEPS_KEPT];
 }

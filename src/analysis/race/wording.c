@@ -207,6 +207,7 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
     json_put_format(&finding->facts, "address", "0x%" PRIx64, address);
     finding->group =
         verdict == VERDICT_RACE ? explain_race(replay, pair, finding).name : wording->kind;
+    finding->groups_loosely = finding->severity != SEVERITY_ERROR;
     buffer_puts(&finding->message, wording->closing);
     if (is_race && replay->program.library) {
         buffer_printf(&finding->message, "\nBoth are in the code of %s.", replay->program.library);
@@ -219,13 +220,24 @@ static void report(const struct replay *replay, const struct tally *tally, enum 
 
 void conflicts_report(const struct replay *replay, struct findings *findings)
 {
+    /* All that follows a wait which could not be replayed has that one cause. */
+    struct tally unsure = {0};
     for (size_t i = 0; i < replay->conflicts.capacity; i++) {
         const struct conflict *conflict = replay->conflicts.slots[i].value;
         for (enum verdict verdict = 0; conflict && verdict < VERDICT_COUNT; verdict++) {
+            const struct tally *tally = &conflict->tallies[verdict];
             bool is_settled = strcmp(wordings[verdict].kind, "unknown") == 0 &&
                               conflict->tallies[VERDICT_RACE].count;
-            if (conflict->tallies[verdict].count && !is_settled)
-                report(replay, &conflict->tallies[verdict], verdict, findings);
+            if (!tally->count || is_settled)
+                continue;
+            if (verdict != VERDICT_UNKNOWN || !tally->example.is_unsure) {
+                report(replay, tally, verdict, findings);
+                continue;
+            }
+            unsure.example = unsure.count ? unsure.example : tally->example;
+            unsure.count += tally->count;
         }
     }
+    if (unsure.count)
+        report(replay, &unsure, VERDICT_UNKNOWN, findings);
 }
