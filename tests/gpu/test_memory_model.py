@@ -2,7 +2,7 @@ import json
 
 import gpu_programs
 
-from race_suite import MODEL_MISSING, check_twins
+from race_suite import IDIOMS, MODEL_MISSING, check_idiom, check_twins
 
 
 def test_races_of_the_memory_model_are_found_live(program, trace_unchanged):
@@ -14,3 +14,5 @@ def test_races_of_the_memory_model_are_found_live(program, trace_unchanged):
 
     for name in MODEL_MISSING:
         check_twins([gpu_programs.SOURCES / "races/memory_model.cuh"], name, findings_of)
+    for name in IDIOMS:
+        check_idiom(gpu_programs.SOURCES / "races/library_idioms.cuh", name, findings_of)

@@ -50,6 +50,17 @@ MODEL_MISSING = {
     "wait_for_read": "bulk_wait",
 }
 
+# The same for races/library_idioms.cuh, with the kind of finding that the harmless twin gets.
+IDIOMS = {
+    "same_matrices": ("block_barrier", "same_value"),
+    "written_back": ("block_barrier", "written_back"),
+    "plain_flag": ("device_fence", "plain_flag"),
+    "stale_flag": ("device_fence", "polling"),
+    "im2col_load": ("mbarrier_wait", None),
+    "im2col_source": ("device_fence", None),
+    "freed_by_multiply": ("mbarrier_wait", None),
+}
+
 # For each kernel without a twin, the kinds of its findings.
 KINDS = {
     "same_value": {"same_value"},
@@ -80,11 +91,21 @@ def kinds_of(findings):
     return {finding["kind"] for finding in findings}
 
 
-def check_twins(sources, name, findings_of):
+def check_racy(sources, name, missing, findings_of):
     marked = marked_lines(sources, name)
     races = [finding for finding in findings_of(f"{name}_racy") if finding["kind"] == "race"]
     assert races, name
     for race in races:
         assert (lines_of(race) | lines_of(race["related"][0])) & marked == marked, race
-        assert race["missing"] == (MISSING | MODEL_MISSING)[name], race
+        assert race["missing"] == missing, race
+
+
+def check_twins(sources, name, findings_of):
+    check_racy(sources, name, (MISSING | MODEL_MISSING)[name], findings_of)
     assert kinds_of(findings_of(f"{name}_fixed")) <= {"polling"}, name
+
+
+def check_idiom(source, name, findings_of):
+    missing, kind = IDIOMS[name]
+    check_racy([source], name, missing, findings_of)
+    assert kinds_of(findings_of(f"{name}_fixed")) == {kind} - {None}, name

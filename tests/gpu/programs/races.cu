@@ -3,6 +3,7 @@
 #include "races/barriers.cuh"
 #include "races/copies.cuh"
 #include "races/fences.cuh"
+#include "races/library_idioms.cuh"
 #include "races/mbarriers.cuh"
 #include "races/memory_model.cuh"
 #include "races/sound.cuh"
@@ -24,15 +25,29 @@ static void launch(const Kernel &kernel, const Buffers &buffers)
     printf("%s status=%d\n", kernel.name.c_str(), cudaDeviceSynchronize());
 }
 
+static void map_images(Buffers &buffers)
+{
+    cuuint64_t sizes[] = {CHANNELS, IMAGE_SIDE, IMAGE_SIDE, IMAGES}, pixel = CHANNELS * 4;
+    cuuint64_t strides[] = {pixel, pixel * IMAGE_SIDE, pixel * IMAGE_SIDE * IMAGE_SIDE};
+    cuuint32_t steps[] = {1, 1, 1, 1};
+    int lower[] = {0, 0}, upper[] = {-1, -2};
+    CHECK(cuTensorMapEncodeIm2col(&buffers.images, CU_TENSOR_MAP_DATA_TYPE_INT32, 4, buffers.data,
+                                  sizes, strides, lower, upper, CHANNELS, TILE_WORDS / CHANNELS,
+                                  steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+                                  CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+}
+
 int main(int, char **argv)
 {
-    Buffers buffers = {{}, device_words(WORDS), device_words(WORDS), device_words(WORDS)};
+    Buffers buffers = {{}, {}, device_words(WORDS), device_words(WORDS), device_words(WORDS)};
     cuuint64_t sizes[] = {32, WORDS / 32}, strides[] = {32 * 4};
     cuuint32_t box[] = {32, TILE_WORDS / 32}, steps[] = {1, 1};
     CHECK(cuTensorMapEncodeTiled(&buffers.map, CU_TENSOR_MAP_DATA_TYPE_INT32, 2, buffers.data,
                                  sizes, strides, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
                                  CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
                                  CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+    map_images(buffers);
     for (const Kernel &kernel : kernels) {
         if (!argv[1] || kernel.name == argv[1])
             launch(kernel, buffers);

@@ -45,11 +45,11 @@ TWINS(copy_arrival, 1, 64, 1)
     }
 }
 
-DEVICE void load_tile(const Buffers &b, int row)
+DEVICE void load_tile(const Buffers &b, int row, uint32_t *target = tile)
 {
     PTX("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
         "[%0], [%1, {0, %2}], [%3];",
-        "r"(at(tile)), "l"(&b.map), "r"(row), "r"(at(&full)));
+        "r"(at(target)), "l"(&b.map), "r"(row), "r"(at(&full)));
 }
 
 TWINS(tma_load, 1, 64, 1)

@@ -9,7 +9,8 @@
 namespace cg = cooperative_groups;
 
 struct Buffers {
-    CUtensorMap map; // of `data`, in boxes of TILE_WORDS
+    CUtensorMap map;    // of `data`, in boxes of TILE_WORDS
+    CUtensorMap images; // of `data` too, for im2col transfers of TILE_WORDS
     uint32_t *data, *out, *flags;
 };
 
@@ -22,6 +23,7 @@ struct Kernel {
 static std::vector<Kernel> kernels;
 
 constexpr int TILE_WORDS = 256, TILE_BYTES = TILE_WORDS * 4, WORDS = 4096;
+constexpr int CHANNELS = 16, IMAGE_SIDE = 8, IMAGES = 4;
 
 #define DEVICE __device__ __forceinline__
 #define LISTED(name, ...)                                                                          \
