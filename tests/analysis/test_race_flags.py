@@ -281,6 +281,31 @@ def test_a_reader_needs_a_fence_unless_it_goes_past_the_cache(verdicts, load, fe
     assert verdicts(thread, 2) == found
 
 
+@pytest.mark.parametrize(
+    ("width", "skipped", "found"),
+    [("", None, "no_acquire"), ("wide_", None, "no_acquire"), ("", 0, "device_fence")],
+)
+def test_the_first_values_of_volatile_data_mislead_no_flag(verdicts, width, skipped, found):
+    """Each block solves a row from those above it, and one result equals what it replaces."""
+
+    def thread(row):
+        own = {}
+        for word in range(SLOTS + 8 * row, SLOTS + 8 * row + 8, 2):
+            own[word] = yield f"{width}volatile_load", word
+        for above in range(row):
+            while (yield "poll", FLAG) < 10 + above:
+                pass
+            yield f"{width}volatile_load", SLOTS + 8 * above + 2
+        for word, value in own.items():
+            yield f"{width}volatile_store", word, value + word % 8
+        if row != skipped:
+            yield FENCE
+        yield "volatile_store", FLAG, 10 + row
+
+    memory = {FLAG: 9} | {SLOTS + i: 1000 * (i + 1) for i in range(32)}
+    assert verdicts(thread, 4, memory=memory) | {"no_acquire"} == {found, "no_acquire"}
+
+
 def test_volatile_data_races_unless_it_is_locked(verdicts):
     assert verdicts(lambda _: update(prefix="volatile_"), 4) == {"device_fence"}
     assert verdicts(lambda _: swap_lock(fenced(update(prefix="volatile_"))), 4) == set()

@@ -15,6 +15,8 @@ WORDS = {
     "store": "000fe2000c101904 0000000502007986",
     "volatile_load": "000ee2000c1f5900 0000000802007981",
     "volatile_store": "0001e2000c115908 0000000502007986",
+    "wide_volatile_load": "000ee2000c1f5b00 0000000802007981",
+    "wide_volatile_store": "0001e2000c115b08 0000000402007986",
     "add": "000ea200081ee1c8 00000005020079a8",
     "blind_add": "000ea200081ee1c8 0000000502ff79a8",
     "increment": "000ee200099ee1c8 00000005020079a8",
@@ -71,6 +73,8 @@ def execute(memory, name, address=None, *operands):
         memory[address] = write(old, *operands) % 2**32
     registers = {2: 4 * address, 3: BASE >> 32}
     registers |= zip(range(6 - len(operands), 6), (each % 2**32 for each in operands), strict=True)
+    if name.startswith("wide") and operands:
+        registers[4] = registers[5]
     has_result = name != "load" and not name.endswith("store") and not name.startswith("blind")
     return old, registers | ({RESULT: old} if has_result else {})
 

@@ -10,7 +10,8 @@ struct state {
     uint32_t readers;
     uint32_t atomics;
     uint32_t last_write;
-    bool is_written;
+    uint32_t writer;  /* one of the events that write it, or 0 */
+    bool has_writers; /* of several warps */
 };
 
 struct turn {
@@ -117,12 +118,22 @@ static bool sees_value(const struct history *history, uint32_t event)
     return place->knows_value && place->value == history->events[event].seen;
 }
 
-/* Such a read saw what the word held before the launch, or a store that is not in the log. */
+static bool is_one_warp(const struct history *history, uint32_t one, uint32_t other)
+{
+    return history->events[one].cluster == history->events[other].cluster &&
+           history->events[one].warp == history->events[other].warp;
+}
+
+/* Whether no warp writes the value, but for the reader's own later on. It then saw what the word
+   held before the launch, or a store that is not in the log. */
 static bool sees_unwritten_value(struct scheduler *scheduler, uint32_t index)
 {
     const struct event *event = &scheduler->history->events[index];
-    return event->knows_seen && !scheduler->history->links[index].place->has_atomics &&
-           !event->writes && !state_of(scheduler, index, event->seen)->is_written;
+    if (!event->knows_seen || event->writes || scheduler->history->links[index].place->has_atomics)
+        return false;
+    const struct state *state = state_of(scheduler, index, event->seen);
+    return !state->writer || (!state->has_writers && !state->last_write &&
+                              is_one_warp(scheduler->history, state->writer, index));
 }
 
 static void examine(struct scheduler *scheduler, uint32_t index)
@@ -191,13 +202,13 @@ static enum way way_for(struct scheduler *scheduler, uint32_t index, uint32_t *s
         *source = state->last_write;
         return WAY_EARLIER_VALUE;
     }
-    if (!state->is_written && !floor && !place->blind_sum && !place->is_doubtful)
+    if (!state->writer && !floor && !place->blind_sum && !place->is_doubtful)
         return WAY_EARLIER_VALUE;
     if (event->is_retried)
         return WAY_FAILED_POLL;
     if (!event_operation(history, index)->awaits && !place->has_atomics)
         return WAY_DATA;
-    if (!state->is_written && event->seen && event_operation(history, place->last_write)->is_atomic)
+    if (!state->writer && event->seen && event_operation(history, place->last_write)->is_atomic)
         return WAY_ATOMIC;
     return !floor && !event->seen ? WAY_FIRST_VALUE : WAY_ANY;
 }
@@ -250,19 +261,22 @@ static void find_first_values(struct scheduler *scheduler)
         struct place *place = history->links[i].place;
         if (!event->writes || !place->has_reads)
             continue;
-        if (event->knows_value)
-            state_of(scheduler, i, event->value)->is_written = true;
-        else if (event_operation(history, i)->atomic == ATOMIC_ADD)
+        if (event->knows_value) {
+            struct state *state = state_of(scheduler, i, event->value);
+            state->has_writers |= state->writer && !is_one_warp(history, state->writer, i);
+            state->writer = i;
+        } else if (event_operation(history, i)->atomic == ATOMIC_ADD) {
             place->blind_sum += (int32_t)event->value;
-        else
+        } else {
             place->is_doubtful = true;
+        }
     }
     for (uint32_t i = 1; i < history->count; i++) {
         const struct event *event = &history->events[i];
         struct place *place = history->links[i].place;
         if (place_is_lock(place) || !event->knows_seen)
             continue;
-        bool is_foreign = !place->blind_sum && !state_of(scheduler, i, event->seen)->is_written;
+        bool is_foreign = !place->blind_sum && !state_of(scheduler, i, event->seen)->writer;
         /* A second such value, or one from a block that was left out, has an unknown writer. */
         if (is_foreign && !event->is_retried &&
             ((place->knows_value && place->value != event->seen) || (event->seen && lacks_blocks)))
