@@ -40,7 +40,7 @@ static void *work(void *argument)
     return NULL;
 }
 
-static unsigned thread_limit(void)
+unsigned workers_limit(void)
 {
     cpu_set_t cores;
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -51,7 +51,7 @@ static unsigned thread_limit(void)
 static void add_thread_if_needed(struct workers *pool)
 {
     if (pool->submitted - pool->started < pool->idle_count || pool->thread_count == MAX_WORKERS ||
-        pool->thread_count >= thread_limit())
+        pool->thread_count >= workers_limit())
         return;
     struct worker *worker = &pool->threads[pool->thread_count];
     struct error ignored;

@@ -41,6 +41,9 @@ struct workers {
         .job_done = PTHREAD_COND_INITIALIZER                                                       \
     }
 
+/* How many threads a pool may have: one for each core that the process may use. */
+unsigned workers_limit(void);
+
 /* Waits while the pool holds too much memory. That wait is what finally makes warps wait. */
 void workers_submit(struct workers *pool, struct job *job);
 

@@ -260,19 +260,26 @@ static bool is_in_reach(const struct replay *replay, uint64_t address)
            (uint32_t)address >> CLUSTER_RANK_SHIFT < replay->cluster_blocks;
 }
 
-static struct shadow *shadow_of(struct cluster *cluster, uint64_t address)
+/* The shadow of the address's page, until it is left. NULL if memory runs out. */
+static inline struct shadow *enter_page(struct cluster *cluster, uint64_t address)
 {
-    return address & IN_SHARED ? &cluster->blocks[(uint32_t)address >> CLUSTER_RANK_SHIFT].shared
-                               : &cluster->replay->global;
+    if (address & IN_SHARED)
+        return &cluster->blocks[(uint32_t)address >> CLUSTER_RANK_SHIFT].shared;
+    struct shadow *shadow = global_memory_enter(cluster->replay->global, address);
+    cluster->replay->failed |= !shadow;
+    return shadow;
 }
 
-void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
+static inline void leave_page(struct cluster *cluster, uint64_t address)
+{
+    if (!(address & IN_SHARED))
+        global_memory_leave(cluster->replay->global, address);
+}
+
+static inline void touch_in_page(struct accessor *accessor, struct shadow *shadow, uint64_t address,
+                                 uint64_t size, const uint8_t *data)
 {
     struct replay *replay = accessor->step->warp->cluster->replay;
-    if (!is_in_reach(replay, address))
-        return;
-    struct shadow *shadow = shadow_of(accessor->step->warp->cluster, address);
-    replay->accesses++;
     for (uint64_t done = 0, part; done < size; done += part) {
         part = LINE_BYTES;
         if (size - done >= LINE_BYTES && (address + done) % LINE_BYTES == 0 &&
@@ -284,6 +291,33 @@ void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uin
         touch_cell(replay, accessor, shadow, shadow_cell(shadow, address + done), address + done,
                    data ? data + done : NULL);
     }
+}
+
+void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uint8_t *data)
+{
+    struct cluster *cluster = accessor->step->warp->cluster;
+    cluster->replay->accesses += is_in_reach(cluster->replay, address);
+    for (uint64_t done = 0, part; done < size; done += part) {
+        uint64_t at = address + done;
+        struct shadow *shadow = is_in_reach(cluster->replay, at) ? enter_page(cluster, at) : NULL;
+        if (!shadow)
+            return;
+        part = min_u64(size - done, PAGE_BYTES - at % PAGE_BYTES);
+        touch_in_page(accessor, shadow, at, part, data ? data + done : NULL);
+        leave_page(cluster, at);
+    }
+}
+
+bool touch_new_line(struct accessor *accessor, uint64_t address, unsigned lane_bytes,
+                    const uint8_t *data)
+{
+    struct cluster *cluster = accessor->step->warp->cluster;
+    struct shadow *shadow = enter_page(cluster, address);
+    if (!shadow)
+        return false;
+    bool is_new = shadow_start_line(shadow, address, &accessor->access, lane_bytes, data);
+    leave_page(cluster, address);
+    return is_new;
 }
 
 /* Their shadow is larger than the processor's cache, so cells are fetched ahead. */
@@ -332,10 +366,14 @@ uint32_t touch_filled_cells(struct accessor *accessor, uint32_t lanes, const uin
         if (run & ~lanes || !is_in_reach(cluster->replay, address) ||
             !is_run(addresses + first, size, CELL_BYTES))
             continue;
-        struct shadow *shadow = shadow_of(cluster, address);
+        struct shadow *shadow = enter_page(cluster, address);
+        if (!shadow)
+            break;
         struct cell *cell = shadow_cell(shadow, address);
-        if (!cell || tells_lanes_apart(accessor, cell))
+        if (!cell || tells_lanes_apart(accessor, cell)) {
+            leave_page(cluster, address);
             continue;
+        }
         uint8_t data[CELL_BYTES + sizeof(uint64_t)];
         for (unsigned i = 0; words && i < count; i++) {
             uint32_t pair[] = {words[0][first + i], words[1][first + i]};
@@ -346,6 +384,7 @@ uint32_t touch_filled_cells(struct accessor *accessor, uint32_t lanes, const uin
         touch_cell(cluster->replay, accessor, shadow, cell, address, words ? data : NULL);
         if (words)
             cell_note_writers(cell, first, size);
+        leave_page(cluster, address);
         cluster->replay->accesses += count;
         lanes &= ~run;
     }

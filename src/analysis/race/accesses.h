@@ -22,6 +22,10 @@ void touch(struct accessor *accessor, uint64_t address, uint64_t size, const uin
 /* The same for whole cells of the block's shared memory, in any order. */
 void touch_shared_cells(struct accessor *accessor, const uint32_t *offsets, unsigned count);
 
+/* Takes an access to a whole line, if the shadow needs no cells for it. */
+bool touch_new_line(struct accessor *accessor, uint64_t address, unsigned lane_bytes,
+                    const uint8_t *data);
+
 /* Checks neighbouring lanes that fill a cell as one. Returns the lanes that are left. */
 uint32_t touch_filled_cells(struct accessor *accessor, uint32_t lanes, const uint64_t *addresses,
                             uint32_t size, const uint32_t *const *words);

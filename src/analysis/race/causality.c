@@ -38,7 +38,7 @@ static void link_event(struct causality *causality, struct id_map *latest, uint3
     struct place *place = id_map_obtain(&history->places, event->address, sizeof *place);
     uint32_t *here = id_map_obtain(latest, key, sizeof *here);
     struct writes *writes = id_map_obtain(&causality->clusters, event->cluster,
-                                          history->replay->flags.warps * sizeof *writes);
+                                          history->replay->flags->warps * sizeof *writes);
     if (!place || !here || !writes || (event->writes && !array_push(&writes[event->warp], index))) {
         history->failed = true;
         return;
@@ -61,12 +61,12 @@ static void link_event(struct causality *causality, struct id_map *latest, uint3
 
 void causality_init(struct causality *causality, const struct replay *replay)
 {
-    size_t count = replay->flags.events.count;
+    size_t count = replay->flags->events.count;
     struct history *history = &causality->history;
     *causality = (struct causality){.marks = calloc(count, sizeof(struct mark))};
     *history = (struct history){
         .replay = replay,
-        .events = replay->flags.events.items,
+        .events = replay->flags->events.items,
         .count = (uint32_t)count,
         .links = calloc(count, sizeof *history->links),
         .schedule = calloc(count, sizeof *history->schedule),
@@ -76,7 +76,7 @@ void causality_init(struct causality *causality, const struct replay *replay)
     for (uint32_t i = 1; i < count && !history->failed; i++)
         link_event(causality, &latest, i);
     id_map_free_values(&latest);
-    history->failed |= replay->flags.is_partial;
+    history->failed |= replay->flags->is_partial;
     if (history->failed)
         return;
     locks_find(history);
@@ -87,7 +87,7 @@ void causality_free(struct causality *causality)
 {
     for (size_t i = 0; i < causality->clusters.capacity; i++) {
         struct writes *writes = causality->clusters.slots[i].value;
-        for (uint32_t warp = 0; writes && warp < causality->history.replay->flags.warps; warp++)
+        for (uint32_t warp = 0; writes && warp < causality->history.replay->flags->warps; warp++)
             array_free(&writes[warp]);
     }
     id_map_free_values(&causality->clusters);
@@ -135,10 +135,10 @@ static void pass_on_release(struct causality *causality, uint32_t index, struct 
     const struct history *history = &causality->history;
     const struct replay *replay = history->replay;
     const struct event *event = &history->events[index];
-    const uint32_t *fenced = replay->flags.words.items + event->release + replay->layout.sights;
+    const uint32_t *fenced = replay->flags->words.items + event->release + replay->layout.sights;
     enum order near = is_near(history, reach, index) ? reach.near : ORDER_NONE;
-    for (uint32_t warp = 0; warp < replay->flags.warps; warp++) {
-        uint32_t acquired = view_latest(&replay->flags, event->view, SIGHT_DEVICE, warp);
+    for (uint32_t warp = 0; warp < replay->flags->warps; warp++) {
+        uint32_t acquired = view_latest(replay->flags, event->view, SIGHT_DEVICE, warp);
         mark_reads(causality, fenced[replay->layout.agents + warp], max_u64(near, reach.far), true);
         mark_reads(causality, fenced[warp], near, false);
         mark_reads(causality, (uint32_t)min_u64(fenced[warp], acquired), near, true);
@@ -164,7 +164,7 @@ static void pass_on(struct causality *causality, uint32_t index)
         return;
     const struct replay *replay = history->replay;
     bool is_fenced =
-        replay->flags.words.items[event->release + replay->layout.agents + event->warp];
+        replay->flags->words.items[event->release + replay->layout.agents + event->warp];
     if (is_fenced && mark.read.far == ORDER_UNACQUIRED)
         mark.read.far = (uint8_t)min_u64(mark.read.near, ORDER_FENCED_EARLY);
     widen(&mark.write, event->reads ? mark.read : (struct reach){0});
@@ -173,7 +173,7 @@ static void pass_on(struct causality *causality, uint32_t index)
 
 static void start_sweep(struct causality *causality, uint32_t view)
 {
-    const struct flags *flags = &causality->history.replay->flags;
+    const struct flags *flags = causality->history.replay->flags;
     causality->view = view;
     causality->sweep++;
     causality->position = 0;
@@ -241,7 +241,7 @@ enum order causality_order(struct causality *causality, const struct access *fir
         start_sweep(causality, second->view);
 
     enum order order = ORDER_NONE;
-    for (uint32_t warp = 0; warp < history->replay->flags.warps; warp++) {
+    for (uint32_t warp = 0; warp < history->replay->flags->warps; warp++) {
         for (size_t i = first_write_after(history, &writes[warp], first);
              i < writes[warp].count && order != ORDER_CERTAIN && history_step(history); i++) {
             uint32_t write = writes[warp].items[i];
@@ -258,7 +258,7 @@ enum order causality_order(struct causality *causality, const struct access *fir
 static bool follows_read(struct history *history, const struct access *access,
                          const struct place *lock, bool of_any)
 {
-    const struct flags *flags = &history->replay->flags;
+    const struct flags *flags = history->replay->flags;
     for (uint32_t warp = 0; warp < flags->warps; warp++) {
         for (uint32_t event = view_latest(flags, access->view, SIGHT_PLAIN, warp);
              event && history_step(history); event = history->events[event].previous) {
@@ -278,7 +278,7 @@ bool causality_may_order(struct causality *causality, const struct access *first
     const struct writes *writes = id_map_get(&causality->clusters, first->cluster);
     bool is_released = false, is_doubtful = false;
     const struct place *tried = NULL;
-    for (uint32_t warp = 0; writes && warp < history->replay->flags.warps; warp++) {
+    for (uint32_t warp = 0; writes && warp < history->replay->flags->warps; warp++) {
         for (size_t i = first_write_after(history, &writes[warp], first);
              i < writes[warp].count && history_step(history); i++) {
             uint32_t write = writes[warp].items[i];

@@ -75,7 +75,7 @@ static void record(struct replay *replay, const struct conflict_pair *pair, enum
                   pair, count);
 }
 
-static void suspect(struct replay *replay, const struct conflict_pair *pair)
+static void suspect(struct replay *replay, const struct conflict_pair *pair, uint64_t count)
 {
     uint64_t key = 0;
     for (unsigned i = 0; i < COUNT_OF(pair->accesses); i++) {
@@ -87,12 +87,12 @@ static void suspect(struct replay *replay, const struct conflict_pair *pair)
             key + ((uint64_t)access->cluster << 32 | (repeats ? access->view : access->clock)));
         key = hash_mix(key + 2U * access->agent + access->changes_nothing);
     }
-    if (replay->suspects.count >= MAX_SUSPECTS) {
-        record(replay, pair, VERDICT_UNKNOWN, 1);
+    if (replay->suspects.count >= MAX_SUSPECTS / replay->parts) {
+        record(replay, pair, VERDICT_UNKNOWN, count);
         return;
     }
     struct tally *tally = entry_for(replay, &replay->suspects, key, sizeof *tally);
-    tally_add(tally, pair, 1);
+    tally_add(tally, pair, count);
     for (unsigned i = 0; tally && i < COUNT_OF(pair->accesses); i++) {
         struct access *kept = &tally->example.accesses[i];
         kept->clock = (uint32_t)max_u64(kept->clock, pair->accesses[i].clock);
@@ -181,7 +181,7 @@ void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
     else if (verdict == VERDICT_RACE && !pair->lacks_only_proxy_fence &&
              !pair->lacks_only_release && !pair->is_in_step &&
              (may_be_ordered || (is_strong(first) && is_strong(second))))
-        suspect(replay, pair);
+        suspect(replay, pair, 1);
     else
         record(replay, pair, verdict, 1);
 }
@@ -231,7 +231,7 @@ static void ask(struct causality *causality, const struct question *question)
 static bool may_be_reused(const struct replay *replay, const struct conflict_pair *pair,
                           unsigned second)
 {
-    const struct flags *flags = &replay->flags;
+    const struct flags *flags = replay->flags;
     const struct access *before = &pair->accesses[!second], *after = &pair->accesses[second];
     uint32_t calls = flags->views.items[before->view].calls;
     uint32_t later_calls = flags->views.items[after->view].calls;
@@ -324,18 +324,28 @@ static void judge_all(struct replay *replay, struct causality *causality, struct
     }
 }
 
-static bool has_disputes(const struct shadow *shadow)
+void conflicts_merge(struct replay *whole, struct replay *part)
 {
-    for (size_t i = 0; i < shadow->crowds.count; i++) {
-        if (shadow->crowds.items[i].is_disputed)
-            return true;
+    for (size_t i = 0; i < part->conflicts.capacity; i++) {
+        const struct conflict *conflict = part->conflicts.slots[i].value;
+        for (enum verdict verdict = 0; conflict && verdict < VERDICT_COUNT; verdict++) {
+            const struct tally *tally = &conflict->tallies[verdict];
+            if (tally->count)
+                record(whole, &tally->example, verdict, tally->count);
+        }
     }
-    return false;
+    for (size_t i = 0; i < part->suspects.capacity; i++) {
+        const struct tally *tally = part->suspects.slots[i].value;
+        if (tally)
+            suspect(whole, &tally->example, tally->count);
+    }
+    id_map_free_values(&part->conflicts);
+    id_map_free_values(&part->suspects);
 }
 
 void conflicts_finish(struct replay *replay)
 {
-    if (replay->suspects.count == 0 && !has_disputes(&replay->global))
+    if (replay->suspects.count == 0 && !disputes_exist(replay))
         return;
     replay->failed |= !heap_follow_loads(&replay->program);
     struct causality causality;

@@ -48,6 +48,9 @@ struct party {
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair);
 
+/* Moves the conflicts of one thread's replay to that of the launch. */
+void conflicts_merge(struct replay *whole, struct replay *part);
+
 /* Judges those that flags might order, once all records are in. */
 void conflicts_finish(struct replay *replay);
 

@@ -96,7 +96,7 @@ static struct crowd *crowd_of(struct shadow *shadow, struct cell *cell, uint64_t
         if (!array_push(&shadow->crowds, crowd))
             return NULL;
         cell->crowd = shadow->crowds.count & INT32_MAX;
-        shadow->crowd_bytes += sizeof crowd;
+        *shadow->crowd_bytes += sizeof crowd;
     }
     return &shadow->crowds.items[cell->crowd - 1];
 }
@@ -122,7 +122,8 @@ static bool keep(const struct cluster *cluster, struct shadow *shadow, struct cr
     }
     if (!array_push(&crowd->accesses, *access))
         return false;
-    shadow->crowd_bytes += (crowd->accesses.capacity - capacity) * sizeof *access;
+    if (crowd->accesses.capacity != capacity)
+        *shadow->crowd_bytes += (crowd->accesses.capacity - capacity) * sizeof *access;
     crowd->is_mixed |= crowd->accesses.items->cluster != access->cluster;
     return true;
 }
@@ -133,11 +134,11 @@ static void spill(const struct cluster *cluster, struct shadow *shadow, struct c
     struct replay *replay = cluster->replay;
     enum access_kind kind = access_kind(replay, access);
     bool are_few =
-        shadow->crowd_bytes < FEW_CROWD_BYTES &&
+        *shadow->crowd_bytes < FEW_CROWD_BYTES &&
         (!cell->crowd || shadow->crowds.items[cell->crowd - 1].accesses.count < FEW_ACCESSES);
     size_t limit = (size_t)MAX_CROWD_BYTES * (kind == KIND_READ ? 1 : 2);
     bool is_kept =
-        are_few || (shadow->crowd_bytes < limit && !is_expendable(replay, cell, access, kind));
+        are_few || (*shadow->crowd_bytes < limit && !is_expendable(replay, cell, access, kind));
     if (!is_kept && kind == KIND_READ) {
         cell->forgotten_reads |= access->bytes;
         return;

@@ -2,23 +2,31 @@
 #include "analysis/access_cost.h"
 #include "analysis/analysis.h"
 #include "analysis/race/conflicts.h"
+#include "analysis/race/shards.h"
 #include "analysis/race/wording.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
+struct state {
+    struct replay replay;
+    struct shards shards;
+};
+
 static void *start(const struct trace_launch *launch)
 {
-    struct replay *replay = malloc(sizeof *replay);
-    if (replay && replay_init(replay, launch))
-        return replay;
-    free(replay);
-    return NULL;
+    struct state *state = malloc(sizeof *state);
+    if (!state || !replay_init(&state->replay, launch)) {
+        free(state);
+        return NULL;
+    }
+    state->shards = (struct shards){.whole = &state->replay};
+    return state;
 }
 
 static void add(void *state, const struct record *record)
 {
-    replay_add(state, record);
+    shards_add(&((struct state *)state)->shards, record);
 }
 
 static bool has_unseen_accesses(const struct sass_insn *insn)
@@ -67,10 +75,11 @@ static void report_doubts(const struct replay *replay, struct findings *findings
 static bool finish(void *state, const struct launch_end *end, struct report *report,
                    struct error *err)
 {
-    struct replay *replay = state;
+    shards_join(&((struct state *)state)->shards);
+    struct replay *replay = &((struct state *)state)->replay;
     struct findings *findings = &report->findings;
     replay_finish(replay);
-    replay->flags.is_partial |= end->stop.kind != STOP_NONE || replay->unsure_clusters;
+    replay->flags->is_partial |= end->stop.kind != STOP_NONE || replay->unsure_clusters;
     conflicts_finish(replay);
     conflicts_report(replay, findings);
     report_doubts(replay, findings);
@@ -81,9 +90,9 @@ static bool finish(void *state, const struct launch_end *end, struct report *rep
 
 static void free_state(void *state)
 {
-    struct replay *replay = state;
-    replay_free(replay);
-    free(replay);
+    shards_join(&((struct state *)state)->shards);
+    replay_free(&((struct state *)state)->replay);
+    free(state);
 }
 
 const struct analysis data_race_analysis = {

@@ -57,7 +57,7 @@ static uint64_t group_of(const struct dispute *dispute, const struct access *acc
 
 static void enrol(struct dispute *dispute, const struct access *access, uint64_t address)
 {
-    const struct flags *flags = &dispute->replay->flags;
+    const struct flags *flags = dispute->replay->flags;
     struct member member = {*access, 0, group_of(dispute, access, address)};
     for (uint32_t warp = 0; warp < flags->warps; warp++) {
         uint32_t latest = view_latest(flags, access->view, SIGHT_PLAIN, warp);
@@ -136,13 +136,28 @@ static bool settle(struct dispute *dispute, const struct crowd *crowd)
     return true;
 }
 
+bool disputes_exist(const struct replay *replay)
+{
+    for (unsigned index = 0; index < STRIPES; index++) {
+        const struct stripe *stripe = replay->global->stripes[index];
+        for (size_t i = 0; stripe && i < stripe->shadow.crowds.count; i++) {
+            if (stripe->shadow.crowds.items[i].is_disputed)
+                return true;
+        }
+    }
+    return false;
+}
+
 void disputes_settle(struct replay *replay, struct causality *causality)
 {
     struct dispute dispute = {replay, causality, .pairs_left = SPARE_PAIRS};
-    for (size_t i = 0; i < replay->global.crowds.count; i++) {
-        const struct crowd *crowd = &replay->global.crowds.items[i];
-        if (crowd->is_disputed && (causality->history.failed || !settle(&dispute, crowd)))
-            replay_note_partial(replay, crowd->cell->accesses->opcode_id);
+    for (unsigned index = 0; index < STRIPES; index++) {
+        const struct stripe *stripe = replay->global->stripes[index];
+        for (size_t i = 0; stripe && i < stripe->shadow.crowds.count; i++) {
+            const struct crowd *crowd = &stripe->shadow.crowds.items[i];
+            if (crowd->is_disputed && (causality->history.failed || !settle(&dispute, crowd)))
+                replay_note_partial(replay, crowd->cell->accesses->opcode_id);
+        }
     }
     array_free(&dispute.members);
 }

@@ -7,19 +7,28 @@ enum {
     MAX_LOG_BYTES = 128 << 20,
 };
 
-bool flags_init(struct flags *flags, uint32_t warps, uint32_t agents)
+struct flags *flags_new(uint32_t warps, uint32_t agents)
 {
-    flags->warps = warps;
-    return array_extend_to(&flags->events, 1) && array_extend_to(&flags->views, 1) &&
-           array_extend_to(&flags->words, (size_t)SIGHTS * agents);
+    struct flags *flags = malloc(sizeof *flags);
+    if (!flags)
+        return NULL;
+    *flags = (struct flags){PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP, .warps = warps};
+    if (array_extend_to(&flags->events, 1) && array_extend_to(&flags->views, 1) &&
+        array_extend_to(&flags->words, (size_t)SIGHTS * agents))
+        return flags;
+    flags_free(flags);
+    return NULL;
 }
 
 void flags_free(struct flags *flags)
 {
+    if (!flags)
+        return;
     array_free(&flags->events);
     array_free(&flags->views);
     array_free(&flags->words);
     array_free(&flags->calls);
+    free(flags);
 }
 
 static bool has_room(struct flags *flags, size_t words)
@@ -44,24 +53,28 @@ static uint32_t keep(struct flags *flags, uint32_t known, const uint32_t *words,
 void flags_pass(struct warp *warp, unsigned landmarks)
 {
     struct replay *replay = warp->cluster->replay;
-    struct flags *flags = &replay->flags;
+    struct flags *flags = replay->flags;
     uint32_t *plain = warp->clock + replay->layout.sights;
     enum sight widest = landmarks & LANDMARK_INVALIDATION ? SIGHT_DEVICE
                         : landmarks & LANDMARK_NOP        ? SIGHT_BLOCK
                                                           : SIGHT_PLAIN;
     for (size_t sight = SIGHT_BLOCK; sight <= widest; sight++)
         memcpy(plain + sight * flags->warps, plain, flags->warps * sizeof *plain);
-    if (landmarks & LANDMARK_CALL && array_extend_to(&flags->calls, warp->cluster->number + 1UL))
+    if (!(landmarks & LANDMARK_CALL))
+        return;
+    pthread_mutex_lock(&flags->lock);
+    if (array_extend_to(&flags->calls, warp->cluster->number + 1UL))
         warp->clock[replay->layout.calls] = ++flags->calls.items[warp->cluster->number];
+    pthread_mutex_unlock(&flags->lock);
 }
 
-uint32_t flags_view(struct warp *warp)
+static void add_view(struct warp *warp)
 {
     struct replay *replay = warp->cluster->replay;
-    struct flags *flags = &replay->flags;
+    struct flags *flags = replay->flags;
     size_t count = (size_t)SIGHTS * flags->warps;
     if (!has_room(flags, count))
-        return warp->flags.view;
+        return;
 
     const struct view *last = &flags->views.items[warp->flags.view];
     struct view view = {.warp = last->warp, .calls = warp->clock[replay->layout.calls]};
@@ -77,6 +90,19 @@ uint32_t flags_view(struct warp *warp)
         view.warp = warp->index;
         warp->flags.view = (uint32_t)flags->views.count;
         array_push(&flags->views, view);
+    }
+}
+
+uint32_t flags_view(struct warp *warp)
+{
+    const struct replay *replay = warp->cluster->replay;
+    const uint32_t *sights = warp->clock + replay->layout.calls;
+    size_t bytes = (1 + (size_t)SIGHTS * replay->cluster_warps) * sizeof *sights;
+    if (memcmp(warp->flags.sights, sights, bytes) != 0) {
+        memcpy(warp->flags.sights, sights, bytes);
+        pthread_mutex_lock(&replay->flags->lock);
+        add_view(warp);
+        pthread_mutex_unlock(&replay->flags->lock);
     }
     return warp->flags.view;
 }
@@ -116,12 +142,12 @@ static void work_out_values(const struct warp_step *step, unsigned lane, struct 
         event->writes = memory->size > sizeof event->value && operation->atomic == ATOMIC_EXCHANGE;
 }
 
-void flags_log(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
+static void add_events(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
 {
     struct warp *warp = step->warp;
     struct flag_cursor *cursor = &warp->flags;
     struct replay *replay = warp->cluster->replay;
-    struct flags *flags = &replay->flags;
+    struct flags *flags = replay->flags;
     size_t fenced_words = 2 * (size_t)replay->layout.agents;
     if (!has_room(flags, fenced_words))
         return;
@@ -160,4 +186,12 @@ void flags_log(const struct warp_step *step, uint32_t lanes, const uint64_t *add
         cursor->poll = warp->step;
     }
     warp->clock[replay->layout.sights + warp->index] = cursor->event;
+}
+
+void flags_log(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
+{
+    struct flags *flags = step->warp->cluster->replay->flags;
+    pthread_mutex_lock(&flags->lock);
+    add_events(step, lanes, addresses);
+    pthread_mutex_unlock(&flags->lock);
 }

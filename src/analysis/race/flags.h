@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 
+#include <pthread.h>
 #include <stdint.h>
 
 struct warp_step;
@@ -50,7 +51,8 @@ struct event {
 };
 
 struct flags {
-    uint32_t warps; /* in a cluster */
+    pthread_mutex_t lock; /* for adding to the log */
+    uint32_t warps;       /* in a cluster */
     ARRAY(struct event) events;
     ARRAY(struct view) views;
     ARRAY(uint32_t) words;
@@ -62,12 +64,13 @@ struct flags {
 struct flag_cursor {
     uint32_t event;
     uint32_t view;
+    uint32_t *sights; /* its calls and sights, as they were for that view */
     uint32_t release;
     uint32_t poll; /* its last step, if that read a flag */
 };
 
-/* `agents` is the length of one layer of a clock. False if memory runs out. */
-bool flags_init(struct flags *flags, uint32_t warps, uint32_t agents);
+/* `agents` is the length of one layer of a clock. NULL if memory runs out. */
+struct flags *flags_new(uint32_t warps, uint32_t agents);
 void flags_free(struct flags *flags);
 
 /* Takes in the fences and calls that the warp has passed since its last record. */

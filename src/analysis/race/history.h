@@ -68,7 +68,7 @@ static inline bool event_releases(const struct history *history, uint32_t event,
 {
     const struct replay *replay = history->replay;
     size_t clock = history->events[event].release + (is_far ? replay->layout.agents : 0);
-    return replay->flags.words.items[clock + access->agent] >= access->clock;
+    return replay->flags->words.items[clock + access->agent] >= access->clock;
 }
 
 /* A lock is a word that each warp changes from one value with an atomic, and then changes back. */

@@ -80,8 +80,7 @@ static uint32_t start_lines(struct accessor *accessor, uint32_t lanes, const uin
                 data[i * size_words + word] = words[word][first + i];
         }
         accessor->access.lanes = run;
-        if (shadow_start_line(&replay->global, address, &accessor->access, size,
-                              words ? (const uint8_t *)data : NULL)) {
+        if (touch_new_line(accessor, address, size, words ? (const uint8_t *)data : NULL)) {
             replay->accesses += count;
             lanes &= ~run;
         }

@@ -75,7 +75,7 @@ static enum protection protection_by(const struct history *history, uint32_t tak
                  (is_far && event_operation(history, give)->scope < scope)))
         return PROTECTION_NO_RELEASE;
     uint32_t acquired =
-        view_latest(&history->replay->flags, access->view, is_far ? SIGHT_DEVICE : SIGHT_BLOCK,
+        view_latest(history->replay->flags, access->view, is_far ? SIGHT_DEVICE : SIGHT_BLOCK,
                     history->events[take].warp);
     return acquired < take || event_operation(history, take)->scope < scope ? PROTECTION_NO_ACQUIRE
                                                                             : PROTECTION_WHOLE;
@@ -85,7 +85,7 @@ static enum protection protection_by(const struct history *history, uint32_t tak
 static unsigned list_holds(struct history *history, const struct access *access, bool is_far,
                            struct hold holds[MAX_HOLDS])
 {
-    const struct flags *flags = &history->replay->flags;
+    const struct flags *flags = history->replay->flags;
     unsigned count = 0;
     for (uint32_t warp = 0; warp < flags->warps; warp++) {
         uint32_t latest = view_latest(flags, access->view, SIGHT_PLAIN, warp);

@@ -13,7 +13,6 @@
 #include <string.h>
 
 enum {
-    GLOBAL_DEPTH = 4,
     SHARED_DEPTH = 8,
     CLUSTER_CLOCKS = 3,
     MAX_BACKLOG_BYTES = 256 << 20, /* of a cluster, before its waits are given up */
@@ -24,14 +23,6 @@ enum passage {
     PASS_WHEN_ENDED,
     PASS_IF_STALE, /* see mbarriers_let_pass */
     PASS_REGARDLESS,
-};
-
-/* In a backlog, it is followed by as much of a record's payload as is in use. */
-struct entry {
-    uint32_t size;
-    uint32_t opcode_id;
-    uint32_t active;
-    uint32_t type;
 };
 
 static uint32_t take(uint32_t *used, bool is_needed, uint32_t count)
@@ -75,7 +66,7 @@ bool replay_init(struct replay *replay, const struct trace_launch *launch)
         .launch = launch,
         .block_warps = launch_warps_per_cta(launch),
         .cluster_blocks = 1,
-        .global.depth = GLOBAL_DEPTH,
+        .parts = 1,
         .first_unfollowed = NO_INSTRUCTION,
         .first_merged = NO_INSTRUCTION,
     };
@@ -92,8 +83,9 @@ bool replay_init(struct replay *replay, const struct trace_launch *launch)
         return false;
     replay->layout = lay_out_clock(replay);
     replay->barrier_warps = calloc(replay->program.count + 1, sizeof *replay->barrier_warps);
-    if (replay->barrier_warps &&
-        flags_init(&replay->flags, replay->cluster_warps, replay->layout.agents))
+    replay->global = calloc(1, sizeof *replay->global);
+    replay->flags = flags_new(replay->cluster_warps, replay->layout.agents);
+    if (replay->barrier_warps && replay->global && replay->flags)
         return true;
     replay_free(replay);
     return false;
@@ -114,7 +106,7 @@ uint64_t replay_block_number(const struct replay *replay, uint32_t cluster, uint
     return number;
 }
 
-static void cluster_free(struct cluster *cluster)
+void cluster_free(struct cluster *cluster)
 {
     const struct replay *replay = cluster->replay;
     for (uint32_t i = 0; cluster->warps && i < replay->cluster_warps; i++) {
@@ -150,6 +142,7 @@ static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
     block->warps = &cluster->warps[(size_t)rank * replay->block_warps];
     block->exit_clock = next_clock(cluster, used);
     block->shared.depth = SHARED_DEPTH;
+    block->shared.crowd_bytes = &block->crowd_bytes;
     for (unsigned i = 0; i < BLOCK_BARRIERS; i++)
         block->barriers[i].clock = next_clock(cluster, used);
     for (uint32_t i = 0; i < replay->block_warps; i++) {
@@ -159,6 +152,7 @@ static void block_init(struct cluster *cluster, uint32_t rank, uint32_t *used)
         warp->block = block;
         warp->index = rank * replay->block_warps + i;
         warp->clock = next_clock(cluster, used);
+        warp->flags.sights = replay->program.has_flags ? next_clock(cluster, used) : NULL;
         warp->landmarks = replay->program.first_landmarks;
         warp->live = threads < WARP_LANES ? BIT(threads) - 1 : UINT32_MAX;
     }
@@ -169,8 +163,8 @@ static struct cluster *cluster_new(struct replay *replay, uint32_t number)
     struct cluster *cluster = malloc(sizeof *cluster);
     if (!cluster)
         return NULL;
-    size_t clocks =
-        CLUSTER_CLOCKS + replay->cluster_warps + replay->cluster_blocks * (1 + BLOCK_BARRIERS);
+    size_t clocks = CLUSTER_CLOCKS + replay->cluster_warps * (1U + replay->program.has_flags) +
+                    replay->cluster_blocks * (1 + BLOCK_BARRIERS);
     *cluster = (struct cluster){
         .replay = replay,
         .number = number,
@@ -193,21 +187,6 @@ static struct cluster *cluster_new(struct replay *replay, uint32_t number)
     for (uint32_t rank = 0; rank < replay->cluster_blocks; rank++)
         block_init(cluster, rank, &used);
     return cluster;
-}
-
-static struct warp *find_warp(struct replay *replay, const struct record *record)
-{
-    uint32_t number = 0;
-    uint32_t rank = 0;
-    for (unsigned i = COUNT_OF(replay->cluster_shape); i-- > 0;) {
-        uint32_t side = replay->cluster_shape[i];
-        number = number * (replay->launch->grid[i] / side) + record->cta[i] / side;
-        rank = rank * side + record->cta[i] % side;
-    }
-    struct cluster *cluster = id_map_get(&replay->clusters, number);
-    if (!cluster && !(cluster = cluster_new(replay, number)))
-        return NULL;
-    return &cluster->blocks[rank].warps[record->warp % replay->block_warps];
 }
 
 static void pass_fence(struct warp *warp, uint32_t layer)
@@ -369,45 +348,59 @@ static void give_up_waits(struct cluster *cluster, size_t backlog_bytes)
     }
 }
 
-static void postpone(struct warp *warp, struct entry entry, const struct record *record)
+bool replay_make_entry(const struct replay *replay, const struct record *record,
+                       struct entry *entry)
 {
+    if (!record->active_mask || record->opcode_id >= replay->program.count)
+        return false;
+    enum sass_role role = replay->program.operations[record->opcode_id].role;
+    if (record->type != MODE_RACE && !(record->type == MODE_TMA && role == ROLE_TENSOR_COPY))
+        return false;
+    uint32_t number = 0;
+    uint32_t rank = 0;
+    for (unsigned i = COUNT_OF(replay->cluster_shape); i-- > 0;) {
+        uint32_t side = replay->cluster_shape[i];
+        number = number * (replay->launch->grid[i] / side) + record->cta[i] / side;
+        rank = rank * side + record->cta[i] % side;
+    }
     size_t size = record->type == MODE_TMA
                       ? sizeof record->tma
                       : offsetof(struct record_registers, values) +
                             record->registers.count * sizeof *record->registers.values;
-    entry.size = (uint32_t)round_up(sizeof entry + size, sizeof(uint64_t));
-    char *room = buffer_reserve(&warp->backlog, entry.size);
-    if (!room) {
-        warp->cluster->replay->failed = true;
-        return;
-    }
-    memcpy(room, &entry, sizeof entry);
-    memcpy(room + sizeof entry, &record->registers, size);
-    warp->backlog.size += entry.size;
-    warp->cluster->backlog_bytes += entry.size;
+    *entry = (struct entry){
+        .size = (uint32_t)round_up(sizeof *entry + size, sizeof(uint64_t)),
+        .opcode_id = record->opcode_id,
+        .active = record->active_mask,
+        .cluster = number,
+        .warp = rank * replay->block_warps + record->warp % replay->block_warps,
+        .type = record->type,
+    };
+    return true;
 }
 
-void replay_add(struct replay *replay, const struct record *record)
+void replay_add(struct replay *replay, const struct entry *entry, const void *payload)
 {
-    if (replay->failed || !record->active_mask || record->opcode_id >= replay->program.count)
+    if (replay->failed)
         return;
-    enum sass_role role = replay->program.operations[record->opcode_id].role;
-    if (record->type != MODE_RACE && !(record->type == MODE_TMA && role == ROLE_TENSOR_COPY))
-        return;
-    struct warp *warp = find_warp(replay, record);
-    if (!warp) {
+    struct cluster *cluster = id_map_get(&replay->clusters, entry->cluster);
+    if (!cluster && !(cluster = cluster_new(replay, entry->cluster))) {
         replay->failed = true;
         return;
     }
 
-    struct cluster *cluster = warp->cluster;
-    struct entry entry = {0, record->opcode_id, record->active_mask, record->type};
-    if (warp->backlog.size > 0 || !run(warp, &entry, &record->registers, PASS_WHEN_ENDED))
-        postpone(warp, entry, record);
+    struct warp *warp = &cluster->warps[entry->warp];
+    if (warp->backlog.size > 0 || !run(warp, entry, payload, PASS_WHEN_ENDED)) {
+        entry_append(&warp->backlog, entry, payload);
+        cluster->backlog_bytes += entry->size;
+        replay->failed |= warp->backlog.failed;
+    }
+    if (replay->failed)
+        return;
+    enum sass_role role = replay->program.operations[entry->opcode_id].role;
     take_turns(cluster);
     if (role == ROLE_EXIT)
-        cluster->unended_threads -= (uint32_t)__builtin_popcount(
-            record->active_mask & enabled_lanes(&record->registers, role));
+        cluster->unended_threads -=
+            (uint32_t)__builtin_popcount(entry->active & enabled_lanes(payload, role));
     size_t backlog_limit = cluster->unended_threads > 0 ? MAX_BACKLOG_BYTES : 0;
     pass_stale_waits(cluster, backlog_limit);
     give_up_waits(cluster, backlog_limit);
@@ -417,7 +410,7 @@ void replay_add(struct replay *replay, const struct record *record)
 
 void replay_finish(struct replay *replay)
 {
-    for (size_t i = 0; i < replay->clusters.capacity; i++) {
+    for (size_t i = 0; i < replay->clusters.capacity && !replay->failed; i++) {
         if (replay->clusters.slots[i].value)
             give_up_waits(replay->clusters.slots[i].value, 0);
     }
@@ -430,10 +423,12 @@ void replay_free(struct replay *replay)
             cluster_free(replay->clusters.slots[i].value);
     }
     id_map_free(&replay->clusters);
-    shadow_free(&replay->global);
+    if (replay->global)
+        global_memory_free(replay->global);
+    free(replay->global);
     id_map_free_values(&replay->suspects);
     id_map_free_values(&replay->conflicts);
-    flags_free(&replay->flags);
+    flags_free(replay->flags);
     free(replay->barrier_warps);
     free(replay->program.operations);
 }

@@ -10,8 +10,8 @@
 #pragma once
 
 #include "analysis/race/flags.h"
+#include "analysis/race/global_memory.h"
 #include "analysis/race/program.h"
-#include "analysis/race/shadow.h"
 #include "base/buffer.h"
 
 enum {
@@ -122,6 +122,7 @@ struct block {
     uint32_t multiplying; /* warps that wait for the rest of their warpgroup */
     uint32_t transfer_agents;
     struct shadow shared;
+    atomic_size_t crowd_bytes;
 };
 
 struct cluster {
@@ -154,8 +155,9 @@ struct replay {
     uint32_t cluster_warps;
 
     struct id_map clusters; /* those that are running */
-    struct shadow global;
-    struct flags flags;
+    struct global_memory *global;
+    struct flags *flags;
+    unsigned parts;          /* replays that share those two; see shards.h */
     struct id_map conflicts; /* see conflicts.h */
     struct id_map suspects;
 
@@ -174,6 +176,16 @@ struct replay {
     bool failed;               /* memory ran out */
 };
 
+/* A record as the replay takes it. In a buffer, as much of its payload as is in use follows. */
+struct entry {
+    uint32_t size; /* with that payload */
+    uint32_t opcode_id;
+    uint32_t active;
+    uint32_t cluster;
+    uint32_t warp; /* in the cluster */
+    uint32_t type;
+};
+
 /* One record of one warp. */
 struct warp_step {
     struct warp *warp;
@@ -186,14 +198,27 @@ struct warp_step {
 
 /* False if memory runs out, or no GPU could run a launch of that shape. */
 bool replay_init(struct replay *replay, const struct trace_launch *launch);
-void replay_add(struct replay *replay, const struct record *record);
+
+/* False for a record that does not bear on races. */
+bool replay_make_entry(const struct replay *replay, const struct record *record,
+                       struct entry *entry);
+void replay_add(struct replay *replay, const struct entry *entry, const void *payload);
 
 /* Runs the steps that still wait. */
 void replay_finish(struct replay *replay);
 void replay_free(struct replay *replay);
 
+void cluster_free(struct cluster *cluster);
+
 /* The block's number in the grid. */
 uint64_t replay_block_number(const struct replay *replay, uint32_t cluster, uint32_t rank);
+
+static inline void entry_append(struct buffer *buffer, const struct entry *entry,
+                                const void *payload)
+{
+    buffer_append(buffer, entry, sizeof *entry);
+    buffer_append(buffer, payload, entry->size - sizeof *entry);
+}
 
 static inline void replay_note_partial(struct replay *replay, uint32_t opcode_id)
 {

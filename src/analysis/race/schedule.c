@@ -139,7 +139,7 @@ static bool sees_unwritten_value(struct scheduler *scheduler, uint32_t index)
 static void examine(struct scheduler *scheduler, uint32_t index)
 {
     struct history *history = scheduler->history;
-    const struct flags *flags = &history->replay->flags;
+    const struct flags *flags = history->replay->flags;
     const struct event *event = &history->events[index];
     struct place *place = history->links[index].place;
     for (uint32_t warp = 0; warp < flags->warps; warp++) {

@@ -59,5 +59,4 @@ void shadow_free(struct shadow *shadow)
     for (size_t i = 0; i < shadow->crowds.count; i++)
         array_free(&shadow->crowds.items[i].accesses);
     array_free(&shadow->crowds);
-    *shadow = (struct shadow){.depth = shadow->depth};
 }

@@ -4,11 +4,14 @@
 #include "base/array.h"
 #include "base/id_map.h"
 
+#include <stdatomic.h>
+
 enum {
     CELL_BYTES = 16,
     WORD_BYTES = 4,
     LINE_BYTES = 128,
     PAGE_LINES = 32,
+    PAGE_BYTES = PAGE_LINES * LINE_BYTES,
     RECENT_PAGES = 64, /* enough for a block's shared memory */
     AGENT_MASK = (1 << 14) - 1,
     VIEW_MASK = (1 << 24) - 1,
@@ -60,12 +63,12 @@ struct line {
     uint8_t lane_bytes;  /* each lane has so many, in order; 0 if all lanes have all */
 };
 
-/* Start from zeros and a depth. */
+/* Start from zeros, a depth and a count of bytes. */
 struct shadow {
     uint32_t depth; /* accesses that a cell keeps */
     struct id_map pages;
     ARRAY(struct crowd) crowds;
-    size_t crowd_bytes;
+    atomic_size_t *crowd_bytes; /* of the whole memory */
     struct recent_page {
         uint64_t number;
         struct line *lines;
@@ -98,7 +101,7 @@ struct crowd {
 /* These return NULL if memory runs out. A line or a cell never moves. */
 static inline struct line *shadow_line(struct shadow *shadow, uint64_t address)
 {
-    uint64_t number = address / LINE_BYTES / PAGE_LINES;
+    uint64_t number = address / PAGE_BYTES;
     struct recent_page *page = &shadow->recent[number % RECENT_PAGES];
     if (!page->lines || page->number != number)
         *page = (struct recent_page){
