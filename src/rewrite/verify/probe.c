@@ -59,7 +59,7 @@ static bool is_arithmetic(const struct sass_insn *insn)
 }
 
 /* The program's memory is reached only through the program's registers. A probe reads it only for
-   a TMA descriptor, through a uniform pair. */
+   a TMA descriptor, through a uniform pair, and for a flag, through a copy of its address. */
 static bool check_global_access(const struct walk *walk, const struct sass_insn *insn,
                                 struct error *err)
 {
