@@ -74,6 +74,20 @@ static void add_overwritten(struct step_builder *builder, const struct sass_memo
                          REG_RZ);
 }
 
+/* A plain load may test a flag ahead of the loop that waits for it, and so skip that loop. */
+static bool may_peek_at_flag(const struct step_builder *builder, const struct sass_memory *memory)
+{
+    const struct function *function = builder->function;
+    if (builder->insn->op != OP_LDG || memory->size != sizeof(uint32_t))
+        return false;
+    for (uint32_t i = builder->index;
+         i < function->count && i <= builder->index + RACE_LONGEST_PEEK; i++) {
+        if (function->insns[i].op == OP_LDG && sass_scope(&function->insns[i]) == SCOPE_DEVICE)
+            return true;
+    }
+    return false;
+}
+
 static void add_race_step(struct step_builder *builder)
 {
     const struct sass_insn *insn = builder->insn;
@@ -88,8 +102,8 @@ static void add_race_step(struct step_builder *builder)
     if (role != ROLE_NONE && role != ROLE_WGMMA && role != ROLE_WGMMA_WAIT)
         add_used(builder, REG_R0, REG_RZ);
     sass_reg result = memory->stores ? memory->result : memory->data;
-    if (role == ROLE_ACCESS && builder->can_follow && sass_scope(insn) != SCOPE_WEAK &&
-        result != REG_RZ)
+    if (role == ROLE_ACCESS && builder->can_follow && result != REG_RZ &&
+        (sass_scope(insn) != SCOPE_WEAK || may_peek_at_flag(builder, memory)))
         step_add_numbered(builder, result, REG_RZ, true);
     add_overwritten(builder, memory);
 

@@ -61,6 +61,10 @@ enum race_fact {
     RACE_IM2COL_OFFSETS,
 };
 
+enum {
+    RACE_LONGEST_PEEK = 128, /* a plain load so close ahead of a strong one has its result too */
+};
+
 /* A `nan_store_trace` record has those of the stored registers that may hold computed numbers.
    These numbers stand among its uniform registers for what the code shows of them. */
 enum store_value {

@@ -48,6 +48,8 @@ static void tally_add(struct tally *tally, const struct conflict_pair *pair, uin
 
 static bool is_plain_flag(const struct operation *store, const struct operation *load)
 {
+    if (load->skips_wait)
+        return store->may_set_flag || (store->role == ROLE_ACCESS && store->scope == SCOPE_DEVICE);
     return store->may_set_flag && load->awaits && load->scope == SCOPE_DEVICE;
 }
 

@@ -185,6 +185,21 @@ static void find_write_back(struct operation *load, const struct operation *end)
     }
 }
 
+static bool skips_wait(const struct program *program, size_t load)
+{
+    struct regset derived = program->operations[load].insn.defs;
+    uint64_t skipped_end = 0;
+    for (size_t i = load + 1; i < program->count && i <= load + RACE_LONGEST_PEEK; i++) {
+        const struct operation *each = &program->operations[i];
+        /* What the branch skips begins with the wait. */
+        if (i < skipped_end && each->role == ROLE_ACCESS)
+            return each->awaits && each->scope == SCOPE_DEVICE;
+        if (derive(&derived, each) && each->insn.flow == FLOW_BRANCH)
+            skipped_end = branch_target(&each->insn, i);
+    }
+    return false;
+}
+
 /* A flag is set by the first store after a fence. Only a strong load can wait in global memory. */
 static void find_signals(struct program *program)
 {
@@ -195,6 +210,8 @@ static void find_signals(struct program *program)
     for (size_t i = 0; i < program->count; i++) {
         struct operation *each = &program->operations[i];
         bool stores = each->role == ROLE_ACCESS && each->memory->stores;
+        each->skips_wait = awaits && each->insn.op == OP_LDG && each->scope == SCOPE_WEAK &&
+                           each->memory->size == sizeof(uint32_t) && skips_wait(program, i);
         each->signals = is_fenced && each->insn.op == OP_STS;
         each->may_set_flag = is_fenced && awaits && each->scope == SCOPE_WEAK &&
                              (each->insn.op == OP_STG || each->insn.op == OP_ST) &&

@@ -166,9 +166,11 @@ static void touch_rows(const struct warp_step *step, uint32_t lanes, const uint6
 
 /* The lanes of an access to data mostly have an address each. Those are kept out of the log,
    unless the code shows that they may read a flag. */
-static bool may_use_flag(const struct operation *operation, uint32_t lanes,
-                         const uint64_t *addresses)
+static bool may_use_flag(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
 {
+    const struct operation *operation = step->operation;
+    if (operation->skips_wait)
+        return operand_result(step->operands);
     bool is_strong = operation->scope != SCOPE_WEAK;
     if (operation->adds_floats ||
         !(is_strong || operation->polls || operation->signals || operation->may_set_flag))
@@ -197,6 +199,6 @@ void access_perform(const struct warp_step *step)
         touch_words(step, lanes, addresses);
     else
         touch_piece(step, lanes, addresses, (struct piece){0, memory->size, memory->data});
-    if (step->warp->cluster->replay->program.has_flags && may_use_flag(operation, lanes, addresses))
+    if (step->warp->cluster->replay->program.has_flags && may_use_flag(step, lanes, addresses))
         flags_log(step, lanes, addresses);
 }

@@ -46,6 +46,7 @@ static const char *library_of(const char *name)
         {"_ZN8cublasLt*", "cuBLAS"},
         {"_Z*_fft*EPT*padding_t*", "cuFFT"},
         {"_Z*getrf_*params_I*", "cuSOLVER"},
+        {"_Z*geqr2_?mem_domino*", "cuSOLVER"},
         {"_Z16svd_music_kernelI*", "cuSOLVER"},
         {"_Z*fmha_cutlassF_*PyTorchMemEffAttention*", "PyTorch"},
     };

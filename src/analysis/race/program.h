@@ -48,8 +48,9 @@ struct operation {
     bool signals;      /* the first store to shared memory after a fence, which may set a flag */
     bool is_tested;    /* what it returns is compared with something */
     bool peeks;        /* a load that decides whether to try an atomic, or what to swap in */
-    bool awaits;    /* a strong load that ends a loop, or is tested and then followed by a fence */
-    bool is_update; /* a store to a word that was loaded just before */
+    bool awaits;     /* a strong load that ends a loop, or is tested and then followed by a fence */
+    bool is_update;  /* a store to a word that was loaded just before */
+    bool skips_wait; /* a plain load whose value decides whether a waiting loop is entered */
     bool writes_back;  /* and it stores what was loaded, or else a constant */
     bool may_set_flag; /* like `signals`, but a plain store that a strong load may wait for */
 

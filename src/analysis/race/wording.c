@@ -167,10 +167,10 @@ static const struct wording wordings[VERDICT_COUNT] = {
         {"written_back", SEVERITY_WARNING, "Nothing orders",
          "\nThe store put back the value that was there, so the read got the same in either order. "
          "With other data it stores a constant, and then the order matters."},
-    [VERDICT_PLAIN_FLAG] =
-        {"plain_flag", SEVERITY_WARNING, "A flag is set with a plain store:",
-         "\nThe store follows a fence and is one instruction, so this code works as a flag. PTX "
-         "promises that only if the store is volatile or atomic."},
+    [VERDICT_PLAIN_FLAG] = {"plain_flag", SEVERITY_WARNING,
+                            "A flag is set or tested with a plain access:",
+                            "\nEach is one instruction, so this code works as a flag. PTX promises "
+                            "that only if both are volatile or atomic."},
     [VERDICT_HEAP_REUSE] = {"heap_reuse", SEVERITY_NOTE,
                             "Separate calls of malloc gave the same address to", ""},
     [VERDICT_FLOAT_ORDER] = {"float_order", SEVERITY_NOTE,

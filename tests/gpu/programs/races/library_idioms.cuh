@@ -48,6 +48,23 @@ TWINS(plain_flag, 2, 1, 1)
     }
 }
 
+// The reader is late, so its plain load finds the flag set and it never waits.
+TWINS(peeked_flag, 2, 1, 1)
+{
+    if (blockIdx.x == 0) {
+        b.data[0] = 7; // racing
+        if (FIXED)
+            __threadfence();
+        *(volatile uint32_t *)b.flags = 1;
+    } else {
+        __nanosleep(1000000);
+        if (b.flags[0] != 1)
+            await_value(b.flags, 1);
+        __threadfence();
+        b.out[0] = b.data[0]; // racing
+    }
+}
+
 // The flags start at 0.
 TWINS(stale_flag, 2, 1, 1)
 {
@@ -63,7 +80,9 @@ TWINS(stale_flag, 2, 1, 1)
     }
 }
 
-// Loads the pixels of image 0 from row 2, column 1 on. The box leaves out column 0.
+constexpr int CHANNELS = 16, IMAGE_SIDE = 8, IMAGES = 4;
+
+// Loads pixels of the first image from row 2 on, and none of column 0.
 DEVICE void load_pixels(const Buffers &b)
 {
     PTX("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "

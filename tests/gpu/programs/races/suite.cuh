@@ -23,7 +23,6 @@ struct Kernel {
 static std::vector<Kernel> kernels;
 
 constexpr int TILE_WORDS = 256, TILE_BYTES = TILE_WORDS * 4, WORDS = 4096;
-constexpr int CHANNELS = 16, IMAGE_SIDE = 8, IMAGES = 4;
 
 #define DEVICE __device__ __forceinline__
 #define LISTED(name, ...)                                                                          \
