@@ -1,16 +1,9 @@
 /* The probe of `nan_store_trace`, which sends an event only where a NaN or an infinity is stored.
  */
 #include "code/float_flow.h"
-#include "rewrite/inserter.h"
+#include "probes/nan_gate.h"
 #include "rewrite/probe_event.h"
 #include "sass/encode.h"
-
-/* Each has a ration of its own, so that many masks cannot crowd out one NaN. */
-enum topic {
-    TOPIC_NAN,
-    TOPIC_PLUS_INFINITY,
-    TOPIC_DOUBTFUL, /* it may be a mask, or no number */
-};
 
 struct store_state {
     struct stored_floats_list stores;
@@ -62,7 +55,35 @@ static void emit_ration(struct probe_channel *channel, const struct scratch *s,
     emit_test(e, s, insn, stored, FLOAT_NAN, stored->facts & STORED_MAY_BE_INTEGER);
     emit_if(e, when(s->predicate));
     emit(e, encode_mov(s->data + 1, from_number(TOPIC_NAN)));
-    channel_emit_ration(channel, s, done);
+    channel_emit_ration(channel, s, true, done);
+}
+
+static bool has_type(uint32_t places, enum float_type type)
+{
+    return float_test_for(places, type, FLOAT_INFINITE).signs != 0;
+}
+
+/* Returns whether there is one. */
+static bool emit_gate(struct inserter *in, const struct stored_floats *stored, struct detour *detour)
+{
+    struct nan_gate gate;
+    const struct sass_insn *insn = &in->function->insns[stored->index];
+    for (unsigned i = 0; i < stored->count; i++) {
+        for (enum float_type type = 0; type < FLOAT_TYPES; type++) {
+            if (has_type(stored->places[i], type) && !nan_gate_can_test(in->function, type))
+                return false;
+        }
+    }
+    if (!nan_gate_open(&gate, in, stored->index, &insn->uses, 1))
+        return false;
+    for (unsigned i = 0; i < stored->count; i++) {
+        for (enum float_type type = 0; type < FLOAT_TYPES; type++) {
+            if (has_type(stored->places[i], type))
+                nan_gate_test(&gate, insn->guard, stored->registers[i], type);
+        }
+    }
+    *detour = nan_gate_close(&gate);
+    return true;
 }
 
 static void add_fact(struct step_builder *builder, struct wire_step *step, unsigned name,
@@ -105,6 +126,8 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
         return false;
 
     const struct sass_insn *insn = &in->function->insns[index];
+    struct detour detour;
+    bool has_gate = emit_gate(in, stored, &detour);
     struct label done = emit_label(&in->e);
     scratch_borrow(&in->e, &scratch, site.waits);
     channel_emit_rare_selection(&in->channel, &scratch, done);
@@ -115,6 +138,8 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
     event_send_before(&in->channel, &scratch, &site);
     emit_bind(&in->e, done);
     scratch_return(&in->e, &scratch);
+    if (has_gate)
+        emit_end_detour(&in->e, detour);
     in->result->probe_count++;
     return true;
 }

@@ -12,6 +12,7 @@ enum capture_kind {
     CAPTURE_SPECIAL, /* `reg` is a special register's number */
     CAPTURE_OWN,     /* filled in by the site's `emit`; `reg` is the word's position */
     CAPTURE_NUMBER,
+    CAPTURE_BANK0, /* the word at `number` */
     CAPTURE_UNIFORM,
     CAPTURE_DESCRIPTOR, /* the 128 bytes that a uniform pair points to */
     CAPTURE_LANES,
@@ -62,10 +63,14 @@ struct planner {
     uint32_t counter_parameter; /* in bank 0 */
     sass_reg counter_state;
 
+    uint32_t first_bounds; /* in bank 0 */
+    bool has_callees;      /* that were compiled separately */
+
     /* Uniform registers that no code overwrites. */
     struct regset spare_uniforms;
     /* The lowest that the kernel does not name, or URZ. The rewriter leaves it to the probes. */
     sass_reg probe_uniform;
+    sass_reg probe_pair; /* likewise, for a probe that marks waits */
 };
 
 /* Gives a probe one uniform register for the whole kernel, or URZ. Code outside the cubin, such as

@@ -16,6 +16,9 @@
 #define SPECIAL_NUMBER SASS_FIELD(72, 8)
 #define COMPARISON SASS_FIELD(76, 3)
 #define THIRD_PREDICATE SASS_FIELD(68, 4)
+#define HALVES_ARE_BFLOATS SASS_FIELD(85, 1)
+#define ATOMIC_OPERATION SASS_FIELD(87, 4)
+#define IS_SIGNED SASS_FIELD(73, 1)
 #define SIZE_CODE SASS_FIELD(73, 3)
 #define MEMORY_OFFSET SASS_FIELD(40, 24)
 #define BANK_OFFSET SASS_FIELD(38, 16)
@@ -119,15 +122,29 @@ struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, s
     return with_reg(with_source(unary(0x024, 0x78e0200, to, a), b), SOURCE_C, c); /* IMAD */
 }
 
+struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_reg a, sass_reg c)
+{
+    bool is_packed = type == FLOAT_TYPE_16 || type == FLOAT_TYPE_BFLOAT;
+    struct sass_word word = unary(is_packed ? 0x031 : 0x023, 0, to, a); /* HFMA2 or FFMA */
+    word = with(word, HALVES_ARE_BFLOATS, type == FLOAT_TYPE_BFLOAT);
+    return with_reg(with_source(word, from_reg(REG_RZ)), SOURCE_C, c);
+}
+
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
 {
     return with_source(unary(0x027, 0x78e00ff, to, a), from_number(number)); /* IMAD.HI.U32 */
 }
 
+struct sass_word encode_multiply_add_wide(sass_reg pair, sass_reg a, uint32_t number, sass_reg c,
+                                          bool is_signed)
+{
+    struct sass_word word = with(unary(0x025, 0x78e0000, pair, a), IS_SIGNED, is_signed); /* IMAD.WIDE */
+    return with_reg(with_source(word, from_number(number)), SOURCE_C, c);
+}
+
 struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend)
 {
-    struct sass_word word = unary(0x025, 0x78e0200, pair, addend); /* IMAD.WIDE */
-    return with_reg(with_source(word, from_number(1)), SOURCE_C, pair);
+    return encode_multiply_add_wide(pair, addend, 1, pair, true);
 }
 
 static struct sass_word shift_right(sass_reg to, sass_reg a, struct source bits)
@@ -160,6 +177,14 @@ struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, st
     struct sass_word word = with_reg(blank(0x00c, 0x700470), SOURCE_A, a); /* ISETP.U32.OR */
     word = with(with_source(word, b), COMPARISON, how);
     return with_predicate(with_reg(word, PREDICATE_OUT, to), PREDICATE_IN, or_else);
+}
+
+struct sass_word encode_compare_high(sass_reg to, enum comparison how, sass_reg a, sass_reg b,
+                                     struct sass_predicate and_also)
+{
+    struct sass_word word = with_reg(blank(0x00c, 0x700100), SOURCE_A, a); /* ISETP.U32.AND.EX */
+    word = with_reg(with(with_source(word, from_reg(b)), COMPARISON, how), THIRD_PREDICATE, to);
+    return with_predicate(with_reg(word, PREDICATE_OUT, to), PREDICATE_IN, and_also);
 }
 
 struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of)
@@ -322,6 +347,15 @@ struct sass_word encode_atomic_add(const struct sass_dialect *dialect, sass_reg 
 {
     struct sass_word word = unary(0x3a8, dialect->accesses->atomic, old, pair);
     return with(with_reg(word, SOURCE_B, amount), MEMORY_OFFSET, (uint64_t)offset);
+}
+
+struct sass_word encode_atomic_increment(const struct sass_dialect *dialect, sass_reg old,
+                                         sass_reg pair, int32_t offset, sass_reg limit)
+{
+    enum {
+        INCREMENT = 3,
+    };
+    return with(encode_atomic_add(dialect, old, pair, offset, limit), ATOMIC_OPERATION, INCREMENT);
 }
 
 struct sass_word encode_add_to_memory(const struct sass_dialect *dialect, struct address to,

@@ -4,12 +4,14 @@
 
 #include "sass/decode.h"
 #include "sass/dialect.h"
+#include "sass/float_format.h"
 
 #define SASS_IMMEDIATE SASS_FIELD(32, 32)
 #define SASS_RPC_HALF SASS_FIELD(31, 1)
 
 enum special_register {
     SPECIAL_LANE = 0x00,
+    SPECIAL_PLACE = 0x03, /* the warp's place in its SM is in the second byte */
     SPECIAL_THREAD_X = 0x21, /* y and z follow */
     SPECIAL_CTA_X = 0x25,
     SPECIAL_LOCAL_WINDOW_HIGH = 0x2e,
@@ -111,8 +113,15 @@ struct sass_word encode_multiply_add(sass_reg to, sass_reg a, struct source b, s
 struct sass_word encode_shift_right(sass_reg to, sass_reg a, unsigned bits);
 struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits);
 
+/* to = a * 0 + c, in floats or in pairs of halves. Denormals are kept. */
+struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_reg a, sass_reg c);
+
 /* The high half of the unsigned product. */
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
+
+/* pair = a * number + the pair `c` */
+struct sass_word encode_multiply_add_wide(sass_reg pair, sass_reg a, uint32_t number, sass_reg c,
+                                          bool is_signed);
 
 /* Adds the signed number in `addend` to a pair. */
 struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend);
@@ -121,9 +130,18 @@ struct sass_word encode_add_to_pair(sass_reg pair, sass_reg addend);
 struct sass_word encode_logic(sass_reg nonzero, sass_reg to, sass_reg a, struct source b,
                               sass_reg c, unsigned table);
 
+static inline struct sass_word encode_and(sass_reg to, sass_reg a, uint32_t mask)
+{
+    return encode_logic(REG_PT, to, a, from_number(mask), REG_RZ, LUT_A & LUT_B);
+}
+
 /* to = (a compared with b, unsigned) || or_else */
 struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,
                                 struct sass_predicate or_else);
+
+/* Makes `to`, which has compared two low halves, (a:low compared with b:low, unsigned) && and_also. */
+struct sass_word encode_compare_high(sass_reg to, enum comparison how, sass_reg a, sass_reg b,
+                                     struct sass_predicate and_also);
 
 /* `mask` gets the active lanes in which `of` holds, and `any` whether there are some. */
 struct sass_word encode_vote(sass_reg mask, sass_reg any, struct sass_predicate of);
@@ -170,6 +188,10 @@ struct sass_word encode_store(const struct sass_dialect *dialect, struct address
 
 struct sass_word encode_atomic_add(const struct sass_dialect *dialect, sass_reg old, sass_reg pair,
                                    int32_t offset, sass_reg amount);
+
+/* Adds one, or stores 0 where it finds `limit` or more. */
+struct sass_word encode_atomic_increment(const struct sass_dialect *dialect, sass_reg old,
+                                         sass_reg pair, int32_t offset, sass_reg limit);
 
 /* An atomic addition of 64 bits that returns nothing. */
 struct sass_word encode_add_to_memory(const struct sass_dialect *dialect, struct address to,

@@ -69,6 +69,7 @@ static bool check_global_access(const struct walk *walk, const struct sass_insn 
         memory->base == REG_RZ ? !memory->base_is_pair : regset_has(&walk->written, memory->base);
     bool known_uniform = memory->uniform == walk->code->state + STATE_CURSOR ||
                          memory->uniform == walk->code->counter_state + STATE_COUNTERS ||
+                         (memory->uniform == walk->code->mark && memory->uniform != REG_URZ) ||
                          (insn->op == OP_LDG && memory->uniform != REG_URZ);
     bool own_high =
         memory->base_is_pair ? regset_has(&walk->written, memory->base + 1) : known_uniform;
@@ -125,6 +126,9 @@ static bool step(struct walk *walk, struct error *err)
            timing_issue(walk, insn, err);
 }
 
+/* A detour is a probe by itself, with what the program has in flight at the branch. Nothing after
+   that may rely on it. */
+/* NOLINTNEXTLINE(misc-no-recursion): a detour has none of its own. */
 static bool run(struct walk *walk, struct error *err)
 {
     walk->saved_predicate = walk->predicate_holder = REG_PT;
@@ -133,7 +137,16 @@ static bool run(struct walk *walk, struct error *err)
         walk->slots[i] = REG_RZ;
 
     for (walk->at = walk->first; walk->at < walk->end; walk->at++) {
+        walk->detour_end = 0;
         if (!step(walk, err))
+            return false;
+        if (walk->detour_end == 0)
+            continue;
+        struct walk detour = *walk;
+        detour.first = walk->detour_first;
+        detour.end = walk->detour_end;
+        detour.reach = detour.target_count = 0;
+        if (!run(&detour, err))
             return false;
     }
     if (!walk_is_quiet(walk))

@@ -1,0 +1,40 @@
+#include "probes/nan_gate.h"
+
+#include "sass/encode.h"
+#include "sass/tables/form.h"
+
+bool nan_gate_can_test(const struct function *function, enum float_type type)
+{
+    return type < FLOAT_TYPE_BFLOAT ||
+           (type == FLOAT_TYPE_BFLOAT && function->arch->generation >= SM_80);
+}
+
+bool nan_gate_open(struct nan_gate *gate, struct inserter *in, uint32_t index,
+                   const struct regset *keep, unsigned pairs)
+{
+    *gate = (struct nan_gate){in, .sum = REG_RZ};
+    return inserter_open_gate(in, index, keep, pairs, &gate->scratch);
+}
+
+/* A double's upper half is taken for a float, which raises a false alarm only beyond 2^1017. */
+void nan_gate_test(struct nan_gate *gate, struct sass_predicate guard, sass_reg reg,
+                   enum float_type type)
+{
+    sass_reg sum = gate->scratch.address;
+    if (reg_is_uniform_predicate(guard.reg))
+        guard = when(REG_PT);
+    if (gate->sum == REG_RZ && guard.reg != REG_PT) {
+        emit(&gate->in->e, encode_mov(sum, from_number(0)));
+        gate->sum = sum;
+    }
+    emit_if(&gate->in->e, guard);
+    emit(&gate->in->e, encode_add_times_zero(type, sum, reg, gate->sum));
+    gate->sum = sum;
+}
+
+struct detour nan_gate_close(struct nan_gate *gate)
+{
+    sass_reg predicate = gate->scratch.predicate;
+    emit(&gate->in->e, encode_compare(predicate, COMPARE_EQ, gate->sum, from_reg(REG_RZ), unless(REG_PT)));
+    return inserter_close_gate(gate->in, &gate->scratch, unless(predicate));
+}
