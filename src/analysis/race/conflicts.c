@@ -46,6 +46,25 @@ static void tally_add(struct tally *tally, const struct conflict_pair *pair, uin
     tally->count += count;
 }
 
+static bool is_plain_flag(const struct operation *store, const struct operation *load)
+{
+    if (load->skips_wait)
+        return store->may_set_flag || (store->role == ROLE_ACCESS && store->scope == SCOPE_DEVICE);
+    return store->may_set_flag && load->awaits && load->scope == SCOPE_DEVICE;
+}
+
+/* Some races did no harm, by what the trace shows of them. */
+static enum verdict soften(const struct replay *replay, const struct conflict_pair *pair)
+{
+    const struct access *one = &pair->accesses[0], *other = &pair->accesses[1];
+    if ((one->changes_nothing && !other->writes) || (other->changes_nothing && !one->writes))
+        return VERDICT_WRITTEN_BACK;
+    const struct operation *first = operation_of(replay, one),
+                           *second = operation_of(replay, other);
+    return is_plain_flag(first, second) || is_plain_flag(second, first) ? VERDICT_PLAIN_FLAG
+                                                                        : VERDICT_RACE;
+}
+
 static void record(struct replay *replay, const struct conflict_pair *pair, enum verdict verdict,
                    uint64_t count)
 {
@@ -54,21 +73,32 @@ static void record(struct replay *replay, const struct conflict_pair *pair, enum
     uint64_t key = min_u64(one, other) << 32 | max_u64(one, other);
     struct conflict *conflict = entry_for(replay, &replay->conflicts, key, sizeof *conflict);
     if (conflict)
-        tally_add(&conflict->tallies[verdict], pair, count);
+        tally_add(&conflict->tallies[verdict == VERDICT_RACE ? soften(replay, pair) : verdict],
+                  pair, count);
 }
 
-static void suspect(struct replay *replay, const struct conflict_pair *pair)
+static void suspect(struct replay *replay, const struct conflict_pair *pair, uint64_t count)
 {
     uint64_t key = 0;
     for (unsigned i = 0; i < COUNT_OF(pair->accesses); i++) {
         const struct access *access = &pair->accesses[i];
-        key = hash_mix(key + ((uint64_t)access->cluster << 32 | access->clock));
-        key = hash_mix(key + access->agent);
+        /* Of a waiting loop's passes that follow the same events, the last stands for all. */
+        bool repeats = operation_of(replay, access)->awaits;
+        key = hash_mix(key + access->opcode_id);
+        key = hash_mix(
+            key + ((uint64_t)access->cluster << 32 | (repeats ? access->view : access->clock)));
+        key = hash_mix(key + 2U * access->agent + access->changes_nothing);
     }
-    if (replay->suspects.count < MAX_SUSPECTS)
-        tally_add(entry_for(replay, &replay->suspects, key, sizeof(struct tally)), pair, 1);
-    else
-        record(replay, pair, VERDICT_UNKNOWN, 1);
+    if (replay->suspects.count >= MAX_SUSPECTS / replay->parts) {
+        record(replay, pair, VERDICT_UNKNOWN, count);
+        return;
+    }
+    struct tally *tally = entry_for(replay, &replay->suspects, key, sizeof *tally);
+    tally_add(tally, pair, count);
+    for (unsigned i = 0; tally && i < COUNT_OF(pair->accesses); i++) {
+        struct access *kept = &tally->example.accesses[i];
+        kept->clock = (uint32_t)max_u64(kept->clock, pair->accesses[i].clock);
+    }
 }
 
 static bool is_strong(const struct operation *operation)
@@ -115,14 +145,13 @@ static bool reads_for_several(const struct replay *replay, const struct conflict
 /* The verdict if nothing orders the two. */
 static enum verdict unordered_verdict(const struct replay *replay, const struct conflict_pair *pair)
 {
-    const struct operation *first = operation_of(replay, &pair->accesses[0]);
-    bool have_data = first->role == ROLE_ACCESS && !first->is_atomic && first->insn.op != OP_STSM;
-    if (pair->is_same_value && have_data)
+    const struct access *accesses = pair->accesses;
+    if (pair->is_same_value && operation_shows_data(operation_of(replay, &accesses[0])))
         return VERDICT_SAME_VALUE;
     if (pair->is_unsure || reads_for_several(replay, pair) || replay->program.is_narrowed ||
         replay->program.unknown_ordering != NO_INSTRUCTION)
         return VERDICT_UNKNOWN;
-    return pair->is_in_step && !pair->accesses[0].writes ? VERDICT_IN_STEP : VERDICT_RACE;
+    return pair->is_in_step && !accesses[0].writes ? VERDICT_IN_STEP : VERDICT_RACE;
 }
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
@@ -154,7 +183,7 @@ void conflicts_add(struct replay *replay, const struct conflict_pair *pair)
     else if (verdict == VERDICT_RACE && !pair->lacks_only_proxy_fence &&
              !pair->lacks_only_release && !pair->is_in_step &&
              (may_be_ordered || (is_strong(first) && is_strong(second))))
-        suspect(replay, pair);
+        suspect(replay, pair, 1);
     else
         record(replay, pair, verdict, 1);
 }
@@ -204,7 +233,7 @@ static void ask(struct causality *causality, const struct question *question)
 static bool may_be_reused(const struct replay *replay, const struct conflict_pair *pair,
                           unsigned second)
 {
-    const struct flags *flags = &replay->flags;
+    const struct flags *flags = replay->flags;
     const struct access *before = &pair->accesses[!second], *after = &pair->accesses[second];
     uint32_t calls = flags->views.items[before->view].calls;
     uint32_t later_calls = flags->views.items[after->view].calls;
@@ -242,6 +271,8 @@ static enum verdict judge(const struct replay *replay, struct causality *causali
         pair->lacks_only_acquire = suspect->protection == PROTECTION_NO_ACQUIRE;
         return VERDICT_RACE;
     }
+    if (soften(replay, pair) == VERDICT_PLAIN_FLAG)
+        return VERDICT_PLAIN_FLAG;
     bool only_set = operation_only_sets(operation_of(replay, &accesses[0])) &&
                     operation_only_sets(operation_of(replay, &accesses[1])) &&
                     !lacks_scope(replay, pair);
@@ -295,18 +326,28 @@ static void judge_all(struct replay *replay, struct causality *causality, struct
     }
 }
 
-static bool has_disputes(const struct shadow *shadow)
+void conflicts_merge(struct replay *whole, struct replay *part)
 {
-    for (size_t i = 0; i < shadow->crowds.count; i++) {
-        if (shadow->crowds.items[i].is_disputed)
-            return true;
+    for (size_t i = 0; i < part->conflicts.capacity; i++) {
+        const struct conflict *conflict = part->conflicts.slots[i].value;
+        for (enum verdict verdict = 0; conflict && verdict < VERDICT_COUNT; verdict++) {
+            const struct tally *tally = &conflict->tallies[verdict];
+            if (tally->count)
+                record(whole, &tally->example, verdict, tally->count);
+        }
     }
-    return false;
+    for (size_t i = 0; i < part->suspects.capacity; i++) {
+        const struct tally *tally = part->suspects.slots[i].value;
+        if (tally)
+            suspect(whole, &tally->example, tally->count);
+    }
+    id_map_free_values(&part->conflicts);
+    id_map_free_values(&part->suspects);
 }
 
 void conflicts_finish(struct replay *replay)
 {
-    if (replay->suspects.count == 0 && !has_disputes(&replay->global))
+    if (replay->suspects.count == 0 && !disputes_exist(replay))
         return;
     replay->failed |= !heap_follow_loads(&replay->program);
     struct causality causality;

@@ -23,6 +23,8 @@ enum verdict {
     VERDICT_POLLING,
     VERDICT_NO_ACQUIRE,
     VERDICT_IN_STEP,
+    VERDICT_WRITTEN_BACK,
+    VERDICT_PLAIN_FLAG,
     VERDICT_HEAP_REUSE,
     VERDICT_FLOAT_ORDER,
     VERDICT_COUNT,
@@ -45,6 +47,9 @@ struct party {
 };
 
 void conflicts_add(struct replay *replay, const struct conflict_pair *pair);
+
+/* Moves the conflicts of one thread's replay to that of the launch. */
+void conflicts_merge(struct replay *whole, struct replay *part);
 
 /* Judges those that flags might order, once all records are in. */
 void conflicts_finish(struct replay *replay);

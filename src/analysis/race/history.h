@@ -11,6 +11,7 @@ struct place {
     int64_t blind_sum; /* of the additions that return nothing */
     int32_t least_seen, most_seen;
     bool has_reads;
+    bool has_atomics;
     bool knows_value;
     bool is_tested; /* what a load or atomic returns from it is compared with something */
     bool is_flag;   /* and the code shows that this was meant to meet a write */
@@ -67,7 +68,7 @@ static inline bool event_releases(const struct history *history, uint32_t event,
 {
     const struct replay *replay = history->replay;
     size_t clock = history->events[event].release + (is_far ? replay->layout.agents : 0);
-    return replay->flags.words.items[clock + access->agent] >= access->clock;
+    return replay->flags->words.items[clock + access->agent] >= access->clock;
 }
 
 /* A lock is a word that each warp changes from one value with an atomic, and then changes back. */

@@ -10,7 +10,8 @@ struct state {
     uint32_t readers;
     uint32_t atomics;
     uint32_t last_write;
-    bool is_written;
+    uint32_t writer;  /* one of the events that write it, or 0 */
+    bool has_writers; /* of several warps */
 };
 
 struct turn {
@@ -18,10 +19,11 @@ struct turn {
     uint32_t followers; /* events of other warps that wait for it */
 };
 
-/* Ways to go on when no event can, from the safest. The first two are taken by all at once. */
+/* Ways to go on when no event can, from the safest. The first three are taken by all at once. */
 enum way {
     WAY_EARLIER_VALUE, /* a read saw a value that has been overwritten since */
     WAY_FAILED_POLL,
+    WAY_DATA,        /* the load waits for nothing, so it may have seen the word's first value */
     WAY_FIRST_VALUE, /* the word held this value before the launch */
     WAY_ATOMIC,      /* a write is missing from the trace, or the schedule has gone wrong */
     WAY_ANY,
@@ -116,10 +118,28 @@ static bool sees_value(const struct history *history, uint32_t event)
     return place->knows_value && place->value == history->events[event].seen;
 }
 
+static bool is_one_warp(const struct history *history, uint32_t one, uint32_t other)
+{
+    return history->events[one].cluster == history->events[other].cluster &&
+           history->events[one].warp == history->events[other].warp;
+}
+
+/* Whether no warp writes the value, but for the reader's own later on. It then saw what the word
+   held before the launch, or a store that is not in the log. */
+static bool sees_unwritten_value(struct scheduler *scheduler, uint32_t index)
+{
+    const struct event *event = &scheduler->history->events[index];
+    if (!event->knows_seen || event->writes || scheduler->history->links[index].place->has_atomics)
+        return false;
+    const struct state *state = state_of(scheduler, index, event->seen);
+    return !state->writer || (!state->has_writers && !state->last_write &&
+                              is_one_warp(scheduler->history, state->writer, index));
+}
+
 static void examine(struct scheduler *scheduler, uint32_t index)
 {
     struct history *history = scheduler->history;
-    const struct flags *flags = &history->replay->flags;
+    const struct flags *flags = history->replay->flags;
     const struct event *event = &history->events[index];
     struct place *place = history->links[index].place;
     for (uint32_t warp = 0; warp < flags->warps; warp++) {
@@ -130,6 +150,9 @@ static void examine(struct scheduler *scheduler, uint32_t index)
         }
     }
     if (place_is_lock(place) || !place->has_reads) {
+        run(scheduler, index, 0);
+    } else if (sees_unwritten_value(scheduler, index)) {
+        place->is_doubtful |= floor_of(history, index) && !event->is_retried;
         run(scheduler, index, 0);
     } else if (event->writes && !event->knows_seen) {
         array_push(&scheduler->blind, index);
@@ -179,11 +202,13 @@ static enum way way_for(struct scheduler *scheduler, uint32_t index, uint32_t *s
         *source = state->last_write;
         return WAY_EARLIER_VALUE;
     }
-    if (!state->is_written && !floor && !place->blind_sum && !place->is_doubtful)
+    if (!state->writer && !floor && !place->blind_sum && !place->is_doubtful)
         return WAY_EARLIER_VALUE;
     if (event->is_retried)
         return WAY_FAILED_POLL;
-    if (!state->is_written && event->seen && event_operation(history, place->last_write)->is_atomic)
+    if (!event_operation(history, index)->awaits && !place->has_atomics)
+        return WAY_DATA;
+    if (!state->writer && event->seen && event_operation(history, place->last_write)->is_atomic)
         return WAY_ATOMIC;
     return !floor && !event->seen ? WAY_FIRST_VALUE : WAY_ANY;
 }
@@ -215,8 +240,10 @@ static bool find_a_way(struct scheduler *scheduler)
     }
     for (size_t i = 0; way < WAY_FIRST_VALUE && i < kept; i++) {
         uint32_t index = waiting->items[i];
-        if (!history->links[index].position && way_for(scheduler, index, &source) == way)
-            run(scheduler, index, source);
+        if (history->links[index].position || way_for(scheduler, index, &source) != way)
+            continue;
+        history->links[index].place->is_doubtful |= way == WAY_DATA && history->events[index].seen;
+        run(scheduler, index, source);
     }
     return chosen;
 }
@@ -234,19 +261,22 @@ static void find_first_values(struct scheduler *scheduler)
         struct place *place = history->links[i].place;
         if (!event->writes || !place->has_reads)
             continue;
-        if (event->knows_value)
-            state_of(scheduler, i, event->value)->is_written = true;
-        else if (event_operation(history, i)->atomic == ATOMIC_ADD)
+        if (event->knows_value) {
+            struct state *state = state_of(scheduler, i, event->value);
+            state->has_writers |= state->writer && !is_one_warp(history, state->writer, i);
+            state->writer = i;
+        } else if (event_operation(history, i)->atomic == ATOMIC_ADD) {
             place->blind_sum += (int32_t)event->value;
-        else
+        } else {
             place->is_doubtful = true;
+        }
     }
     for (uint32_t i = 1; i < history->count; i++) {
         const struct event *event = &history->events[i];
         struct place *place = history->links[i].place;
         if (place_is_lock(place) || !event->knows_seen)
             continue;
-        bool is_foreign = !place->blind_sum && !state_of(scheduler, i, event->seen)->is_written;
+        bool is_foreign = !place->blind_sum && !state_of(scheduler, i, event->seen)->writer;
         /* A second such value, or one from a block that was left out, has an unknown writer. */
         if (is_foreign && !event->is_retried &&
             ((place->knows_value && place->value != event->seen) || (event->seen && lacks_blocks)))

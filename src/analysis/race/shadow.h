@@ -4,11 +4,14 @@
 #include "base/array.h"
 #include "base/id_map.h"
 
+#include <stdatomic.h>
+
 enum {
     CELL_BYTES = 16,
     WORD_BYTES = 4,
     LINE_BYTES = 128,
     PAGE_LINES = 32,
+    PAGE_BYTES = PAGE_LINES * LINE_BYTES,
     RECENT_PAGES = 64, /* enough for a block's shared memory */
     AGENT_MASK = (1 << 14) - 1,
     VIEW_MASK = (1 << 24) - 1,
@@ -20,7 +23,8 @@ enum {
 struct access {
     uint32_t cluster;
     uint32_t clock; /* of `agent` */
-    uint32_t opcode_id;
+    uint32_t opcode_id : 31;
+    uint32_t changes_nothing : 1; /* it writes back what it loaded, and the cell held that */
     uint32_t lanes;
     uint32_t view : 24;  /* see flags.h */
     uint32_t epoch : 8;  /* of the cell, once a store has been made; or NO_EPOCH */
@@ -35,7 +39,7 @@ struct cell {
     uint8_t writers[CELL_WORDS]; /* the lane of the latest store to each word */
     uint8_t count;
     uint8_t epoch;            /* how often a store has changed what another left, up to NO_EPOCH */
-    uint16_t written;         /* the bytes that stores have reached */
+    uint16_t written;         /* the bytes of `stored` that are known */
     uint16_t contended;       /* those that several clusters have used */
     uint16_t forgotten_reads; /* those whose plain readers are not all remembered */
     uint32_t crowd : 31;      /* the accesses that found no room here, from 1; see crowds.h */
@@ -59,12 +63,12 @@ struct line {
     uint8_t lane_bytes;  /* each lane has so many, in order; 0 if all lanes have all */
 };
 
-/* Start from zeros and a depth. */
+/* Start from zeros, a depth and a count of bytes. */
 struct shadow {
     uint32_t depth; /* accesses that a cell keeps */
     struct id_map pages;
     ARRAY(struct crowd) crowds;
-    size_t crowd_bytes;
+    atomic_size_t *crowd_bytes; /* of the whole memory */
     struct recent_page {
         uint64_t number;
         struct line *lines;
@@ -97,7 +101,7 @@ struct crowd {
 /* These return NULL if memory runs out. A line or a cell never moves. */
 static inline struct line *shadow_line(struct shadow *shadow, uint64_t address)
 {
-    uint64_t number = address / LINE_BYTES / PAGE_LINES;
+    uint64_t number = address / PAGE_BYTES;
     struct recent_page *page = &shadow->recent[number % RECENT_PAGES];
     if (!page->lines || page->number != number)
         *page = (struct recent_page){

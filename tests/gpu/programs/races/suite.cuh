@@ -9,7 +9,8 @@
 namespace cg = cooperative_groups;
 
 struct Buffers {
-    CUtensorMap map; // of `data`, in boxes of TILE_WORDS
+    CUtensorMap map;    // of `data`, in boxes of TILE_WORDS
+    CUtensorMap images; // of `data` too, for im2col transfers of TILE_WORDS
     uint32_t *data, *out, *flags;
 };
 
