@@ -306,6 +306,21 @@ def test_the_first_values_of_volatile_data_mislead_no_flag(verdicts, width, skip
     assert verdicts(thread, 4, memory=memory) | {"no_acquire"} == {found, "no_acquire"}
 
 
+@pytest.mark.parametrize(("awaited", "found"), [(2, set()), (1, {"device_fence"})])
+def test_one_loop_may_wait_for_several_flags(verdicts, awaited, found):
+    def thread(warp):
+        if warp < 2:
+            yield from fenced(update(SLOTS + warp))
+            yield "volatile_store", FLAG + warp, 1
+            return
+        while not all([(yield "acquire", FLAG), (yield "acquire", FLAG + awaited - 1)]):
+            pass
+        yield "load", SLOTS
+        yield "load", SLOTS + 1
+
+    assert verdicts(thread, 4) == found
+
+
 def test_volatile_data_races_unless_it_is_locked(verdicts):
     assert verdicts(lambda _: update(prefix="volatile_"), 4) == {"device_fence"}
     assert verdicts(lambda _: swap_lock(fenced(update(prefix="volatile_"))), 4) == set()

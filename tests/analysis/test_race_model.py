@@ -1,6 +1,7 @@
 """data_race on what the PTX memory model says of lanes, scopes, proxies and volatile data.
 
-race_cases.tar.xz holds Hopper's traces of small kernels like those of races/memory_model.cuh.
+race_cases.tar.xz holds Hopper's traces of small kernels like those of races/memory_model.cuh,
+and race_idioms.tar.xz those of races/library_idioms.cuh.
 """
 
 import json
@@ -10,7 +11,7 @@ import tarfile
 import pytest
 
 from command_line import metadata, parse_lines, record
-from race_suite import kinds_of
+from race_suite import IDIOMS, kinds_of
 
 PAIRS = {
     "converged_lanes": "warp_barrier",
@@ -52,6 +53,45 @@ def test_a_race_says_what_is_missing(findings, lines_of, name, missing):
 @pytest.mark.parametrize("name", PAIRS)
 def test_its_twin_passes(findings, lines_of, name):
     assert kinds_of(findings(lines_of(f"{name}_fixed"))) <= {"polling", "same_value", "heap_reuse"}
+
+
+@pytest.fixture
+def idiom(cli, data):
+    def read(name):
+        with tarfile.open(data / "race_idioms.tar.xz") as tar:
+            trace = cli.write("idiom.cutrace", tar.extractfile(f"{name}.cutrace").read())
+        return parse_lines(cli.run("query", trace, "-a", "--format", "ndjson").stdout)
+
+    return read
+
+
+@pytest.mark.parametrize("name", IDIOMS)
+def test_an_idiom_of_libraries_is_no_error_but_its_racy_twin_is(findings, idiom, name):
+    missing, kind = IDIOMS[name]
+    errors = [each for each in findings(idiom(f"{name}_racy")) if each["severity"] == "error"]
+    assert {each["missing"] for each in errors} == {missing}
+    assert kinds_of(findings(idiom(f"{name}_fixed"))) - {"polling"} == {kind} - {None}
+
+
+@pytest.mark.parametrize(
+    ("name", "evidence"),
+    [("written_back", "put back the value"), ("plain_flag", "works as a flag")],
+)
+def test_a_harmless_race_is_a_note_only_in_a_library(findings, idiom, name, evidence):
+    head, *records = idiom(f"{name}_fixed")
+    [own] = findings([head, *records])
+    [theirs] = findings([head | {"mangled_name": "cudnn_generated_kernel"}, *records])
+    assert (own["severity"], theirs["severity"], theirs["library"]) == ("warning", "note", "cuDNN")
+    assert evidence in own["message"]
+    assert evidence in theirs["message"]
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_write_back_hides_no_race_with_the_store_before_it(findings, idiom, is_reversed):
+    head, *records = idiom("written_back_fixed")
+    kept = [each for each in records if "BAR" not in each["sass"]]
+    kept.sort(key=lambda each: each["warp"], reverse=is_reversed)
+    assert kinds_of(findings([head, *kept])) == {"race", "written_back"}
 
 
 def test_memory_that_malloc_hands_out_again_gets_a_note(findings, lines_of):

@@ -5,6 +5,7 @@
 
 enum {
     MAX_LOG_BYTES = 128 << 20,
+    POLLED_WORDS = 8,
 };
 
 struct flags *flags_new(uint32_t warps, uint32_t agents)
@@ -142,6 +143,22 @@ static void work_out_values(const struct warp_step *step, unsigned lane, struct 
         event->writes = memory->size > sizeof event->value && operation->atomic == ATOMIC_EXCHANGE;
 }
 
+/* Whether a loop that waits for several words has read the same from this one in an earlier pass.
+ */
+static bool is_old_news(const struct flags *flags, const struct flag_cursor *cursor,
+                        const struct event *event)
+{
+    uint32_t index = cursor->poll && event->knows_seen && !event->writes ? cursor->event : 0;
+    for (unsigned back = 0; back < POLLED_WORDS && index && index >= cursor->first_poll; back++) {
+        const struct event *earlier = &flags->events.items[index];
+        if (earlier->writes || earlier->address == event->address)
+            return !earlier->writes && earlier->opcode_id == event->opcode_id &&
+                   earlier->seen == event->seen;
+        index = earlier->previous;
+    }
+    return false;
+}
+
 static void add_events(const struct warp_step *step, uint32_t lanes, const uint64_t *addresses)
 {
     struct warp *warp = step->warp;
@@ -179,8 +196,9 @@ static void add_events(const struct warp_step *step, uint32_t lanes, const uint6
             last->seen = event.seen;
             last->step = event.step;
             last->is_retried = false;
-        } else {
+        } else if (!is_old_news(flags, cursor, &event)) {
             cursor->event = (uint32_t)flags->events.count;
+            cursor->first_poll = cursor->poll ? cursor->first_poll : cursor->event;
             array_push(&flags->events, event);
         }
         cursor->poll = warp->step;

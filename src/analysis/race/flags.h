@@ -66,7 +66,8 @@ struct flag_cursor {
     uint32_t view;
     uint32_t *sights; /* its calls and sights, as they were for that view */
     uint32_t release;
-    uint32_t poll; /* its last step, if that read a flag */
+    uint32_t poll;       /* its last step, if that read a flag */
+    uint32_t first_poll; /* the event that began this run of such steps */
 };
 
 /* `agents` is the length of one layer of a clock. NULL if memory runs out. */
