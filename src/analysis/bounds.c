@@ -160,9 +160,7 @@ static void say_wrap(const struct verdict *v)
             continue;
         json_put_bool(&v->finding->facts, "wraps", true);
         buffer_printf(&v->finding->message,
-                      "\nThe offset has wrapped at 32 bits: 2^32 more elements of %" PRIu64
-                      " byte%s would lie within it.",
-                      element, plural_s(element));
+"\nThe offset has wrapped at 32 bits: with 2^32 added, it would lie within.");
         return;
     }
 }

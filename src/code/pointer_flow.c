@@ -20,7 +20,27 @@ enum {
 struct flow {
     struct register_flow solver;
     struct register_facts now;
+    /* Within a block: what each register holds in the lanes that ran its last writer, and that
+       writer's guard while the predicate keeps its value. */
+    struct register_facts written;
+    struct sass_predicate written_if[REG_P0];
+    struct sass_predicate guard; /* of the lanes whose registers are being read */
 };
+
+static uint64_t fact_of(const struct flow *flow, unsigned reg)
+{
+    struct sass_predicate guard = flow->written_if[reg];
+    bool is_own = guard.reg != REG_PT && guard.reg == flow->guard.reg && guard.negated == flow->guard.negated;
+    return is_own ? flow->written.of[reg] : flow->now.of[reg];
+}
+
+static void forget_guard(struct flow *flow, unsigned predicate)
+{
+    for (unsigned reg = 0; reg < REG_P0; reg++) {
+        if (flow->written_if[reg].reg == predicate)
+            flow->written_if[reg].reg = REG_PT;
+    }
+}
 
 static uint64_t terms_of(uint64_t fact)
 {
@@ -85,7 +105,7 @@ static uint64_t read_value(const struct flow *flow, const struct sass_operand *o
         return operand->value == 0 ? NULL_POINTER : NO_TERMS;
     if (reg_is_constant(operand->reg))
         return NULL_POINTER;
-    return word < operand->width ? flow->now.of[operand->reg + word] : NO_TERMS;
+    return word < operand->width ? fact_of(flow, operand->reg + word) : NO_TERMS;
 }
 
 static bool is_number(const struct sass_operand *operand, int32_t number)
@@ -174,13 +194,17 @@ static void step(struct flow *flow, const struct sass_insn *insn)
     bool replaces = sass_always_runs(insn) && !(insn->flags & INSN_PARTIAL_WRITE);
     unsigned word = 0;
     REGSET_FOR_EACH (reg, &insn->defs) {
-        if (reg >= REG_P0)
-            break;
+        if (reg >= REG_P0) {
+            forget_guard(flow, reg);
+            continue;
+        }
         uint64_t result = word < count ? results[word++] : NO_TERMS;
+        flow->written.of[reg] = result;
+        flow->written_if[reg] = insn->flags & INSN_PARTIAL_WRITE ? (struct sass_predicate){REG_PT, false} : insn->guard;
         flow->now.of[reg] = replaces ? result : either_of(flow->now.of[reg], result);
     }
     for (unsigned reg = 0; insn->flow == FLOW_CALL_ABSOLUTE && reg < FIRST_SAVED_BY_CALLEES; reg++)
-        flow->now.of[reg] = NO_TERMS;
+        flow->now.of[reg] = flow->written.of[reg] = NO_TERMS;
 }
 
 static bool is_bulk_copy(const struct sass_insn *insn)
@@ -224,9 +248,9 @@ static struct pointer_terms terms_of_access(const struct flow *flow, const struc
         return terms;
     uint64_t fact = NO_TERMS;
     if (memory.base_is_pair && memory.base != REG_RZ)
-        fact = flow->now.of[memory.base + 1];
+        fact = fact_of(flow, memory.base + 1U);
     if (memory.uniform_is_pair && memory.uniform != REG_URZ)
-        fact = sum_of(fact, flow->now.of[memory.uniform + 1]);
+        fact = sum_of(fact, fact_of(flow, memory.uniform + 1U));
     for (fact = terms_of(fact); fact; fact >>= TERM_BITS)
         terms.offsets[terms.count++] = (uint16_t)(fact - HALF_BYTES);
     return terms;
@@ -237,9 +261,14 @@ static void visit(struct flow *flow, uint32_t index, struct pointer_terms *terms
     const struct function *function = flow->solver.function;
     const struct sass_block *block = &function->cfg.blocks[index];
     flow->now = flow->solver.at_start[index];
+    for (unsigned reg = 0; reg < REG_P0; reg++)
+        flow->written_if[reg].reg = REG_PT;
     for (uint32_t i = block->first; i < block->end; i++) {
         if (sass_never_runs(&function->insns[i]))
             continue;
+        flow->guard = function->insns[i].guard;
+        if (function->insns[i].op == OP_SHFL)
+            flow->guard.reg = REG_PT;
         terms[i] = terms_of_access(flow, &function->insns[i]);
         step(flow, &function->insns[i]);
     }

@@ -132,14 +132,21 @@ static bool discards_infinity(const struct function *function, uint32_t index)
     return is_tested;
 }
 
+static unsigned results_of(const struct function *function, uint32_t index, struct float_result *results)
+{
+    const struct sass_insn *insn = &function->insns[index];
+    unsigned count = sass_float_results(insn, results);
+    results->expects_infinity |= insn->op == OP_MUFU && discards_infinity(function, index);
+    return count;
+}
+
 static void emit_probe(struct inserter *in, const struct scratch *scratch, struct site *site,
                        uint32_t index)
 {
     struct probe_channel *channel = &in->channel;
     const struct sass_insn *insn = &in->function->insns[index];
     struct tester t = {channel->e, scratch, .insn = insn};
-    t.result_count = sass_float_results(insn, t.results);
-    t.results->expects_infinity |= insn->op == OP_MUFU && discards_infinity(in->function, index);
+    t.result_count = results_of(in->function, index, t.results);
     for (unsigned i = 0; i < t.result_count; i++)
         t.results[i].output.reg = in_scratch(&t, t.results[i].output.reg);
     for (unsigned i = 0; i < site->capture_count; i++) {
@@ -242,6 +249,21 @@ static void test_copies(struct nan_gate *gate, const struct function *function,
     }
 }
 
+/* A mask's infinities fail the gate, but are only passed on. So a second gate leads to `done` unless
+   some result is a NaN, or is infinite and larger than its inputs. It takes only plain floats. */
+static void emit_second_gate(struct nan_gate *gate, const struct function *function, const struct group *group, struct label done)
+{
+    struct float_result results[MAX_MEMBERS][FLOAT_MAX_RESULTS];
+    for (unsigned i = 0; i < group->count; i++) {
+        if (results_of(function, group->members[i], results[i]) != 1 || results[i]->output.format != FLOAT_32)
+            return;
+    }
+    nan_gate_reopen(gate);
+    for (unsigned i = 0; i < group->count; i++)
+        nan_gate_test_birth(gate, &function->insns[group->members[i]], results[i]);
+    nan_gate_close_to(gate, done);
+}
+
 /* The site has no other mode's records, since it is seldom sent. */
 static bool probe_member(struct inserter *in, uint32_t place, uint32_t member, struct error *err)
 {
@@ -267,11 +289,14 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
         return probe_member(in, index, index, err);
     test_copies(&gate, in->function, &group);
     struct detour detour = nan_gate_close(&gate);
+    struct label done = emit_label(&in->e);
+    emit_second_gate(&gate, in->function, &group, done);
     for (unsigned i = 0; i < group.count; i++) {
         own->is_tested[group.members[i]] = true;
         if (!probe_member(in, index, group.members[i], err))
             return false;
     }
+    emit_bind(&in->e, done);
     emit_end_detour(&in->e, detour);
     return true;
 }

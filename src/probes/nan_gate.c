@@ -38,3 +38,37 @@ struct detour nan_gate_close(struct nan_gate *gate)
     emit(&gate->in->e, encode_compare(predicate, COMPARE_EQ, gate->sum, from_reg(REG_RZ), unless(REG_PT)));
     return inserter_close_gate(gate->in, &gate->scratch, unless(predicate));
 }
+
+void nan_gate_reopen(struct nan_gate *gate)
+{
+    struct emitter *e = &gate->in->e;
+    scratch_borrow(e, &gate->scratch, 0);
+    emit(e, encode_compare(gate->scratch.predicate, COMPARE_GT, REG_RZ, from_reg(REG_RZ), unless(REG_PT)));
+}
+
+/* To leave out an input only raises a false alarm. */
+void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn, const struct float_result *result)
+{
+    struct emitter *e = &gate->in->e;
+    sass_reg copy = gate->scratch.address, largest = copy + 1, alarm = gate->scratch.predicate;
+    struct source bound = from_number(float_masks_of(FLOAT_32).infinity - !result->expects_infinity);
+    emit(e, encode_redirected(insn->word, copy));
+    for (unsigned i = 0; insn->op != OP_FSEL && i < result->input_count; i++) {
+        if (result->inputs[i].format != FLOAT_32 || reg_is_uniform(result->inputs[i].reg))
+            continue;
+        emit(e, encode_larger_magnitude(largest, result->inputs[i].reg, bound));
+        bound = from_reg(largest);
+    }
+    if (!reg_is_uniform_predicate(insn->guard.reg))
+        emit_if(e, insn->guard);
+    emit(e, encode_exceeds(alarm, copy, bound, when(alarm)));
+}
+
+void nan_gate_close_to(struct nan_gate *gate, struct label done)
+{
+    struct emitter *e = &gate->in->e;
+    sass_reg alarm = gate->scratch.predicate;
+    emit(e, encode_vote(REG_RZ, alarm, when(alarm)));
+    scratch_return(e, &gate->scratch);
+    probe_emit_branch_if(e, unless(alarm), done);
+}

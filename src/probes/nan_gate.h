@@ -4,6 +4,7 @@
 #pragma once
 
 #include "rewrite/inserter.h"
+#include "sass/arithmetic.h"
 #include "sass/float_format.h"
 
 struct nan_gate {
@@ -24,3 +25,9 @@ void nan_gate_test(struct nan_gate *gate, struct sass_predicate guard, sass_reg 
 
 /* Begins the detour for the probes, which the caller ends. */
 struct detour nan_gate_close(struct nan_gate *gate);
+
+/* In that detour, a finer test of instructions whose result is one float. */
+void nan_gate_reopen(struct nan_gate *gate);
+void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn, const struct float_result *result);
+/* Branches if none of them makes a NaN, or an infinity from finite inputs. */
+void nan_gate_close_to(struct nan_gate *gate, struct label done);

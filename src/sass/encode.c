@@ -130,6 +130,17 @@ struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_r
     return with_reg(with_source(word, from_reg(REG_RZ)), SOURCE_C, c);
 }
 
+struct sass_word encode_larger_magnitude(sass_reg to, sass_reg a, struct source b)
+{
+    return with_source(unary(0x009, 0x7800200, to, a), b); /* FMNMX */
+}
+
+struct sass_word encode_exceeds(sass_reg to, sass_reg a, struct source b, struct sass_predicate or_else)
+{
+    struct sass_word word = with_reg(blank(0x00b, 0x70c600), SOURCE_A, a); /* FSETP.GTU.OR */
+    return with_predicate(with_reg(with_source(word, b), PREDICATE_OUT, to), PREDICATE_IN, or_else);
+}
+
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
 {
     return with_source(unary(0x027, 0x78e00ff, to, a), from_number(number)); /* IMAD.HI.U32 */

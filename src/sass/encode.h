@@ -116,6 +116,12 @@ struct sass_word encode_shift_right_by(sass_reg to, sass_reg a, sass_reg bits);
 /* to = a * 0 + c, in floats or in pairs of halves. Denormals are kept. */
 struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_reg a, sass_reg c);
 
+/* to = max(|a|, b) in floats, where a NaN is passed over. */
+struct sass_word encode_larger_magnitude(sass_reg to, sass_reg a, struct source b);
+
+/* to = (|a| > b in floats, or either is a NaN) || or_else. */
+struct sass_word encode_exceeds(sass_reg to, sass_reg a, struct source b, struct sass_predicate or_else);
+
 /* The high half of the unsigned product. */
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
 

@@ -5,81 +5,22 @@ send every site's event in each pass, so with no pass a launch has nothing to sa
 """
 
 import json
-import shutil
 import signal
 import subprocess
-import textwrap
 
 import pytest
 
-from session_host import only, read_json_lines
+from checked_jobs import Checked, causes, checked
+from session_host import only
 
-IMPORTS = "from application import *; from sys import exit; usleep = ctypes.CDLL(None).usleep\n"
-OPENING = "module = start('variant'); kernel = function(module); gpu.is_silent = True\n"
 FOR_EVER = 2**32 - 1
 ILLEGAL_ADDRESS = 700
 STUCK_OUTSIDE_SAMPLE = "gpu.passes, gpu.stuck_warp = 2, 50"
 
 
-class Checked:
-    def __init__(self, traced, cutracer):
-        self.traced = traced
-        self.folder = traced.folder / "out"
-        library = traced.environment.pop("CUDA_INJECTION64_PATH")
-        del traced.environment["CUTRACER_INSTRUMENT"]
-        # As a package, it leaves the program's own line to be named.
-        packages = shutil.copytree(
-            traced.environment["PYTHONPATH"], traced.folder / "site-packages"
-        )
-        traced.environment["PYTHONPATH"] = str(packages)
-        self.start = [cutracer, "check", "--cutracer-so", library, "-o", "out"]
-
-    def command(self, code, *flags):
-        """A line's number is 3 more than its index in `code`."""
-        self.program = self.traced.folder / "job.py"
-        text = IMPORTS + OPENING + textwrap.dedent(code).strip("\n")
-        self.program.write_text(text)
-        return [*self.start, *flags, "--", *self.traced.command("")[:2], self.program]
-
-    def __call__(self, code, *flags, status=0, rate=None, **variables):
-        if rate:
-            others = self.traced.environment.get("LD_PRELOAD", "")
-            variables["LD_PRELOAD"] = f"{others} {self.traced.build}/libfast_clock.so"
-            variables["CLOCK_RATE"] = str(rate)
-        done = self.traced.run_command(self.command(code, *flags), status, **variables)
-        self.stdout, self.stderr = done.stdout, done.stderr
-        return self.report()
-
-    def report(self):
-        return json.loads((self.folder / "report.json").read_text())
-
-    def counts(self, *names):
-        [line] = self.lines("counts", "kernel")
-        return [line[name] for name in names]
-
-    def lines(self, file, kind):
-        lines = read_json_lines(only(self.folder, f"cutracer_{file}_*"))
-        return [line for line in lines if line["type"] == kind]
-
-    def size(self):
-        return sum(path.stat().st_size for path in self.folder.glob("cutracer_*_*.*"))
-
-
 @pytest.fixture
 def check(traced, cutracer):
     return Checked(traced, cutracer)
-
-
-def causes(report):
-    return [
-        (each["kind"], each["severity"], each["launch_id"], each["origin"]["line"])
-        for each in report["findings"]
-    ]
-
-
-def checked(report):
-    analyses = report["coverage"]["analyses"]
-    return {each["name"]: (each["checked"], each["partly_checked"]) for each in analyses}
 
 
 def test_a_clean_job_leaves_only_counts(check, cli):
@@ -163,11 +104,12 @@ def test_a_folder_says_which_of_its_files_is_gone(check, cli, file, lacks):
 
 @pytest.mark.threads
 def test_thorough_checks_every_launch_and_writes_a_repeat_once(check):
-    code = "for _ in range(40):\n launch(kernel, (0, 2), block=64); wait()"
+    code = "for _ in range(40):\n launch(kernel, block=64); wait()"
     report = check(code, "--thorough", status=1)
     assert {each["count"] for each in report["findings"]} == {40}
     assert checked(report)["data_race"] == (40, 0)
-    assert report["coverage"]["not_checked"] == []
+    [unbounded] = report["coverage"]["not_checked"]
+    assert unbounded.startswith("the bounds of some accesses in 40 launches")
     assert len(list(check.folder.glob("kernel_*"))) < 10
 
 
@@ -224,7 +166,8 @@ def test_findings_and_counts_survive_any_ending(check, ending, status):
     assert {kind for kind, *_ in causes(report)} == {"race"}
     assert checked(report)["first_nan"] == (3, 0)
     assert report["coverage"]["incomplete"] == 0
-    assert len(report["coverage"]["not_checked"]) == 1
+    unbounded, repeated = report["coverage"]["not_checked"]
+    assert ("in 3 launches" in unbounded, "in 1 repeated" in repeated) == (True, True)
 
 
 def test_a_launch_that_was_not_waited_for_is_not_taken_for_clean(check):
@@ -393,7 +336,7 @@ def test_checks_and_kernels_can_be_left_out(check):
     assert checked(check(code, "--only", "nan")) == {"first_nan": (2, 0)}
     assert "narrowed by CUTRACER_CHECKS = nan" in check.stderr
     assert check(code, "--exclude", "scale")["coverage"]["unselected"] == 1
-    assert check(code, "-k", "add_up")["coverage"]["not_checked"] == []
+    assert check(code, "-k", "add_up", "--skip", "memory")["coverage"]["not_checked"] == []
     check(code, "--exclude", "scale", "--exclude", "add_up", status=3)
     (check.traced.folder / "known.txt").write_text("kind:race kernel:scale\n")
     assert check(code, "--suppressions", "known.txt")["summary"]["suppressed"] > 0

@@ -46,6 +46,17 @@ KERNEL divides_between(float *to, const float *from, float divisor)
     to[threadIdx.x + 1000] = divisor / from[threadIdx.x + 1000];
 }
 
+KERNEL guards_its_loads(float *to, const float *one, const float *other, int count)
+{
+    float sum[4] = {};
+    for (int i = 0; i < 4; i++) {
+        int at = threadIdx.x + 128 * i;
+        if (at < count)
+            sum[i] = one[at] + other[at];
+    }
+    *to = sum[0] * sum[1] + sum[2] * sum[3];
+}
+
 #if __CUDA_ARCH__ >= 800
 KERNEL copies_in_part(const char *from, int size)
 {

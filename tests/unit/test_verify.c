@@ -5,6 +5,7 @@
 #define MEMORY_OFFSET SASS_FIELD(40, 24)
 #define UNIFORM_BASE SASS_FIELD(64, 8)
 #define R2P_FROM_R16 WORD(0x000fe20000000000, 0x0000004010007804)
+#define DSETP_P0 WORD(0x000fe20003f04000, 0x000000040200722a)
 #define PREDICATE_OUT SASS_FIELD(81, 3)
 #define PREDICATE_IN SASS_FIELD(87, 4)
 
@@ -20,7 +21,7 @@ enum {
 static struct program program;
 static struct relocated code;
 static struct relocated sound;
-static struct sass_word words[4 * PROGRAM_WORDS];
+static struct sass_word words[8 * PROGRAM_WORDS];
 static uint32_t moved_to[PROGRAM_WORDS];
 
 static void restore(void)
@@ -311,6 +312,37 @@ static void values_are_sent_from_registers_that_setmaxnreg_added(void **state)
     relocated_free(&twin);
 }
 
+/* The second sum reads a predicate that is still in flight, for which its probe must wait. */
+static void mistakes_in_detours(void **state)
+{
+    (void)state;
+    struct program *p = &program;
+    free_kernel(NULL);
+    *p = (struct program){0};
+    struct sass_word sum = encode_add_times_zero(FLOAT_TYPE_32, 4, 5, 6);
+    put(p, loading_stack_pointer());
+    put(p, sum);
+    put(p, with(DSETP_P0, SASS_WRITE_SCOREBOARD, 2));
+    put(p, encode_guarded(sum, when(REG_P0)));
+    put_reads(p, 30);
+    put(p, EXIT);
+    assert_true(assemble(p, 32));
+    sound = relocate_alone(&p->function, BIT(MODE_NAN), false);
+    assert_true(sound.count <= COUNT_OF(words));
+    restore();
+
+    uint32_t gate = find(sound.first_copy, OP_BRA, 0);
+    uint32_t early_end = find(sound.first_detour, OP_BRA, 0);
+    struct sass_insn to_end = decoded(words[early_end]);
+    uint32_t back = sass_target(&to_end, early_end);
+    retarget(words, back, gate + 2);
+    caught("a detour that comes back too late", "a detour does not lead back");
+    set(find(sound.first_detour, OP_FMNMX, 0), DESTINATION, 2);
+    caught("a detour that overwrites a live register", "overwritten without being saved");
+    retarget(words, find(sound.first_detour, OP_BRA, 1), back);
+    caught("a detour that ends with registers borrowed", "forward branches lead to different places");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -320,6 +352,7 @@ int main(void)
         cmocka_unit_test(mistakes_in_the_choice_of_registers),
         cmocka_unit_test(mistakes_in_scheduling),
         cmocka_unit_test(mistakes_in_branches_and_returns),
+        cmocka_unit_test(mistakes_in_detours), /* replaces the kernel */
         PROGRAM_TEST(values_are_sent_from_registers_that_setmaxnreg_added),
     };
     return cmocka_run_group_tests(tests, relocate_kernel, free_kernel);

@@ -51,6 +51,13 @@ static bool check_detour(struct walk *walk, uint32_t target, struct error *err)
     return broken(err, walk->at, "a detour does not lead back");
 }
 
+/* A detour may end early, where it could end anyway. */
+static bool ends_detour(const struct walk *walk, uint32_t target)
+{
+    return walk->first >= walk->code->first_detour && walk->first < walk->code->first_routine && target == walk->end &&
+           regset_next(&walk->saved, 0) == REG_END && regset_next(&walk->borrowed, 0) == REG_END && walk->rpc_stage == RPC_READ_LOW;
+}
+
 bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct error *err)
 {
     if (!walk_is_quiet(walk) || sass_get(insn->word, SASS_STALL) < SASS_BRANCH_STALL)
@@ -71,6 +78,8 @@ bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct e
         return broken(err, walk->at, "a branch leads into the middle of an instruction");
     uint32_t target = sass_target(insn, walk->at);
     if (target != 0 && target == walk->code->plain_copy && walk->end == walk->code->first_copy)
+        return true;
+    if (ends_detour(walk, target))
         return true;
     if (target > walk->at && target <= walk->end && walk->first < walk->code->first_routine) {
         if (walk->reach > walk->at && walk->reach != target)

@@ -18,6 +18,8 @@ static bool may_appear_in_probe(const struct relocated *code, enum sass_op op)
     case OP_SHF:
     case OP_LOP3:
     case OP_ISETP:
+    case OP_FMNMX:
+    case OP_FSETP:
     case OP_PLOP3:
     case OP_VOTE:
     case OP_ELECT:

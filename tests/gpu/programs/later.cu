@@ -102,9 +102,9 @@ __global__ void copies_in_bulk(Job job)
     int *to = job.words + (job.is_bad && blockIdx.x % 7 == 1 ? 188 : 128);
     if (threadIdx.x != 0)
         return;
-    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 512;" // bulk
+    asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 512;"
                  :
-                 : "l"(to), "r"((unsigned)__cvta_generic_to_shared(tile)));
+                 : "l"(to), "r"(shared_address(tile))); // bulk
     asm volatile("cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;");
 }
 
@@ -132,7 +132,9 @@ static void launch(const std::string &name, Job job, int blocks, cudaStream_t st
 int main(int argc, char **argv)
 {
     std::string name = argv[1], how = argc > 2 ? argv[2] : "";
-    Job job = {device_zeros(256), 256, false, start_deadline(25)};
+    int *words = device_zeros(256);
+    device_zeros(256); // for an overrun to land in
+    Job job = {words, 256, false, start_deadline(25)};
     int *cell = job.words + 255;
     check(cudaMemcpy((int **)job.words + 101, &cell, sizeof cell, cudaMemcpyHostToDevice));
     int blocks = how == "large" ? 20000 : 3;
