@@ -29,7 +29,8 @@ struct allocation_log *allocation_log_new(void)
     if (!log)
         return NULL;
     log->driver.freed = (struct ring){.item_size = sizeof(struct allocation), .limit = FREED_KEPT};
-    log->blocks.freed = (struct ring){.item_size = sizeof(struct allocation), .limit = FREED_BLOCKS_KEPT};
+    log->blocks.freed =
+        (struct ring){.item_size = sizeof(struct allocation), .limit = FREED_BLOCKS_KEPT};
     return log;
 }
 
@@ -69,7 +70,8 @@ static void end_at(struct level *level, size_t at, const struct host_event *even
 }
 
 /* Those that start in the range. */
-static void end_range(struct level *level, uint64_t address, uint64_t size, const struct host_event *event)
+static void end_range(struct level *level, uint64_t address, uint64_t size,
+                      const struct host_event *event)
 {
     size_t at = count_up_to(level, address - 1);
     while (at < level->live.count && level->live.items[at].address - address < size)
@@ -100,7 +102,8 @@ static void end_context(struct allocation_log *log, const struct host_event *eve
 }
 
 /* It takes the place of any whose end was missed. */
-static void begin_allocation(struct level *level, enum allocation_kind kind, const struct host_event *event)
+static void begin_allocation(struct level *level, enum allocation_kind kind,
+                             const struct host_event *event)
 {
     struct host_memory memory = event->memory;
     const struct allocation *stale = holder_of(level, memory.address);
@@ -159,14 +162,16 @@ void allocation_log_add(struct allocation_log *log, const struct host_event *eve
     else if (event->kind == HOST_TAKE_BLOCK && event->memory.size > 0)
         take_block(log, event);
     else if ((event->kind == HOST_ALLOCATE || event->kind == HOST_MAP) && event->memory.size > 0)
-        begin_allocation(&log->driver, event->kind == HOST_MAP ? ALLOCATION_MAPPED : ALLOCATION_PLAIN, event);
+        begin_allocation(&log->driver,
+                         event->kind == HOST_MAP ? ALLOCATION_MAPPED : ALLOCATION_PLAIN, event);
 }
 
 static void copy_level(const struct level *level, uint64_t launch_id, struct allocation_list *list)
 {
     for (size_t i = 0; i < level->live.count + ring_count(&level->freed); i++) {
-        const struct allocation *each = i < level->live.count ? level->live.items[i].allocation
-                                                              : ring_at(&level->freed, i - level->live.count);
+        const struct allocation *each = i < level->live.count
+                                            ? level->live.items[i].allocation
+                                            : ring_at(&level->freed, i - level->live.count);
         if (each->first_launch <= launch_id)
             array_push(list, *each);
     }
@@ -183,7 +188,8 @@ void allocation_log_copy(const struct allocation_log *log, uint64_t launch_id, b
 static bool are_one_range(const struct entry *lower)
 {
     const struct allocation *a = lower[0].allocation, *b = lower[1].allocation;
-    return a->kind == ALLOCATION_MAPPED && b->kind == ALLOCATION_MAPPED && a->address + a->size == b->address;
+    return a->kind == ALLOCATION_MAPPED && b->kind == ALLOCATION_MAPPED &&
+           a->address + a->size == b->address;
 }
 
 static struct extent whole_range(const struct level *level, uint64_t pointer)
@@ -199,7 +205,7 @@ static struct extent whole_range(const struct level *level, uint64_t pointer)
 }
 
 struct extent allocation_log_find(const struct allocation_log *log, uint64_t pointer,
-                                       bool with_blocks)
+                                  bool with_blocks)
 {
     const struct allocation *whole = holder_of(&log->driver, pointer);
     with_blocks &= !(whole && whole->is_graph_pool);
@@ -213,7 +219,8 @@ struct extent allocation_log_find(const struct allocation_log *log, uint64_t poi
     return range;
 }
 
-static const struct allocation *block_at(const struct level *blocks, uint64_t pointer, uint64_t event_count)
+static const struct allocation *block_at(const struct level *blocks, uint64_t pointer,
+                                         uint64_t event_count)
 {
     const struct allocation *block = holder_of(blocks, pointer);
     if (block && block->number <= event_count)
@@ -229,12 +236,14 @@ static const struct allocation *block_at(const struct level *blocks, uint64_t po
 }
 
 /* A captured launch takes no number, so a block that none has followed was made in the capture. */
-struct extent allocation_log_lend(struct allocation_log *log, uint64_t pointer, struct moment moment)
+struct extent allocation_log_lend(struct allocation_log *log, uint64_t pointer,
+                                  struct moment moment)
 {
     struct allocation *whole = holder_of(&log->driver, pointer);
     if (!whole || !whole->has_blocks)
         return (struct extent){0};
-    const struct allocation *block = moment.event_count ? block_at(&log->blocks, pointer, moment.event_count) : NULL;
+    const struct allocation *block =
+        moment.event_count ? block_at(&log->blocks, pointer, moment.event_count) : NULL;
     whole->serves_graph = true;
     whole->is_graph_pool |= block && block->first_launch == moment.next_launch;
     return block ? (struct extent){block->address, .size = block->size} : (struct extent){0};

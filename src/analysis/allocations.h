@@ -22,7 +22,7 @@ struct allocation {
     uint64_t first_launch; /* launches from this id on come after it was made */
     uint64_t end_launch;   /* likewise for its end, or ALLOCATION_IS_LIVE */
     uint64_t end_number;
-    uint32_t origin;       /* of these two events, or 0 */
+    uint32_t origin; /* of these two events, or 0 */
     uint32_t end_origin;
     enum allocation_kind kind;
     bool has_blocks;
@@ -55,7 +55,7 @@ struct extent {
 /* The live memory that a pointer is to, or zeros. In a pool's free space, that is empty and starts
    at the pointer. Without `with_blocks`, it is the pool's whole allocation. */
 struct extent allocation_log_find(const struct allocation_log *log, uint64_t pointer,
-                                       bool with_blocks);
+                                  bool with_blocks);
 
 /* When a launch was captured. */
 struct moment {
@@ -65,10 +65,12 @@ struct moment {
 
 /* The block that a graph's pointer was into at that moment, or zeros. From now on, its allocation
    serves a graph. */
-struct extent allocation_log_lend(struct allocation_log *log, uint64_t pointer, struct moment moment);
+struct extent allocation_log_lend(struct allocation_log *log, uint64_t pointer,
+                                  struct moment moment);
 
 /* Whether the pointer is into one of the last allocations that the driver has freed. */
 bool allocation_log_was_freed(const struct allocation_log *log, uint64_t pointer);
 
 /* The last one that held the address or had it in its padding, or NULL. */
-const struct allocation *allocations_find_last(const struct allocation_list *list, uint64_t address);
+const struct allocation *allocations_find_last(const struct allocation_list *list,
+                                               uint64_t address);

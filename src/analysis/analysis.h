@@ -43,9 +43,10 @@ struct launch_end {
     uint64_t folded_records;
     const struct excerpt *excerpts;
     size_t excerpt_count;
-    struct marked_waits waits; /* in the order of their warps */
+    struct marked_waits waits;                    /* in the order of their warps */
     enum mapping (*mapping_of)(uint64_t address); /* NULL if there is no driver to ask */
-    void (*describe_origin)(uint32_t id, struct buffer *text); /* NULL unless allocations were followed */
+    void (*describe_origin)(uint32_t id,
+                            struct buffer *text); /* NULL unless allocations were followed */
 };
 
 enum wanted_records {
@@ -117,8 +118,8 @@ struct analysis {
                    struct error *err);
     void (*free)(void *state);
 
-    /* Optional: whether `finish` needs the kernel's code, which is slow to read. An explanation always
-       gets it. */
+    /* Optional: whether `finish` needs the kernel's code, which is slow to read. An explanation
+       always gets it. */
     bool (*wants_code)(const void *state);
 
     /* Optional, and only live: just before `finish`, under a lock that holds up the program. */

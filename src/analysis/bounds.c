@@ -60,14 +60,16 @@ static void add_stray(struct search *search, const struct record *record,
     uint64_t first = access->addresses[lane], last = first + access->reach - 1;
     struct host_memory bounds = access->bounds;
     struct stray_key key = {record->opcode_id, first < bounds.address};
-    uint64_t nearest = key.is_before ? min_u64(last, bounds.address - 1) : max_u64(first, bounds.address + bounds.size);
+    uint64_t nearest = key.is_before ? min_u64(last, bounds.address - 1)
+                                     : max_u64(first, bounds.address + bounds.size);
     uint64_t farthest = key.is_before ? first : last;
     struct strays *strays = dictionary_add(&search->strays, KEY_OF(key));
     search->failed |= !strays;
     if (!strays)
         return;
     if (!strays->is_seen)
-        *strays = (struct strays){bounds, witness_of(record, lane), nearest, farthest, true, access->memory.stores};
+        *strays = (struct strays){bounds, witness_of(record, lane), nearest, farthest,
+                                  true,   access->memory.stores};
     if (key.is_before ? nearest > strays->nearest : nearest < strays->nearest) {
         strays->nearest = nearest;
         strays->witness = witness_of(record, lane);
@@ -82,7 +84,8 @@ static void add(void *state, const struct record *record)
     struct suspect_access access;
     if (record->type != MODE_BOUNDS)
         return;
-    bool is_access = bounds_record_read(record, decoded_at(&search->code, record->opcode_id), &access);
+    bool is_access =
+        bounds_record_read(record, decoded_at(&search->code, record->opcode_id), &access);
     search->lacks_bounds |= !is_access && bounds_record_lacks_some(record);
     if (!is_access || !access.has_bounds)
         return;
@@ -117,7 +120,8 @@ static void say_origin(const struct verdict *v, const char *lead, const char *ke
     buffer_free(&words);
 }
 
-static void say_allocation(const struct verdict *v, const char *key, const struct allocation *allocation)
+static void say_allocation(const struct verdict *v, const char *key,
+                           const struct allocation *allocation)
 {
     struct buffer *facts = &v->finding->facts;
     bool is_tensor = allocation->kind == ALLOCATION_BLOCK;
@@ -160,7 +164,7 @@ static void say_wrap(const struct verdict *v)
             continue;
         json_put_bool(&v->finding->facts, "wraps", true);
         buffer_printf(&v->finding->message,
-"\nThe offset has wrapped at 32 bits: with 2^32 added, it would lie within.");
+                      "\nThe offset has wrapped at 32 bits: with 2^32 added, it would lie within.");
         return;
     }
 }
@@ -184,15 +188,17 @@ static void report_overrun(struct verdict *v, struct stray_key key, const struct
                                       : strays->farthest + 1 - own->address - own->size;
     open_finding(v, findings, is_padding ? "padding" : "out_of_bounds",
                  is_padding ? SEVERITY_NOTE : SEVERITY_ERROR, key.opcode_id);
-    json_put_unsigned(&v->finding->facts, key.is_before ? "bytes_before_start" : "bytes_past_end", distance);
-    buffer_printf(&v->finding->message, "as far as %" PRIu64 " byte%s %s ", distance, plural_s(distance),
-                  key.is_before ? "before the start of" : "past the end of");
+    json_put_unsigned(&v->finding->facts, key.is_before ? "bytes_before_start" : "bytes_past_end",
+                      distance);
+    buffer_printf(&v->finding->message, "as far as %" PRIu64 " byte%s %s ", distance,
+                  plural_s(distance), key.is_before ? "before the start of" : "past the end of");
     say_allocation(v, "allocation", own);
     say_wrap(v);
 
     const uint64_t addresses[] = {strays->nearest, strays->farthest};
     for (size_t i = 0; i < COUNT_OF(addresses); i++) {
-        const struct allocation *other = allocations_find_last(&v->search->allocations, addresses[i]);
+        const struct allocation *other =
+            allocations_find_last(&v->search->allocations, addresses[i]);
         if (!was_live(v->search, other) || other->address == own->address || other->has_blocks ||
             addresses[i] - other->address >= other->size)
             continue;
@@ -209,7 +215,8 @@ static void report_freed(struct verdict *v, uint32_t opcode_id, struct findings 
     const struct allocation_list *list = &v->search->allocations;
     const struct allocation *freed = allocations_find_last(list, v->strays->nearest);
     if (v->end->describe_origin &&
-        (!freed || was_live(v->search, freed) || freed != allocations_find_last(list, v->strays->bounds.address)))
+        (!freed || was_live(v->search, freed) ||
+         freed != allocations_find_last(list, v->strays->bounds.address)))
         return;
     open_finding(v, findings, "use_after_free", SEVERITY_ERROR, opcode_id);
     buffer_puts(&v->finding->message, freed ? "freed memory, which was " : "freed memory.");
@@ -222,25 +229,30 @@ static void report_freed(struct verdict *v, uint32_t opcode_id, struct findings 
    and a trace file has no log. */
 static struct allocation owner_of(const struct search *search, struct host_memory bounds)
 {
-    struct allocation own = {bounds.address, bounds.size, bounds.size, .end_launch = ALLOCATION_IS_LIVE};
+    struct allocation own = {bounds.address, bounds.size, bounds.size,
+                             .end_launch = ALLOCATION_IS_LIVE};
     for (size_t i = 0; i < search->allocations.count; i++) {
         const struct allocation *each = &search->allocations.items[i];
-        bool is_better = own.number == 0 || was_live(search, each) || (!was_live(search, &own) && each->number > own.number);
+        bool is_better = own.number == 0 || was_live(search, each) ||
+                         (!was_live(search, &own) && each->number > own.number);
         if (each->address == bounds.address && each->size == bounds.size && is_better)
             own = *each;
         else if (own.number == 0 && each->has_blocks && bounds.address - each->address < each->size)
-            own = (struct allocation){bounds.address, bounds.size, round_up(bounds.size, PADDING), .end_launch = ALLOCATION_IS_LIVE, .kind = ALLOCATION_BLOCK};
+            own = (struct allocation){bounds.address, bounds.size, round_up(bounds.size, PADDING),
+                                      .end_launch = ALLOCATION_IS_LIVE, .kind = ALLOCATION_BLOCK};
     }
     return own;
 }
 
 /* A graph's node keeps the bounds of its first replay. The driver may since have given their place
    to a larger allocation, or mapped more behind them. */
-static bool has_outgrown(const struct search *search, const struct allocation *own, uint64_t address)
+static bool has_outgrown(const struct search *search, const struct allocation *own,
+                         uint64_t address)
 {
     const struct allocation *landing = allocations_find_last(&search->allocations, address);
     return own->kind != ALLOCATION_BLOCK &&
-           (!was_live(search, own) || (was_live(search, landing) && landing->kind == ALLOCATION_MAPPED));
+           (!was_live(search, own) ||
+            (was_live(search, landing) && landing->kind == ALLOCATION_MAPPED));
 }
 
 static void report(struct verdict *v, struct stray_key key, struct findings *findings)
@@ -264,8 +276,10 @@ static bool finish(void *state, const struct launch_end *end, struct report *out
         report(&verdict, key, &out->findings);
     }
     if (search->lacks_bounds)
-        buffer_puts(&findings_add(&out->findings, "not_modelled", SEVERITY_NOTE, NO_INSTRUCTION, 0)->message,
-                                "Some of its accesses have no known bounds: their pointers are not arguments, or they go through a tensor map or a texture.");
+        buffer_puts(&findings_add(&out->findings, "not_modelled", SEVERITY_NOTE, NO_INSTRUCTION, 0)
+                         ->message,
+                    "Some of its accesses have no known bounds: their pointers are not arguments, "
+                    "or they go through a tensor map or a texture.");
     return !(search->failed || search->allocations.failed) || fail_memory(err);
 }
 
@@ -284,13 +298,15 @@ static void free_state(void *state)
 }
 
 const struct analysis bounds_analysis = {
-    .needs = {.extra_modes = BIT(MODE_BOUNDS), .host_events = HOST_ALLOCATION_EVENTS | HOST_BLOCK_EVENTS},
+    .needs = {.extra_modes = BIT(MODE_BOUNDS),
+              .host_events = HOST_ALLOCATION_EVENTS | HOST_BLOCK_EVENTS},
     .command =
         {
             .name = "bounds",
             .summary = "Find accesses outside the tensor that their pointer came from",
-            .description = "Needs a trace of `cutracer trace -a bounds`. Only the live analysis can "
-                           "name the lines that made and freed the memory.",
+            .description =
+                "Needs a trace of `cutracer trace -a bounds`. Only the live analysis can "
+                "name the lines that made and freed the memory.",
             .example_purpose = "See how far a store ran past its tensor",
             .example = "cutracer analyze bounds kernel.cutrace",
         },

@@ -37,13 +37,16 @@ bool bounds_record_read(const struct record *record, const struct sass_insn *ins
     access->reach = access->alignment = reach.size;
     if (reach.units != REG_URZ)
         access->reach *= operand_value(&record->registers, reach.units, 0) % BIT(BULK_MASK_SHIFT);
-    access->lanes = record->active_mask & record_uniform(&record->registers, BOUNDS_GATE, UINT32_MAX);
+    access->lanes =
+        record->active_mask & record_uniform(&record->registers, BOUNDS_GATE, UINT32_MAX);
     if (access->reach == 0)
         access->lanes = 0;
     FOR_EACH_LANE (lane, access->lanes)
-        access->addresses[lane] = reach.flip ^ (read_pair(record, memory->base, memory->base_is_pair, lane) * memory->scale +
-                                  read_pair(record, memory->uniform, memory->uniform_is_pair, lane) +
-                                  (uint64_t)memory->offset);
+        access->addresses[lane] =
+            reach.flip ^
+            (read_pair(record, memory->base, memory->base_is_pair, lane) * memory->scale +
+             read_pair(record, memory->uniform, memory->uniform_is_pair, lane) +
+             (uint64_t)memory->offset);
 
     struct bounds bounds = read_bounds(record);
     access->has_bounds = bounds.size < bounds_of_any().size;

@@ -79,7 +79,7 @@ struct host_event {
     uint64_t stream;
     bool is_async; /* a transfer, allocation or free that only takes its place in the stream */
 
-    uint32_t origin; /* with HOST_BLOCK_EVENTS, of an event of memory; or 0 */
+    uint32_t origin;      /* with HOST_BLOCK_EVENTS, of an event of memory; or 0 */
     uint64_t marker;      /* a CUevent */
     uint64_t began_after; /* a wait proves the end only of events up to this number */
     union {

@@ -149,7 +149,8 @@ static bool finish(struct analysis_run *run, enum analysis_kind kind, struct lau
 {
     const struct analysis *analysis = analysis_table[kind];
     struct kernel_code *code = NULL;
-    if (analysis->wants_code ? analysis->wants_code(run->states[kind]) : analysis->report == REPORT_EXPLANATION)
+    if (analysis->wants_code ? analysis->wants_code(run->states[kind])
+                             : analysis->report == REPORT_EXPLANATION)
         end.code = code = load_code(run->launch->kernel, origin, "no source lines are shown");
     join_run(run, kind);
     bool ok = analysis->finish(run->states[kind], &end, report, err);

@@ -10,8 +10,8 @@
 /* What analyses keep for a whole run, in one process. Start from zeros and a lock. */
 struct run_states {
     pthread_mutex_t lock;
-    uint32_t host_events;       /* that some of them need */
-    void *states[MAX_ANALYSES]; /* by enum analysis_kind */
+    uint32_t host_events;               /* that some of them need */
+    void *states[MAX_ANALYSES];         /* by enum analysis_kind */
     struct allocation_log *allocations; /* NULL unless some of them join it */
 };
 

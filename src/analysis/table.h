@@ -14,7 +14,7 @@
     X(ANALYSIS_FIRST_NAN, "first_nan", first_nan_analysis)                                         \
     X(ANALYSIS_DATA_RACE, "data_race", data_race_analysis)                                         \
     X(ANALYSIS_PROFILE, "instr_profile", profile_analysis)                                         \
-    X(ANALYSIS_TIMELINE, "timeline", timeline_analysis) \
+    X(ANALYSIS_TIMELINE, "timeline", timeline_analysis)                                            \
     X(ANALYSIS_BOUNDS, "bounds", bounds_analysis)
 
 #define ANALYSIS_ENUMERATOR(kind, name, analysis) kind,

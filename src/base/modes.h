@@ -30,7 +30,7 @@ enum payload {
     X(MODE_RACE, "race_trace", PAYLOAD_REGISTERS, race_probe)                                      \
     X(MODE_OPERANDS, "operand_trace", PAYLOAD_REGISTERS, operands_probe)                           \
     X(MODE_NAN, "nan_trace", PAYLOAD_REGISTERS, nan_probe)                                         \
-    X(MODE_NAN_STORE, "nan_store_trace", PAYLOAD_REGISTERS, nan_store_probe) \
+    X(MODE_NAN_STORE, "nan_store_trace", PAYLOAD_REGISTERS, nan_store_probe)                       \
     X(MODE_BOUNDS, "bounds_trace", PAYLOAD_REGISTERS, bounds_probe)
 
 #define MODES(X) CUTRACER_MODES(X) OWN_MODES(X)

@@ -30,7 +30,8 @@ struct flow {
 static uint64_t fact_of(const struct flow *flow, unsigned reg)
 {
     struct sass_predicate guard = flow->written_if[reg];
-    bool is_own = guard.reg != REG_PT && guard.reg == flow->guard.reg && guard.negated == flow->guard.negated;
+    bool is_own =
+        guard.reg != REG_PT && guard.reg == flow->guard.reg && guard.negated == flow->guard.negated;
     return is_own ? flow->written.of[reg] : flow->now.of[reg];
 }
 
@@ -97,7 +98,8 @@ static uint64_t read_parameter(const struct function *function, const struct sas
 }
 
 /* `word` counts within an operand of several. */
-static uint64_t read_value(const struct flow *flow, const struct sass_operand *operand, unsigned word)
+static uint64_t read_value(const struct flow *flow, const struct sass_operand *operand,
+                           unsigned word)
 {
     if (operand->kind == OPERAND_CONSTANT)
         return read_parameter(flow->solver.function, operand, word);
@@ -161,7 +163,8 @@ static uint64_t result_of(const struct flow *flow, const struct sass_insn *insn,
         return read_value(flow, values[0], word);
     case OP_SEL:
     case OP_USEL:
-        return either_of(read_value(flow, values[0], word), read_value(flow, values[count - 1], word));
+        return either_of(read_value(flow, values[0], word),
+                         read_value(flow, values[count - 1], word));
     case OP_IADD3:
     case OP_UIADD3:
     case OP_IADD:
@@ -200,7 +203,8 @@ static void step(struct flow *flow, const struct sass_insn *insn)
         }
         uint64_t result = word < count ? results[word++] : NO_TERMS;
         flow->written.of[reg] = result;
-        flow->written_if[reg] = insn->flags & INSN_PARTIAL_WRITE ? (struct sass_predicate){REG_PT, false} : insn->guard;
+        flow->written_if[reg] =
+            insn->flags & INSN_PARTIAL_WRITE ? (struct sass_predicate){REG_PT, false} : insn->guard;
         flow->now.of[reg] = replaces ? result : either_of(flow->now.of[reg], result);
     }
     for (unsigned reg = 0; insn->flow == FLOW_CALL_ABSOLUTE && reg < FIRST_SAVED_BY_CALLEES; reg++)
@@ -216,14 +220,21 @@ bool pointer_flow_access(const struct sass_insn *insn, struct sass_memory *memor
 {
     if (is_bulk_copy(insn)) {
         bool stores = !sass_get(insn->word, BULK_TO_SHARED);
-        *memory = (struct sass_memory){SPACE_GLOBAL, REG_RZ, insn->operands[!stores].reg, .uniform_is_pair = true,
-                                       .loads = !stores, .stores = stores, .scale = 1, .size = BULK_UNIT};
+        *memory = (struct sass_memory){SPACE_GLOBAL,
+                                       REG_RZ,
+                                       insn->operands[!stores].reg,
+                                       .uniform_is_pair = true,
+                                       .loads = !stores,
+                                       .stores = stores,
+                                       .scale = 1,
+                                       .size = BULK_UNIT};
         return stores || !sass_get(insn->word, BULK_FROM_SHARED);
     }
     struct sass_memory operands[SASS_MAX_MEMORY_OPERANDS];
     for (unsigned i = sass_memory_operands(insn, operands); i-- > 0;) {
         *memory = operands[i];
-        bool is_wide = memory->base_is_pair || (memory->uniform_is_pair && memory->uniform != REG_URZ);
+        bool is_wide =
+            memory->base_is_pair || (memory->uniform_is_pair && memory->uniform != REG_URZ);
         if ((memory->space == SPACE_GLOBAL || memory->space == SPACE_GENERIC) && is_wide &&
             (memory->loads || memory->stores) && memory->size > 0)
             return true;
@@ -231,13 +242,14 @@ bool pointer_flow_access(const struct sass_insn *insn, struct sass_memory *memor
     return false;
 }
 
-/* A copy that fills with zeros has their count in the low bits of its address, so that flipping those
-   gives the last byte that it reads. */
+/* A copy that fills with zeros has their count in the low bits of its address, so that flipping
+   those gives the last byte that it reads. */
 struct reach pointer_flow_reach(const struct sass_insn *insn, const struct sass_memory *memory)
 {
     if (insn->op == OP_LDGSTS && sass_get(insn->word, COPY_FILLS_WITH_ZEROS))
         return (struct reach){1, memory->size - 1U, REG_URZ};
-    return (struct reach){memory->skipped_words ? 1 : memory->size, 0, is_bulk_copy(insn) ? insn->operands[2].reg : REG_URZ};
+    return (struct reach){memory->skipped_words ? 1 : memory->size, 0,
+                          is_bulk_copy(insn) ? insn->operands[2].reg : REG_URZ};
 }
 
 static struct pointer_terms terms_of_access(const struct flow *flow, const struct sass_insn *insn)

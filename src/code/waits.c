@@ -32,7 +32,8 @@ static bool is_likelier(const struct function *function, uint32_t one, uint32_t 
     return a != b ? a > b : one < other;
 }
 
-static void list_polls(const struct function *function, const struct sass_loop *loop, struct wait *wait)
+static void list_polls(const struct function *function, const struct sass_loop *loop,
+                       struct wait *wait)
 {
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS];
     FOR_EACH_IN_LOOP (i, &function->cfg, loop) {
@@ -55,14 +56,16 @@ static void list_polls(const struct function *function, const struct sass_loop *
 static bool reads_time(const struct sass_insn *insn)
 {
     bool reads = false;
-    for (const struct sass_operand *each = insn->operands; each < insn->operands + insn->operand_count; each++)
+    for (const struct sass_operand *each = insn->operands;
+         each < insn->operands + insn->operand_count; each++)
         reads |= each->kind == OPERAND_OTHER && each->other == OTHER_SPECIAL_REGISTER &&
                  each->value >= SPECIAL_CLOCK && each->value <= SPECIAL_TIMER_HIGH;
     return reads;
 }
 
 /* Whether the instruction's operands are computed from those that a pass starts with. */
-static bool depends_on(const struct function *function, const struct sass_loop *loop, uint32_t index, struct regset given)
+static bool depends_on(const struct function *function, const struct sass_loop *loop,
+                       uint32_t index, struct regset given)
 {
     FOR_EACH_IN_LOOP (i, &function->cfg, loop) {
         const struct sass_insn *insn = &function->insns[i];
@@ -77,9 +80,11 @@ static bool depends_on(const struct function *function, const struct sass_loop *
     return false;
 }
 
-/* A loop that hands values from pass to pass waits only if it polls, reads little, and always in the
-   same way. One that sums up an array with strong loads does not, nor one that retries an update. */
-static bool describe_wait(const struct function *function, const struct sass_loop *loop, struct wait *wait)
+/* A loop that hands values from pass to pass waits only if it polls, reads little, and always in
+   the same way. One that sums up an array with strong loads does not, nor one that retries an
+   update. */
+static bool describe_wait(const struct function *function, const struct sass_loop *loop,
+                          struct wait *wait)
 {
     unsigned traits = 0;
     struct regset carried = {0};
@@ -144,11 +149,13 @@ static void add_barriers(struct waits *waits, const struct function *function)
 static void find_ends(struct waits *waits, const struct sass_cfg *cfg)
 {
     struct wait_step *steps = waits->steps;
-    for (const struct sass_block *block = cfg->blocks; block < cfg->blocks + cfg->block_count; block++) {
+    for (const struct sass_block *block = cfg->blocks; block < cfg->blocks + cfg->block_count;
+         block++) {
         for (uint32_t i = block->first + 1; i < block->end; i++)
             steps[i].ends_wait = steps[i - 1].wait && !steps[i].wait;
         for (uint32_t i = 0; block->first < block->end && i < block->successor_count; i++) {
-            const struct sass_block *next = &cfg->blocks[cfg->successors[block->first_successor + i]];
+            const struct sass_block *next =
+                &cfg->blocks[cfg->successors[block->first_successor + i]];
             if (next->first < next->end && steps[block->end - 1].wait && !steps[next->first].wait)
                 steps[next->first].ends_wait = true;
         }

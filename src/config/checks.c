@@ -18,8 +18,9 @@ uint32_t run_check_light_modes(uint32_t checks)
 
 uint32_t run_check_analyses(uint32_t checks)
 {
-    static const enum analysis_kind kinds[RUN_CHECKS] = {
-        ANALYSIS_FIRST_NAN, ANALYSIS_DATA_RACE, ANALYSIS_DEADLOCK, ANALYSIS_FLIGHT_RECORDER, ANALYSIS_BOUNDS};
+    static const enum analysis_kind kinds[RUN_CHECKS] = {ANALYSIS_FIRST_NAN, ANALYSIS_DATA_RACE,
+                                                         ANALYSIS_DEADLOCK,
+                                                         ANALYSIS_FLIGHT_RECORDER, ANALYSIS_BOUNDS};
     uint32_t analyses = 0;
     for (enum run_check check = 0; check < RUN_CHECKS; check++)
         analyses |= checks & BIT(check) ? BIT(kinds[check]) : 0;

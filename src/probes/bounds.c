@@ -1,6 +1,6 @@
-/* The probe of `bounds_trace`, which sends an event only before a trap, a call out of the cubin, or a
-   global access that is misaligned or lies outside its bounds (see trace/twin_parameter.h). The first
-   warp opens with the first bounds, which tell whether any are lacking. */
+/* The probe of `bounds_trace`, which sends an event only before a trap, a call out of the cubin, or
+   a global access that is misaligned or lies outside its bounds (see trace/twin_parameter.h). The
+   first warp opens with the first bounds, which tell whether any are lacking. */
 #include "code/pointer_flow.h"
 #include "rewrite/inserter.h"
 #include "rewrite/probe_address.h"
@@ -39,11 +39,13 @@ static uint32_t bounds_for(struct inserter *in, const struct pointer_terms *term
     return in->planner->first_bounds + (uint32_t)(number * sizeof(struct bounds));
 }
 
-/* Moves `last` from the first unit's last byte to the last unit's, unless it is before the start. */
+/* Moves `last` from the first unit's last byte to the last unit's, unless it is before the start.
+ */
 static void emit_add_units(struct emitter *e, const struct scratch *s, struct reach reach)
 {
     sass_reg last = s->address, units = s->data;
-    emit(e, encode_compare(s->predicate, COMPARE_GT, last + 1, from_number(INT32_MAX), unless(REG_PT)));
+    emit(e, encode_compare(s->predicate, COMPARE_GT, last + 1, from_number(INT32_MAX),
+                           unless(REG_PT)));
     emit(e, encode_mov(units, from_reg(reach.units)));
     emit(e, encode_and(units, units, BIT(BULK_MASK_SHIFT) - 1));
     emit(e, encode_add(units, units, from_number(UINT32_MAX)));
@@ -58,7 +60,8 @@ static void emit_test(struct emitter *e, const struct scratch *s, const struct a
     sass_reg last = s->address, size = s->data;
     struct reach reach = pointer_flow_reach(access->insn, &access->memory);
     uint32_t within = reach.size - 1;
-    emit(e, encode_load_bank0(last, ACCESS_64, access->bounds + offsetof(struct bounds, minus_start)));
+    emit(e,
+         encode_load_bank0(last, ACCESS_64, access->bounds + offsetof(struct bounds, minus_start)));
     probe_add_address(e, &access->memory, (int32_t)within, last, size);
     if (reach.units != REG_URZ)
         emit_add_units(e, s, reach);
@@ -66,7 +69,8 @@ static void emit_test(struct emitter *e, const struct scratch *s, const struct a
     if (reach.flip)
         emit(e, encode_logic(REG_PT, last, last, from_number(reach.flip), REG_RZ, LUT_A ^ LUT_B));
     if (within > 0) {
-        emit(e, encode_logic(s->predicate, REG_RZ, last, from_number(within), REG_RZ, ~LUT_A & LUT_B));
+        emit(e,
+             encode_logic(s->predicate, REG_RZ, last, from_number(within), REG_RZ, ~LUT_A & LUT_B));
         emit_if(e, when(s->predicate));
         emit(e, encode_mov(last + 1, from_number(UINT32_MAX)));
     }
@@ -88,11 +92,13 @@ static void emit_test(struct emitter *e, const struct scratch *s, const struct a
     }
 }
 
-static void add_pair(struct step_builder *builder, struct wire_step *step, sass_reg first, bool is_pair)
+static void add_pair(struct step_builder *builder, struct wire_step *step, sass_reg first,
+                     bool is_pair)
 {
     for (unsigned half = 0; !reg_is_constant(first) && half <= is_pair; half++) {
         sass_reg reg = (sass_reg)(first + half);
-        step_add_numbered(builder, reg, (uint8_t)(reg_is_uniform(reg) ? reg - REG_UR0 : reg), false);
+        step_add_numbered(builder, reg, (uint8_t)(reg_is_uniform(reg) ? reg - REG_UR0 : reg),
+                          false);
         step->uniform_count += reg_is_uniform(reg);
     }
 }
@@ -100,7 +106,8 @@ static void add_pair(struct step_builder *builder, struct wire_step *step, sass_
 static void add_bounds(struct step_builder *builder, struct wire_step *step, uint32_t bounds)
 {
     for (unsigned word = 0; word < BOUNDS_WORDS; word++)
-        step_add_capture(builder, (struct capture){CAPTURE_BANK0, .number = bounds + 4 * word}, (uint8_t)(BOUNDS_FIRST_WORD + word));
+        step_add_capture(builder, (struct capture){CAPTURE_BANK0, .number = bounds + 4 * word},
+                         (uint8_t)(BOUNDS_FIRST_WORD + word));
     step->uniform_count += BOUNDS_WORDS;
 }
 
@@ -123,25 +130,30 @@ static void add_step(struct step_builder *builder)
         add_pair(builder, &step, pointer_flow_reach(access->insn, &access->memory).units, false);
         add_bounds(builder, &step, access->bounds);
         struct sass_predicate gate = sass_gate(access->insn);
-        step_add_capture(builder, (struct capture){CAPTURE_MASK, .reg = gate.reg, .negated = gate.negated}, BOUNDS_GATE);
+        step_add_capture(builder,
+                         (struct capture){CAPTURE_MASK, .reg = gate.reg, .negated = gate.negated},
+                         BOUNDS_GATE);
         step.uniform_count++;
     }
     step_finish(builder, &step);
 }
 
-/* Stores have a ration of their own, and loads share theirs with few others, so that a harmless read
-   which every warp makes cannot crowd out the rest. */
+/* Stores have a ration of their own, and loads share theirs with few others, so that a harmless
+   read which every warp makes cannot crowd out the rest. */
 static enum channel_topic topic_of(const struct access *access, uint32_t index)
 {
-    return access->memory.stores ? TOPIC_BAD_STORE : TOPIC_BAD_LOAD + index % (CHANNEL_TOPICS - TOPIC_BAD_LOAD);
+    return access->memory.stores ? TOPIC_BAD_STORE
+                                 : TOPIC_BAD_LOAD + index % (CHANNEL_TOPICS - TOPIC_BAD_LOAD);
 }
 
-static bool probe_access(struct inserter *in, uint32_t index, struct access *access, struct error *err)
+static bool probe_access(struct inserter *in, uint32_t index, struct access *access,
+                         struct error *err)
 {
     struct emitter *e = &in->e;
     struct site site;
     struct scratch s, gate;
-    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_BOUNDS, add_step, access, &site, err) ||
+    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_BOUNDS, add_step,
+                       access, &site, err) ||
         !inserter_open(in, index, &site.sources, &s, err))
         return false;
     struct detour detour = {0};
@@ -176,7 +188,8 @@ static bool probe_plainly(struct inserter *in, uint32_t index, bool is_opening, 
     struct emitter *e = &in->e;
     struct site site;
     struct scratch s;
-    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_BOUNDS, is_opening ? add_opening_step : add_step, NULL, &site, err) ||
+    if (!plan_own_site(in->planner, in->function, index, &in->hazards, MODE_BOUNDS,
+                       is_opening ? add_opening_step : add_step, NULL, &site, err) ||
         !inserter_open(in, index, &site.sources, &s, err))
         return false;
     struct label done = emit_label(e);
@@ -186,7 +199,8 @@ static bool probe_plainly(struct inserter *in, uint32_t index, bool is_opening, 
         channel_emit_warp_number(&in->channel, s.data);
     else
         probe_emit_mask(e, &s, s.data, in->function->insns[index].guard);
-    emit(e, encode_compare(s.predicate, is_opening ? COMPARE_GT : COMPARE_EQ, s.data, from_reg(REG_RZ), unless(REG_PT)));
+    emit(e, encode_compare(s.predicate, is_opening ? COMPARE_GT : COMPARE_EQ, s.data,
+                           from_reg(REG_RZ), unless(REG_PT)));
     probe_emit_branch_if(e, when(s.predicate), done);
     event_send_before(&in->channel, &s, &site);
     emit_bind(e, done);
@@ -212,13 +226,15 @@ static bool emit_before(struct inserter *in, void *state, uint32_t index, struct
 {
     const struct bounds_state *own = state;
     struct access access = {.insn = &in->function->insns[index]};
-    if (index == 0 && in->function->source->is_kernel && !in->options->is_checked && !probe_plainly(in, 0, true, err))
+    if (index == 0 && in->function->source->is_kernel && !in->options->is_checked &&
+        !probe_plainly(in, 0, true, err))
         return false;
     if (index < in->group_end || sass_never_runs(access.insn) ||
         !probe_options_select(in->options, in->function, index))
         return true;
     bool is_access = pointer_flow_access(access.insn, &access.memory);
-    in->planner->twin->has_unbounded_access |= is_access ? own->terms[index].count == 0 : escapes_bounds(access.insn);
+    in->planner->twin->has_unbounded_access |=
+        is_access ? own->terms[index].count == 0 : escapes_bounds(access.insn);
     if (!is_access && !may_trap(in, access.insn))
         return true;
     in->result->probe_count++;
@@ -244,6 +260,7 @@ static void end(struct inserter *in, void *state, bool succeeded)
 }
 
 const struct probe bounds_probe = {
-    MODE_BOUNDS, .state_size = sizeof(struct bounds_state), .sends_rarely = true, .begin = begin,
-    .end = end, .emit_before = emit_before,
+    MODE_BOUNDS,          .state_size = sizeof(struct bounds_state),
+    .sends_rarely = true, .begin = begin,
+    .end = end,           .emit_before = emit_before,
 };

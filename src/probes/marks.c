@@ -92,8 +92,8 @@ static uint32_t word_for(const struct inserter *in, const struct waits *waits,
     struct sass_memory memory[SASS_MAX_MEMORY_OPERANDS] = {0};
     sass_memory_operands(&in->function->insns[wait->subject], memory);
     bool is_shared = memory->space != SPACE_GLOBAL && memory->space != SPACE_GENERIC;
-    bool others_may_work = waits->has_working_loop || in->function->calls_outside ||
-                           !in->function->source->is_kernel;
+    bool others_may_work =
+        waits->has_working_loop || in->function->calls_outside || !in->function->source->is_kernel;
     return (in->function->first_opcode_id + wait->subject + 1) |
            wait->poll_count << MARK_POLLS_SHIFT | (is_shared ? MARK_FIRST_IS_SHARED : 0) |
            (wait->may_give_up ? MARK_MAY_GIVE_UP : 0) |
@@ -172,8 +172,8 @@ static bool begin(struct inserter *in, void *state, struct error *err)
     if (!waits_find(&own->waits, in->function, err))
         return false;
     if (in->function->source->is_kernel)
-        twin->keeps_marks = own->waits.can_hang && twin->is_quiet &&
-                            in->planner->probe_pair != REG_URZ;
+        twin->keeps_marks =
+            own->waits.can_hang && twin->is_quiet && in->planner->probe_pair != REG_URZ;
     if (!twin->keeps_marks)
         return true;
     in->result->mark = in->planner->probe_pair;
@@ -195,7 +195,12 @@ static bool is_on(const struct probe_options *options)
 }
 
 const struct probe marks_probe = {
-    .is_on = is_on, .state_size = sizeof(struct marks_state), .sends_rarely = true,
-    .begin = begin, .end = end, .emit_prologue = emit_prologue, .emit_before = emit_before,
+    .is_on = is_on,
+    .state_size = sizeof(struct marks_state),
+    .sends_rarely = true,
+    .begin = begin,
+    .end = end,
+    .emit_prologue = emit_prologue,
+    .emit_before = emit_before,
     .emit_exited = emit_exited,
 };

@@ -132,7 +132,8 @@ static bool discards_infinity(const struct function *function, uint32_t index)
     return is_tested;
 }
 
-static unsigned results_of(const struct function *function, uint32_t index, struct float_result *results)
+static unsigned results_of(const struct function *function, uint32_t index,
+                           struct float_result *results)
 {
     const struct sass_insn *insn = &function->insns[index];
     unsigned count = sass_float_results(insn, results);
@@ -183,7 +184,7 @@ static bool wants_test(const struct inserter *in, const struct nan_state *own, u
     struct float_result results[FLOAT_MAX_RESULTS];
     return !own->is_tested[index] && probe_options_select(in->options, in->function, index) &&
            !sass_never_runs(insn) && sass_float_results(insn, results) > 0 &&
-           !float_flow_chooses_mask(in->function, index);
+           !sass_keeps_class(insn) && !float_flow_chooses_mask(in->function, index);
 }
 
 /* What a probe before the instruction cannot read without waiting longer than that does. */
@@ -203,7 +204,8 @@ static struct regset unready_at(const struct inserter *in, uint32_t index)
 static struct group gather(const struct inserter *in, const struct nan_state *own, uint32_t first)
 {
     const struct function *function = in->function;
-    uint64_t end = min_u64(function->cfg.blocks[function->cfg.block_of[first]].end, first + LOOK_AHEAD);
+    uint64_t end =
+        min_u64(function->cfg.blocks[function->cfg.block_of[first]].end, first + LOOK_AHEAD);
     struct regset unready = unready_at(in, first);
     struct group group = {0};
     for (uint32_t i = first; i < end && group.count < MAX_MEMBERS; i++) {
@@ -234,7 +236,7 @@ static void test_copy(struct nan_gate *gate, const struct sass_insn *insn, sass_
 
 /* Where there are two registers for copies, each is made while the one before is tested. */
 static void test_copies(struct nan_gate *gate, const struct function *function,
-                      const struct group *group)
+                        const struct group *group)
 {
     const struct scratch *s = &gate->scratch;
     sass_reg first = group->has_wide_result ? s->data : s->address + 1;
@@ -243,24 +245,32 @@ static void test_copies(struct nan_gate *gate, const struct function *function,
     const sass_reg copies[2] = {first, lag ? second : first};
     for (unsigned i = 0; i < group->count + lag; i++) {
         if (i < group->count)
-            emit(&gate->in->e, encode_redirected(function->insns[group->members[i]].word, copies[i % 2]));
+            emit(&gate->in->e,
+                 encode_redirected(function->insns[group->members[i]].word, copies[i % 2]));
         if (i >= lag)
             test_copy(gate, &function->insns[group->members[i - lag]], copies[(i - lag) % 2]);
     }
 }
 
-/* A mask's infinities fail the gate, but are only passed on. So a second gate leads to `done` unless
-   some result is a NaN, or is infinite and larger than its inputs. It takes only plain floats. */
-static void emit_second_gate(struct nan_gate *gate, const struct function *function, const struct group *group, struct label done)
+/* A mask's infinities fail the gate, but are only passed on. So a second gate leads to `done`
+   unless some result is a NaN, or is infinite and larger than its inputs. */
+static void emit_second_gate(struct nan_gate *gate, const struct function *function,
+                             const struct group *group, struct label done)
 {
-    struct float_result results[MAX_MEMBERS][FLOAT_MAX_RESULTS];
-    for (unsigned i = 0; i < group->count; i++) {
-        if (results_of(function, group->members[i], results[i]) != 1 || results[i]->output.format != FLOAT_32)
-            return;
-    }
     nan_gate_reopen(gate);
-    for (unsigned i = 0; i < group->count; i++)
-        nan_gate_test_birth(gate, &function->insns[group->members[i]], results[i]);
+    for (unsigned i = 0; i < group->count; i++) {
+        const struct sass_insn *insn = &function->insns[group->members[i]];
+        struct float_result results[FLOAT_MAX_RESULTS];
+        sass_reg copy = group->has_wide_result ? gate->scratch.data : gate->scratch.address + 1;
+        emit(&gate->in->e, encode_redirected(insn->word, copy));
+        if (results_of(function, group->members[i], results) == 1 &&
+            results->output.format == FLOAT_32) {
+            nan_gate_test_birth(gate, insn, results, copy);
+        } else {
+            test_copy(gate, insn, copy);
+            nan_gate_take_sum(gate);
+        }
+    }
     nan_gate_close_to(gate, done);
 }
 
@@ -315,6 +325,10 @@ static void end(struct inserter *in, void *state, bool succeeded)
 }
 
 const struct probe nan_probe = {
-    MODE_NAN, .state_size = sizeof(struct nan_state), .sends_rarely = true, .begin = begin,
-    .end = end, .emit_before = emit_before,
+    MODE_NAN,
+    .state_size = sizeof(struct nan_state),
+    .sends_rarely = true,
+    .begin = begin,
+    .end = end,
+    .emit_before = emit_before,
 };

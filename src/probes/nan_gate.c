@@ -35,24 +35,28 @@ void nan_gate_test(struct nan_gate *gate, struct sass_predicate guard, sass_reg 
 struct detour nan_gate_close(struct nan_gate *gate)
 {
     sass_reg predicate = gate->scratch.predicate;
-    emit(&gate->in->e, encode_compare(predicate, COMPARE_EQ, gate->sum, from_reg(REG_RZ), unless(REG_PT)));
+    emit(&gate->in->e,
+         encode_compare(predicate, COMPARE_EQ, gate->sum, from_reg(REG_RZ), unless(REG_PT)));
     return inserter_close_gate(gate->in, &gate->scratch, unless(predicate));
 }
 
 void nan_gate_reopen(struct nan_gate *gate)
 {
     struct emitter *e = &gate->in->e;
+    gate->sum = REG_RZ;
     scratch_borrow(e, &gate->scratch, 0);
-    emit(e, encode_compare(gate->scratch.predicate, COMPARE_GT, REG_RZ, from_reg(REG_RZ), unless(REG_PT)));
+    emit(e, encode_compare(gate->scratch.predicate, COMPARE_GT, REG_RZ, from_reg(REG_RZ),
+                           unless(REG_PT)));
 }
 
 /* To leave out an input only raises a false alarm. */
-void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn, const struct float_result *result)
+void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn,
+                         const struct float_result *result, sass_reg copy)
 {
     struct emitter *e = &gate->in->e;
-    sass_reg copy = gate->scratch.address, largest = copy + 1, alarm = gate->scratch.predicate;
-    struct source bound = from_number(float_masks_of(FLOAT_32).infinity - !result->expects_infinity);
-    emit(e, encode_redirected(insn->word, copy));
+    sass_reg largest = gate->scratch.address, alarm = gate->scratch.predicate;
+    struct source bound =
+        from_number(float_masks_of(FLOAT_32).infinity - !result->expects_infinity);
     for (unsigned i = 0; insn->op != OP_FSEL && i < result->input_count; i++) {
         if (result->inputs[i].format != FLOAT_32 || reg_is_uniform(result->inputs[i].reg))
             continue;
@@ -62,6 +66,13 @@ void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn, co
     if (!reg_is_uniform_predicate(insn->guard.reg))
         emit_if(e, insn->guard);
     emit(e, encode_exceeds(alarm, copy, bound, when(alarm)));
+}
+
+void nan_gate_take_sum(struct nan_gate *gate)
+{
+    sass_reg alarm = gate->scratch.predicate;
+    emit(&gate->in->e, encode_compare(alarm, COMPARE_GT, gate->sum, from_reg(REG_RZ), when(alarm)));
+    gate->sum = REG_RZ;
 }
 
 void nan_gate_close_to(struct nan_gate *gate, struct label done)

@@ -26,8 +26,12 @@ void nan_gate_test(struct nan_gate *gate, struct sass_predicate guard, sass_reg 
 /* Begins the detour for the probes, which the caller ends. */
 struct detour nan_gate_close(struct nan_gate *gate);
 
-/* In that detour, a finer test of instructions whose result is one float. */
+/* In that detour, a second gate. */
 void nan_gate_reopen(struct nan_gate *gate);
-void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn, const struct float_result *result);
-/* Branches if none of them makes a NaN, or an infinity from finite inputs. */
+/* Raises the alarm if the instruction, whose one float is in `copy`, may have made it special. */
+void nan_gate_test_birth(struct nan_gate *gate, const struct sass_insn *insn,
+                         const struct float_result *result, sass_reg copy);
+/* Raises it if any number since tested by nan_gate_test is not finite. */
+void nan_gate_take_sum(struct nan_gate *gate);
+/* Branches if there was no alarm. */
 void nan_gate_close_to(struct nan_gate *gate, struct label done);

@@ -64,7 +64,8 @@ static bool has_type(uint32_t places, enum float_type type)
 }
 
 /* Returns whether there is one. */
-static bool emit_gate(struct inserter *in, const struct stored_floats *stored, struct detour *detour)
+static bool emit_gate(struct inserter *in, const struct stored_floats *stored,
+                      struct detour *detour)
 {
     struct nan_gate gate;
     const struct sass_insn *insn = &in->function->insns[stored->index];

@@ -7,7 +7,7 @@
 #define PROBES(X)                                                                                  \
     X(, , , torture_probe)                                                                         \
     MODES(X)                                                                                       \
-    X(, , , marks_probe)  \
+    X(, , , marks_probe)                                                                           \
     X(, , , count_probe)                                                                           \
     X(, , , pause_probe)
 

@@ -231,7 +231,8 @@ static void end_checked_process(struct coverage *coverage, const struct run_fold
             continue;
         bool tests_all = kind == ANALYSIS_FIRST_NAN || kind == ANALYSIS_BOUNDS;
         uint64_t whole = totals[COUNT_WHOLE] + (tests_all ? light + sampled : 0);
-        uint64_t partial = process->counts[kind].partial + (kind == ANALYSIS_BOUNDS ? totals[COUNT_UNBOUNDED] : 0);
+        uint64_t partial =
+            process->counts[kind].partial + (kind == ANALYSIS_BOUNDS ? totals[COUNT_UNBOUNDED] : 0);
         uint64_t doubted = min_u64(partial, whole);
         bool is_only_named = analysis_table[kind]->report == REPORT_EXPLANATION;
         coverage->checked[kind] += whole - doubted;
@@ -333,13 +334,19 @@ static void list_shortcuts(const struct coverage *coverage, struct messages *omi
         buffer_free(&names);
     }
     if (coverage->analyses & BIT(ANALYSIS_BOUNDS) && counts[COUNT_UNBOUNDED] > 0)
-        messages_add(omitted, "the bounds of some accesses in %" PRIu64 " launch%s, such as those through a tensor map or a pointer in memory",
+        messages_add(omitted,
+                     "the bounds of some accesses in %" PRIu64
+                     " launch%s, such as those through a tensor map or a pointer in memory",
                      counts[COUNT_UNBOUNDED], plural_es(counts[COUNT_UNBOUNDED]));
     if (seeks_races && sampled > 0)
-        messages_add(omitted, "races outside a sample of the blocks of %" PRIu64 " launch%s; --thorough takes all",
+        messages_add(omitted,
+                     "races outside a sample of the blocks of %" PRIu64
+                     " launch%s; --thorough takes all",
                      sampled, plural_es(sampled));
     if (seeks_races && light > 0)
-        messages_add(omitted, "races in %" PRIu64 " repeated or replayed launch%s; --thorough takes all", light, plural_es(light));
+        messages_add(omitted,
+                     "races in %" PRIu64 " repeated or replayed launch%s; --thorough takes all",
+                     light, plural_es(light));
 }
 
 bool coverage_put(const struct coverage *coverage, struct buffer *json)

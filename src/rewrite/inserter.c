@@ -43,7 +43,8 @@ bool inserter_open_gate(struct inserter *in, uint32_t index, const struct regset
         scratch->saves_predicate || scratch->saves_rpc)
         return false;
     inserter_make_room(in, index, scratch);
-    scratch_borrow(&in->e, scratch, sass_hazards_waits_to_read(&in->hazards, &in->function->insns[index]));
+    scratch_borrow(&in->e, scratch,
+                   sass_hazards_waits_to_read(&in->hazards, &in->function->insns[index]));
     return true;
 }
 

@@ -23,7 +23,7 @@ struct probe_options {
     bool counts;
     bool tortures;
     bool selects_warps;
-    bool samples; /* it selects blocks, but not for the probes that send rarely */
+    bool samples;     /* it selects blocks, but not for the probes that send rarely */
     bool marks_waits; /* see trace/mark_layout.h */
     bool is_checked;  /* so the host counts what is not covered, and the events need not say */
     bool selects_few_ctas;

@@ -204,9 +204,11 @@ static void emit_numbers(struct emitter *e, const struct scratch *s, sass_reg ct
     for (unsigned axis = 0; axis < 3; axis++) {
         emit(e, encode_read_special(cta + axis, SPECIAL_CTA_X + axis));
         emit(e, encode_read_special(thread + axis, SPECIAL_THREAD_X + axis));
-        emit(e, encode_load_bank0(block + axis, ACCESS_32, e->dialect->bank0->block_size + 4 * axis));
+        emit(e,
+             encode_load_bank0(block + axis, ACCESS_32, e->dialect->bank0->block_size + 4 * axis));
         if (axis < 2)
-            emit(e, encode_load_bank0(grid + axis, ACCESS_32, e->dialect->bank0->grid_size + 4 * axis));
+            emit(e, encode_load_bank0(grid + axis, ACCESS_32,
+                                      e->dialect->bank0->grid_size + 4 * axis));
     }
     sass_reg warps = block + 2;
     emit(e, encode_multiply_add(warps, block + 2, from_reg(block + 1), REG_RZ));
@@ -234,8 +236,8 @@ static void emit_select(struct emitter *e, const struct scratch *s, sass_reg num
 static void emit_test_outside_sample(struct probe_channel *channel, const struct scratch *s)
 {
     emit(channel->e, encode_mov(s->address, from_reg(channel->state + STATE_WARP)));
-    emit(channel->e,
-         encode_compare(s->predicate, COMPARE_GE, s->address, from_number(OUTSIDE_SAMPLE), unless(REG_PT)));
+    emit(channel->e, encode_compare(s->predicate, COMPARE_GE, s->address,
+                                    from_number(OUTSIDE_SAMPLE), unless(REG_PT)));
 }
 
 /* The first warp's chunk tells the host that the launch has begun. The predicate is set in the
@@ -320,7 +322,8 @@ static void emit_ask(struct probe_channel *channel, const struct scratch *s)
 {
     struct emitter *e = channel->e;
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
-    emit(e, encode_multiply_add(s->data, s->data, from_number(sizeof(struct channel_tally)), REG_RZ));
+    emit(e,
+         encode_multiply_add(s->data, s->data, from_number(sizeof(struct channel_tally)), REG_RZ));
     emit(e, encode_multiply_add(s->data, s->data + 1, from_number(sizeof(uint32_t)), s->data));
     emit(e, encode_mov(s->data + 1, from_number(UINT32_MAX)));
     emit_count(channel, s, FIRST_ASKER);
@@ -337,7 +340,8 @@ void channel_emit_ration(struct probe_channel *channel, const struct scratch *s,
 }
 
 /* Each try counts as asking, so the wait ends by itself if no answer comes. */
-void channel_emit_turn(struct probe_channel *channel, const struct scratch *s, enum channel_topic topic, struct label skip)
+void channel_emit_turn(struct probe_channel *channel, const struct scratch *s,
+                       enum channel_topic topic, struct label skip)
 {
     struct emitter *e = channel->e;
     struct label ask = emit_label(e);
@@ -345,7 +349,8 @@ void channel_emit_turn(struct probe_channel *channel, const struct scratch *s, e
     emit(e, encode_mov(s->data + 1, from_number(topic)));
     emit_ask(channel, s);
     emit(e, encode_add(s->data + 1, s->data, from_number((uint32_t)-RATION)));
-    emit(e, encode_compare(s->predicate, COMPARE_LT, s->data + 1, from_number(ANSWER - RATION), unless(REG_PT)));
+    emit(e, encode_compare(s->predicate, COMPARE_LT, s->data + 1, from_number(ANSWER - RATION),
+                           unless(REG_PT)));
     emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
     probe_emit_branch_if(e, when(s->predicate), ask);
     emit(e, encode_mov(s->data + 1, from_number(RATION)));
@@ -353,17 +358,20 @@ void channel_emit_turn(struct probe_channel *channel, const struct scratch *s, e
     probe_emit_branch_if(e, when(s->predicate), skip);
 }
 
-void channel_emit_turn_taken(struct probe_channel *channel, const struct scratch *s, enum channel_topic topic)
+void channel_emit_turn_taken(struct probe_channel *channel, const struct scratch *s,
+                             enum channel_topic topic)
 {
     struct emitter *e = channel->e;
     emit_fence(e);
     probe_emit_elect(e, s->predicate, s->address, s->address + 1);
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
     emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
-    emit(e, encode_multiply_add_wide(s->address, s->data, sizeof(struct channel_tally), s->address, false));
+    emit(e, encode_multiply_add_wide(s->address, s->data, sizeof(struct channel_tally), s->address,
+                                     false));
     emit(e, encode_mov(s->data, from_number(ANSWER)));
     emit_if(e, when(s->predicate));
-    emit(e, encode_atomic_add(e->dialect, s->data, s->address, FIRST_ASKER + (int32_t)(topic * sizeof(uint32_t)), s->data));
+    emit(e, encode_atomic_add(e->dialect, s->data, s->address,
+                              FIRST_ASKER + (int32_t)(topic * sizeof(uint32_t)), s->data));
 }
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
@@ -436,7 +444,8 @@ static void emit_count_share(struct probe_channel *channel, const struct scratch
     struct emitter *e = channel->e;
     sass_reg tally = s->data, last = s->data + 1;
     emit(e, encode_load_bank0(tally, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
-    emit(e, encode_compare(s->predicate, COMPARE_GE, last, from_number(CHANNEL_SHARES), unless(REG_PT)));
+    emit(e, encode_compare(s->predicate, COMPARE_GE, last, from_number(CHANNEL_SHARES),
+                           unless(REG_PT)));
     emit(e, encode_multiply_add(tally, tally, from_number(sizeof(struct channel_tally)), REG_RZ));
     emit_if(e, when(s->predicate));
     emit(e, encode_mov(last, from_number(CHANNEL_SHARES - 1)));
@@ -464,7 +473,8 @@ static void emit_quiet_end(struct probe_channel *channel, const struct scratch *
     emit_count_share(channel, s);
     probe_emit_branch_if(e, unless(s->predicate), done);
     for (int32_t at = 0; at < (int32_t)sizeof(struct channel_tally); at += 16)
-        emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_TICKET_BYTES + at), ACCESS_128, REG_RZ));
+        emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_TICKET_BYTES + at), ACCESS_128,
+                             REG_RZ));
     emit_acquire(channel, s);
     emit_install(channel, s);
 }

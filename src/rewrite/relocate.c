@@ -283,7 +283,8 @@ static bool emit_function(struct inserter *in, struct error *err)
 bool relocate(const struct function *function, struct planner *planner,
               struct probe_channel channel, struct relocated *result, struct error *err)
 {
-    *result = (struct relocated){.state = channel.state, .counter_state = channel.state, .mark = REG_URZ};
+    *result =
+        (struct relocated){.state = channel.state, .counter_state = channel.state, .mark = REG_URZ};
     result->moved_to = malloc(function->count * sizeof *result->moved_to);
     if (!result->moved_to)
         return fail_memory(err);

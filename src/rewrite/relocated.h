@@ -7,8 +7,8 @@
 struct relocated {
     struct sass_word *words;
     uint32_t count;
-    uint32_t *moved_to;  /* for each original instruction, the index of its copy */
-    uint32_t first_copy; /* where the prologue ends */
+    uint32_t *moved_to;    /* for each original instruction, the index of its copy */
+    uint32_t first_copy;   /* where the prologue ends */
     uint32_t first_detour; /* where the copies end */
     uint32_t first_routine;
     uint32_t plain_copy; /* 0 if there is none */

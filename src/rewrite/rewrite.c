@@ -270,11 +270,12 @@ static bool rewrite_tree(struct call_tree *tree, const struct probe_set *set,
     /* A tally that no last warp zeroes would be wrong for its next launch. */
     twin->is_quiet = set->is_quiet && !twin->cancels_blocks;
 
-    struct planner planner = {.set = set, .twin = twin, .first_bounds = first_bounds, .has_callees = tree->count > 1};
+    struct planner planner = {
+        .set = set, .twin = twin, .first_bounds = first_bounds, .has_callees = tree->count > 1};
     bool ok = rewrite_functions(tree, &planner, parameter, results, err);
     twin->parameter_size += (uint32_t)(twin->bounds_count * sizeof(struct bounds));
     ok = ok && describe(tree, results, twin, err) &&
-              apply(tree, results, twin->parameter_size, edit, err);
+         apply(tree, results, twin->parameter_size, edit, err);
     twin->stretches = planner.stretches.items;
     twin->stretch_count = planner.stretches.count;
     twin->plan = plan_finish(&planner);

@@ -26,11 +26,11 @@ struct twin_code {
     struct pointer_terms bounds[MAX_BOUNDS]; /* the terms of each that its parameter ends with */
     size_t bounds_count;
     bool has_unbounded_access; /* to global memory, whatever the launch */
-    bool reads_constants;   /* from bank 3, which the twin has its own copy of */
-    bool cancels_blocks;    /* so some warps never run, and the launch is never seen to end */
-    bool is_quiet;          /* see trace/channel_layout.h */
-    bool keeps_marks;       /* see trace/mark_layout.h */
-    bool takes_addresses;   /* of device functions: bind those to the original's */
+    bool reads_constants;      /* from bank 3, which the twin has its own copy of */
+    bool cancels_blocks;       /* so some warps never run, and the launch is never seen to end */
+    bool is_quiet;             /* see trace/channel_layout.h */
+    bool keeps_marks;          /* see trace/mark_layout.h */
+    bool takes_addresses;      /* of device functions: bind those to the original's */
 };
 
 /* Rewrites and verifies the kernel, and adds the result to `edit`. On failure the kernel is

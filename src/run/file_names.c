@@ -27,9 +27,9 @@ static const struct {
 
 /* What follows a launch's base name. */
 static const char *const launch_suffixes[] = {
-    ".ndjson",         ".ndjson.zst",     ".log",         ".clp",      ".cutrace",
-    "_hist.csv",       "_hang.json",      "_memory.json", "_tma.json", "_mma.json",
-    "_first_nan.json", "_data_race.json", "_fault.json", "_bounds.json",
+    ".ndjson",         ".ndjson.zst",     ".log",         ".clp",         ".cutrace",
+    "_hist.csv",       "_hang.json",      "_memory.json", "_tma.json",    "_mma.json",
+    "_first_nan.json", "_data_race.json", "_fault.json",  "_bounds.json",
 };
 
 /* Returns how many digits the checksum has, or 0. */

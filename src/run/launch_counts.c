@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 const char *const launch_count_names[LAUNCH_COUNTS] = {
-    "unselected", "declined", "started", "light", "sampled", "whole", "shapes", "deep_shapes", "unbounded",
+    "unselected", "declined", "started",     "light",     "sampled",
+    "whole",      "shapes",   "deep_shapes", "unbounded",
 };
 
 struct repeat_key {

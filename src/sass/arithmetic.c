@@ -8,6 +8,8 @@
 #define MUFU_FUNCTION SASS_FIELD(74, 4)
 #define CONVERTS_TO SASS_FIELD(75, 3)
 #define CONVERTS_FROM SASS_FIELD(84, 3)
+#define ROUNDING SASS_FIELD(78, 2)
+#define PRODUCT_SCALE SASS_FIELD(84, 3)
 #define PACKS_TO SASS_FIELD(76, 3)
 #define PACKS_TO_FAMILY SASS_FIELD(86, 3)
 #define PACKS_OTHERWISE SASS_FIELD(85, 6)
@@ -268,6 +270,30 @@ unsigned sass_float_results(const struct sass_insn *insn,
     unsigned count = describe(insn, results);
     return count > 0 && insn->operands[0].reg != REG_RZ && reads_a_variable(insn, results) ? count
                                                                                            : 0;
+}
+
+/* Under rounding to nearest, 2^102 is too little to carry the largest float over. */
+bool sass_keeps_class(const struct sass_insn *insn)
+{
+    enum {
+        LEAST_NORMAL = 0x00800000,
+        ONE = 0x3f800000,
+        TWO_TO_102 = 0x72800000,
+        UNSCALED = 4,
+    };
+    const struct sass_operand *second = &insn->operands[2];
+    if (insn->op != OP_FADD && insn->op != OP_FMUL)
+        return false;
+    if (insn->op == OP_FADD && (insn->operands[1].reg == REG_RZ ||
+                                (second->kind == OPERAND_REGISTER && second->reg == REG_RZ)))
+        return true;
+    uint32_t magnitude = (uint32_t)second->value & INT32_MAX;
+    if (second->kind != OPERAND_IMMEDIATE)
+        return false;
+    if (insn->op == OP_FADD)
+        return magnitude <= TWO_TO_102 && sass_get(insn->word, ROUNDING) == 0;
+    return magnitude >= LEAST_NORMAL && magnitude <= ONE &&
+           sass_get(insn->word, PRODUCT_SCALE) == UNSCALED;
 }
 
 static uint32_t packed_places(const struct sass_insn *insn)

@@ -34,6 +34,9 @@ struct float_result {
 unsigned sass_float_results(const struct sass_insn *insn,
                             struct float_result results[FLOAT_MAX_RESULTS]);
 
+/* Whether a sum or product with a constant is a NaN, an infinity or finite just as its input is. */
+bool sass_keeps_class(const struct sass_insn *insn);
+
 /* The places (see float_format.h) of the numbers that the instruction computes, in the last
    register of each. 0 if it computes none, or only moves or chooses them. */
 uint32_t sass_float_places(const struct sass_insn *insn);

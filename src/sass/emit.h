@@ -25,7 +25,7 @@ struct emitter {
     const struct sass_dialect *dialect;
     ARRAY(struct sass_word) words;
     ARRAY(struct sass_word) detours; /* until they are placed */
-    ARRAY(uint32_t) labels; /* where each is bound */
+    ARRAY(uint32_t) labels;          /* where each is bound */
     ARRAY(struct fixup) fixups;
     const char *error;
     struct decode_cache decoded;

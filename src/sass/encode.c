@@ -135,7 +135,8 @@ struct sass_word encode_larger_magnitude(sass_reg to, sass_reg a, struct source 
     return with_source(unary(0x009, 0x7800200, to, a), b); /* FMNMX */
 }
 
-struct sass_word encode_exceeds(sass_reg to, sass_reg a, struct source b, struct sass_predicate or_else)
+struct sass_word encode_exceeds(sass_reg to, sass_reg a, struct source b,
+                                struct sass_predicate or_else)
 {
     struct sass_word word = with_reg(blank(0x00b, 0x70c600), SOURCE_A, a); /* FSETP.GTU.OR */
     return with_predicate(with_reg(with_source(word, b), PREDICATE_OUT, to), PREDICATE_IN, or_else);
@@ -149,7 +150,8 @@ struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number)
 struct sass_word encode_multiply_add_wide(sass_reg pair, sass_reg a, uint32_t number, sass_reg c,
                                           bool is_signed)
 {
-    struct sass_word word = with(unary(0x025, 0x78e0000, pair, a), IS_SIGNED, is_signed); /* IMAD.WIDE */
+    struct sass_word word =
+        with(unary(0x025, 0x78e0000, pair, a), IS_SIGNED, is_signed); /* IMAD.WIDE */
     return with_reg(with_source(word, from_number(number)), SOURCE_C, c);
 }
 

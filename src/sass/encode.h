@@ -11,7 +11,7 @@
 
 enum special_register {
     SPECIAL_LANE = 0x00,
-    SPECIAL_PLACE = 0x03, /* the warp's place in its SM is in the second byte */
+    SPECIAL_PLACE = 0x03,    /* the warp's place in its SM is in the second byte */
     SPECIAL_THREAD_X = 0x21, /* y and z follow */
     SPECIAL_CTA_X = 0x25,
     SPECIAL_LOCAL_WINDOW_HIGH = 0x2e,
@@ -120,7 +120,8 @@ struct sass_word encode_add_times_zero(enum float_type type, sass_reg to, sass_r
 struct sass_word encode_larger_magnitude(sass_reg to, sass_reg a, struct source b);
 
 /* to = (|a| > b in floats, or either is a NaN) || or_else. */
-struct sass_word encode_exceeds(sass_reg to, sass_reg a, struct source b, struct sass_predicate or_else);
+struct sass_word encode_exceeds(sass_reg to, sass_reg a, struct source b,
+                                struct sass_predicate or_else);
 
 /* The high half of the unsigned product. */
 struct sass_word encode_multiply_high(sass_reg to, sass_reg a, uint32_t number);
@@ -145,7 +146,8 @@ static inline struct sass_word encode_and(sass_reg to, sass_reg a, uint32_t mask
 struct sass_word encode_compare(sass_reg to, enum comparison how, sass_reg a, struct source b,
                                 struct sass_predicate or_else);
 
-/* Makes `to`, which has compared two low halves, (a:low compared with b:low, unsigned) && and_also. */
+/* Makes `to`, which has compared two low halves, (a:low compared with b:low, unsigned) && and_also.
+ */
 struct sass_word encode_compare_high(sass_reg to, enum comparison how, sass_reg a, sass_reg b,
                                      struct sass_predicate and_also);
 

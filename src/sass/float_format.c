@@ -91,9 +91,9 @@ struct float_test float_test_for(uint32_t places, enum float_type type, enum flo
 enum float_type float_type_of(enum float_format format)
 {
     static const enum float_type types[] = {
-        [FLOAT_32] = FLOAT_TYPE_32,          [FLOAT_64] = FLOAT_TYPE_64,
-        [FLOAT_64_HIGH] = FLOAT_TYPE_64,     [FLOAT_16_LOW] = FLOAT_TYPE_16,
-        [FLOAT_16_HIGH] = FLOAT_TYPE_16,     [BFLOAT_16_LOW] = FLOAT_TYPE_BFLOAT,
+        [FLOAT_32] = FLOAT_TYPE_32,           [FLOAT_64] = FLOAT_TYPE_64,
+        [FLOAT_64_HIGH] = FLOAT_TYPE_64,      [FLOAT_16_LOW] = FLOAT_TYPE_16,
+        [FLOAT_16_HIGH] = FLOAT_TYPE_16,      [BFLOAT_16_LOW] = FLOAT_TYPE_BFLOAT,
         [BFLOAT_16_HIGH] = FLOAT_TYPE_BFLOAT,
     };
     return types[format];

@@ -120,8 +120,8 @@ static int compare_blocks(const void *left, const void *right)
     return compare_u64(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-static void visit_loops(struct search *search, void (*visit)(void *state, const struct sass_loop *loop),
-                        void *state)
+static void visit_loops(struct search *search,
+                        void (*visit)(void *state, const struct sass_loop *loop), void *state)
 {
     for (uint32_t i = 0; i < search->nodes[0].last_descendant; i++) {
         uint32_t header = search->order[i];

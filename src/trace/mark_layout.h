@@ -17,17 +17,17 @@ enum {
     MARK_INSTRUCTION_MASK = (1 << 24) - 1,
     MARK_POLLS_SHIFT = 24, /* how many of `polls` are in use */
     MARK_POLLS_MASK = 7,
-    MARK_FIRST_IS_SHARED = 1 << 27,  /* the other polls never are */
-    MARK_MAY_GIVE_UP = 1 << 28,      /* the loop counts its tries or reads a clock */
-    MARK_HAS_MORE_POLLS = 1 << 29,   /* than a mark holds */
-    MARK_OTHERS_MAY_WORK = 1 << 30,  /* the kernel has loops that absent lanes could be in */
+    MARK_FIRST_IS_SHARED = 1 << 27, /* the other polls never are */
+    MARK_MAY_GIVE_UP = 1 << 28,     /* the loop counts its tries or reads a clock */
+    MARK_HAS_MORE_POLLS = 1 << 29,  /* than a mark holds */
+    MARK_OTHERS_MAY_WORK = 1 << 30, /* the kernel has loops that absent lanes could be in */
 };
 
 struct mark {
     uint64_t holders;
     uint32_t route;
     uint32_t warp;
-    uint32_t wait; /* 0 while the warp runs */
+    uint32_t wait;         /* 0 while the warp runs */
     uint32_t absent_lanes; /* those that have not exited, and are not at the wait */
     uint32_t clock;        /* when its last wait ended */
     uint32_t unused;

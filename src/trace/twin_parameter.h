@@ -1,5 +1,6 @@
 /* A twin's last parameter. It has one region for each kind of memory that its probes use, in the
-   order of the enum and with no room for the others. The pointer targets follow, and then the bounds. */
+   order of the enum and with no room for the others. The pointer targets follow, and then the
+   bounds. */
 #pragma once
 
 #include "base/modes.h"

@@ -23,7 +23,8 @@ def test_a_wait_that_nothing_could_end_ends_the_process(check):
     code = SPINS.format("1 << 40") + "    wait()"
     report = check(code, "--only", "hang", status=143, rate=10)
     assert causes(report) == [("hang", "error", 1, 6)]
-    assert (report["findings"][0]["pc"], report["findings"][0]["state"]) == ("0x30", "polling")
+    assert report["findings"][0]["pc"] == "0x30"
+    assert "Polling memory: 1 warp" in report["findings"][0]["message"]
 
 
 def test_a_wait_for_the_host_is_spared_and_becomes_a_warning(check):

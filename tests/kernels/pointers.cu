@@ -63,6 +63,7 @@ KERNEL copies_in_part(const char *from, int size)
     __shared__ alignas(16) char tile[32];
     uint32_t to = uint32_t(__cvta_generic_to_shared(tile));
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
-    asm volatile("cp.async.cg.shared.global [%0 + 16], [%1 + 16], 16, %2;" ::"r"(to), "l"(from), "r"(size));
+    asm volatile("cp.async.cg.shared.global [%0 + 16], [%1 + 16], 16, %2;" ::"r"(to), "l"(from),
+                 "r"(size));
 }
 #endif

@@ -45,3 +45,11 @@ def test_only_loops_that_poll_and_named_barriers_are_waits(facts):
         "spins_after_work": {"LDG 1 0 1"},
         "names_barriers": {"BAR 0 0 0"},
     }
+
+
+@pytest.mark.parametrize("sm", [75, 90, 120])
+def test_only_what_can_make_a_nan_or_an_infinity_is_probed(cli, nvcc, sm):
+    cubin = compiled(nvcc, "constants.cu", f"-arch=sm_{sm}")
+    kernels = json.loads(cli("rewrite", "-i", "nan_trace", "--json", cubin))["kernels"]
+    assert len(kernels) == 8
+    assert {each["name"] for each in kernels if not each["probes"]} == {"half", "next", "negative"}

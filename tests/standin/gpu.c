@@ -94,7 +94,8 @@ static bool is_opening(const struct wire_step *step)
 }
 
 /* An access's first two values are the halves of its address. */
-WRITES_CHUNK static void fill_bounds_event(const struct grid *grid, const struct wire_step *step, uint32_t *event)
+WRITES_CHUNK static void fill_bounds_event(const struct grid *grid, const struct wire_step *step,
+                                           uint32_t *event)
 {
     const struct wire_value *values = grid->plan->values + step->first_value;
     uint64_t address = grid->first_argument + grid->behaviour.stray_offset;
@@ -298,11 +299,14 @@ void gpu_start(const struct run *run, CUstream stream)
     read_region(run, PARAMETER_CHANNEL, &grid->channel);
     memcpy(&grid->first_argument, run->arguments, sizeof grid->first_argument);
     const struct twin_code *code = &twin->code;
-    memcpy(grid->bounds, run->arguments + code->parameter_offset + code->parameter_size - code->bounds_count * sizeof(struct bounds),
+    memcpy(grid->bounds,
+           run->arguments + code->parameter_offset + code->parameter_size -
+               code->bounds_count * sizeof(struct bounds),
            (code->bounds_count < 2 ? code->bounds_count : 2) * sizeof(struct bounds));
     static atomic_uint launch_count;
     if (code->keeps_marks)
-        grid->marks = (struct mark *)(grid->channel.tickets + FIRST_MARK) + (size_t)launch_count++ % 16 * RESIDENT_WARPS;
+        grid->marks = (struct mark *)(grid->channel.tickets + FIRST_MARK) +
+                      (size_t)launch_count++ % 16 * RESIDENT_WARPS;
     gpu_wait(stream);
     stream->is_busy = pthread_create(&stream->thread, NULL, run_grid, grid) == 0;
 }

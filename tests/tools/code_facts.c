@@ -1,4 +1,5 @@
-/* Prints a line of JSON for each of a cubin's stores of computed numbers, global accesses or waits. */
+/* Prints a line of JSON for each of a cubin's stores of computed numbers, global accesses or waits.
+ */
 #include "base/file.h"
 #include "code/float_flow.h"
 #include "code/pointer_flow.h"

@@ -340,7 +340,8 @@ static void mistakes_in_detours(void **state)
     set(find(sound.first_detour, OP_FMNMX, 0), DESTINATION, 2);
     caught("a detour that overwrites a live register", "overwritten without being saved");
     retarget(words, find(sound.first_detour, OP_BRA, 1), back);
-    caught("a detour that ends with registers borrowed", "forward branches lead to different places");
+    caught("a detour that ends with registers borrowed",
+           "forward branches lead to different places");
 }
 
 int main(void)

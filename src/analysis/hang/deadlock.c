@@ -179,8 +179,8 @@ static struct group_key key_of_loop(const struct sync_history *history,
     return (struct group_key){LOOPING, first};
 }
 
-static struct group *join_group(struct explanation *out, struct dictionary *groups, struct group_key key,
-                       uint32_t warp)
+static struct group *join_group(struct explanation *out, struct dictionary *groups,
+                                struct group_key key, uint32_t warp)
 {
     struct group *group = dictionary_add(groups, KEY_OF(key));
     out->failed |= !group;
@@ -308,7 +308,8 @@ static void place_warps(struct explanation *out, const struct sync_history *hist
     array_free(&warps);
 }
 
-static void explain_groups(struct explanation *out, const struct sync_history *history, const struct marked_waits *marks)
+static void explain_groups(struct explanation *out, const struct sync_history *history,
+                           const struct marked_waits *marks)
 {
     struct dictionary groups = {.item_size = sizeof(struct group)};
     place_warps(out, history, marks, &groups);

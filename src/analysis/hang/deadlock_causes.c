@@ -260,5 +260,8 @@ void explain_marked_wait(struct explanation *out, const struct marked_wait *wait
     json_close_object(&out->json);
     json_close_array(&out->json);
     explanation_say(out, "It %s 0x%" PRIx64 ". Who wrote there was not recorded.",
-                    is_mbarrier ? "waits on the mbarrier at shared" : wait->is_shared ? "reads shared" : "reads global", address);
+                    is_mbarrier       ? "waits on the mbarrier at shared"
+                    : wait->is_shared ? "reads shared"
+                                      : "reads global",
+                    address);
 }

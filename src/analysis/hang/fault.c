@@ -120,7 +120,8 @@ static uint32_t find_pointer_lanes(const struct record *record, enum sass_space 
 }
 
 /* Takes the bytes at `offset` for an access of their own. */
-static void add_suspect_part(struct warp_path *path, const struct record *record, const struct suspect_access *read, uint32_t offset)
+static void add_suspect_part(struct warp_path *path, const struct record *record,
+                             const struct suspect_access *read, uint32_t offset)
 {
     struct access *access = ring_add(&path->accesses);
     if (!access)
@@ -136,17 +137,20 @@ static void add_suspect_part(struct warp_path *path, const struct record *record
     FOR_EACH_LANE (lane, read->lanes) {
         access->addresses[lane] = read->addresses[lane] + offset;
         /* It may be in the shared or the local window. */
-        if (read->memory.space == SPACE_GENERIC && !read->has_bounds && read->addresses[lane] % read->alignment != 0)
+        if (read->memory.space == SPACE_GENERIC && !read->has_bounds &&
+            read->addresses[lane] % read->alignment != 0)
             access->pointer_lanes &= ~BIT(lane);
     }
 }
 
-/* A warp that is not traced sends only what may go wrong. In one that is, this shows a bulk copy. */
+/* A warp that is not traced sends only what may go wrong. In one that is, this shows a bulk copy.
+ */
 static void add_suspicion(struct recorder *recorder, const struct record *record)
 {
     struct warp_path *path = warp_paths_add_sparse(&recorder->paths, record);
     struct suspect_access read;
-    if (!path || !bounds_record_read(record, decoded_at(&recorder->paths.code, record->opcode_id), &read) ||
+    if (!path ||
+        !bounds_record_read(record, decoded_at(&recorder->paths.code, record->opcode_id), &read) ||
         (!path->is_sparse && read.memory.base != REG_RZ))
         return;
     add_suspect_part(path, record, &read, 0);
@@ -226,7 +230,8 @@ static void judge_access(const struct trace_launch *launch, const struct launch_
                 .key = {flaw, access->opcode_id},
                 .path = suspect->path,
                 .access = access,
-                .age = suspect->path->steps.total - min_u64(access->step, suspect->path->steps.total),
+                .age =
+                    suspect->path->steps.total - min_u64(access->step, suspect->path->steps.total),
             };
         if (flaw == suspect->key.flaw && access == suspect->access)
             suspect->lanes |= BIT(lane);
@@ -247,7 +252,8 @@ static struct suspect judge_warp(struct warp_paths *paths, const struct launch_e
     for (size_t age = 0; age < ring_count(&path->steps); age++) {
         const struct path_step *step = warp_path_step(path, age);
         const struct sass_insn *insn = decoded_at(&paths->code, step->opcode_id);
-        bool is_in_call = age == 0 && insn->flow == FLOW_CALL_ABSOLUTE && (!path->is_sparse || end->stop.kind == STOP_FAULT);
+        bool is_in_call = age == 0 && insn->flow == FLOW_CALL_ABSOLUTE &&
+                          (!path->is_sparse || end->stop.kind == STOP_FAULT);
         enum flaw flaw = insn->op == OP_BPT ? FLAW_TRAP : is_in_call ? FLAW_CALL : FLAW_UNKNOWN;
         if (flaw < suspect.key.flaw)
             suspect = (struct suspect){
@@ -302,7 +308,9 @@ static void explain_suspect(struct explanation *out, const struct suspect *suspe
     size_t end = min_u64(ring_count(&suspect->path->steps), suspect->age + 1 + STEPS_SHOWN);
     for (size_t age = end; age-- > suspect->age + 1;) {
         /* A sparse path has gaps. */
-        if (suspect->path->is_sparse && warp_path_step(suspect->path, age)->opcode_id + (age - suspect->age) != suspect->key.opcode_id)
+        if (suspect->path->is_sparse &&
+            warp_path_step(suspect->path, age)->opcode_id + (age - suspect->age) !=
+                suspect->key.opcode_id)
             continue;
         json_open_object(&out->json, NULL);
         explanation_brief_place(out, warp_path_step(suspect->path, age)->opcode_id);

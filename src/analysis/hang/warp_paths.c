@@ -130,7 +130,8 @@ static uint32_t count_sure_steps(struct warp_paths *paths, const struct record *
     uint32_t count = (uint32_t)min_u64(min_u64(record->pc / SASS_WORD_BYTES, id), MOST_STEPS);
     for (uint32_t i = 0; i < paths->launch->kernel->instruction_count; i++) {
         const struct sass_insn *insn = decoded_at(&paths->code, i);
-        bool goes_on = insn->flow == FLOW_NEXT || (!sass_always_runs(insn) && insn->flow != FLOW_CALL);
+        bool goes_on =
+            insn->flow == FLOW_NEXT || (!sass_always_runs(insn) && insn->flow != FLOW_CALL);
         if (!goes_on && i < id)
             count = (uint32_t)min_u64(count, id - i - 1);
         if (insn->offset_kind == OFFSET_TARGET && sass_target(insn, i) <= id)
@@ -155,7 +156,8 @@ struct warp_path *warp_paths_add_sparse(struct warp_paths *paths, const struct r
     path->is_sparse = true;
     uintptr_t stored = (uintptr_t)id_map_get(&paths->sure_steps, record->opcode_id);
     if (!stored)
-        id_map_put(&paths->sure_steps, record->opcode_id, (void *)(stored = count_sure_steps(paths, record) + 1UL));
+        id_map_put(&paths->sure_steps, record->opcode_id,
+                   (void *)(stored = count_sure_steps(paths, record) + 1UL));
     for (uint32_t back = (uint32_t)stored; back-- > 0;) {
         struct path_step *step = ring_add(&path->steps);
         paths->failed |= !step;

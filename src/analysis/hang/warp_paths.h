@@ -30,13 +30,13 @@ struct warp_path {
 struct warp_paths {
     const struct trace_launch *launch;
     struct decoded code;
-    struct warp_path blank;  /* what a warp starts from */
-    struct id_map live;      /* struct warp_path */
-    struct id_map exits;     /* the opcode_id of a warp's last EXIT, plus one */
-    struct id_map ended;     /* the paths of the last warps to end */
-    struct ring ended_order; /* their numbers; the caller may raise its limit from 0 */
+    struct warp_path blank;   /* what a warp starts from */
+    struct id_map live;       /* struct warp_path */
+    struct id_map exits;      /* the opcode_id of a warp's last EXIT, plus one */
+    struct id_map ended;      /* the paths of the last warps to end */
+    struct ring ended_order;  /* their numbers; the caller may raise its limit from 0 */
     struct id_map sure_steps; /* by opcode_id: how many come just before it, plus one */
-    uint32_t *pcs;           /* by opcode_id, of those that ran */
+    uint32_t *pcs;            /* by opcode_id, of those that ran */
     uint64_t launch_id;
     enum mode step_type; /* the records that stand for instructions */
     bool failed;         /* memory ran out */
@@ -50,8 +50,9 @@ void warp_paths_free(struct warp_paths *paths);
 /* Returns the record's warp; NULL if that has now ended, or the record lies outside the kernel. */
 struct warp_path *warp_paths_add(struct warp_paths *paths, const struct record *record);
 
-/* For a warp that sends only a few records. Its path gains the record's instruction, after the few that
-   must have run just before it. That of a traced warp is only returned. NULL if it has ended. */
+/* For a warp that sends only a few records. Its path gains the record's instruction, after the few
+   that must have run just before it. That of a traced warp is only returned. NULL if it has ended.
+ */
 struct warp_path *warp_paths_add_sparse(struct warp_paths *paths, const struct record *record);
 
 /* False if the warp has not ended. */

@@ -87,8 +87,7 @@ bool channel_memory_create(struct channel_memory *memory, CUdevice device, struc
     uint64_t warps = resident_warps(device);
     uint32_t chunk_count = chunk_count_for(warps, chunk_size);
     memory->size = channel_block_size(chunk_size, chunk_count);
-    if (!map_block(memory, err) ||
-        !driver_allocate_zeroed(&memory->tickets, device_bytes, err) ||
+    if (!map_block(memory, err) || !driver_allocate_zeroed(&memory->tickets, device_bytes, err) ||
         !DRIVER_CALL(err, cuMemHostRegister_v2, memory->block, memory->size,
                      CU_MEMHOSTREGISTER_DEVICEMAP) ||
         !DRIVER_CALL(err, cuMemHostGetDevicePointer_v2, &memory->device_block, memory->block, 0))

@@ -57,7 +57,9 @@ struct captured captured_find(CUgraphNode node, const char *mangled_name)
 {
     pthread_mutex_lock(&lock);
     const struct capture *capture = id_map_get(&captures, (uintptr_t)node);
-    struct captured facts = capture && capture->name_hash == hash_name(mangled_name) ? capture->facts : (struct captured){0};
+    struct captured facts = capture && capture->name_hash == hash_name(mangled_name)
+                                ? capture->facts
+                                : (struct captured){0};
     pthread_mutex_unlock(&lock);
     return facts;
 }

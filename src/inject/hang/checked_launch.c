@@ -27,8 +27,8 @@ struct checked_launch {
     struct depth depth;
 
     /* The collector's. */
-    struct output *output;   /* NULL while there is none */
-    struct event_sink *next; /* leads to it */
+    struct output *output;         /* NULL while there is none */
+    struct event_sink *next;       /* leads to it */
     struct running_launch running; /* of a launch that has no hang monitor */
     uint64_t deep_warps_left;
     bool has_lost_events;
@@ -56,8 +56,8 @@ static void write_incomplete(const struct checked_launch *launch, const char *re
     if (!launch->watched.has_begun)
         return;
     struct launch_words words = origins_describe(&launch->watched.info);
-    log_warning("launch %" PRIu64 " (%s%s) is incomplete: %s", launch->watched.info.launch_id, words.kernel,
-                words.origin, reason);
+    log_warning("launch %" PRIu64 " (%s%s) is incomplete: %s", launch->watched.info.launch_id,
+                words.kernel, words.origin, reason);
 }
 
 static bool open_output(struct checked_launch *launch, struct watchdog *watchdog)
@@ -118,7 +118,8 @@ static bool take(struct event_sink *sink, const struct delivery *delivery,
     bool is_thorough = !config_has_light_twins(session_config());
     if (!launch->watched.has_begun) {
         stalls_set_followed(&launch->watched, is_thorough);
-        stalls_begin(&launch->watched, launch->watched.kernel->is_light || launch->depth.is_sampled);
+        stalls_begin(&launch->watched,
+                     launch->watched.kernel->is_light || launch->depth.is_sampled);
     }
     if (delivery->word_count > 0)
         open_light_output(launch);
@@ -143,8 +144,8 @@ static size_t measure(struct event_sink *sink, const uint32_t *events, size_t wo
     if (!launch->watched.kernel->is_light && launch->next)
         return launch->next->measure(launch->next, events, word_count, warp_may_run);
     return warp_may_run ? 0
-                        : wire_meter_measure(&launch->watched.kernel->twin->meter, events, word_count,
-                                             UINT64_MAX, &(uint64_t){0});
+                        : wire_meter_measure(&launch->watched.kernel->twin->meter, events,
+                                             word_count, UINT64_MAX, &(uint64_t){0});
 }
 
 static void flush(struct event_sink *sink)
@@ -188,7 +189,8 @@ static void discard(struct event_sink *sink)
     free(launch);
 }
 
-struct event_sink *checked_launch_new(const struct watched_launch *watched, const struct depth *depth)
+struct event_sink *checked_launch_new(const struct watched_launch *watched,
+                                      const struct depth *depth)
 {
     struct checked_launch *launch = malloc(sizeof *launch);
     if (!launch)

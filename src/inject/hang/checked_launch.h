@@ -16,7 +16,8 @@ struct depth {
 void checked_launches_start(void);
 
 /* Holds the kernel. `watched` needs no `open`. NULL if memory runs out. */
-struct event_sink *checked_launch_new(const struct watched_launch *watched, const struct depth *depth);
+struct event_sink *checked_launch_new(const struct watched_launch *watched,
+                                      const struct depth *depth);
 
 /* Once the collectors are flushed: saves the counts and the journal. */
 void checked_launches_secure(void);

@@ -34,8 +34,9 @@ struct mark_reader *mark_reader_new(CUcontext context, CUdeviceptr tickets, stru
 {
     struct mark_reader *reader = malloc(sizeof *reader);
     size_t size = 2UL * MARK_TABLE_BYTES;
-    void *copies = reader ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                          : MAP_FAILED;
+    void *copies =
+        reader ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+               : MAP_FAILED;
     if (copies == MAP_FAILED) {
         free(reader);
         (void)fail_memory(err);
@@ -71,7 +72,8 @@ static void *copy(void *argument)
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     driver.cuThreadExchangeStreamCaptureMode(&mode);
     bool is_current = driver.cuCtxPushCurrent_v2(reader->context) == CUDA_SUCCESS;
-    bool ok = is_current && driver_read(table_of(reader, reader->next), reader->table, MARK_TABLE_BYTES);
+    bool ok =
+        is_current && driver_read(table_of(reader, reader->next), reader->table, MARK_TABLE_BYTES);
     if (is_current)
         driver.cuCtxPopCurrent_v2(&(CUcontext){NULL});
     reader->stage = ok ? COPIED : FAILED;

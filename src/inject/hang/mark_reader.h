@@ -1,5 +1,5 @@
-/* Copies a context's marks (see trace/mark_layout.h) while its kernels run. The driver can block, so
-   each copy is made on a thread of its own. */
+/* Copies a context's marks (see trace/mark_layout.h) while its kernels run. The driver can block,
+   so each copy is made on a thread of its own. */
 #pragma once
 
 #include "driver/driver.h"
@@ -19,8 +19,8 @@ struct mark_copies {
     const struct mark *older;
 };
 
-/* Returns whether there is a copy that the caller has not seen, and an earlier one. Otherwise it may
-   ask for the next. */
+/* Returns whether there is a copy that the caller has not seen, and an earlier one. Otherwise it
+   may ask for the next. */
 bool mark_reader_poll(struct mark_reader *reader, struct mark_copies *copies);
 
 /* So that the next copies are both new. */

@@ -38,10 +38,12 @@ static void add_wait(struct marked_launch *launch, const struct mark *mark,
 
 static int by_warp(const void *left, const void *right)
 {
-    return compare_u64(((const struct marked_wait *)left)->warp, ((const struct marked_wait *)right)->warp);
+    return compare_u64(((const struct marked_wait *)left)->warp,
+                       ((const struct marked_wait *)right)->warp);
 }
 
-/* A warp's divergent paths may take turns at different waits, so only the clock must be the same. */
+/* A warp's divergent paths may take turns at different waits, so only the clock must be the same.
+ */
 void marked_launch_judge(struct marked_launch *launch, struct mark_copies copies, uint32_t route,
                          const struct twin_code *code)
 {

@@ -145,7 +145,8 @@ static void judge_launches(struct watchdog *watchdog, const struct launch_list *
         marked_launch_judge(&marked[i], copies, launch->route, &launch->kernel->twin->code);
         known_warps += marked[i].warp_count;
     }
-    bool can_be_stuck = known_warps == marks_count_holders(copies.newer) && ended == watchdog->ended_count;
+    bool can_be_stuck =
+        known_warps == marks_count_holders(copies.newer) && ended == watchdog->ended_count;
     watchdog->ended_count = ended;
     for (size_t i = 0; marked && i < begun->count; i++) {
         if (begun->items[i]->is_unseen)
@@ -163,7 +164,8 @@ void stalls_review(struct watchdog *watchdog)
     uint64_t now = monotonic_now();
     pthread_mutex_lock(&lock);
     for (struct watched_launch *launch = oldest; launch; launch = launch->newer) {
-        if (launch->watchdog != watchdog || !launch->has_begun || !launch->kernel->twin->code.keeps_marks)
+        if (launch->watchdog != watchdog || !launch->has_begun ||
+            !launch->kernel->twin->code.keeps_marks)
             continue;
         array_push(&begun, launch);
         is_worth_a_look |= launch->is_unseen && now >= launch->began + WORTH_A_LOOK;

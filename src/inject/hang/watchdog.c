@@ -95,7 +95,7 @@ static void report_queue(struct supervisor *supervisor, struct stop stop)
 struct survey {
     const struct running_launch *oldest; /* NULL if none is running */
     bool has_waiters; /* some launch has running warps, and waits for no earlier launch */
-    bool has_marked; /* some launch is stuck by its marks, and sends nothing */
+    bool has_marked;  /* some launch is stuck by its marks, and sends nothing */
     const char *doubt;
 };
 

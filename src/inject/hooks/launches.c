@@ -35,7 +35,8 @@ static _Thread_local struct {
     struct twin_arguments arguments;
 } current;
 
-static bool pack_arguments(const struct twin *twin, void **pointers, void **extra, const struct twin_parameter *own, struct error *err)
+static bool pack_arguments(const struct twin *twin, void **pointers, void **extra,
+                           const struct twin_parameter *own, struct error *err)
 {
     if (!twin_arguments_init(&current.arguments, twin, pointers, extra, own, err))
         return false;
@@ -80,8 +81,9 @@ static bool swap_in_twin(const struct call *call, const struct launch_shape *sha
     launch_choose_blocks(launch, &own);
     current.pointers = request->pointers ? *request->pointers : NULL;
     current.extra = request->extra ? *request->extra : NULL;
-    bool ready = request->pointers ? pack_arguments(kernel->twin, current.pointers, current.extra, &own, err)
-                                   : set_up_legacy_twin(kernel, setup, &own, err);
+    bool ready = request->pointers
+                     ? pack_arguments(kernel->twin, current.pointers, current.extra, &own, err)
+                     : set_up_legacy_twin(kernel, setup, &own, err);
     if (!ready || !twin_copy_constants(kernel->twin, call_stream(call, request->stream), err))
         return false;
 

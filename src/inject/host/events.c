@@ -45,7 +45,8 @@ void host_send_block(enum host_event_kind kind, const void *address, uint64_t si
 {
     if (!(states.host_events & BIT(kind)) || session_is_forked())
         return;
-    struct host_event event = {kind, .origin = kind == HOST_TAKE_BLOCK ? 0 : callstack_python_origin()};
+    struct host_event event = {kind,
+                               .origin = kind == HOST_TAKE_BLOCK ? 0 : callstack_python_origin()};
     event.memory = (struct host_memory){(uintptr_t)address, .size = size};
     host_event_send(&event);
 }

@@ -9,7 +9,8 @@
 static void send_event(struct host_event *event, struct host_memory memory)
 {
     event->memory = memory;
-    if (session_config()->host_events & HOST_BLOCK_EVENTS && BIT(event->kind) & HOST_ALLOCATION_EVENTS) {
+    if (session_config()->host_events & HOST_BLOCK_EVENTS &&
+        BIT(event->kind) & HOST_ALLOCATION_EVENTS) {
         pytorch_pool_follow();
         event->origin = callstack_origin();
     }

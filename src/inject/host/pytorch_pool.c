@@ -1,6 +1,6 @@
-/* The allocator tells the profiler of each block, with its rounded size, through a call into another
-   library, which is redirected here. The size that was asked for is the argument of `allocate`, the
-   first method of every c10::Allocator. */
+/* The allocator tells the profiler of each block, with its rounded size, through a call into
+   another library, which is redirected here. The size that was asked for is the argument of
+   `allocate`, the first method of every c10::Allocator. */
 #include "inject/host/pytorch_pool.h"
 
 #include "inject/host/events.h"
@@ -28,14 +28,16 @@ struct type_info {
 
 /* A c10::DataPtr, which is returned through a hidden first argument, starts with its address. */
 typedef void **allocate_function(void **result, void *allocator, size_t size);
-typedef void report_function(void *address, int64_t change, size_t used, size_t reserved, uint16_t device);
+typedef void report_function(void *address, int64_t change, size_t used, size_t reserved,
+                             uint16_t device);
 
 static _Atomic(allocate_function *) real_allocate;
 static _Atomic(report_function *) real_report;
 
 static void report(void *address, int64_t change, size_t used, size_t reserved, uint16_t device)
 {
-    host_send_block(change > 0 ? HOST_TAKE_BLOCK : HOST_RETURN_BLOCK, address, change > 0 ? (uint64_t)change : 0);
+    host_send_block(change > 0 ? HOST_TAKE_BLOCK : HOST_RETURN_BLOCK, address,
+                    change > 0 ? (uint64_t)change : 0);
     real_report(address, change, used, reserved, device);
 }
 
@@ -68,7 +70,8 @@ static uintptr_t *find_import(const struct link_map *library, const char *name)
     const Elf64_Rela *calls = (const Elf64_Rela *)tags[DT_JMPREL];
     const Elf64_Sym *symbols = (const Elf64_Sym *)tags[DT_SYMTAB];
     for (size_t i = 0; i < tags[DT_PLTRELSZ] / sizeof *calls; i++) {
-        if (strcmp((const char *)tags[DT_STRTAB] + symbols[ELF64_R_SYM(calls[i].r_info)].st_name, name) == 0)
+        if (strcmp((const char *)tags[DT_STRTAB] + symbols[ELF64_R_SYM(calls[i].r_info)].st_name,
+                   name) == 0)
             return (uintptr_t *)(library->l_addr + calls[i].r_offset);
     }
     return NULL;
@@ -86,7 +89,8 @@ static bool follow(void *library)
         return strstr(type, "CudaMallocAsyncAllocator");
 
     struct link_map *map = NULL;
-    uintptr_t *import = dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 ? find_import(map, REPORT) : NULL;
+    uintptr_t *import =
+        dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) == 0 ? find_import(map, REPORT) : NULL;
     real_report = (report_function *)(uintptr_t)dlsym(library, REPORT);
     real_allocate = (allocate_function *)methods[ALLOCATE_SLOT];
     return import && real_report && redirect(import, (uintptr_t)report) &&
@@ -100,6 +104,7 @@ void pytorch_pool_follow(void)
         return;
     void *library = dlopen("libc10_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
     if (library && !atomic_exchange(&is_found, true) && !follow(library))
-        log_unchecked("the bounds of tensors, since PyTorch's allocator is not understood; only the driver's are known");
+        log_unchecked("the bounds of tensors, since PyTorch's allocator is not understood; only "
+                      "the driver's are known");
     dlerror(); /* a failed look-up is not the program's */
 }

@@ -4,11 +4,12 @@
 
 /* What the log knows of the terms of some addresses. */
 struct lookup {
-    struct extent memory; /* zeros unless those that are pointers agree on it */
-    uint64_t freed_pointer;    /* 0 unless none is live, and one is into freed memory */
+    struct extent memory;   /* zeros unless those that are pointers agree on it */
+    uint64_t freed_pointer; /* 0 unless none is live, and one is into freed memory */
 };
 
-void bounds_find_lent(const struct buffer *arguments, struct moment captured, struct lent_blocks *blocks)
+void bounds_find_lent(const struct buffer *arguments, struct moment captured,
+                      struct lent_blocks *blocks)
 {
     struct run_states *run = host_run_states();
     if (!run->allocations)
@@ -24,7 +25,8 @@ void bounds_find_lent(const struct buffer *arguments, struct moment captured, st
     pthread_mutex_unlock(&run->lock);
 }
 
-static struct extent memory_of(const struct allocation_log *log, uint64_t pointer, const struct lent_blocks *lent)
+static struct extent memory_of(const struct allocation_log *log, uint64_t pointer,
+                               const struct lent_blocks *lent)
 {
     for (size_t i = 0; lent && i < lent->count; i++) {
         if (pointer - lent->items[i].address < lent->items[i].size)
@@ -62,7 +64,8 @@ static bool is_dangling(uint64_t pointer)
 }
 
 /* Zeros if it is not known. Freed memory is empty, and starts at the pointer. */
-static struct extent extent_of(const struct pointer_terms *terms, const uint8_t *arguments, const struct lent_blocks *lent)
+static struct extent extent_of(const struct pointer_terms *terms, const uint8_t *arguments,
+                               const struct lent_blocks *lent)
 {
     struct run_states *run = host_run_states();
     if (!run->allocations || terms->count == 0)
@@ -74,7 +77,8 @@ static struct extent extent_of(const struct pointer_terms *terms, const uint8_t 
     if (found.freed_pointer && is_dangling(found.freed_pointer))
         return (struct extent){.address = found.freed_pointer};
     /* The probe tests alignment from the start. */
-    return found.memory.size > 0 && found.memory.address % CHANNEL_SECTOR ? (struct extent){0} : found.memory;
+    return found.memory.size > 0 && found.memory.address % CHANNEL_SECTOR ? (struct extent){0}
+                                                                          : found.memory;
 }
 
 /* An access through a null pointer is caught without bounds. */
@@ -84,15 +88,18 @@ static bool is_null(const struct pointer_terms *terms, const uint8_t *arguments)
     return terms->count == 1 && memcmp(arguments + terms->offsets[0], &null, sizeof null) == 0;
 }
 
-bool bounds_fill(struct twin_arguments *arguments, const struct twin *twin, const struct lent_blocks *lent)
+bool bounds_fill(struct twin_arguments *arguments, const struct twin *twin,
+                 const struct lent_blocks *lent)
 {
     const struct twin_code *code = &twin->code;
     bool has_all = !code->has_unbounded_access;
     struct bounds bounds[MAX_BOUNDS];
     for (size_t i = 0; i < code->bounds_count; i++) {
         struct extent extent = extent_of(&code->bounds[i], arguments->bytes, lent);
-        bounds[i] = extent.address ? (struct bounds){-extent.address, extent.size} : bounds_of_any();
-        has_all &= i == 0 || (extent.address ? !extent.is_whole_pool : is_null(&code->bounds[i], arguments->bytes));
+        bounds[i] =
+            extent.address ? (struct bounds){-extent.address, extent.size} : bounds_of_any();
+        has_all &= i == 0 || (extent.address ? !extent.is_whole_pool
+                                             : is_null(&code->bounds[i], arguments->bytes));
     }
     if (code->bounds_count > 0 && !has_all)
         bounds[0].size += BOUNDS_ARE_LACKING;

@@ -229,7 +229,10 @@ static struct event_sink *new_sink(struct launch *launch, uint32_t route, uint64
     if (launch->lacks_bounds && session_config()->checks)
         counts_add(launch->info.kernel, COUNT_UNBOUNDED, 1);
     if (session_config()->checks)
-        return checked_launch_new(&(struct watched_launch){launch->context->watchdog, launch->kernel, launch->info, route, .stream = launch->stream}, &launch->depth);
+        return checked_launch_new(&(struct watched_launch){launch->context->watchdog,
+                                                           launch->kernel, launch->info, route,
+                                                           .stream = launch->stream},
+                                  &launch->depth);
     kernel_listing_prefetch(launch->kernel);
     delays_before_launch(launch->kernel, &launch->info);
     struct output *output = output_new(launch->kernel, &launch->info);

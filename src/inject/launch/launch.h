@@ -28,7 +28,7 @@ struct launch {
     struct trace_launch info;
     bool is_selected;
     bool has_selected_future; /* a later launch of its kernel may be selected */
-    bool lacks_bounds; /* for some global access */
+    bool lacks_bounds;        /* for some global access */
     struct depth depth;
 };
 

@@ -30,7 +30,8 @@ static bool append_status(struct launch_files *files, const struct buffer *line,
     return ok;
 }
 
-static void write_status(struct launch_files *files, struct deadlock *deadlock, uint64_t stuck_seconds)
+static void write_status(struct launch_files *files, struct deadlock *deadlock,
+                         uint64_t stuck_seconds)
 {
     bool as_text = session_config()->format == FORMAT_TEXT;
     struct buffer status = {0};

@@ -21,7 +21,7 @@ struct launch_files {
     uint64_t iteration;
     struct trace_file traces[TRACE_ROLES];
     struct analysis_run analyses;
-    uint64_t status_bytes; /* of the warp status so far */
+    uint64_t status_bytes;     /* of the warp status so far */
     struct marked_waits waits; /* as last read */
     bool has_explained_wait;
     struct buffer stall; /* under the checks, what that explanation becomes if the launch ends */

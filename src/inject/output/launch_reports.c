@@ -40,7 +40,8 @@ static bool is_news(const struct trace_launch *launch, enum analysis_kind kind,
 /* A finisher knows a kernel only by what its journal holds. */
 static bool is_light(const struct kernel *kernel)
 {
-    return session_config()->checks && !(kernel->info.modes & ~run_check_light_modes(session_config()->checks));
+    return session_config()->checks &&
+           !(kernel->info.modes & ~run_check_light_modes(session_config()->checks));
 }
 
 static uint32_t analyses_of(const struct kernel *kernel)
@@ -66,7 +67,8 @@ static bool make_report(struct launch_files *files, enum analysis_kind kind, str
     end.waits = files->waits;
     end.describe_origin = files->analyses.whole->allocations ? origins_append : NULL;
     end.mapping_of = end.stop.kind == STOP_ILLEGAL_ADDRESS ? mapping_of : NULL;
-    return analysis_run_finish(&files->analyses, kind, end, files->kernel->image->cubin, report, err);
+    return analysis_run_finish(&files->analyses, kind, end, files->kernel->image->cubin, report,
+                               err);
 }
 
 static void say_report(const struct report *report)
@@ -162,10 +164,12 @@ static bool find_wait_path(const struct launch_files *files, struct output_path 
     return session_path(name, path, err);
 }
 
-static bool write_wait(const struct launch_files *files, const struct buffer *body, struct error *err)
+static bool write_wait(const struct launch_files *files, const struct buffer *body,
+                       struct error *err)
 {
     struct output_path path = {0};
-    bool ok = find_wait_path(files, &path, err) && file_replace(path.open, body->data, body->size, err);
+    bool ok =
+        find_wait_path(files, &path, err) && file_replace(path.open, body->data, body->size, err);
     output_path_free(&path);
     return ok;
 }
@@ -176,7 +180,8 @@ static struct buffer explain_ahead(struct launch_files *files, const char *reaso
     struct report report = {0};
     struct buffer body = {0};
     struct error ignored;
-    if (make_report(files, ANALYSIS_DEADLOCK, (struct launch_end){.stop = stop_from_reason(reason)}, &report, &ignored)) {
+    if (make_report(files, ANALYSIS_DEADLOCK, (struct launch_end){.stop = stop_from_reason(reason)},
+                    &report, &ignored)) {
         body = report.body;
         report.body = (struct buffer){0};
     }
@@ -229,7 +234,8 @@ static bool has_report(const struct launch_files *files, const struct analysis *
         return true;
     if (session_config()->checks && stop == STOP_LOST_EVENTS)
         return false;
-    if (is_light(files->kernel) && (analysis->explains_only_hangs ? files->waits.count == 0 : !stop_is_fault(stop)))
+    if (is_light(files->kernel) &&
+        (analysis->explains_only_hangs ? files->waits.count == 0 : !stop_is_fault(stop)))
         return false;
     return files->has_begun &&
            (analysis->explains_only_hangs ? stop_is_hang(stop) : stop != STOP_NONE);
@@ -237,7 +243,8 @@ static bool has_report(const struct launch_files *files, const struct analysis *
 
 bool launch_reports_write(struct launch_files *files, struct stop stop)
 {
-    bool has_one = stop.kind == STOP_NONE && files->has_explained_wait && close_explained_wait(files);
+    bool has_one =
+        stop.kind == STOP_NONE && files->has_explained_wait && close_explained_wait(files);
     for (unsigned kind = 0; analysis_table[kind]; kind++) {
         if (files->analyses.states[kind] && has_report(files, analysis_table[kind], stop.kind))
             has_one |= write_report(files, kind, stop);

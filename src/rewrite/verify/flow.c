@@ -54,8 +54,9 @@ static bool check_detour(struct walk *walk, uint32_t target, struct error *err)
 /* A detour may end early, where it could end anyway. */
 static bool ends_detour(const struct walk *walk, uint32_t target)
 {
-    return walk->first >= walk->code->first_detour && walk->first < walk->code->first_routine && target == walk->end &&
-           regset_next(&walk->saved, 0) == REG_END && regset_next(&walk->borrowed, 0) == REG_END && walk->rpc_stage == RPC_READ_LOW;
+    return walk->first >= walk->code->first_detour && walk->first < walk->code->first_routine &&
+           target == walk->end && regset_next(&walk->saved, 0) == REG_END &&
+           regset_next(&walk->borrowed, 0) == REG_END && walk->rpc_stage == RPC_READ_LOW;
 }
 
 bool flow_check_branch(struct walk *walk, const struct sass_insn *insn, struct error *err)
