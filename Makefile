@@ -11,7 +11,7 @@ CTEST = ctest --output-on-failure --no-tests=error --parallel $(shell nproc) --t
 CONFIGURE = cmake -GNinja --log-level=WARNING -B
 
 .PHONY: all demo test test-plain test-sanitize test-fuzz test-gpu bench corpus fuzz lint format clean
-.PHONY: install wheel test-install test-threads configure fuzzers
+.PHONY: install wheel test-install test-threads configure fuzzers bench-check
 .NOTPARALLEL:
 
 all: configure
@@ -60,6 +60,9 @@ test-gpu: all
 
 bench: all
 	$(GPU_PYTHON) bench/trace.py $(BENCH_OPTIONS)
+
+bench-check: all
+	$(GPU_PYTHON) bench/check.py
 
 corpus: all setup-test
 	PYTHONPATH=tests/helpers build/venv/bin/python bench/rewrite.py $(CORPUS_OPTIONS)

@@ -182,11 +182,12 @@ static const struct flag flags[] = {
 
 const struct command check_command = {
     .name = "check",
-    .summary = "Run a program, and report its kernels' NaNs, races, hangs and faults",
+    .summary = "Run a program, and report its kernels' NaNs, overruns, races, hangs and faults",
     .description =
-        "Launches are tested for NaNs. The first ones of each kernel and shape are also checked "
-        "for races, and get an explanation if they hang or fault; of a large one, only a sample "
-        "of the blocks is. However the program ends, a summary goes to standard error, and "
+        "Launches are tested for NaNs and stray accesses, and explained if they hang or fault. "
+        "The first ones of each kernel and shape are also checked for races; of a large one, only "
+        "a sample of the blocks is. However the program ends, a summary goes to standard error, "
+        "and "
         "report.json, report.sarif and report.html to the folder.\n"
         "The exit status is the program's own if that is not 0. Otherwise it is 1 for an error, "
         "3 if nothing was checked, and else 0.",

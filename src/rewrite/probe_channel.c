@@ -1,26 +1,20 @@
 #include "rewrite/probe_channel.h"
 
+#include "rewrite/probe_channel_parts.h"
 #include "sass/encode.h"
 #include "trace/record.h"
 
 enum {
-    LANE_BITS = 5,
     SLOT_BYTES = 4,
     NO_LAP = 1 << (32 - CHANNEL_RING_BITS),
-    LAST_SCOREBOARD = SASS_SCOREBOARDS - 1,
-    RATION = 32,
-    ANSWER = 1 << 24, /* see channel_emit_turn */
-    FIRST_ASKER = CHANNEL_TICKET_BYTES + offsetof(struct channel_tally, askers),
 };
-
-#define OUTSIDE_SAMPLE (UINT32_C(1) << 31)
 
 struct refill {
     struct scratch scratch;
     struct label label;
 };
 
-static bool samples(const struct probe_channel *channel)
+bool channel_samples(const struct probe_channel *channel)
 {
     return channel->is_quiet && channel->selects_warps;
 }
@@ -72,8 +66,7 @@ static void emit_draw_ticket(struct probe_channel *channel, const struct scratch
     emit(e, encode_multiply_add(s->address, s->data, from_number(SLOT_BYTES), s->address));
 }
 
-/* Leaves the low half of a free chunk's address in the elected lane's second data register. */
-static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
+void channel_emit_acquire(struct probe_channel *channel, const struct scratch *s)
 {
     struct emitter *e = channel->e;
     sass_reg slot = s->data;
@@ -97,7 +90,7 @@ static void emit_acquire(struct probe_channel *channel, const struct scratch *s)
     emit(e, encode_and(s->data + 1, slot, ~(uint32_t)CHANNEL_LAP_MASK));
 }
 
-static void emit_fence(struct emitter *e)
+void probe_emit_fence(struct emitter *e)
 {
     emit_drain(e);
     const struct sass_word *fence;
@@ -116,7 +109,7 @@ enum ending {
 static void emit_publish(struct probe_channel *channel, const struct scratch *s, enum ending ending)
 {
     struct emitter *e = channel->e;
-    emit_fence(e); /* pairs with the host's acquiring read of the slot */
+    probe_emit_fence(e); /* pairs with the host's acquiring read of the slot */
     emit_draw_ticket(channel, s, CHANNEL_FULL_TICKETS, REG_RZ);
     uint32_t flags = CHANNEL_PUBLISHED | (ending == ENDS_NOTHING ? 0 : CHANNEL_WARP_ENDED);
     if (ending == ENDS_SAMPLED_WARP) {
@@ -136,12 +129,11 @@ static void emit_publish(struct probe_channel *channel, const struct scratch *s,
 void channel_emit_warp_number(struct probe_channel *channel, sass_reg to)
 {
     emit(channel->e, encode_mov(to, from_reg(channel->state + STATE_WARP)));
-    if (samples(channel))
+    if (channel_samples(channel))
         emit(channel->e, encode_and(to, to, ~OUTSIDE_SAMPLE));
 }
 
-/* Makes the acquired chunk the current one. */
-static void emit_install(struct probe_channel *channel, const struct scratch *s)
+void channel_emit_install(struct probe_channel *channel, const struct scratch *s)
 {
     struct emitter *e = channel->e;
     sass_reg cursor = channel->state + STATE_CURSOR;
@@ -154,83 +146,19 @@ static void emit_install(struct probe_channel *channel, const struct scratch *s)
     emit(e, encode_uniform_add(e->dialect, cursor, cursor, sizeof(struct chunk_header)));
 }
 
-/* The cursor of a warp without a chunk, from the start of the host's block. It seems to be at the
-   end of a full one, so the first event fetches another. The host passes over what is handed back
-   then, since no chunk lies there. */
-static uint32_t no_chunk(const struct probe_channel *channel)
+uint32_t channel_no_chunk(const struct probe_channel *channel)
 {
     return channel->chunk_size - CHANNEL_EVENT_ALIGNMENT;
 }
 
-/* Sets the predicate if the warp has a chunk (COMPARE_LT) or has none (COMPARE_EQ). */
-static void emit_test_chunk(struct probe_channel *channel, const struct scratch *s,
-                            enum comparison how, struct sass_predicate or_else)
+void channel_emit_test_chunk(struct probe_channel *channel, const struct scratch *s,
+                             enum comparison how, struct sass_predicate or_else)
 {
     struct emitter *e = channel->e;
     emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, host_block)));
-    emit(e, encode_add(s->data, s->data, from_number(no_chunk(channel))));
+    emit(e, encode_add(s->data, s->data, from_number(channel_no_chunk(channel))));
     emit(e, encode_compare(s->predicate, how, s->data, from_reg(channel->state + STATE_CURSOR),
                            or_else));
-}
-
-/* Counts in the word that lies `offset` and the first data register beyond the tickets, and leaves
-   that in the address pair. The second data register holds a limit. If the word had reached it, it
-   goes back to 0. The elected lane gets what it held in the first data register, and the others 0.
- */
-static void emit_count(struct probe_channel *channel, const struct scratch *s, int32_t offset)
-{
-    struct emitter *e = channel->e;
-    probe_emit_elect(e, s->predicate, s->address, s->address + 1);
-    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
-    emit(e, encode_add_to_pair(s->address, s->data));
-    emit(e, encode_mov(s->data, from_number(0)));
-    emit_if(e, when(s->predicate));
-    emit(e, encode_atomic_increment(e->dialect, s->data, s->address, offset, s->data + 1));
-}
-
-/* Sets the predicate in all lanes if what emit_count found is at least the second data register. */
-static void emit_count_reached(struct emitter *e, const struct scratch *s)
-{
-    emit(e,
-         encode_compare(s->predicate, COMPARE_GE, s->data, from_reg(s->data + 1), unless(REG_PT)));
-    emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
-}
-
-/* Leaves the block's number in `cta`, and the warp's in the first data register. Every warp runs
-   this before its first load, so the steps that do not depend on each other stand side by side. */
-static void emit_numbers(struct emitter *e, const struct scratch *s, sass_reg cta)
-{
-    sass_reg thread = cta + 3, block = cta + 6, grid = s->data;
-    for (unsigned axis = 0; axis < 3; axis++) {
-        emit(e, encode_read_special(cta + axis, SPECIAL_CTA_X + axis));
-        emit(e, encode_read_special(thread + axis, SPECIAL_THREAD_X + axis));
-        emit(e,
-             encode_load_bank0(block + axis, ACCESS_32, e->dialect->bank0->block_size + 4 * axis));
-        if (axis < 2)
-            emit(e, encode_load_bank0(grid + axis, ACCESS_32,
-                                      e->dialect->bank0->grid_size + 4 * axis));
-    }
-    sass_reg warps = block + 2;
-    emit(e, encode_multiply_add(warps, block + 2, from_reg(block + 1), REG_RZ));
-    emit(e, encode_multiply_add(thread + 1, thread + 2, from_reg(block + 1), thread + 1));
-    emit(e, encode_multiply_add(cta + 1, cta + 2, from_reg(grid + 1), cta + 1));
-    emit(e, encode_multiply_add(warps, warps, from_reg(block), REG_RZ));
-    emit(e, encode_multiply_add(thread, thread + 1, from_reg(block), thread));
-    emit(e, encode_multiply_add(cta, cta + 1, from_reg(grid), cta));
-    emit(e, encode_add(warps, warps, from_number(WARP_LANES - 1)));
-    emit(e, encode_shift_right(thread, thread, LANE_BITS));
-    emit(e, encode_shift_right(warps, warps, LANE_BITS));
-    emit(e, encode_multiply_add(s->data, cta, from_reg(warps), thread));
-}
-
-/* Sets `rejected` if the selector at `offset` does not take `number`. */
-static void emit_select(struct emitter *e, const struct scratch *s, sass_reg number,
-                        uint32_t offset, struct sass_predicate already_rejected)
-{
-    emit(e, encode_load_bank0(s->address, ACCESS_64, offset));
-    emit(e, encode_add(s->address, number, from_reg(s->address)));
-    emit(e, encode_compare(s->predicate, COMPARE_GT, s->address, from_reg(s->address + 1),
-                           already_rejected));
 }
 
 static void emit_test_outside_sample(struct probe_channel *channel, const struct scratch *s)
@@ -238,63 +166,6 @@ static void emit_test_outside_sample(struct probe_channel *channel, const struct
     emit(channel->e, encode_mov(s->address, from_reg(channel->state + STATE_WARP)));
     emit(channel->e, encode_compare(s->predicate, COMPARE_GE, s->address,
                                     from_number(OUTSIDE_SAMPLE), unless(REG_PT)));
-}
-
-/* The first warp's chunk tells the host that the launch has begun. The predicate is set in the
-   others. */
-static void emit_pass_over_later_warps(struct probe_channel *channel, const struct scratch *s,
-                                       struct label done)
-{
-    struct emitter *e = channel->e;
-    sass_reg cursor = channel->state + STATE_CURSOR;
-    emit(e, encode_load_uniform(e->dialect, cursor, ACCESS_32,
-                                CHANNEL_PARAMETER(channel, host_block)));
-    emit(e, encode_uniform_add(e->dialect, cursor, cursor, no_chunk(channel)));
-    probe_emit_branch_if(e, when(s->predicate), done);
-}
-
-void channel_emit_prologue(struct probe_channel *channel)
-{
-    enum {
-        CTA = 2,
-        WARP = CTA + 3, /* its number in the block */
-    };
-    struct emitter *e = channel->e;
-    const struct scratch s = {.address = 10, .data = 12, .predicate = REG_P0};
-    struct label done = emit_label(e);
-
-    emit_begin(e, LAST_SCOREBOARD, 0, 0);
-    emit(e, encode_load_bank0(REG_STACK_POINTER, ACCESS_32, e->dialect->bank0->stack_pointer));
-    emit_numbers(e, &s, CTA);
-    if (samples(channel)) {
-        emit_select(e, &s, CTA, CHANNEL_PARAMETER(channel, ctas), unless(REG_PT));
-        emit_if(e, when(s.predicate));
-        emit(e, encode_add(s.data, s.data, from_number(OUTSIDE_SAMPLE)));
-    }
-    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_WARP, s.data));
-
-    struct sass_predicate traced = when(REG_PT);
-    if (channel->selects_warps && !channel->is_quiet) {
-        emit_select(e, &s, CTA, CHANNEL_PARAMETER(channel, ctas), unless(REG_PT));
-        emit_select(e, &s, WARP, CHANNEL_PARAMETER(channel, warps), when(s.predicate));
-        traced = unless(s.predicate);
-    }
-    if (channel->has_plain_copy)
-        probe_emit_branch_if(e, when(s.predicate), channel->plain_copy);
-    probe_emit_mask(e, &s, s.data + 1, traced);
-    if (channel->is_quiet)
-        emit(e, encode_compare(s.predicate, COMPARE_GT, s.data,
-                               from_number(samples(channel) ? OUTSIDE_SAMPLE : 0), unless(REG_PT)));
-    emit(e, encode_to_uniform(e->dialect, channel->state + STATE_LANES, s.data + 1));
-    channel_emit_rare_selection(channel, &s, done);
-
-    emit(e, encode_load_uniform(e->dialect, channel->state + STATE_CURSOR + 1, ACCESS_32,
-                                CHANNEL_PARAMETER(channel, host_block) + sizeof(uint32_t)));
-    if (channel->is_quiet)
-        emit_pass_over_later_warps(channel, &s, done);
-    emit_acquire(channel, &s);
-    emit_install(channel, &s);
-    emit_bind(e, done);
 }
 
 void channel_emit_selection(struct probe_channel *channel, const struct scratch *scratch,
@@ -315,63 +186,6 @@ void channel_emit_rare_selection(struct probe_channel *channel, const struct scr
 {
     if (!channel->is_quiet)
         channel_emit_selection(channel, scratch, skip);
-}
-
-/* As emit_count, for the topic in the second data register. */
-static void emit_ask(struct probe_channel *channel, const struct scratch *s)
-{
-    struct emitter *e = channel->e;
-    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
-    emit(e,
-         encode_multiply_add(s->data, s->data, from_number(sizeof(struct channel_tally)), REG_RZ));
-    emit(e, encode_multiply_add(s->data, s->data + 1, from_number(sizeof(uint32_t)), s->data));
-    emit(e, encode_mov(s->data + 1, from_number(UINT32_MAX)));
-    emit_count(channel, s, FIRST_ASKER);
-}
-
-void channel_emit_ration(struct probe_channel *channel, const struct scratch *s, struct label skip)
-{
-    struct emitter *e = channel->e;
-    emit_ask(channel, s);
-    emit(e, encode_mov(s->data + 1, from_number(RATION)));
-    emit_count_reached(e, s);
-    emit_test_chunk(channel, s, COMPARE_LT, unless(s->predicate));
-    probe_emit_branch_if(e, unless(s->predicate), skip);
-}
-
-/* Each try counts as asking, so the wait ends by itself if no answer comes. */
-void channel_emit_turn(struct probe_channel *channel, const struct scratch *s,
-                       enum channel_topic topic, struct label skip)
-{
-    struct emitter *e = channel->e;
-    struct label ask = emit_label(e);
-    emit_bind(e, ask);
-    emit(e, encode_mov(s->data + 1, from_number(topic)));
-    emit_ask(channel, s);
-    emit(e, encode_add(s->data + 1, s->data, from_number((uint32_t)-RATION)));
-    emit(e, encode_compare(s->predicate, COMPARE_LT, s->data + 1, from_number(ANSWER - RATION),
-                           unless(REG_PT)));
-    emit(e, encode_vote(REG_RZ, s->predicate, when(s->predicate)));
-    probe_emit_branch_if(e, when(s->predicate), ask);
-    emit(e, encode_mov(s->data + 1, from_number(RATION)));
-    emit_count_reached(e, s);
-    probe_emit_branch_if(e, when(s->predicate), skip);
-}
-
-void channel_emit_turn_taken(struct probe_channel *channel, const struct scratch *s,
-                             enum channel_topic topic)
-{
-    struct emitter *e = channel->e;
-    emit_fence(e);
-    probe_emit_elect(e, s->predicate, s->address, s->address + 1);
-    emit(e, encode_load_bank0(s->data, ACCESS_32, CHANNEL_PARAMETER(channel, tally)));
-    emit(e, encode_load_bank0(s->address, ACCESS_64, CHANNEL_PARAMETER(channel, tickets)));
-    emit(e, encode_multiply_add_wide(s->address, s->data, sizeof(struct channel_tally), s->address,
-                                     false));
-    emit(e, encode_mov(s->data, from_number(ANSWER)));
-    emit_if(e, when(s->predicate));
-    emit(e, encode_atomic_add(e->dialect, s->data, s->address,
-                              FIRST_ASKER + (int32_t)(topic * sizeof(uint32_t)), s->data));
 }
 
 static struct label refill_for(struct probe_channel *channel, const struct scratch *scratch)
@@ -411,46 +225,14 @@ void channel_emit_refills(struct probe_channel *channel)
         const struct scratch *s = &refills[i].scratch;
         emit_bind(e, refills[i].label);
         e->scoreboard = LAST_SCOREBOARD;
-        emit_acquire(channel, s);
+        channel_emit_acquire(channel, s);
         emit_publish(channel, s, ENDS_NOTHING);
-        emit_install(channel, s);
+        channel_emit_install(channel, s);
         emit(e, encode_mov(s->address, from_reg(s->link)));
         emit(e, encode_mov(s->address + 1, from_reg(REG_RZ)));
         emit(e, encode_return(s->address));
         emit_retarget(e, 0);
     }
-}
-
-/* Sets the predicate in the last warp of its share to end. */
-static void emit_count_warp(struct probe_channel *channel, const struct scratch *s)
-{
-    struct emitter *e = channel->e;
-    sass_reg share = s->address, tally = s->data, last = s->data + 1;
-    emit(e, encode_load_bank0(tally, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
-    emit(e, encode_mov(share, from_reg(channel->state + STATE_WARP)));
-    emit(e, encode_and(share, share, CHANNEL_SHARES - 1));
-    emit(e, encode_multiply_add(last, share, from_number(UINT32_MAX), last));
-    emit(e, encode_multiply_add(tally, share, from_number(CHANNEL_TALLIES), tally));
-    emit(e, encode_shift_right(last, last, CHANNEL_SHARE_BITS));
-    emit(e, encode_mov(share + 1, from_number(CHANNEL_FIRST_SHARE)));
-    emit(e, encode_multiply_add(tally, tally, from_number(sizeof(uint32_t)), share + 1));
-    emit_count(channel, s, 0);
-    emit_count_reached(e, s);
-}
-
-/* Sets the predicate if the warp's share is the last to end. */
-static void emit_count_share(struct probe_channel *channel, const struct scratch *s)
-{
-    struct emitter *e = channel->e;
-    sass_reg tally = s->data, last = s->data + 1;
-    emit(e, encode_load_bank0(tally, ACCESS_64, CHANNEL_PARAMETER(channel, tally)));
-    emit(e, encode_compare(s->predicate, COMPARE_GE, last, from_number(CHANNEL_SHARES),
-                           unless(REG_PT)));
-    emit(e, encode_multiply_add(tally, tally, from_number(sizeof(struct channel_tally)), REG_RZ));
-    emit_if(e, when(s->predicate));
-    emit(e, encode_mov(last, from_number(CHANNEL_SHARES - 1)));
-    emit_count(channel, s, CHANNEL_TICKET_BYTES);
-    emit_count_reached(e, s);
 }
 
 /* The predicate says whether the warp has lanes left. A warp draws the ticket of its last chunk
@@ -460,23 +242,17 @@ static void emit_quiet_end(struct probe_channel *channel, const struct scratch *
 {
     struct emitter *e = channel->e;
     struct label handed_back = emit_label(e);
-    emit_test_chunk(channel, s, COMPARE_EQ, when(s->predicate));
+    channel_emit_test_chunk(channel, s, COMPARE_EQ, when(s->predicate));
     probe_emit_branch_if(e, when(s->predicate), handed_back);
-    emit_publish(channel, s, samples(channel) ? ENDS_SAMPLED_WARP : ENDS_NOTHING);
+    emit_publish(channel, s, channel_samples(channel) ? ENDS_SAMPLED_WARP : ENDS_NOTHING);
     emit_bind(e, handed_back);
 
     emit(e, encode_compare(s->predicate, COMPARE_LT, REG_RZ, from_reg(channel->state + STATE_LANES),
                            unless(REG_PT)));
     probe_emit_branch_if(e, when(s->predicate), done);
-    emit_count_warp(channel, s);
-    probe_emit_branch_if(e, unless(s->predicate), done);
-    emit_count_share(channel, s);
-    probe_emit_branch_if(e, unless(s->predicate), done);
-    for (int32_t at = 0; at < (int32_t)sizeof(struct channel_tally); at += 16)
-        emit(e, encode_store(e->dialect, at_pair(s->address, CHANNEL_TICKET_BYTES + at), ACCESS_128,
-                             REG_RZ));
-    emit_acquire(channel, s);
-    emit_install(channel, s);
+    channel_emit_count_end(channel, s, done);
+    channel_emit_acquire(channel, s);
+    channel_emit_install(channel, s);
 }
 
 void channel_emit_retire(struct probe_channel *channel, const struct scratch *s,

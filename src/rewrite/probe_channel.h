@@ -1,7 +1,7 @@
 /* The device's side of the channel (see trace/channel_layout.h).
  *
  * Divergent paths of a warp share its state. They take turns only at instructions that yield, and
- * probes have none. Even so, the one loop here keeps nothing in that state while it waits. */
+ * probes have none. Even so, the loops here keep nothing in that state while they wait. */
 #pragma once
 
 #include "base/array.h"

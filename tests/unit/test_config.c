@@ -1,8 +1,12 @@
+#include "analysis/analysis.h"
+#include "analysis/table.h"
 #include "base/util.h"
 #include "config/settings.h"
+#include "run/file_names.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* cmocka has a `fail` of its own, and needs the headers above. */
@@ -225,6 +229,20 @@ static void filters_match_either_name(void **state)
     assert_true(filters_select(NULL, mangled, demangled));
 }
 
+static void every_report_is_known_as_a_file_of_its_run(void **state)
+{
+    (void)state;
+    for (enum analysis_kind kind = 0; analysis_table[kind]; kind++) {
+        const struct analysis *analysis = analysis_table[kind];
+        if (!analysis->file_suffix)
+            continue;
+        char name[100];
+        snprintf(name, sizeof name, "kernel_0123456789abcdef_iter0_add%s", analysis->file_suffix);
+        assert_int_equal(run_file_of(name),
+                         run_file_of("kernel_0123456789abcdef_iter0_add.ndjson"));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -238,6 +256,7 @@ int main(void)
         cmocka_unit_test(letters_follow_the_manual_unless_asked_otherwise),
         cmocka_unit_test(positions_follow_the_modes_as_typed),
         cmocka_unit_test(filters_match_either_name),
+        cmocka_unit_test(every_report_is_known_as_a_file_of_its_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,7 @@
 #include "inject/hang/captures.h"
 #include "inject/hang/outside.h"
 #include "inject/host/events.h"
+#include "inject/host/pytorch_pool.h"
 #include "inject/kernel/function_attributes.h"
 #include "inject/launch/context.h"
 #include "inject/launch/green_contexts.h"
@@ -221,6 +222,7 @@ bool hooks_install(struct error *err)
     if (!subscribe(&cupti, err))
         return false;
     host_events_start(session_config()->folds_loops ? outside_follow : NULL);
+    pytorch_pool_follow(); /* before the first tensor is asked for */
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         CUptiResult result =
             cupti.enable(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);

@@ -1,6 +1,5 @@
 #include "inject/host/events.h"
 
-#include "inject/host/pytorch_pool.h"
 #include "inject/process/callstack.h"
 #include "inject/process/manifest.h"
 #include "inject/process/session.h"
@@ -16,7 +15,6 @@ void host_events_start(void (*listener)(const struct host_event *event))
     first_listener = listener;
     if (!run_states_start(&states, session_config()->analyses, &err))
         log_unchecked("the program's calls are not analysed: %s", err.message);
-    pytorch_pool_follow(); /* before the first tensor is asked for */
 }
 
 struct run_states *host_run_states(void)
