@@ -1,5 +1,5 @@
 /* What a warp runs first: it works out its number, whether it is traced, and takes a chunk. */
-#include "rewrite/probe_channel_parts.h"
+#include "rewrite/probe_chunks.h"
 #include "sass/encode.h"
 #include "trace/record.h"
 

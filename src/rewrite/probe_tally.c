@@ -1,5 +1,5 @@
 /* What a quiet twin's warps count in device memory: their ends, and their wishes to send. */
-#include "rewrite/probe_channel_parts.h"
+#include "rewrite/probe_chunks.h"
 #include "sass/encode.h"
 
 enum {

@@ -1,6 +1,5 @@
-#include "rewrite/probe_channel.h"
+#include "rewrite/probe_chunks.h"
 
-#include "rewrite/probe_channel_parts.h"
 #include "sass/encode.h"
 #include "trace/record.h"
 

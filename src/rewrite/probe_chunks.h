@@ -1,4 +1,4 @@
-/* What the files behind probe_channel.h share. */
+/* How a warp takes, fills and hands back chunks, for the files behind probe_channel.h. */
 #pragma once
 
 #include "rewrite/probe_channel.h"
