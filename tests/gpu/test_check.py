@@ -138,7 +138,8 @@ def test_a_first_launch_that_hangs_is_explained(checked):
 
 
 def test_a_first_launch_that_faults_is_explained(checked):
-    [fault] = checked("fault").errors()
+    fault, stray = sorted(checked("fault").errors(), key=lambda each: each["kind"])
+    assert (stray["kind"], stray["line"], stray["access"]) == ("out_of_bounds", 10, "read")
     assert (fault["kind"], fault["suspect"], fault["line"]) == ("fault", "unmapped", 10)
 
 

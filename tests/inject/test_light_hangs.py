@@ -20,7 +20,7 @@ def check(traced, cutracer):
 
 @pytest.mark.threads
 def test_a_wait_that_nothing_could_end_ends_the_process(check):
-    code = SPINS.format("1 << 40") + "    wait()"
+    code = SPINS.format("0x4000") + "    wait()"
     report = check(code, "--only", "hang", status=143, rate=10)
     assert causes(report) == [("hang", "error", 1, 6)]
     assert report["findings"][0]["pc"] == "0x30"

@@ -42,7 +42,7 @@ def test_each_type_is_found_in_a_native_trace(cli, check, tools, tmp_path):
     stated = 0
     for chunk in native_format.read_chunks(path.read_bytes()):
         stated |= chunk.span.types
-    assert stated == 0b111_1101_1111
+    assert stated == 0b1111_1101_1111
 
 
 @pytest.mark.parametrize(
