@@ -1,6 +1,7 @@
 /* Global accesses outside the allocation or the tensor that their pointer came from. */
 #include "analysis/analysis.h"
 #include "analysis/bounds_record.h"
+#include "analysis/libraries.h"
 #include "analysis/nan_stores.h"
 #include "base/dictionary.h"
 
@@ -169,21 +170,20 @@ static void say_wrap(const struct verdict *v)
     }
 }
 
-/* Libraries round their reads up to whole vectors, and discard the rest. Without source lines, the
-   code is taken for a library's. */
-static bool reads_padding(const struct verdict *v, const struct allocation *own, uint32_t opcode_id)
+/* Libraries round their reads up to whole vectors, and discard the rest. */
+static bool reads_padding(const struct verdict *v, const struct allocation *own)
 {
     const struct strays *strays = v->strays;
     uint64_t room = own->kind == ALLOCATION_BLOCK ? own->room : round_up(own->size, PADDING);
     return !strays->stores && strays->farthest - own->address < room &&
-           !kernel_code_place(v->end->code, opcode_id);
+           library_of(v->search->launch->kernel->mangled_name);
 }
 
 static void report_overrun(struct verdict *v, struct stray_key key, const struct allocation *own,
                            struct findings *findings)
 {
     const struct strays *strays = v->strays;
-    bool is_padding = reads_padding(v, own, key.opcode_id);
+    bool is_padding = reads_padding(v, own);
     uint64_t distance = key.is_before ? own->address - strays->farthest
                                       : strays->farthest + 1 - own->address - own->size;
     open_finding(v, findings, is_padding ? "padding" : "out_of_bounds",

@@ -1,6 +1,8 @@
 """The memory check on the stand-in driver, whose warps stray by `gpu.stray_offset` from their first
 argument."""
 
+import shutil
+
 import pytest
 
 from checked_jobs import Checked, checked
@@ -63,3 +65,22 @@ def test_a_block_that_was_given_back_is_freed_memory(check):
 def test_a_repeated_overrun_is_one_cause(check):
     code = "gpu.stray_offset = 2**21\n    for _ in range(30): launch(kernel, (memory, 2)); wait()"
     assert strays(check(code), "access", "count") == {("read", 30), ("write", 30)}
+
+
+def test_a_read_just_past_the_end_is_an_error_without_source_lines(check):
+    report = check("""while (memory := get("cuMemAlloc_v2", 72)) % 32: pass
+    gpu.stray_offset = 72; launch(kernel, (memory, 2)); wait()""")
+    assert strays(report, "kind", "access", "line") == {
+        ("out_of_bounds", "read", None),
+        ("out_of_bounds", "write", None),
+    }
+
+
+@pytest.mark.parametrize("package", ["cupy", "jaxlib"])
+def test_arrays_in_a_hidden_pool_are_not_counted_as_checked(check, traced, tmp_path, package):
+    (tmp_path / package).mkdir()
+    library = shutil.copy(traced.build / "libfast_clock.so", tmp_path / package)
+    code = f"ctypes.CDLL({library!r}); launch(kernel, (get('cuMemAlloc_v2', 1 << 21), 2))"
+    report = check(code, status=0)
+    assert checked(report) == {"bounds": (0, 1)}
+    assert report["coverage"]["not_checked"][0].startswith("the bounds of some accesses in 1 ")

@@ -1,5 +1,6 @@
 #include "analysis/race/program.h"
 
+#include "analysis/libraries.h"
 #include "analysis/race/heap.h"
 #include "analysis/race/idioms.h"
 #include "base/util.h"
@@ -7,7 +8,6 @@
 #include "sass/modifiers.h"
 #include "sass/tma.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,29 +32,6 @@ static void describe(struct operation *operation)
     /* PTX has no atomic without a scope. cuBLAS has, and hands out tiles to the grid with it. */
     if (reduces || (operation->is_atomic && operation->scope == SCOPE_WEAK))
         operation->scope = SCOPE_DEVICE;
-}
-
-/* The libraries give their kernels no other mark. */
-static const char *library_of(const char *name)
-{
-    static const char *const patterns[][2] = {
-        {"nvjet_*", "cuBLAS"},
-        {"sm[0-9]*_cublas", "cuBLAS"},
-        {"cudnn_*", "cuDNN"},
-        {"_ZN5cudnn*", "cuDNN"},
-        {"sm[0-9]*_cudnn", "cuDNN"},
-        {"_ZN8cublasLt*", "cuBLAS"},
-        {"_Z*_fft*EPT*padding_t*", "cuFFT"},
-        {"_Z*getrf_*params_I*", "cuSOLVER"},
-        {"_Z*geqr2_?mem_domino*", "cuSOLVER"},
-        {"_Z16svd_music_kernelI*", "cuSOLVER"},
-        {"_Z*fmha_cutlassF_*PyTorchMemEffAttention*", "PyTorch"},
-    };
-    for (size_t i = 0; name && i < COUNT_OF(patterns); i++) {
-        if (fnmatch(patterns[i][0], name, 0) == 0)
-            return patterns[i][1];
-    }
-    return NULL;
 }
 
 static bool reads_flag(const struct operation *operation)

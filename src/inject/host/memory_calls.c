@@ -1,5 +1,6 @@
 /* The host events of memory: where it is allocated, mapped, shared and freed. */
 #include "inject/host/events.h"
+#include "inject/host/hidden_pools.h"
 #include "inject/host/pytorch_pool.h"
 #include "inject/process/callstack.h"
 #include "inject/process/session.h"
@@ -12,6 +13,7 @@ static void send_event(struct host_event *event, struct host_memory memory)
     if (session_config()->host_events & HOST_BLOCK_EVENTS &&
         BIT(event->kind) & HOST_ALLOCATION_EVENTS) {
         pytorch_pool_follow();
+        hidden_pools_look();
         event->origin = callstack_origin();
     }
     host_event_send(event);

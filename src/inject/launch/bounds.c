@@ -1,6 +1,7 @@
 #include "inject/launch/bounds.h"
 
 #include "inject/host/events.h"
+#include "inject/host/hidden_pools.h"
 
 /* What the log knows of the terms of some addresses. */
 struct lookup {
@@ -92,7 +93,7 @@ bool bounds_fill(struct twin_arguments *arguments, const struct twin *twin,
                  const struct lent_blocks *lent)
 {
     const struct twin_code *code = &twin->code;
-    bool has_all = !code->has_unbounded_access;
+    bool has_all = !code->has_unbounded_access && !hidden_pools_exist();
     struct bounds bounds[MAX_BOUNDS];
     for (size_t i = 0; i < code->bounds_count; i++) {
         struct extent extent = extent_of(&code->bounds[i], arguments->bytes, lent);
